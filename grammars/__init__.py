@@ -1,0 +1,1 @@
+"""Pynini grammars that read numbers and symbols aloud, with their word lists."""

@@ -1,0 +1,44 @@
+"""The lmforge command. Each module here holds one command, as a function of the same name."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from lmforge.core.errors import UserError
+
+COMMANDS = {
+    "The whole flow": ["build"],
+    "Text": ["normalize", "tokenize", "translate", "learn-rules", "pronounce"],
+    "N-gram models": ["train", "prune", "mix", "ppl", "check"],
+    "Recognition": ["export", "decode", "tune", "score"],
+}
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="From raw query logs to a speech recogniser's language model, lexicon and graph.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for panel, names in COMMANDS.items():
+        for name in names:
+            function = name.replace("-", "_")
+            if not find_spec(f"lmforge.cli.{function}"):
+                continue
+            module = import_module(f"lmforge.cli.{function}")
+            app.command(name, rich_help_panel=panel)(getattr(module, function))
+    return app
+
+
+def main() -> None:
+    try:
+        application()(prog_name="lmforge")
+    except UserError as error:
+        sys.exit(f"lmforge: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"lmforge: {place}{error.strerror or error}")

@@ -1,0 +1,38 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_INPUT = "Input"
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(help="Files, folders or globs. With none, standard input.", show_default=False),
+]
+Column = Annotated[
+    str | None,
+    typer.Option(help="The text column: a name, or a number from 1.", rich_help_panel=_INPUT),
+]
+CountColumn = Annotated[
+    str | None,
+    typer.Option(help="The column of counts, if there is one.", rich_help_panel=_INPUT),
+]
+Encoding = Annotated[
+    str,
+    typer.Option(
+        help="Such as big5-hkscs or gb18030. A byte-order mark overrides it.",
+        rich_help_panel=_INPUT,
+    ),
+]
+Format = Annotated[
+    str | None,
+    typer.Option(
+        help="text, tsv, csv, jsonl or parquet. By default the extension decides.",
+        rich_help_panel=_INPUT,
+    ),
+]
+LocaleName = Annotated[str, typer.Option("--locale", help="yue-HK or cmn-CN.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write the result.")]
+Json = Annotated[bool, typer.Option("--json", help="Write JSON, with the details.")]

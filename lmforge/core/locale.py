@@ -1,0 +1,27 @@
+"""Locales. Stages pick their tables by these fields, and never ask which locale they have."""
+
+from dataclasses import dataclass
+
+from lmforge.core.errors import UserError
+
+
+@dataclass(frozen=True)
+class Locale:
+    name: str
+    language: str
+    script: str
+    romanisation: str
+
+
+YUE_HK = Locale("yue-HK", language="yue", script="traditional", romanisation="jyutping")
+CMN_CN = Locale("cmn-CN", language="cmn", script="simplified", romanisation="pinyin")
+LOCALES = (YUE_HK, CMN_CN)
+DEFAULT_LOCALE = YUE_HK.name
+
+
+def locale_named(name: str) -> Locale:
+    for locale in LOCALES:
+        if locale.name.lower() == name.lower().replace("_", "-"):
+            return locale
+    known = " or ".join(locale.name for locale in LOCALES)
+    raise UserError(f"there is no locale {name!r}; use {known}")

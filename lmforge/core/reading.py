@@ -1,0 +1,16 @@
+"""The input options, which every command and every recipe source share."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Columns are names, or numbers from 1. With no format, the file's extension decides."""
+
+    column: str | int | None = None
+    count_column: str | int | None = None
+    encoding: str = "utf-8"
+    format: str | None = None
+
+
+PLAIN = ReadOptions()

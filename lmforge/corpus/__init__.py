@@ -1,0 +1,1 @@
+"""Users' files in, batches of (text, count) out."""

@@ -1,0 +1,1 @@
+"""Beam search, n-best lists and rescoring."""

@@ -1,0 +1,1 @@
+"""Perplexity tables, error rates, WebScore and tuning."""

@@ -1,0 +1,1 @@
+"""The transducers G, L and LG, and exports for other recognisers."""

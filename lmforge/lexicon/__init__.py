@@ -1,0 +1,1 @@
+"""Jyutping, Pinyin and English readings, and phone sets."""

@@ -1,0 +1,1 @@
+"""Back-off n-gram models: counting, smoothing, mixing, pruning, scoring and ARPA."""

@@ -1,0 +1,1 @@
+"""Recipes, build folders, and the engines that run the stages."""

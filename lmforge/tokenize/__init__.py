@@ -1,0 +1,1 @@
+"""Spoken form to character, word and subword units."""

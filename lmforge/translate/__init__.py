@@ -1,0 +1,1 @@
+"""Standard Chinese to written Cantonese, by learned rules."""

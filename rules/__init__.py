@@ -1,0 +1,1 @@
+"""The learned Standard Chinese to Cantonese rules."""

@@ -1,0 +1,46 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public corpora."""
+    if not (folder := os.environ.get("LMFORGE_DATA")):
+        pytest.skip("set LMFORGE_DATA to the public data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def peer():
+    """Finds a program of KenLM, OpenGrm or Kaldi, in $LMFORGE_PEERS/*/bin or on the PATH."""
+
+    def find(name):
+        folder = os.environ.get("LMFORGE_PEERS")
+        installed = sorted(Path(folder).resolve().glob(f"*/bin/{name}")) if folder else []
+        return next(iter(installed), None) or shutil.which(name) or pytest.skip(f"needs {name}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def lmforge():
+    """Runs the command as a user does. It succeeds unless `fails`, never with a traceback."""
+
+    def run(*arguments, stdin="", fails=False, cwd=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "lmforge", *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            cwd=cwd,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert bool(done.returncode) == fails, done.stderr
+        return done
+
+    return run
