@@ -1,0 +1,46 @@
+"""Word lists: the shipped ones, and users' own."""
+
+import gzip
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+from lmforge.core.errors import located
+
+
+def parse_word_list(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> dict[str, float]:
+    """From numbered rows of a word and its count, which is 1 if left out. Repeats add up."""
+    counts: dict[str, float] = {}
+    for index, (line, cells) in enumerate(rows):
+        # Lists in jieba's layout have spaces for tabs, and may end in a part of speech.
+        word, count, *_ = [*" ".join(cells).split(), "1", "1"]
+        try:
+            number = float(count)
+        except ValueError:
+            if index == 0 and count.isalpha():
+                continue  # a header
+            number = math.nan
+        if not 0 <= number < math.inf:
+            raise located(f"{count!r} is not a count; write a word, a tab and a number", name, line)
+        if number:
+            counts[word.lower()] = counts.get(word.lower(), 0) + number
+    if not counts:
+        raise located("there are no words; write a word, a tab and a count on each line", name)
+    return counts
+
+
+def format_word_list(counts: Mapping[str, float]) -> str:
+    return "".join(f"{word}\t{counts[word]:.15g}\n" for word in sorted(counts))
+
+
+def read_word_list(text: str) -> dict[str, float]:
+    """What `format_word_list` wrote."""
+    rows = (line.split("\t") for line in text.splitlines())
+    return {word: float(count) for word, count in rows}
+
+
+@cache
+def shipped_words(language: str) -> Mapping[str, float]:
+    packed = (files("lmforge.tokenize") / "data" / f"words_{language}.tsv.gz").read_bytes()
+    return read_word_list(gzip.decompress(packed).decode())

@@ -1,0 +1,116 @@
+"""A word list as the arrays that the segmenter searches.
+
+A listed word has a probability in proportion to its count. Any other run of up to four Han
+characters may be a new word, whose spelling is modelled on the list's rare words:
+
+    p(word) = p(new, length) * product of p(character | its place, the character before)
+"""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from lmforge.core.arrays import Bytes, Float64s, Int32s, Int64s
+from lmforge.core.han import is_han
+
+CODE_POINTS = 0x40000  # no later plane holds letters
+ALONE, LETTER, HAN_CHARACTER = 0, 1, 2
+LONGEST_NEW_WORD = 4
+
+_RARE_SHARE = 0.5  # new words are spelled like the rarer half of the list
+_PLACE_PRIOR = 0.3  # the weight of a character's use in any place, against its use in this one
+_PAIR_PRIOR = 4.0  # the weight of the place alone, for each distinct character seen to follow
+_MOST_NEW = 0.02  # a short list says little about how often words are new
+
+
+class WordModel(NamedTuple):
+    """Node 0 of the trie is any unlisted character. Deeper nodes follow by length and spelling."""
+
+    kinds: Bytes  # by code point: ALONE, LETTER or HAN_CHARACTER
+    characters: Int32s  # by code point: the node of that character
+    child_starts: Int32s  # node n's children are child_starts[n] to child_starts[n + 1]
+    labels: Int32s  # by node: the node of its last character
+    words: Int32s  # by node: the word's place in the list, or -1
+    probabilities: Float64s  # by node: p(word), or 0
+    places: Float64s  # (character, length, place): p(character), times p(new, length) at place 0
+    pairs: Int64s  # sorted: first character << 32 | second character
+    pair_shares: Float64s  # by pair: its part of p(second | first)
+    place_shares: Float64s  # by first character: the part that is left to `places`
+
+
+def word_model(counts: Mapping[str, float]) -> WordModel:
+    """From positive counts. Words are numbered in the mapping's order."""
+    alphabet = sorted({c for word in counts for c in word if ord(c) < CODE_POINTS - 1})
+    known = set(alphabet)
+    words = [word for word in counts if known.issuperset(word)]
+    prefixes = {word[:end] for word in words for end in range(2, len(word) + 1)}
+    spellings = ["", *alphabet, *sorted(sorted(prefixes), key=len)]
+    nodes = {spelling: node for node, spelling in enumerate(spellings)}
+    first_deep = len(alphabet) + 1
+
+    characters = np.zeros(CODE_POINTS, np.int32)
+    characters[[ord(c) for c in alphabet]] = np.arange(1, first_deep)
+    parents = [nodes[spelling[:-1]] for spelling in spellings[first_deep:]]
+    child_starts = first_deep + np.searchsorted(parents, np.arange(len(spellings) + 1))
+    numbers = {word: number for number, word in enumerate(counts)}
+    frequencies = np.array([counts.get(spelling, 0) for spelling in spellings], np.float64)
+    total = frequencies.sum() or 1.0
+
+    han = [word for word in words if len(word) <= LONGEST_NEW_WORD and all(map(is_han, word))]
+    ranked = sorted(counts[word] for word in han) or [1]
+    rare = [[nodes[c] for c in w] for w in han if counts[w] <= ranked[int(len(han) * _RARE_SHARE)]]
+    # Good-Turing: words are new about as often as they have the list's lowest count.
+    new = min(max(ranked.count(ranked[0]), 1) * ranked[0] / total, _MOST_NEW)
+    return WordModel(
+        _kinds(),
+        characters,
+        child_starts.astype(np.int32),
+        np.array([nodes[spelling[-1:]] for spelling in spellings], np.int32),
+        np.array([numbers.get(spelling, -1) for spelling in spellings], np.int32),
+        frequencies / total,
+        _places(rare, first_deep, new),
+        *_pairs(rare, first_deep),
+    )
+
+
+def _places(rare: list[list[int]], alphabet: int, new: float) -> Float64s:
+    seen = np.zeros((alphabet, LONGEST_NEW_WORD + 1, LONGEST_NEW_WORD))
+    cells = [(c, len(word), place) for word in rare for place, c in enumerate(word)]
+    np.add.at(seen, tuple(np.array(cells, np.int64).reshape(-1, 3).T), 1)
+    # About 5,000 characters are in use, however few of them the list has.
+    anywhere = (seen.sum(axis=(1, 2)) + 0.5) / (seen.sum() + 0.5 * max(alphabet, 5000))
+    lengths = seen[:, :, 0].sum(axis=0)
+    prior = _PLACE_PRIOR * lengths[:, None] + 100
+    places: Float64s = (seen + prior * anywhere[:, None, None]) / (lengths[:, None] + prior)
+    places[:, :, 0] *= new * (lengths + 1) / (lengths.sum() + LONGEST_NEW_WORD)
+    return places
+
+
+def _pairs(rare: list[list[int]], alphabet: int) -> tuple[Int64s, Float64s, Float64s]:
+    """Witten-Bell estimates of the next character inside a word."""
+    seen = Counter(first << 32 | second for word in rare for first, second in pairwise(word))
+    pairs = np.array(sorted(seen), np.int64)
+    counts = np.array([seen[pair] for pair in pairs.tolist()], np.float64)
+    firsts = pairs >> 32
+    left = _PAIR_PRIOR * (np.bincount(firsts, minlength=alphabet) + 1)
+    totals = np.bincount(firsts, counts, alphabet) + left
+    return pairs, counts / totals[firsts], left / totals
+
+
+@cache
+def _kinds() -> Bytes:
+    def kind(character: str) -> int:
+        if is_han(character):
+            return HAN_CHARACTER
+        joins = unicodedata.category(character)[0] in "LMN" or character == "'"
+        return LETTER if joins else ALONE
+
+    kinds = np.full(CODE_POINTS, ALONE, np.uint8)
+    kinds[:0x10000] = [kind(chr(code)) for code in range(0x10000)]
+    kinds[0x20000:-1] = HAN_CHARACTER  # the last entry stands for all later code points
+    return kinds
