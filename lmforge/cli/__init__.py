@@ -1,5 +1,6 @@
 """The lmforge command. Each module here holds one command, as a function of the same name."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -35,6 +36,8 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         application()(prog_name="lmforge")
     except UserError as error:

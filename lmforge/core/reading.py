@@ -11,6 +11,13 @@ class ReadOptions:
     count_column: str | int | None = None
     encoding: str = "utf-8"
     format: str | None = None
+    user_column: str | int | None = None
+    date_column: str | int | None = None
+    date_format: str | None = None
+
+    @property
+    def columns(self) -> tuple[str | int | None, ...]:
+        return self.column, self.count_column, self.user_column, self.date_column
 
 
 PLAIN = ReadOptions()

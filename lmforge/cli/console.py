@@ -1,0 +1,63 @@
+"""Results go to standard output, and progress and summaries to standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import TextIO
+
+from rich.cells import cell_len
+
+from lmforge.core.batch import Drops
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO | None = None
+) -> None:
+    """Aligned columns, numbers to the right. Nothing is wrapped or cut, so pipes get it all."""
+    table = [list(headers), *([str(cell) for cell in row] for row in rows)]
+    columns = list(zip(*table, strict=True))
+    widths = [max(map(cell_len, column)) for column in columns]
+    numeric = [all(cell[:1] in "0123456789+-" for cell in column[1:]) for column in columns]
+    for row in table:
+        cells = []
+        for cell, width, right in zip(row, widths, numeric, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if right else cell + padding)
+        print("  ".join(cells).rstrip(), file=file)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def step(description: str) -> Iterator[None]:
+    """A spinner on a terminal while the step runs, and a line with its time when it is done."""
+    from rich.console import Console
+    from rich.text import Text
+
+    start = time.perf_counter()
+    spinning = sys.stderr.isatty()
+    with Console(stderr=True).status(Text(description)) if spinning else nullcontext():
+        yield
+    say(f"{time.perf_counter() - start:6.1f} s  {description}")
+
+
+def describe_drops(drops: Drops) -> str:
+    ranked = sorted((+drops).items(), key=lambda item: (-item[1], item[0]))
+    return ", ".join(f"{count:,} {reason}" for reason, count in ranked)
+
+
+def report_drops(drops: Drops) -> None:
+    if drops.total():
+        say(f"dropped {drops.total():,}: {describe_drops(drops)}")

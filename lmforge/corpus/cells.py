@@ -1,0 +1,64 @@
+"""Counts and dates, as people and spreadsheets write them."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import lru_cache
+
+from lmforge.core.batch import ONE
+
+MAX_COUNT = 10**12
+
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,' ’_])\d{3}(\1\d{3})*(\.\d+)?")
+_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
+_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)|(\d\d)(\d\d)(?:\d{6})?\b)")
+_UNIX_TIME = re.compile(r"(\d{10})(\d{3}|\.\d+)?")
+
+
+def shows_fraction(cell: str) -> bool:
+    """Whether the cell shows that its column's point is a decimal point."""
+    cell = cell.strip()
+    return "." in cell and bool(_NUMBER.fullmatch(cell)) and not _is_ambiguous(cell)
+
+
+def _is_ambiguous(cell: str) -> bool:
+    return bool(_THOUSANDS_OR_FRACTION.fullmatch(cell))
+
+
+@lru_cache(maxsize=1 << 14)
+def parse_count(cell: str, has_fractions: bool) -> int:
+    """The count in fixed point. A ValueError says what is wrong with it."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    if _is_ambiguous(text) and not has_fractions:
+        whole = text.replace(".", "")
+        raise ValueError(f"the count {text} is ambiguous; write {whole} or {text}0")
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    if not _NUMBER.fullmatch(text):
+        raise ValueError(
+            f"{cell[:30]!r} is not a count such as 12 or 1,234; mend it, or check --count-column"
+        )
+    if (count := Decimal(text)) > MAX_COUNT:
+        raise ValueError(f"a count may be {MAX_COUNT:,} at most; check --count-column")
+    return round(count * ONE)
+
+
+@lru_cache(maxsize=1 << 14)
+def parse_day(cell: str, pattern: str | None = None) -> int:
+    """The day's ordinal. Dates with the year last need a pattern, as 01/02 has two meanings."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    try:
+        if pattern:
+            return datetime.strptime(text, pattern).toordinal()
+        if unix := _UNIX_TIME.fullmatch(text):
+            return datetime.fromtimestamp(int(unix[1]), UTC).toordinal()
+        if written := _YEAR_FIRST.match(text):
+            return date(*map(int, filter(None, written.groups()))).toordinal()
+    except ValueError:
+        pass
+    raise ValueError(
+        f"{cell[:30]!r} is not a date like {pattern or '2024-10-31'}; "
+        'mend it, or give its layout, such as date_format = "%d/%m/%Y"'
+    )

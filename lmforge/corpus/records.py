@@ -1,0 +1,214 @@
+"""Read users' files as batches of records, in order, marking those that cannot be used."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmforge.core.arrays import Bools
+from lmforge.core.batch import ONE, Batch, Dropped, Drops
+from lmforge.core.errors import UserError, located
+from lmforge.core.reading import PLAIN, ReadOptions
+from lmforge.corpus import tables
+from lmforge.corpus.cells import parse_count, parse_day, shows_fraction
+from lmforge.corpus.delimited import SAMPLE
+from lmforge.corpus.files import (
+    MAX_LINE,
+    STANDARD_INPUT,
+    UNDECODABLE,
+    Location,
+    extension,
+    find_files,
+    text_blocks,
+)
+
+BLANK = "blank"
+NOT_DECODED = "undecodable"
+TOO_LONG = "too long"
+NEVER_SEEN = "count of zero"
+
+FORMATS = ("text", "tsv", "csv", "jsonl", "parquet")
+_EXTENSIONS = {".tab": "tsv", ".ndjson": "jsonl", ".json": "jsonl", ".pq": "parquet"}
+_EXTENSIONS |= {f".{name}": name for name in FORMATS}
+_UNREADABLE = (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".7z")
+_ROWS = 50_000
+_BREAKS = re.compile("[\t\r\n]+")
+_ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Neighbouring records of one file. `users` and `days` are empty unless they were asked for."""
+
+    batch: Batch
+    lines: Sequence[int]  # where each starts in the file
+    problems: dict[int, str]  # the reason for each record that cannot be used
+    users: Sequence[str] = ()
+    days: Sequence[int] = ()
+
+    def usable(self) -> Bools:
+        mask = np.ones(len(self.batch), np.bool_)
+        mask[list(self.problems)] = False
+        return mask
+
+
+def read_batches(
+    paths: Iterable[Location] | None, options: ReadOptions = PLAIN, drops: Drops | None = None
+) -> Iterator[Batch]:
+    """The usable records of the files or of standard input. The rest are counted in `drops`."""
+    for records in read_records(paths, options):
+        batch = records.batch
+        if records.problems:
+            batch = Batch(batch.text.filter(usable := records.usable()), batch.counts[usable])
+            if drops is not None:
+                drops.update(records.problems.values())
+        if len(batch):
+            yield batch
+
+
+def read_records(paths: Iterable[Location] | None, options: ReadOptions) -> Iterator[Records]:
+    for name in find_files(paths) if paths else [STANDARD_INPUT]:
+        yield from read_file(name, options)
+
+
+def read_file(name: str, options: ReadOptions) -> Iterator[Records]:
+    match _format(name, options):
+        case "text":
+            chunks = _plain_records(name, options)
+        case "tsv":
+            chunks = _table_records(tables.delimited_rows(name, options, "\t"), name, options)
+        case "csv":
+            chunks = _table_records(tables.delimited_rows(name, options, None), name, options)
+        case "jsonl":
+            chunks = _table_records(tables.json_rows(name, options), name, options)
+        case _:
+            chunks = _table_records(tables.parquet_rows(name, options), name, options)
+    return _unless_mostly_bad(chunks, name, options)
+
+
+def _format(name: str, options: ReadOptions) -> str:
+    has_columns = any(column is not None for column in options.columns)
+    if options.format:
+        chosen = options.format.lower()
+        if chosen not in FORMATS:
+            raise UserError(f"there is no format {chosen!r}; use one of {', '.join(FORMATS)}")
+        if chosen == "text" and has_columns:
+            raise UserError("plain text has no columns; use --format tsv or csv")
+        return chosen
+    if extension(name) in _UNREADABLE:
+        raise located("lmforge cannot read this kind of file; save it as CSV or text", name)
+    return _EXTENSIONS.get(extension(name), "tsv" if has_columns else "text")
+
+
+def _problems(text: pa.LargeStringArray, whole: str) -> dict[int, str]:
+    """The unusable records. `whole` is all their text, which spares most batches two passes."""
+    found = {BLANK: pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0))}
+    if len(whole) > MAX_LINE:
+        found[TOO_LONG] = pc.greater(pc.utf8_length(text), MAX_LINE)
+    if UNDECODABLE in whole:
+        found[NOT_DECODED] = pc.match_substring(text, UNDECODABLE)
+    return {n: why for why, mask in found.items() for n in pc.indices_nonzero(mask).to_pylist()}
+
+
+def _plain_records(name: str, options: ReadOptions) -> Iterator[Records]:
+    number = 1
+    for block in text_blocks(name, options.encoding):
+        text = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
+        if number == 1 and not options.format:
+            _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
+        batch = Batch(text, np.full(len(text), ONE, np.int64))
+        yield Records(batch, range(number, number + len(text)), _problems(text, block))
+        number += len(text)
+
+
+def _refuse_unless_plain(head: list[str], name: str) -> None:
+    """Models and tables read as lines without complaint, and would make a nonsense model."""
+    lines = [line.strip() for line in head if line.strip()]
+    if "\\data\\" in lines and any(line.startswith("ngram ") for line in lines):
+        remedy = "give it to prune, mix, ppl or check, or to a recipe's source as `arpa`"
+        raise located(f"this is an ARPA model, not text; {remedy}", name)
+    remedy = "or use --format text if it is only text"
+    if sum(bool(_ENDS_IN_COUNT.search(line)) for line in lines) > len(lines) / 2:
+        problem = "its lines end in a tab and a number; name that column with --count-column"
+        raise located(f"{problem} and the text with --column, {remedy}", name)
+    tabs = {line.count("\t") for line in lines}
+    if len(lines) > 2 and len(tabs) == 1 and tabs != {0}:
+        listing = ", ".join(f"{n} {cell[:24]!r}" for n, cell in enumerate(lines[0].split("\t"), 1))
+        raise located(f"it has the columns {listing}; choose one with --column, {remedy}", name)
+
+
+def _table_records(
+    rows: Iterator[tables.Row], name: str, options: ReadOptions
+) -> Iterator[Records]:
+    head = list(islice(rows, _ROWS))
+    has_fractions = any(shows_fraction(row[1]) for _, row in head if not isinstance(row, Dropped))
+    for chunk in chain([head], iter(lambda: list(islice(rows, _ROWS)), [])):
+        if chunk:
+            yield _parsed(chunk, name, options, has_fractions)
+
+
+def _parsed(rows: list[tables.Row], name: str, options: ReadOptions, fractions: bool) -> Records:
+    texts, counts, users, days = [], [], [], []
+    problems: dict[int, str] = {}
+    for index, (number, row) in enumerate(rows):
+        text, count, user, day = "", ONE, "", 0
+        if isinstance(row, Dropped):
+            problems[index] = row.reason
+        else:
+            text, user = row[0] if row[0].isprintable() else _BREAKS.sub(" ", row[0]), row[2]
+            try:
+                if options.count_column is not None:
+                    count = parse_count(row[1], fractions)
+                if options.date_column is not None:
+                    day = parse_day(row[3], options.date_format)
+            except ValueError as error:
+                if not any(UNDECODABLE in cell for cell in row):
+                    raise located(str(error), name, number) from None
+                problems[index] = NOT_DECODED
+            if not count:
+                problems[index] = NEVER_SEEN
+        texts.append(text)
+        counts.append(count)
+        if options.user_column is not None:
+            users.append(user.strip())
+        if options.date_column is not None:
+            days.append(day)
+    batch = Batch.of(texts, counts)
+    problems = _problems(batch.text, "".join(texts)) | problems
+    return Records(batch, [number for number, _ in rows], problems, users, days)
+
+
+def _unless_mostly_bad(
+    chunks: Iterator[Records], name: str, options: ReadOptions
+) -> Iterator[Records]:
+    """A few bad lines are noise. Many mean that the file is being misread."""
+    encoding = f"this is not {options.encoding}; name its encoding, such as --encoding big5-hkscs"
+    refusals = {
+        NOT_DECODED: f"{encoding} or gb18030",
+        tables.RAGGED.reason: "most rows do not have the table's columns; check --format",
+        TOO_LONG: f"lines may have {MAX_LINE:,} characters; put each record on its own line",
+    }
+    seen = not_ascii = 0
+    bad: Drops = Drops()
+    first_bad: dict[str, int] = {}
+    for records in chunks:
+        text = records.batch.text
+        start = "" if seen else "".join(text[:SAMPLE].to_pylist())
+        if start.count("\0") > 4 + len(start) / 4:
+            raise located(f"{encoding} or utf-16le", name, 1)
+        seen += len(text)
+        not_ascii += pc.string_is_ascii(text).false_count
+        bad.update(records.problems.values())
+        for index, reason in sorted(records.problems.items()):
+            first_bad.setdefault(reason, records.lines[index])
+        filled = seen - bad[BLANK]
+        # English decodes in any encoding, so it must not hide the loss of all the Chinese.
+        misread = bad[NOT_DECODED] > max(not_ascii / 2, filled / 20, 1)
+        if misread or sum(bad[reason] for reason in refusals) > filled / 2:
+            reason = NOT_DECODED if misread else max(refusals, key=lambda reason: bad[reason])
+            raise located(refusals[reason], name, first_bad[reason])
+        yield records
