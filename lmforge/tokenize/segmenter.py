@@ -85,7 +85,8 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
                     in_place = model.places[characters[i], length, i - start]
                     new *= paired[i] + model.place_shares[characters[i - 1]] * in_place
                 probability += new
-            if probability > 0 and (score := np.log(probability) + best[end]) > best[start]:
+            score = np.log(probability) + best[end] if probability else -np.inf
+            if score > best[start]:
                 best[start], ends[start], numbers[start] = score, end, model.words[node]
             if end == size or not (node or all_han):
                 break
