@@ -1,11 +1,9 @@
 """Find users' files, and open them as bytes or as lines."""
 
 import glob
-import gzip
-import lzma
 import os
+import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -25,6 +23,10 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 16_000_000  # characters
 UNDECODABLE = "\ufffd"
 _BLOCK = 1 << 20
+# xopen picks among several decompressors, whose errors have no base class in common.
+_DECOMPRESSOR = re.compile(
+    r"^<class '[\w.]*(EOFError|zlib|gzip|isal|lzma|zstd)|^<class 'OSError'> Invalid data", re.I
+)
 
 
 def is_uri(location: Location) -> bool:
@@ -100,7 +102,9 @@ def open_binary(location: Location) -> Iterator[BinaryIO]:
     try:
         with _open_raw(location) as raw, xopen(raw, "rb", threads=0) as file:
             yield file
-    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+    except Exception as error:
+        if not _DECOMPRESSOR.search(f"{type(error)} {error}"):
+            raise
         problem = f"the compressed file is cut short or damaged ({error}); copy it again"
         raise located(problem, str(location)) from None
 
