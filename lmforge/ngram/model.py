@@ -1,6 +1,8 @@
 """The one model type: a back-off model as a trie of sorted arrays, one level per order."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -58,10 +60,23 @@ class Model:
             rows = self.levels[position].contexts[rows]
         return ids
 
+    def spelled(self, ngram: Int32s) -> str:
+        return " ".join(self.vocabulary.words[word] for word in ngram)
+
     def child_starts(self, order: int) -> Int64s:
         """Row r of this order is extended by rows starts[r] to starts[r + 1] of the next."""
-        children = np.bincount(self.levels[order].contexts, minlength=len(self.levels[order - 1]))
-        return np.concatenate(([0], np.cumsum(children)))
+        return self._child_starts[order - 1]
+
+    @cached_property
+    def _child_starts(self) -> list[Int64s]:
+        return [group_starts(above.contexts, len(level)) for level, above in pairwise(self.levels)]
+
+
+def group_starts(contexts: Int32s, count: int) -> Int64s:
+    """Where each of `count` contexts starts among rows sorted by context, and where they end."""
+    starts = np.zeros(count + 1, np.int64)
+    np.cumsum(np.bincount(contexts, minlength=count), out=starts[1:])
+    return starts
 
 
 # For each level but the top, how often each row is the history of a predicted token: c(h) / N.

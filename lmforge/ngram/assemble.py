@@ -1,0 +1,146 @@
+"""From lists of n-grams in any order to a model's trie, closed under context and suffix."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lmforge.core.arrays import Bools, Float32s, Int32s, kernel
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.lookup import ABSENT, backed_off, find, locate
+from lmforge.ngram.model import LOG_ZERO, Level, Model
+from lmforge.ngram.workers import in_threads, slices
+
+
+class Table(NamedTuple):
+    """N-grams of one order, unsorted. `ngrams` holds word ids, with shape (rows, order)."""
+
+    ngrams: Int32s
+    logprobs: Float32s
+    backoffs: Float32s
+
+
+def bare_table(ngrams: Int32s) -> Table:
+    """N-grams whose probabilities are not known."""
+    rows = len(ngrams)
+    return Table(ngrams, np.full(rows, np.nan, np.float32), np.zeros(rows, np.float32))
+
+
+def joined(tables: Iterable[Table]) -> Table:
+    return Table(*map(np.concatenate, zip(*tables, strict=True)))
+
+
+def table_of(model: Model, order: int) -> Table:
+    level = model.levels[order - 1]
+    return Table(model.ngrams(order), level.logprobs, level.backoffs)
+
+
+def assemble(vocabulary: Vocabulary, tables: Iterable[Table]) -> Model:
+    """A model of one table per order. Of repeated n-grams, the first counts.
+
+    Words, contexts and suffixes that the tables lack are added, with the log-probability NaN.
+    """
+    remaining = iter(tables)
+    model = _unigram_model(vocabulary, next(remaining))
+    for table in remaining:
+        model = _with_level(model, table)
+    return model
+
+
+def filled(model: Model) -> Model:
+    """Give each row that has no probability the one it gets by backing off, so no score moves."""
+    levels = list(model.levels)
+    for index, level in enumerate(levels):
+        if (unknown := np.isnan(level.logprobs)).any():
+            so_far = Model(model.vocabulary, tuple(levels))
+            implied = np.minimum(backed_off(so_far, index + 1), 0) if index else LOG_ZERO
+            logprobs = np.where(unknown, implied, level.logprobs).astype(np.float32)
+            levels[index] = replace(level, logprobs=logprobs)
+    return Model(model.vocabulary, tuple(levels))
+
+
+def trimmed(model: Model) -> Model:
+    """Without empty orders, which some toolkits cannot load."""
+    *lower, top = (level for level in model.levels if len(level))
+    return Model(model.vocabulary, (*lower, replace(top, backoffs=np.zeros(len(top), np.float32))))
+
+
+def subset(model: Model, keep: list[Bools]) -> Model:
+    """The marked rows, with the weights that they had. The marks are closed, as a model is."""
+    levels = [model.levels[0]]
+    renumbered = np.arange(len(levels[0]), dtype=np.int32)
+    for level, marks in zip(model.levels[1:], keep[1:], strict=True):
+        rows = np.flatnonzero(marks)
+        contexts, suffixes = renumbered[level.contexts[rows]], renumbered[level.suffixes[rows]]
+        levels.append(
+            Level(contexts, suffixes, level.words[rows], level.logprobs[rows], level.backoffs[rows])
+        )
+        renumbered = np.cumsum(marks, dtype=np.int32) - 1
+    return Model(model.vocabulary, tuple(levels))
+
+
+def closure(model: Model, keep: list[Bools]) -> list[Bools]:
+    """The marked rows, all their contexts and suffixes, and the unigrams."""
+    closed = [np.ones(len(keep[0]), np.bool_), *(marks.copy() for marks in keep[1:])]
+    for index in range(model.order - 1, 1, -1):
+        level, rows = model.levels[index], np.flatnonzero(closed[index])
+        closed[index - 1][level.contexts[rows]] = True
+        closed[index - 1][level.suffixes[rows]] = True
+    return closed
+
+
+def _unigram_model(vocabulary: Vocabulary, table: Table) -> Model:
+    words = np.arange(len(vocabulary), dtype=np.int32)
+    listed, first = np.unique(table.ngrams[:, 0], return_index=True)
+    _, logprobs, backoffs = bare_table(words)
+    logprobs[listed], backoffs[listed] = table.logprobs[first], table.backoffs[first]
+    root = np.zeros_like(words)
+    return Model(vocabulary, (Level(root, root, words, logprobs, backoffs),))
+
+
+def _with_level(model: Model, table: Table) -> Model:
+    contexts, suffixes = _links(model, table.ngrams)
+    if len(orphans := table.ngrams[suffixes == ABSENT]):
+        parents = bare_table(orphans[:, :-1]), bare_table(orphans[:, 1:])
+        lower = Model(model.vocabulary, model.levels[:-1])
+        model = _with_level(lower, joined((table_of(model, model.order), *parents)))
+        contexts, suffixes = _links(model, table.ngrams)
+    words = np.ascontiguousarray(table.ngrams[:, -1])
+    columns = [contexts, suffixes, words, table.logprobs, table.backoffs]
+    keys = contexts.astype(np.int64) << 32 | words
+    if not (keys[1:] > keys[:-1]).all():
+        rows = _counting_sort(words, len(model.vocabulary))
+        rows = rows[_counting_sort(contexts[rows], len(model.levels[-1]))]
+        rows = rows[np.diff(keys[rows], prepend=-1) != 0]
+        columns = list(in_threads(lambda column: column.take(rows), columns))
+    return Model(model.vocabulary, (*model.levels, Level(*columns)))  # type: ignore[arg-type]
+
+
+def _links(model: Model, ngrams: Int32s) -> tuple[Int32s, Int32s]:
+    """The rows of contexts and suffixes in the top level. A suffix is ABSENT if either is."""
+
+    def link(rows: slice) -> tuple[Int32s, Int32s]:
+        contexts, words = locate(model, ngrams[rows, :-1]), ngrams[rows, -1]
+        if model.order == 1:
+            return contexts, words
+        return contexts, find(model, model.order, shortened[contexts], words)
+
+    shortened = np.append(model.levels[-1].suffixes, np.int32(ABSENT))  # ABSENT picks the last
+    contexts, suffixes = zip(*in_threads(link, slices(len(ngrams))), strict=True)
+    return np.concatenate(contexts), np.concatenate(suffixes)
+
+
+@kernel
+def _counting_sort(keys: Int32s, limit: int) -> Int32s:
+    """The stable sorting order of keys that lie in range(limit)."""
+    places = np.zeros(limit + 1, np.int32)
+    for key in keys:
+        places[key + 1] += 1
+    for key in range(limit):
+        places[key + 1] += places[key]
+    order = np.empty(len(keys), np.int32)
+    for row, key in enumerate(keys):
+        order[places[key]] = row
+        places[key] += 1
+    return order

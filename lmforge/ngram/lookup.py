@@ -1,0 +1,61 @@
+"""Finding n-grams in a model's trie, many at a time."""
+
+import numpy as np
+
+from lmforge.core.arrays import Float64s, Int32s, Int64s, kernel
+from lmforge.ngram.model import Model
+
+ABSENT = -1
+
+_LANES = 32
+
+
+def find(model: Model, order: int, contexts: Int32s, words: Int32s) -> Int32s:
+    """The row of the given order that extends each context by each word, or ABSENT."""
+    rows = np.full(len(words), ABSENT, np.int32)
+    if len(level := model.levels[order - 1]):
+        queries = np.ascontiguousarray(contexts), np.ascontiguousarray(words)
+        search_children(model.child_starts(order - 1), level.words, *queries, rows)
+    return rows
+
+
+def locate(model: Model, ngrams: Int32s) -> Int32s:
+    """The row of each n-gram, or ABSENT. `ngrams` holds word ids, with shape (rows, order)."""
+    rows = ngrams[:, 0]
+    for position in range(1, ngrams.shape[1]):
+        rows = find(model, position + 1, rows, ngrams[:, position])
+    return np.ascontiguousarray(rows)
+
+
+def backed_off(model: Model, order: int) -> Float64s:
+    """What each n-gram of this order would score if it were not listed."""
+    level, below = model.levels[order - 1], model.levels[order - 2]
+    return below.backoffs[level.contexts].astype(np.float64) + below.logprobs[level.suffixes]
+
+
+@kernel
+def search_children(
+    starts: Int64s, children: Int32s, contexts: Int32s, words: Int32s, rows: Int32s
+) -> None:
+    """Set rows[i] to the place of words[i] among the sorted children of contexts[i], if it has one.
+
+    Context c has children[starts[c]:starts[c + 1]]. The binary searches advance in lanes, with no
+    branches, so that their cache misses overlap.
+    """
+    low, width = np.empty(_LANES, np.int64), np.empty(_LANES, np.int64)
+    for first in range(0, len(words), _LANES):
+        lanes, widest = min(_LANES, len(words) - first), 0
+        for lane in range(lanes):
+            context = contexts[first + lane]
+            size = starts[context + 1] - starts[context] if context >= 0 else 0
+            low[lane], width[lane] = starts[context] if size else 0, size
+            widest = max(widest, size)
+        while widest > 1:
+            widest -= widest >> 1
+            for lane in range(lanes):
+                half = width[lane] >> 1
+                low[lane] += half * (children[np.uint64(low[lane] + half)] <= words[first + lane])
+                width[lane] -= half
+        for lane in range(lanes):
+            if width[lane] and children[low[lane]] == words[first + lane]:
+                rows[first + lane] = low[lane]
