@@ -1,0 +1,66 @@
+"""Clean-up: width, accents and invisible characters are folded, and no number changes.
+
+Plain NFKC would turn 10² into 102 and 3½ into 31⁄2, so such characters are left for the grammars.
+Case and Chinese punctuation stay too: later steps judge capitals and split sentences by them.
+"""
+
+import html
+import re
+import unicodedata
+
+from lmforge.core.han import HAN
+
+CHINESE_PUNCTUATION = "，。、！？；：（）「」『』《》〈〉【】…"
+
+_UNUSUAL = re.compile(f"[^ -~\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}]+")
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{2,6}|#x[0-9a-fA-F]{2,5});")
+_HAN = re.compile(f"[{HAN}]")
+
+# What Unicode's decompositions miss, or get wrong for speech.
+_BY_HAND = {
+    **dict.fromkeys("’‘ʼ´′", "'"),
+    **dict.fromkeys("‐‑‒–−﹣", "-"),
+    **dict.fromkeys("〜∼", "~"),
+    **dict.fromkeys("™℠\u20e3\u3164\uffa0", " "),  # U+20E3 parts keycap digits; two blank letters
+    **dict(zip("øØłŁđĐðıħ", "oOlLdDdih", strict=True)),
+    **{"ß": "ss", "æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe", "þ": "th", "Þ": "Th"},
+    **{"″": '"', "⁄": "/", "∕": "/", "∶": ":", "º": "°", "˚": "°", "✕": "×", "№": "No."},
+    **{"㎡": "m²", "㎠": "cm²", "㎢": "km²", "㎥": "m³", "㎤": "cm³", "⁻": "⁻"},
+}
+
+
+def clean(line: str) -> str:
+    if "&" in line:
+        line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
+    return " ".join(_UNUSUAL.sub(lambda run: run[0].translate(_FOLDED), line).split())
+
+
+def _fold(character: str) -> str:
+    category = unicodedata.category(character)
+    if character in _BY_HAND:
+        return _BY_HAND[character]
+    if category in ("Cf", "Mn", "Me"):
+        return ""
+    if category in ("Cc", "Cs"):
+        return " "
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    plain = unicodedata.normalize("NFKC", character)
+    if category in ("No", "Nl") and not _HAN.search(plain):
+        return character
+    if any(map(str.isdigit, plain)):  # such as ㋀, whose 1 must not join a number beside it
+        return f" {plain} "
+    bare = "".join(c for c in unicodedata.normalize("NFD", plain) if not unicodedata.combining(c))
+    bare = "".join(_BY_HAND.get(c, c) for c in bare)
+    return bare if bare.isascii() and category != "Sm" else plain
+
+
+class _Folded(dict[int, str]):
+    """A table for str.translate that fills itself as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        self[code] = _fold(chr(code))
+        return self[code]
+
+
+_FOLDED = _Folded()
