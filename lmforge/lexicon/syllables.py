@@ -1,0 +1,54 @@
+"""The parts of a Jyutping or Pinyin syllable, and which syllables are in use."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from lmforge.core.errors import UserError
+from lmforge.core.locale import Locale
+from lmforge.lexicon.tables import table
+
+
+class Syllable(NamedTuple):
+    """A final is a glide, a nucleus and a coda. Parts that the syllable lacks are empty."""
+
+    written: str  # without the tone
+    onset: str
+    final: str = ""
+    glide: str = ""
+    nucleus: str = ""
+    coda: str = ""
+    tone: str = ""
+
+
+@cache
+def toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
+    """Every syllable that the language allows, in use or not, by its spelling."""
+    syllables = {}
+    for written, *cells, onsets in table(f"{locale.romanisation}_finals.tsv"):
+        parts = [cell.strip("-") for cell in cells]
+        for onset in (name.strip("0") for name in onsets.split()):
+            syllables[onset + written] = Syllable(onset + written, onset, *parts)
+    return syllables
+
+
+@cache
+def syllable_shares(locale: Locale) -> Mapping[str, float]:
+    """Each tonal syllable of the dictionary, and its share of running text."""
+    rows = table(f"{locale.romanisation}_syllables.tsv")
+    return {syllable: float(share) for syllable, share in rows}
+
+
+@cache
+def tones(locale: Locale) -> tuple[str, ...]:
+    return tuple(sorted({syllable[-1] for syllable in syllable_shares(locale)}))
+
+
+def is_syllable(unit: str, locale: Locale) -> bool:
+    return unit[:-1] in toneless_syllables(locale) and unit[-1] in tones(locale)
+
+
+def split_syllable(unit: str, locale: Locale) -> Syllable:
+    if not is_syllable(unit, locale):
+        raise UserError(f"{unit!r} is not a {locale.romanisation.title()} syllable with its tone")
+    return toneless_syllables(locale)[unit[:-1]]._replace(tone=unit[-1])

@@ -1,0 +1,13 @@
+"""The tables that ship with the lexicon."""
+
+import gzip
+from importlib.resources import files
+
+TABLES = files("lmforge.lexicon") / "data"
+
+
+def table(name: str) -> list[list[str]]:
+    """The rows of a tab-separated table, less its comments."""
+    content = (TABLES / name).read_bytes()
+    text = (gzip.decompress(content) if name.endswith(".gz") else content).decode()
+    return [line.split("\t") for line in text.splitlines() if not line.startswith("#")]
