@@ -1,0 +1,41 @@
+"""Sharing the work of kernels, which release the GIL, among threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(_CORES, 8)  # the kernels wait on memory, so more would gain little
+SHORTEST_SPAN = 100_000  # rows that are worth starting a thread for
+
+
+def spans(length: int) -> list[tuple[int, int]]:
+    """The range up to `length`, cut into a (start, stop) for each thread."""
+    parts = max(1, min(THREADS, length // SHORTEST_SPAN))
+    return list(pairwise(length * part // parts for part in range(parts + 1)))
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    listed = list(items)
+    if len(listed) == 1:
+        return [function(listed[0])]
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(function, listed))
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, with threads working a few items ahead of the consumer."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

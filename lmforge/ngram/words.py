@@ -1,0 +1,33 @@
+"""Choosing the vocabulary of a model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
+from lmforge.ngram.sentences import Sentences
+
+
+def word_counts(sentences: Sentences) -> dict[str, int]:
+    """The fixed-point count of each word that occurs, <unk> included and sentence marks not."""
+    totals = np.zeros(len(sentences.vocabulary), np.int64)
+    np.add.at(totals, sentences.ids, np.repeat(sentences.counts, np.diff(sentences.starts)))
+    totals[[BOS, EOS]] = 0
+    counted = zip(sentences.vocabulary.words, totals.tolist(), strict=True)
+    return {word: count for word, count in counted if count}
+
+
+def choose_vocabulary(
+    counts: Mapping[str, int], size: int | None = None, at_least: int = 0
+) -> Vocabulary:
+    """The `size` commonest words of those with a count of `at_least`. Ties go by spelling."""
+    words = [w for w, count in counts.items() if count >= at_least and w not in SPECIAL_WORDS]
+    words.sort(key=lambda word: (-counts[word], word))
+    return Vocabulary.of(words[:size])
+
+
+def restrict(sentences: Sentences, vocabulary: Vocabulary) -> Sentences:
+    """The same sentences over another vocabulary, with <unk> for the words that it lacks."""
+    new_ids = [vocabulary.ids.get(word, UNK) for word in sentences.vocabulary.words]
+    return replace(sentences, vocabulary=vocabulary, ids=np.array(new_ids, np.int32)[sentences.ids])
