@@ -11,7 +11,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = min(_CORES, 8)  # the kernels wait on memory, so more would gain little
+# The kernels wait on memory, so more than eight would gain little.
+THREADS = min(_CORES, int(os.environ.get("NUMBA_NUM_THREADS") or 8))
 SHORTEST_SPAN = 100_000  # rows that are worth starting a thread for
 
 
@@ -23,8 +24,8 @@ def spans(length: int) -> list[tuple[int, int]]:
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     listed = list(items)
-    if len(listed) == 1:
-        return [function(listed[0])]
+    if len(listed) <= 1 or THREADS == 1:
+        return list(map(function, listed))
     with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(function, listed))
 

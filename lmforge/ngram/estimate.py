@@ -1,0 +1,86 @@
+"""Estimating a model: count, choose discounts from the summary, smooth, and apply cut-offs."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lmforge.core.arrays import Bools
+from lmforge.core.batch import ONE
+from lmforge.ngram.counts import Counts, Text, hand_down_all
+from lmforge.ngram.discounts import FALLBACK, Discount, Kind, freeing, katz, kinds, kneser_ney
+from lmforge.ngram.fit import fit_discounts
+from lmforge.ngram.model import Level, Masses, Model
+from lmforge.ngram.plan import Plan, make_plan, survey
+from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.smooth import history_masses, smooth
+from lmforge.ngram.summary import Summary, summarise
+from lmforge.ngram.tuned import default_discount
+
+
+class FallbackWarning(UserWarning):
+    """The counts of counts do not allow a textbook method's discounts."""
+
+
+def estimate(
+    sentences: Sentences,
+    order: int,
+    smoothing: str = "tuned",
+    dev: Sentences | None = None,
+    cutoffs: Sequence[int] = (),
+) -> tuple[Model, Masses]:
+    """A model over the sentences' vocabulary, which `dev` shares, and its history masses.
+
+    `tuned` takes each sentence as a distinct query, so merge equal ones first. `cutoffs` gives the
+    least count that each order keeps; the last one repeats, and every unigram stays.
+    """
+    plan = make_plan(sentences.vocabulary, survey(sentences), order, smoothing, dev, cutoffs)
+    counts = plan.count(Text.of_sentences(sentences, plan.unit))
+    hand_down_all(counts)
+    return finish(counts, choose_discounts(summarise(counts, plan), plan), plan)
+
+
+def choose_discounts(summary: Summary, plan: Plan) -> dict[Kind, Discount]:
+    n = summary.counts_of_counts / ONE
+    if plan.smoothing == "tuned":
+        defaults = {
+            kind: default_discount(n[kind.order - 1, int(kind.opening)], kind, plan.order)
+            for kind in kinds(plan.order)
+        }
+        return fit_discounts(defaults, summary, plan.dev) if plan.dev else defaults
+
+    method = katz if plan.backs_off else kneser_ney
+    found = [method(both_kinds) for both_kinds in n.sum(axis=1)]
+    if failed := [f"{order}-grams" for order, discount in enumerate(found, 1) if not discount]:
+        warnings.warn(
+            f"the counts of {' and '.join(failed)} do not suit {plan.smoothing}, as in small or "
+            "repeated text, so they got fixed discounts; the smoothing 'tuned' suits any counts",
+            FallbackWarning,
+            stacklevel=3,
+        )
+    return {kind: found[kind.order - 1] or freeing(FALLBACK) for kind in kinds(plan.order)}
+
+
+def finish(counts: Counts, discounts: Mapping[Kind, Discount], plan: Plan) -> tuple[Model, Masses]:
+    """Smooth, and drop the n-grams that are cut off or have no count, unless they are contexts."""
+    model, masses = smooth(counts, discounts, plan), history_masses(counts)
+    keep = [level.counts >= max(plan.cutoff(order), 1) for order, level in enumerate(counts, 1)]
+    keep[0][:] = True
+    if all(rows.all() for rows in keep):
+        return model, masses
+    for level, rows in zip(model.levels, keep, strict=True):
+        level.logprobs[~rows] = np.nan
+    for index in reversed(range(1, model.order)):
+        level = model.levels[index]
+        keep[index - 1][level.contexts[keep[index]]] = True
+        keep[index - 1][level.suffixes[keep[index]]] = True
+    return _select(model, keep), tuple(m[rows] for m, rows in zip(masses, keep, strict=False))
+
+
+def _select(model: Model, keep: list[Bools]) -> Model:
+    levels = [model.levels[0]]
+    for level, rows, lower in zip(model.levels[1:], keep[1:], keep, strict=False):
+        moved = np.cumsum(lower, dtype=np.int32) - 1
+        links = moved[level.contexts[rows]], moved[level.suffixes[rows]], level.words[rows]
+        levels.append(Level(*links, level.logprobs[rows], level.backoffs[rows]))
+    return Model(model.vocabulary, tuple(levels))
