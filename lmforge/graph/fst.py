@@ -104,6 +104,12 @@ def add_arcs(fst: Fst, arcs: Iterable[Arc]) -> Fst:
     )
 
 
+def sorted_by_output(fst: Fst) -> Fst:
+    """The exception to input order, for the left side of a composition in Kaldi."""
+    order = np.lexsort((fst.olabels, fst.sources()))
+    return Fst(*fst[:3], *(column[order] for column in fst[3:]))
+
+
 def write_fst(fst: Fst, file: BinaryIO) -> None:
     file.write(_SIGNATURE + _HEADER.pack(_PROPERTIES, fst.start, fst.num_states, fst.num_arcs))
     for first in range(0, fst.num_states, _STATES_PER_WRITE):
