@@ -18,7 +18,7 @@ _AS_DIGITS = str.maketrans("〇零一幺二三四五六七八九", "001123456789
 _PATH = re.compile(r"(?<=[a-z]\.)[a-z]{2,6}/[!-*,-~]+", re.IGNORECASE)
 _PHONE_IN_PATH = re.compile(r"(?:phone|tel|mobile|whatsapp)[a-z_]{0,8}[=/:]", re.IGNORECASE)
 
-_GAP = r"(?:[ .]| ?- ?)?"
+_GAP = r"(?:[ .]|[ ]?-[ ]?)?"
 _LOCAL_MOBILE = re.compile(
     rf"(?<![\d$¥€£])(?<!\d\.)(?:([4-9]\d{{3}}){_GAP}(\d{{4}})|[4-9]\d(?:[ -]\d\d){{3}})"
     r"(?!\d|元(?!朗)|蚊|[港美日歐欧]元)"
