@@ -72,13 +72,17 @@ def freeing(amounts: Sequence[float] | Float64s) -> Discount:
     return Discount(slopes)
 
 
-def kneser_ney(n: Float64s) -> Discount | None:
-    """Chen and Goodman's three discounts from the counts of counts, if those allow it."""
-    if not n[:3].all():
-        return None
+def chen_goodman(n: Float64s) -> Float64s:
+    """What counts of 1, 2 and more free, from the counts of counts."""
     k = np.arange(1, 4)
-    amounts = k - (k + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:4] / n[:3]
-    return freeing(amounts) if (amounts > 0).all() else None
+    return np.asarray(k - (k + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:4] / n[:3])
+
+
+def kneser_ney(n: Float64s) -> Discount | None:
+    """Modified Kneser-Ney's discount, if the counts of counts allow it."""
+    if n[:3].all() and ((amounts := chen_goodman(n)) > 0).all():
+        return freeing(amounts)
+    return None
 
 
 def katz(n: Float64s) -> Discount | None:

@@ -35,16 +35,26 @@ def estimate(
     least count that each order keeps; the last one repeats, and every unigram stays.
     """
     plan = make_plan(sentences.vocabulary, survey(sentences), order, smoothing, dev, cutoffs)
+    return finish(*_prepare(sentences, plan), plan)
+
+
+def estimate_model(sentences: Sentences, plan: Plan) -> Model:
+    """The model alone, which takes less time and memory if it is not to be pruned."""
+    counts, discounts = _prepare(sentences, plan)
+    return _select(smooth(counts, discounts, plan), counts, plan)[0]
+
+
+def _prepare(sentences: Sentences, plan: Plan) -> tuple[Counts, dict[Kind, Discount]]:
     counts = plan.count(Text.of_sentences(sentences, plan.unit))
     hand_down_all(counts)
-    return finish(counts, choose_discounts(summarise(counts, plan), plan), plan)
+    return counts, choose_discounts(summarise(counts, plan), plan)
 
 
 def choose_discounts(summary: Summary, plan: Plan) -> dict[Kind, Discount]:
     n = summary.counts_of_counts / ONE
     if plan.smoothing == "tuned":
         defaults = {
-            kind: default_discount(n[kind.order - 1, int(kind.opening)], kind, plan.order)
+            kind: default_discount(n[kind.order - 1, int(kind.opening)], kind, plan)
             for kind in kinds(plan.order)
         }
         return fit_discounts(defaults, summary, plan.dev) if plan.dev else defaults
@@ -56,31 +66,34 @@ def choose_discounts(summary: Summary, plan: Plan) -> dict[Kind, Discount]:
             f"the counts of {' and '.join(failed)} do not suit {plan.smoothing}, as in small or "
             "repeated text, so they got fixed discounts; the smoothing 'tuned' suits any counts",
             FallbackWarning,
-            stacklevel=3,
+            stacklevel=2,
         )
     return {kind: found[kind.order - 1] or freeing(FALLBACK) for kind in kinds(plan.order)}
 
 
 def finish(counts: Counts, discounts: Mapping[Kind, Discount], plan: Plan) -> tuple[Model, Masses]:
-    """Smooth, and drop the n-grams that are cut off or have no count, unless they are contexts."""
-    model, masses = smooth(counts, discounts, plan), history_masses(counts)
-    keep = [level.counts >= max(plan.cutoff(order), 1) for order, level in enumerate(counts, 1)]
-    keep[0][:] = True
-    if all(rows.all() for rows in keep):
-        return model, masses
-    for level, rows in zip(model.levels, keep, strict=True):
+    model, kept = _select(smooth(counts, discounts, plan), counts, plan)
+    return model, tuple(m[rows] for m, rows in zip(history_masses(counts), kept, strict=False))
+
+
+def _select(model: Model, counts: Counts, plan: Plan) -> tuple[Model, list[Bools]]:
+    """Drop the n-grams that are cut off or have no count, and tell which rows are left.
+
+    A shard needs some of the latter as contexts. Those stay, with the log-probability NaN.
+    """
+    kept = [level.counts >= max(plan.cutoff(order), 1) for order, level in enumerate(counts, 1)]
+    kept[0][:] = True
+    if all(rows.all() for rows in kept):
+        return model, kept
+    for level, rows in zip(model.levels, kept, strict=True):
         level.logprobs[~rows] = np.nan
     for index in reversed(range(1, model.order)):
         level = model.levels[index]
-        keep[index - 1][level.contexts[keep[index]]] = True
-        keep[index - 1][level.suffixes[keep[index]]] = True
-    return _select(model, keep), tuple(m[rows] for m, rows in zip(masses, keep, strict=False))
-
-
-def _select(model: Model, keep: list[Bools]) -> Model:
+        kept[index - 1][level.contexts[kept[index]]] = True
+        kept[index - 1][level.suffixes[kept[index]]] = True
     levels = [model.levels[0]]
-    for level, rows, lower in zip(model.levels[1:], keep[1:], keep, strict=False):
+    for level, rows, lower in zip(model.levels[1:], kept[1:], kept, strict=False):
         moved = np.cumsum(lower, dtype=np.int32) - 1
         links = moved[level.contexts[rows]], moved[level.suffixes[rows]], level.words[rows]
         levels.append(Level(*links, level.logprobs[rows], level.backoffs[rows]))
-    return Model(model.vocabulary, tuple(levels))
+    return Model(model.vocabulary, tuple(levels)), kept

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.arrays import Int64s
+from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import UNK, Vocabulary
@@ -40,17 +40,19 @@ class Survey:
 
 @dataclass(frozen=True)
 class Plan:
-    """`unit` is the count of a sentence seen once, and `dev` the dev text's full n-grams.
+    """The last three fields are for `tuned` alone.
 
-    Only `tuned` has either.
+    `unit` is the count of a sentence seen once, `repetition` the share of the text that repeats an
+    earlier sentence, and `dev` the dev text's full n-grams.
     """
 
     vocabulary: Vocabulary
     order: int
     smoothing: str
     cutoffs: tuple[int, ...]
-    unit: int | None
-    dev: Counts | None
+    unit: int | None = None
+    repetition: float = 0.0
+    dev: Counts | None = None
 
     @property
     def backs_off(self) -> bool:
@@ -72,7 +74,7 @@ def survey(sentences: Sentences) -> Survey:
     np.add.at(bins[0], places, 1)
     np.add.at(bins[1], places, counts)
     words = np.zeros(len(sentences.vocabulary), np.int64)
-    np.add.at(words, sentences.ids, 1)
+    _count_words(sentences.ids, words)
     tokens = ((np.diff(sentences.starts) - 1) * np.ceil(sentences.counts / ONE)).sum()
     return Survey(words, bins, int(tokens))
 
@@ -105,9 +107,12 @@ def make_plan(
             "check the count column, or scale it down"
         )
     if smoothing != "tuned":
-        return Plan(vocabulary, order, smoothing, tuple(cutoffs), None, None)
+        return Plan(vocabulary, order, smoothing, tuple(cutoffs))
     held_out = None if dev is None else _dev_ngrams(dev, order)
-    return Plan(vocabulary, order, smoothing, tuple(cutoffs), _unit(surveyed), held_out)
+    unit = _unit(surveyed)
+    distinct, totals = surveyed.bins
+    repetition = np.maximum(totals - distinct * float(unit), 0).sum() / totals.sum()
+    return Plan(vocabulary, order, smoothing, tuple(cutoffs), unit, float(repetition), held_out)
 
 
 def _unit(surveyed: Survey) -> int:
@@ -127,3 +132,10 @@ def _dev_ngrams(dev: Sentences, order: int) -> Counts | None:
         return None
     chosen = known[:: -(-len(known) // MOST_DEV_NGRAMS)]
     return count(Text.of_rows(Rows(rows.ids[chosen], rows.tallies[chosen])), words, order, None)
+
+
+@kernel
+def _count_words(ids: Int32s, words: Int64s) -> None:
+    """np.bincount, without its copy of the ids to 64 bits."""
+    for word in ids:
+        words[np.uint32(word)] += 1
