@@ -1,0 +1,143 @@
+"""Which character a typed one stands for, by its context.
+
+Each ambiguous character (系, 只, 面, and the letter d) has its own logistic regression over its
+neighbours. Neighbours are folded to Simplified first, so one model serves both scripts and any
+mixture. `training/script.py` learns the tables.
+"""
+
+import gzip
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import opencc
+
+from lmforge.core.han import HAN
+from lmforge.normalize.spelling import TABLES
+
+WEIGHT_UNIT = 0.1  # weights are stored as whole multiples of this, in nats
+HAN_RUN = re.compile(f"[{HAN}]+")
+
+_REACH = 3
+_QUERY_LENGTH = 12
+_REGISTERS = {
+    "cantonese": re.compile("[嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜]"),
+    "standard": re.compile("[的是这们]"),
+    "writes喺": re.compile("喺"),
+}
+
+
+class Folding(dict[int, str]):
+    """A table for `str.translate`: Han to Simplified, letters to a, digits to 0, the rest to _."""
+
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        other = "0" if char.isdigit() else "a" if char.isalpha() else "_"
+        self[code] = char if HAN_RUN.match(char) else other
+        return self[code]
+
+
+@dataclass(frozen=True)
+class Characters:
+    candidates: dict[str, str]  # what a Simplified character may stand for, commonest first
+    folding: Folding
+    simplified: frozenset[str]  # these show that their writer was typing Simplified
+    traditional: frozenset[str]
+
+
+class Context:
+    """A line as the classifiers see it."""
+
+    def __init__(self, text: str, folding: Folding) -> None:
+        self._folded = f"{'_' * _REACH}{text.translate(folding)}{'_' * _REACH}"
+        self._line = [name for name, marker in _REGISTERS.items() if marker.search(self._folded)]
+        self._line.append("query" if len(text) <= _QUERY_LENGTH else "prose")
+
+    def features(self, start: int, end: int) -> list[str]:
+        """The surroundings of text[start:end], which is written * in each."""
+        left = self._folded[start : start + _REACH]
+        right = self._folded[end + _REACH : end + 2 * _REACH]
+        one, two = f"{left[2]}*", f"{left[1:]}*"
+        return [
+            "*",
+            one,
+            two,
+            f"{left}*",
+            f"*{right[0]}",
+            f"*{right[:2]}",
+            f"*{right}",
+            one + right[0],
+            one + right[:2],
+            two + right[0],
+            f"{left[1]}?*",
+            f"*?{right[1]}",
+            *self._line,
+        ]
+
+
+def probabilities(typed: str, features: Sequence[str]) -> list[float]:
+    """The probability of each of a character's candidates, in their order."""
+    weights = _weights(typed)
+    rows = [weights[feature] for feature in features if feature in weights]
+    scores = [0, *map(sum, zip(*rows, strict=True))]
+    best = max(scores)
+    odds = [math.exp(WEIGHT_UNIT * (score - best)) for score in scores]
+    total = sum(odds)
+    return [value / total for value in odds]
+
+
+def through_opencc(text: str, conversion: str) -> str:
+    """OpenCC's answer, character for character. It sees only Han runs, as it stops at NUL."""
+    convert = _opencc(conversion).convert
+
+    def converted(run: re.Match[str]) -> str:
+        answer: str = convert(run[0])
+        return answer if len(answer) == len(run[0]) else "".join(convert(c)[0] for c in run[0])
+
+    return HAN_RUN.sub(converted, text)
+
+
+@cache
+def _opencc(conversion: str) -> opencc.OpenCC:
+    return opencc.OpenCC(conversion)
+
+
+def is_everyday(simplified: str) -> bool:
+    """Whether keyboards offer this form. They lack 𠮶 and 䢂, so everyone types 嗰 and 𨋢."""
+    return "\u4e00" <= simplified <= "\u9fff"
+
+
+@cache
+def characters() -> Characters:
+    """Rows: a Simplified character, its candidates, and the forms that only Traditional uses."""
+    lines = (TABLES / "script_characters.tsv").read_text(encoding="utf-8").splitlines()
+    return characters_from([line.split("\t") for line in lines if not line.startswith("#")])
+
+
+def characters_from(rows: Sequence[Sequence[str]]) -> Characters:
+    return Characters(
+        candidates={typed: meant for typed, meant, _ in rows if meant != typed},
+        folding=Folding({ord(form): typed for typed, _, forms in rows for form in forms}),
+        simplified=frozenset(typed for typed, meant, _ in rows if typed not in meant),
+        traditional=frozenset(
+            form for typed, _, forms in rows if is_everyday(typed) for form in forms
+        ),
+    )
+
+
+@cache
+def _weights(typed: str) -> dict[str, tuple[int, ...]]:
+    """For each feature, its weights for the second and later candidates against the first."""
+    weights: dict[str, tuple[int, ...]] = {}
+    for group in _weight_rows()[typed].split("\t"):
+        values, *features = group.split(" ")
+        weights |= dict.fromkeys(features, tuple(map(int, values.split(","))))
+    return weights
+
+
+@cache
+def _weight_rows() -> dict[str, str]:
+    text = gzip.decompress((TABLES / "script_weights.tsv.gz").read_bytes()).decode()
+    return {line[0]: line[2:] for line in text.splitlines()}
