@@ -11,17 +11,20 @@ from typing import IO
 import numpy as np
 
 from lmforge.core.errors import UserError, located
-from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, Vocabulary
+from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram import arpa_rows
 from lmforge.ngram.assemble import Table, assemble, filled, joined, trimmed
 from lmforge.ngram.lookup import locate
 from lmforge.ngram.model import LOG_ZERO, Model
-from lmforge.ngram.workers import in_threads
+from lmforge.ngram.threads import ordered_map
 
 MAX_ORDER = 64
 MAX_ROWS = 2**31 - 1  # of one order
 BLOCK = 1 << 21  # bytes; also the limit on a line, and on the text before \data\
 
+KENLM_BINARY = b"mmap lm "  # how its files start
+
+_NO_UNKNOWN_WORD = -100  # what KenLM gives unknown words if there is no <unk>
 _ROUNDING = 1e-4  # IRSTLM writes log-probabilities a little above 0
 _DATA = re.compile(rb"^[ \t]*\\data\\[ \t\r]*\n", re.MULTILINE)
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,18})\s*=\s*(\d{1,18})\s*")
@@ -36,6 +39,7 @@ class Listing:
     vocabulary: Vocabulary
     tables: list[Table]
     declared: list[int]
+    head: bytes  # the first block, untouched
 
 
 def read_arpa(file: IO[bytes], name: str) -> Model:
@@ -47,6 +51,8 @@ def read_arpa(file: IO[bytes], name: str) -> Model:
     if np.isnan(model.levels[0].logprobs[EOS]):
         raise located("there is no 1-gram </s>; train with sentence marks", name)
     model.levels[0].logprobs[BOS] = LOG_ZERO
+    if np.isnan(model.levels[0].logprobs[UNK]):
+        model.levels[0].logprobs[UNK] = _NO_UNKNOWN_WORD
     for level in model.levels:
         np.minimum(level.logprobs, 0, out=level.logprobs)
     return trimmed(filled(model))
@@ -79,14 +85,17 @@ class _Parser:
         return located(problem, self.name, self.line + lines_on)
 
     def parse(self, file: IO[bytes]) -> Listing:
-        sections = _sections(self.after_preamble(_blocks(file, self.name)))
+        if (head := file.read(BLOCK)).startswith(KENLM_BINARY):
+            problem = "this is a KenLM binary, which only `ppl` reads; give the ARPA file"
+            raise located(problem, self.name)
+        sections = _sections(self.after_preamble(_blocks(head, file, self.name)))
         declared = self.header(next(sections)[1])
         vocabulary, words = Vocabulary.of(()), arpa_rows.word_table({})
         tables: list[Table] = []
         for title, blocks in sections:
             order = len(tables) + 1
             if title == b"\\end\\" and tables and not any(declared[len(tables) :]):
-                return Listing(vocabulary, tables, declared)
+                return Listing(vocabulary, tables, declared, head)
             wanted = f"\\{order}-grams:" if order <= len(declared) else "\\end\\"
             if title != wanted.encode():
                 cut_short = wanted.encode().startswith(title)
@@ -150,7 +159,7 @@ class _Parser:
             return block, arpa_rows.parse_rows(block or b"", order, words)
 
         parts = []
-        for block, parsed in in_threads(parse, chain([b""], blocks)):
+        for block, parsed in ordered_map(parse, chain([b""], blocks)):
             if block is None:
                 raise self.error(_CUT_SHORT, -1)
             if parsed.fault:
@@ -175,9 +184,8 @@ def _describe(parsed: arpa_rows.Parsed, order: int, block: bytes) -> str:
     return f"{problem}; mend or remove the row"
 
 
-def _blocks(file: IO[bytes], name: str) -> Iterator[bytes]:
+def _blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:
     """The file as UTF-8, in blocks of whole lines."""
-    first = file.read(BLOCK)
     chunks: Iterable[bytes] = chain([first], iter(partial(file.read, BLOCK), b""))
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         chunks = map(str.encode, codecs.iterdecode(chunks, "utf-16", "replace"))
@@ -195,7 +203,7 @@ def _blocks(file: IO[bytes], name: str) -> Iterator[bytes]:
 
 
 def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Iterable[bytes | None]]]:
-    """Each title line, such as `\\2-grams:`, with the blocks under it. None marks the file's end."""
+    """Each title, such as `\\2-grams:`, with the blocks under it. None marks the file's end."""
 
     def titled() -> Iterator[tuple[tuple[int, bytes], bytes | None]]:
         section = (0, b"")

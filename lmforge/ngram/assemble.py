@@ -8,9 +8,9 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s, kernel
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.lookup import ABSENT, backed_off, find, locate
+from lmforge.ngram.lookup import ABSENT, backed_off, find, locate, slices
 from lmforge.ngram.model import LOG_ZERO, Level, Model
-from lmforge.ngram.workers import in_threads, slices
+from lmforge.ngram.threads import ordered_map
 
 
 class Table(NamedTuple):
@@ -113,7 +113,7 @@ def _with_level(model: Model, table: Table) -> Model:
         rows = _counting_sort(words, len(model.vocabulary))
         rows = rows[_counting_sort(contexts[rows], len(model.levels[-1]))]
         rows = rows[np.diff(keys[rows], prepend=-1) != 0]
-        columns = list(in_threads(lambda column: column.take(rows), columns))
+        columns = list(ordered_map(lambda column: column.take(rows), columns))
     return Model(model.vocabulary, (*model.levels, Level(*columns)))  # type: ignore[arg-type]
 
 
@@ -127,7 +127,7 @@ def _links(model: Model, ngrams: Int32s) -> tuple[Int32s, Int32s]:
         return contexts, find(model, model.order, shortened[contexts], words)
 
     shortened = np.append(model.levels[-1].suffixes, np.int32(ABSENT))  # ABSENT picks the last
-    contexts, suffixes = zip(*in_threads(link, slices(len(ngrams))), strict=True)
+    contexts, suffixes = zip(*ordered_map(link, slices(len(ngrams))), strict=True)
     return np.concatenate(contexts), np.concatenate(suffixes)
 
 

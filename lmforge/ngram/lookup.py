@@ -27,6 +27,11 @@ def locate(model: Model, ngrams: Int32s) -> Int32s:
     return np.ascontiguousarray(rows)
 
 
+def slices(count: int, size: int = 1 << 16) -> list[slice]:
+    """Cut `count` queries into pieces that fit the cache. There is always at least one."""
+    return [slice(first, first + size) for first in range(0, max(count, 1), size)]
+
+
 def backed_off(model: Model, order: int) -> Float64s:
     """What each n-gram of this order would score if it were not listed."""
     level, below = model.levels[order - 1], model.levels[order - 2]

@@ -51,10 +51,11 @@ class Model:
     def size(self) -> int:
         return sum(map(len, self.levels))
 
-    def ngrams(self, order: int) -> Int32s:
-        """The word ids of one order's rows, with shape (rows, order)."""
-        ids = np.empty((len(self.levels[order - 1]), order), np.int32)
-        rows = np.arange(len(ids), dtype=np.int32)
+    def ngrams(self, order: int, rows: Int32s | Int64s | None = None) -> Int32s:
+        """The word ids of one order's rows, or of some of them, with shape (rows, order)."""
+        if rows is None:
+            rows = np.arange(len(self.levels[order - 1]))
+        ids = np.empty((len(rows), order), np.int32)
         for position in reversed(range(order)):
             ids[:, position] = self.levels[position].words[rows]
             rows = self.levels[position].contexts[rows]

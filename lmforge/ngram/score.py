@@ -6,10 +6,10 @@ import numpy as np
 
 from lmforge.core.arrays import Float64s, Int32s, Int64s
 from lmforge.core.vocabulary import UNK, Vocabulary
-from lmforge.ngram.lookup import ABSENT, find
+from lmforge.ngram.lookup import ABSENT, find, slices
 from lmforge.ngram.model import Model
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.workers import in_threads, slices
+from lmforge.ngram.threads import ordered_map
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def score(model: Model, sentences: Sentences) -> Scores:
         starts = sentences.starts[some.start : some.stop + 1]
         return _score(model, ids[starts[0] : starts[-1]], starts[:-1] - starts[0])
 
-    parts = list(in_threads(score_some, slices(len(sentences), 4096)))
+    parts = list(ordered_map(score_some, slices(len(sentences), 4096)))
     logprobs = np.concatenate([part.logprobs for part in parts])
     return Scores(logprobs, np.concatenate([part.orders for part in parts]))
 

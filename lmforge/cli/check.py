@@ -1,0 +1,29 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli import options
+from lmforge.cli.console import print_json, print_lines
+
+
+def check(
+    model: Annotated[
+        Path, typer.Argument(help="An ARPA file from any toolkit, or a build folder.")
+    ],
+    json: options.Json = False,
+) -> None:
+    """Say what is wrong with a model, and exit with status 1 if anything is."""
+    from lmforge.api import models
+
+    verdict = models.check(model)
+    if json:
+        print_json({"valid": not verdict.problems, **asdict(verdict)})
+    elif verdict.problems:
+        print_lines(f"{model}: {problem}" for problem in verdict.problems)
+    else:
+        size, error = f"{sum(verdict.counts):,} n-grams", abs(verdict.worst_sum - 1)
+        print_lines([f"{model} is valid: {size}, and every history sums to one within {error:.0e}"])
+    if verdict.problems:
+        raise typer.Exit(1)

@@ -1,0 +1,71 @@
+"""Relative-entropy pruning (Stolcke 1998): n-grams go, and the rest keep their probabilities."""
+
+import numpy as np
+
+from lmforge.core.arrays import Bools, Float64s
+from lmforge.core.errors import UserError
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.assemble import closure, subset, trimmed
+from lmforge.ngram.backoff import NOTHING_LEFT, normalised, probabilities, remainders
+from lmforge.ngram.model import Masses, Model
+from lmforge.ngram.threads import in_parallel
+
+
+def check_size(size: int, vocabulary: Vocabulary) -> None:
+    if size < len(vocabulary):
+        raise UserError(
+            f"a size of {size:,} is below the vocabulary, which pruning keeps; "
+            f"the smallest possible size is {len(vocabulary)}"
+        )
+
+
+def prune_by_entropy(model: Model, masses: Masses, size: int) -> Model:
+    """Keep exactly `size` n-grams, or all if there are fewer."""
+    check_size(size, model.vocabulary)
+    # A context or suffix ranks with the best n-gram that needs it, and wins the tie.
+    ranks = entropy_losses(model, masses)
+    for index in range(model.order - 1, 1, -1):
+        np.maximum.at(ranks[index - 1], model.levels[index].contexts, ranks[index])
+        np.maximum.at(ranks[index - 1], model.levels[index].suffixes, ranks[index])
+    return normalised(trimmed(subset(model, best(ranks, size))))
+
+
+def prune_by_threshold(model: Model, masses: Masses, threshold: float) -> Model:
+    """Drop each n-gram whose loss alone raises perplexity by less than this share, like SRILM."""
+    keep = [losses >= np.log1p(threshold) for losses in entropy_losses(model, masses)]
+    return normalised(trimmed(subset(model, closure(model, keep))))
+
+
+def entropy_losses(model: Model, masses: Masses) -> list[Float64s]:
+    """For each row, the relative entropy in nats that dropping it alone would cost.
+
+    With q = p(w | h'), and back-off weights b before and b' after, that is
+
+        P(h) [p(w | h) ln(p(w | h) / (b' q)) + (1 - the listed p(. | h)) ln(b / b')].
+
+    Unigrams cost infinity, and the rows that a shard holds only as contexts NaN.
+    """
+    values = [probabilities(level.logprobs) for level in model.levels]
+
+    def losses(index: int) -> Float64s:
+        level, own, lower = model.levels[index], values[index], values[index - 1]
+        left, room = (
+            np.maximum(remainder, NOTHING_LEFT)[level.contexts]
+            for remainder in remainders(level, own, lower)
+        )
+        fallback = lower[level.suffixes]
+        backoff = (left + own) / (room + fallback)
+        loss = own * np.log(own / (backoff * fallback)) + left * np.log(left / (room * backoff))
+        return masses[index - 1][level.contexts] * np.maximum(loss, 0)
+
+    return [np.full(len(values[0]), np.inf), *in_parallel(losses, range(1, model.order))]
+
+
+def best(ranks: list[Float64s], count: int) -> list[Bools]:
+    """Mark the `count` highest. Ties go to the lower order, then to the earlier n-gram."""
+    flat = np.concatenate(ranks)
+    count = min(count, len(flat))
+    lowest = np.partition(flat, -count)[-count]
+    keep = flat > lowest
+    keep[np.flatnonzero(flat == lowest)[: count - np.count_nonzero(keep)]] = True
+    return np.split(keep, np.cumsum([len(level) for level in ranks[:-1]], dtype=np.int64))
