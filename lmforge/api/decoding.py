@@ -1,0 +1,193 @@
+"""Decode with a build, and tune its decoder."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from lmforge.api.exporting import read_recogniser
+from lmforge.api.scoring import read_transcripts
+from lmforge.core.batch import Dropped, Drops
+from lmforge.core.errors import UserError, located
+from lmforge.core.reading import PLAIN, ReadOptions
+from lmforge.corpus.files import STANDARD_INPUT, Location, find_files
+from lmforge.corpus.records import read_batches, read_file
+from lmforge.decode.decoder import Decoder, Hypothesis, Scales
+from lmforge.decode.frames import Frames
+from lmforge.decode.search import BEAM
+from lmforge.evaluate.errors import Figures, error_rate
+from lmforge.evaluate.transcripts import scoring_form
+from lmforge.evaluate.tuning import Utterances, tune
+from lmforge.lexicon.phones import phone_set
+from lmforge.pipeline.decoding import SyllableDecoder, open_decoder
+from lmforge.pipeline.folder import Build
+from lmforge.pipeline.graphs import graph_name, graph_tokens
+from lmforge.pipeline.posteriors import Layout, check_files, layout_of, read_frames
+from lmforge.pipeline.recognition import sample
+from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, read_scales, write_scales
+
+MAX_NBEST = 1000
+MAX_BEAM = 100
+
+
+class Result(NamedTuple):
+    """Distinct hypotheses, best first. A line's id is its number, and `count` is fixed-point."""
+
+    id: str
+    hypotheses: list[Hypothesis]
+    count: int | None = None
+
+    @property
+    def text(self) -> str:
+        return self.hypotheses[0].text if self.hypotheses else ""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the posteriors' columns stand for: a phone set, a list of tokens, or both.
+
+    With both, the tokens are that set's phones in the acoustic model's own order.
+    """
+
+    phones: str | None = None
+    tokens: Path | None = None
+    bpe_model: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.bpe_model and (self.phones or not self.tokens):
+            raise UserError("--bpe-model needs the same recogniser's --tokens, without --phones")
+
+
+@dataclass(frozen=True)
+class Search:
+    """With `rescore` off there is only the first pass."""
+
+    nbest: int = 1
+    beam: float = BEAM
+    rescore: bool = True
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.nbest <= MAX_NBEST:
+            raise UserError(f"--nbest must be from 1 to {MAX_NBEST:,}")
+        if not 0 < self.beam <= MAX_BEAM:
+            raise UserError(f"--beam must be above 0 and at most {MAX_BEAM}")
+
+
+RECIPE_PHONES, BEST_ONLY = Columns(), Search()
+
+
+def decode_syllables(
+    folder: Path | str,
+    paths: Iterable[Location] | None = None,
+    options: ReadOptions = PLAIN,
+    search: Search = BEST_ONLY,
+    drops: Drops | None = None,
+) -> Iterator[Result]:
+    """A result for each line of Jyutping or Pinyin, which may lack tones and hold English words."""
+    build, names = Build(folder), find_files(paths) if paths else [STANDARD_INPUT]
+    syllables = SyllableDecoder(build, search.rescore, search.beam)
+    scales = read_scales(build, TYPED)
+    for name in names:
+        for chunk in read_file(name, options):
+            if drops is not None:
+                drops.update(chunk.problems.values())
+            for index, line in enumerate(chunk.batch.lines()):
+                try:
+                    frames = syllables.reader.frames("" if index in chunk.problems else line)
+                except UserError as error:
+                    raise located(str(error), name, chunk.lines[index]) from None
+                found = syllables.decoder.decode(frames, scales, search.nbest)
+                count = None if options.count_column is None else int(chunk.batch.counts[index])
+                yield Result(str(chunk.lines[index]), found, count)
+
+
+def decode_posteriors(
+    folder: Path | str,
+    paths: Sequence[Location],
+    columns: Columns = RECIPE_PHONES,
+    search: Search = BEST_ONLY,
+) -> Iterator[Result]:
+    """A result for each array of CTC posteriors, (frames, tokens), in .npy and .npz files."""
+    build = Build(folder)
+    layout = _layout(build, columns)
+    check_files(paths, layout)
+    decoder = open_decoder(build, layout.inventory, search.rescore, search.beam)
+    scales = read_scales(build, graph_name(layout.inventory))
+    for key, frames in read_frames(paths, layout):
+        if not (found := decoder.decode(frames, scales, search.nbest)):
+            warnings.warn(f"{key}: no path through the graph reads these posteriors", stacklevel=2)
+        yield Result(key, found)
+
+
+def tune_on_text(
+    folder: Path | str, dev: Location, options: ReadOptions = PLAIN, limit: int = 1000
+) -> dict[str, Figures]:
+    """Tune for typed syllables and for the simulated channel, on up to `limit` lines of raw text.
+
+    The scales are kept in the build, and returned with the dev error rates before and after.
+    """
+    build = Build(folder)
+    lines = (line for batch in read_batches([dev], options) for line in batch.lines())
+    spoken = map(build.processor.spoken, sample(list(lines), 2 * limit))
+    texts = sample([text for text in spoken if not isinstance(text, Dropped)], limit)
+    if not texts:
+        raise located("it has no text that can be spoken; give a query on each line", str(dev))
+    syllables = SyllableDecoder(build)
+    return {
+        kind: _tune(build, kind, syllables.decoder, syllables.utterances(texts, kind))
+        for kind in (TYPED, SIMULATED)
+    }
+
+
+def tune_on_posteriors(
+    folder: Path | str,
+    references: Location,
+    paths: Sequence[Location],
+    columns: Columns = RECIPE_PHONES,
+    encoding: str = "utf-8",
+) -> dict[str, Figures]:
+    """As `tune_on_text`, for one acoustic model. `references` is a Kaldi-style text file."""
+    build = Build(folder)
+    layout = _layout(build, columns)
+    ids, said = check_files(paths, layout), read_transcripts(references, encoding)
+    if missing := [key for key in ids if key not in said]:
+        problem = f"it has no text for {missing[0]}; start a line with the id of each array"
+        raise located(problem, str(references))
+    if not ids:
+        raise UserError("the files hold no posteriors to tune on")
+    spoken = {key: scoring_form(said[key], build.processor.normalizer) for key in ids}
+
+    def utterances() -> Iterator[tuple[Frames, str]]:
+        return ((frames, spoken[key]) for key, frames in read_frames(paths, layout))
+
+    key = graph_name(layout.inventory)
+    return {key: _tune(build, key, open_decoder(build, layout.inventory), utterances)}
+
+
+def _tune(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
+    def measured(scales: Scales) -> float | None:
+        pairs = [(said, Result("", decoder.decode(f, scales)).text) for f, said in utterances()]
+        return error_rate(*zip(*pairs, strict=True))
+
+    scales = tune(decoder, utterances, default_scales(key))
+    write_scales(build, key, scales)
+    before, after = measured(default_scales(key)), measured(scales)
+    return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}
+
+
+def _layout(build: Build, columns: Columns) -> Layout:
+    usual = build.manifest["recipe"]["lexicon"]
+    if columns.phones:
+        phones = phone_set(build.locale, columns.phones)
+    else:
+        phones = phone_set(build.locale, usual["phones"], usual["sharing"])
+    if columns.tokens is None:
+        return layout_of(phones)
+    listed = read_recogniser(columns.tokens, columns.bpe_model)
+    if not columns.phones and listed.tokens != graph_tokens(phones):
+        return layout_of(listed)
+    try:
+        return layout_of(phones, listed)
+    except UserError as error:
+        raise located(str(error), str(columns.tokens)) from None

@@ -1,0 +1,93 @@
+"""lmforge decode"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json
+
+_COLUMNS = "What the posteriors' columns are"
+
+BuildFolder = Annotated[Path, typer.Argument(help="A build folder.", show_default=False)]
+Phones = Annotated[
+    str | None,
+    typer.Option(help="A phone set. By default, the recipe's.", rich_help_panel=_COLUMNS),
+]
+Tokens = Annotated[
+    Path | None,
+    typer.Option(help="A recogniser's tokens.txt or vocab.json.", rich_help_panel=_COLUMNS),
+]
+BpeModel = Annotated[
+    Path | None,
+    typer.Option(help="That recogniser's SentencePiece model.", rich_help_panel=_COLUMNS),
+]
+
+
+def decode(
+    build: BuildFolder,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="Posteriors in .npy or .npz files; or with --syllables, text or standard input.",
+            show_default=False,
+        ),
+    ] = None,
+    syllables: Annotated[
+        bool, typer.Option("--syllables", help="Read lines of Jyutping or Pinyin.")
+    ] = False,
+    nbest: Annotated[
+        int, typer.Option(help="Write so many texts for each: id-rank, text and confidence.")
+    ] = 1,
+    beam: Annotated[
+        float, typer.Option(help="Wider is slower and makes fewer search errors.")
+    ] = 16,
+    rescore: Annotated[bool, typer.Option(help="Run the second pass.")] = True,
+    json: Json = False,
+    phones: Phones = None,
+    tokens: Tokens = None,
+    bpe_model: BpeModel = None,
+    column: Column = None,
+    count_column: CountColumn = None,
+    encoding: Encoding = "utf-8",
+    format: Format = None,
+) -> None:
+    """Turn CTC posteriors, or lines of syllables, into text."""
+    from lmforge.api.decoding import Columns, Search, decode_posteriors, decode_syllables
+    from lmforge.cli.console import print_json, print_lines, report_drops
+    from lmforge.core.batch import Drops, format_count
+    from lmforge.core.errors import UserError
+    from lmforge.core.reading import ReadOptions
+
+    search, columns, drops = (
+        Search(nbest, beam, rescore),
+        Columns(phones, tokens, bpe_model),
+        Drops(),
+    )
+    if syllables and columns != Columns():
+        raise UserError("--phones, --tokens and --bpe-model are for posteriors, not --syllables")
+    if syllables:
+        options = ReadOptions(column, count_column, encoding, format)
+        results = decode_syllables(build, inputs, options, search, drops)
+    elif inputs:
+        results = decode_posteriors(build, inputs, columns, search)
+    else:
+        raise UserError("give .npy or .npz files of posteriors, or add --syllables")
+
+    one_array = inputs and len(inputs) == 1 and inputs[0].is_file() and inputs[0].suffix == ".npy"
+    for result in results:
+        count = "" if result.count is None else format_count(result.count)
+        if json:
+            found = [hypothesis._asdict() for hypothesis in result.hypotheses]
+            counted = {"count": float(count)} if count else {}
+            print_json({"id": result.id, "text": result.text, **counted, "nbest": found})
+        elif nbest > 1:
+            print_lines(
+                f"{result.id}-{rank}\t{text}\t{confidence:.4f}"
+                for rank, (text, confidence, _) in enumerate(result.hypotheses, 1)
+            )
+        elif syllables or one_array:
+            print_lines([f"{result.text}\t{count}" if count else result.text])
+        else:
+            print_lines([f"{result.id} {result.text}".rstrip()])
+    report_drops(drops)

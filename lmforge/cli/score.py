@@ -1,0 +1,95 @@
+"""lmforge score"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lmforge.cli.options import Encoding, Json, LocaleName
+from lmforge.core.locale import DEFAULT_LOCALE
+
+_PARTS = {
+    "chinese": "Chinese",
+    "cantonese_terms": "  Cantonese terms",
+    "other_characters": "  other characters",
+    "english": "English",
+}
+_EDITS = ("substitutions", "deletions", "insertions")
+_CONFUSIONS = 10
+
+
+def score(
+    reference: Annotated[
+        Path,
+        typer.Argument(help="An utterance's id and its text on each line.", show_default=False),
+    ],
+    hypothesis: Annotated[
+        Path, typer.Argument(help="The same, from any recogniser.", show_default=False)
+    ],
+    documents: Annotated[
+        Path | None, typer.Option(help="A collection to search, one to a line, for WebScore.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="Another recogniser's output, to compare with in pairs.")
+    ] = None,
+    locale: LocaleName = DEFAULT_LOCALE,
+    json: Json = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Error rates and WebScore from Kaldi-style text files."""
+    from lmforge.api import scoring
+    from lmforge.cli.console import print_json, print_lines, print_table
+
+    figures = scoring.score(
+        reference,
+        hypothesis,
+        locale=locale,
+        documents=documents,
+        baseline=baseline,
+        encoding=encoding,
+    )
+    if json:
+        print_json(figures)
+        return
+    parts = {label: figures["parts"].get(key) for key, label in _PARTS.items()}
+    rows = [
+        (label, part["tokens"], _rate(part["error_rate"]), *(part[edit] for edit in _EDITS))
+        for label, part in {"all": figures, **parts}.items()
+        if part
+    ]
+    print_table(("", "tokens", "errors %", *_EDITS), rows)
+    print_lines(["", *_summary(figures)])
+    if confusions := figures["confusions"][:_CONFUSIONS]:
+        print_lines([""])
+        print_table(
+            ("reference", "hypothesis", "count"),
+            ((c["reference"] or "∅", c["hypothesis"] or "∅", c["count"]) for c in confusions),
+        )
+
+
+def _summary(figures: dict[str, Any]) -> Iterator[str]:
+    yield f"mixed error rate {_with_interval(figures['error_rate'], figures['interval'])}"
+    wrong = figures["utterance_error_rate"]
+    yield f"{wrong:.2f}% of {figures['utterances']:,} utterances have an error"
+    if figures["oracle_error_rate"] != figures["error_rate"]:
+        yield f"oracle error rate of the n-best lists {figures['oracle_error_rate']:.2f}%"
+    if change := figures.get("against_baseline"):
+        low, high = change["interval"]
+        yield (
+            f"against the baseline {change['difference']:+.2f} points "
+            f"(95% interval {low:+.2f} to {high:+.2f}): "
+            f"{change['better']:,} utterances better, {change['worse']:,} worse"
+        )
+    if web := figures.get("webscore"):
+        for rank, rate in web["at"].items() if web["searched"] else ():
+            yield f"WebScore at {rank} {_with_interval(rate, web['intervals'][rank])}"
+        yield f"{web['searched']:,} references find a document, and {web['found_nothing']:,} none"
+
+
+def _rate(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.2f}"
+
+
+def _with_interval(rate: float, interval: list[float]) -> str:
+    return f"{rate:.2f}% (95% interval {interval[0]:.2f} to {interval[1]:.2f})"

@@ -1,0 +1,69 @@
+"""The second pass's costs: whole models in the place of the graph's pruned one."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from lmforge.core.arrays import Float64s
+from lmforge.decode.search import Path
+from lmforge.graph.spellings import Spellings
+from lmforge.ngram.model import Model
+from lmforge.ngram.score import score
+from lmforge.ngram.sentences import Sentences
+
+
+class Scorer(Protocol):
+    """A second-pass model, with its share of the language model scale before any tuning."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def model(self) -> Model: ...
+    @property
+    def weight(self) -> float: ...
+    def tokens(self, spoken: str) -> list[str]: ...
+
+
+def model_costs(scorer: Scorer, texts: Sequence[str]) -> Float64s:
+    """Negative natural-log probabilities of texts in spoken form."""
+    sentences = Sentences.of(map(scorer.tokens, texts), scorer.model.vocabulary)
+    return np.asarray(-math.log(10) * score(scorer.model, sentences).totals(sentences))
+
+
+class Pronunciations:
+    """Recovers the lexicon's share of a path's cost, which LG has merged with the model's."""
+
+    def __init__(self, spellings: Spellings) -> None:
+        self._spellings: dict[int, list[tuple[tuple[int, ...], float]]] = {}
+        self._silence: dict[int, float] = {}
+        for word, labels, cost in spellings.entries:
+            tokens = tuple(label for label in labels if label < len(spellings.tokens))
+            if not word:
+                self._silence[tokens[0]] = cost
+            elif tokens:
+                self._spellings.setdefault(word, []).append((tokens, cost))
+
+    def cost(self, path: Path) -> float:
+        """Of the cheapest way to share the path's tokens out among its words."""
+        heard = path.tokens
+        reached = self._after_silence({0: 0.0}, heard)
+        for word, arc_cost in path.outputs:
+            further: dict[int, float] = {}
+            for start, so_far in reached.items():
+                # A label outside the lexicon is one piece of a word that was spelled out.
+                piece = [(heard[start : start + 1], arc_cost)]
+                for tokens, cost in self._spellings.get(word, piece):
+                    end = start + len(tokens)
+                    if heard[start:end] == tokens and so_far + cost < further.get(end, math.inf):
+                        further[end] = so_far + cost
+            reached = self._after_silence(further, heard) if self._silence else further
+        return reached[len(heard)]
+
+    def _after_silence(self, reached: dict[int, float], heard: tuple[int, ...]) -> dict[int, float]:
+        for place, cost in list(reached.items()):
+            while place < len(heard) and heard[place] in self._silence:
+                place, cost = place + 1, cost + self._silence[heard[place]]
+                reached[place] = min(cost, reached.get(place, cost))
+        return reached

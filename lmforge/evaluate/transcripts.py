@@ -1,0 +1,86 @@
+"""Kaldi-style transcripts, and the one spelling in which they are compared."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from lmforge.core.batch import Dropped
+from lmforge.core.errors import located
+from lmforge.core.han import HAN, is_han, join_words, mixed_tokens
+from lmforge.core.locale import CMN_CN, Locale
+from lmforge.evaluate.errors import Terms
+from lmforge.normalize.normalizer import Normalizer
+from lmforge.normalize.script import convert
+from lmforge.normalize.spelling import settle
+from lmforge.translate.terms import term_mask
+
+MAX_CHARACTERS = 100_000
+OTHER_SCRIPT = 0.05  # the share of characters that conversion changes in a file of the other script
+
+_TERMS = {"yue": term_mask}
+_NOT_SPEECH = re.compile(r"<[^<>\s]+>|\[[A-Za-z_-]+\]|▁")  # <unk>, [noise], a word-start mark
+_WORD = re.compile(f"[{HAN}]|[^\\W_{HAN}]+(?:'[^\\W_{HAN}]+)*")
+_RANKED = re.compile(r"(.+)-(\d+)")
+_WITH_CONFIDENCE = re.compile(r"^(\S+-\d+\t[^\t]*)\t[01]\.\d{4}$")  # as `decode --nbest` writes
+_CLAUSE = re.compile(r".{1,150}(?:[。！？；，]|[.,!?;] |$)|.{1,150} |.{1,150}")
+
+
+def parse_transcripts(lines: Iterable[str], name: str) -> dict[str, str]:
+    """Each line is an utterance's id, then white space and its text, which may be empty."""
+    texts: dict[str, str] = {}
+    for number, line in enumerate(lines, 1):
+        if not (fields := _WITH_CONFIDENCE.sub(r"\1", line).split(maxsplit=1)):
+            continue
+        if fields[0] in texts:
+            problem = f"the id {fields[0]} is used twice; start each line with an id of its own"
+            raise located(problem, name, number)
+        if len(line) > MAX_CHARACTERS:
+            raise located(f"lines may have {MAX_CHARACTERS:,} characters", name, number)
+        texts[fields[0]] = "".join(fields[1:]).strip()
+    return texts
+
+
+def nbest_lists(hypotheses: Mapping[str, str], ids: Mapping[str, str]) -> dict[str, list[str]]:
+    """The hypotheses by utterance. Kaldi numbers an n-best list's ids: utt-1, utt-2 and so on."""
+    ranked: dict[str, dict[int, str]] = {}
+    for key, text in hypotheses.items():
+        match = None if key in ids else _RANKED.fullmatch(key)
+        utterance, rank = (match[1], int(match[2])) if match and match[1] in ids else (key, -1)
+        ranked.setdefault(utterance, {})[rank] = text
+    return {key: [texts[rank] for rank in sorted(texts)] for key, texts in ranked.items()}
+
+
+def scoring_form(text: str, normalizer: Normalizer) -> str:
+    """Spoken form. What the normaliser would drop from a log is still scored, word for word."""
+    text = join_words(_NOT_SPEECH.sub(" ", text).split())
+    words = []
+    for clause in _CLAUSE.findall(text):  # the normaliser is made for text the length of a query
+        written = normalizer.written(clause)
+        readings = normalizer.readings(written)
+        if isinstance(readings, Dropped):
+            words += _WORD.findall(unicodedata.normalize("NFC", written).lower())
+        else:
+            words += mixed_tokens(readings[0].text)
+    return join_words(words)
+
+
+def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
+    """Whether a recogniser writes Simplified where the locale is Traditional, or the reverse."""
+    characters = changed = 0
+    for text in texts:
+        own, converted = (list(filter(is_han, f(text, locale))) for f in (settle, convert))
+        characters += len(own)
+        changed += sum(a != b for a, b in zip(own, converted, strict=False))
+    return changed > OTHER_SCRIPT * characters
+
+
+@cache
+def simplified(token: str) -> str:
+    """The spelling that both scripts can reach: 发 cannot say whether it is 發 or 髮."""
+    return convert(token, CMN_CN)
+
+
+def terms_of(locale: Locale) -> Terms | None:
+    """What marks the words that set the locale's speech apart from Standard Chinese."""
+    return _TERMS.get(locale.language)
