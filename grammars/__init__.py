@@ -1,1 +1,1 @@
-"""Pynini grammars that read numbers and symbols aloud, with their word lists."""
+"""Pynini grammars from written to spoken form, and their word lists. See docs/normalisation.md."""

@@ -1,17 +1,31 @@
-"""Written form to spoken form."""
+"""Written form to spoken form: clean up, classify spans, then say each by its class's grammar."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from lmforge.core.batch import Dropped
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
+from lmforge.grammars.tables import alternatives
+from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import clean
+from lmforge.normalize.foreign import is_foreign
+from lmforge.normalize.names import users_names
 from lmforge.normalize.personal import personal_data
 from lmforge.normalize.script import convert
+from lmforge.normalize.spans import Span
+from lmforge.normalize.urls import host_parts
+from lmforge.normalize.verbalize import PATHS, Choice, combine, shares, transduce
 
-MAX_LENGTH = 100_000
+MAX_LENGTH = 100_000  # characters in a record
+MAX_READINGS = 100
+REMEMBERED_SPANS = 1 << 17
+
+_NOT_HAN = re.compile(f"[^{HAN}]+")
+_LETTER = re.compile("[a-z](?:'s)?")
 
 
 class Reading(NamedTuple):
@@ -21,24 +35,82 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Normalizer:
+    """Plain data, so it pickles small. Its tables are loaded when it is first used."""
+
     locale: Locale
-    exceptions: tuple[tuple[str, str], ...] = ()
-    url_words: tuple[tuple[str, int], ...] = ()
+    exceptions: tuple[tuple[str, str], ...] = ()  # written form, and how it is said
+    url_words: tuple[tuple[str, int], ...] = ()  # from domains.log_words
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Normalizer, (self.locale, self.exceptions, self.url_words)
 
     def written(self, line: str) -> str:
-        return convert(clean(line), self.locale)
+        """Clean text in the locale's script, which keeps its case, digits and punctuation."""
+        return line if len(line) > MAX_LENGTH else convert(clean(line), self.locale)
 
     def screen(self, written: str) -> Dropped | None:
+        """Why a whole record must stay out, if it must. Call this before splitting prose."""
         if len(written) > MAX_LENGTH:
             return Dropped("too long")
         return Dropped(kind) if (kind := personal_data(written)) else None
 
+    def spans(self, written: str) -> list[Span]:
+        return self._classifier.spans(written)
+
     def readings(self, written: str, n: int = 1) -> list[Reading] | Dropped:
-        text = written.lower().translate(str.maketrans("0123456789", "零一二三四五六七八九"))
-        words = re.findall(f"[{HAN}]+|[a-z]+(?:'[a-z]+)*", text)
-        return [Reading(join_words(words), 1.0)] if words else Dropped("nothing to say")
+        """Up to n ways to say screened text, the usual one first. Their weights sum to one."""
+        if is_foreign(written):
+            return Dropped("other language")
+        if self._classifier.start.search(written):
+            choices = combine([self.say(span) for span in self.spans(written)], n)
+        else:
+            choices = [Choice(0.0, _NOT_HAN.sub("", written))]
+        if not choices[0].text:
+            return Dropped("nothing to say")
+        if len(choices) == 1:
+            return [Reading(choices[0].text, 1.0)]
+        return [Reading(*pair) for pair in shares(choices).items()]
 
     def spoken(self, line: str) -> str | Dropped:
+        """The usual reading of a raw line."""
         written = self.written(line)
         readings = self.screen(written) or self.readings(written)
         return readings if isinstance(readings, Dropped) else readings[0].text
+
+    def say(self, span: Span) -> list[Choice]:
+        """A span's readings, best first."""
+        return [Choice(0.0, span.text)] if span.kind == "han" else self._remembered(span)
+
+    @cached_property
+    def _remembered(self) -> Callable[[Span], list[Choice]]:
+        return lru_cache(REMEMBERED_SPANS)(self._verbalize)
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        pairs = ((self.written(written), spoken) for written, spoken in self.exceptions)
+        return Classifier(self.locale, users_names(pair for pair in pairs if pair[0]))
+
+    def _verbalize(self, span: Span) -> list[Choice]:
+        match span.kind:
+            case "silent":
+                return [Choice(0.0, "")]
+            case "word":
+                return [Choice(0.0, span.text.lower())]
+            case "letters":
+                return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
+            case "url":
+                return combine([self.say(part) for part in host_parts(span, self.url_words)], PATHS)
+            case "name" | "exception":
+                listed = alternatives(dict(span.fields)["spoken"])
+                tidy = self._as_speech if span.kind == "exception" else str
+                return [Choice(cost, tidy(text)) for text, cost in listed] or [Choice(0.0, "")]
+        return [Choice(cost, convert(text, self.locale)) for cost, text in transduce(span)]
+
+    def _as_speech(self, text: str) -> str:
+        """A user's reading in spoken form. Its lower-case words are taken as they are given."""
+        plain = Normalizer(self.locale)
+        words = (
+            span.text if span.text.islower() and span.text.isalpha() else plain.say(span)[0].text
+            for span in plain.spans(plain.written(text))
+        )
+        return join_words(list(filter(None, words)))

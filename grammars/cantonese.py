@@ -1,0 +1,80 @@
+"""Cantonese as Hong Kong says it."""
+
+from pynini import Fst, cross, union
+from pynini.lib.pynutil import delete, insert
+
+from lmforge.grammars import chinese, english
+from lmforge.grammars.common import (
+    DIGIT,
+    NONZERO,
+    Rule,
+    between,
+    other_than,
+    rarely,
+    roman,
+    sometimes,
+)
+from lmforge.grammars.numerals import DIGITS, NUMERAL, cardinal, code, quantity
+
+YUE = "yue"
+
+
+def rules() -> dict[str, Rule]:
+    return chinese.rules(YUE) | {
+        "money": Rule(money(), "{amount}_{scale}_{currency}"),
+        "percent": Rule(percent(), "{amount}{sign}"),
+        "time": Rule(chinese.time(clock(), YUE), "{half} {clock}"),
+        "day_and_month": Rule(chinese.date(YUE), "/{second}/{first}"),
+        "phone": Rule(chinese.phone(NUMERAL)),
+        "model": Rule(model(), "{number}"),
+        "roman": Rule(roman() @ (cardinal(YUE) | sometimes(english.cardinal())), "{numeral}"),
+        "generation": Rule((NONZERO + "0") @ cardinal(YUE) | other_than(NONZERO + "0") @ DIGITS),
+    }
+
+
+def money() -> Fst:
+    """$20 → 二十蚊, $3.5 → 三個半, $12.8 → 十二個八, $0.5 → 五毫, $20.2 → 二十蚊兩毫."""
+    dollars = (NONZERO + (DIGIT | ",").star) @ quantity(YUE) + delete(".")
+    few_dollars = (NONZERO | NONZERO + NONZERO) @ quantity(YUE) + delete(".")
+    dimes = NONZERO @ quantity(YUE) + insert("毫")
+    cents = NONZERO @ NUMERAL
+    change = dimes + (delete("0").ques | cents)
+    bare_dimes = (cross("5", "半") | other_than("5", NONZERO) @ NUMERAL) + delete("0").ques
+    with_change = union(
+        few_dollars + insert("個") + (bare_dimes | dimes + cents),
+        sometimes(dollars + insert("蚊") + (change | cross("0", "零") + cents + insert("仙"))),
+        dollars + cross(union("0", "00"), "蚊"),
+        delete("0.") + (change | delete("0") + cents + insert("仙")),
+    )
+    local = delete(union("__$", "__hk$", "__hkd", "__蚊"))
+    decimal = (
+        DIGIT.plus + ("," + DIGIT.plus).star + "." + DIGIT ** (1, 2) + local.copy().project("input")
+    )
+    plain = chinese.money(YUE)
+    return with_change + local | other_than(decimal) @ plain | rarely(decimal @ plain)
+
+
+def percent() -> Fst:
+    """5% → 百分之五, or 五個percent."""
+    in_english = (
+        chinese.amount(YUE) + (insert("個") | sometimes(insert(""))) + cross("%", " percent ")
+    )
+    return chinese.per_hundred(YUE) | sometimes(in_english)
+
+
+def clock() -> Fst:
+    """Minutes may also be told by the figure that the long hand points at: 2:15 → 兩點三(個字)."""
+    figures = union(*(cross(f":{5 * n:02}", str(n)) for n in range(1, 12) if n != 6))
+    by_figure = figures @ cardinal(YUE) + (insert("") | sometimes(insert("個字")))
+    hour = (delete("0").ques + between(1, 12)) @ chinese.hour(YUE)
+    return chinese.clock(YUE) | sometimes(hour + by_figure)
+
+
+def model() -> Fst:
+    """In a Latin name one digit is usually English (MP3), and more are Cantonese (iPhone 15)."""
+    in_cantonese = code(YUE)
+    in_english = english.code()
+    return union(
+        NONZERO @ (in_english | sometimes(in_cantonese)),
+        other_than(NONZERO) @ (in_cantonese | sometimes(in_english)),
+    )

@@ -1,0 +1,174 @@
+"""The classes that Cantonese and Mandarin say in the same way.
+
+They are written in Traditional characters, and the normaliser puts readings in the locale's script.
+"""
+
+from pynini import Fst, cross, union
+from pynini.lib.pynutil import delete, insert
+
+from lmforge.grammars.common import (
+    DIGIT,
+    INTEGER,
+    NONZERO,
+    UNPAD,
+    Rule,
+    between,
+    other_than,
+    ranged,
+    rarely,
+    say,
+    sometimes,
+    table,
+)
+from lmforge.grammars.numerals import DIGITS, cardinal, code, decimal, number, quantity
+
+
+def rules(language: str) -> dict[str, Rule]:
+    return {
+        "cardinal": Rule(number(language)),
+        "decimal": Rule(decimal(language)),
+        "quantity": Rule(quantity(language)),
+        "ordinal": Rule(UNPAD @ cardinal(language) | decimal(language)),
+        "digits": Rule(DIGITS),
+        "code": Rule(bare_code(language)),
+        "event": Rule((DIGITS | delete(union(*"./-·"))).plus),
+        "year": Rule(year(language)),
+        "discount": Rule(discount(language)),
+        "fraction": Rule(fraction(language), "{whole} {denominator}/{numerator}"),
+        "power": Rule(power(language), "{base}^{exponent}"),
+        "score": Rule(number(language) + cross(":", "比") + number(language), "{first}:{second}"),
+        "measure": Rule(measure(language), "{amount}_{unit}"),
+        "date": Rule(date(language), "{year}/{month}/{day}"),
+        "address": Rule(number(language) | sometimes((NONZERO + DIGIT ** (2, 3)) @ DIGITS)),
+        "floor": Rule(floor(language), "{level}"),
+        "route": Rule(code(language)),
+        "flight": Rule((DIGIT ** (3, 4)) @ DIGITS | (DIGIT ** (1, 2)) @ code(language)),
+        "stock": Rule(DIGITS),
+        "room": Rule((DIGIT ** (1, 2)) @ code(language) | (DIGIT**3 + DIGIT.star) @ DIGITS),
+        "host_number": Rule(code(language)),
+        "numeral": Rule(number(language), "{number}"),
+        "version": Rule(code(language) + (cross(".", "點") + DIGIT.plus @ code(language)).plus),
+        "symbol": Rule(table("symbols", language), "{name}"),
+    }
+
+
+def bare_code(language: str) -> Fst:
+    """With no cue around it, 759 is more often a name than an amount."""
+    return DIGITS | rarely((NONZERO + DIGIT ** (2, 4)) @ cardinal(language))
+
+
+def year(language: str) -> Fst:
+    """1997 → 一九九七, 97 → 九七."""
+    return DIGITS | sometimes("2000" @ cardinal(language))
+
+
+def discount(language: str) -> Fst:
+    """Before 折, each digit is a place of tenths: 85折 and 8.5折 are both 八五折."""
+    tens = (NONZERO + "0") @ cardinal(language)
+    tenths = other_than(NONZERO + "0", DIGIT.plus) @ DIGITS
+    return tens | tenths | decimal(language) | sometimes(DIGITS + delete(".") + DIGITS)
+
+
+def fraction(language: str) -> Fst:
+    """3½ → 三又二分之一."""
+    whole = (cardinal(language) + insert("又")).ques + delete(" ")
+    return whole + cardinal(language) + delete("/") + say("parts", language) + cardinal(language)
+
+
+def power(language: str) -> Fst:
+    """10² → 十的平方 or 十的二次方."""
+    exponent = cross("-", "負").ques + cardinal(language) + insert("次方")
+    named = cross("2", "平方") | cross("3", "立方")
+    return number(language) + delete("^") + say("of", language) + (exponent | sometimes(named))
+
+
+def per_hundred(language: str) -> Fst:
+    """8.5% → 百分之八點五, 5-10% → 百分之五至十."""
+    amount = number(language) | ranged(number(language), language)
+    return insert("百分之") + amount + delete("%") | insert("千分之") + amount + delete("‰")
+
+
+def amount(language: str) -> Fst:
+    """A quantity, or a range of them: 2-3 → 兩至三."""
+    return (quantity(language) | ranged(quantity(language), language)).optimize()
+
+
+def measure(language: str) -> Fst:
+    """2kg → 兩公斤. A scale of temperature is named before its number."""
+    return union(
+        amount(language) + delete("_") + table("units", language),
+        insert("華氏") + amount(language) + cross("_°f", "度"),
+        rarely(insert("攝氏") + amount(language) + cross("_°c", "度")),
+    )
+
+
+def money(language: str) -> Fst:
+    """US$1.5億 → 一點五億美元. Each language adds its own way with small change."""
+    scale = table("scales", language).ques
+    return amount(language) + delete("_") + scale + delete("_") + table("currencies", language)
+
+
+def date(language: str) -> Fst:
+    """2024/12/25 → 二零二四年十二月二十五日. The year or the day may be missing."""
+    count = UNPAD @ cardinal(language)
+    day = count + say("day", language)
+    return (DIGITS + insert("年")).ques + delete("/") + count + cross("/", "月") + day.ques
+
+
+def hour(language: str) -> Fst:
+    """02 → 兩點."""
+    return (UNPAD @ quantity(language) + insert("點")).optimize()
+
+
+def minutes(language: str) -> Fst:
+    """05 → 零五, 45 → 四十五."""
+    return (("0" + DIGIT) @ DIGITS | between(10, 59) @ cardinal(language)).optimize()
+
+
+def clock(language: str) -> Fst:
+    """14:05 → 十四點零五分, 3:30 → 三點半, 9:00 → 九點, 1:02:03 → 一點零二分零三秒."""
+    early, late = (UNPAD @ hours @ hour(language) for hours in (between(0, 12), between(13, 24)))
+    past = delete(":") + minutes(language) + insert("分")
+    seconds = delete(":") + minutes(language) + insert("秒")
+    half = cross(":30", "半")
+    return union(
+        hour(language) + delete(union("", ":00", ":00:00")),
+        hour(language) + other_than(union(":00", ":30")) @ past + delete(":00").ques,
+        hour(language) + past + other_than(":00") @ seconds,
+        early + (half | sometimes(":30" @ past)) + delete(":00").ques,
+        late + (":30" @ past | sometimes(half)) + delete(":00").ques,
+    ).optimize()
+
+
+def time(on_the_clock: Fst, language: str) -> Fst:
+    """pm 3:30 → 下午三點半. The hour picks the part of the day, and 15:30 may be said so too."""
+    rest = (":" + DIGIT.plus).star
+    parts = [
+        ("am", between(1, 5) | "12" | "0", "small_hours"),
+        ("am", between(6, 11), "morning"),
+        ("pm", union("12"), "noon"),
+        ("pm", between(1, 6), "afternoon"),
+        ("pm", between(7, 11), "evening"),
+    ]
+    twelve_hour = union(
+        *(
+            delete(f"{half} ") + say(part, language) + (UNPAD @ hours + rest) @ on_the_clock
+            for half, hours, part in parts
+        )
+    ).optimize()
+    after_noon = union(*(cross(f" {h + 12}", f"pm {h}") for h in range(1, 12))) + rest
+    as_written = delete(" ") + on_the_clock
+    needless_pm = delete("pm ") + (between(13, 24) + rest) @ on_the_clock
+    return as_written | needless_pm | twelve_hour | rarely(after_noon @ twelve_hour)
+
+
+def floor(language: str) -> Fst:
+    """12/F → 十二樓, G/F → 地下, B2/F → 地庫二樓."""
+    storey = UNPAD @ INTEGER @ cardinal(language) + insert("樓")
+    return storey | table("floors", language) + storey.ques
+
+
+def phone(digit: Fst) -> Fst:
+    """+852 2345-6789, digit by digit."""
+    plus = delete("+") | sometimes(cross("+", "加"))
+    return (digit | plus | delete(union(*" -()"))).plus

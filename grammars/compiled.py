@@ -1,0 +1,55 @@
+"""Compile a language's grammar once, and keep it under a digest of everything in this folder."""
+
+import hashlib
+import json
+import tempfile
+import zipfile
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import pynini
+
+from lmforge.core.cache import cache_folder
+from lmforge.grammars.common import Rule
+from lmforge.grammars.tables import FOLDER
+
+MODULES = {"yue": "cantonese", "cmn": "mandarin", "en": "english"}
+
+
+@cache
+def grammar(language: str) -> dict[str, Rule]:
+    """The rule for each class of span."""
+    path = cache_folder("grammars") / f"{language}-{_digest()}.zip"
+    try:
+        return _load(path)
+    except (FileNotFoundError, zipfile.BadZipFile):
+        _save(import_module(f"lmforge.grammars.{MODULES[language]}").rules(), path)
+        return _load(path)
+
+
+def _digest() -> str:
+    digest = hashlib.sha256(pynini.__version__.encode())
+    for path in sorted([*FOLDER.glob("*.py"), *FOLDER.glob("lists/*.tsv")]):
+        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()[:20]
+
+
+def _save(rules: dict[str, Rule], path: Path) -> None:
+    # Several processes may compile at once, so each writes a file of its own and renames it.
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.writestr("layouts", json.dumps({name: r.layout for name, r in rules.items()}))
+            for name, rule in rules.items():
+                transducer = rule.transducer.copy().optimize().arcsort("ilabel")
+                archive.writestr(name, transducer.write_to_string())
+        draft.replace(path)
+
+
+def _load(path: Path) -> dict[str, Rule]:
+    with zipfile.ZipFile(path) as archive:
+        return {
+            name: Rule(pynini.Fst.read_from_string(archive.read(name)), layout)
+            for name, layout in json.loads(archive.read("layouts")).items()
+        }

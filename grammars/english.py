@@ -1,0 +1,204 @@
+"""English. Every word comes with spaces around it, and spare ones are tidied away later."""
+
+from functools import cache
+
+from pynini import Fst, cross, union
+from pynini.lib.pynutil import delete, insert
+
+from lmforge.grammars.common import (
+    DIGIT,
+    INTEGER,
+    NONZERO,
+    PADDED,
+    ROUND,
+    UNGROUP,
+    UNPAD,
+    Rule,
+    other_than,
+    ranged,
+    rarely,
+    rewrite,
+    roman,
+    sometimes,
+    table,
+)
+
+EN = "en"
+
+NUMBER_WORD = table("english_numbers", "cardinal")
+UNIT = NONZERO @ NUMBER_WORD
+BELOW_HUNDRED = (NONZERO + DIGIT) @ NUMBER_WORD | (
+    (other_than("1", NONZERO) + insert("0")) @ NUMBER_WORD + UNIT
+)
+DIGITS = (DIGIT @ NUMBER_WORD).plus.optimize()
+PAIR = (BELOW_HUNDRED | cross("0", " oh ") + UNIT).optimize()  # the end of 1905, 7:05 or room 405
+
+
+def rules() -> dict[str, Rule]:
+    return {
+        "cardinal": Rule(number()),
+        "decimal": Rule(number()),
+        "ordinal": Rule(UNPAD @ ordinal() + delete(union("", "st", "nd", "rd", "th")), "{number}"),
+        "digits": Rule(DIGITS),
+        "code": Rule(code()),
+        "model": Rule(code(), "{number}"),
+        "numeral": Rule(number(), "{number}"),
+        "year": Rule(year()),
+        "decade": Rule(decade(), "{number}"),
+        "fraction": Rule(fraction(), "{whole} {numerator}/{denominator}"),
+        "power": Rule(power(), "{base}^{exponent}"),
+        "percent": Rule(
+            amount() + (cross("%", " percent ") | cross("‰", " per mille ")), "{amount}{sign}"
+        ),
+        "score": Rule(
+            number() + (cross(":", " to ") | sometimes(delete(":"))) + number(), "{first}:{second}"
+        ),
+        "money": Rule(money(), "{amount}_{scale}_{currency}"),
+        "measure": Rule(counted("units"), "{amount}_{unit}"),
+        "date": Rule(date(), "{month}/{day}/{year}"),
+        "day_and_month": Rule(date(), "{first}/{second}/"),
+        "time": Rule(time(), "{clock} {half}"),
+        "phone": Rule((DIGITS | cross("+", " plus ") | delete(union(*" -()"))).plus),
+        "floor": Rule(floor(), "{level}"),
+        "version": Rule(number() + (cross(".", " point ") + DIGIT.plus @ number()).plus),
+        "roman": Rule(roman() @ cardinal(), "{numeral}"),
+        "regnal": Rule(insert(" the ") + roman() @ ordinal(), "{numeral}"),
+        "symbol": Rule(table("symbols", EN), "{name}"),
+    }
+
+
+@cache
+def cardinal() -> Fst:
+    """1204 → one thousand two hundred (and) four. Up to fifteen digits."""
+    tail = BELOW_HUNDRED | delete("0") + UNIT
+    conjunction = insert("") | sometimes(insert(" and "))
+    three = delete("0") + tail | UNIT + insert(" hundred ") + (delete("00") | conjunction + tail)
+    fifteen = insert("")
+    for scale in ("trillion", "billion", "million", "thousand", ""):
+        fifteen += delete("000") | three + insert(f" {scale} ")
+    positive = (insert("0").star + NONZERO + DIGIT.star) @ fifteen.optimize()
+    return (UNGROUP @ (positive | "0" @ NUMBER_WORD)).optimize()
+
+
+@cache
+def number() -> Fst:
+    """3.14 → three point one four, 007 → zero zero seven."""
+    return (cardinal() + (cross(".", " point ") + DIGITS).ques | PADDED @ DIGITS).optimize()
+
+
+def amount() -> Fst:
+    return number() | ranged(number(), EN)
+
+
+def last_word_as(column: str) -> Fst:
+    """Put the last word of a number in another column's form: twenty one → twenty first."""
+    change = NUMBER_WORD.copy().invert() @ table("english_numbers", column)
+    return rewrite(change.optimize(), right=union(" ").star + "[EOS]")
+
+
+@cache
+def ordinal() -> Fst:
+    return (cardinal() @ last_word_as("ordinal")).optimize()
+
+
+def in_pairs() -> Fst:
+    """1984 → nineteen eighty four, 405 → four oh five, 1900 → nineteen hundred."""
+    return (UNIT | BELOW_HUNDRED) + (PAIR | cross("00", " hundred "))
+
+
+@cache
+def year() -> Fst:
+    """Years go in pairs, but 2005 is two thousand five."""
+    early = NONZERO + "00" + DIGIT
+    return union(
+        early @ cardinal(),
+        other_than(early, DIGIT**4) @ in_pairs(),
+        sometimes(("20" + NONZERO + DIGIT) @ cardinal()),
+        PAIR,
+    ).optimize()
+
+
+def decade() -> Fst:
+    """1980s → nineteen eighties."""
+    return year() @ last_word_as("plural")
+
+
+@cache
+def code() -> Fst:
+    """A number that names something: 15 → fifteen, 4070 → forty seventy, 90210 digit by digit."""
+    whole = INTEGER @ DIGIT ** (1, 2) | ROUND @ (DIGIT**3 | NONZERO + "000" + DIGIT.ques)
+    paired = other_than(whole, NONZERO + DIGIT ** (2, 3))
+    return union(
+        (whole | INTEGER + "." + DIGIT.plus) @ number(),
+        paired @ (in_pairs() | sometimes(DIGITS)),
+        other_than(whole | paired, DIGIT.plus) @ DIGITS,
+    ).optimize()
+
+
+def fraction() -> Fst:
+    """1/2 → one half, 3/4 → three quarters, 2 1/3 → two and a third."""
+    named = union("2", "4")
+    part = cross("2", " half ") | cross("4", " quarter ") | other_than(named) @ ordinal()
+    parts = union(
+        cross("2", " halves "),
+        other_than("2") @ part @ rewrite(cross(union(" ").plus, "s"), right="[EOS]"),
+    )
+    several = other_than("1") @ cardinal() + delete("/") + parts
+    alone = delete(" ") + (cross("1/", " one ") + part | several)
+    return alone | cardinal() + cross(" ", " and ") + (cross("1/", " a ") + part | several)
+
+
+def power() -> Fst:
+    named = cross("2", " squared ") | cross("3", " cubed ")
+    exponent = insert(" to the power of ") + cross("-", " minus ").ques + cardinal()
+    return number() + delete("^") + (named | sometimes(exponent))
+
+
+def counted(name: str) -> Fst:
+    """1_kg → one kilogram, 2_kg → two kilograms."""
+    one = cross("1_", " one ") + table(name, "en_one")
+    return one | other_than("1") @ amount() + delete("_") + table(name, EN)
+
+
+def money() -> Fst:
+    """$5 million → five million dollars, $3.50 → three dollars fifty, $0.99 → ninety nine cents."""
+    whole = rewrite(cross("__", "_")) @ counted("currencies")
+    scaled = amount() + delete("_") + table("scales", EN) + delete("_") + table("currencies", EN)
+    cents = BELOW_HUNDRED | delete("0") + UNIT | (NONZERO + insert("0")) @ BELOW_HUNDRED
+    dollars = cross("1", " one dollar ") | other_than(union(*"01")) @ cardinal() + insert(
+        " dollars "
+    )
+    with_cents = union(
+        dollars
+        + delete(".")
+        + (cents + (insert("") | sometimes(insert(" cents "))) | delete("00")),
+        delete("0.") + cents + insert(" cents "),
+    )
+    decimal = (DIGIT | ",").plus + "." + DIGIT ** (1, 2) + "__$"
+    return union(
+        with_cents + delete("__$"), other_than(decimal) @ whole, rarely(decimal @ whole), scaled
+    )
+
+
+def date() -> Fst:
+    """12/25/2024 → december twenty fifth twenty twenty four."""
+    month = UNPAD @ table("months", EN)
+    return month + delete("/") + (UNPAD @ ordinal()).ques + delete("/") + year().ques
+
+
+def time() -> Fst:
+    """3:30 pm → three thirty p m, 9:00 → nine o'clock."""
+    hour = UNPAD @ cardinal()
+    past = delete(":") + PAIR
+    seconds = delete(":00") | past + insert(" seconds ")
+    half = cross(" am", " a m ") | cross(" pm", " p m ")
+    return union(
+        hour + past + seconds.ques + (half | delete(" ")),
+        hour + delete(":00") ** (0, 2) + half,
+        hour + cross(":00", " o'clock ") + seconds.ques + delete(" "),
+    )
+
+
+def floor() -> Fst:
+    """12/F → twelfth floor, B2/F → basement two."""
+    return UNPAD @ ordinal() + insert(" floor ") | table("floors", EN) + cardinal().ques

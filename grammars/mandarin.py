@@ -1,0 +1,61 @@
+"""Mandarin as the mainland says it."""
+
+from pynini import Fst, cross, union
+from pynini.lib.pynutil import delete, insert
+
+from lmforge.grammars import chinese, english
+from lmforge.grammars.common import DIGIT, NONZERO, Rule, other_than, rarely, roman, sometimes
+from lmforge.grammars.numerals import DIGITS, NUMERAL, cardinal, code, quantity
+
+CMN = "cmn"
+
+# In a string of digits 一 is easily heard as 七, so it is often said 幺.
+CLEAR_NUMERAL = cross("1", "幺") | other_than("1", DIGIT) @ NUMERAL
+CLEAR_DIGITS = (DIGIT**3 + DIGIT.star) @ CLEAR_NUMERAL.plus
+
+
+def rules() -> dict[str, Rule]:
+    shared = chinese.rules(CMN)
+    codes = {
+        name: Rule(shared[name].transducer | sometimes(CLEAR_DIGITS))
+        for name in ("digits", "code", "route", "flight", "stock", "room", "host_number")
+    }
+    return {
+        **shared,
+        **codes,
+        "money": Rule(money(), "{amount}_{scale}_{currency}"),
+        "percent": Rule(chinese.per_hundred(CMN), "{amount}{sign}"),
+        "time": Rule(chinese.time(clock(), CMN), "{half} {clock}"),
+        "day_and_month": Rule(chinese.date(CMN), "/{first}/{second}"),
+        "phone": Rule(chinese.phone(CLEAR_NUMERAL) | sometimes(chinese.phone(NUMERAL))),
+        "model": Rule(code(CMN) | rarely(english.code()), "{number}"),
+        "roman": Rule(roman() @ cardinal(CMN), "{numeral}"),
+        "generation": Rule(DIGITS),
+    }
+
+
+def money() -> Fst:
+    """¥20 → 二十元, ¥15.5 → 十五块五, ¥0.5 → 五毛, ¥8.00 → 八元."""
+    yuan = (NONZERO + (DIGIT | ",").star) @ quantity(CMN) + delete(".")
+    mao = NONZERO @ quantity(CMN) + insert("毛")
+    fen = NONZERO @ NUMERAL
+    change = union(
+        NONZERO @ NUMERAL + delete("0").ques,
+        mao + fen,
+        cross("0", "零") + fen + insert("分"),
+    )
+    with_change = union(
+        yuan + insert("塊") + change,
+        yuan + cross(union("0", "00"), "元"),
+        delete("0.") + (mao + (delete("0").ques | fen) | delete("0") + fen + insert("分")),
+    )
+    local = union("__¥", "__rmb", "__cny", "__块")
+    decimal = (DIGIT | ",").plus + "." + DIGIT ** (1, 2) + local
+    plain = chinese.money(CMN)
+    return with_change + delete(local) | other_than(decimal) @ plain | sometimes(decimal @ plain)
+
+
+def clock() -> Fst:
+    """Quarters have a word of their own: 2:15 → 两点一刻."""
+    quarters = cross(":15", "一刻") | cross(":45", "三刻")
+    return chinese.clock(CMN) | rarely(chinese.hour(CMN) + quarters)

@@ -1,0 +1,48 @@
+"""The word lists in lists/: TSV, with a header row and comments that start with "# "."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from lmforge.core.errors import located
+
+FOLDER = Path(__file__).parent
+
+# Costs are natural logs. Beside the usual reading, which is free, one that is said sometimes gets
+# about a quarter of the weight, and one that is said rarely about a twelfth.
+SOMETIMES = 1.0
+RARELY = 2.4
+
+
+@cache
+def rows(name: str) -> list[dict[str, str]]:
+    """The rows of a list, by the header's names. Cells left off the end of a row are empty."""
+    path = FOLDER / "lists" / f"{name}.tsv"
+    header: list[str] = []
+    found = []
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        if not line.strip() or line.startswith("# "):
+            continue
+        cells = [cell.strip() for cell in line.rstrip().split("\t")]
+        if not header:
+            header = cells
+        elif not 2 <= len(cells) <= len(header):
+            raise located(f"expected {', '.join(header)}, with tabs between", str(path), number)
+        else:
+            found.append(dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
+    return found
+
+
+def alternatives(cell: str) -> Iterator[tuple[str, float]]:
+    """The readings in a cell such as 公斤|千克, with their costs: each is less usual than the last."""
+    for rank, reading in enumerate(filter(None, cell.split("|"))):
+        yield reading.strip(), rank * SOMETIMES
+
+
+@cache
+def word_sets(name: str) -> dict[str, frozenset[str]]:
+    """A list whose rows are a label and its words. A label may have several rows."""
+    sets: dict[str, frozenset[str]] = {}
+    for row in rows(name):
+        sets[row["label"]] = sets.get(row["label"], frozenset()).union(row["words"].split())
+    return sets

@@ -1,0 +1,97 @@
+"""Written form to spoken form, for files."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from lmforge.api.lines import records, rewrite
+from lmforge.core.batch import ONE, Dropped, Drops
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.reading import PLAIN, ReadOptions
+from lmforge.corpus.files import Location, read_rows
+from lmforge.normalize.clean import clean
+from lmforge.normalize.normalizer import MAX_READINGS, Normalizer
+from lmforge.normalize.script import convert
+
+
+def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None) -> Normalizer:
+    """A normaliser for text in memory: `normalizer().spoken("$20 飯盒")` is 二十蚊飯盒."""
+    return Normalizer(locale_named(locale), read_exceptions(exceptions) if exceptions else ())
+
+
+def normalize(
+    paths: Iterable[Location] | None,
+    locale: str = DEFAULT_LOCALE,
+    *,
+    options: ReadOptions = PLAIN,
+    exceptions: Location | None = None,
+    script_only: bool = False,
+    drops: Drops | None = None,
+) -> Iterator[str]:
+    """A line for each record: its usual reading, or with `script_only` its text in the locale's script.
+
+    A dropped record gives an empty line, and is counted in `drops`.
+    """
+    fitted = normalizer(locale, exceptions)
+
+    def in_script(line: str) -> str | Dropped:
+        return fitted.screen(clean(line)) or convert(line, fitted.locale)
+
+    return rewrite(paths, options, in_script if script_only else fitted.spoken, drops)
+
+
+def explain(
+    paths: Iterable[Location] | None,
+    locale: str = DEFAULT_LOCALE,
+    *,
+    options: ReadOptions = PLAIN,
+    exceptions: Location | None = None,
+    readings: int = 1,
+    drops: Drops | None = None,
+) -> Iterator[dict[str, Any]]:
+    """For each record, its weighted readings and classified spans; if dropped, only the reason."""
+    if not 1 <= readings <= MAX_READINGS:
+        raise UserError(f"--readings must be from 1 to {MAX_READINGS}")
+    fitted = normalizer(locale, exceptions)
+    for text, count in records(paths, options, drops):
+        explained = _explained(fitted, text, readings)
+        if text and drops is not None and "dropped" in explained:
+            drops[explained["dropped"]] += 1
+        if count is not None:
+            explained["count"] = count / ONE if count % ONE else count // ONE
+        yield explained
+
+
+def _explained(fitted: Normalizer, text: str, n: int) -> dict[str, Any]:
+    written = fitted.written(text)
+    readings = fitted.screen(written) or fitted.readings(written, n)
+    if isinstance(readings, Dropped):
+        return {"spoken": "", "dropped": readings.reason if text else "empty or unreadable"}
+    return {
+        "written": written,
+        "spoken": readings[0].text,
+        "readings": [reading._asdict() for reading in readings],
+        "spans": [
+            {
+                "class": span.kind,
+                "language": span.language,
+                "written": span.text,
+                "spoken": fitted.say(span)[0].text,
+            }
+            for span in fitted.spans(written)
+        ],
+    }
+
+
+def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str, str], ...]:
+    """A table of written forms and how each is said. It may have a header, and "# " comments."""
+    pairs = []
+    for number, row in read_rows(path, encoding):
+        cells = [cell.strip() for cell in row]
+        if cells[0].startswith("# ") or [c.lower() for c in cells] == ["written", "spoken"]:
+            continue
+        if len(cells) != 2 or not all(cells):
+            problem = "expected two columns: a written form, and how it is said"
+            raise located(problem, str(path), number)
+        pairs.append((cells[0], cells[1]))
+    return tuple(pairs)

@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json, LocaleName
+from lmforge.core.errors import UserError
+from lmforge.core.locale import DEFAULT_LOCALE
+
+
+def normalize(
+    files: Files = None,
+    locale: LocaleName = DEFAULT_LOCALE,
+    script_only: Annotated[
+        bool, typer.Option("--script-only", help="Convert the script, and change nothing else.")
+    ] = False,
+    readings: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Give up to N weighted readings. Implies --json."),
+    ] = None,
+    exceptions: Annotated[
+        Path | None, typer.Option(help="A TSV or CSV of written forms and how each is said.")
+    ] = None,
+    json: Json = False,
+    column: Column = None,
+    count_column: CountColumn = None,
+    encoding: Encoding = "utf-8",
+    format: Format = None,
+) -> None:
+    """Write each record as it is said: $20 飯盒 becomes 二十蚊飯盒."""
+    from lmforge.api import normalizing
+    from lmforge.cli.console import print_json, print_lines, report_drops
+    from lmforge.core.batch import Drops
+    from lmforge.core.reading import ReadOptions
+
+    explaining = json or readings is not None
+    if script_only and (explaining or exceptions):
+        raise UserError(
+            "--script-only reads nothing aloud: drop --readings, --json and --exceptions"
+        )
+    options, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    if explaining:
+        n = 1 if readings is None else readings
+        for record in normalizing.explain(
+            files, locale, options=options, exceptions=exceptions, readings=n, drops=drops
+        ):
+            print_json(record)
+    else:
+        lines = normalizing.normalize(
+            files,
+            locale,
+            options=options,
+            exceptions=exceptions,
+            script_only=script_only,
+            drops=drops,
+        )
+        print_lines(lines)
+    report_drops(drops)

@@ -1,0 +1,86 @@
+"""Exceptions: written forms whose readings are listed, by the user or in grammars/lists/names.tsv."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from lmforge.grammars.tables import rows
+from lmforge.normalize.context import Line
+from lmforge.normalize.spans import ENGLISH, Span, span
+
+
+class Names:
+    """Finds the longest listed form at a place in a line, in any case, and never inside a word."""
+
+    def __init__(self, kind: str, readings: Mapping[str, str]) -> None:
+        self.kind = kind
+        self.readings = readings  # by lower-case form, as a cell of alternatives
+        lengths: dict[str, set[int]] = defaultdict(set)
+        for written in readings:
+            for first in {written[0], written[0].upper()}:
+                lengths[first].add(len(written))
+        self.lengths = {first: sorted(sizes, reverse=True) for first, sizes in lengths.items()}
+
+    def match(self, line: Line, start: int) -> Span | None:
+        for length in self.lengths.get(line.text[start], ()):
+            text = line.text[start : start + length]
+            spoken = self.readings.get(text.lower())
+            if spoken is not None and _stands_alone(line, start, start + len(text)):
+                return span(self.kind, text, line.locale.language, spoken=spoken)
+        return None
+
+
+def _stands_alone(line: Line, start: int, end: int) -> bool:
+    def runs_on(inner: str, outer: str, beyond: str) -> bool:
+        if inner.isdigit():
+            return outer.isdigit() or (outer in ".,:/-" and beyond.isdigit())
+        return (inner + outer).isascii() and (inner + outer).isalpha()
+
+    at = line.character
+    return not (
+        runs_on(at(start), at(start - 1), at(start - 2))
+        or runs_on(at(end - 1), at(end), at(end + 1))
+    )
+
+
+def listed_name(line: Line, start: int) -> Span | None:
+    """A name of the shipped list, unless it is part of something else: 7-11月, 4km, DR650."""
+    name = _shipped(ENGLISH if line.is_english else line.locale.language).match(line, start)
+    if name is None:
+        return None
+    end = start + len(name.text)
+    after, previous = line.after(end), line.character(start - 1)
+    is_counted = name.text[-1].isdigit() and after.cues & {"classifier", "label"}
+    in_a_code = line.character(end).isdigit() and len(name.text) <= 3
+    if (
+        is_counted
+        or in_a_code
+        or (previous.isascii() and previous.isalnum() and name.text[0] != ".")
+    ):
+        return None
+    return (
+        None
+        if name.text.isalpha()
+        and name.text.isupper()
+        and len(name.text) <= 2
+        and not after.is_latin
+        else name
+    )
+
+
+@cache
+def _shipped(language: str) -> Names:
+    readings = {}
+    for row in rows("names"):
+        written, *cells = row.values()
+        own = list(row).index(language)
+        readings.update(dict.fromkeys(written.split(), next(filter(None, reversed(cells[:own])))))
+    return Names("name", readings)
+
+
+def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:
+    """A form that is given several times has several readings, the first being the usual one."""
+    readings: dict[str, list[str]] = defaultdict(list)
+    for written, spoken in exceptions:
+        readings[written.lower()].append(spoken)
+    return Names("exception", {written: "|".join(all_) for written, all_ in readings.items()})

@@ -1,0 +1,121 @@
+"""URLs and search operators. Only a host's name is speech."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from lmforge.core.han import HAN
+from lmforge.grammars.tables import word_sets
+from lmforge.normalize.context import Line, Recogniser
+from lmforge.normalize.spans import ENGLISH, Span, span, symbol
+
+if TYPE_CHECKING:
+    from tldextract import TLDExtract
+
+_LISTS = word_sets("urls")
+_FLAGS = re.IGNORECASE | re.ASCII
+
+# People mistype schemes in every way: http;//, http//:, http:\\.
+_SCHEME = r"(?:(?:https?|ftp)[:：;；/\\]{2,4} ?|[a-z][a-z0-9]{1,11}[:：]//|https?[:：])"
+_LABEL = r"[a-z0-9][a-z0-9_-]{0,62}"
+_HOST = rf"{_LABEL}(?:\.{_LABEL}){{1,8}}|www(?:[.。,，]{_LABEL}){{2,4}}"
+_URL = re.compile(
+    rf"(?<![a-z0-9])(?P<scheme>{_SCHEME}(?:[\w.%:-]{{1,80}}@)?)?(?P<host>(?!www[。,，]){_HOST})",
+    _FLAGS,
+)
+# Han characters belong to a path only where they open one of its parts. In the path itself, + is
+# a log's space.
+_PART = rf"(?:(?<=[/=#_+-])[{HAN}]+)"
+_TAIL = re.compile(
+    rf"(?:[:：]\d{{2,5}}(?!\d))?(?:[/\\](?:[!$-*,->@-~]|{_PART})*)?(?:[?#](?=\w)(?:[!-~]|{_PART})*)?"
+)
+
+
+def _url(found: re.Match[str], line: Line) -> Span | None:
+    labels = re.split("[.。,，]", found["host"])
+    announced = bool(found["scheme"]) or labels[0].lower() == "www"
+    has_path = line.character(found.end()) == "/"
+    # A sentence may run on after the name, as in example.com.Then
+    size = next(
+        (n for n in range(len(labels), 1, -1) if _is_host(labels[:n], announced or has_path)),
+        len(labels) if announced else 0,
+    )
+    if not size:
+        return None
+    host = ".".join(labels[:size])
+    tail = _TAIL.match(line.text, found.start("host") + len(host))
+    assert tail
+    return span("url", line.text[found.start() : tail.end()], line.locale.language, host=host)
+
+
+def _is_host(labels: list[str], expected: bool) -> bool:
+    last = labels[-1].lower()
+    if last in _LISTS["suffix"]:
+        is_stock = (
+            len(labels) == 2 and labels[0].isdigit() and len(labels[0]) in (4, 5) and last == "hk"
+        )
+        is_sentence = labels[-1].istitle() and last not in ("com", "net", "org", "cn", "hk")
+        return expected or not (is_stock or is_sentence)
+    if not last.isalpha() or not (expected or len(labels) > 2):
+        return False
+    suffix = _suffixes()(".".join(labels).lower()).suffix
+    return bool(suffix) and (expected or "." in suffix)
+
+
+@cache
+def _suffixes() -> "TLDExtract":
+    """The public suffix list that ships with tldextract, which by default would fetch a new one."""
+    from tldextract import TLDExtract
+
+    return TLDExtract(suffix_list_urls=(), cache_dir=None)
+
+
+def _unspoken(found: re.Match[str], line: Line) -> Span:
+    return Span("silent", found[0], ENGLISH)
+
+
+def _exchange(found: re.Match[str], line: Line) -> Span | None:
+    return symbol(".", "dot", line.locale.language) if line.last_kind == "stock" else None
+
+
+def _either(words: frozenset[str]) -> str:
+    return "|".join(sorted(words))
+
+
+_VALUE = r"[!-*,-~]"
+_OPERATOR = re.compile(
+    rf"(?<![a-z0-9])(?:(?:{_either(_LISTS['operator'])})[:：]{_VALUE}+"
+    rf"|(?:site|inurl|filetype)[:：][ +]?(?:{_VALUE}+|[{HAN}]*)"
+    rf"|(?:{_either(_LISTS['prefix'])})[:：])",
+    _FLAGS,
+)
+
+LINKS: list[Recogniser] = [
+    (_OPERATOR, _unspoken),
+    (re.compile(r"(?<![a-z0-9])(?:magnet:\?|(?:ed2k|thunder|file)://)\S*", _FLAGS), _unspoken),
+    (_URL, _url),
+    (re.compile(rf"(?<![a-z0-9]){_SCHEME}(?:{_VALUE}|{_PART})*", _FLAGS), _unspoken),
+]
+ESCAPES: Recogniser = (re.compile(r"(?:%[0-9A-F]{2}){2,}", _FLAGS), _unspoken)
+EXCHANGE: Recogniser = (re.compile(r"(?<=\d)\.(?=[A-Za-z]{2})"), _exchange)
+
+
+def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Span]:
+    """www.hk01.com → w w w, dot, h k, 01, dot, com."""
+    from lmforge.normalize.domains import split_label
+
+    labels = dict(url.fields)["host"].split(".")
+    for index, label in enumerate(labels):
+        if index:
+            yield symbol(".", "dot", url.language)
+        if index and label.lower() in _LISTS["word"]:
+            yield Span("word", label, ENGLISH)
+        elif label.isalpha() and (label.lower() == "www" or (index and len(label) == 2)):
+            yield Span("letters", label, ENGLISH)
+        else:
+            for part in split_label(label, url_words):
+                if part.isdigit():
+                    yield span("host_number", part, url.language)
+                else:
+                    yield Span("word", part, ENGLISH)
