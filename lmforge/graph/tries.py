@@ -5,9 +5,8 @@ spellings that start at the same state of G. The result is a trie of spellings f
 
 - Each arc costs what the best word below it costs beyond the best word below its parent, so a
   beam sees the language model from a word's first token.
-- A word is output as soon as its spelling is alone in the trie. The rest of the spelling is a
-  tail that costs nothing, which all arcs with that word and target share. That is most of what
-  minimising would save.
+- A word is output as soon as it is alone in its branch. The rest of the branch is a tail, which
+  all arcs of G with that word and target share. That is most of what minimising would save.
 """
 
 from typing import NamedTuple
@@ -19,8 +18,9 @@ from lmforge.core.errors import UserError
 from lmforge.graph.fst import Fst, blank_fst
 from lmforge.graph.spellings import Spellings
 
-# The result has three regions, each written in order: G's states, trie nodes, and tails.
-_ROOT_ARC, _NODE, _NODE_ARC, _TAIL, _TAIL_ARC = range(5)
+# G's states come first in the result, and then the tries' other nodes. Each part is written in
+# order, so three cursors do: the next arc of a root, the next node, and the next arc of a node.
+_ROOT_ARC, _NODE, _NODE_ARC = range(3)
 
 
 class _Table(NamedTuple):
@@ -39,20 +39,20 @@ def compose(spellings: Spellings, g: Fst) -> Fst:
     """Deterministic if the spellings are disambiguated. If not, those that are shared or start
     another branch off on their last token, so that every word is on a token's arc."""
     table = _table(spellings)
-    tail_keys, tail_starts = _tail_slots(table, g)
-    tails = np.zeros(tail_starts[-1], np.int32)
+    last_words, tail_starts = _tail_slots(table, g)
 
-    sizes = np.array([0, 0, 0, 1, 0])  # state 0 stands for "no tail yet"
-    _grow_tries(g, table, tail_keys, tail_starts, tails, sizes, blank_fst(0, 0, 0))
-    root_arcs, nodes, node_arcs, _, tail_arcs = sizes.tolist()
-    if g.num_states + nodes + tail_arcs >= 2**31:
+    def grow(lg: Fst, first_node_arc: int) -> list[int]:
+        cursors = np.array([0, g.num_states, first_node_arc])
+        tails = np.zeros(tail_starts[-1], np.int32)
+        _grow_tries(g, table, last_words, tail_starts, tails, cursors, lg)
+        return list(cursors.tolist())
+
+    root_arcs, num_states, node_arcs = grow(blank_fst(0, 0, 0), 0)
+    if num_states >= 2**31:
         raise UserError("the graph would have more states than OpenFst allows; prune the model")
-
-    lg = blank_fst(g.start, g.num_states + nodes + tail_arcs, root_arcs + node_arcs + tail_arcs)
+    lg = blank_fst(g.start, num_states, root_arcs + node_arcs)
     lg.finals[: g.num_states] = g.finals
-    tails[:] = 0
-    cursors = np.array([0, g.num_states, root_arcs, g.num_states + nodes, root_arcs + node_arcs])
-    _grow_tries(g, table, tail_keys, tail_starts, tails, cursors, lg)
+    grow(lg, root_arcs)
     return lg
 
 
@@ -95,80 +95,73 @@ def _grow_tries(
 ) -> None:
     """Write the tries into `lg` at the cursors, or only move the cursors if it has no room.
 
-    `tails` holds, for each slot of `_tail_slots`, the state that reads the spelling from there on.
+    `tails` holds, for each slot of `_tail_slots`, the state that reads on from there, or 0.
     """
     word_starts, starts, labels, entry_costs, ranks, by_rank = table
     writing = len(lg.targets) > 0
-    # One state's entries in the order of spellings, and for each entry the arc of G that has it.
+    # One state's entries in the order of spellings; and by entry, its arc of G and its whole cost.
     entries = np.empty(len(ranks), np.int64)
     arcs = np.empty(len(ranks), np.int64)
     costs = np.empty(len(ranks), np.float32)
-    # Its trie, breadth first: each node's range of `entries`, its depth, and its best entry's cost.
-    nodes = np.empty((len(labels) + 1, 3), np.int64)
+    # Its trie, breadth first: each node's range of `entries`, its depth, whether its word is out
+    # already, and the cost of its best entry.
+    nodes = np.empty((len(labels) + 1, 4), np.int64)
     paid = np.empty(len(labels) + 1, np.float32)
-
-    def open_state(state: int, region: int) -> None:
-        if writing:
-            lg.offsets[state] = cursors[region]
-
-    def add_arc(region: int, ilabel: int, olabel: int, cost: float, target: int) -> None:
-        arc = cursors[region]
-        cursors[region] += 1
-        if writing:
-            lg.ilabels[arc], lg.olabels[arc] = ilabel, olabel
-            lg.costs[arc], lg.targets[arc] = cost, target
-
-    def tail(entry: int, depth: int, word: int, target: int) -> int:
-        """The state that reads an entry from `depth` on, and then is at `target`."""
-        key = target if last_words[target] == word else len(last_words) + word
-        slots = tail_starts[key] - starts[word_starts[word]]
-        for position in range(starts[entry + 1] - 1, starts[entry] + depth - 1, -1):
-            if not tails[slots + position]:
-                tails[slots + position] = cursors[_TAIL]
-                open_state(cursors[_TAIL], _TAIL_ARC)
-                cursors[_TAIL] += 1
-                add_arc(_TAIL_ARC, labels[position], 0, 0.0, target)
-            target = tails[slots + position]
-        return target
 
     for state in range(len(g.finals)):
         count = 0
-        for arc in range(g.offsets[state] - 1, g.offsets[state + 1]):
-            is_silence = arc < g.offsets[state]  # as if each state had a free loop for word 0
-            word = 0 if is_silence else g.ilabels[arc]
-            for entry in range(word_starts[word], word_starts[word + 1]):
-                entries[count], arcs[entry] = ranks[entry], -1 if is_silence else arc
-                costs[entry] = entry_costs[entry] + (0 if is_silence else g.costs[arc])
+        for entry in range(word_starts[1]):  # silence, as if G had a free loop for it
+            entries[count], arcs[entry], costs[entry] = ranks[entry], -1, entry_costs[entry]
+            count += 1
+        for arc in range(g.offsets[state], g.offsets[state + 1]):
+            for entry in range(word_starts[g.ilabels[arc]], word_starts[g.ilabels[arc] + 1]):
+                entries[count], arcs[entry] = ranks[entry], arc
+                costs[entry] = entry_costs[entry] + g.costs[arc]
                 count += 1
         _shell_sort(entries, count)
         for i in range(count):
             entries[i] = by_rank[entries[i]]
 
-        nodes[0, 0], nodes[0, 1], nodes[0, 2], paid[0] = 0, count, 0, 0.0
+        nodes[0, 0], nodes[0, 1], nodes[0, 2], nodes[0, 3], paid[0] = 0, count, 0, 0, 0.0
         node, num_nodes = 0, 1
         while node < num_nodes:
             first, stop, depth = nodes[node, 0], nodes[node, 1], nodes[node, 2]
-            region = _NODE_ARC if node else _ROOT_ARC
-            open_state(cursors[_NODE] + node - 1 if node else state, region)
+            part = _NODE_ARC if node else _ROOT_ARC
+            if writing:
+                lg.offsets[cursors[_NODE] + node - 1 if node else state] = cursors[part]
             while first < stop:
-                entry = entries[first]
-                label, best, last = labels[starts[entry] + depth], costs[entry], first + 1
-                if starts[entry] + depth + 1 < starts[entry + 1]:  # one that ends here stays apart
-                    while last < stop and labels[starts[entries[last]] + depth] == label:
-                        best = min(best, costs[entries[last]])
-                        last += 1
-                arc = arcs[entry]
-                if last > first + 1:
-                    word, target = 0, cursors[_NODE] + num_nodes - 1
-                    nodes[num_nodes, 0], nodes[num_nodes, 1] = first, last
-                    nodes[num_nodes, 2], paid[num_nodes] = depth + 1, best
-                    num_nodes += 1
-                elif arc < 0:
-                    word, target = 0, state
-                else:
-                    word = g.olabels[arc]
-                    target = tail(entry, depth + 1, word, g.targets[arc])
-                add_arc(region, label, word, best - paid[node], target)
+                # The branch: entries first to last, which go on with the same label.
+                entry, last = entries[first], first + 1
+                arc, position, best = arcs[entry], starts[entry] + depth, costs[entry]
+                alone, ends = True, position + 1 == starts[entry + 1]
+                while not ends and last < stop:
+                    other = entries[last]
+                    if labels[starts[other] + depth] != labels[position]:
+                        break
+                    alone, best = alone and arcs[other] == arc, min(best, costs[other])
+                    last += 1
+
+                word, target = (0, state) if arc < 0 else (g.olabels[arc], g.targets[arc])
+                if not ends:
+                    new = cursors[_NODE] + num_nodes - 1
+                    if alone:
+                        key = target if last_words[target] == word else len(last_words) + word
+                        slot = tail_starts[key] + position - starts[word_starts[word]]
+                        target = tails[slot] = tails[slot] or new
+                    else:
+                        target = new
+                    if target == new:
+                        nodes[num_nodes, 0], nodes[num_nodes, 1] = first, last
+                        nodes[num_nodes, 2], nodes[num_nodes, 3] = depth + 1, alone
+                        paid[num_nodes] = best
+                        num_nodes += 1
+
+                if writing:
+                    at = cursors[part]
+                    lg.ilabels[at], lg.targets[at] = labels[position], target
+                    lg.olabels[at] = word if alone and not nodes[node, 3] else 0
+                    lg.costs[at] = best - paid[node]
+                cursors[part] += 1
                 first = last
             node += 1
         cursors[_NODE] += num_nodes - 1

@@ -1,0 +1,93 @@
+"""From an ARPA file of 10M n-grams to LG.fst: lmforge's tries against kaldilm and Pynini.
+
+The lexicon is in initials and tonal finals. The peers are given L.fst and words.txt ready made,
+and run as two processes, so that Pynini does not carry kaldilm's memory.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.harness import LMFORGE, Bench, Row
+
+SIZE = 10_000_000
+ARPA, LEXICON, TOKENS = Path("graph.arpa"), Path("graph.lexicon"), Path("graph.tokens")
+OURS, THEIRS = "graph.tries.fst", "graph.pynini.fst"
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    options = f"--order 4 --smoothing kneser-ney --size {SIZE}"
+    bench.run(f"{LMFORGE} train {bench.prose()} {options} -o {ARPA}")
+    bench.run(_command(prepare))
+    ours = bench.run(_command(by_tries))
+    theirs = bench.run(f"{_command(by_kaldilm)} && {_command(by_pynini)}")
+    with (bench.work / ARPA).open(encoding="utf-8") as file:
+        size = sum(int(line.split("=")[1]) for line in file.readlines(200) if line[:6] == "ngram ")
+    our_mb, their_mb = ((bench.work / name).stat().st_size / 1e6 for name in (OURS, THEIRS))
+    yield Row(
+        f"ARPA to LG.fst, {size:,} n-grams",
+        f"{ours}; file of {our_mb:,.0f} MB",
+        f"kaldilm and Pynini: {theirs}; file of {their_mb:,.0f} MB",
+        f"{theirs.seconds / ours.seconds:.1f} times as fast, "
+        f"in {ours.peak_mb / theirs.peak_mb:.0%} of the memory",
+    )
+
+
+def _command(step: Callable[[], None]) -> str:
+    call = f"from benchmarks.graph import {step.__name__} as step; step()"
+    return f"PYTHONPATH='{Path(__file__).resolve().parents[1]}' {sys.executable} -c '{call}'"
+
+
+def prepare() -> None:
+    """Each side's inputs. Compiling the unigrams alone fills Numba's cache."""
+    from dataclasses import replace
+
+    from lmforge.core.locale import YUE_HK
+    from lmforge.graph.compile import compile_graph
+    from lmforge.graph.files import save_fst, save_lines, save_words
+    from lmforge.graph.inventory import in_phones
+    from lmforge.graph.spellings import Spellings, lexicon_fst
+    from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
+    from lmforge.lexicon.phones import phone_set
+    from lmforge.ngram.arpa_reader import read_arpa
+
+    with ARPA.open("rb") as file:
+        model = read_arpa(file, str(ARPA))
+    readings = build_lexicon(model.vocabulary.words, YUE_HK)
+    spelled = in_phones(readings, phone_set(YUE_HK, "initial-final"))
+    LEXICON.write_text(format_lexicon(spelled.lexicon), encoding="utf-8")
+    save_lines(TOKENS, spelled.tokens)
+    spellings = Spellings.of(spelled.lexicon, model.vocabulary, spelled.tokens).disambiguated()
+    save_fst(Path("graph.L.fst"), lexicon_fst(spellings, backoff=len(spellings.words)))
+    save_words(Path("graph.words"), spellings.words)
+    compile_graph(replace(model, levels=model.levels[:1]), spellings)
+
+
+def by_tries() -> None:
+    from lmforge.graph.compile import search_graph
+    from lmforge.graph.files import save_fst
+    from lmforge.lexicon.lexicon import parse_lexicon
+    from lmforge.ngram.arpa_reader import read_arpa
+
+    with ARPA.open("rb") as file:
+        model = read_arpa(file, str(ARPA))
+    lexicon = parse_lexicon(LEXICON.read_text(encoding="utf-8"))
+    save_fst(Path(OURS), search_graph(model, lexicon, TOKENS.read_text("utf-8").split()).fst)
+
+
+def by_kaldilm() -> None:
+    import kaldilm
+
+    kaldilm.arpa2fst(
+        str(ARPA), "graph.G.fst", disambig_symbol="#0", read_symbol_table="graph.words"
+    )
+
+
+def by_pynini() -> None:
+    """Minimised as Kaldi does it, with weights as labels, which is cheaper than pushing them."""
+    import pynini
+
+    lg = pynini.compose(pynini.Fst.read("graph.L.fst"), pynini.Fst.read("graph.G.fst"))
+    lg = pynini.determinize(lg)
+    mapper = pynini.EncodeMapper(lg.arc_type(), encode_labels=True, encode_weights=True)
+    lg.encode(mapper).minimize().decode(mapper).write(THEIRS)
