@@ -19,7 +19,7 @@ def fit_sentence_weights(totals: Sequence[Float64s], counts: Int64s | None = Non
     """
     matrix = np.array(totals)
     usable = ~np.isnan(matrix).any(axis=0)
-    weights = np.ones(len(usable)) if counts is None else counts / ONE
+    weights = np.ones(matrix.shape[1]) if counts is None else counts / ONE
     matrix = matrix[:, usable]
     return em_weights(10 ** (matrix - matrix.max(axis=0)), weights[usable])
 

@@ -29,6 +29,7 @@ _ROUNDING = 1e-4  # IRSTLM writes log-probabilities a little above 0
 _DATA = re.compile(rb"^[ \t]*\\data\\[ \t\r]*\n", re.MULTILINE)
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,18})\s*=\s*(\d{1,18})\s*")
 _SECOND_FIELD = re.compile(rb"^[ \t\r]*[^ \t\r\n]+[ \t\r]+([^ \t\r\n]+)", re.MULTILINE)
+_MEND = "mend the line, or copy the file again if it was cut short"
 _CUT_SHORT = "the file ends before \\end\\, so it was cut short; copy or write it again"
 
 
@@ -60,7 +61,7 @@ def read_arpa(file: IO[bytes], name: str) -> Model:
 
 def repeated_ngrams(listing: Listing, model: Model) -> list[str]:
     """The n-grams that stand more than once in the listing that the model was assembled from."""
-    repeats = []
+    repeats: list[str] = []
     for table, level in zip(listing.tables, model.levels, strict=True):
         if len(table.ngrams) > np.count_nonzero(~np.isnan(level.logprobs)):
             _, first, times = np.unique(
@@ -129,7 +130,7 @@ class _Parser:
                 if line.strip() and not line.startswith(b"#"):
                     count = _COUNT.fullmatch(line)
                     if not count or int(count[1]) != len(declared) + 1:
-                        raise self.error(f"expected `ngram {len(declared) + 1}=COUNT`")
+                        raise self.error(f"expected `ngram {len(declared) + 1}=COUNT`; {_MEND}")
                     if len(declared) == MAX_ORDER or int(count[2]) > MAX_ROWS:
                         limits = f"order {MAX_ORDER}, and {MAX_ROWS:,} n-grams of one order"
                         raise self.error(f"the limits are {limits}")
@@ -163,7 +164,7 @@ class _Parser:
             if block is None:
                 raise self.error(_CUT_SHORT, -1)
             if parsed.fault:
-                raise self.error(_describe(parsed, order, block), parsed.lines)
+                raise self.error(_describe(parsed, order), parsed.lines)
             if self.strict and (above := parsed.table.logprobs > _ROUNDING).any():
                 rows = [n for n, line in enumerate(block.split(b"\n")) if line.strip(b" \t\r")]
                 problem = "the log-probability is above 0; rows start with log10 of a probability"
@@ -173,15 +174,13 @@ class _Parser:
         return joined(parts)
 
 
-def _describe(parsed: arpa_rows.Parsed, order: int, block: bytes) -> str:
+def _describe(parsed: arpa_rows.Parsed, order: int) -> str:
     if parsed.fault == arpa_rows.UNKNOWN_WORD:
         problem = f"{parsed.field!r} is not among the 1-grams"
     else:
         problem = f"expected a log-probability, {order} word(s) and perhaps a back-off weight"
         problem += f", but found {parsed.field!r} for a number" if parsed.field else ""
-    if parsed.lines + 1 == block.count(b"\n"):
-        return f"{problem}; the file may be cut short"
-    return f"{problem}; mend or remove the row"
+    return f"{problem}; {_MEND}"
 
 
 def _blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:

@@ -47,17 +47,18 @@ def word_table(ids: Mapping[bytes, int]) -> WordTable:
 def parse_rows(text: bytes, order: int, words: WordTable) -> Parsed:
     """Parse whole lines, each a log-probability, `order` words and perhaps a back-off weight."""
     room = len(text) // (2 * order + 2) + 1
-    table = Table(
-        np.empty((room, order), np.int32), np.empty(room, np.float32), np.empty(room, np.float32)
+    ngrams = np.empty((room, order), np.int32)
+    logprobs, backoffs = np.empty(room, np.float32), np.empty(room, np.float32)
+    rows, lines, fault, start, end = _parse(
+        np.frombuffer(text, np.uint8), words.slots, words.spellings, ngrams, logprobs, backoffs
     )
-    rows, lines, fault, start, end = _parse(np.frombuffer(text, np.uint8), *words, *table)
-    kept = Table(*(column[:rows].copy() for column in table))  # type: ignore[arg-type]
+    kept = Table(ngrams[:rows].copy(), logprobs[:rows].copy(), backoffs[:rows].copy())
     return Parsed(kept, lines, fault, text[start:end][:40].decode(errors="replace"))
 
 
 @kernel
 def _is_blank(byte: int) -> bool:
-    return byte == _SPACE or byte == _TAB or byte == _RETURN  # noqa: SIM109
+    return (byte == _SPACE) | (byte == _TAB) | (byte == _RETURN)
 
 
 @kernel
@@ -110,6 +111,8 @@ def _number(text: Bytes, at: int) -> tuple[int, float]:
     if byte | _LOWER_CASE == _E:
         direction, power = -1 if text[at + 1] == _MINUS else 1, 0
         at += 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
+        if not _ZERO <= text[at] <= _NINE:
+            return at, np.nan
         while _ZERO <= text[at] <= _NINE:
             power = min(power * 10 + text[at] - _ZERO, 999)
             at += 1

@@ -12,6 +12,8 @@ from lmforge.ngram.model import LOG_ZERO, Level, Model
 # A remainder below this is lost in the rounding of an ARPA file's numbers.
 NOTHING_LEFT = 1e-7
 _UNSEEN_WORD = -7.0
+# A back-off of 0 is not written, and OpenGrm then takes the history never to back off.
+_NEARLY_ZERO = -1e-30
 
 
 def probabilities(logprobs: Float32s) -> Float64s:
@@ -56,6 +58,7 @@ def normalised(model: Model) -> Model:
             level = replace(level, logprobs=logarithms(own))
         ratios = np.maximum(left, NOTHING_LEFT**2) / np.maximum(room, NOTHING_LEFT)
         backoffs = logarithms(np.where(full | np.isnan(ratios), 1, ratios))
+        backoffs[(backoffs == 0) & (left < 1)] = _NEARLY_ZERO
         levels[-1] = replace(levels[-1], backoffs=backoffs)
         levels.append(level)
         lower = own

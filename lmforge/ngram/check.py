@@ -38,7 +38,7 @@ def check(listing: Listing) -> Verdict:
         problems.append(f"the 1-grams sum to {totals[0][0]:.4f}")
     for order, total in enumerate(totals[1:], 1):
         if wrong := np.count_nonzero((errors := np.abs(total - 1)) > TOLERANCE):
-            history = model.spelled(model.ngrams(order, errors.argmax(keepdims=True))[0])
+            history = model.spelled(model.ngrams(order, np.array([errors.argmax()]))[0])
             problems.append(
                 f"histories of length {order} that do not sum to one: {wrong:,}; "
                 f"after {history!r} the sum is {total[errors.argmax()]:.4f}"

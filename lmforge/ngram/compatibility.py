@@ -9,6 +9,7 @@ from lmforge.core.vocabulary import SPECIAL_WORDS
 from lmforge.ngram.backoff import probabilities
 from lmforge.ngram.model import Model
 
+_RARE_BIG5 = b"\xc7"  # from here on Big5 has rare characters, among them simplified ones
 _TELLING = 0.02  # the share of a model's unigram weight that must show a trait for it to count
 
 
@@ -25,10 +26,11 @@ class Trait(NamedTuple):
 
 
 def _simplified(word: str) -> bool | None:
-    in_gb, in_big5 = (
-        word.encode(code, "ignore").decode(code) == word for code in ("gb2312", "big5")
-    )
-    return in_gb if in_gb != in_big5 and is_han(word) else None
+    if not is_han(word):
+        return None
+    in_gb = all(character.encode("gb2312", "ignore") for character in word)
+    in_big5 = all(b"" < character.encode("big5", "ignore") < _RARE_BIG5 for character in word)
+    return in_gb if in_gb != in_big5 else None
 
 
 def _upper_case(word: str) -> bool | None:

@@ -56,7 +56,7 @@ def entropy_losses(model: Model, masses: Masses) -> list[Float64s]:
         fallback = lower[level.suffixes]
         backoff = (left + own) / (room + fallback)
         loss = own * np.log(own / (backoff * fallback)) + left * np.log(left / (room * backoff))
-        return masses[index - 1][level.contexts] * np.maximum(loss, 0)
+        return np.asarray(masses[index - 1][level.contexts] * np.maximum(loss, 0))
 
     return [np.full(len(values[0]), np.inf), *in_parallel(losses, range(1, model.order))]
 

@@ -73,7 +73,7 @@ def finish(
     while (current := target.model.size) > size:
         fitted = fit(target, values, _STEPS_PER_ROUND)
         ranks = _ranks(target, fitted, required)
-        prunable = sum(np.count_nonzero(rank < np.inf) for rank in ranks)
+        prunable = sum(int(np.count_nonzero(rank < np.inf)) for rank in ranks)
         drop = min(current - size, prunable, 1 + int(_ROUND * (current - _AIM * size)))
         kept = best(ranks, current - drop)
         masses = [target.masses[0], *_rows(target.masses[1:], kept)]

@@ -101,4 +101,4 @@ def pruning_losses(target: Target, fitted: Fit, index: int) -> Float64s:
         others
     )
     moved = loss_at_history(pooled, room * others) - gain_below
-    return np.minimum(loss_at_history(fallback, room), moved)
+    return np.asarray(np.minimum(loss_at_history(fallback, room), moved))

@@ -35,9 +35,9 @@ class Shard:
     def owned(self, order: int) -> Bools:
         """The rows that this shard answers for. It holds others too, such as the unigrams."""
         known = ~np.isnan(self.model.levels[order - 1].logprobs)
-        if order > 2:
-            return known
-        return known & (self.sharding.of(self.model.ngrams(order)) == self.index)
+        if order <= 2:
+            known &= self.sharding.of(self.model.ngrams(order)) == self.index
+        return known
 
 
 def as_source(model: Model, vocabulary: Vocabulary) -> Shard:

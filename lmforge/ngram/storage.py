@@ -15,7 +15,7 @@ from lmforge.ngram.model import Level, Masses, Model
 FORMAT = 1
 
 _COLUMNS = [field.name for field in fields(Level)]
-_TYPES = [np.int32, np.int32, np.int32, np.float32, np.float32]
+_TYPES = [np.dtype(name) for name in ("int32", "int32", "int32", "float32", "float32")]
 
 
 def save_model(model: Model, file: IO[bytes], masses: Masses = ()) -> None:
@@ -27,7 +27,8 @@ def save_model(model: Model, file: IO[bytes], masses: Masses = ()) -> None:
     }
     for order, level in enumerate(model.levels, 1):
         arrays |= {f"{column}{order}": getattr(level, column) for column in _COLUMNS}
-    np.savez(file, **arrays, **{f"masses{order}": mass for order, mass in enumerate(masses, 1)})
+    arrays |= {f"masses{order}": mass for order, mass in enumerate(masses, 1)}
+    np.savez(file, **arrays)
 
 
 def load_model(file: IO[bytes], name: str) -> Model:
@@ -54,7 +55,7 @@ def _model(arrays: Mapping[str, NDArray[Any]]) -> Model:
         # Kernels do not check their indices, so these are checked here.
         below = len(levels[-1]) if levels else 1
         in_range = all(
-            0 <= ids.min(initial=0) and ids.max(initial=-1) < limit  # noqa: SIM300
+            ids.min(initial=0) >= 0 and ids.max(initial=-1) < limit
             for ids, limit in zip(columns, (below, below, len(words)), strict=False)
         )
         rows = len(columns[0]) if levels else len(words)

@@ -1,0 +1,180 @@
+"""The prune, mix, check and ppl commands, and other toolkits on what they write."""
+
+import gzip
+import json
+import re
+import subprocess
+import sys
+
+import kenlm
+import pytest
+
+from lmforge.api import models
+from lmforge.api.perplexity import perplexity
+from lmforge.api.training import train
+from lmforge.core.errors import UserError
+from tests.ngram import plain_models as plain
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Texts, a trigram and a bigram model of different words, and what lmforge makes of them."""
+    folder = tmp_path_factory.mktemp("models")
+    first, second = plain.random_lines(1, "香港天氣好", 200), plain.random_lines(2, "天氣熱凍", 200)
+    texts = {"a": first[40:], "b": second[40:], "dev": [*first[:30], *second[:10], "香 x 熱"]}
+    for name, lines in texts.items():
+        (folder / f"{name}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    train([folder / "a.txt"], folder / "a.arpa", order=3)
+    train([folder / "b.txt"], folder / "b.arpa", order=2)
+    train([folder / "a.txt"], folder / "sized.arpa", order=4, size=50)
+    models.mix([folder / "a.arpa", folder / "b.arpa"], folder / "mixed.arpa", [3, 1])
+    models.prune(folder / "mixed.arpa", folder / "pruned.arpa", 40)
+    models.prune(folder / "mixed.arpa", folder / "unigrams.arpa", 10)
+    models.prune(folder / "a.arpa", folder / "refit.arpa", 40, text=[folder / "a.txt"], refit=True)
+    return folder
+
+
+WRITTEN = ["a.arpa", "sized.arpa", "mixed.arpa", "pruned.arpa", "unigrams.arpa", "refit.arpa"]
+
+
+def run(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), check=True, capture_output=True, **options
+    ).stdout
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_every_model_is_valid_and_scores_alike_in_kenlm(folder, name):
+    assert models.check(folder / name).problems == []
+    theirs = kenlm.Model(str(folder / name))
+    total = sum(map(theirs.score, (folder / "dev.txt").read_text(encoding="utf-8").splitlines()))
+    tally = perplexity([folder / name], [folder / "dev.txt"])[0].tally
+    assert tally.logprob + tally.oov_logprob == pytest.approx(total, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_opengrm_finds_every_model_well_formed_and_normalised(folder, name, peer):
+    fst = run(peer("ngramread"), "--ARPA", folder / name)
+    facts = run(peer("ngraminfo"), input=fst).decode()
+    assert re.search(r"well-formed +y", facts)
+    assert re.search(r"normalized +y", facts)
+
+
+def test_kaldilm_compiles_every_model(folder):
+    # It aborts the process on a bad file, so it gets its own.
+    script = "import sys, kaldilm\nfor f in sys.argv[1:]: kaldilm.arpa2fst(f, f + '.fst')"
+    run(sys.executable, "-c", script, *WRITTEN, cwd=folder)
+    assert all((folder / f"{name}.fst").stat().st_size > 100 for name in WRITTEN)
+
+
+def test_opengrms_model_is_faulted_for_lacking_unk_and_is_valid_once_pruned(folder, peer, tmp_path):
+    symbols = tmp_path / "symbols"
+    run(peer("ngramsymbols"), folder / "a.txt", symbols)
+    compiler = peer("ngramcount").with_name("farcompilestrings")
+    data = run(compiler, f"--symbols={symbols}", "--keep_symbols", folder / "a.txt")
+    for step in (["ngramcount", "--order=3"], ["ngrammake"], ["ngramprint", "--ARPA"]):
+        data = run(peer(step[0]), *step[1:], input=data)
+    (tmp_path / "theirs.arpa").write_bytes(data)
+    assert models.check(tmp_path / "theirs.arpa").problems == ["there is no 1-gram <unk>"]
+    models.prune(tmp_path / "theirs.arpa", tmp_path / "ours.arpa", 30)
+    assert models.check(tmp_path / "ours.arpa").problems == []
+
+
+def test_figures_match_kenlms_query_for_arpa_gzip_and_binary(folder, peer, tmp_path):
+    (tmp_path / "a.arpa.gz").write_bytes(gzip.compress((folder / "a.arpa").read_bytes()))
+    run(peer("build_binary"), folder / "a.arpa", tmp_path / "a.bin")
+    dev = folder / "dev.txt"
+    summary = run(peer("query"), "-v", "summary", folder / "a.arpa", input=dev.read_bytes())
+    wanted = [float(line.split()[-1]) for line in summary.decode().splitlines()[:4]]
+    results = perplexity([folder / "a.arpa", tmp_path / "a.arpa.gz", tmp_path / "a.bin"], [dev])
+    for tally in (result.tally for result in results):
+        found = (
+            tally.perplexity_with_oovs,
+            tally.perplexity,
+            tally.oovs,
+            tally.words + tally.sentences,
+        )
+        assert found == pytest.approx(wanted, rel=1e-5)
+        assert tally.hits == results[0].tally.hits
+    (tmp_path / "cut.bin").write_bytes((tmp_path / "a.bin").read_bytes()[:200])
+    with pytest.raises(UserError, match="make this again with build_binary"):
+        perplexity([tmp_path / "cut.bin"], [dev])
+
+
+def test_the_table_has_oov_rates_and_figures_on_what_the_models_share(folder, lmforge):
+    done = lmforge("ppl", "a.arpa", "b.arpa", "--test", "dev.txt", "--test", "a.txt", cwd=folder)
+    header, *rows = (re.split(r"  +", line) for line in done.stdout.splitlines())
+    table = {(row[0], row[1]): dict(zip(header, row, strict=True)) for row in rows}
+    assert len(table) == 4
+    assert table["a.arpa", "a.txt"]["OOV %"] == "0.00"
+    lacking = table["b.arpa", "a.txt"]
+    assert float(lacking["OOV %"]) > 10
+    assert lacking["shared"] == lacking["perplexity"] != table["a.arpa", "a.txt"]["shared"]
+
+
+def test_each_tokens_score_is_listed_on_request(folder, lmforge):
+    done = lmforge("ppl", "a.arpa", "--test", "-", "--per-token", stdin="香 x\n", cwd=folder)
+    rows = [line.split("\t")[3:] for line in done.stdout.splitlines()[1:]]
+    wanted = zip(
+        ["香", "x", "</s>"], kenlm.Model(str(folder / "a.arpa")).full_scores("香 x"), strict=True
+    )
+    for row, (token, (logprob, order, oov)) in zip(rows, wanted, strict=True):
+        assert [row[0], float(row[1]), *row[2:]] == [
+            token,
+            pytest.approx(logprob),
+            str(order),
+            str(oov),
+        ]
+
+
+def test_mix_reports_fitted_weights_and_both_perplexities(folder, lmforge, tmp_path):
+    output = tmp_path / "m.arpa.gz"
+    done = lmforge(
+        "mix", "a.arpa", "b.arpa", "--dev", "dev.txt", "-o", output, "--json", cwd=folder
+    )
+    report = json.loads(done.stdout)
+    assert 0.6 < report["weights"][0] < 0.9
+    assert f"{report['exact_perplexity']:.2f} for the exact mixture" in done.stderr
+    merged = perplexity([output], [folder / "dev.txt"])[0].tally.perplexity
+    assert report["merged_perplexity"] == pytest.approx(merged, rel=1e-5)
+
+
+def test_prune_writes_the_size_asked_for_and_check_exits_by_its_verdict(folder, lmforge, tmp_path):
+    output = tmp_path / "p.arpa"
+    lmforge("prune", folder / "a.arpa", "--size", 30, "--text", folder / "a.txt", "-o", output)
+    assert "is valid: 30 n-grams" in lmforge("check", output).stdout
+    output.write_bytes(output.read_bytes().replace(b"<unk>", b"other"))
+    assert "there is no 1-gram <unk>" in lmforge("check", output, fails=True).stdout
+
+
+def test_unlike_models_are_mixed_only_by_force(folder, tmp_path):
+    simplified = tmp_path / "s.arpa"
+    simplified.write_text((folder / "a.arpa").read_text("utf-8").replace("氣", "气"), "utf-8")
+    with pytest.raises(UserError, match=r"differ in script.*--force"):
+        models.mix([folder / "a.arpa", simplified], tmp_path / "m.arpa", [1, 1])
+    mixed = models.mix([folder / "a.arpa", simplified], tmp_path / "m.arpa", [1, 1], force=True)
+    assert mixed.weights == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a, out: models.prune(a, out, 3), "smallest possible size is 8"),
+        (lambda a, out: models.prune(a, out), "either --size or --threshold"),
+        (lambda a, out: models.prune(a, out, threshold=float("nan")), "such as 1e-8"),
+        (lambda a, out: models.prune(a, out, 20, refit=True), "--refit needs"),
+        (lambda a, out: models.prune(a.with_suffix(".txt"), out, 20), "not an ARPA model"),
+        (lambda a, out: models.prune(out, out, 20), "also an input"),
+        (lambda a, out: models.mix([a], out, [1]), "two or more"),
+        (lambda a, out: models.mix([a, a], out), "give --dev"),
+        (lambda a, out: models.mix([a, a], out, [1]), "2 models but 1 weights"),
+        (lambda a, out: models.mix([a, a], out, [2, -1]), "above zero"),
+        (lambda a, out: models.mix([a, a], out, dev=[a]), "ARPA model, not text"),
+        (lambda a, out: perplexity([a], [out]), "no text in it"),
+    ],
+)
+def test_a_mistake_is_explained_and_leaves_the_output_as_it_was(folder, tmp_path, call, message):
+    (output := tmp_path / "out.txt").write_text("\n")
+    with pytest.raises(UserError, match=message):
+        call(folder / "a.arpa", output)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.txt", "\n")]

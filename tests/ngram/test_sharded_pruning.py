@@ -1,0 +1,74 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.mix import dev_probabilities, mix_shards
+from lmforge.ngram.plan import make_plan, survey
+from lmforge.ngram.prune import prune, prune_shards
+from lmforge.ngram.rows import Rows
+from lmforge.ngram.shard import Shard, as_source, cut, join
+from lmforge.ngram.sharding import Sharding
+from lmforge.ngram.shards import estimate_shard, fit_parameters, ngram_rows, shard_statistics
+from tests.ngram import plain_models as plain
+
+WORDS = "abcdefghijkl"
+VOCABULARY = Vocabulary.of(WORDS)
+TEXTS = {order: plain.random_lines(order, WORDS, 300) for order in (1, 2, 4)}
+GIVEN = as_source(plain.as_arrays(plain.random_plain(1, 3, "abcxyz")), VOCABULARY)
+WEIGHTS = [0.1, 0.2, 0.5, 0.2]
+
+
+def estimated_in_shards(lines, order, sharding):
+    text = plain.sentences(lines, VOCABULARY)
+    plan = make_plan(VOCABULARY, survey(text), order)
+    rows = ngram_rows(text, plan)
+    owned = [sharding.of(rows.ids) == index for index in range(sharding.shards)]
+    parts = [Rows(rows.ids[mine], rows.tallies[mine]) for mine in owned]
+    first, *rest = (shard_statistics(part, plan, sharding) for part in parts)
+    parameters = fit_parameters(sum(rest, first), plan, sharding)
+    return [Shard(*estimate_shard(part, parameters), sharding, n) for n, part in enumerate(parts)]
+
+
+@pytest.fixture(scope="module")
+def whole():
+    """The sources, and their mixture."""
+    sources = [Shard(*plain.trained(lines, order, VOCABULARY)) for order, lines in TEXTS.items()]
+    return [*sources, GIVEN], mix_shards([*sources, GIVEN], WEIGHTS)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[Sharding(1), Sharding(3), Sharding(5, (3, 4, 9)), Sharding(40, (5,))],
+    ids=str,
+)
+def sharded(request):
+    """Each source's shards, and the mixture's."""
+    sharding = request.param
+    sources = [estimated_in_shards(lines, order, sharding) for order, lines in TEXTS.items()]
+    sources.append([cut(GIVEN, sharding, index) for index in range(sharding.shards)])
+    return sources, [mix_shards(same, WEIGHTS) for same in zip(*sources, strict=True)]
+
+
+def test_each_dev_token_is_scored_by_exactly_one_shard(whole, sharded):
+    dev = plain.sentences(plain.random_lines(7, WORDS + "q"))
+    for source, shards in zip(whole[0], sharded[0], strict=True):
+        total = np.sum([dev_probabilities(shard, dev) for shard in shards], axis=0)
+        assert total == pytest.approx(dev_probabilities(source, dev), rel=1e-6)
+
+
+def test_mixed_shards_join_into_the_whole_mixture(whole, sharded):
+    plain.assert_same(plain.as_plain(join(sharded[1])), plain.as_plain(whole[1].model))
+
+
+@pytest.mark.parametrize("size", [40, 200, 900, 10**6])
+def test_pruning_shards_gives_what_pruning_the_whole_does(whole, sharded, size):
+    names = plain.sentences(TEXTS[4][:1])
+
+    def over_shards(function):
+        return map(pickle.loads(pickle.dumps(function)), reversed(sharded[1]))
+
+    wanted = prune(whole[1].model, whole[1].masses, size, names)
+    found = prune_shards(over_shards, VOCABULARY, size, names)
+    plain.assert_same(plain.as_plain(found), plain.as_plain(wanted))
