@@ -1,7 +1,6 @@
 """The most probable division of text into words, by Viterbi search."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.tokenize.word_model import (
     CODE_POINTS,
+    CUT_BONUS,
     HAN_CHARACTER,
     LETTER,
     LONGEST_NEW_WORD,
@@ -16,23 +16,19 @@ from lmforge.tokenize.word_model import (
     word_model,
 )
 
+_UNLISTED = -50.0  # the log-probability of an unlisted mark or Latin word: below any listed one
+
 
 class Segmenter:
     """Cuts Han text into words. A run of letters or digits stays whole; a mark stands alone."""
 
-    def __init__(self, counts: Mapping[str, float]) -> None:
+    def __init__(self, counts: Mapping[str, float], cut_bonus: float = CUT_BONUS) -> None:
         self.counts = counts
-
-    def __reduce__(self) -> tuple[type, tuple[Mapping[str, float]]]:
-        return Segmenter, (self.counts,)
-
-    @cached_property
-    def _model(self) -> WordModel:
-        return word_model(self.counts)
+        self.model = word_model(counts, cut_bonus)
 
     def cut(self, text: str) -> tuple[Int64s, Int32s]:
         """Where each word starts, then the text's end; and each word's place in the list, or -1."""
-        return _best_path(code_points(text), self._model)
+        return _best_path(code_points(text), self.model)
 
     def segment(self, text: str) -> list[str]:
         """The words, spaces among them, so that they join to give the text again."""
@@ -71,14 +67,15 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
             end = start + 1
             while kinds[start] == LETTER and kinds[end] == LETTER:
                 end += 1
-            unlisted = np.log(model.places[0, 1, 0])
-            best[start], ends[start], numbers[start] = unlisted + best[end], end, -1
+            best[start], ends[start], numbers[start] = _UNLISTED + best[end], end, -1
 
-        node, end, all_han = characters[start], start + 1, True
+        node, end, all_han, after_word = characters[start], start + 1, True, False
         while True:
             length = end - start
             all_han = all_han and length <= LONGEST_NEW_WORD and kinds[end - 1] == HAN_CHARACTER
             probability = model.probabilities[node]
+            if after_word:
+                probability += model.suffixes[characters[end - 1]]
             if all_han:
                 new = model.places[characters[start], length, 0]
                 for i in range(start + 1, end):
@@ -90,6 +87,7 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
                 best[start], ends[start], numbers[start] = score, end, model.words[node]
             if end == size or not (node or all_han):
                 break
+            after_word = length > 1 and model.words[node] >= 0
             low, high = model.child_starts[node], model.child_starts[node + 1]
             child = low + np.searchsorted(model.labels[low:high], characters[end])
             node = child if child < high and model.labels[child] == characters[end] else 0

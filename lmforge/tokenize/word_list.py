@@ -42,5 +42,9 @@ def read_word_list(text: str) -> dict[str, float]:
 
 @cache
 def shipped_words(language: str) -> Mapping[str, float]:
-    packed = (files("lmforge.tokenize") / "data" / f"words_{language}.tsv.gz").read_bytes()
+    return packaged_words("lmforge.tokenize", f"words_{language}")
+
+
+def packaged_words(package: str, name: str) -> dict[str, float]:
+    packed = (files(package) / "data" / f"{name}.tsv.gz").read_bytes()
     return read_word_list(gzip.decompress(packed).decode())

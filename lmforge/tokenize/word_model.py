@@ -1,9 +1,12 @@
 """A word list as the arrays that the segmenter searches.
 
 A listed word has a probability in proportion to its count. Any other run of up to four Han
-characters may be a new word, whose spelling is modelled on the list's rare words:
+characters may be a new word, whose spelling is modelled on the list's words:
 
     p(word) = p(new, length) * product of p(character | its place, the character before)
+
+A listed word and one more character may be a new word too, if that character often ends such
+words in the list, as 站 and 率 do. The constants were set on held-out People's Daily text.
 """
 
 import unicodedata
@@ -21,11 +24,14 @@ from lmforge.core.han import is_han
 CODE_POINTS = 0x40000  # no later plane holds letters
 ALONE, LETTER, HAN_CHARACTER = 0, 1, 2
 LONGEST_NEW_WORD = 4
+CUT_BONUS = 3.0  # neighbours depend on each other, so a product of unigrams undervalues a cut
 
-_RARE_SHARE = 0.5  # new words are spelled like the rarer half of the list
+_SUFFIX_WEIGHT = 3.0  # a new word has a listed stem more often than a listed word has
 _PLACE_PRIOR = 0.3  # the weight of a character's use in any place, against its use in this one
 _PAIR_PRIOR = 4.0  # the weight of the place alone, for each distinct character seen to follow
-_MOST_NEW = 0.02  # a short list says little about how often words are new
+# A short list says little about how often words are new, or about their stems.
+_MOST_NEW = 0.04
+_FEWEST_STEMS = 10_000
 
 
 class WordModel(NamedTuple):
@@ -38,12 +44,13 @@ class WordModel(NamedTuple):
     words: Int32s  # by node: the word's place in the list, or -1
     probabilities: Float64s  # by node: p(word), or 0
     places: Float64s  # (character, length, place): p(character), times p(new, length) at place 0
+    suffixes: Float64s  # by character: p(a given listed word with this character added)
     pairs: Int64s  # sorted: first character << 32 | second character
     pair_shares: Float64s  # by pair: its part of p(second | first)
     place_shares: Float64s  # by first character: the part that is left to `places`
 
 
-def word_model(counts: Mapping[str, float]) -> WordModel:
+def word_model(counts: Mapping[str, float], cut_bonus: float) -> WordModel:
     """From positive counts. Words are numbered in the mapping's order."""
     alphabet = sorted({c for word in counts for c in word if ord(c) < CODE_POINTS - 1})
     known = set(alphabet)
@@ -63,24 +70,27 @@ def word_model(counts: Mapping[str, float]) -> WordModel:
 
     han = [word for word in words if len(word) <= LONGEST_NEW_WORD and all(map(is_han, word))]
     ranked = sorted(counts[word] for word in han) or [1]
-    rare = [[nodes[c] for c in w] for w in han if counts[w] <= ranked[int(len(han) * _RARE_SHARE)]]
+    spelled = [[nodes[c] for c in word] for word in han]
     # Good-Turing: words are new about as often as they have the list's lowest count.
     new = min(max(ranked.count(ranked[0]), 1) * ranked[0] / total, _MOST_NEW)
+    endings = [nodes[word[-1]] for word in han if len(word) > 2 and word[:-1] in counts]
+    suffixes = np.bincount(np.array(endings, np.int64), minlength=first_deep)
     return WordModel(
         _kinds(),
         characters,
         child_starts.astype(np.int32),
         np.array([nodes[spelling[-1:]] for spelling in spellings], np.int32),
         np.array([numbers.get(spelling, -1) for spelling in spellings], np.int32),
-        frequencies / total,
-        _places(rare, first_deep, new),
-        *_pairs(rare, first_deep),
+        cut_bonus * frequencies / total,
+        _places(spelled, first_deep, cut_bonus * new),
+        cut_bonus * _SUFFIX_WEIGHT * new * suffixes / max(len(han), _FEWEST_STEMS) ** 2,
+        *_pairs(spelled, first_deep),
     )
 
 
-def _places(rare: list[list[int]], alphabet: int, new: float) -> Float64s:
+def _places(spelled: list[list[int]], alphabet: int, new: float) -> Float64s:
     seen = np.zeros((alphabet, LONGEST_NEW_WORD + 1, LONGEST_NEW_WORD))
-    cells = [(c, len(word), place) for word in rare for place, c in enumerate(word)]
+    cells = [(c, len(word), place) for word in spelled for place, c in enumerate(word)]
     np.add.at(seen, tuple(np.array(cells, np.int64).reshape(-1, 3).T), 1)
     # About 5,000 characters are in use, however few of them the list has.
     anywhere = (seen.sum(axis=(1, 2)) + 0.5) / (seen.sum() + 0.5 * max(alphabet, 5000))
@@ -91,9 +101,9 @@ def _places(rare: list[list[int]], alphabet: int, new: float) -> Float64s:
     return places
 
 
-def _pairs(rare: list[list[int]], alphabet: int) -> tuple[Int64s, Float64s, Float64s]:
+def _pairs(spelled: list[list[int]], alphabet: int) -> tuple[Int64s, Float64s, Float64s]:
     """Witten-Bell estimates of the next character inside a word."""
-    seen = Counter(first << 32 | second for word in rare for first, second in pairwise(word))
+    seen = Counter(first << 32 | second for word in spelled for first, second in pairwise(word))
     pairs = np.array(sorted(seen), np.int64)
     counts = np.array([seen[pair] for pair in pairs.tolist()], np.float64)
     firsts = pairs >> 32
