@@ -46,12 +46,10 @@ def money() -> Fst:
         dollars + cross(union("0", "00"), "蚊"),
         delete("0.") + (change | delete("0") + cents + insert("仙")),
     )
-    local = delete(union("__$", "__hk$", "__hkd", "__蚊"))
-    decimal = (
-        DIGIT.plus + ("," + DIGIT.plus).star + "." + DIGIT ** (1, 2) + local.copy().project("input")
-    )
+    local = union("__$", "__hk$", "__hkd", "__蚊")
+    decimal = (DIGIT | ",").plus + "." + DIGIT ** (1, 2) + local
     plain = chinese.money(YUE)
-    return with_change + local | other_than(decimal) @ plain | rarely(decimal @ plain)
+    return with_change + delete(local) | other_than(decimal) @ plain | rarely(decimal @ plain)
 
 
 def percent() -> Fst:

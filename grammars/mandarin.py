@@ -49,7 +49,7 @@ def money() -> Fst:
         yuan + cross(union("0", "00"), "元"),
         delete("0.") + (mao + (delete("0").ques | fen) | delete("0") + fen + insert("分")),
     )
-    local = union("__¥", "__rmb", "__cny", "__块")
+    local = union("__¥", "__rmb", "__cny")
     decimal = (DIGIT | ",").plus + "." + DIGIT ** (1, 2) + local
     plain = chinese.money(CMN)
     return with_change + delete(local) | other_than(decimal) @ plain | sometimes(decimal @ plain)

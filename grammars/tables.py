@@ -33,6 +33,10 @@ def rows(name: str) -> list[dict[str, str]]:
     return found
 
 
+def written_forms(name: str) -> frozenset[str]:
+    return frozenset(form for row in rows(name) for form in row["written"].split())
+
+
 def alternatives(cell: str) -> Iterator[tuple[str, float]]:
     """The readings in a cell such as 公斤|千克, with their costs: each is less usual than the last."""
     for rank, reading in enumerate(filter(None, cell.split("|"))):

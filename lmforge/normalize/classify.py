@@ -5,25 +5,27 @@ from string import ascii_letters, digits
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
-from lmforge.normalize import latin, numbers, shapes, symbols, urls
+from lmforge.normalize.classes import amounts, codes, dates, latin, numbers, symbols, urls
 from lmforge.normalize.context import Line, Recogniser
-from lmforge.normalize.names import Names, listed_name
+from lmforge.normalize.classes.names import Names, listed_name
 from lmforge.normalize.spans import Span
 
 # The characters at which something other than Han text or silence may start.
-STARTS = rf"A-Za-z0-9$¥€£₩฿₹¼-¾⅐-⅞{symbols.NUMERALS}\-~—×*÷+=&@/#±%(.αβγπ"
+STARTS = rf"A-Za-z0-9$¥€£₩฿₹¼-¾⅐-⅞{symbols.NUMERALS}\-~—×*÷+=&@/#±%(.<\[αβγπの"
 
 _NOT_HAN = re.compile(f"[^{HAN}]+")
 
-_FROM_A_DIGIT = [*shapes.FROM_A_DIGIT, numbers.BARE_NUMBER]
-_FROM_A_LETTER = [shapes.MONEY, shapes.FLOOR, symbols.TIMES, *latin.FROM_A_LETTER]
+# What to try at each kind of character, in order: the first to accept wins.
+_FROM_A_DIGIT = [*dates.DATES, *dates.TIMES, *codes.CODES, *amounts.AMOUNTS, numbers.BARE_NUMBER]
+_FROM_A_LETTER = [amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS]
 _FROM_A_SYMBOL = [
-    shapes.MONEY,
-    shapes.PHONE,
-    shapes.VULGAR_FRACTION,
+    amounts.PRICE,
+    amounts.VULGAR_FRACTION,
+    codes.PHONE,
+    codes.EXCHANGE,
     urls.ESCAPES,
-    urls.EXCHANGE,
-    *symbols.FROM_A_SYMBOL,
+    urls.MARKUP,
+    *symbols.SYMBOLS,
 ]
 _RECOGNISERS = dict.fromkeys(digits, _FROM_A_DIGIT) | dict.fromkeys(ascii_letters, _FROM_A_LETTER)
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
-from lmforge.grammars.tables import rows, word_sets
+from lmforge.grammars.tables import word_sets, written_forms
+from lmforge.normalize.classes.capitals import is_word
 from lmforge.normalize.script import convert
 from lmforge.normalize.spans import ENGLISH, Span
 
@@ -21,7 +22,10 @@ LONGEST_CUE = 4  # Han characters
 _HAN = re.compile(f"[{HAN}]")
 _WORD_AFTER = re.compile(r"°?[A-Za-z]{1,20}|°")
 _WORD_BEFORE = re.compile(r"([A-Za-z]{1,20})\.?$")
-_ENGLISH_WORD = re.compile(r"(?<![A-Za-z0-9.])[A-Za-z]{3,}(?![A-Za-z0-9])")
+_LATIN_WORD = re.compile(r"[A-Za-z]{2,}")
+_SPACES = " +"  # some logs write + for a space
+_JOINING = {"to", "times", "divided", "plus", "less", "equals"}
+_JOINING_WORDS = ("至", "到", "、")
 
 
 class Neighbour(NamedTuple):
@@ -34,6 +38,10 @@ class Neighbour(NamedTuple):
     @property
     def is_latin(self) -> bool:
         return self.word.isascii() and self.word.isalpha()
+
+    @property
+    def is_glued_to_code(self) -> bool:
+        return self.is_latin and not self.spaced
 
     @property
     def is_han(self) -> bool:
@@ -49,13 +57,14 @@ class Line:
         self.spans: list[Span] = []
         self.last_end = 0  # of the last span that is not Han text
         self.last_kind = ""
+        self.cues_before, self.cues_after = _cues("before", locale), _cues("after", locale)
 
     def character(self, at: int) -> str:
         return self.text[at] if 0 <= at < len(self.text) else "\n"
 
     def after(self, end: int) -> Neighbour:
-        spaced = self.character(end) == " "
-        start, cues = end + spaced, _cues("after", self.locale)
+        spaced = self.character(end) in _SPACES
+        start, cues = end + spaced, self.cues_after
         if latin := _WORD_AFTER.match(self.text, start):
             word = latin[0].lower()
             return Neighbour(word, cues.get(word, frozenset()), spaced)
@@ -65,8 +74,8 @@ class Line:
         return Neighbour(word, frozenset(), spaced)
 
     def before(self, start: int) -> Neighbour:
-        spaced = self.character(start - 1) == " "
-        end, cues = start - spaced, _cues("before", self.locale)
+        spaced = self.character(start - 1) in _SPACES
+        end, cues = start - spaced, self.cues_before
         if self.character(end - 1).isascii():
             latin = _WORD_BEFORE.search(self.text, max(0, end - 16), end)
             word = latin[1].lower() if latin else self.text[max(0, end - 1) : end]
@@ -75,6 +84,23 @@ class Line:
             if (word := self.text[max(0, end - length) : end]) in cues:
                 return Neighbour(word, cues[word], spaced)
         return Neighbour(word, frozenset(), spaced)
+
+    def follows_letters(self, start: int) -> bool:
+        """Whether this is the tail of a code, as the 21 is in A21 and B-21."""
+        previous = self.character(start - 1 - (self.character(start - 1) == "-"))
+        return (
+            previous.isascii()
+            and previous.isalpha()
+            and self.last_kind in ("word", "letters", "name")
+        )
+
+    def joined_to(self, start: int) -> str | None:
+        """The class of the number that a range or a sum joins to this one."""
+        if len(self.spans) < 2 or start - self.last_end > 2:
+            return None
+        left, link = self.spans[-2:]
+        is_link = link.text in _JOINING_WORDS or dict(link.fields).get("name") in _JOINING
+        return left.kind if is_link and left.kind != "han" else None
 
     def mentions(self, topic: str, start: int, end: int) -> bool:
         near = self.text[max(0, start - REACH) : end + REACH]
@@ -89,20 +115,15 @@ class Line:
         """No Han, and an English word: an acronym, brand or unit alone (DSE 2024) is not enough."""
         if self.has_han:
             return False
-        words = _ENGLISH_WORD.findall(self.text)
-        return any(
-            word.lower() not in _not_english() and (len(word) > 4 or not word.isupper())
-            for word in words
-        )
-
-    @cached_property
-    def mentions_brand(self) -> bool:
-        return not word_sets("before")["brand"].isdisjoint(self.text.lower().split())
+        words = [w for w in _LATIN_WORD.findall(self.text) if w.lower() not in _not_english()]
+        return any(map(_is_telling, words)) or sum(len(w) > 3 for w in words) > 1
 
     def language(self, start: int, end: int) -> str:
         """English in an English line, or inside an English phrase; otherwise the locale's."""
         if self.is_english:
             return ENGLISH
+        if self.last_kind == "symbol" and self.joined_to(start):
+            return self.spans[-1].language
         before, after = self.before(start), self.after(end)
         if "brand" not in before.cues and (
             ("english" in before.cues and not (after.is_han and after.cues and not after.spaced))
@@ -117,6 +138,12 @@ class Line:
 Recogniser = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
 
 
+def _is_telling(word: str) -> bool:
+    if len(word) == 2:
+        return word in word_sets("capitals")["word"]
+    return (len(word) > 4 or not word.isupper()) and is_word(word.lower())
+
+
 def _is_english_word(neighbour: Neighbour) -> bool:
     word = neighbour.word
     return neighbour.spaced and neighbour.is_latin and len(word) > 1 and word not in _not_english()
@@ -124,14 +151,8 @@ def _is_english_word(neighbour: Neighbour) -> bool:
 
 @cache
 def _not_english() -> frozenset[str]:
-    marks = (
-        word
-        for name in ("units", "currencies")
-        for r in rows(name)
-        for word in r["written"].split()
-    )
-    named = word_sets("before")["brand"] | word_sets("capitals")["spelled"]
-    return named.union(marks, ["www", "com", "vs"]) - {"in"}
+    marks = written_forms("units") | written_forms("currencies") | {"www", "com", "vs"}
+    return (marks | word_sets("before")["brand"] | word_sets("capitals")["spelled"]) - {"in"}
 
 
 def _spellings(words: frozenset[str], locale: Locale) -> set[str]:

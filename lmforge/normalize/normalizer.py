@@ -13,11 +13,11 @@ from lmforge.grammars.tables import alternatives
 from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import clean
 from lmforge.normalize.foreign import is_foreign
-from lmforge.normalize.names import users_names
+from lmforge.normalize.classes.names import users_names
 from lmforge.normalize.personal import personal_data
 from lmforge.normalize.script import convert
 from lmforge.normalize.spans import Span
-from lmforge.normalize.urls import host_parts
+from lmforge.normalize.classes.urls import host_parts
 from lmforge.normalize.verbalize import PATHS, Choice, combine, shares, transduce
 
 MAX_LENGTH = 100_000  # characters in a record
@@ -59,7 +59,7 @@ class Normalizer:
 
     def readings(self, written: str, n: int = 1) -> list[Reading] | Dropped:
         """Up to n ways to say screened text, the usual one first. Their weights sum to one."""
-        if is_foreign(written):
+        if is_foreign(written) and is_foreign(self._less_exceptions(written)):
             return Dropped("other language")
         if self._classifier.start.search(written):
             choices = combine([self.say(span) for span in self.spans(written)], n)
@@ -89,6 +89,12 @@ class Normalizer:
     def _classifier(self) -> Classifier:
         pairs = ((self.written(written), spoken) for written, spoken in self.exceptions)
         return Classifier(self.locale, users_names(pair for pair in pairs if pair[0]))
+
+    def _less_exceptions(self, written: str) -> str:
+        spans = self.spans(written) if self.exceptions else []
+        for text in dict.fromkeys(span.text for span in spans if span.kind == "exception"):
+            written = written.replace(text, " ")
+        return written
 
     def _verbalize(self, span: Span) -> list[Choice]:
         match span.kind:

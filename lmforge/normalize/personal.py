@@ -16,11 +16,11 @@ _AS_DIGITS = str.maketrans("〇零一幺二三四五六七八九", "001123456789
 
 # A link's path is full of serial numbers that only look like local mobile numbers.
 _PATH = re.compile(r"(?<=[a-z]\.)[a-z]{2,6}/[!-*,-~]+", re.IGNORECASE)
-_PHONE_IN_PATH = re.compile(r"(?:phone|tel|mobile|whatsapp)[a-z_]{0,8}[=/:]", re.IGNORECASE)
+_PHONE_IN_PATH = re.compile(r"(?:phone|tel|mobile|whatsapp|wa\.me)[a-z_]{0,8}[=/:]", re.IGNORECASE)
 
 _GAP = r"(?:[ .]|[ ]?-[ ]?)?"
 _LOCAL_MOBILE = re.compile(
-    rf"(?<![\d$¥€£])(?<!\d\.)(?:([4-9]\d{{3}}){_GAP}(\d{{4}})|[4-9]\d(?:[ -]\d\d){{3}})"
+    rf"(?<![\d$¥€£])(?:([4-9]\d{{3}}){_GAP}(\d{{4}})|[4-9]\d(?:[ -]\d\d){{3}})"
     r"(?!\d|元(?!朗)|蚊|[港美日歐欧]元)"
 )
 _FULL_MOBILE = re.compile(
@@ -58,9 +58,9 @@ def personal_data(text: str) -> str | None:
         return None
     if _OTHER_CARD.search(text) or any(map(_is_identity_card, _HONG_KONG_CARD.finditer(text))):
         return "identity card number"
-    outside_links = text if _PHONE_IN_PATH.search(text) else _PATH.sub(" ", text)
     if any(_is_payment_card(found[1]) for found in _PAYMENT_CARD.finditer(text)):
         return "payment card number"
+    outside_links = text if _PHONE_IN_PATH.search(text) else _PATH.sub(" ", text)
     if _FULL_MOBILE.search(text) or any(map(_is_mobile, _LOCAL_MOBILE.finditer(outside_links))):
         return "mobile number"
     return None

@@ -41,7 +41,7 @@ def _best_paths(text: str, transducer: pynini.Fst) -> list[Choice]:
     lattice = pynini.compose(pynini.escape(text), transducer)
     if lattice.start() == pynini.NO_STATE_ID:
         return []
-    paths = lattice.paths()  # a span has few, so listing them is quicker than a search
+    paths = pynini.shortestpath(lattice, nshortest=2 * PATHS).paths()  # some may read the same
     costs: dict[str, float] = {}
     while not paths.done():
         spoken, cost = join_words(paths.ostring().split()), round(float(paths.weight()), 3)

@@ -1,4 +1,4 @@
-"""URLs and search operators. Only a host's name is speech."""
+"""URLs, search operators and markup. Of all these, only a host's name is speech."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lmforge.core.han import HAN
 from lmforge.grammars.tables import word_sets
+from lmforge.normalize.classes.patterns import any_of
 from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
@@ -28,7 +29,7 @@ _URL = re.compile(
 # a log's space.
 _PART = rf"(?:(?<=[/=#_+-])[{HAN}]+)"
 _TAIL = re.compile(
-    rf"(?:[:：]\d{{2,5}}(?!\d))?(?:[/\\](?:[!$-*,->@-~]|{_PART})*)?(?:[?#](?=\w)(?:[!-~]|{_PART})*)?"
+    rf"(?:[:：]\d{{2,5}}(?!\d))?(?:[/\\](?:[!$-*,->@-~]|{_PART})*)?(?:[?#](?=[!-~])(?:[!-~]|{_PART})*)?"
 )
 
 
@@ -75,19 +76,11 @@ def _unspoken(found: re.Match[str], line: Line) -> Span:
     return Span("silent", found[0], ENGLISH)
 
 
-def _exchange(found: re.Match[str], line: Line) -> Span | None:
-    return symbol(".", "dot", line.locale.language) if line.last_kind == "stock" else None
-
-
-def _either(words: frozenset[str]) -> str:
-    return "|".join(sorted(words))
-
-
 _VALUE = r"[!-*,-~]"
 _OPERATOR = re.compile(
-    rf"(?<![a-z0-9])(?:(?:{_either(_LISTS['operator'])})[:：]{_VALUE}+"
+    rf"(?<![a-z0-9])(?:(?:{any_of(_LISTS['operator'])})[:：]{_VALUE}+"
     rf"|(?:site|inurl|filetype)[:：][ +]?(?:{_VALUE}+|[{HAN}]*)"
-    rf"|(?:{_either(_LISTS['prefix'])})[:：])",
+    rf"|(?:{any_of(_LISTS['prefix'])})[:：])",
     _FLAGS,
 )
 
@@ -98,7 +91,8 @@ LINKS: list[Recogniser] = [
     (re.compile(rf"(?<![a-z0-9]){_SCHEME}(?:{_VALUE}|{_PART})*", _FLAGS), _unspoken),
 ]
 ESCAPES: Recogniser = (re.compile(r"(?:%[0-9A-F]{2}){2,}", _FLAGS), _unspoken)
-EXCHANGE: Recogniser = (re.compile(r"(?<=\d)\.(?=[A-Za-z]{2})"), _exchange)
+_TAG = rf"/?(?:{any_of(_LISTS['markup'])})(?:=[^\]>]{{0,200}}| ?/)?"
+MARKUP: Recogniser = (re.compile(rf"<{_TAG}>|\[{_TAG}\]", _FLAGS), _unspoken)
 
 
 def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Span]:

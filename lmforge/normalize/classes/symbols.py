@@ -13,15 +13,18 @@ _AMOUNTS = frozenset(
 )
 _ENDS = re.compile(r"(?<![\d.])(?<!\d-)(\d[\d,]{0,15}(?:\.\d{1,6})?) ?$")
 _STARTS = re.compile(r" ?(?:[A-Z]{0,3}[$¥€£] ?|-)?(\d[\d,]{0,15}(?:\.\d{1,6})?)(-\d)?")
-_RANGE_UNITS = "年月日號号點点時时分歲岁蚊元萬万度樓楼"
 _WEEKDAYS = re.compile(r"(?:星期|禮拜|礼拜|[週周])[一二三四五六] ?$")
-_ARITHMETIC = {"×": "times", "*": "times", "x": "times", "X": "times", "÷": "divided"}
+_ARITHMETIC = {"×": "times", "*": "times", "x": "times", "X": "times", "ⅹ": "times", "÷": "divided"}
+_ADDEND = re.compile(r" ?(?:\$|\d{1,3}(?![\dA-Za-z]))")
 _SUM = re.compile(r"[\d. +×*÷-]{1,20}=")
 
 
 def _follows_amount(line: Line, start: int) -> bool:
-    gap = line.text[line.last_end : start].strip() if start - line.last_end <= 3 else "far"
-    return line.last_kind in _AMOUNTS and (not gap or gap in _RANGE_UNITS)
+    """Whether a number comes just before, with at most its classifier between."""
+    if line.last_kind not in _AMOUNTS or start - line.last_end > 4:
+        return False
+    gap, unit = line.text[line.last_end : start].strip(), line.after(line.last_end)
+    return not gap or (gap == unit.word and bool(unit.cues & {"classifier", "label", "year"}))
 
 
 def _dash(found: re.Match[str], line: Line) -> Span | None:
@@ -36,11 +39,14 @@ def _dash(found: re.Match[str], line: Line) -> Span | None:
         if found[0] == "-" and _SUM.match(line.text, end):
             return symbol(found[0], "less", language)
         left = _ENDS.search(line.text, max(0, start - 24), start)
-        if found[0] != "-" or line.last_kind in ("time", "date", "day_and_month"):
+        is_dated = line.last_kind in ("time", "date", "day_and_month")
+        if is_dated or "~" in found[0]:
             return symbol(found[0], "to", language)
         if right[2] or (not left and line.character(start - 1).isdigit()):
             return None
-        is_years = line.last_kind == "year" and len(right[1]) == 2
+        is_years = (
+            left and line.last_kind == "year" and len(right[1]) == 2 and left[1][2:] < right[1]
+        )
         if not left or is_years or _value(left[1]) < _value(right[1]):
             return symbol(found[0], "to", language)
         return None
@@ -49,7 +55,11 @@ def _dash(found: re.Match[str], line: Line) -> Span | None:
 
 def _minus(found: re.Match[str], number: re.Match[str], line: Line) -> Span | None:
     start, before = found.start(), line.before(found.start())
-    if not line.character(found.end()).isdigit() or before.word.isdigit():
+    if (
+        not line.character(found.end()).isdigit()
+        or before.word.isdigit()
+        or before.is_glued_to_code
+    ):
         return None
     language = line.language(start, number.end())
     if "temperature" in line.after(number.end()).cues:
@@ -65,7 +75,14 @@ def _value(number: str) -> float:
 
 
 def _operator(found: re.Match[str], line: Line) -> Span | None:
-    if line.last_kind not in _AMOUNTS | {"power", "code"} or found.start() - line.last_end > 1:
+    after_code = (
+        found[0] in "×*"
+        and line.last_kind in ("model", "code", "power")
+        and found.start() == line.last_end
+    )
+    if not (_follows_amount(line, found.start()) or after_code):
+        return None
+    if found[0].isalpha() and (line.last_kind == "year" or found.start() - line.last_end > 1):
         return None
     return symbol(found[0], _ARITHMETIC[found[0]], line.spans[-1].language)
 
@@ -73,15 +90,14 @@ def _operator(found: re.Match[str], line: Line) -> Span | None:
 def _plus(found: re.Match[str], line: Line) -> Span | None:
     """Some logs write + for a space, so it is said only in a sum, or at the end of a name."""
     start, end = found.span()
-    before, after = line.before(start), line.after(end)
-    if before.word.isdigit() and after.word.isdigit():
-        is_short = re.match(r" ?\d{1,3}(?!\d)", line.text[end : end + 5])
-        if line.last_kind in _AMOUNTS - {"year"} and (is_short or _SUM.match(line.text, end)):
-            return symbol("+", "plus", line.spans[-1].language)
-    elif line.character(end) in "\n )）" and not before.spaced and not after.word == "+":
-        if line.last_end == start and line.last_kind in _AMOUNTS | {"model", "letters", "word"}:
-            return symbol("+", "plus", ENGLISH)
-    return None
+    is_sum = _ADDEND.match(line.text, end) or _SUM.match(line.text, end)
+    if is_sum and _follows_amount(line, start) and line.last_kind != "year":
+        return symbol("+", "plus", line.spans[-1].language)
+    if line.last_end != start or line.character(end) not in "\n )）":
+        return None
+    if line.last_kind in _AMOUNTS:
+        return symbol("+", "or_more", line.spans[-1].language)
+    return symbol("+", "plus", ENGLISH) if line.last_kind in ("model", "letters", "word") else None
 
 
 def _equals(found: re.Match[str], line: Line) -> Span | None:
@@ -132,12 +148,12 @@ def _numeral(found: re.Match[str], line: Line) -> Span | None:
     return span("numeral", found[0], line.language(*found.span()), number=number)
 
 
-TIMES: Recogniser = (re.compile(r"[×*xX÷](?= ?\d)"), _operator)
+MULTIPLIED: Recogniser = (re.compile(r"[×*xXⅹ÷](?= ?\d)"), _operator)
 NUMERALS = "²³¹⁰⁴-⁹₀-₉Ⅰ-ⅿ①-⒛⓪-⓿❶-➓㉑-㉟㊱-㊿〡-〩"
 
-FROM_A_SYMBOL: list[Recogniser] = [
+SYMBOLS: list[Recogniser] = [
     (re.compile(r"[-~—]{1,2}"), _dash),
-    TIMES,
+    MULTIPLIED,
     (re.compile(r"\+"), _plus),
     (re.compile(r"(?<!=)=(?!=)"), _equals),
     (re.compile(r"&|(?<=[A-Za-z])@(?=[A-Za-z])"), _between_words),

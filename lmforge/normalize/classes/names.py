@@ -48,24 +48,17 @@ def listed_name(line: Line, start: int) -> Span | None:
     name = _shipped(ENGLISH if line.is_english else line.locale.language).match(line, start)
     if name is None:
         return None
-    end = start + len(name.text)
-    after, previous = line.after(end), line.character(start - 1)
+    end, previous = start + len(name.text), line.character(start - 1)
+    after = line.after(end)
     is_counted = name.text[-1].isdigit() and after.cues & {"classifier", "label"}
-    in_a_code = line.character(end).isdigit() and len(name.text) <= 3
-    if (
-        is_counted
-        or in_a_code
-        or (previous.isascii() and previous.isalnum() and name.text[0] != ".")
-    ):
-        return None
-    return (
-        None
-        if name.text.isalpha()
-        and name.text.isupper()
-        and len(name.text) <= 2
-        and not after.is_latin
-        else name
+    ends_a_code = (
+        previous.isascii() and previous.isalnum() and name.text[0].isalnum() and name.text.isascii()
     )
+    starts_a_code = len(name.text) <= 3 and name.text.isascii() and line.character(end).isdigit()
+    is_acronym = (
+        len(name.text) == 2 and name.text.isupper() and name.text.isalpha() and not after.is_latin
+    )
+    return None if is_counted or ends_a_code or starts_a_code or is_acronym else name
 
 
 @cache

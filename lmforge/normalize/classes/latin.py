@@ -3,7 +3,7 @@
 import re
 
 from lmforge.grammars.tables import word_sets
-from lmforge.normalize.capitals import is_spelled, is_word
+from lmforge.normalize.classes.capitals import is_spelled, is_word
 from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
@@ -24,6 +24,13 @@ def _number_sign(found: re.Match[str], line: Line) -> Span:
     return symbol(found[0], "number", ENGLISH)
 
 
+def _saint_or_street(found: re.Match[str], line: Line) -> Span | None:
+    before, after = line.before(found.start()), line.after(found.end())
+    if before.is_latin and (before.word[-2:] in ("st", "nd", "rd", "th") or not after.word):
+        return span("name", found[0], ENGLISH, spoken="street")
+    return span("name", found[0], ENGLISH, spoken="saint|street") if after.is_latin else None
+
+
 def _roman(found: re.Match[str], line: Line) -> Span | None:
     """Diablo IV and 第II期 are numbered; Xi, Model X and IV drip are not."""
     numeral = found[0].upper()
@@ -37,24 +44,32 @@ def _roman(found: re.Match[str], line: Line) -> Span | None:
         return None
     if "monarch" in before.cues:
         return span("regnal", found[0], ENGLISH, numeral=numeral)
-    in_chinese = not before.is_latin or (line.has_han and not after.is_latin and not is_cued)
+    in_chinese = line.has_han and not (before.is_latin and (after.is_latin or is_cued))
     return span("roman", found[0], line.locale.language if in_chinese else ENGLISH, numeral=numeral)
 
 
 def _capitals(found: re.Match[str], line: Line) -> Span:
     """DSE, MIRROR, the GPT of ChatGPT. In XMLParser the last capital starts the next word."""
     letters, text = found["letters"], found[0]
-    if (
-        text == letters
-        and line.character(found.end()).islower()
-        and line.character(found.end()).isascii()
-    ):
-        if letters.lower() not in word_sets("capitals")["spelled"] and len(letters) > 2:
-            text = letters = letters[:-1]
+    runs_on = text == letters and "a" <= line.character(found.end()) <= "z"
+    if runs_on and len(letters) > 2 and letters.lower() not in word_sets("capitals")["spelled"]:
+        text = letters = letters[:-1]
+    elif is_spelled(letters) and (initials := _initials_before_word(letters)):
+        return Span("letters", initials, ENGLISH)
     spelled = is_spelled(letters) and not _is_shouted(letters, found, line)
     if "'" in text and text[len(letters) :].lower() != "'s":
         spelled = False  # I'M, WE'RE
     return Span("letters" if spelled else "word", text, ENGLISH)
+
+
+def _initials_before_word(letters: str) -> str | None:
+    """The KK of KKBOX."""
+    for size in (1, 2, 3):
+        initials, word = letters[:size], letters[size:]
+        is_plain = len(word) >= 3 and len(letters) >= 5 and is_word(word.lower())
+        if is_plain and not set(initials) & set("AEIOU") and not is_spelled(word):
+            return None if letters.lower() in word_sets("capitals")["spelled"] else initials
+    return None
 
 
 def _is_shouted(letters: str, found: re.Match[str], line: Line) -> bool:
@@ -72,14 +87,17 @@ def _word(found: re.Match[str], line: Line) -> Span:
     if not text[1:].islower() and len(text) > 11 and not is_word(text.lower()):
         text = re.split("(?<=[a-z]{2})(?=[A-Z])", text[:40], maxsplit=1)[0]
     stem, apostrophe, ending = text.lower().partition("'")
-    spelled = is_spelled(stem) and not (apostrophe and ending != "s")
+    in_a_code = line.character(found.start() - 1).isdigit() or line.character(found.end()).isdigit()
+    spelled = is_spelled(stem.upper() if in_a_code and len(stem) == 2 else stem)
+    spelled = spelled and not (apostrophe and ending != "s")
     return Span("letters" if spelled else "word", text, ENGLISH)
 
 
 _ROMAN = r"(?=[xvi])x{0,3}(?:ix|iv|v?i{0,3})(?<=[xvi])"
 
-FROM_A_LETTER: list[Recogniser] = [
+WORDS: list[Recogniser] = [
     (re.compile(r"(?<![A-Za-z])(?:v\.?s|V\.?[Ss])\.?(?![A-Za-z])"), _versus),
+    (re.compile(r"(?<![A-Za-z0-9])[Ss]t(?:\.|(?= |$))"), _saint_or_street),
     (re.compile(r"(?<![a-z])no\.(?= ?\d)", re.IGNORECASE), _number_sign),
     (re.compile(rf"(?<![a-z0-9]){_ROMAN}(?![a-z0-9']|-[a-z])", re.IGNORECASE | re.ASCII), _roman),
     (re.compile(rf"(?P<letters>[A-Z]{{2,}})(?:s(?![a-z])|{_POSSESSIVE})"), _capitals),

@@ -1,0 +1,58 @@
+"""Numbers that name something, and show it in their shape: 2345 6789, 0005.HK, 16.3.1, 12/F."""
+
+import re
+
+from lmforge.normalize.classes.patterns import pattern
+from lmforge.normalize.context import Line, Recogniser
+from lmforge.normalize.spans import Span, span, symbol
+
+_PHONE = "|".join(
+    [
+        r"(?:(?:\+|\(\+?)(?:85[23]|86)\)?[ -]?|85[23][ -])\d{2,4}(?:[ -]?\d{3,4}){1,2}",
+        r"[23]\d{3}[ -]\d{4}|18\d\d \d{3}",  # Hong Kong's landlines and hotlines
+        r"\(?0\d{2,3}[-) ] ?\d{3,4}[ -]?\d{4}|[48]00[ -]\d{3,4}[ -]\d{3,4}",  # the mainland's
+        r"(?:1[ -])?(?:\(\d{3}\) ?|\d{3}[ -])\d{3}[ -]\d{4}",  # North America's
+    ]
+)
+
+
+def _phone(found: re.Match[str], line: Line) -> Span | None:
+    is_years = re.fullmatch(r"20\d\d[ -]20\d\d", found[0])
+    is_range = re.fullmatch(r"\d\d00[ -]\d\d00", found[0]) and found[0][:4] < found[0][5:]
+    is_amount = is_range or "amount" in line.after(found.end()).cues
+    if is_years or (is_amount and not line.mentions("phone", *found.span())):
+        return None
+    return Span("phone", found[0], line.language(*found.span()))
+
+
+def _stock(found: re.Match[str], line: Line) -> Span:
+    return Span("stock", found[0], line.locale.language)
+
+
+def _exchange(found: re.Match[str], line: Line) -> Span | None:
+    return symbol(".", "dot", line.locale.language) if line.last_kind == "stock" else None
+
+
+def _version(found: re.Match[str], line: Line) -> Span:
+    return Span("version", found[0], line.language(*found.span()))
+
+
+def _floor(found: re.Match[str], line: Line) -> Span | None:
+    if line.follows_letters(found.start()):
+        return None
+    if "/" not in found[0] and (not line.has_han or line.before(found.start()).is_latin):
+        return None
+    return span("floor", found[0], line.language(*found.span()), level=found["level"].lower())
+
+
+PHONE: Recogniser = (pattern(rf"(?:{_PHONE})(?![-.]?\d)"), _phone)
+FLOOR: Recogniser = (pattern(r"(?P<level>(?:[lu]?g|b)\d?|\d{1,3}) ?/ ?f(?![a-z])"), _floor)
+EXCHANGE: Recogniser = (pattern(r"(?<=\d)\.(?=[a-z]{2})"), _exchange)
+
+CODES: list[Recogniser] = [
+    PHONE,
+    (pattern(r"\d{4,6}(?=\.(?:hk|ss|sh|sz)(?![a-z]))"), _stock),
+    (pattern(r"\d{1,5}(?:\.\d{1,5}){2,5}(?!\d)"), _version),
+    FLOOR,
+    (re.compile(r"(?P<level>\d\d?)F(?![A-Za-z0-9])"), _floor),
+]

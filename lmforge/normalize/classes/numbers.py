@@ -1,0 +1,226 @@
+"""Bare numbers, whose class shows only in the words around them: 2個, 第2, 968巴士, 2024."""
+
+import re
+from typing import NamedTuple
+
+from lmforge.normalize.classes.patterns import NUMBER
+from lmforge.normalize.context import Line, Neighbour, Recogniser
+from lmforge.normalize.spans import ENGLISH, Span, span
+
+_YEAR = re.compile(r"1[89]\d\d|20\d\d")
+_ROUND = re.compile(r"[1-9]\d*00|[1-9]50")
+# The far end of a range or a list, whose classifier serves this number too: 2至3個.
+_FAR_END = re.compile(rf" ?(?P<mark>[-~至到或、/]) ?(?P<number>{NUMBER})")
+_OPERATOR_AFTER = re.compile(r" ?[×*=÷xX] ?\d|\+\d{1,3}(?!\d)")
+_LETTERS = re.compile(r"[A-Za-z]{1,2}(?![A-Za-z])")
+_AIRLINE = re.compile(r"(?<![A-Za-z0-9])(?:CX|UO|HX|KA|CA|MU|CZ|MH|CI|BR|JL|NH|SQ|BA|UA|EK|QF) ?$")
+
+
+class Number(NamedTuple):
+    """A number in its place."""
+
+    text: str
+    start: int
+    end: int
+    line: Line
+    before: Neighbour
+    after: Neighbour
+    is_amount: bool  # it is the end of a range, or is being added or multiplied
+
+    def near(self, topic: str) -> bool:
+        return self.line.mentions(topic, self.start, self.end)
+
+    def beside(self, cue: str) -> bool:
+        return cue in self.before.cues or cue in self.after.cues
+
+
+def _number(found: re.Match[str], line: Line) -> Span:
+    number = _in_place(found, line)
+    if name := _in_a_name(number):
+        return name
+    language = line.language(*found.span())
+    kind = _english_kind(number) if language == ENGLISH else _chinese_kind(number)
+    return span(kind, number.text, language, number=number.text)
+
+
+def _in_place(found: re.Match[str], line: Line) -> Number:
+    text, (start, end) = found[0], found.span()
+    before, after = line.before(start), line.after(end)
+    is_amount = line.joined_to(start) is not None or bool(_OPERATOR_AFTER.match(line.text, end))
+    far = _FAR_END.match(line.text, end, end + 30)
+    if far and (far["mark"] != "-" or (len(text), text) < (len(far["number"]), far["number"])):
+        after = line.after(far.end())
+        is_amount |= far["mark"] in "-~至到" and not line.follows_letters(start)
+    elif after.spaced and not before.spaced and before.word.isalpha() and len(after.word) == 1:
+        if not before.cues:  # in 哪吒2 場, the 2 goes with the title
+            after = after._replace(cues=frozenset())
+    return Number(text, start, end, line, before, after, is_amount)
+
+
+def _in_a_name(number: Number) -> Span | None:
+    """A number that goes with Latin letters: A21, 269D, CX888, PS5, iPhone 15."""
+    text, start, end, line, before, after, is_amount = number
+    follows, leads = (
+        line.follows_letters(start),
+        line.character(end).isascii() and after.is_glued_to_code,
+    )
+    language = ENGLISH if line.is_english else line.locale.language
+    is_flight = _AIRLINE.search(line.text, max(0, start - 3), start) or (
+        follows and number.near("flight")
+    )
+    if is_flight and len(text) <= 4 and not line.is_english:
+        return Span("flight", text, language)
+    is_branded = "brand" in before.cues and not line.is_english
+    if not (follows or leads or is_branded) or is_amount or "english" in before.cues or "," in text:
+        return None
+    if "amount" in after.cues and not after.spaced and len(before.word) > 2:
+        return None  # iphone2個
+    if _YEAR.fullmatch(text) and not is_branded and max(len(before.word), len(after.word)) > 2:
+        return None  # DSE2024
+    if letters := _LETTERS.match(line.text, end):
+        if letters[0] in "kK" and len(text) > 1 and not follows:
+            return Span("cardinal", text, language)
+        after = line.after(letters.end())
+    if language != ENGLISH and not is_branded:
+        if number.near("route"):
+            return Span("route", text, language)
+        if "address" in after.cues:
+            return Span("room" if "room" in after.cues else "address", text, language)
+    return span("model", text, language, number=text)
+
+
+def _english_kind(number: Number) -> str:
+    text, before, after = number.text, number.before, number.after
+    if "." in text:
+        return "decimal"
+    if not text.isdigit() or after.cues & {"english", "money"}:
+        return "cardinal"
+    if len(text) <= 2 and 0 < int(text) <= 31 and number.beside("month"):
+        return "ordinal"
+    if len(text) > 2 and before.cues & {"phone", "stock"}:
+        return "digits"
+    if len(text) == 4 and "1100" <= text < "2100" and (text[2:] != "00" or text >= "1900"):
+        return "year"
+    if number.is_amount:
+        return "cardinal"
+    is_long = len(text) > 3 and not _ROUND.fullmatch(text)
+    return "code" if is_long or before.cues & {"room", "route", "brand"} else "cardinal"
+
+
+def _chinese_kind(number: Number) -> str:
+    text, before, after = number.text, number.before, number.after
+    if "discount" in after.cues and len(text) <= 4:
+        return "discount"
+    if _is_event(number):
+        return "event"
+    if not text.isdigit():
+        return "decimal" if "." in text else "quantity"
+    if _is_ordinal(number):
+        return "ordinal"
+    if _is_year(number):
+        return "year"
+    if "generation" in after.cues and len(text) == 2 and text[1] in "05":
+        return "generation"
+    if code := _kind_of_code(number):
+        return code
+    if "label" in after.cues:
+        return "address" if "address" in after.cues else "cardinal"
+    if after.cues & {"classifier", "duration"} or _opens_a_phrase(number):
+        return "quantity"
+    if len(text) <= 2 or _ROUND.fullmatch(text):
+        return "cardinal"
+    if len(text) <= 6 and (number.is_amount or "amount" in before.cues):
+        return "cardinal"
+    return "phone" if len(text) == 8 else "code"
+
+
+def _opens_a_phrase(number: Number) -> bool:
+    """2兄弟 counts, though 兄弟 is no classifier. 2合1 does not, nor the 2 that ends a title."""
+    opens = not number.before.word.isalnum() or "amount" in number.before.cues
+    goes_on = number.after.is_han and not number.after.spaced and not number.after.cues
+    is_paired = number.line.character(number.end + 1).isdigit()
+    return number.text == "2" and opens and goes_on and not is_paired
+
+
+def _is_event(number: Number) -> bool:
+    """A month and a day, or a unit's number. 10大學 and 2024假期 are neither."""
+    text = number.text
+    if "event" not in number.after.cues:
+        return False
+    if "." in text:
+        return re.fullmatch(r"(?:1[0-2]|[1-9])\.[0-3]?\d", text) is not None
+    if "month" in number.before.cues or "ordinal" in number.before.cues:
+        return False
+    return len(text) == 3 or (len(text) == 2 and "0" not in text and text > "19")
+
+
+def _is_ordinal(number: Number) -> bool:
+    """After 第, or a day or month of a date."""
+    before, after = number.before.cues, number.after.cues
+    if "ordinal" in before or number.line.joined_to(number.start) == "ordinal":
+        return True
+    if len(number.text) > 2:
+        return False
+    if "month" in before and number.before.is_han:
+        return "date" in after or "classifier" not in after
+    return "date" in after and (number.text.startswith("0") or "classifier" not in after)
+
+
+def _is_year(number: Number) -> bool:
+    text, before, after = number.text, number.before, number.after
+    says_year = bool(after.cues & {"year", "duration"})
+    is_duration = "duration" in after.cues or "about" in before.cues
+    if says_year and "era" in before.cues and len(text) in (3, 4):
+        return not _ROUND.fullmatch(text)
+    if len(text) == 2:
+        return _is_short_year(number)
+    if len(text) == 3:
+        return says_year and text > "200" and not (is_duration or _ROUND.fullmatch(text))
+    if len(text) != 4:
+        return False
+    if says_year:
+        return (
+            "1400" <= text <= "2100" and not is_duration if text.endswith("00") else text < "2200"
+        )
+    is_counted = "amount" in after.cues and not after.spaced
+    is_code = any(map(number.beside, ("phone", "stock", "room")))
+    return bool(_YEAR.fullmatch(text)) and not (is_counted or is_code or text.endswith("00"))
+
+
+def _is_short_year(number: Number) -> bool:
+    """97年 and 06年 are years, and 30年 is three decades."""
+    text, after = number.text, number.after
+    if number.line.joined_to(number.start) == "year":
+        return True
+    if "short_year" in after.cues:
+        return text < "27" and text not in ("10", "20") if after.word == "款" else True
+    if after.word != "年" or "about" in number.before.cues:
+        return False
+    month_follows = re.match(r"年\d\d?月", number.line.text[number.end : number.end + 4])
+    return bool(month_follows) or text < "10" or (text > "60" and text[1] != "0" and text != "75")
+
+
+def _kind_of_code(number: Number) -> str | None:
+    """Routes, phone numbers, stock codes and rooms, which are said digit by digit."""
+    text, before, after = number.text, number.before, number.after
+    if len(text) >= 3 and number.beside("room"):
+        return "room"
+    if "route" in after.cues:
+        return "route"
+    if "classifier" in after.cues:
+        return None
+    if len(text) >= 3 and number.beside("phone"):
+        return "phone"
+    if len(text) <= 4 and ("route" in before.cues or number.near("route")):
+        return "route"
+    is_padded = text.startswith("0") and len(text) > 1
+    could_be_listed = is_padded or (len(text) >= 4 and "amount" not in before.cues)
+    if (len(text) >= 3 and number.beside("stock")) or (could_be_listed and number.near("stock")):
+        return "stock"
+    is_height = (
+        len(text) == 2 and number.line.text[max(0, number.start - 2) : number.start] == "1米"
+    )
+    return "digits" if is_padded or is_height else None
+
+
+BARE_NUMBER: Recogniser = (re.compile(NUMBER), _number)

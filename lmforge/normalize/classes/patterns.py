@@ -1,0 +1,19 @@
+"""What the recognisers' patterns share."""
+
+import re
+from collections.abc import Iterable
+
+# Spaces group thousands (2 000) only where the last group could not be a number of its own.
+_COMMAS = r"(?:,\d{3}){1,5}"
+_SPACES = r"(?: \d{3}){0,4} (?:0\d\d|\d00)|(?: \d{3}){1,5}(?= ?[個个名人宗元億萬間項次戶份位張])"
+NUMBER = rf"(?:[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?:{_SPACES}))(?!\d)|\d+)(?:\.\d+)?"
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    """A pattern that ignores case."""
+    return re.compile(text, re.IGNORECASE | re.ASCII)
+
+
+def any_of(words: Iterable[str]) -> str:
+    """A pattern for the longest of the words."""
+    return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
