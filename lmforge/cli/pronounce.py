@@ -1,0 +1,48 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json, LocaleName
+from lmforge.core.locale import DEFAULT_LOCALE
+from lmforge.core.reading import ReadOptions
+
+MOST_LISTED = 20
+
+
+def pronounce(
+    files: Files = None,
+    locale: LocaleName = DEFAULT_LOCALE,
+    lexicon: Annotated[
+        Path | None, typer.Option(help="Your own entries: a word, a tab and its reading.")
+    ] = None,
+    phones: Annotated[
+        str,
+        typer.Option(
+            help="syllable, initial-final, main-vowel, tonal-coda, separate-tone or toneless,"
+            " with +full or +merged if wanted."
+        ),
+    ] = "syllable",
+    json: Json = False,
+    column: Column = None,
+    count_column: CountColumn = None,
+    encoding: Encoding = "utf-8",
+    format: Format = None,
+) -> None:
+    """Give each Han character its Jyutping or Pinyin, and each English word its phones."""
+    from lmforge.api import pronouncing
+    from lmforge.cli.console import print_json, print_lines, report_drops, say
+
+    options = ReadOptions(column, count_column, encoding, format)
+    drops, unread = Counter[str](), Counter[str]()
+    if json:
+        for record in pronouncing.explain_readings(files, locale, lexicon, phones, options, drops):
+            print_json(record)
+    else:
+        print_lines(pronouncing.pronounce(files, locale, lexicon, phones, options, drops, unread))
+    report_drops(drops)
+    if unread:
+        listed = " ".join(item for item, _ in unread.most_common(MOST_LISTED))
+        more = " …" * (len(unread) > MOST_LISTED)
+        say(f"no reading for {len(unread):,}: {listed}{more}; add them with --lexicon")
