@@ -1,6 +1,6 @@
 """Guess an English word's phones with a joint n-gram model, made by training/letter_to_sound.py.
 
-The model's words are graphones: a letter with the zero to two phones that it gives, such as `x:K+S`.
+The model's words are graphones: a letter and the zero to two phones that it gives, such as `x:K+S`.
 It reads from right to left, since a word's ending says most about its vowels.
 """
 
@@ -17,7 +17,7 @@ from lmforge.core.arrays import Bytes, Float32s, Float64s, Int32s, Int64s, kerne
 from lmforge.core.vocabulary import BOS, EOS
 from lmforge.lexicon.dictionary import Reading
 from lmforge.lexicon.tables import TABLES
-from lmforge.ngram.model import Model, group_starts
+from lmforge.ngram.model import Model
 from lmforge.ngram.storage import load_model
 
 MODEL = "letter_to_sound.npz.xz"
@@ -49,7 +49,7 @@ class LetterToSound:
         shifted = list(zip(levels, below, strict=False))
         contexts = np.concatenate([level.contexts + first for level, first in shifted])
         self._states = States(
-            group_starts(contexts, model.size + 1) + 1,
+            np.searchsorted(contexts, np.arange(model.size + 2)) + 1,
             np.concatenate([[0], *(level.words for level in levels)], dtype=np.int32),
             np.concatenate([[0], *(level.logprobs for level in levels)], dtype=np.float32),
             np.concatenate([[0], *(level.backoffs for level in levels)], dtype=np.float32),
