@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -38,6 +39,7 @@ def application() -> typer.Typer:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    warnings.formatwarning = lambda message, *_, **__: f"lmforge: warning: {message}\n"
     try:
         application()(prog_name="lmforge")
     except UserError as error:

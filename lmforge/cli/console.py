@@ -9,7 +9,7 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
-from lmforge.core.batch import Drops
+from lmforge.core.batch import Drops, describe_drops
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -51,11 +51,6 @@ def step(description: str) -> Iterator[None]:
     with Console(stderr=True).status(Text(description)) if spinning else nullcontext():
         yield
     say(f"{time.perf_counter() - start:6.1f} s  {description}")
-
-
-def describe_drops(drops: Drops) -> str:
-    ranked = sorted((+drops).items(), key=lambda item: (-item[1], item[0]))
-    return ", ".join(f"{count:,} {reason}" for reason, count in ranked)
 
 
 def report_drops(drops: Drops) -> None:

@@ -1,11 +1,19 @@
 """The arguments and options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 _INPUT = "Input"
+
+
+def _size(text: str) -> int:
+    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(?:I?B)?", text.upper())):
+        raise typer.BadParameter("give a size such as 800M or 4G")
+    return int(float(size[1]) * 1024 ** (2 + "MGT".index(size[2])))
+
 
 Files = Annotated[
     list[Path] | None,
@@ -35,4 +43,12 @@ Format = Annotated[
 ]
 LocaleName = Annotated[str, typer.Option("--locale", help="yue-HK or cmn-CN.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write the result.")]
+Memory = Annotated[
+    int | None,
+    typer.Option(
+        parser=_size,
+        metavar="SIZE",
+        help="Work in shards on disk within about this much, as in 4G.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON, with the details.")]

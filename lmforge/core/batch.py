@@ -48,3 +48,8 @@ def format_count(count: int) -> str:
     """A fixed-point count as a person writes it: 3, or 0.25."""
     whole, fraction = divmod(count, ONE)
     return f"{whole}.{fraction:06d}".rstrip("0") if fraction else str(whole)
+
+
+def describe_drops(drops: Drops) -> str:
+    ranked = sorted((+drops).items(), key=lambda item: (-item[1], item[0]))
+    return ", ".join(f"{count:,} {reason}" for reason, count in ranked)

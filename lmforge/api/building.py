@@ -1,0 +1,90 @@
+"""Build from a recipe or from a bare log, on this machine or on Spark."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from lmforge.core.errors import UserError
+from lmforge.core.reading import PLAIN, ReadOptions
+from lmforge.corpus.files import Location, extension, is_uri
+from lmforge.pipeline import build as flow
+from lmforge.pipeline.local import local_engine
+from lmforge.pipeline.recipe import Recipe, parse_recipe, read_recipe
+from lmforge.pipeline.report import Report
+from lmforge.pipeline.spark import spark_engine
+from lmforge.pipeline.stages import Progress, Stages, default_folder, silent
+
+SUBMITTED = "submitted"  # for `spark`: the master and settings that spark-submit gave
+
+
+def build(
+    recipe: Recipe | Path | str,
+    output: Path | str,
+    *,
+    spark: str | None = None,
+    work: Location | None = None,
+    memory: int | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """Run the whole flow into the folder `output`, and return what its report.json holds.
+
+    `spark` is a master, such as "local[2]" or "yarn". Finished stages are kept in `work`, by default
+    the user's cache. `memory` is the bytes that the local engine's workers may use together.
+    Each long step runs within `progress(description)`.
+    """
+    recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
+    if work and Path(work).resolve().is_relative_to(Path(output).resolve()):
+        raise UserError("--work holds raw queries, so it must be outside the build folder")
+    with open_stages(spark, work, memory, progress) as stages:
+        return flow.build(stages, recipe, Path(output))
+
+
+def recipe_for(
+    inputs: Sequence[Location],
+    locale: str | None = None,
+    options: ReadOptions = PLAIN,
+    dev: Location | None = None,
+    test: Sequence[Location] = (),
+) -> Recipe:
+    """The recipe in a .toml file, or the default recipe for some logs."""
+    if any(extension(path) == ".toml" for path in inputs):
+        if len(inputs) > 1 or options != PLAIN or dev or test:
+            raise UserError("a recipe names its own inputs and their options; give it alone")
+        return read_recipe(Path(inputs[0]), locale)
+    given = {key: value for key, value in asdict(options).items() if value is not None}
+
+    def held_out(path: Location) -> dict[str, object]:
+        """A table has the log's columns. A .txt file is plain lines, even beside a table."""
+        is_plain = extension(path) in ("", ".txt")
+        return {"path": str(path), **({"encoding": options.encoding} if is_plain else given)}
+
+    table = {
+        "sources": {"log": {"path": list(map(str, inputs)), **given}},
+        "evaluate": {"dev": dev and held_out(dev), "test": {str(t): held_out(t) for t in test}},
+    }
+    return parse_recipe(table | ({"locale": locale} if locale else {}), "the command line")
+
+
+@contextmanager
+def open_stages(
+    spark: str | None = None,
+    work: Location | None = None,
+    memory: int | None = None,
+    progress: Progress = silent,
+) -> Iterator[Stages]:
+    """An engine with its work folder."""
+    if spark is None:
+        if work and is_uri(work):
+            raise UserError("without --spark, --work must be a folder on this machine")
+        with local_engine(memory) as engine:
+            yield Stages(engine, str(work or default_folder()), progress)
+        return
+    if memory:
+        raise UserError("--memory is for the local engine; on Spark, set spark.executor.memory")
+    with spark_engine(None if spark == SUBMITTED else spark) as cluster:
+        if not work and not cluster.is_local:
+            raise UserError(
+                "on a cluster, give --work a folder or URI that every executor can reach"
+            )
+        yield Stages(cluster, str(work or default_folder()), progress)

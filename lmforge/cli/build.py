@@ -1,0 +1,44 @@
+"""lmforge build"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json, Memory, Output
+from lmforge.core.reading import ReadOptions
+
+
+def build(
+    inputs: Annotated[list[str], typer.Argument(help="A recipe (.toml), or one or more logs.")],
+    output: Output,
+    locale: Annotated[str | None, typer.Option(help="yue-HK (the default) or cmn-CN.")] = None,
+    dev: Annotated[Path | None, typer.Option(help="For a bare log: text to tune on.")] = None,
+    test: Annotated[
+        list[Path] | None, typer.Option(help="For a bare log: text to measure on.")
+    ] = None,
+    spark: Annotated[
+        str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as local[*] or yarn.")
+    ] = None,
+    work: Annotated[
+        str | None, typer.Option(help="Where finished stages are kept. By default, your cache.")
+    ] = None,
+    memory: Memory = None,
+    json: Json = False,
+    column: Column = None,
+    count_column: CountColumn = None,
+    encoding: Encoding = "utf-8",
+    format: Format = None,
+) -> None:
+    """From raw text to a language model, lexicon and search graph, and their figures."""
+    from lmforge.api import building
+    from lmforge.cli.console import print_json, step
+    from lmforge.cli.summary import print_summary
+
+    options = ReadOptions(column, count_column, encoding, format)
+    recipe = building.recipe_for(inputs, locale, options, dev, test or ())
+    report = building.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
+    if json:
+        print_json(report)
+    else:
+        print_summary(report, output)

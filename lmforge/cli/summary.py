@@ -1,0 +1,82 @@
+"""The short summary that a build prints."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from lmforge.cli.console import print_table
+from lmforge.core.batch import describe_drops
+from lmforge.pipeline.report import TRAINING_SAMPLE, Report
+
+
+def print_summary(report: Report, folder: Path) -> None:
+    print()
+    _print_sources(report)
+    model = report["model"]
+    size, unpruned = sum(model["ngrams"]), sum(model["unpruned_ngrams"])
+    pruned = f", pruned from {unpruned:,}" if size < unpruned else ""
+    print(f"\n{len(model['ngrams'])}-gram {model['units']} model: {size:,} n-grams{pruned}")
+    print(f"{model['words']:,} words, {report['words_without_readings']:,} of them with no reading")
+    if len(report["sources"]) > 1 and not model["dev_sentences"]:
+        print("There is no dev text, so no weight was fitted.")
+    if report["perplexity"]:
+        print()
+        _print_perplexities(report)
+    if report["recognition"]["tests"]:
+        print("\nMixed error rate in %, decoding from syllables, and through simulated noise:")
+        _print_recognition(report)
+    if TRAINING_SAMPLE in report["perplexity"]:
+        print("\nThe model has seen this sample, so these figures flatter it. Give it test text.")
+    print(f"\n{folder}: lm.arpa, lexicon.txt, graphs/ (G.fst, L.fst, LG.fst), report.json")
+
+
+def _figure(value: float | None, digits: int = 1) -> str:
+    return "-" if value is None else f"{value:,.{digits}f}"
+
+
+def _print_sources(report: Report) -> None:
+    def rows() -> Iterator[list[str]]:
+        for name, source in report["sources"].items():
+            counts = [_figure(source.get(key), 0) for key in ("records", "kept", "distinct")]
+            dropped = describe_drops(Counter(source.get("dropped", {})))
+            yield [name, *counts, f"{source['weight']:.3f}", dropped and f"({dropped})"]
+
+    print_table(["source", "records", "kept", "distinct", "weight", "dropped"], rows())
+
+
+def _print_perplexities(report: Report) -> None:
+    tests = report["perplexity"]
+    rows = [
+        [
+            name,
+            _figure(test["sentences"], 0),
+            _figure(test["perplexity"]),
+            f"{test['oov_rate']:.2%}",
+            "/".join(f"{100 * ratio:.0f}" for ratio in test["hit_ratios"]),
+            *map(_figure, test["rescoring"].values()),
+        ]
+        for name, test in tests.items()
+    ]
+    second = [f"rescoring: {name}" for name in next(iter(tests.values()))["rescoring"]]
+    second[1:] = (name.removeprefix("rescoring: ") for name in second[1:])
+    print_table(["test set", "sentences", "perplexity", "OOV", "hits % by order", *second], rows)
+    for name, test in tests.items():
+        if len(alone := test.get("sources", {})) > 1:
+            each = ", ".join(f"{source} {_figure(value)}" for source, value in alone.items())
+            print(f"{name}, by each source alone: {each}")
+        if dropped := test.get("dropped"):
+            print(f"{name}, dropped: {describe_drops(Counter(dropped))}")
+
+
+def _print_recognition(report: Report) -> None:
+    def rows() -> Iterator[list[str]]:
+        for name, test in report["recognition"]["tests"].items():
+            typed, noisy = test["typed"], test["simulated"]
+            rates = [typed["unigram_error_rate"], typed["first_pass_error_rate"]]
+            rates += (typed["error_rate"], noisy["error_rate"])
+            found = [each.get("webscore", {}).get("at", {}).get("1") for each in (typed, noisy)]
+            latency = "/".join(_figure(typed["latency_ms"][key]) for key in ("median", "p95"))
+            yield [name, *map(_figure, rates), "/".join(map(_figure, found)), latency]
+
+    passes = ["unigrams", "first pass", "rescored", "simulated"]
+    print_table(["test set", *passes, "WebScore@1 (/simulated)", "ms (median/95th)"], rows())

@@ -1,0 +1,164 @@
+"""Tokenised text to each source's n-gram counts, grouped into shards."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lmforge.core.arrays import Int32s, Int64s
+from lmforge.core.vocabulary import UNK, Vocabulary
+from lmforge.ngram.encode import encode
+from lmforge.ngram.plan import Plan, Survey, make_plan, survey
+from lmforge.ngram.rows import Rows
+from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.sharding import Sharding, plan_sharding
+from lmforge.ngram.shards import ngram_rows
+from lmforge.pipeline.engine import Data, Shared, table, union
+from lmforge.pipeline.stages import Stage, Stages, stage_key
+from lmforge.pipeline.texts import as_batch
+
+# N-grams travel in blocks, since an engine's cost is mostly per row.
+COUNTS = pa.schema(
+    {"shard": pa.int32(), "source": pa.int32(), "ids": pa.binary(), "tallies": pa.binary()}
+)
+_SPARSE = pa.schema({"place": pa.int64(), "value": pa.int64()})
+_BLOCK_ROWS = 8192
+_NO_SOURCE = -1
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to count and estimate. `spell` gives what stands for a word outside the vocabulary."""
+
+    vocabulary: Vocabulary
+    order: int
+    smoothing: str
+    cutoffs: tuple[int, ...] = ()
+    dev: Sentences | None = None
+    spell: Callable[[str], list[str]] | None = None
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.vocabulary, self.order, self.smoothing, self.cutoffs, identity_of(self.dev)
+
+
+@dataclass(frozen=True)
+class Counted:
+    stage: Stage
+    method: Method
+    plans: list[Plan]
+    sharding: Sharding
+
+
+def identity_of(sentences: Sentences | None) -> object:
+    return sentences and (sentences.ids.tobytes(), sentences.counts.tobytes())
+
+
+def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Method) -> Counted:
+    """`texts` are each source's distinct sentences of tokens."""
+    engine, shared = stages.engine, stages.engine.broadcast(method)
+    surveys = [_survey(stages, text, shared) for text in texts]
+    plans = [
+        make_plan(
+            method.vocabulary, each, method.order, method.smoothing, method.dev, method.cutoffs
+        )
+        for each in surveys
+    ]
+    sharding = Sharding(1)
+    if surveys:
+        surveyed = reduce(add, surveys)
+        sharding = plan_sharding(surveyed, engine.shards_for(int(surveyed.words.sum())))
+
+    def counts() -> Data:
+        # A row for every shard, so that one with no n-grams of its own is estimated too.
+        markers = table(COUNTS, ((n, _NO_SOURCE, b"", b"") for n in range(sharding.shards)))
+        planned = engine.broadcast(plans)
+        counted = (
+            text.data.map_batches(partial(_count, shared, planned, source, sharding), COUNTS)
+            for source, text in enumerate(texts)
+        )
+        return union([engine.distribute(markers), *counted])
+
+    key = stage_key(["ngram"], [text.key for text in texts], method.identity, sharding)
+    stage = stages.run("counts", f"Counting {label}", key, COUNTS, counts)
+    return Counted(stage, method, plans, sharding)
+
+
+def _survey(stages: Stages, text: Stage, method: Shared[Method]) -> Survey:
+    """Surveys are summed as one sparse vector: the words, then the bins, then the tokens."""
+    vocabulary = method.value.vocabulary
+    rows = stages.run(
+        "survey",
+        "",
+        stage_key(["ngram"], text.key, vocabulary),
+        _SPARSE,
+        lambda: text.data.map_batches(partial(_look, method), _SPARSE).sum_by_key("place"),
+    ).data.collect()
+    empty = survey(Sentences.of([], vocabulary))
+    vector = _flat(empty)
+    vector[rows["place"].to_numpy()] = rows["value"].to_numpy()
+    bins = vector[len(vocabulary) : -1].reshape(empty.bins.shape)
+    return Survey(vector[: len(vocabulary)], bins, int(vector[-1]))
+
+
+def _flat(surveyed: Survey) -> Int64s:
+    return np.concatenate((surveyed.words, surveyed.bins.ravel(), [surveyed.tokens]))
+
+
+def _look(method: Shared[Method], rows: pa.Table) -> Iterator[pa.Table]:
+    vector = _flat(survey(_sentences(method.value, rows)))
+    yield pa.table([places := np.flatnonzero(vector), vector[places]], schema=_SPARSE)
+
+
+def _sentences(method: Method, rows: pa.Table) -> Sentences:
+    """The rows over the vocabulary, with other words spelled out or else unknown."""
+    if method.spell is None:
+        return encode([as_batch(rows)], method.vocabulary)
+    found, known = encode([as_batch(rows)]), method.vocabulary.ids
+    spellings = [[word] if word in known else method.spell(word) for word in found.vocabulary.words]
+    pieces = np.array([known.get(p, UNK) for spelling in spellings for p in spelling], np.int32)
+    sizes = np.fromiter(map(len, spellings), np.int64)
+    lengths = sizes[found.ids]
+    places = np.concatenate(([0], np.cumsum(lengths)))
+    shifts = (np.cumsum(sizes) - sizes)[found.ids] - places[:-1]
+    ids = pieces[np.arange(places[-1]) + np.repeat(shifts, lengths)]
+    return replace(found, vocabulary=method.vocabulary, ids=ids, starts=places[found.starts])
+
+
+def _count(
+    method: Shared[Method],
+    plans: Shared[list[Plan]],
+    source: int,
+    sharding: Sharding,
+    rows: pa.Table,
+) -> Iterator[pa.Table]:
+    ngrams = ngram_rows(_sentences(method.value, rows), plans.value[source])
+    blocks = in_blocks(sharding.of(ngrams.ids), ngrams.ids, ngrams.tallies)
+    yield table(COUNTS, ((shard, source, *columns) for shard, columns in blocks))
+
+
+def in_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, list[bytes]]]:
+    """Rows grouped by shard, and cut into blocks of each column's raw bytes."""
+    by_shard = np.argsort(shards, kind="stable")
+    for rows in np.split(by_shard, np.flatnonzero(np.diff(shards[by_shard])) + 1):
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = rows[start : start + _BLOCK_ROWS]
+            yield int(shards[block[0]]), [column[block].tobytes() for column in columns]
+
+
+def from_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) -> NDArray[Any]:
+    joined = bytearray().join(block.as_buffer() for block in blocks)
+    return np.frombuffer(joined, dtype).reshape(-1, width)
+
+
+def source_rows(shard: pa.Table, source: int, order: int) -> Rows:
+    """One source's n-grams, from the blocks of a shard."""
+    blocks = shard.filter(np.asarray(shard["source"]) == source)
+    return Rows(
+        from_blocks(blocks["ids"], np.int32, order), from_blocks(blocks["tallies"], np.int64, 2)
+    )

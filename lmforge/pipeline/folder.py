@@ -1,0 +1,135 @@
+"""The build folder: where each part lives, and how to read it. See docs/formats.md."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale, locale_named
+from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
+from lmforge.ngram.arpa_reader import read_arpa
+from lmforge.ngram.model import Model
+from lmforge.ngram.storage import load_model
+from lmforge.pipeline.processor import TextProcessor, Units, parse_normalizer
+from lmforge.tokenize.units import Tokenizer
+
+FORMAT = 1
+
+MANIFEST = "manifest.json"
+MODEL = "lm.arpa"
+LEXICON = "lexicon.txt"
+REPORT = "report.json"
+NORMALIZER = "text/normalizer.json"
+WORD_COUNTS = "text/frequencies.json"
+ADDED_LATER = ("graphs", "scales.json")
+
+
+def units_folder(units: str) -> str:
+    return f"text/{units}"
+
+
+def scorer_file(units: str) -> str:
+    return f"rescoring/{units}.npz"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A second-pass model. The weights of a build's scorers sum to one."""
+
+    name: str
+    model: Model
+    tokenizer: Tokenizer
+    weight: float
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.tokenizer, self.model.vocabulary)
+
+    def tokens(self, spoken: str) -> list[str]:
+        return self.units.tokens(spoken)
+
+
+class Build:
+    """A build folder, whose parts are loaded when they are first asked for."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        if not (self.path / MANIFEST).is_file():
+            raise located("this is not a build folder; make one with lmforge build", str(path))
+        self._identity = self._stamp()
+        with self.reading(MANIFEST) as file:
+            self.manifest: dict[str, Any] = json.loads(file.read_bytes())
+            if self.manifest["format"] > FORMAT:
+                raise located("a later lmforge made this build; upgrade to use it", str(path))
+            self.locale: Locale = locale_named(self.manifest["recipe"]["locale"])
+
+    def _stamp(self) -> tuple[int, int]:
+        return self.path.stat().st_ino, (self.path / MANIFEST).stat().st_mtime_ns
+
+    def file(self, name: str) -> Path:
+        """A part's path, so long as no newer build has been swapped in since this one was opened."""
+        if self._stamp() != self._identity:
+            raise located("it was rebuilt while in use; run the command again", str(self.path))
+        return self.path / name
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """Read a part. What was read is of this build, or else there is an error."""
+        try:
+            yield self.file(name)
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            problem = f"this is missing or damaged ({error}); copy or make the build again"
+            raise located(problem, str(self.path / name)) from None
+        except UserError:
+            self.file(name)
+            raise
+        self.file(name)
+
+    def _units(self, units: str) -> Units:
+        with self.reading(units_folder(units)) as folder:
+            return Units.load(folder)
+
+    @cached_property
+    def processor(self) -> TextProcessor:
+        with self.reading(NORMALIZER) as file:
+            normalizer = parse_normalizer(file.read_text(encoding="utf-8"))
+        return TextProcessor(normalizer, self._units(self.manifest["recipe"]["model"]["units"]))
+
+    def model(self) -> Model:
+        return self._model
+
+    def lexicon(self) -> Lexicon:
+        return self._lexicon
+
+    def scorers(self) -> list[Scorer]:
+        """The second pass's models, or the first pass's if the recipe kept no others."""
+        return self._scorers
+
+    def word_counts(self) -> dict[str, float]:
+        """Each word's share of each source, summed over the sources."""
+        with self.reading(WORD_COUNTS) as file:
+            return dict(json.loads(file.read_bytes()))
+
+    @cached_property
+    def _model(self) -> Model:
+        with self.reading(MODEL) as path, path.open("rb") as file:
+            return read_arpa(file, str(path))
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        with self.reading(LEXICON) as path:
+            return parse_lexicon(path.read_text(encoding="utf-8"), str(path))
+
+    @cached_property
+    def _scorers(self) -> list[Scorer]:
+        scorers = []
+        for units, weight in self.manifest["rescoring"].items():
+            with self.reading(scorer_file(units)) as path, path.open("rb") as file:
+                model = load_model(file, str(path))
+            scorers.append(Scorer(units, model, self._units(units).tokenizer, weight))
+        tokenizer = self.processor.tokenizer
+        return scorers or [Scorer(tokenizer.units, self.model(), tokenizer, 1.0)]

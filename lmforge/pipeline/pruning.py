@@ -1,0 +1,79 @@
+"""Bring a sharded mixture to the driver, pruned on the workers if it is too large."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from lmforge.core.arrays import Int64s
+from lmforge.core.cache import cache_folder
+from lmforge.corpus.output import replacing_file
+from lmforge.ngram.candidates import candidates, cutoff_for, outline, score_histogram
+from lmforge.ngram.evidence import Evidence, Share, evidence
+from lmforge.ngram.model import Model
+from lmforge.ngram.prune import check_size, finish
+from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.shard import Shard, join
+from lmforge.ngram.storage import load_model, save_model
+from lmforge.pipeline.counting import identity_of
+from lmforge.pipeline.engine import Engine, Shared, values
+from lmforge.pipeline.mixing import Mixture
+from lmforge.pipeline.stages import Stages, stage_key
+
+
+def ngram_counts(stages: Stages, mixture: Mixture) -> list[int]:
+    """The unpruned model's size, by order."""
+    key = stage_key([], mixture.stage.key)
+    return stages.small("sizes", key, lambda: mixture.total(_sizes, _sum).tolist())
+
+
+def _sizes(shard: Shard) -> Int64s:
+    return np.array([shard.owned(order).sum() for order in range(1, shard.model.order + 1)])
+
+
+def _sum(arrays: Iterator[Int64s]) -> Int64s:
+    return np.asarray(np.sum(list(arrays), axis=0))
+
+
+def collect_model(
+    stages: Stages, label: str, mixture: Mixture, size: int | None, keep: Sentences | None = None
+) -> Model:
+    """The model with at most `size` n-grams, among them those of `keep`."""
+    if size is None or sum(ngram_counts(stages, mixture)) <= size:
+        with stages.progress(f"Collecting {label}"):
+            return join(values(mixture.each_shard(_without_masses)))
+    key = stage_key(["ngram"], mixture.stage.key, size, identity_of(keep))
+    path = cache_folder("stages") / f"pruned-{key[:20]}" / "model.npz"
+    if not path.exists():
+        with stages.progress(f"Pruning {label} to {size:,} n-grams"), replacing_file(path) as file:
+            save_model(_pruned(stages.engine, mixture, size, keep), file)
+    with path.open("rb") as stored:
+        return load_model(stored, str(path))
+
+
+def _without_masses(shard: Shard) -> Shard:
+    return Shard(shard.model, (), shard.sharding, shard.index)
+
+
+def _pruned(engine: Engine, mixture: Mixture, size: int, keep: Sentences | None) -> Model:
+    check_size(size, mixture.vocabulary)
+    cutoff = cutoff_for(mixture.total(score_histogram, _sum), size)
+    nominated = values(mixture.each_shard(partial(candidates, cutoff=cutoff, keep=keep)))
+    ngrams = outline(mixture.vocabulary, nominated)
+    found = mixture.total(partial(_evidence, engine.broadcast(ngrams)), _add_evidence)
+    return finish(ngrams, [found], size, keep)
+
+
+def _evidence(ngrams: Shared[Model], shard: Shard) -> Evidence:
+    return evidence(shard, ngrams.value)
+
+
+def _add_evidence(parts: Iterator[Evidence]) -> Evidence:
+    """Every shard has a share in the unigrams, so unsummed evidence would grow with the shards."""
+    summed = []
+    for shares in zip(*parts, strict=True):
+        rows, *columns = map(np.concatenate, zip(*shares, strict=True))
+        distinct, places = np.unique(rows, return_inverse=True)
+        sums = (np.bincount(places, c, len(distinct)).astype(c.dtype) for c in columns)
+        summed.append(Share(distinct, *sums))
+    return summed

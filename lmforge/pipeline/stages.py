@@ -1,0 +1,136 @@
+"""Finished stages, kept as Parquet and named by all that went into them."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar, cast
+
+import pyarrow as pa
+
+import lmforge
+from lmforge.core.cache import cache_folder
+from lmforge.corpus.files import is_uri
+from lmforge.pipeline.engine import Data, Engine, table
+
+T = TypeVar("T")
+
+# Wraps a long step, given its description.
+Progress = Callable[[str], AbstractContextManager[object]]
+
+KEPT_DAYS = 14
+_JSON = pa.schema({"json": pa.string()})
+LIBRARIES = (
+    *("numpy", "opencc", "pyarrow", "pycantonese", "pynini", "pypinyin", "regex"),
+    *("sentencepiece", "tldextract", "ToJyutping", "wordfreq"),
+)
+
+
+def silent(_: str) -> AbstractContextManager[object]:
+    return nullcontext()
+
+
+class Stage(NamedTuple):
+    key: str
+    location: str
+    data: Data
+
+
+@dataclass(frozen=True)
+class Stages:
+    """An engine, and the folder in which its work is kept."""
+
+    engine: Engine
+    folder: str
+    progress: Progress = silent
+
+    def timed(self) -> tuple[Self, dict[str, float]]:
+        """The same, and a record that fills with the seconds of each step."""
+        seconds: dict[str, float] = {}
+
+        @contextmanager
+        def progress(description: str) -> Iterator[None]:
+            start = time.perf_counter()
+            with self.progress(description):
+                yield
+            seconds[description] = round(time.perf_counter() - start, 2)
+
+        return replace(self, progress=progress), seconds
+
+    def run(
+        self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Data]
+    ) -> Stage:
+        """The stage with this key, made only if no earlier run finished it."""
+        location = f"{self.folder.rstrip('/')}/{name}-{key[:20]}"
+        if (data := self.engine.load(location, schema)) is None:
+            with self.progress(description) if description else nullcontext():
+                make().save(location)
+            data = self.engine.load(location, schema)
+            assert data is not None
+        elif not is_uri(location):
+            os.utime(location)  # for default_folder to see that it is in use
+        return Stage(key, location, data)
+
+    def small(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
+        """A stage whose result is a little plain data, which is kept as JSON."""
+
+        def as_data() -> Data:
+            return self.engine.distribute(table(_JSON, [(json.dumps(make(), ensure_ascii=False),)]))
+
+        stage = self.run(name, description, key, _JSON, as_data)
+        return cast(T, json.loads(stage.data.collect()["json"][0].as_py()))
+
+
+def default_folder() -> str:
+    """The user's cache, cleared of what has not been used lately: it holds raw queries."""
+    for name in ("stages", "scratch"):
+        for entry in cache_folder(name).iterdir():
+            if time.time() - entry.stat().st_mtime > KEPT_DAYS * 86_400:
+                shutil.rmtree(entry, ignore_errors=True)
+    return str(cache_folder("stages"))
+
+
+def stage_key(packages: Iterable[str], *inputs: object) -> str:
+    """A digest of these packages' code and tables, and of inputs whose repr is their value."""
+    code = [_package_digest(name) for name in ("core", "pipeline", *packages)]
+    return hashlib.sha256(repr((code, library_versions(), inputs)).encode()).hexdigest()
+
+
+def library_versions() -> dict[str, str]:
+    return {name: _version(name) for name in LIBRARIES}
+
+
+@cache
+def _version(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:  # the n-gram commands run without Pynini
+        return ""
+
+
+@cache
+def _package_digest(name: str) -> str:
+    digest = hashlib.sha256()
+    for path in sorted((Path(lmforge.__file__).parent / name).rglob("*")):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def file_identity(location: str) -> tuple[object, ...]:
+    """What changes when the file does. Logs are too large to read just to learn that."""
+    if is_uri(location):
+        from pyarrow import fs
+
+        system, path = fs.FileSystem.from_uri(location)
+        info = system.get_file_info(path)
+        return location, info.size, info.mtime_ns
+    status = Path(location).stat()
+    return location, status.st_size, status.st_mtime_ns, status.st_ctime_ns
