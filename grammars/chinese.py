@@ -47,7 +47,7 @@ def rules(language: str) -> dict[str, Rule]:
         "room": Rule((DIGIT ** (1, 2)) @ code(language) | (DIGIT**3 + DIGIT.star) @ DIGITS),
         "host_number": Rule(code(language)),
         "numeral": Rule(number(language), "{number}"),
-        "version": Rule(code(language) + (cross(".", "點") + DIGIT.plus @ code(language)).plus),
+        "version": Rule(version(language)),
         "symbol": Rule(table("symbols", language), "{name}"),
     }
 
@@ -55,6 +55,12 @@ def rules(language: str) -> dict[str, Rule]:
 def bare_code(language: str) -> Fst:
     """With no cue around it, 759 is more often a name than an amount."""
     return DIGITS | rarely((NONZERO + DIGIT ** (2, 4)) @ cardinal(language))
+
+
+def version(language: str) -> Fst:
+    """16.3.1 → 十六點三點一."""
+    part = DIGIT.plus @ code(language)
+    return part + (cross(".", "點") + part).plus
 
 
 def year(language: str) -> Fst:

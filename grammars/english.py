@@ -60,7 +60,7 @@ def rules() -> dict[str, Rule]:
         "time": Rule(time(), "{clock} {half}"),
         "phone": Rule((DIGITS | cross("+", " plus ") | delete(union(*" -()"))).plus),
         "floor": Rule(floor(), "{level}"),
-        "version": Rule(number() + (cross(".", " point ") + DIGIT.plus @ number()).plus),
+        "version": Rule(version()),
         "roman": Rule(roman() @ cardinal(), "{numeral}"),
         "regnal": Rule(insert(" the ") + roman() @ ordinal(), "{numeral}"),
         "symbol": Rule(table("symbols", EN), "{name}"),
@@ -133,6 +133,12 @@ def code() -> Fst:
         paired @ (in_pairs() | sometimes(DIGITS)),
         other_than(whole | paired, DIGIT.plus) @ DIGITS,
     ).optimize()
+
+
+def version() -> Fst:
+    """3.11.2 → three point eleven point two."""
+    part = DIGIT.plus @ number()
+    return part + (cross(".", " point ") + part).plus
 
 
 def fraction() -> Fst:

@@ -5,10 +5,11 @@ from typing import Any
 
 from lmforge.api.lines import records, rewrite
 from lmforge.core.batch import ONE, Dropped, Drops
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, read_rows
+from lmforge.normalize.classes.names import parse_exceptions
 from lmforge.normalize.clean import clean
 from lmforge.normalize.normalizer import MAX_READINGS, Normalizer
 from lmforge.normalize.script import convert
@@ -16,7 +17,8 @@ from lmforge.normalize.script import convert
 
 def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None) -> Normalizer:
     """A normaliser for text in memory: `normalizer().spoken("$20 飯盒")` is 二十蚊飯盒."""
-    return Normalizer(locale_named(locale), read_exceptions(exceptions) if exceptions else ())
+    listed = parse_exceptions(read_rows(exceptions), str(exceptions)) if exceptions else ()
+    return Normalizer(locale_named(locale), listed)
 
 
 def normalize(
@@ -81,17 +83,3 @@ def _explained(fitted: Normalizer, text: str, n: int) -> dict[str, Any]:
             for span in fitted.spans(written)
         ],
     }
-
-
-def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str, str], ...]:
-    """A table of written forms and how each is said. It may have a header, and "# " comments."""
-    pairs = []
-    for number, row in read_rows(path, encoding):
-        cells = [cell.strip() for cell in row]
-        if cells[0].startswith("# ") or [c.lower() for c in cells] == ["written", "spoken"]:
-            continue
-        if len(cells) != 2 or not all(cells):
-            problem = "expected two columns: a written form, and how it is said"
-            raise located(problem, str(path), number)
-        pairs.append((cells[0], cells[1]))
-    return tuple(pairs)

@@ -6,6 +6,7 @@ from lmforge.core.locale import Locale
 from lmforge.corpus.files import Location, read_lines, read_rows
 from lmforge.lexicon.entries import parse_entries
 from lmforge.lexicon.lexicon import Entry
+from lmforge.normalize.classes.names import parse_exceptions
 from lmforge.normalize.script import convert
 from lmforge.tokenize.pieces import Pieces
 from lmforge.translate.rules import parse_rules
@@ -29,7 +30,7 @@ def read_translator(path: Location | None) -> Translator:
 
 
 def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str, str], ...]:
-    return tuple((cells[0], cells[1]) for _, cells in read_rows(path, encoding))
+    return parse_exceptions(read_rows(path, encoding), str(path))
 
 
 def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> tuple[Entry, ...]:

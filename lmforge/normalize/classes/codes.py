@@ -38,7 +38,7 @@ def _version(found: re.Match[str], line: Line) -> Span:
 
 
 def _floor(found: re.Match[str], line: Line) -> Span | None:
-    if line.follows_letters(found.start()):
+    if line.follows_letters(found.start()) or line.character(found.start() - 1) == "第":
         return None
     if "/" not in found[0] and (not line.has_han or line.before(found.start()).is_latin):
         return None

@@ -33,16 +33,11 @@ def _day_and_month(found: re.Match[str], line: Line) -> Span | None:
     after, language = line.after(found.end()), line.language(*found.span())
     if min(a, b) > 12 or ("classifier" in after.cues and "date" not in after.cues):
         return None
-    if (
-        "event" in after.cues
-        and language != ENGLISH
-        and "0" not in (first[0], second[0])
-        and a <= 12
-    ):
-        return Span("event", found[0], language)
-    is_share = a == b or (a < b and (b in _USUAL_DENOMINATORS or line.is_english))
-    if is_share and "0" not in (first[0], second[0]) and not line.mentions("date", *found.span()):
-        return None
+    if "0" not in (first[0], second[0]) and not line.mentions("date", *found.span()):
+        if "event" in after.cues and language != ENGLISH and a <= 12:
+            return Span("event", found[0], language)
+        if a == b or (a < b and (b in _USUAL_DENOMINATORS or line.is_english)):
+            return None
     if max(a, b) <= 12:  # each language has its own order
         return span("day_and_month", found[0], language, first=first, second=second)
     month, day = sorted((first, second), key=int)

@@ -36,9 +36,12 @@ def _roman(found: re.Match[str], line: Line) -> Span | None:
     numeral = found[0].upper()
     before, after = line.before(found.start()), line.after(found.end())
     is_cued = bool(before.cues & {"numbered", "monarch", "ordinal"})
+    if line.character(found.start() - 1).isdigit() and found[0] not in ("ii", "iii", "II", "III"):
+        return None
     is_plain = found[0] in ("ii", "iii", "vii", "viii") or (len(numeral) > 1 and found[0].isupper())
-    is_named = before.word.isalnum() or (after.is_han and not after.spaced and bool(after.cues))
-    if not (is_cued or (is_plain and is_named and numeral not in ("XX", "XXX"))):
+    is_item = line.character(found.start() - 1) in "(（" and line.character(found.end()) in ")）"
+    is_named = found[0].islower() or before.word.isalnum() or (after.is_han and not after.spaced and bool(after.cues))
+    if not (is_cued or (is_item and numeral != "X") or (is_plain and is_named and numeral not in ("XX", "XXX"))):
         return None
     if found[0] in ("i", "I") and after.is_latin:
         return None
@@ -99,7 +102,7 @@ WORDS: list[Recogniser] = [
     (re.compile(r"(?<![A-Za-z])(?:v\.?s|V\.?[Ss])\.?(?![A-Za-z])"), _versus),
     (re.compile(r"(?<![A-Za-z0-9])[Ss]t(?:\.|(?= |$))"), _saint_or_street),
     (re.compile(r"(?<![a-z])no\.(?= ?\d)", re.IGNORECASE), _number_sign),
-    (re.compile(rf"(?<![a-z0-9]){_ROMAN}(?![a-z0-9']|-[a-z])", re.IGNORECASE | re.ASCII), _roman),
+    (re.compile(rf"(?<![A-Z])(?i:{_ROMAN}(?![a-z0-9']|-[a-z]))", re.ASCII), _roman),
     (re.compile(rf"(?P<letters>[A-Z]{{2,}})(?:s(?![a-z])|{_POSSESSIVE})"), _capitals),
     (re.compile(rf"[A-Za-z][a-z]*(?:[A-Z][a-z]+){{0,4}}{_POSSESSIVE}"), _word),
 ]

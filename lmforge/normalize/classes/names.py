@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+from lmforge.core.errors import located
 from lmforge.grammars.tables import rows
 from lmforge.normalize.context import Line
 from lmforge.normalize.spans import ENGLISH, Span, span
@@ -69,6 +70,19 @@ def _shipped(language: str) -> Names:
         own = list(row).index(language)
         readings.update(dict.fromkeys(written.split(), next(filter(None, reversed(cells[:own])))))
     return Names("name", readings)
+
+
+def parse_exceptions(table: Iterable[tuple[int, list[str]]], name: str) -> tuple[tuple[str, str], ...]:
+    """Numbered rows of a written form and how it is said, less any header and "# " comments."""
+    pairs = []
+    for number, row in table:
+        cells = [cell.strip() for cell in row]
+        if cells[0].startswith("# ") or [c.lower() for c in cells] == ["written", "spoken"]:
+            continue
+        if len(cells) != 2 or not all(cells):
+            raise located("expected two columns: a written form, and how it is said", name, number)
+        pairs.append((cells[0], cells[1]))
+    return tuple(pairs)
 
 
 def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:

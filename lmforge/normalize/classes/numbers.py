@@ -176,7 +176,7 @@ def _is_year(number: Number) -> bool:
         return _is_short_year(number)
     if len(text) == 3:
         return says_year and text > "200" and not (is_duration or _ROUND.fullmatch(text))
-    if len(text) != 4:
+    if len(text) != 4 or _OPERATOR_AFTER.match(number.line.text, number.end):
         return False
     if says_year:
         return (
