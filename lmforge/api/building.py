@@ -29,8 +29,8 @@ def build(
 ) -> Report:
     """Run the whole flow into the folder `output`, and return what its report.json holds.
 
-    `spark` is a master, such as "local[2]" or "yarn". Finished stages are kept in `work`, by default
-    the user's cache. `memory` is the bytes that the local engine's workers may use together.
+    `spark` is a master, such as "local[2]" or "yarn". Finished stages are kept in `work`, or else
+    in the user's cache. `memory` is the bytes that the local engine's processes may use together.
     Each long step runs within `progress(description)`.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
@@ -84,7 +84,5 @@ def open_stages(
         raise UserError("--memory is for the local engine; on Spark, set spark.executor.memory")
     with spark_engine(None if spark == SUBMITTED else spark) as cluster:
         if not work and not cluster.is_local:
-            raise UserError(
-                "on a cluster, give --work a folder or URI that every executor can reach"
-            )
+            raise UserError("give --work a folder or URI that every executor can reach")
         yield Stages(cluster, str(work or default_folder()), progress)

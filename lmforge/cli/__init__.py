@@ -3,6 +3,8 @@
 import io
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -36,14 +38,21 @@ def application() -> typer.Typer:
     return app
 
 
-def main() -> None:
+@contextmanager
+def friendly() -> Iterator[None]:
+    """Output is UTF-8, and what a user can mend is told in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     warnings.formatwarning = lambda message, *_, **__: f"lmforge: warning: {message}\n"
     try:
-        application()(prog_name="lmforge")
+        yield
     except UserError as error:
         sys.exit(f"lmforge: {error}")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"lmforge: {place}{error.strerror or error}")
+
+
+def main() -> None:
+    with friendly():
+        application()(prog_name="lmforge")

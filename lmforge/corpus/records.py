@@ -106,7 +106,7 @@ def _format(name: str, options: ReadOptions) -> str:
 
 def _problems(text: pa.LargeStringArray, whole: str) -> dict[int, str]:
     """The unusable records. `whole` is all their text, which spares most batches two passes."""
-    found = {BLANK: pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0))}
+    found = {BLANK: pc.or_(pc.utf8_is_space(text), pc.invert(pc.binary_length(text).cast("bool")))}
     if len(whole) > MAX_LINE:
         found[TOO_LONG] = pc.greater(pc.utf8_length(text), MAX_LINE)
     if UNDECODABLE in whole:
@@ -114,10 +114,17 @@ def _problems(text: pa.LargeStringArray, whole: str) -> dict[int, str]:
     return {n: why for why, mask in found.items() for n in pc.indices_nonzero(mask).to_pylist()}
 
 
+def _split_lines(block: str) -> pa.LargeStringArray:
+    """From buffers, since converting a Python value would make Arrow import pandas."""
+    data = pa.py_buffer(block.encode())
+    whole = pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, data.size])), data)
+    return pc.split_pattern(whole, "\n").values
+
+
 def _plain_records(name: str, options: ReadOptions) -> Iterator[Records]:
     number = 1
     for block in text_blocks(name, options.encoding):
-        text = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
+        text = _split_lines(block)
         if number == 1 and not options.format:
             _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
         batch = Batch(text, np.full(len(text), ONE, np.int64))

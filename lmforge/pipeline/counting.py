@@ -26,6 +26,7 @@ from lmforge.pipeline.texts import as_batch
 COUNTS = pa.schema(
     {"shard": pa.int32(), "source": pa.int32(), "ids": pa.binary(), "tallies": pa.binary()}
 )
+WORD_IDS = pa.schema({"id": pa.int32(), "word": pa.string()})
 _SPARSE = pa.schema({"place": pa.int64(), "value": pa.int64()})
 _BLOCK_ROWS = 8192
 _NO_SOURCE = -1
@@ -50,6 +51,7 @@ class Method:
 @dataclass(frozen=True)
 class Counted:
     stage: Stage
+    words: Stage  # what the ids stand for, for whoever else reads the counts
     method: Method
     plans: list[Plan]
     sharding: Sharding
@@ -86,7 +88,9 @@ def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Me
 
     key = stage_key(["ngram"], [text.key for text in texts], method.identity, sharding)
     stage = stages.run("counts", f"Counting {label}", key, COUNTS, counts)
-    return Counted(stage, method, plans, sharding)
+    ids = table(WORD_IDS, enumerate(method.vocabulary.words))
+    words = stages.run("word-ids", "", key, WORD_IDS, lambda: engine.distribute(ids))
+    return Counted(stage, words, method, plans, sharding)
 
 
 def _survey(stages: Stages, text: Stage, method: Shared[Method]) -> Survey:

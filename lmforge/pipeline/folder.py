@@ -71,7 +71,7 @@ class Build:
         return self.path.stat().st_ino, (self.path / MANIFEST).stat().st_mtime_ns
 
     def file(self, name: str) -> Path:
-        """A part's path, so long as no newer build has been swapped in since this one was opened."""
+        """A part's path, unless a newer build has been swapped in since this one was opened."""
         if self._stamp() != self._identity:
             raise located("it was rebuilt while in use; run the command again", str(self.path))
         return self.path / name

@@ -38,9 +38,7 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
             continue
         try:
             if len(boosts) == MAX_NAMES:
-                raise UserError(
-                    f"a list may have {MAX_NAMES:,} names; give more as a source's path"
-                )
+                raise UserError(f"a list may have {MAX_NAMES:,} names; give more as a `path`")
             if isinstance(spoken := normalizer.spoken(phrase), Dropped):
                 raise UserError(f"this name cannot be used ({spoken.reason}); mend or remove it")
             boost, reading = _boost_and_reading(rest)

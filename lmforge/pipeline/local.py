@@ -30,6 +30,7 @@ _BYTES_PER_TOKEN = 400  # a shard's peak while it is estimated, mixed and scored
 _GROWTH = 80  # from a partition's text to the peak of counting it
 _SMALL = 1 << 20  # less data than this does not repay starting processes
 _BUCKETS = 4096
+_MOST_WORKERS = 8  # unless --memory makes room for more
 _DONE = "_SUCCESS"
 
 
@@ -95,14 +96,15 @@ class LocalEngine:
 
 @contextmanager
 def local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
-    """`memory` is in bytes, for all the workers together. By default each core gets 2 GB."""
+    """`memory` is in bytes, for all processes together: by default 4 to 8 GB, by the cores."""
     cores = joblib.cpu_count()
-    memory = memory or max(DEFAULT_MEMORY, min(cores, 4) << 31)
+    memory = memory or max(DEFAULT_MEMORY, min(cores, _MOST_WORKERS) << 30)
     if memory < 2 * _WORKER_MEMORY:
         raise UserError(f"--memory must be at least {2 * _WORKER_MEMORY >> 20}M")
     workers = max(1, min(cores, memory // (3 * _WORKER_MEMORY)))
+    processes = workers + 1 if workers > 1 else 1  # one worker runs in this process
     with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
-        yield LocalEngine(Path(scratch), workers, memory // workers - _WORKER_MEMORY)
+        yield LocalEngine(Path(scratch), workers, (memory - processes * _WORKER_MEMORY) // workers)
 
 
 @dataclass(frozen=True)

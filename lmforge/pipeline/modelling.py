@@ -28,7 +28,7 @@ from lmforge.tokenize.units import Tokenizer
 
 @dataclass(frozen=True)
 class Counts:
-    """`given` has the recipe's ARPA models, and `frequencies` each source's words' shares, summed."""
+    """`given` has the recipe's ARPA models, and `frequencies` each word's summed shares."""
 
     units: Units
     counted: Counted
@@ -71,7 +71,6 @@ def count_units(
     settings, locale = recipe.model, prepared.normalizer.locale
     tokenizer = make_tokenizer(name, settings, locale, prepared.sources)
     tokenised = tokenise(stages, prepared.sources, tokenizer, settings.vocabulary_size)
-    given = given if name == settings.units else {}
 
     shares = {source: unigram_weights(model) for source, model in given.items()}
     shares |= {"the recipe's text": tokenised.shares} if tokenised.shares else {}

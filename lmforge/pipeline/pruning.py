@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from lmforge.core.arrays import Int64s
-from lmforge.core.cache import cache_folder
 from lmforge.corpus.output import replacing_file
 from lmforge.ngram.candidates import candidates, cutoff_for, outline, score_histogram
 from lmforge.ngram.evidence import Evidence, Share, evidence
@@ -43,7 +42,7 @@ def collect_model(
         with stages.progress(f"Collecting {label}"):
             return join(values(mixture.each_shard(_without_masses)))
     key = stage_key(["ngram"], mixture.stage.key, size, identity_of(keep))
-    path = cache_folder("stages") / f"pruned-{key[:20]}" / "model.npz"
+    path = stages.driver_folder / f"pruned-{key[:20]}" / "model.npz"
     if not path.exists():
         with stages.progress(f"Pruning {label} to {size:,} n-grams"), replacing_file(path) as file:
             save_model(_pruned(stages.engine, mixture, size, keep), file)

@@ -206,6 +206,10 @@ class Recipe(Table):
         return ["char", "word"]
 
     @property
+    def all_units(self) -> list[Units]:
+        return list(dict.fromkeys([self.model.units, *self.rescoring_units]))
+
+    @property
     def rescoring_size(self) -> int | None:
         """Bounded unless the recipe says otherwise, since these models come to the driver."""
         size = self.rescoring.size

@@ -33,6 +33,7 @@ _DEFAULTS = {
     "spark.sql.files.maxPartitionBytes": 32 << 20,
     "spark.sql.adaptive.advisoryPartitionSizeInBytes": 16 << 20,
     "spark.sql.adaptive.coalescePartitions.minPartitionSize": 256 << 10,
+    "spark.executorEnv.NUMBA_NUM_THREADS": 1,  # Spark already runs a task on each core
     "spark.ui.showConsoleProgress": "false",
 }
 _LOCAL = {

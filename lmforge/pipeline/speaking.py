@@ -88,7 +88,7 @@ def _translated(translator: Translator, written: list[Record], notes: list[Recor
 
 
 def _spoken(speaker: Speaker, record: Record) -> list[Record]:
-    role, text, count, records = record
+    role, text, _, records = record
     readings = speaker.normalizer.readings(text, speaker.readings if role == TRAIN else 1)
     if not isinstance(readings, Dropped) and speaker.blocklist.blocks(readings[0].text):
         readings = BLOCKED

@@ -51,6 +51,11 @@ class Stages:
     folder: str
     progress: Progress = silent
 
+    @property
+    def driver_folder(self) -> Path:
+        """For results that the driver makes, and only it reads."""
+        return Path(default_folder() if is_uri(self.folder) else self.folder)
+
     def timed(self) -> tuple[Self, dict[str, float]]:
         """The same, and a record that fills with the seconds of each step."""
         seconds: dict[str, float] = {}

@@ -52,7 +52,7 @@ def as_batch(rows: pa.Table) -> Batch:
 
 
 def lots(rows: pa.Table, draw: str) -> Float64s:
-    """A number in [0, 1) for each text, which stands in for chance and is the same on any engine."""
+    """A number in [0, 1) for each text, which stands in for chance on any engine."""
     salt = int(hashes(pa.array([draw]))[0])
     mixed = (hashes(rows["text"]) ^ salt).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return (mixed >> np.uint64(11)) / 2.0**53

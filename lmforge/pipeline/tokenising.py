@@ -79,7 +79,7 @@ def tokenise(
         return Tokenised([], {})
 
     def shares() -> Data:
-        """Each source has the same say, so that a small log's words beat a large corpus's rarities."""
+        """Sources have the same say, so a small log's words beat a large corpus's rarities."""
         counted = (text.data.map_batches(_count_words, WORDS).sum_by_key("text") for text in texts)
         return union(
             [
