@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Bools, Float32s, Int32s, kernel
+from lmforge.core.arrays import Bools, Float32s, Int32s, Int64s, kernel
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.lookup import ABSENT, backed_off, find, locate, slices
 from lmforge.ngram.model import LOG_ZERO, Level, Model
-from lmforge.ngram.threads import ordered_map
+from lmforge.ngram.threads import in_parallel, ordered_map
 
 
 class Table(NamedTuple):
@@ -101,20 +101,32 @@ def _unigram_model(vocabulary: Vocabulary, table: Table) -> Model:
 
 def _with_level(model: Model, table: Table) -> Model:
     contexts, suffixes = _links(model, table.ngrams)
-    if len(orphans := table.ngrams[suffixes == ABSENT]):
+    if len(orphans := table.ngrams[np.flatnonzero(suffixes == ABSENT)]):
         parents = bare_table(orphans[:, :-1]), bare_table(orphans[:, 1:])
         lower = Model(model.vocabulary, model.levels[:-1])
         model = _with_level(lower, joined((table_of(model, model.order), *parents)))
         contexts, suffixes = _links(model, table.ngrams)
     words = np.ascontiguousarray(table.ngrams[:, -1])
-    columns = [contexts, suffixes, words, table.logprobs, table.backoffs]
-    keys = contexts.astype(np.int64) << 32 | words
-    if not (keys[1:] > keys[:-1]).all():
-        rows = _counting_sort(words, len(model.vocabulary))
-        rows = rows[_counting_sort(contexts[rows], len(model.levels[-1]))]
-        rows = rows[np.diff(keys[rows], prepend=-1) != 0]
-        columns = list(ordered_map(lambda column: column.take(rows), columns))
-    return Model(model.vocabulary, (*model.levels, Level(*columns)))  # type: ignore[arg-type]
+    level = Level(contexts, suffixes, words, table.logprobs, table.backoffs)
+    if not _ascending(level).all():
+        rows = _counting_sort(words, np.arange(len(words), dtype=np.int32), len(model.vocabulary))
+        level = _rows_of(level, _counting_sort(contexts, rows, len(model.levels[-1])))
+        if not (new := _ascending(level)).all():
+            level = _rows_of(level, np.flatnonzero(np.append(True, new)))
+    return Model(model.vocabulary, (*model.levels, level))
+
+
+def _ascending(level: Level) -> Bools:
+    """Whether each row after the first sorts after the one before it."""
+    contexts, words = level.contexts, level.words
+    return np.where(
+        contexts[1:] == contexts[:-1], words[1:] > words[:-1], contexts[1:] > contexts[:-1]
+    )
+
+
+def _rows_of(level: Level, rows: Int32s | Int64s) -> Level:
+    indices = rows.astype(np.intp, copy=False)
+    return Level(*in_parallel(lambda column: column.take(indices), vars(level).values()))
 
 
 def _links(model: Model, ngrams: Int32s) -> tuple[Int32s, Int32s]:
@@ -132,15 +144,16 @@ def _links(model: Model, ngrams: Int32s) -> tuple[Int32s, Int32s]:
 
 
 @kernel
-def _counting_sort(keys: Int32s, limit: int) -> Int32s:
-    """The stable sorting order of keys that lie in range(limit)."""
+def _counting_sort(keys: Int32s, rows: Int32s, limit: int) -> Int32s:
+    """All the rows of `keys`, stably sorted by their keys, which lie in range(limit)."""
     places = np.zeros(limit + 1, np.int32)
     for key in keys:
-        places[key + 1] += 1
+        places[np.uint32(key + 1)] += 1
     for key in range(limit):
         places[key + 1] += places[key]
-    order = np.empty(len(keys), np.int32)
-    for row, key in enumerate(keys):
-        order[places[key]] = row
+    ordered = np.empty_like(rows)
+    for row in rows:
+        key = np.uint32(keys[np.uint32(row)])
+        ordered[np.uint32(places[key])] = row
         places[key] += 1
-    return order
+    return ordered

@@ -7,7 +7,7 @@ from lmforge.ngram.model import Model
 
 ABSENT = -1
 
-_LANES = 32
+_LANES = 128
 
 
 def find(model: Model, order: int, contexts: Int32s, words: Int32s) -> Int32s:
@@ -15,7 +15,7 @@ def find(model: Model, order: int, contexts: Int32s, words: Int32s) -> Int32s:
     rows = np.full(len(words), ABSENT, np.int32)
     if len(level := model.levels[order - 1]):
         queries = np.ascontiguousarray(contexts), np.ascontiguousarray(words)
-        search_children(model.child_starts(order - 1), level.words, *queries, rows)
+        _search_children(model.child_starts(order - 1), level.words, *queries, rows)
     return rows
 
 
@@ -39,28 +39,28 @@ def backed_off(model: Model, order: int) -> Float64s:
 
 
 @kernel
-def search_children(
+def _search_children(
     starts: Int64s, children: Int32s, contexts: Int32s, words: Int32s, rows: Int32s
 ) -> None:
-    """Set rows[i] to the place of words[i] among the sorted children of contexts[i], if it has one.
+    """Set rows[i] to the place of words[i] among the sorted children of contexts[i], or ABSENT.
 
     Context c has children[starts[c]:starts[c + 1]]. The binary searches advance in lanes, with no
     branches, so that their cache misses overlap.
     """
-    low, width = np.empty(_LANES, np.int64), np.empty(_LANES, np.int64)
+    low, width = np.empty(_LANES, np.int32), np.empty(_LANES, np.int32)
     for first in range(0, len(words), _LANES):
-        lanes, widest = min(_LANES, len(words) - first), 0
-        for lane in range(lanes):
-            context = contexts[first + lane]
-            size = starts[context + 1] - starts[context] if context >= 0 else 0
-            low[lane], width[lane] = starts[context] if size else 0, size
+        wanted, widest = words[first : first + _LANES], 0
+        for lane, context in enumerate(contexts[first : first + _LANES]):
+            start = starts[np.uint32(max(context, 0))]
+            size = starts[np.uint32(context + 1)] - start  # 0 for an ABSENT context
+            low[lane], width[lane] = start if size else 0, size
             widest = max(widest, size)
         while widest > 1:
             widest -= widest >> 1
-            for lane in range(lanes):
+            for lane in range(len(wanted)):
                 half = width[lane] >> 1
-                low[lane] += half * (children[np.uint64(low[lane] + half)] <= words[first + lane])
+                low[lane] += half * (children[np.uint32(low[lane] + half)] <= wanted[lane])
                 width[lane] -= half
-        for lane in range(lanes):
-            if width[lane] and children[low[lane]] == words[first + lane]:
-                rows[first + lane] = low[lane]
+        for lane in range(len(wanted)):
+            found = (width[lane] > 0) & (children[np.uint32(low[lane])] == wanted[lane])
+            rows[first + lane] = low[lane] if found else ABSENT
