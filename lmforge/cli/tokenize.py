@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, LocaleName
+from lmforge.core.locale import DEFAULT_LOCALE
+from lmforge.core.reading import ReadOptions
+
+
+def tokenize(
+    files: Files = None,
+    units: Annotated[str, typer.Option(help="char, word or subword.")] = "char",
+    locale: LocaleName = DEFAULT_LOCALE,
+    words: Annotated[
+        Path | None, typer.Option(help="A list (word, tab, count) that replaces the locale's.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A recogniser's SentencePiece model, for subwords.")
+    ] = None,
+    pieces: Annotated[
+        int | None,
+        typer.Option(help="How many subwords to learn from the input.", show_default="8000"),
+    ] = None,
+    column: Column = None,
+    count_column: CountColumn = None,
+    encoding: Encoding = "utf-8",
+    format: Format = None,
+) -> None:
+    """Cut spoken form into characters, words or subwords."""
+    from lmforge.api import tokenizing
+    from lmforge.cli.console import print_lines, report_drops
+    from lmforge.core.batch import Drops
+
+    options, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    print_lines(
+        tokenizing.tokenize(
+            files, units, locale, words=words, model=model, pieces=pieces, options=options, drops=drops
+        )
+    )
+    report_drops(drops)

@@ -1,0 +1,201 @@
+"""Translation rules, and their file: ordered text that a person can read and edit."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+
+from lmforge.core.errors import located
+from lmforge.core.han import is_han
+from lmforge.core.locale import YUE_HK
+from lmforge.normalize.spelling import settle
+
+FORMAT_VERSION = 1
+SHIPPED = "cantonese.rules"
+EDGE = 0  # the class of the marks that end a clause, and of a line's two ends
+EDGE_MARKS = frozenset("，。！？；：…,!?;\n")
+MOST_CLASSES = 1000
+
+# A neighbour is a word, a class, or anything.
+Neighbour = str | int | None
+
+_PREAMBLE = """\
+# Standard Chinese to written Cantonese. Rules apply in order, each to the result of the last:
+#
+#   replace WORDS with WORDS [after NEIGHBOUR] [before NEIGHBOUR]
+#   delete WORDS [after NEIGHBOUR] [before NEIGHBOUR]
+#   insert WORDS [after NEIGHBOUR] [before NEIGHBOUR]
+#
+# A neighbour is a word, a class such as <3>, or the <edge> of a clause. A rule's gain is the
+# number of character edits that it saved in the training pairs.
+"""
+_WORDS_PREAMBLE = "# Word, count and class. <other> gives its class to every word that has none.\n"
+_OTHER = "<other>"
+_VERSION = re.compile(r"lmforge rules (\d{1,9})")
+_RULE = re.compile(
+    r"(?P<verb>replace|delete|insert) (?P<words>.+?)(?: with (?P<target>.+?))?"
+    r"(?: after (?P<after>\S+))?(?: before (?P<before>\S+))?"
+)
+_KEYWORDS = frozenset(("with", "after", "before"))
+_COUNT, _CLASS = re.compile(r"\d{1,15}(\.\d+)?"), re.compile(r"<(\d{1,9})>")
+_WORD = re.compile(r"[\w']+")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Rewrites the words `source` as `target`, where they stand after and before its neighbours."""
+
+    source: tuple[str, ...]
+    target: tuple[str, ...]
+    after: Neighbour = None
+    before: Neighbour = None
+    gain: int | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        source, target = " ".join(self.source), " ".join(self.target)
+        if source and target:
+            text = f"replace {source} with {target}"
+        else:
+            text = f"delete {source}" if source else f"insert {target}"
+        for side, neighbour in (("after", self.after), ("before", self.before)):
+            if isinstance(neighbour, str):
+                text += f" {side} {neighbour}"
+            elif neighbour is not None:
+                text += f" {side} <{neighbour or 'edge'}>"
+        return text
+
+    def sought(self) -> list[str]:
+        """The words that the rule looks for."""
+        return [*self.source, *(n for n in (self.after, self.before) if isinstance(n, str))]
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    """Rules in order, with the word list and the classes that they were learned with."""
+
+    rules: tuple[Rule, ...]
+    counts: Mapping[str, float]
+    classes: Mapping[str, int]
+    other_class: int = 1
+
+    def class_of(self, word: str) -> int:
+        if not word or word in EDGE_MARKS:
+            return EDGE
+        return self.classes.get(word, self.other_class)
+
+
+def format_rules(rule_set: RuleSet) -> str:
+    lines = [f"lmforge rules {FORMAT_VERSION}", _PREAMBLE, "[rules]"]
+    lines += (f"{r}" if r.gain is None else f"{r}  # gain {r.gain}" for r in rule_set.rules)
+    lines += ("", "[words]", f"{_WORDS_PREAMBLE}{_OTHER} <{rule_set.other_class}>")
+    for word, count in sorted(rule_set.counts.items(), key=lambda item: (-item[1], item[0])):
+        number = rule_set.classes.get(word)
+        lines.append(f"{word} {count:.15g}" + (f" <{number}>" if number else ""))
+    return "\n".join(lines) + "\n"
+
+
+def parse_rules(text: str, name: str) -> RuleSet:
+    """Read a rule file. A rule that could never fire is an error, like one that is misspelled."""
+    lines = _lines(settle(text.removeprefix("\ufeff"), YUE_HK))
+    _check_version(next(lines, (None, "", "")), name)
+    rules: dict[int, Rule] = {}
+    counts: dict[str, float] = {}
+    classes: dict[str, int] = {}
+    section = ""
+    for number, line, comment in lines:
+        try:
+            if line in ("[rules]", "[words]"):
+                section = line
+            elif section == "[rules]":
+                rules[number] = _parse_rule(line, comment)
+            elif section == "[words]":
+                _parse_word(line, counts, classes)
+            else:
+                raise ValueError("a line [rules] or [words] must come before this one")
+        except ValueError as error:
+            raise located(str(error), name, number) from None
+
+    other_class = classes.pop(_OTHER, 1)
+    used = {EDGE, other_class, *classes.values()}
+    written: set[str] = set()
+    for number, rule in rules.items():
+        for word in rule.sought():
+            if len(word) > 1 and any(map(is_han, word)) and not (word in counts or word in written):
+                remedy = f"add a line such as '{word} 100' under [words], or write it as its words"
+                raise located(f"{word} is not a listed word; {remedy}", name, number)
+        for neighbour in (rule.after, rule.before):
+            if isinstance(neighbour, int) and neighbour not in used:
+                raise located(f"no word under [words] has the class <{neighbour}>", name, number)
+        written.update(rule.target)
+    return RuleSet(tuple(rules.values()), counts, classes, other_class)
+
+
+@cache
+def shipped_rules() -> RuleSet:
+    return parse_rules((files("lmforge.rules") / SHIPPED).read_text(encoding="utf-8"), SHIPPED)
+
+
+def _lines(text: str) -> Iterator[tuple[int, str, str]]:
+    """The number, single-spaced content and comment of each line that has content."""
+    for number, line in enumerate(text.split("\n"), 1):
+        content, _, comment = line.partition("#")
+        if words := content.split():
+            yield number, " ".join(words), comment
+
+
+def _check_version(first: tuple[int | None, str, str], name: str) -> None:
+    number, line, _ = first
+    if not (match := _VERSION.fullmatch(line)):
+        problem = f"a rule file opens with 'lmforge rules {FORMAT_VERSION}'; learn-rules makes one"
+        raise located(problem, name, number)
+    if int(match[1]) != FORMAT_VERSION:
+        problem = f"this lmforge reads rules of format {FORMAT_VERSION}, not {match[1]}; upgrade it"
+        raise located(problem, name, number)
+
+
+def _parse_rule(line: str, comment: str) -> Rule:
+    match = _RULE.fullmatch(line)
+    words = tuple(match["words"].split()) if match else ()
+    target = tuple((match["target"] or "").split()) if match else ()
+    if not match or (match["verb"] == "replace") != bool(target) or _KEYWORDS & {*words, *target}:
+        raise ValueError(
+            "write 'replace WORDS with WORDS', 'delete WORDS' or 'insert WORDS', then "
+            "'after NEIGHBOUR', 'before NEIGHBOUR' or both, in that order and with spaces between"
+        )
+    for word in (*words, *target):
+        if not _WORD.fullmatch(word):
+            raise ValueError(f"{word} is not a word; a mark or a class can only be a neighbour")
+    after, before = _parse_neighbour(match["after"]), _parse_neighbour(match["before"])
+    if match["verb"] == "insert":
+        if not isinstance(after, str) and not isinstance(before, str):
+            raise ValueError("an insertion needs a word as its neighbour on one side")
+        words, target = (), words
+    gain = re.match(r"\s*gain (\d{1,15})", comment)
+    return Rule(words, target, after, before, int(gain[1]) if gain else None)
+
+
+def _parse_neighbour(text: str | None) -> Neighbour:
+    if text == "<edge>":
+        return EDGE
+    if text is None or len(text) == 1 or _WORD.fullmatch(text):
+        return text
+    return _parse_class(text, "a neighbour is one word, one mark, <edge> or")
+
+
+def _parse_class(text: str, expected: str) -> int:
+    if not (match := _CLASS.fullmatch(text)) or not 1 <= int(match[1]) <= MOST_CLASSES:
+        raise ValueError(f"{expected} a class from <1> to <{MOST_CLASSES}>, not {text}")
+    return int(match[1])
+
+
+def _parse_word(line: str, counts: dict[str, float], classes: dict[str, int]) -> None:
+    word, *rest = line.split()
+    if word != _OTHER:
+        if word in ("replace", "delete", "insert") and rest and not _COUNT.fullmatch(rest[0]):
+            raise ValueError("this rule is among the words; move it above the line [words]")
+        if not 1 <= len(rest) <= 2 or not _COUNT.fullmatch(rest[0]) or not float(rest[0]):
+            raise ValueError("write a word, a count above 0 and perhaps a class, as in '今日 50 <3>'")
+        counts[word] = counts.get(word, 0) + float(rest.pop(0))
+    if rest:
+        classes[word] = _parse_class(" ".join(rest), "the line may end in")

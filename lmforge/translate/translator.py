@@ -1,0 +1,90 @@
+"""Standard Chinese to written Cantonese, by a set of rules."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from lmforge.core.arrays import Int64s
+from lmforge.tokenize.segmenter import Segmenter, code_points
+from lmforge.translate.rewriting import RuleTable, rewrite, rule_table
+from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, shipped_rules
+
+
+class Firing(NamedTuple):
+    number: int  # the rule's place in the file, from 0
+    rule: Rule
+    offset: int  # of the character in the input where it acted
+
+
+def rule_segmenter(counts: Mapping[str, float]) -> Segmenter:
+    """With no bonus for cuts: a word that is cut in two is open to its parts' rules."""
+    return Segmenter({**dict.fromkeys(sorted(EDGE_MARKS), 1.0), **counts}, cut_bonus=1)
+
+
+class Translator:
+    """Takes Traditional text in the locale's spelling. All but the rules' words stays as it is."""
+
+    def __init__(self, rule_set: RuleSet) -> None:
+        self.rule_set = rule_set
+        self.rules = rule_set.rules
+
+    def __reduce__(self) -> tuple[Callable[..., "Translator"], tuple[RuleSet, ...]]:
+        return Translator, (self.rule_set,)
+
+    def translate(self, written: str) -> str:
+        return self._rewrite(written)[0]
+
+    def explain(self, written: str) -> tuple[str, list[Firing]]:
+        """The translation, and the rules that fired, in the order of the file."""
+        text, fired = self._rewrite(written)
+        return text, [Firing(n, self.rules[n], offset) for n, offset in sorted(fired.tolist())]
+
+    def translate_all(
+        self,
+        lines: Sequence[str],
+        counts: Sequence[int] | Int64s | None = None,
+        firings: Counter[int] | None = None,
+    ) -> list[str]:
+        """Faster than line by line. `firings` gains each line's count, or 1, by rule number."""
+        text, fired = self._rewrite("\n".join(lines))
+        if firings is not None and len(fired):
+            ends = np.cumsum([len(line) + 1 for line in lines])
+            weights = np.ones(len(lines), np.int64) if counts is None else np.asarray(counts)
+            totals = np.zeros(len(self.rules), np.int64)
+            np.add.at(totals, fired[:, 0], weights[np.searchsorted(ends, fired[:, 1], "right")])
+            firings.update({n: int(totals[n]) for n in np.flatnonzero(totals).tolist()})
+        parts = text.split("\n")
+        if len(parts) == len(lines):
+            return parts
+        rest = iter(parts)
+        return ["\n".join(islice(rest, line.count("\n") + 1)) for line in lines]
+
+    def _rewrite(self, written: str) -> tuple[str, Int64s]:
+        segmenter, table = self._compiled
+        cut = segmenter.cut(written)
+        codes, fired = rewrite(code_points(written), *cut, table, segmenter.model.kinds)
+        return codes.tobytes().decode("utf-32-le", "surrogatepass"), fired.reshape(-1, 2)
+
+    @cached_property
+    def _compiled(self) -> tuple[Segmenter, RuleTable]:
+        targets = dict.fromkeys(word for rule in self.rules for word in rule.target)
+        sought = {word: 1.0 for rule in self.rules for word in rule.sought()}
+        segmenter = rule_segmenter({**sought, **self.rule_set.counts})
+        numbers = {word: number for number, word in enumerate({**segmenter.counts, **targets})}
+        return segmenter, rule_table(self.rule_set, numbers)
+
+
+@cache
+def shipped_translator() -> Translator:
+    return _ShippedTranslator(shipped_rules())
+
+
+class _ShippedTranslator(Translator):
+    """Pickles as a name, so an executor loads the rules once."""
+
+    def __reduce__(self) -> tuple[Callable[..., Translator], tuple[RuleSet, ...]]:
+        return shipped_translator, ()
