@@ -18,7 +18,7 @@ from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.distinct import distinct
 from lmforge.ngram.encode import encode
 from lmforge.ngram.estimate import estimate, estimate_model
-from lmforge.ngram.plan import check_method, make_plan, survey
+from lmforge.ngram.plan import check_method, check_total, make_plan, survey
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.words import choose_vocabulary, restrict, word_counts
 
@@ -74,6 +74,8 @@ def train(
             if not sentences.vocabulary.ordinary_words:
                 name = ", ".join(map(str, paths or [STANDARD_INPUT]))
                 raise located("there are no words to train on", name)
+            seen, tokens = float(sentences.counts.sum(dtype=float)) / ONE, sentences.tokens
+            check_total(seen + tokens)
             if smoothing == "tuned":
                 sentences = distinct(sentences)
             at_least = cutoffs[0] * ONE if cutoffs and cutoffs[0] > 1 else 0
@@ -97,15 +99,8 @@ def train(
         with step("Writing"):
             write_arpa(model, file)
 
-    weights = sentences.counts / ONE
-    return Training(
-        sentences=float(weights.sum()),
-        tokens=float((weights * (sentences.starts[1:] - sentences.starts[:-1] - 2)).sum()),
-        words=len(vocabulary.ordinary_words),
-        oov_rate=oov_rate,
-        ngrams=tuple(map(len, model.levels)),
-        drops=drops,
-    )
+    ngrams = tuple(map(len, model.levels))
+    return Training(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams, drops)
 
 
 def _word_list(path: Location, encoding: str) -> Vocabulary:

@@ -11,14 +11,13 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, Int64s, kernel
-from lmforge.core.vocabulary import Vocabulary
+from lmforge.core.vocabulary import BOS, Vocabulary
 from lmforge.ngram.model import LOG_ZERO, Model
 from lmforge.ngram.threads import ordered_map
 
 _BLOCK = 1 << 15  # lines; a block's text stays in the processor's cache until it is written
 _NUMBER_BYTES = 11  # -99.000000 and a separator
-_TAB, _NEWLINE, _MINUS, _ZERO = b"\t\n-0"
-_POINT = ord(".")
+_TAB, _NEWLINE, _MINUS, _ZERO, _POINT = b"\t\n-0."
 # The digits of 000 to 999, each as the low bytes of a little-endian integer.
 _TRIPLES = np.array([f"{n:03d}" for n in range(1000)], "S8").view(np.int64)
 
@@ -163,7 +162,8 @@ def _format(
                 wide[at + 8 * piece] = pieces[starts[word] + piece]
                 piece += 1
             at += lengths[word]
-        if backoffs[row]:
+        # OpenGrm would take a missing weight on <s> for a dead end.
+        if backoffs[row] or (ids.shape[1] == 1 and ids[row, 0] == BOS):
             text[np.uint64(at - 1)] = _TAB
             at = put_number(np.float64(backoffs[row]), at) + 1
         text[np.uint64(at - 1)] = _NEWLINE

@@ -90,22 +90,22 @@ Counts = list[Tallied]
 
 def count(text: Text, words: int, order: int, unit: int | None) -> Counts:
     """Tally the full n-grams. `unit` is the count of a sentence that was seen once."""
-    levels = []
+    levels: Counts = []
     for grams, occurrences in grow(text.ids, text.ends(), words, order):
         is_top = len(levels) + 1 == order
         counts = _tally(text, 0, occurrences, len(grams))
-        if order == 1:
-            counts[BOS] = 0
         if unit is None:
-            levels.append(Tallied(grams, counts, counts if is_top else counts.copy(), None))
-            continue
-        types = _tally(text, 1, occurrences, len(grams))
-        if order == 1:
-            types[BOS] = 0
-        repeats = np.zeros(len(grams), np.int64)
-        full = slice(None) if is_top else grams.opening
-        _excess(counts[full], ONE / unit, types[full], repeats[full])
+            types, repeats = counts if is_top else counts.copy(), None
+        else:
+            types, repeats = (
+                _tally(text, 1, occurrences, len(grams)),
+                np.zeros(len(grams), np.int64),
+            )
+            full = slice(None) if is_top else grams.opening
+            _excess(counts[full], ONE / unit, types[full], repeats[full])
         levels.append(Tallied(grams, counts, types, repeats))
+    for column in levels[0].columns():
+        column[BOS] = 0  # it is never predicted
     return levels
 
 

@@ -4,8 +4,9 @@ Each batch is numbered by a hash table of its own, so batches run in parallel. T
 words then become Python strings, and the numbers are exchanged for the vocabulary's ids.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import accumulate, chain
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
 from lmforge.core.batch import Batch
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.threads import in_parallel, ordered_map
+from lmforge.ngram.threads import in_parallel, ordered_map, spans
 
 _SPACE = 32  # this byte and the control codes below it separate words
 _SPECIALS = np.frombuffer("".join(f"{word} " for word in SPECIAL_WORDS).encode(), np.uint8)
@@ -25,7 +26,7 @@ _SHORT = 7  # bytes of a word that its key holds exactly
 class _Numbered(NamedTuple):
     words: list[str]
     numbers: Int32s
-    starts: Int64s
+    ends: Int64s
     counts: Int64s
 
 
@@ -34,21 +35,24 @@ def encode(batches: Iterable[Batch], vocabulary: Vocabulary | None = None) -> Se
 
     Sentence marks in the text are skipped, since every record gets its own.
     """
-    parts = list(ordered_map(_number, filter(len, batches)))
+    seen: defaultdict[str, int] = defaultdict(count().__next__)  # numbered as they first appear
+    numbered = bytearray()  # grows in place, and goes back to the system in one piece
+    starts, counts = [np.zeros(1, np.int64)], [np.empty(0, np.int64)]
+    for part in ordered_map(_number, filter(len, batches)):
+        table = np.fromiter(map(seen.__getitem__, part.words), np.int32, len(part.words))
+        _look_up(table, part.numbers, part.numbers)
+        numbered += part.numbers.data
+        starts.append(part.ends + starts[-1][-1])
+        counts.append(part.counts)
+
     if vocabulary is None:
-        vocabulary = Vocabulary.of(chain.from_iterable(part.words for part in parts))
-    known = vocabulary.ids
-    offsets = list(accumulate((len(part.numbers) for part in parts), initial=0))
-    ids = np.empty(offsets[-1], np.int32)
-
-    def renumber(index: int) -> None:
-        table = np.array([known.get(word, UNK) for word in parts[index].words], np.int32)
-        _look_up(table, parts[index].numbers, ids[offsets[index] : offsets[index + 1]])
-
-    in_parallel(renumber, range(len(parts)))
-    starts = [part.starts + offset for part, offset in zip(parts, offsets, strict=False)]
-    counts = [np.empty(0, np.int64), *(part.counts for part in parts)]
-    return Sentences(vocabulary, ids, np.concatenate([*starts, [len(ids)]]), np.concatenate(counts))
+        vocabulary = Vocabulary.of(seen)
+    table = np.array([vocabulary.ids.get(word, UNK) for word in seen], np.int32)
+    numbers = np.frombuffer(numbered, np.int32)
+    ids = np.empty_like(numbers)
+    parts = (slice(*span) for span in spans(len(ids)))
+    in_parallel(lambda part: _look_up(table, numbers[part], ids[part]), parts)
+    return Sentences(vocabulary, ids, np.concatenate(starts), np.concatenate(counts))
 
 
 def _number(batch: Batch) -> _Numbered:
@@ -65,7 +69,7 @@ def _number(batch: Batch) -> _Numbered:
     while (spelled := _number_words(text, line_ends, bits, numbers, starts, spelling)) < 0:
         bits += 2
     words = spelling[: spelled - 1].tobytes().decode().split(" ")
-    return _Numbered(words, numbers[starts[1] : starts[-1]], starts[1:-1] - starts[1], batch.counts)
+    return _Numbered(words, numbers[starts[1] : starts[-1]], starts[2:] - starts[1], batch.counts)
 
 
 @kernel

@@ -2,18 +2,21 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lmforge.core.arrays import Bools
 from lmforge.core.batch import ONE
+from lmforge.ngram.assemble import closure, subset
 from lmforge.ngram.counts import Counts, Text, hand_down_all
 from lmforge.ngram.discounts import FALLBACK, Discount, Kind, freeing, katz, kinds, kneser_ney
 from lmforge.ngram.fit import fit_discounts
-from lmforge.ngram.model import Level, Masses, Model
+from lmforge.ngram.model import Masses, Model
 from lmforge.ngram.plan import Plan, make_plan, survey
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.smooth import history_masses, smooth
+from lmforge.ngram.smooth import smooth
 from lmforge.ngram.summary import Summary, summarise
 from lmforge.ngram.tuned import default_discount
 
@@ -72,28 +75,30 @@ def choose_discounts(summary: Summary, plan: Plan) -> dict[Kind, Discount]:
 
 
 def finish(counts: Counts, discounts: Mapping[Kind, Discount], plan: Plan) -> tuple[Model, Masses]:
-    model, kept = _select(smooth(counts, discounts, plan), counts, plan)
-    return model, tuple(m[rows] for m, rows in zip(history_masses(counts), kept, strict=False))
+    as_history = [
+        np.bincount(upper.grams.contexts, upper.counts, len(lower.grams))
+        for lower, upper in pairwise(counts)
+    ]
+    model, kept = _select(smooth(counts, discounts, plan), counts, plan, as_history)
+    total = float(counts[0].counts.sum())
+    return model, tuple(seen[rows] / total for seen, rows in zip(as_history, kept, strict=False))
 
 
-def _select(model: Model, counts: Counts, plan: Plan) -> tuple[Model, list[Bools]]:
+def _select(
+    model: Model, counts: Counts, plan: Plan, as_history: Sequence[NDArray[np.number]] = ()
+) -> tuple[Model, list[Bools]]:
     """Drop the n-grams that are cut off or have no count, and tell which rows are left.
 
-    A shard needs some of the latter as contexts. Those stay, with the log-probability NaN.
+    A shard has no count for n-grams that others predict. Those that are its histories stay, to
+    carry a back-off weight and a mass, with the log-probability NaN.
     """
-    kept = [level.counts >= max(plan.cutoff(order), 1) for order, level in enumerate(counts, 1)]
-    kept[0][:] = True
+    least = [0, *(max(plan.cutoff(order), 1) for order in range(2, plan.order + 1))]
+    kept = [level.counts >= count for level, count in zip(counts, least, strict=True)]
     if all(rows.all() for rows in kept):
         return model, kept
     for level, rows in zip(model.levels, kept, strict=True):
         level.logprobs[~rows] = np.nan
-    for index in reversed(range(1, model.order)):
-        level = model.levels[index]
-        kept[index - 1][level.contexts[kept[index]]] = True
-        kept[index - 1][level.suffixes[kept[index]]] = True
-    levels = [model.levels[0]]
-    for level, rows, lower in zip(model.levels[1:], kept[1:], kept, strict=False):
-        moved = np.cumsum(lower, dtype=np.int32) - 1
-        links = moved[level.contexts[rows]], moved[level.suffixes[rows]], level.words[rows]
-        levels.append(Level(*links, level.logprobs[rows], level.backoffs[rows]))
-    return Model(model.vocabulary, tuple(levels)), kept
+    for rows, seen, count in zip(kept, as_history, least, strict=False):
+        rows |= seen >= count
+    kept = closure(model, kept)
+    return subset(model, kept), kept

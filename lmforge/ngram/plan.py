@@ -17,7 +17,7 @@ from lmforge.ngram.sentences import Sentences
 SMOOTHINGS = ("tuned", "kneser-ney", "katz")
 HIGHEST_ORDER = 16
 MOST_DEV_NGRAMS = 150_000
-MOST_TOKENS = 4e12  # counts included; fixed-point sums then stay below 2**62
+MOST_TOKENS = 4 * 10**12  # counts included; fixed-point sums then stay below 2**62
 _STEPS = 8  # histogram bins per doubling of a count
 _WINDOW = 6  # bins that span less than a doubling, so counts of 1 and 2 never share a window
 
@@ -90,6 +90,14 @@ def check_method(order: int, smoothing: str, cutoffs: Sequence[int] = ()) -> Non
         raise UserError("cut-offs must not fall as the order rises, or n-grams would lose contexts")
 
 
+def check_total(tokens: float) -> None:
+    if tokens > MOST_TOKENS:
+        raise UserError(
+            f"the counts add up to more than {MOST_TOKENS:,} tokens; "
+            "check the count column, or scale it down"
+        )
+
+
 def make_plan(
     vocabulary: Vocabulary,
     surveyed: Survey,
@@ -101,11 +109,7 @@ def make_plan(
     check_method(order, smoothing, cutoffs)
     if not surveyed.tokens:
         raise UserError("there is no text to train on")
-    if surveyed.tokens > MOST_TOKENS:
-        raise UserError(
-            f"the counts add up to more than {MOST_TOKENS:.0e} tokens; "
-            "check the count column, or scale it down"
-        )
+    check_total(surveyed.tokens)
     if smoothing != "tuned":
         return Plan(vocabulary, order, smoothing, tuple(cutoffs))
     held_out = None if dev is None else _dev_ngrams(dev, order)

@@ -43,3 +43,8 @@ class Sentences:
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    @property
+    def tokens(self) -> float:
+        """The words of all sentences, times their counts. Sentence marks are not words."""
+        return float(((np.diff(self.starts) - 2) * (self.counts / ONE)).sum())

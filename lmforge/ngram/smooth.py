@@ -18,8 +18,18 @@ from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.vocabulary import BOS
 from lmforge.ngram.counts import Counts, Tallied
-from lmforge.ngram.discounts import FREED, KEPT, KNOTS, Discount, Kind, ranges, segments
-from lmforge.ngram.model import LOG_ZERO, Level, Masses, Model
+from lmforge.ngram.discounts import (
+    FREED,
+    KEPT,
+    KNOTS,
+    REPEATS,
+    TYPES,
+    Discount,
+    Kind,
+    ranges,
+    segments,
+)
+from lmforge.ngram.model import LOG_ZERO, Level, Model
 from lmforge.ngram.plan import Plan
 from lmforge.ngram.threads import in_parallel
 
@@ -27,6 +37,7 @@ _BLOCK = 1 << 16  # rows smoothed at a time, so that their histories' sums stay 
 _LAST = int(KNOTS[-1])
 # Backing off to less than this would magnify rounding errors, so such a history interpolates.
 LEAST_UNSEEN = 1e-3
+_NEARLY_ONE = 1 - 1e-7
 _NO_REPEATS = np.empty(0, np.int64)
 
 
@@ -55,14 +66,6 @@ def smooth(counts: Counts, discounts: Mapping[Kind, Discount], plan: Plan) -> Mo
     return Model(plan.vocabulary, tuple(levels))
 
 
-def history_masses(counts: Counts) -> Masses:
-    total = float(counts[0].counts.sum())
-    return tuple(
-        np.bincount(upper.grams.contexts, upper.counts, len(lower.grams)) / total
-        for lower, upper in pairwise(counts)
-    )
-
-
 def _smooth_level(
     level: Tallied,
     order: int,
@@ -73,13 +76,13 @@ def _smooth_level(
 ) -> Float32s:
     grams = level.grams
     probabilities = np.empty(len(grams), np.float32)
-    evidence = level.counts if plan.backs_off else level.types
+    types = level.counts if plan.backs_off else level.types
     jobs = []
     for kind, start, stop in ranges(grams, order):
         curves = _tabulate(discounts[kind])
         for rows in _blocks(grams.contexts, start, stop):
             repeats = _NO_REPEATS if level.repeats is None else level.repeats[rows]
-            tallies = level.counts[rows], evidence[rows], repeats, plan.cutoff(order)
+            tallies = level.counts[rows], types[rows], repeats, plan.cutoff(order)
             method = curves, discounts[kind].strength, plan.backs_off
             links = grams.contexts[rows], grams.suffixes[rows], lower
             jobs.append(partial(_smooth, *tallies, *method, *links, probabilities[rows], backoffs))
@@ -135,9 +138,9 @@ def _smooth(
     for row in range(len(contexts)):
         probabilities[row] = lower[np.uint32(suffixes[row])]
     for row in range(len(contexts)):
-        kept, freed = split(types[row], 0)
+        kept, freed = split(types[row], TYPES)
         if len(repeats):
-            more = split(repeats[row], 1)
+            more = split(repeats[row], REPEATS)
             kept, freed = kept + more[0], freed + more[1]
         if counts[row] < cutoff:
             kept, freed = 0.0, kept + freed
@@ -155,6 +158,8 @@ def _smooth(
         scale = 1 / (kept + freed)
         exclusive = backs_off and unseen >= LEAST_UNSEEN
         backoffs[first + index] = freed * scale / unseen if exclusive else freed * scale
+        if kept > 0 and backoffs[first + index] == 1:  # ARPA would omit it, and OpenGrm needs it
+            backoffs[first + index] = _NEARLY_ONE
         sums[index, 0], sums[index, 1] = scale, 0.0 if exclusive else freed * scale
 
     for row in range(len(contexts)):

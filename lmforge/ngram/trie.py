@@ -8,6 +8,7 @@ arrays, stopped at the model's order: linear time, whatever the order and the vo
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -40,26 +41,31 @@ class Grams:
 def grow(ids: Int32s, ends: Int32s, words: int, order: int) -> Iterator[tuple[Grams, Int32s]]:
     """For each order, the n-grams that end at `ends`, and the occurrences of the full ones.
 
-    No n-gram reaches back to a </s>, and `ids` must end with one. An n-gram is full if no longer
-    one holds it: it has the top order, or it opens a sentence. Occurrences have the shape (n, 2),
-    and last only until the next order is asked for.
+    No n-gram reaches back to a </s>, and `ids` must end with one. An n-gram is full if it has the
+    top order or opens a sentence. `ends` is overwritten. Occurrences have the shape (n, 2).
     """
     occurrences, spare = (np.empty((len(ends), 2), np.int32) for _ in range(2))
-    spare[:, 0], spare[:, 1] = ends, 0
-    before = np.empty_like(ends)
+    before = ends  # whose memory is free for other use once `spare` has them
     del ends
+    in_parallel(partial(_start, before, spare), spans(len(spare)))
     buckets = _sort_by_word(ids, spare, 0, words, before, occurrences)
     zeros = np.zeros(words, np.int32)
     grams = Grams(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
     _number_rows(occurrences, buckets, grams.firsts, zeros, 0, words)
     for length in range(1, order):
-        yield grams, occurrences[buckets[BOS] : buckets[BOS + 1] if length > 1 else 0]
+        yield grams, occurrences[buckets[BOS] : buckets[BOS + 1] if length > 1 else 0].copy()
         buckets = _sort_by_word(ids, occurrences[: buckets[-1]], length, words, before, spare)
         occurrences, spare = spare, occurrences
         if length + 1 == order:
             del spare, before  # memory peaks as the top order is made
         grams = _next_level(grams, occurrences, buckets)
     yield grams, occurrences[: buckets[-1]]
+
+
+def _start(ends: Int32s, occurrences: Int32s, span: tuple[int, int]) -> None:
+    """The empty n-gram, row 0 of the level below the unigrams, occurs everywhere."""
+    part = slice(*span)
+    occurrences[part, 0], occurrences[part, 1] = ends[part], 0
 
 
 def _sort_by_word(
