@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 RECIPE ?= recipes/demo.toml
 OUT ?= build/$(basename $(basename $(notdir $(firstword $(LOG) $(RECIPE)))))
 DATA ?= $(LMFORGE_DATA)
-PEERS ?= $(LMFORGE_PEERS)
+PEERS ?= $(or $(LMFORGE_PEERS),.peers)
 
 export LMFORGE_DATA := $(abspath $(DATA))
 export LMFORGE_PEERS := $(abspath $(PEERS))
@@ -12,7 +12,7 @@ export LMFORGE_PEERS := $(abspath $(PEERS))
 needs = $(if $($(1)),,$(error $(2): give $(1)=...))
 needs_data = $(call needs,DATA,this needs the folder of public data (docs/data.md))
 
-.PHONY: lm test lint bench rules tables submit clean
+.PHONY: lm test lint peers bench rules tables submit clean
 .DELETE_ON_ERROR:
 
 lm: $(VENV)/.base  ## build RECIPE, or LOG with ARGS, into OUT
@@ -27,13 +27,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
-	$(needs_data)$(call needs,PEERS,this needs the rival tools (docs/benchmarks.md))
+bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
+	$(needs_data)
 	$(BIN)/python -m benchmarks $(DATA) $(PEERS) $(ONLY)
 
 rules: $(VENV)/.base  ## learn the shipped translation rules again
 	$(needs_data)
-	$(BIN)/lmforge learn-rules $(DATA)/parallel/dictionary_train.tsv -o rules/yue.rules
+	$(BIN)/lmforge learn-rules $(DATA)/parallel/dictionary_train.tsv -o rules/cantonese.rules
 
 # Executors get lmforge and its libraries as archives, which Spark unpacks. Zipped imports would
 # leave Numba nowhere to keep its kernels. With LIBRARIES= they use their own Python's libraries.
@@ -63,6 +63,27 @@ dist/libraries.zip: $(VENV)/.spark
 	$(BIN)/pip install --quiet --no-compile --target dist/libraries -c $(VENV)/versions.txt . pandas
 	cd dist/libraries && rm -r lmforge* && $(abspath $(BIN))/python -m zipfile --create ../libraries.zip *
 	rm -r dist/libraries
+
+# The tools that tests and benchmarks compare with. They need micromamba, CMake and Boost.
+peers: $(PEERS)/opengrm/bin/ngrammake $(PEERS)/kaldi/bin/arpa2fst $(PEERS)/kenlm/bin/lmplz
+
+CONDA = micromamba create --quiet --yes --channel conda-forge --prefix
+
+$(PEERS)/opengrm/bin/ngrammake:
+	$(CONDA) $(LMFORGE_PEERS)/opengrm ngram
+
+$(PEERS)/kaldi/bin/arpa2fst:
+	$(CONDA) $(LMFORGE_PEERS)/kaldi 'kaldi=*=cpu*'
+
+$(PEERS)/kenlm/bin/lmplz: | $(BIN)/python
+	$(BIN)/pip download --quiet --no-deps --no-binary kenlm --dest $(PEERS)/kenlm kenlm==0.3.0
+	cd $(PEERS)/kenlm && tar --extract --file kenlm-0.3.0.tar.gz
+	cd $(PEERS)/kenlm && CXXFLAGS=-w cmake -DCMAKE_BUILD_TYPE=Release kenlm-0.3.0 > build.log
+	cd $(PEERS)/kenlm && cmake --build . --parallel 2 --target query build_binary lmplz >> build.log
+
+$(PEERS)/venv/bin/wetext:
+	$(PYTHON) -m venv $(PEERS)/venv
+	$(PEERS)/venv/bin/pip install --quiet wetext
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -48,7 +48,7 @@ def find_files(patterns: Iterable[Location]) -> list[str]:
 
 
 def _local_files(pattern: str) -> list[str]:
-    literal = Path(pattern).expanduser()
+    literal = Path(os.path.expanduser(pattern))  # noqa: PTH111
     matches = [literal] if literal.exists() else glob.glob(str(literal), recursive=True)  # noqa: PTH207
     files: list[Path] = []
     for match in sorted(map(Path, matches)):

@@ -18,9 +18,10 @@ from lmforge.ngram.rows import Rows
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.sharding import Sharding, plan_sharding
 from lmforge.ngram.shards import ngram_rows
+from lmforge.ngram.words import word_counts
 from lmforge.pipeline.engine import Data, Shared, table, union
 from lmforge.pipeline.stages import Stage, Stages, stage_key
-from lmforge.pipeline.texts import as_batch
+from lmforge.pipeline.texts import WORDS, as_batch
 
 # N-grams travel in blocks, since an engine's cost is mostly per row.
 COUNTS = pa.schema(
@@ -59,6 +60,10 @@ class Counted:
 
 def identity_of(sentences: Sentences | None) -> object:
     return sentences and (sentences.ids.tobytes(), sentences.counts.tobytes())
+
+
+def count_words(rows: pa.Table) -> Iterator[pa.Table]:
+    yield table(WORDS, word_counts(encode([as_batch(rows)])).items())
 
 
 def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Method) -> Counted:

@@ -62,6 +62,11 @@ class LocalEngine:
         size = _SMALL if tasks > 1 else table.nbytes  # rows that are spread stand for more work
         return LocalData(self, table.schema, [Partition(size, partial(iter, [p])) for p in parts])
 
+    def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalData":
+        """Batches that only this process can give, such as standard input's, put on disk."""
+        runs = _write_runs(self.new_file(), schema, _one_bucket, 0, Partition(0, lambda: batches))
+        return LocalData(self, schema, list(filter(None, (_gather([run], 0, 1) for run in runs))))
+
     def broadcast(self, value: T) -> "SharedFile[T]":
         path = self.new_file()
         path.write_bytes(pickle.dumps(value))
@@ -196,6 +201,10 @@ def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
 def _key_buckets(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
     joined = pc.binary_join_element_wise(*(rows[key].cast(pa.string()) for key in keys), " ")
     return hashes(joined) % _BUCKETS, _BUCKETS
+
+
+def _one_bucket(rows: pa.Table) -> tuple[Int64s, int]:
+    return np.zeros(len(rows), np.int64), 1
 
 
 def _shard_buckets(rows: pa.Table) -> tuple[Int64s, int]:

@@ -75,12 +75,14 @@ def mix_sources(
     counted, dev = ingredients.counted, ingredients.counted.method.dev
     shards, sharding = counted.stage.data, counted.sharding
 
+    alone = len(ingredients.weights) == 1 and not tests
+
     @cache
     def components() -> Shared[list[Component]]:
         return stages.engine.broadcast([*_fit(stages, counted), *ingredients.given])
 
     def weighed() -> tuple[list[float], dict[str, list[float]]]:
-        if len(ingredients.weights) == 1 and not tests:
+        if alone:
             return [1.0], {}
         texts = [*tests.values(), *([dev] if dev else [])]
         scoring = partial(_probabilities, components(), sharding, stages.engine.broadcast(texts))
@@ -95,10 +97,10 @@ def mix_sources(
     sources = counted.stage.key, ingredients.given_key
     tested = [(name, identity_of(test)) for name, test in tests.items()]
     key = stage_key(["ngram"], sources, ingredients.weights, tested)
-    weights, perplexities = stages.small("weights", key, weighed, f"Estimating {label}")
+    weights, perplexities = stages.small("weights", key, weighed, f"Weighing {label}" * (not alone))
     stage = stages.run(
         "mixture",
-        f"Mixing {label}",
+        f"Estimating {'and mixing ' * (len(weights) > 1)}{label}",
         stage_key(["ngram"], sources, weights),
         MIXTURE,
         lambda: shards.apply_per_shard(partial(_mix, components(), sharding, weights), MIXTURE),

@@ -36,7 +36,11 @@ def _resolve(path: str, info: ValidationInfo) -> str:
         raise ValueError(f"set the environment variable {unset[0]}")
     base = Path() if _VARIABLE.match(path) else (info.context or {}).get("folder", Path())
     path = _VARIABLE.sub(lambda variable: os.environ[variable[1]], path)
-    return path if is_uri(path) else os.path.normpath((base / Path(path).expanduser()).absolute())
+    if "\0" in path:
+        raise ValueError("a path cannot hold the character NUL")
+    # Unlike Path.expanduser, this leaves ~nobody to be reported as a missing file.
+    home = os.path.expanduser(path)  # noqa: PTH111
+    return path if is_uri(path) else os.path.normpath((base / home).absolute())
 
 
 def _listed(value: object) -> object:
@@ -176,7 +180,13 @@ def _test_sets(value: object) -> object:
     return {"test": value} if is_one else value
 
 
-HeldOut = Annotated[Text, BeforeValidator(_text)]
+def _has_path(text: Text) -> Text:
+    if not text.path:
+        raise ValueError("give a path")
+    return text
+
+
+HeldOut = Annotated[Text, BeforeValidator(_text), AfterValidator(_has_path)]
 
 
 class Evaluation(Table):

@@ -11,14 +11,13 @@ import pyarrow as pa
 from lmforge.core.batch import ONE
 from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
-from lmforge.ngram.encode import encode
-from lmforge.ngram.words import word_counts
-from lmforge.pipeline.engine import Data, Shared, commonest, table, union
+from lmforge.pipeline.counting import count_words
+from lmforge.pipeline.engine import Data, Shared, commonest, union
 from lmforge.pipeline.preparing import Spoken
 from lmforge.pipeline.recipe import FirstPass
 from lmforge.pipeline.stages import Stage, Stages, stage_key
 from lmforge.pipeline.tables import read_pieces, read_words
-from lmforge.pipeline.texts import TEXTS, TRAIN, WORDS, as_batch, sample, with_columns, with_role
+from lmforge.pipeline.texts import TEXTS, TRAIN, WORDS, sample, with_columns, with_role
 from lmforge.tokenize.pieces import learn_pieces
 from lmforge.tokenize.units import (
     CharTokenizer,
@@ -80,7 +79,7 @@ def tokenise(
 
     def shares() -> Data:
         """Sources have the same say, so a small log's words beat a large corpus's rarities."""
-        counted = (text.data.map_batches(_count_words, WORDS).sum_by_key("text") for text in texts)
+        counted = (text.data.map_batches(count_words, WORDS).sum_by_key("text") for text in texts)
         return union(
             [
                 words.map_batches(partial(_as_shares, source.tally.volume), WORDS)
@@ -106,10 +105,6 @@ def tokenise(
 def _tokenise(tokenizer: Shared[Tokenizer], rows: pa.Table) -> Iterator[pa.Table]:
     rows, cut = with_role(rows, TRAIN), tokenizer.value.tokenize
     yield with_columns(rows, text=[" ".join(cut(text)) for text in rows["text"].to_pylist()])
-
-
-def _count_words(rows: pa.Table) -> Iterator[pa.Table]:
-    yield table(WORDS, word_counts(encode([as_batch(rows)])).items())
 
 
 def _as_shares(volume: int, rows: pa.Table) -> Iterator[pa.Table]:

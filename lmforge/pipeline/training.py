@@ -1,0 +1,69 @@
+"""Train on tokenised text that is too large for memory, through shards on disk."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmforge.core.batch import Batch
+from lmforge.ngram.arpa_writer import write_arpa
+from lmforge.ngram.encode import encode
+from lmforge.pipeline.counting import Method, count_sources, count_words
+from lmforge.pipeline.local import LocalEngine
+from lmforge.pipeline.mixing import Ingredients, mix_sources
+from lmforge.pipeline.pruning import collect_model, ngram_counts
+from lmforge.pipeline.stages import Stage, Stages
+from lmforge.pipeline.texts import TEXTS, TRAIN, WORDS, as_batch, with_columns
+from lmforge.pipeline.unpruned import write_arpa_parts
+
+
+def spill_sentences(stages: Stages, engine: LocalEngine, batches: Iterable[Batch]) -> Stage:
+    """The distinct sentences, on disk."""
+    rows = engine.spill(map(_as_rows, batches), TEXTS).map_batches(_single_spaced, TEXTS)
+    return stages.run("tokens", "", "text", TEXTS, lambda: rows.sum_by_key("role", "text"))
+
+
+def _as_rows(batch: Batch) -> pa.Table:
+    columns = [
+        pa.repeat(TRAIN, len(batch)),
+        batch.text,
+        batch.counts,
+        np.ones(len(batch), np.int64),
+    ]
+    return pa.table([role, batch.text, batch.counts, records], schema=TEXTS)
+
+
+def _single_spaced(rows: pa.Table) -> Iterator[pa.Table]:
+    """So that sentences of the same words are the same text."""
+    sentences = encode([as_batch(rows)])
+    words = pa.array(sentences.vocabulary.words).take(sentences.ids)
+    marked = pa.LargeListArray.from_arrays(sentences.starts, words)
+    yield with_columns(rows, text=pc.binary_join(marked, " "))
+
+
+def words_in(text: Stage) -> dict[str, int]:
+    rows = text.data.map_batches(count_words, WORDS).sum_by_key("text").collect()
+    return dict(zip(rows["text"].to_pylist(), rows["count"].to_pylist(), strict=True))
+
+
+def write_model(
+    stages: Stages, text: Stage, method: Method, size: int | None, file: BinaryIO
+) -> list[int]:
+    """Write the ARPA file, and give its n-grams by order. Only a pruned model is ever whole."""
+    counted = count_sources(stages, "n-grams", [text], method)
+    mixture = mix_sources(stages, "the model", Ingredients(counted), {})
+    sizes = ngram_counts(stages, mixture)
+    if size is not None and size < sum(sizes):
+        write_arpa(model := collect_model(stages, "the model", mixture, size), file)
+        return list(map(len, model.levels))
+    with stages.progress("Writing"):
+        write_arpa_parts(stages, mixture, str(parts := Path(stages.folder, "arpa")))
+        for path in sorted(parts.glob("*/part-*")):
+            with path.open("rb") as part:
+                shutil.copyfileobj(part, file)
+            path.unlink()
+    return sizes
