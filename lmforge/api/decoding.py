@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from lmforge.api.exporting import read_recogniser
 from lmforge.api.scoring import read_transcripts
@@ -31,7 +30,8 @@ MAX_NBEST = 1000
 MAX_BEAM = 100
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     """Distinct hypotheses, best first. A line's id is its number, and `count` is fixed-point."""
 
     id: str

@@ -133,11 +133,11 @@ def best_paths(
             whole = nodes[link.source].cost + link.cost + ending
             if whole > limit or visits[link.source] == count:
                 continue
-            longer, first = words, step
+            longer, first = words, step  # below, + 0 widens a link's fields to the lists' type
             if link.arc != NONE:
                 first = len(steps)
-                steps.append((np.int64(link.arc), step))
+                steps.append((link.arc + 0, step))
                 if fst.olabels[link.arc]:
                     longer = (words + fst.olabels[link.arc]) * _HASH
-            heapq.heappush(heap, (whole, np.int64(link.source), ending + link.cost, longer, first))
+            heapq.heappush(heap, (whole, link.source + 0, ending + link.cost, longer, first))
     return costs[: visits[0]], starts[: visits[0] + 1], np.array(arcs)

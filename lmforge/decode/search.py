@@ -5,7 +5,7 @@ Arcs that read no frame are followed only when a token could begin, so blank fra
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,7 +109,8 @@ def _search(
     start.cost, start.state, start.last, start.link = 0.0, fst.start, BLANK, NONE
     count, tokens = frames.onsets.shape
     plausible = np.empty(tokens, np.int32)
-    no_arc, blank = np.int64(NONE), np.int32(BLANK)  # typed, so that `reach` compiles once
+    no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `reach` compiles once
+    blank: Any = np.int32(BLANK)
     gain = max(settings.insertion_bonus, 0.0)  # the most that an arc can earn
 
     for frame in range(count):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from lmforge.lexicon.phones import PhoneSet
 from lmforge.lexicon.pronounce import pronounce
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.typed import split_typed, tonal_syllables, with_unmarked_tones
+from lmforge.normalize.normalizer import Normalizer
 
 MAX_LINE = 4000  # characters
 
@@ -24,7 +26,7 @@ UNMARKED_TONE = 4.0  # a syllable with no tone, in a line that has tones
 OTHER_PHONE = 7.0  # in an English word that the graph lacks, so that the nearest words come out
 NOTHING = 40.0  # the last resort, for a syllable that no word of the graph has
 
-_HAN = re.compile(f"[{HAN}]")
+_HAN = re.compile(f"([{HAN}])5?")  # converters leave a character that they cannot read as it is
 _READING = re.compile(f"[{HAN}]/|(?<=[a-z'])/\\S+")  # all but the syllables of `pronounce`'s output
 _CHUNK = re.compile(r"\w+(?:(?:['*·-]|(?<=u):)\w+)*(?:(?<=u):)?")
 _UNTONED = re.compile(r"[a-z'·-]+")
@@ -36,11 +38,16 @@ class SyllableReader:
     """For a graph over whole syllables with these tokens and words, and its lexicon."""
 
     def __init__(
-        self, phones: PhoneSet, tokens: Sequence[str], words: Container[str], lexicon: Lexicon
+        self,
+        phones: PhoneSet,
+        tokens: Sequence[str],
+        words: Container[str],
+        lexicon: Lexicon,
+        normalizer: Normalizer,
     ) -> None:
         self._phones, self._locale = phones, phones.locale
         self._ids = {token: number for number, token in enumerate(tokens)}
-        self._words, self._lexicon = words, lexicon
+        self._words, self._lexicon, self._normalizer = words, lexicon, normalizer
         self._near = dict.fromkeys([BLANK, *map(self._ids.__getitem__, ARPABET)], OTHER_PHONE)
 
     def frames(self, line: str) -> Frames:
@@ -70,17 +77,24 @@ class SyllableReader:
         if len(line) > MAX_LINE:
             raise UserError(f"lines may have {MAX_LINE:,} characters; split this one")
         text = _READING.sub(" ", unicodedata.normalize("NFKC", line).lower().replace("’", "'"))
-        if han := _HAN.search(text):
-            raise UserError(f"{han[0]} is not a syllable; lmforge pronounce gives text's syllables")
-        chunks = _CHUNK.findall(text)
+        chunks = _CHUNK.findall(_HAN.sub(" ", text))
+        if han := _HAN.findall(text):
+            if len(han) > len(chunks):
+                raise UserError("this is text; lmforge pronounce gives its syllables")
+            warnings.warn(f"{han[0]} is not a syllable, and was passed over", stacklevel=2)
         toned = not all(map(_UNTONED.fullmatch, chunks))
         return [item for chunk in chunks for item in self._split(chunk, toned)]
 
     def _split(self, chunk: str, toned: bool) -> Iterator[str]:
         if _UNTONED.fullmatch(chunk):
             for word in re.split("[·-]", chunk):
-                english = toned or word in self._words
-                yield from [word] if english else split_typed(word, self._locale) or [word]
+                if word in self._words or tonal_syllables(word, self._locale):
+                    yield word
+                elif not toned and (syllables := split_typed(word, self._locale)):
+                    yield from syllables
+                else:  # the build learned "kpop" as it is said: "k pop"
+                    said = self._normalizer.spoken(word)
+                    yield from said.split() if isinstance(said, str) and said.isascii() else [word]
         elif syllables := split_typed(chunk, self._locale):
             yield from syllables
         else:

@@ -30,7 +30,7 @@ class Edit(NamedTuple):
 def align(said: Sequence[str], heard: Sequence[str], spelling: Spelling = str) -> list[Edit]:
     """The fewest edits from reference to hypothesis. Tokens match if their `spelling` does."""
     edits = []
-    for tag, i, j in Levenshtein.editops(*_numbered(said, heard, spelling)):
+    for tag, i, j in Levenshtein.editops(*_numbered(said, heard, spelling)).as_list():
         if tag == "replace":
             edits.append(Edit("substitutions", said[i], heard[j], i, j))
         elif tag == "delete":

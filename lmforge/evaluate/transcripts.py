@@ -1,7 +1,6 @@
 """Kaldi-style transcripts, and the one spelling in which they are compared."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache
 
@@ -53,13 +52,14 @@ def nbest_lists(hypotheses: Mapping[str, str], ids: Mapping[str, str]) -> dict[s
 
 def scoring_form(text: str, normalizer: Normalizer) -> str:
     """Spoken form. What the normaliser would drop from a log is still scored, word for word."""
-    text = join_words(_NOT_SPEECH.sub(" ", text).split())
+    # Many recognisers write English in capitals, which the normaliser might spell out.
+    text = join_words(_NOT_SPEECH.sub(" ", text).lower().split())
     words = []
     for clause in _CLAUSE.findall(text):  # the normaliser is made for text the length of a query
         written = normalizer.written(clause)
         readings = normalizer.readings(written)
         if isinstance(readings, Dropped):
-            words += _WORD.findall(unicodedata.normalize("NFC", written).lower())
+            words += _WORD.findall(written)
         else:
             words += mixed_tokens(readings[0].text)
     return join_words(words)

@@ -40,7 +40,8 @@ class Pool(NamedTuple):
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def best_errors(self, weights: Float64s) -> Float64s:
-        return self.errors[np.arange(len(self.errors)), self.costs(weights).argmin(axis=1)]
+        best = self.costs(weights).argmin(axis=1)
+        return np.take_along_axis(self.errors, best[:, None], axis=1).ravel()
 
 
 def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = ROUNDS) -> Scales:

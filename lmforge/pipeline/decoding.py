@@ -51,7 +51,9 @@ class SyllableDecoder:
         self.phones = phone_set(build.locale)
         self.decoder = open_decoder(build, self.phones, rescore, beam)
         graph = self.decoder.graph
-        self.reader = SyllableReader(self.phones, graph.tokens, set(graph.words), build.lexicon())
+        self.reader = SyllableReader(
+            self.phones, graph.tokens, set(graph.words), build.lexicon(), build.processor.normalizer
+        )
 
     def frames(self, texts: Sequence[str], kind: str) -> Iterator[Frames]:
         """Spoken form as TYPED syllables, or SIMULATED posteriors. What has no reading is silent.

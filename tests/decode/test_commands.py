@@ -1,0 +1,190 @@
+"""Decoding and tuning with real builds."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from lmforge.api.decoding import Columns, decode_posteriors, decode_syllables, tune_on_posteriors
+from lmforge.core.errors import UserError
+from lmforge.core.han import mixed_tokens
+from lmforge.core.locale import YUE_HK
+from lmforge.evaluate.channel import Channel
+from lmforge.lexicon.phones import SCHEMES, phone_set
+from lmforge.lexicon.pronounce import pronounce
+from lmforge.pipeline.folder import Build
+from lmforge.pipeline.graphs import graph_tokens
+from lmforge.pipeline.scales import read_scales
+
+QUERIES = [
+    "香港天氣",
+    "部printer壞咗",
+    "謝謝",
+    "hong kong",
+    "九龍巴士",
+    "天氣報告",
+    "講故事",
+    "去公園",
+]
+SYLLABLES = graph_tokens(phone_set(YUE_HK))
+
+
+@pytest.fixture(scope="module")
+def base(lmforge, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("base")
+    (folder / "log.txt").write_text("\n".join(QUERIES * 3), encoding="utf-8")
+    lmforge("build", folder / "log.txt", "-o", folder / "build")
+    return folder / "build"
+
+
+@pytest.fixture
+def build(base, tmp_path):
+    return shutil.copytree(base, tmp_path / "build")
+
+
+def units(text, scheme="syllable"):
+    phones = phone_set(YUE_HK, scheme)
+    return [unit for _, said in pronounce(text, YUE_HK) for unit in phones.spell(said)]
+
+
+def clean(heard, tokens=SYLLABLES, blank=0):
+    """Log-probabilities: two frames of each token, then a blank."""
+    columns = [c for token in heard for c in (tokens.index(token), tokens.index(token), blank)]
+    probabilities = np.full((len(columns), len(tokens)), 0.01 / len(tokens), np.float32)
+    probabilities[range(len(columns)), columns] = 0.99
+    return np.log(probabilities)
+
+
+def texts(results):
+    return [result.text for result in results]
+
+
+def typed(build, path, lines):
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return texts(decode_syllables(build, [path]))
+
+
+@pytest.mark.parametrize("scheme", [*SCHEMES, "main-vowel+full"])
+def test_clean_posteriors_keep_repeats_spaces_and_english_words(base, tmp_path, scheme):
+    tokens = graph_tokens(phone_set(YUE_HK, scheme))
+    np.savez(tmp_path / "p.npz", *(clean(units(text, scheme), tokens) for text in QUERIES))
+    assert texts(decode_posteriors(base, [tmp_path / "p.npz"], Columns(scheme))) == QUERIES
+
+
+def test_a_recognisers_own_tokens_in_its_own_script_and_order(base, tmp_path):
+    characters = "香港天气部坏咗谢九龙巴士报告讲故事去公园"
+    tokens = ["|", *characters, *"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "<pad>"]
+    (tmp_path / "vocab.json").write_text(json.dumps({t: i for i, t in enumerate(tokens)}))
+    heard = {"a": "部|PRINTER|坏咗", "b": "HONG|KONG", "c": "香港|KPOP"}
+    np.savez(tmp_path / "p.npz", **{k: clean(v, tokens, len(tokens) - 1) for k, v in heard.items()})
+    found = decode_posteriors(base, [tmp_path / "p.npz"], Columns(tokens=tmp_path / "vocab.json"))
+    assert texts(found) == ["部printer壞咗", "hong kong", "香港kpop"]
+
+
+def test_a_phone_set_in_the_acoustic_models_own_order(base, tmp_path):
+    tokens = ["<blk>", "SIL", *reversed(phone_set(YUE_HK, "toneless").units)]
+    (tmp_path / "tokens.txt").write_text("".join(f"{t} {i}\n" for i, t in enumerate(tokens)))
+    np.save(tmp_path / "u.npy", clean(units("香港天氣", "toneless"), tokens))
+    columns = Columns("toneless", tmp_path / "tokens.txt")
+    assert texts(decode_posteriors(base, [tmp_path / "u.npy"], columns)) == ["香港天氣"]
+
+
+def test_posteriors_that_do_not_fit_are_refused_before_any_is_decoded(base, tmp_path):
+    good = clean(units("謝謝"))
+    np.savez(tmp_path / "short.npz", a=good, b=good[:, :-1])
+    np.savez(tmp_path / "other.npz", a=good, tokens=np.array(sorted(SYLLABLES)))
+    np.save(tmp_path / "pickled.npy", np.array([{}], object))
+    np.savez(tmp_path / "a.npz", a=good)
+    np.save(tmp_path / "a.npy", good)
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:300])
+    (tmp_path / "text.npz").write_text("ze6 ze6")
+    for names, message in {
+        "short.npz": f"short.npz, array b: the posteriors have {len(SYLLABLES) - 1} columns",
+        "other.npz": "its list of tokens is not the graph's",
+        "pickled.npy": "floating-point",
+        "a.npz a.npy": "the id a is taken",
+        "cut.npy": "not a whole NumPy file",
+        "text.npz": "not a whole NumPy file",
+    }.items():
+        with pytest.raises(UserError, match=message):
+            next(decode_posteriors(base, [tmp_path / name for name in names.split()]))
+
+
+def test_another_builds_symbol_table_is_refused(base, tmp_path):
+    tokens = graph_tokens(phone_set(YUE_HK, "initial-final"))
+    (tmp_path / "tokens.txt").write_text("".join(f"{t} {i}\n" for i, t in enumerate(tokens)))
+    np.save(tmp_path / "u.npy", clean(units("謝謝", "initial-final"), tokens))
+    for phones, message in ((None, "spell only"), ("syllable", "not the units")):
+        columns = Columns(phones, tmp_path / "tokens.txt")
+        with pytest.raises(UserError, match=message):
+            next(decode_posteriors(base, [tmp_path / "u.npy"], columns))
+
+
+def test_a_line_of_text_comes_out_for_each_line_of_syllables(lmforge, base):
+    lines = "hoeng1 gong2 tin1 hei3\n\nbou printer waai zo\n"
+    assert (
+        lmforge("decode", base, "--syllables", stdin=lines).stdout == "香港天氣\n\n部printer壞咗\n"
+    )
+    refused = lmforge("decode", base, "--syllables", stdin="ze6\nzz9\n", fails=True)
+    assert "standard input, line 2: zz9" in refused.stderr
+
+
+def test_nbest_lists_go_straight_into_score(lmforge, base, tmp_path):
+    np.savez(tmp_path / "p.npz", u=clean(units("香港天氣")), v=clean(units("講")))
+    listed = lmforge("decode", base, tmp_path / "p.npz", "--nbest", 3).stdout
+    rows = [line.split("\t") for line in listed.splitlines()]
+    assert rows[0][:2] == ["u-1", "香港天氣"]
+    assert {"講", "港"} <= {text for key, text, _ in rows if key.startswith("v-")}
+    (tmp_path / "hyp").write_text(listed, encoding="utf-8")
+    second = next(text for key, text, _ in rows if key == "v-2")
+    (tmp_path / "ref").write_text(f"u 香港天氣\nv {second}\n", encoding="utf-8")
+    figures = json.loads(lmforge("score", "ref", "hyp", "--json", cwd=tmp_path).stdout)
+    assert (figures["error_rate"], figures["oracle_error_rate"]) == (20, 0)
+
+
+def test_tuned_scales_are_kept_for_their_inventory_and_used(build, tmp_path):
+    said = {f"u{n}": text for n, text in enumerate(QUERIES * 3)}
+    # So overconfident, and so often wrong, that the default scale is far too low.
+    arrays = {
+        key: 5 * Channel(SYLLABLES, n).posteriors([SYLLABLES.index(u) for u in units(text)])
+        for n, (key, text) in enumerate(said.items())
+    }
+    np.savez(tmp_path / "dev.npz", **arrays)
+    (tmp_path / "ref").write_text("".join(f"{k} {t}\n" for k, t in said.items()), encoding="utf-8")
+    before = texts(decode_posteriors(build, [tmp_path / "dev.npz"]))
+    untuned = read_scales(Build(build), "syllable")
+
+    tuned = tune_on_posteriors(build, tmp_path / "ref", [tmp_path / "dev.npz"])["syllable"]
+    assert tuned["error_rate"] < tuned["default_error_rate"]
+    assert read_scales(Build(build), "syllable").lm_scale > untuned.lm_scale
+    assert read_scales(Build(build), "toneless") == untuned
+    after = texts(decode_posteriors(build, [tmp_path / "dev.npz"]))
+    wrong = [sum(map(str.__ne__, found, said.values())) for found in (before, after)]
+    assert wrong[1] < wrong[0]
+
+
+def test_tuning_on_text_keeps_typed_and_simulated_scales_apart(lmforge, build):
+    table = lmforge("tune", build, "-", stdin="香港天氣\n部 Printer 壞咗！\n").stdout
+    assert [line.split()[0] for line in table.splitlines()] == ["input", "typed", "simulated"]
+    assert json.loads((build / "scales.json").read_bytes()).keys() == {"typed", "simulated"}
+
+
+def test_damaged_scales_are_refused_with_the_remedy(build):
+    (build / "scales.json").write_text('{"typed": {"lm_scale": 0}}')
+    with pytest.raises(UserError, match=r"lm_scale must be above 0.*tune again"):
+        read_scales(Build(build), "typed")
+
+
+def test_a_base_model_and_five_lines_decode_new_words_and_old(lmforge, base, tmp_path):
+    new = ["啟德體育園", "啟德體育園門票", "kpop演唱會", "啟德體育園kpop", "kpop"]
+    (tmp_path / "new.txt").write_text("\n".join(new), encoding="utf-8")
+    sources = f'[sources.base]\narpa = "{base / "lm.arpa"}"\n[sources.new]\npath = "new.txt"\n'
+    (tmp_path / "adapt.toml").write_text(sources, encoding="utf-8")
+    lmforge("build", tmp_path / "adapt.toml", "-o", tmp_path / "adapted")
+
+    wanted = ["啟德體育園", "香港kpop演唱會", *QUERIES]
+    lines = [" ".join(units(t)[0] if len(t) == 1 else t for t in mixed_tokens(q)) for q in wanted]
+    spoken = list(map(Build(tmp_path / "adapted").processor.spoken, wanted))
+    assert typed(tmp_path / "adapted", tmp_path / "lines.txt", lines) == spoken
+    assert typed(base, tmp_path / "lines.txt", lines[:1]) != wanted[:1]
