@@ -14,9 +14,9 @@ from lmforge.graph.fst import EPSILON
 from lmforge.graph.inventory import Coverage, coverage, in_phones
 from lmforge.graph.recogniser import SPELLING_PENALTY, Recogniser, parse_tokens
 from lmforge.lexicon.phones import PhoneSet, phone_set
-from lmforge.pipeline.folder import Build
+from lmforge.pipeline.folder import MANIFEST, Build
 from lmforge.pipeline.graphs import Inventory, graph_name, spelled_for
-from lmforge.pipeline.scales import read_scales
+from lmforge.pipeline.scales import default_scales, read_scales
 
 # Each target, and the phone set that it gets if none is named.
 TARGETS = {"kaldi": "initial-final", "sherpa-onnx": "syllable"}
@@ -75,8 +75,8 @@ def export(
     _check_ranges(lm_scale, insertion_bonus, spelling_penalty, silence_probability, min_coverage)
 
     source = Build(build)
-    if source.path.resolve().is_relative_to(Path(output).resolve()):
-        raise located("the export would replace the build; give -o another folder", str(output))
+    if (Path(output) / MANIFEST).exists():
+        raise located("the export would replace this build; give -o another folder", str(output))
     recogniser = read_recogniser(tokens, bpe_model, spelling_penalty) if tokens else None
     if recogniser and recogniser.blank and target == "sherpa-onnx":
         problem = f"the blank has the id {recogniser.blank}, but sherpa-onnx's graph search needs 0"
@@ -98,6 +98,7 @@ def export(
     if covered.overall < min_coverage:
         raise located(_poor(covered, bool(tokens and not phones)), str(tokens or build))
 
+    notes = spelled.notes
     inputs = [path for path in (tokens, bpe_model) if path]
     with replacing_folder(output, inputs) as folder:
         if target == "kaldi":
@@ -106,13 +107,15 @@ def export(
             graph = write_kaldi(folder, source.model(), spelled, *groups, silence_probability)
         else:
             tuned = read_scales(source, graph_name(inventory))
+            if lm_scale is None and tuned == default_scales(graph_name(inventory)):
+                notes += ("the scales are not tuned for these tokens; lmforge tune does that",)
             lm_scale = tuned.lm_scale if lm_scale is None else lm_scale
             insertion_bonus = tuned.insertion_bonus if insertion_bonus is None else insertion_bonus
             graph = write_sherpa_onnx(folder, source.model(), spelled, lm_scale, insertion_bonus)
         save_lines(folder / "missing.txt", covered.missing)
         files = tuple(sorted(entry.name for entry in folder.iterdir()))
     size = graph.fst.num_states, graph.fst.num_arcs
-    return Export(files, *size, covered, lm_scale, insertion_bonus, spelled.notes)
+    return Export(files, *size, covered, lm_scale, insertion_bonus, notes)
 
 
 def _check_ranges(

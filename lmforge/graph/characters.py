@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
+from opencc import OpenCC
+
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.normalize.spelling import settle
@@ -19,8 +21,6 @@ Ways = Mapping[tuple[str, ...], float]
 
 @cache
 def _converter(name: str) -> Any:
-    from opencc import OpenCC
-
     return OpenCC(name)
 
 
@@ -50,14 +50,12 @@ class Characters:
             for form in _simplified(_bare(token)):
                 self._by_simplified[form].add(token)
         self.script = self._script()
+        lengths = [len(_bare(token)) for token in self._han] or [1]
+        self.longest = max(lengths)
+        self.long_share = sum(length > 1 for length in lengths) / len(lengths)
 
     def __len__(self) -> int:
         return len(self._han)
-
-    @property
-    def long_tokens(self) -> int:
-        """How many tokens have several characters."""
-        return sum(len(_bare(token)) > 1 for token in self._han)
 
     def _script(self) -> str:
         """The script that has more characters of its own in the list."""

@@ -56,7 +56,7 @@ def add_topology(lg: Fst, num_tokens: int, block: int = BLOCK) -> Fst:
     hlg.finals[:] = np.concatenate((lg.finals, lg.finals[states]))
     held_starts = np.searchsorted(states, np.arange(lg.num_states + 1))
     count = hlg.offsets[-1] = _fill_states(lg, num_tokens, states, held, held_starts, hlg)
-    return Fst(*hlg[:3], *(column[:count] for column in hlg[3:]))
+    return hlg.with_arcs(slice(count))
 
 
 def _split_wide_states(lg: Fst, num_tokens: int, block: int) -> Fst:

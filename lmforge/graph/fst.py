@@ -56,6 +56,11 @@ class Fst(NamedTuple):
         """The state that each arc leaves."""
         return np.repeat(np.arange(self.num_states, dtype=np.int32), np.diff(self.offsets))
 
+    def with_arcs(self, rows: Int64s | slice) -> "Fst":
+        """The same states over these rows of the arcs' arrays."""
+        arcs = self.ilabels[rows], self.olabels[rows], self.costs[rows], self.targets[rows]
+        return Fst(self.start, self.finals, self.offsets, *arcs)
+
     def arcs(self, state: int) -> list[Arc]:
         span = slice(self.offsets[state], self.offsets[state + 1])
         columns = (self.targets, self.ilabels, self.olabels, self.costs)
@@ -106,8 +111,7 @@ def add_arcs(fst: Fst, arcs: Iterable[Arc]) -> Fst:
 
 def sorted_by_output(fst: Fst) -> Fst:
     """The exception to input order, for the left side of a composition in Kaldi."""
-    order = np.lexsort((fst.olabels, fst.sources()))
-    return Fst(*fst[:3], *(column[order] for column in fst[3:]))
+    return fst.with_arcs(np.lexsort((fst.olabels, fst.sources())))
 
 
 def write_fst(fst: Fst, file: BinaryIO) -> None:

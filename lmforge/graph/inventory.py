@@ -1,11 +1,12 @@
 """A build's words, spelled in the tokens of a phone set or of another recogniser."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from lmforge.core.errors import UserError
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.graph.characters import WORD_START, Characters, Ways
@@ -18,6 +19,7 @@ from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet
 
 MOST_SPELLINGS = 4  # of one word, whose characters' choices multiply
+MOST_UNUSABLE = 0.1  # of a recogniser's Chinese tokens, for having more characters than any word
 
 
 @dataclass(frozen=True)
@@ -60,25 +62,33 @@ def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> S
     tokens = recogniser.graph_tokens
     characters = Characters(set(tokens[1:]), locale)
     pieces = Pieces(tokens[1:], recogniser.bpe_model)
-    spell_character = cache(characters.character)
+    han_words = [word for word in words if is_han(word)]
+    if characters.long_share > MOST_UNUSABLE and {*map(len, han_words)} == {1}:
+        raise UserError(
+            f"{characters.long_share:.0%} of the recogniser's Chinese tokens have several "
+            'characters, which a model of characters cannot follow; build with units = "word"'
+        )
     already_cut = any(word.startswith(WORD_START) for word in words)
 
-    def spell_part(part: str) -> Ways:
-        if is_han(part):
-            return spell_character(part)
+    @cache
+    def spell_span(*parts: str) -> Ways:
+        text = "".join(parts)
+        if len(parts) > 1:
+            return characters.as_one_token(text)
+        if is_han(text):
+            return characters.character(text)
         if already_cut:
-            return pieces.part(part.removeprefix(WORD_START), opens=part.startswith(WORD_START))
-        return pieces.word(part)
+            return pieces.part(text.removeprefix(WORD_START), opens=text.startswith(WORD_START))
+        return pieces.word(text)
 
     def spell(word: str) -> Ways:
-        ways = _product(map(spell_part, mixed_tokens(word)))
-        if len(word) > 1 and is_han(word):
+        ways = _best_cuts(mixed_tokens(word), spell_span, characters.longest)
+        if characters.longest > 1 and is_han(word):
             for way, probability in list(ways.items()):
                 if cut := pieces.encode("".join(way).replace(WORD_START, "")):
-                    ways.setdefault(cut, probability)
-            ways.update(characters.as_one_token(word))
-        # A separator may stand before any word, so a spelling need not start with one.
-        return {way[way[0] == pieces.separator :]: p for way, p in ways.items() if way}
+                    # A bare ▁ may stand before any word, and Chinese needs none.
+                    ways.setdefault(cut[cut[0] == WORD_START :], probability)
+        return ways
 
     entries = tuple(Entry(w, way, p) for w in words for way, p in spell(w).items() if way)
     speller = None
@@ -89,12 +99,21 @@ def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> S
     return Spelled(tokens, _lexicon(entries, words), silence, speller, _notes(characters, pieces))
 
 
-def _product(parts: Iterable[Ways]) -> dict[tuple[str, ...], float]:
-    ways: dict[tuple[str, ...], float] = {(): 1.0}
-    for part in parts:
-        longer = {(*a, *b): p * q for a, p in ways.items() for b, q in part.items()}
-        ways = dict(sorted(longer.items(), key=lambda way: (-way[1], way[0]))[:MOST_SPELLINGS])
-    return ways
+def _best_cuts(
+    parts: Sequence[str], spell_span: Callable[..., Ways], longest: int
+) -> dict[tuple[str, ...], float]:
+    """The likeliest and then the shortest ways to write the parts, at most `longest` at a time."""
+    best: list[dict[tuple[str, ...], float]] = [{(): 1.0}]
+    for end in range(1, len(parts) + 1):
+        ways = {
+            (*before, *span): p * q
+            for start in range(max(0, end - longest), end)
+            for span, q in spell_span(*parts[start:end]).items()
+            for before, p in best[start].items()
+        }
+        ranked = sorted(ways, key=lambda way: (-ways[way], len(way), way))
+        best.append({way: ways[way] for way in ranked[:MOST_SPELLINGS]})
+    return best[-1]
 
 
 def _lexicon(entries: tuple[Entry, ...], words: Iterable[str]) -> Lexicon:
@@ -108,11 +127,8 @@ def _notes(characters: Characters, pieces: Pieces) -> tuple[str, ...]:
     notes = [f"the recogniser has {chinese} and {english}"]
     if pieces.guessed:
         notes.append("English was cut into the fewest pieces; --bpe-model gives the exact cuts")
-    if characters.long_tokens:
-        notes.append(
-            f"{characters.long_tokens:,} tokens have several Han characters, "
-            "and are used only inside a word of the model"
-        )
+    if characters.longest > 1:
+        notes.append("tokens of several Han characters are used only inside a word of the model")
     return tuple(notes)
 
 

@@ -13,7 +13,7 @@ from lmforge.graph.speller import Speller
 _SEPARATORS = (WORD_START, "|", " ", "<space>")
 _PIECE = re.compile(f"{WORD_START}?[A-Za-z']+")
 # Models differ on whether a separator follows the last word, or comes before Chinese.
-_NO_SEPARATOR = 0.1
+_NO_SEPARATOR = 0.01
 
 
 class Pieces:
@@ -80,21 +80,21 @@ class Pieces:
     def speller(self, spellings: Iterable[Sequence[str]], penalty: float) -> Speller | None:
         """Each piece costs what its share of the known words' spellings says."""
         seen = Counter(token for spelling in spellings for token in spelling)
-        usable = [token for token in self._latin if token.isupper() == (self.case == "upper")]
-        usable += ["'"] * ("'" in self._ranks and "'" not in usable)
-        later = [token for token in usable if not token.startswith(WORD_START)]
-        first = usable if self.separator or not self.marks_starts else set(usable) - set(later)
-
-        def priced(tokens: Iterable[str]) -> dict[str, tuple[str, float]]:
-            counts = {token: seen[token] + 1 for token in tokens}
-            total = sum(counts.values())
-            return {
-                token: (token.removeprefix(WORD_START).lower(), math.log(total / count))
-                for token, count in counts.items()
-            }
-
-        opening = priced(token for token in first if token.strip(f"{WORD_START}'"))
-        return Speller(penalty, opening, priced(later)) if opening else None
+        in_case = str.upper if self.case == "upper" else str.lower
+        usable = [token for token in self._latin if token == in_case(token)]
+        total = sum(seen[token] + 1 for token in usable)
+        priced = {
+            token: (token.removeprefix(WORD_START).lower(), math.log(total / (seen[token] + 1)))
+            for token in usable
+        }
+        marked = {token: price for token, price in priced.items() if token[0] == WORD_START}
+        plain = {token: price for token, price in priced.items() if token not in marked}
+        if not self.case:
+            return None
+        if self.marks_starts:
+            return Speller(penalty, marked, plain, opener=self.separator)
+        unclosed = -math.log(_NO_SEPARATOR) if self.separator else 0.0
+        return Speller(penalty, plain, plain, closer=self.separator, unclosed=unclosed)
 
 
 def _load(bpe_model: bytes, tokens: dict[str, int]) -> Any:

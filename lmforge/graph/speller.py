@@ -9,27 +9,44 @@ from lmforge.graph.grammar import UNIGRAM_STATE
 # A piece is output as <first:kp> or <next:op>.
 _FIRST, _NEXT = "<first:", "<next:"
 
+# Each token's text and cost.
+Priced = Mapping[str, tuple[str, float]]
+
 
 @dataclass(frozen=True)
 class Speller:
-    """The cost of starting a word, and the text and cost of the tokens that start or go on."""
+    """An unseen word costs `penalty`, and is a `first` piece and then any `later` ones.
+
+    A bare `opener` and a later piece do for a first piece. If words end with a `closer`, ending
+    without it costs `unclosed`.
+    """
 
     penalty: float
-    first: Mapping[str, tuple[str, float]]
-    later: Mapping[str, tuple[str, float]]
+    first: Priced
+    later: Priced
+    opener: str | None = None
+    closer: str | None = None
+    unclosed: float = 0.0
 
 
 def add_speller(
     lg: Fst, tokens: Sequence[str], words: Sequence[str], speller: Speller
 ) -> tuple[Fst, tuple[str, ...]]:
     """The unigram state, which has no back-off of its own, backs off to a loop of pieces."""
-    before, inside, backoff = lg.num_states, lg.num_states + 1, len(tokens)
+    before, inside, opened = range(lg.num_states, lg.num_states + 3)
+    backoff = len(tokens)
     arcs = [
         Arc(UNIGRAM_STATE, before, backoff, 0, speller.penalty),
-        Arc(inside, UNIGRAM_STATE, backoff, 0, 0.0),
+        Arc(inside, UNIGRAM_STATE, backoff, 0, speller.unclosed),
     ]
+    steps = [(before, _FIRST, speller.first), (inside, _NEXT, speller.later)]
+    if speller.opener:
+        arcs.append(Arc(before, opened, tokens.index(speller.opener, 1), 0, 0.0))
+        steps.append((opened, _FIRST, speller.later))
+    if speller.closer:
+        arcs.append(Arc(inside, UNIGRAM_STATE, tokens.index(speller.closer, 1), 0, 0.0))
     word_labels = {word: label for label, word in enumerate(words)}
-    for source, mark, pieces in ((before, _FIRST, speller.first), (inside, _NEXT, speller.later)):
+    for source, mark, pieces in steps:
         for label, token in enumerate(tokens):
             if label and token in pieces:
                 text, cost = pieces[token]

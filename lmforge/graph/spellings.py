@@ -62,14 +62,14 @@ class Spellings:
         word_labels = {word: label for label, word in enumerate(words) if label}
         token_labels = {token: label for label, token in reversed([*enumerate(tokens)]) if label}
 
-        costs = {(len(words), (len(tokens),)): 0.0}
+        costs: dict[tuple[int, tuple[int, ...]], float] = {(len(words), (len(tokens),)): 0.0}
         speech_cost = 0.0
         if silence:
             costs[0, (token_labels[silence.token],)] = -math.log(silence.probability or 1)
             speech_cost = -math.log1p(-(silence.probability or 0))
         for word, phones, probability in lexicon.entries:
             if word in word_labels:
-                key = word_labels[word], _labels(word, phones, token_labels, silence)
+                key = word_labels[word], _labels(word, phones, token_labels)
                 cost = speech_cost - math.log(probability)
                 costs[key] = min(cost, costs.get(key, cost))
         entries = tuple(Spelling(*key, cost) for key, cost in sorted(costs.items()))
@@ -99,13 +99,9 @@ class Spellings:
         return [*self.tokens, *(f"#{k}" for k in range(last + 1 - len(self.tokens)))]
 
 
-def _labels(
-    word: str, phones: Sequence[str], labels: dict[str, int], silence: Silence | None
-) -> tuple[int, ...]:
+def _labels(word: str, phones: Sequence[str], labels: dict[str, int]) -> tuple[int, ...]:
     if unlisted := [phone for phone in phones if phone not in labels]:
         raise UserError(f"{word} is spelled with {unlisted[0]}, which is not among the tokens")
-    while silence and phones and phones[0] == silence.token:  # it may come before any word
-        phones = phones[1:]
     if not phones:
         raise UserError(f"{word} has an empty pronunciation; give it one, or take it out")
     return tuple(labels[phone] for phone in phones)

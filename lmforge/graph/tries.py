@@ -144,7 +144,7 @@ def _grow_tries(
                 word, target = (0, state) if arc < 0 else (g.olabels[arc], g.targets[arc])
                 if not ends:
                     new = cursors[_NODE] + num_nodes - 1
-                    if alone:
+                    if alone and arc >= 0:
                         key = target if last_words[target] == word else len(last_words) + word
                         slot = tail_starts[key] + position - starts[word_starts[word]]
                         target = tails[slot] = tails[slot] or new

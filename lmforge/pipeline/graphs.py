@@ -1,6 +1,7 @@
 """A build's search graphs, each made when it is first needed and kept in graphs/<inventory>/."""
 
 import hashlib
+import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,10 +25,10 @@ _STAMP = "source.sha256"
 
 
 def graph_name(inventory: Inventory) -> str:
-    """The inventory's folder under graphs/."""
+    """The inventory's folder under graphs/, and the key of the scales that are tuned for it."""
     if isinstance(inventory, PhoneSet):
         return inventory.name
-    return f"tokens-{hashlib.sha256(repr(inventory).encode()).hexdigest()[:12]}"
+    return f"tokens-{hashlib.sha256(json.dumps(inventory.tokens).encode()).hexdigest()[:12]}"
 
 
 def graph_tokens(inventory: Inventory) -> tuple[str, ...]:
@@ -89,9 +90,7 @@ def _save(place: Path, stamp: str, model: Model, spelled: Spelled) -> SearchGrap
 
 def _stamp(folder: Path, inventory: Inventory) -> str:
     """By content, so that it survives a move to another machine."""
-    digest = hashlib.sha256(
-        repr((_VERSION, graph_name(inventory), graph_tokens(inventory))).encode()
-    )
+    digest = hashlib.sha256(ascii((_VERSION, inventory, graph_tokens(inventory))).encode())
     for name in (MODEL, LEXICON):
         with (folder / name).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())

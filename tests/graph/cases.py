@@ -13,6 +13,23 @@ from lmforge.ngram.arpa_reader import read_arpa
 
 TOKENS = ("<blk>", "a", "b", "c", "SIL")
 
+# Synthetic queries, and how a Simplified recogniser writes their characters.
+QUERIES = (
+    "香港天氣",
+    "部printer壞咗",
+    "hong kong天氣",
+    "嗰間餐廳啲餸好唔好食",
+    "謝謝你",
+    "邊度有iphone賣",
+    "搭𨋢去銀行",
+    "香港銀行幾點開門",
+    "的士電話",
+    "時事新聞",
+)
+TO_SIMPLIFIED = str.maketrans(
+    "氣壞間廳謝邊賣銀幾點開門電話時聞", "气坏间厅谢边卖银几点开门电话时闻"
+)
+
 
 def arpa_text(ngrams):
     """From {words: (log10 probability, log10 back-off)}."""

@@ -41,7 +41,7 @@ def random_inputs(fst, rng, count):
 @pytest.mark.parametrize("seed", range(24))
 def test_lg_gives_the_words_and_costs_of_pynini_composition(seed):
     model, lexicon = random_case(seed)
-    silence = [None, Silence("SIL", 0.3), Silence("SIL")][seed % 3]
+    silence = [None, Silence("SIL", 0.3), Silence("a")][seed % 3]  # "a" also starts words
     spellings = Spellings.of(lexicon, model.vocabulary, TOKENS, silence).disambiguated()
     composed = composition(model, spellings)
     ours = to_pynini(search_graph(model, lexicon, TOKENS, silence).fst)

@@ -46,10 +46,11 @@ def assert_same_costs(hlg, lg, lexicon, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_hlg_costs_what_lg_does_on_the_collapsed_frames_with_the_scale_and_bonus(seed):
     model, lexicon = random_case(seed)
-    lg = search_graph(model, lexicon, TOKENS, Silence("SIL")).fst
+    silence = Silence("a" if seed % 2 else "SIL")
+    lg = search_graph(model, lexicon, TOKENS, silence).fst
     costs = 0.5 * lg.costs - np.float32(1.5) * (lg.olabels > 0)
     lg = without_disambiguation(lg._replace(costs=costs, finals=0.5 * lg.finals), len(TOKENS))
-    hlg = ctc_graph(model, lexicon, TOKENS, 0.5, 1.5, Silence("SIL")).fst
+    hlg = ctc_graph(model, lexicon, TOKENS, 0.5, 1.5, silence).fst
     assert_same_costs(to_pynini(hlg), to_pynini(lg), lexicon, seed)
 
 

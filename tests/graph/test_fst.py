@@ -29,8 +29,9 @@ def test_openfst_reads_what_was_written(tmp_path):
     assert kaldifst.StdVectorFst.read(str(tmp_path / "small.fst")).num_states == 3
 
 
-def test_a_long_fst_comes_back_from_openfst_unchanged():
-    fst = from_arcs((Arc(s // 2, s // 3, s + 1, s % 5, s / 8) for s in range(140_000)), {9: 2.0})
+def test_a_long_fst_comes_back_from_openfst_unchanged(monkeypatch):
+    monkeypatch.setattr("lmforge.graph.fst._STATES_PER_WRITE", 300)
+    fst = from_arcs((Arc(s // 2, s // 3, s + 1, s % 5, s / 8) for s in range(4000)), {9: 2.0})
     back = read_fst(io.BytesIO(to_pynini(fst).write_to_string()), "long.fst")
     assert all(np.array_equal(ours, theirs) for ours, theirs in zip(fst, back, strict=True))
 
