@@ -23,7 +23,7 @@ from lmforge.ngram.backoff import normalised, with_unknown_word, within_sentence
 from lmforge.ngram.compatibility import check_alike, unigram_weights
 from lmforge.ngram.encode import encode
 from lmforge.ngram.entropy import prune_by_entropy, prune_by_threshold
-from lmforge.ngram.masses import chain_masses, consistent, text_masses
+from lmforge.ngram.masses import chain_masses, stationary_masses, text_masses
 from lmforge.ngram.model import Model
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard
@@ -73,19 +73,19 @@ def prune(
         raise UserError("say how far to prune, with either --size or --threshold")
     if threshold is not None and not 0 <= threshold < math.inf:
         raise UserError("--threshold is a relative rise in perplexity, such as 1e-8")
-    if refit and not (size is not None and text):
-        raise UserError("--refit needs --size, and the model's training text as --text")
+    if refit and size is None:
+        raise UserError("--refit needs --size")
     with replacing_file(Path(output), [_arpa_file(model), *text]) as file:
         given = load(model)
         whole = normalised(with_unknown_word(within_sentences(given)))
-        masses = (
-            text_masses(whole, read_text(text, options, drops)) if text else chain_masses(whole)
-        )
+        if text:
+            masses = text_masses(whole, read_text(text, options, drops))
+        else:
+            masses = stationary_masses(whole) if refit else chain_masses(whole)
         if size is None:
             pruned = prune_by_threshold(whole, masses, threshold or 0)
-        elif refit and size < whole.size:
-            pruning.check_size(size, whole.vocabulary)
-            pruned = pruning.prune(whole, consistent(whole, masses), size)
+        elif refit:
+            pruned = pruning.prune(whole, masses, size)
         else:
             pruned = prune_by_entropy(whole, masses, size)
         write_arpa(pruned, file)

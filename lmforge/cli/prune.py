@@ -23,7 +23,7 @@ def prune(
         ),
     ] = None,
     refit: Annotated[
-        bool, typer.Option("--refit", help="Re-estimate what stays. Needs the training text.")
+        bool, typer.Option("--refit", help="Re-estimate what stays, for a better model.")
     ] = False,
     column: options.Column = None,
     count_column: options.CountColumn = None,

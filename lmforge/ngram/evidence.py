@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Float64s, Int32s
-from lmforge.ngram.backoff import probabilities, sums
 from lmforge.ngram.lookup import ABSENT, find
+from lmforge.ngram.masses import joint_masses
 from lmforge.ngram.model import Model
 from lmforge.ngram.shard import Shard
 
@@ -55,7 +55,7 @@ def evidence(shard: Shard, outline: Model) -> Evidence:
     for length, mass in enumerate(shard.masses, 1):
         masses.append(np.maximum(mass * (1 - UNSEEN_HISTORIES) ** length, _LEAST_MASS))
     shares, places = [], shard.model.levels[0].words
-    for index, joints in enumerate(_joints(shard, masses)):
+    for index, joints in enumerate(joint_masses(shard.model, _own_masses(shard, masses))):
         level = shard.model.levels[index]
         if index:
             places = find(outline, index + 1, places[level.contexts], level.words)
@@ -87,32 +87,13 @@ def gathered(outline: Model, parts: Iterable[Evidence]) -> Target:
     return Target(Model(outline.vocabulary, tuple(levels)), list(map(_rounded, joints)), masses)
 
 
-def _joints(shard: Shard, masses: list[Float64s]) -> list[Float64s]:
-    """The part of each row's joint that comes from the shard's own histories.
-
-    Working down from the top order, `reach` is the weight with which a history is consulted: its
-    mass, with the part that is a longer history's scaled by that one's back-off weight. The joint
-    is reach times probability, corrected for the longer histories that list the word themselves.
-    """
-    levels = shard.model.levels
-    # The empty history and heavy words are in every shard, and their mass must count once.
+def _own_masses(shard: Shard, masses: list[Float64s]) -> list[Float64s]:
+    """The empty history and the heavy words are in every shard, but their mass must count once."""
     own = [masses[0] * (shard.index == 0), *masses[1:]]
     if len(own) > 1:
-        own[1] = own[1] * (shard.sharding.of_history(levels[0].words[:, None]) == shard.index)
-
-    def listed(index: int) -> Float64s:
-        return np.nan_to_num(probabilities(levels[index].logprobs), copy=False)
-
-    reach = own[-1]
-    joints = [reach[levels[-1].contexts] * listed(-1)]
-    for index in reversed(range(len(levels) - 1)):
-        level, above = levels[index], levels[index + 1]
-        passed = reach * probabilities(level.backoffs)
-        reach = own[index] + sums(level.suffixes, passed - own[index + 1], len(own[index]))
-        intercepted = sums(above.suffixes, passed[above.contexts], len(level))
-        longer = sums(above.suffixes, joints[-1], len(level))
-        joints.append(longer + listed(index) * (reach[level.contexts] - intercepted))
-    return joints[::-1]
+        words = shard.model.ngrams(1)
+        own[1] = own[1] * (shard.sharding.of_history(words) == shard.index)
+    return own
 
 
 def _rounded(joints: Float64s) -> Float64s:

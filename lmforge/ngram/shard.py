@@ -16,7 +16,7 @@ from lmforge.ngram.backoff import (
     within_sentences,
 )
 from lmforge.ngram.lookup import locate
-from lmforge.ngram.masses import chain_masses, consistent
+from lmforge.ngram.masses import stationary_masses
 from lmforge.ngram.model import LOG_ZERO, Level, Masses, Model
 from lmforge.ngram.sharding import Sharding
 
@@ -54,7 +54,7 @@ def as_source(model: Model, vocabulary: Vocabulary) -> Shard:
     sharers[UNK] = True
     values[sharers] = (values[UNK] + unknown) / np.count_nonzero(sharers)
     model = normalised(Model(vocabulary, (replace(unigrams, logprobs=logarithms(values)), *longer)))
-    return Shard(model, consistent(model, chain_masses(model)))
+    return Shard(model, stationary_masses(model))
 
 
 def onto(model: Model, vocabulary: Vocabulary) -> Model:

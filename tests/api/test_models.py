@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
     models.mix([folder / "a.arpa", folder / "b.arpa"], folder / "mixed.arpa", [3, 1])
     models.prune(folder / "mixed.arpa", folder / "pruned.arpa", 40)
     models.prune(folder / "mixed.arpa", folder / "unigrams.arpa", 10)
-    models.prune(folder / "a.arpa", folder / "refit.arpa", 40, text=[folder / "a.txt"], refit=True)
+    models.prune(folder / "a.arpa", folder / "refit.arpa", 40, refit=True)
     return folder
 
 
@@ -162,7 +162,7 @@ def test_unlike_models_are_mixed_only_by_force(folder, tmp_path):
         (lambda a, out: models.prune(a, out, 3), "smallest possible size is 8"),
         (lambda a, out: models.prune(a, out), "either --size or --threshold"),
         (lambda a, out: models.prune(a, out, threshold=float("nan")), "such as 1e-8"),
-        (lambda a, out: models.prune(a, out, 20, refit=True), "--refit needs"),
+        (lambda a, out: models.prune(a, out, threshold=0, refit=True), "--refit needs"),
         (lambda a, out: models.prune(a.with_suffix(".txt"), out, 20), "not an ARPA model"),
         (lambda a, out: models.prune(out, out, 20), "also an input"),
         (lambda a, out: models.mix([a], out, [1]), "two or more"),

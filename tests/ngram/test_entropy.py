@@ -1,11 +1,12 @@
 import math
+import random
 from collections import Counter
 
 import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.ngram.entropy import entropy_losses, prune_by_entropy, prune_by_threshold
-from lmforge.ngram.masses import chain_masses, text_masses
+from lmforge.ngram.masses import chain_masses, stationary_masses, text_masses
 from tests.ngram import plain_models as plain
 
 
@@ -73,8 +74,22 @@ def test_a_long_text_decides_the_masses_and_a_short_one_leaves_none_at_zero():
     model, _ = plain.trained(lines, 3)
     tokens = [("<s>", *line.split()) for line in lines]
     counts = Counter(t[i : i + n] for t in tokens for n in (1, 2) for i in range(len(t) - n + 1))
-    found = plain.by_ngram(model, text_masses(model, plain.sentences(lines * 300)))
+    found = plain.by_ngram(model, text_masses(model, plain.sentences(lines * 2000)))
     total = sum(map(len, tokens))
     assert found == pytest.approx({history: counts[history] / total for history in found}, abs=1e-4)
     sparse = plain.by_ngram(model, text_masses(model, plain.sentences(["a"])))
     assert all(sparse[history] > 0 for history in counts)
+
+
+def test_stationary_masses_are_the_frequencies_in_text_that_the_model_writes():
+    given, rng = plain.random_plain(5, 3), random.Random(0)
+    words, counts, history = plain.predicted_words(given), Counter(), ("<s>",)
+    for _ in range(20_000):
+        counts.update({history[-1:], history})
+        [word] = rng.choices(words, [plain.probability(given, history, word) for word in words])
+        history = ("<s>",) if word == "</s>" else (history[-1], word)
+    model = plain.as_arrays(given)
+    found = plain.by_ngram(model, stationary_masses(model))
+    assert found == pytest.approx(
+        {history: counts[history] / 20_000 for history in found}, abs=0.008
+    )
