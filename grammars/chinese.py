@@ -1,7 +1,4 @@
-"""The classes that Cantonese and Mandarin say in the same way.
-
-They are written in Traditional characters, and the normaliser puts readings in the locale's script.
-"""
+"""The classes that Cantonese and Mandarin say in the same way, in Traditional characters."""
 
 from pynini import Fst, cross, union
 from pynini.lib.pynutil import delete, insert

@@ -126,13 +126,15 @@ def decade() -> Fst:
 @cache
 def code() -> Fst:
     """A number that names something: 15 → fifteen, 4070 → forty seventy, 90210 digit by digit."""
-    whole = INTEGER @ DIGIT ** (1, 2) | ROUND @ (DIGIT**3 | NONZERO + "000" + DIGIT.ques)
+    short = INTEGER @ DIGIT ** (1, 2)
+    whole = short | ROUND @ (DIGIT**3 | NONZERO + "000" + DIGIT.ques)
     paired = other_than(whole, NONZERO + DIGIT ** (2, 3))
-    return union(
-        (whole | INTEGER + "." + DIGIT.plus) @ number(),
+    integer = union(
+        whole @ cardinal(),
         paired @ (in_pairs() | sometimes(DIGITS)),
         other_than(whole | paired, DIGIT.plus) @ DIGITS,
-    ).optimize()
+    )
+    return (integer + (cross(".", " point ") + DIGITS).ques).optimize()
 
 
 def version() -> Fst:

@@ -4,7 +4,16 @@ from pynini import Fst, cross, union
 from pynini.lib.pynutil import delete, insert
 
 from lmforge.grammars import chinese, english
-from lmforge.grammars.common import DIGIT, NONZERO, Rule, other_than, rarely, roman, sometimes
+from lmforge.grammars.common import (
+    DIGIT,
+    NONZERO,
+    Rule,
+    other_than,
+    rarely,
+    rewrite,
+    roman,
+    sometimes,
+)
 from lmforge.grammars.numerals import DIGITS, NUMERAL, cardinal, code, quantity
 
 CMN = "cmn"
@@ -14,13 +23,17 @@ CLEAR_NUMERAL = cross("1", "幺") | other_than("1", DIGIT) @ NUMERAL
 CLEAR_DIGITS = (DIGIT**3 + DIGIT.star) @ CLEAR_NUMERAL.plus
 
 
+# The shared grammars are written in Traditional characters.
+SIMPLIFY = rewrite(union(*map(cross, "兩萬億點負華攝樓", "两万亿点负华摄楼")))
+
+
 def rules() -> dict[str, Rule]:
     shared = chinese.rules(CMN)
     codes = {
         name: Rule(shared[name].transducer | sometimes(CLEAR_DIGITS))
         for name in ("digits", "code", "route", "flight", "stock", "room", "host_number")
     }
-    return {
+    traditional = {
         **shared,
         **codes,
         "money": Rule(money(), "{amount}_{scale}_{currency}"),
@@ -32,6 +45,7 @@ def rules() -> dict[str, Rule]:
         "roman": Rule(roman() @ cardinal(CMN), "{numeral}"),
         "generation": Rule(DIGITS),
     }
+    return {name: Rule(fst @ SIMPLIFY, layout) for name, (fst, layout) in traditional.items()}
 
 
 def money() -> Fst:
@@ -45,7 +59,7 @@ def money() -> Fst:
         cross("0", "零") + fen + insert("分"),
     )
     with_change = union(
-        yuan + insert("塊") + change,
+        yuan + insert("块") + change,
         yuan + cross(union("0", "00"), "元"),
         delete("0.") + (mao + (delete("0").ques | fen) | delete("0") + fen + insert("分")),
     )

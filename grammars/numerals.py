@@ -83,9 +83,10 @@ def code(language: str) -> Fst:
     """A number that names something: 21 → 二十一, 968 → 九六八, 300 → 三百, 01 → 零一."""
     short = INTEGER @ DIGIT ** (1, 2)
     whole = short | ROUND @ DIGIT ** (3, 5)
+    part = short @ cardinal(language) | other_than(short, DIGIT.plus) @ DIGITS  # the 17 of iOS 17.5
     return union(
         whole @ cardinal(language),
         rarely(ROUND @ DIGIT ** (3, 5) @ DIGITS),
         other_than(whole, DIGIT.plus) @ DIGITS,
-        decimal(language),
+        part + cross(".", "點") + DIGITS,
     ).optimize()

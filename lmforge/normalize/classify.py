@@ -6,8 +6,8 @@ from string import ascii_letters, digits
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
 from lmforge.normalize.classes import amounts, codes, dates, latin, numbers, symbols, urls
-from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.classes.names import Names, listed_name
+from lmforge.normalize.context import Cues, Line, Recogniser
 from lmforge.normalize.spans import Span
 
 # The characters at which something other than Han text or silence may start.
@@ -29,35 +29,42 @@ _FROM_A_SYMBOL = [
 ]
 _RECOGNISERS = dict.fromkeys(digits, _FROM_A_DIGIT) | dict.fromkeys(ascii_letters, _FROM_A_LETTER)
 
+# Short cuts: most numbers run straight into Han text, and most words are in lower case and too
+# long to be anything else. Only the last recogniser of their list could match these.
+_PLAIN = re.compile(rf"\d{{1,7}}(?=(?![千百萬万億亿])[{HAN}，。、）]|$)|[A-Za-z][a-z]{{4}}")
+_MAY_LINK = re.compile("[.:：]|//|www")
+
 
 class Classifier:
     def __init__(self, locale: Locale, exceptions: Names) -> None:
         self.locale = locale
         self.exceptions = exceptions
-        self.start = re.compile(f"[{STARTS}{re.escape(''.join(exceptions.lengths))}]")
+        self.cues = Cues(locale)
+        self.start = re.compile(f"[{STARTS}{re.escape(''.join(exceptions.initials))}]")
 
     def spans(self, text: str) -> list[Span]:
         """The spans of cleaned text. What lies between them is silent."""
-        line = Line(text, self.locale)
-        may_link = any(mark in text for mark in (".", ":", "：", "//", "www"))
-        position = 0
+        line = Line(text, self.cues)
+        may_link = _MAY_LINK.search(text)
+        position = said = 0
         while start := self.start.search(text, position):
-            at = start.start()
-            self._add_han(line, text[position:at])
+            at, first = start.start(), start[0]
+            if at > said:
+                self._add_han(line, text[said:at])
+            recognisers = _RECOGNISERS.get(first, _FROM_A_SYMBOL)
             found = (
-                self.exceptions.match(line, at)
-                or (may_link and _recognise(urls.LINKS, line, at))
+                (first in self.exceptions.initials and self.exceptions.match(line, at))
+                or (may_link and first.isalnum() and _recognise(urls.LINKS, line, at))
                 or listed_name(line, at)
-                or _recognise(_RECOGNISERS.get(start[0], _FROM_A_SYMBOL), line, at)
+                or _recognise(recognisers[-1:] if _PLAIN.match(text, at) else recognisers, line, at)
             )
             if found:
                 line.spans.append(found)
-                position = line.last_end = at + len(found.text)
+                position = said = line.last_end = at + len(found.text)
                 line.last_kind = found.kind
             else:
-                self._add_han(line, start[0])
-                position = at + 1
-        self._add_han(line, text[position:])
+                position, said = at + 1, at
+        self._add_han(line, text[said:])
         return line.spans
 
     def _add_han(self, line: Line, text: str) -> None:

@@ -4,26 +4,28 @@ Every look goes a bounded distance, which keeps the time linear in a line's leng
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
+from string import ascii_letters
 from typing import NamedTuple
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
 from lmforge.grammars.tables import word_sets, written_forms
 from lmforge.normalize.classes.capitals import is_word
+from lmforge.normalize.classes.patterns import any_of
 from lmforge.normalize.script import convert
 from lmforge.normalize.spans import ENGLISH, Span
 
 REACH = 12  # characters within which a topic counts
 LONGEST_CUE = 4  # Han characters
+LONGEST_WORD = 20  # letters
 
 _HAN = re.compile(f"[{HAN}]")
 _WORD_AFTER = re.compile(r"°?[A-Za-z]{1,20}|°")
-_WORD_BEFORE = re.compile(r"([A-Za-z]{1,20})\.?$")
 _LATIN_WORD = re.compile(r"[A-Za-z]{2,}")
-_SPACES = " +"  # some logs write + for a space
+_NO_CUES: frozenset[str] = frozenset()
+_SPACES = (" ", "+")  # some logs write + for a space
 _JOINING = {"to", "times", "divided", "plus", "less", "equals"}
 _JOINING_WORDS = ("至", "到", "、")
 
@@ -51,39 +53,41 @@ class Neighbour(NamedTuple):
 class Line:
     """A line that is being classified, with the spans found so far."""
 
-    def __init__(self, text: str, locale: Locale) -> None:
+    def __init__(self, text: str, cues: "Cues") -> None:
         self.text = text
-        self.locale = locale
+        self.cues = cues
+        self.locale = cues.locale
+        self.has_han = not text.isascii() and _HAN.search(text) is not None
+        self.is_english = not self.has_han and _is_english(text)
         self.spans: list[Span] = []
         self.last_end = 0  # of the last span that is not Han text
         self.last_kind = ""
-        self.cues_before, self.cues_after = _cues("before", locale), _cues("after", locale)
 
     def character(self, at: int) -> str:
-        return self.text[at] if 0 <= at < len(self.text) else "\n"
+        """A line break, off either end."""
+        return self.text[at : at + 1] or "\n"
 
     def after(self, end: int) -> Neighbour:
-        spaced = self.character(end) in _SPACES
-        start, cues = end + spaced, self.cues_after
-        if latin := _WORD_AFTER.match(self.text, start):
-            word = latin[0].lower()
-            return Neighbour(word, cues.get(word, frozenset()), spaced)
-        for length in range(LONGEST_CUE, 0, -1):
-            if (word := self.text[start : start + length]) in cues:
-                return Neighbour(word, cues[word], spaced)
-        return Neighbour(word, frozenset(), spaced)
+        spaced = self.text[end : end + 1] in _SPACES
+        start = end + spaced
+        latin = _WORD_AFTER.match(self.text, start)
+        ahead = latin[0].lower() if latin else self.text[start : start + LONGEST_CUE]
+        if not latin:
+            while len(ahead) > 1 and ahead not in self.cues.after:
+                ahead = ahead[:-1]
+        return Neighbour(ahead, self.cues.after.get(ahead, _NO_CUES), spaced)
 
     def before(self, start: int) -> Neighbour:
-        spaced = self.character(start - 1) in _SPACES
-        end, cues = start - spaced, self.cues_before
-        if self.character(end - 1).isascii():
-            latin = _WORD_BEFORE.search(self.text, max(0, end - 16), end)
-            word = latin[1].lower() if latin else self.text[max(0, end - 1) : end]
-            return Neighbour(word, cues.get(word, frozenset()), spaced)
-        for length in range(LONGEST_CUE, 0, -1):
-            if (word := self.text[max(0, end - length) : end]) in cues:
-                return Neighbour(word, cues[word], spaced)
-        return Neighbour(word, frozenset(), spaced)
+        spaced = self.text[start - 1 : start] in _SPACES
+        end = start - spaced
+        behind = self.text[max(0, end - LONGEST_WORD) : end]
+        undotted = behind.removesuffix(".")
+        if word := undotted[len(undotted.rstrip(ascii_letters)) :].lower():
+            return Neighbour(word, self.cues.before.get(word, _NO_CUES), spaced)
+        behind = behind[-LONGEST_CUE:]
+        while len(behind) > 1 and behind not in self.cues.before:
+            behind = behind[1:]
+        return Neighbour(behind, self.cues.before.get(behind, _NO_CUES), spaced)
 
     def follows_letters(self, start: int) -> bool:
         """Whether this is the tail of a code, as the 21 is in A21 and B-21."""
@@ -104,19 +108,7 @@ class Line:
 
     def mentions(self, topic: str, start: int, end: int) -> bool:
         near = self.text[max(0, start - REACH) : end + REACH]
-        return _topic(topic, self.locale).search(near.lower()) is not None
-
-    @cached_property
-    def has_han(self) -> bool:
-        return _HAN.search(self.text) is not None
-
-    @cached_property
-    def is_english(self) -> bool:
-        """No Han, and an English word: an acronym, brand or unit alone (DSE 2024) is not enough."""
-        if self.has_han:
-            return False
-        words = [w for w in _LATIN_WORD.findall(self.text) if w.lower() not in _not_english()]
-        return any(map(_is_telling, words)) or sum(len(w) > 3 for w in words) > 1
+        return self.cues.topics[topic].search(near.lower()) is not None
 
     def language(self, start: int, end: int) -> str:
         """English in an English line, or inside an English phrase; otherwise the locale's."""
@@ -124,6 +116,8 @@ class Line:
             return ENGLISH
         if self.last_kind == "symbol" and self.joined_to(start):
             return self.spans[-1].language
+        if not _LATIN_WORD.search(self.text, max(0, start - 4), end + 3):
+            return self.locale.language
         before, after = self.before(start), self.after(end)
         if "brand" not in before.cues and (
             ("english" in before.cues and not (after.is_han and after.cues and not after.spaced))
@@ -136,6 +130,12 @@ class Line:
 
 # A pattern for the start of a span, and the function that classifies a match or declines it.
 Recogniser = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
+
+
+def _is_english(text: str) -> bool:
+    """Whether it has an English word: an acronym, brand or unit alone (DSE 2024) is not enough."""
+    words = [word for word in _LATIN_WORD.findall(text) if word.lower() not in _not_english()]
+    return any(map(_is_telling, words)) or sum(len(word) > 3 for word in words) > 1
 
 
 def _is_telling(word: str) -> bool:
@@ -155,19 +155,24 @@ def _not_english() -> frozenset[str]:
     return (marks | word_sets("before")["brand"] | word_sets("capitals")["spelled"]) - {"in"}
 
 
-def _spellings(words: frozenset[str], locale: Locale) -> set[str]:
-    return {*words, *convert("，".join(sorted(words)), locale).split("，")}
+class Cues:
+    """The lists of cue words, in a locale's script as well as in their own."""
 
+    def __init__(self, locale: Locale) -> None:
+        self.locale = locale
+        self.before = self._labels_by_word("before")
+        self.after = self._labels_by_word("after")
+        self.topics = {
+            topic: re.compile(any_of(self._spellings(words)))
+            for topic, words in word_sets("topics").items()
+        }
 
-@cache
-def _cues(side: str, locale: Locale) -> dict[str, frozenset[str]]:
-    cues: dict[str, frozenset[str]] = defaultdict(frozenset)
-    for label, words in word_sets(side).items():
-        for word in _spellings(words, locale):
-            cues[word] |= {label}
-    return dict(cues)
+    def _spellings(self, words: frozenset[str]) -> set[str]:
+        return {*words, *convert("，".join(sorted(words)), self.locale).split("，")}
 
-
-@cache
-def _topic(topic: str, locale: Locale) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, _spellings(word_sets("topics")[topic], locale))))
+    def _labels_by_word(self, side: str) -> dict[str, frozenset[str]]:
+        labels: dict[str, frozenset[str]] = {}
+        for label, words in word_sets(side).items():
+            for word in self._spellings(words):
+                labels[word] = labels.get(word, _NO_CUES) | {label}
+        return labels

@@ -3,28 +3,28 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from lmforge.core.batch import Dropped
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
 from lmforge.grammars.tables import alternatives
+from lmforge.normalize.classes.names import users_names
+from lmforge.normalize.classes.urls import host_parts
 from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import clean
 from lmforge.normalize.foreign import is_foreign
-from lmforge.normalize.classes.names import users_names
 from lmforge.normalize.personal import personal_data
 from lmforge.normalize.script import convert
 from lmforge.normalize.spans import Span
-from lmforge.normalize.classes.urls import host_parts
 from lmforge.normalize.verbalize import PATHS, Choice, combine, shares, transduce
 
 MAX_LENGTH = 100_000  # characters in a record
 MAX_READINGS = 100
 REMEMBERED_SPANS = 1 << 17
 
-_NOT_HAN = re.compile(f"[^{HAN}]+")
+_ALL_HAN = re.compile(f"[{HAN}]+")
 _LETTER = re.compile("[a-z](?:'s)?")
 
 
@@ -59,12 +59,11 @@ class Normalizer:
 
     def readings(self, written: str, n: int = 1) -> list[Reading] | Dropped:
         """Up to n ways to say screened text, the usual one first. Their weights sum to one."""
+        if _ALL_HAN.fullmatch(written) and not self.exceptions:
+            return [Reading(written, 1.0)]
         if is_foreign(written) and is_foreign(self._less_exceptions(written)):
             return Dropped("other language")
-        if self._classifier.start.search(written):
-            choices = combine([self.say(span) for span in self.spans(written)], n)
-        else:
-            choices = [Choice(0.0, _NOT_HAN.sub("", written))]
+        choices = combine([self.say(span) for span in self.spans(written)], n)
         if not choices[0].text:
             return Dropped("nothing to say")
         if len(choices) == 1:
@@ -110,13 +109,18 @@ class Normalizer:
                 listed = alternatives(dict(span.fields)["spoken"])
                 tidy = self._as_speech if span.kind == "exception" else str
                 return [Choice(cost, tidy(text)) for text, cost in listed] or [Choice(0.0, "")]
-        return [Choice(cost, convert(text, self.locale)) for cost, text in transduce(span)]
+        return transduce(span)
 
     def _as_speech(self, text: str) -> str:
         """A user's reading in spoken form. Its lower-case words are taken as they are given."""
-        plain = Normalizer(self.locale)
+        plain = _without_exceptions(self.locale)
         words = (
             span.text if span.text.islower() and span.text.isalpha() else plain.say(span)[0].text
             for span in plain.spans(plain.written(text))
         )
         return join_words(list(filter(None, words)))
+
+
+@cache
+def _without_exceptions(locale: Locale) -> Normalizer:
+    return Normalizer(locale)

@@ -52,6 +52,8 @@ def _best_paths(text: str, transducer: pynini.Fst) -> list[Choice]:
 
 def combine(parts: Sequence[Sequence[Choice]], n: int) -> list[Choice]:
     """The n best ways to say the parts in turn, each of which has its choices best first."""
+    if n == 1:
+        return [Choice(0.0, join_words([part[0].text for part in parts if part[0].text]))]
     # The n best leave the usual reading only in the n - 1 parts where that costs least.
     doubts = ((part[1].cost - part[0].cost, at) for at, part in enumerate(parts) if len(part) > 1)
     places = sorted(at for _, at in heapq.nsmallest(n - 1, doubts))

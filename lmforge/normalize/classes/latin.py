@@ -40,8 +40,16 @@ def _roman(found: re.Match[str], line: Line) -> Span | None:
         return None
     is_plain = found[0] in ("ii", "iii", "vii", "viii") or (len(numeral) > 1 and found[0].isupper())
     is_item = line.character(found.start() - 1) in "(（" and line.character(found.end()) in ")）"
-    is_named = found[0].islower() or before.word.isalnum() or (after.is_han and not after.spaced and bool(after.cues))
-    if not (is_cued or (is_item and numeral != "X") or (is_plain and is_named and numeral not in ("XX", "XXX"))):
+    is_named = (
+        found[0].islower()
+        or before.word.isalnum()
+        or (after.is_han and not after.spaced and bool(after.cues))
+    )
+    if not (
+        is_cued
+        or (is_item and numeral != "X")
+        or (is_plain and is_named and numeral not in ("XX", "XXX"))
+    ):
         return None
     if found[0] in ("i", "I") and after.is_latin:
         return None

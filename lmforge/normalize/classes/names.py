@@ -18,12 +18,13 @@ class Names:
         self.readings = readings  # by lower-case form, as a cell of alternatives
         lengths: dict[str, set[int]] = defaultdict(set)
         for written in readings:
-            for first in {written[0], written[0].upper()}:
-                lengths[first].add(len(written))
-        self.lengths = {first: sorted(sizes, reverse=True) for first, sizes in lengths.items()}
+            lengths[written[:2]] |= {len(written), 1}
+        self.lengths = {start: sorted(sizes, reverse=True) for start, sizes in lengths.items()}
+        self.initials = {case(written[0])[0] for written in readings for case in (str, str.upper)}
 
     def match(self, line: Line, start: int) -> Span | None:
-        for length in self.lengths.get(line.text[start], ()):
+        opening = line.text[start : start + 2].lower()
+        for length in self.lengths.get(opening) or self.lengths.get(opening[:1], ()):
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
             if spoken is not None and _stands_alone(line, start, start + len(text)):
@@ -72,7 +73,9 @@ def _shipped(language: str) -> Names:
     return Names("name", readings)
 
 
-def parse_exceptions(table: Iterable[tuple[int, list[str]]], name: str) -> tuple[tuple[str, str], ...]:
+def parse_exceptions(
+    table: Iterable[tuple[int, list[str]]], name: str
+) -> tuple[tuple[str, str], ...]:
     """Numbered rows of a written form and how it is said, less any header and "# " comments."""
     pairs = []
     for number, row in table:

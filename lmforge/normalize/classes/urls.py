@@ -112,4 +112,5 @@ def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Sp
                 if part.isdigit():
                     yield span("host_number", part, url.language)
                 else:
-                    yield Span("word", part, ENGLISH)
+                    is_sayable = set(part) & set("aeiouy") or part in _LISTS["short"]
+                    yield Span("word" if is_sayable else "letters", part, ENGLISH)

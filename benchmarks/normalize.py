@@ -1,0 +1,58 @@
+"""Normalising distinct queries, beside wetext, and the time that a long line takes."""
+
+import random
+import time
+from collections.abc import Iterator
+
+from benchmarks.harness import LMFORGE, Bench, Row
+from lmforge.core.locale import YUE_HK
+from lmforge.normalize.normalizer import MAX_LENGTH, Normalizer
+
+LOGS = ("sogou_counts.tsv.gz", "shopping.txt.gz", "video.txt.gz")
+PEER_SAMPLE = 20_000
+
+WETEXT = """\
+import contextlib, sys, wetext
+normalizer = wetext.Normalizer(lang="zh", operator="tn")
+for line in sys.stdin:
+    with contextlib.suppress(Exception):
+        normalizer.normalize(line.strip())
+"""
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    rows = (row for name in LOGS for row in bench.lines(f"queries/{name}"))
+    queries = list(dict.fromkeys(row.split("\t")[0] for row in rows))
+    sample = random.Random(0).sample(queries, min(PEER_SAMPLE, len(queries)))
+    bench.write("queries.txt", queries)
+    bench.write("sample.txt", sample)
+    bench.write("run_wetext.py", [WETEXT])
+
+    peer = bench.run(f"{bench.peers / 'venv/bin/python'} run_wetext.py < sample.txt")
+    theirs = len(sample) / peer.cpu_seconds
+    for locale in ("yue-HK", "cmn-CN"):
+        command = f"{LMFORGE} normalize --locale {locale}"
+        bench.run(f"{command} sample.txt > /dev/null")  # compiles the grammars
+        ours = len(queries) / bench.run(f"{command} queries.txt > /dev/null").cpu_seconds
+        yield Row(
+            f"normalise {len(queries):,} distinct Simplified queries for {locale}",
+            f"{ours:,.0f} per CPU second",
+            f"wetext {theirs:,.0f}",
+            f"{ours / theirs:.1f}×",
+        )
+    short, long = (_slowest_line(length) for length in (MAX_LENGTH // 10, MAX_LENGTH))
+    yield Row(
+        f"normalise the slowest awkward line of {MAX_LENGTH // 10:,} and {MAX_LENGTH:,} characters",
+        f"{short:.2f} s and {long:.2f} s",
+    )
+
+
+def _slowest_line(length: int) -> float:
+    normalizer = Normalizer(YUE_HK)
+    times = []
+    for unit in ("1", "1 ", "1.", "1-", "1,", "a", "A", "aA", "a.", "a@", "a-", "$1", "2個", "发"):
+        normalizer.spoken(unit * 50)
+        start = time.process_time()
+        normalizer.spoken(unit * (length // len(unit)))
+        times.append(time.process_time() - start)
+    return max(times)
