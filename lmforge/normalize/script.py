@@ -20,14 +20,16 @@ from lmforge.normalize.script_model import (
 from lmforge.normalize.script_stand_ins import replace_stand_ins
 from lmforge.normalize.spelling import settle, usual_spellings
 
-IN_BOTH_SCRIPTS = "乾瞭徵藉著"  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
+IN_BOTH_SCRIPTS = frozenset("乾瞭徵藉著")  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
+_MOST_PASSES = 6  # real text needs three at most; the limit keeps time linear for any text
 
 # The log odds that a stretch was typed in Simplified, by the scripts that show at its two ends.
+_NEITHER, _SIMPLIFIED, _TRADITIONAL = 0, 1, 2
 _SIMPLIFIED_ODDS = {
-    frozenset({"simplified"}): 5.0,
-    frozenset({"simplified", "traditional"}): 0.0,
-    frozenset(): -3.0,
-    frozenset({"traditional"}): -4.0,  # only if Simplified shows elsewhere in the line
+    _SIMPLIFIED: 5.0,
+    _SIMPLIFIED | _TRADITIONAL: 0.0,
+    _NEITHER: -3.0,
+    _TRADITIONAL: -4.0,  # only if Simplified shows elsewhere in the line
 }
 
 
@@ -38,74 +40,66 @@ def convert(text: str, locale: Locale) -> str:
     """
     if text.isascii():
         return text
-    to_script = {"traditional": _to_traditional, "simplified": _to_simplified}[locale.script]
-    # One change can give the context for another (个o既d), so go on until nothing changes.
-    while True:
-        converted = replace_stand_ins(settle(to_script(text), locale), locale)
-        if converted == text:
-            return text
+    may_change, to_script = _DIRECTIONS[locale.script]
+    # One change can give the context for another (个o既d), so go on until none can follow.
+    for _ in range(_MOST_PASSES):
+        scripted = to_script(text) if may_change(text) else text
+        converted = replace_stand_ins(settle(scripted, locale), locale)
+        if converted == scripted and (converted == text or not may_change(converted)):
+            break
         text = converted
+    return converted
+
+
+def _may_be_simplified(text: str) -> bool:
+    table = characters()
+    return not table.simplified.isdisjoint(text) or (
+        _traditional_signs().isdisjoint(text) and not table.ambiguous.isdisjoint(text)
+    )
 
 
 def _to_traditional(text: str) -> str:
     table = characters()
-    if table.simplified.isdisjoint(text) and (
-        not _traditional_signs().isdisjoint(text) or table.candidates.keys().isdisjoint(text)
-    ):
-        return text
+    converted = text.translate(table.certain)
+    if table.ambiguous.isdisjoint(text):
+        return converted
 
-    chars = list(text)
-    context, advice = None, ""
-    for places, prior in _simplified_stretches(text):
-        choices = {}
+    chars = list(converted)
+    context, advice = Context(text, table.folding), through_opencc(text, "s2t")
+    for places, prior in _stretches(text):
+        choices = []
+        # A Traditional writer types these only by meaning every one of them as it stands.
+        traditional_odds = math.exp(-prior)
         for at in places:
-            if len(candidates := table.candidates[text[at]]) == 1:
-                chars[at] = candidates
-                continue
-            if context is None:
-                context, advice = Context(text, table.folding), through_opencc(text, "s2t")
-            chances = probabilities(text[at], [*context.features(at, at + 1), f"={advice[at]}"])
-            choices[at] = dict(zip(candidates, chances, strict=True))
-        for at, char in _choose(text, choices, prior):
-            chars[at] = char
+            features = [*context.features(at, at + 1), f"={advice[at]}"]
+            chances = probabilities(text[at], features, table.candidates[text[at]])
+            traditional_odds *= chances.get(text[at], 0.0)
+            choices.append((at, chances))
+        for at, chances in choices:
+            chances[text[at]] = chances.get(text[at], 0.0) + traditional_odds
+            chars[at] = max(chances, key=chances.__getitem__)
     return "".join(chars)
 
 
-def _simplified_stretches(text: str) -> Iterator[tuple[list[int], float]]:
-    """Places of characters that may need converting, with the log odds that they are Simplified.
+def _stretches(text: str) -> Iterator[tuple[list[int], float]]:
+    """Places of ambiguous characters, with the log odds that they were typed as Simplified.
 
     Characters that only one script has cut the line into stretches.
     """
     table, traditional = characters(), _traditional_signs()
-    certain, places, opening = [], [], set[str]()
+    places: list[int] = []
+    opening = _NEITHER
     for at, char in enumerate(text):
-        if char in table.simplified:
-            certain.append(at)
-            script = "simplified"
-        elif char in traditional:
-            script = "traditional"
-        else:
-            if char in table.candidates:
-                places.append(at)
-            continue
-        if places:
-            yield places, _SIMPLIFIED_ODDS[frozenset({*opening, script})]
-        places, opening = [], {script}
-    yield places, _SIMPLIFIED_ODDS[frozenset(opening)]
-    yield certain, math.inf
-
-
-def _choose(
-    text: str, choices: dict[int, dict[str, float]], prior: float
-) -> Iterator[tuple[int, str]]:
-    """The likeliest character at each place of a stretch, given its candidates' probabilities."""
-    # A Traditional writer types these characters only by meaning every one of them as it stands.
-    as_typed = math.prod(chances.get(text[at], 0.0) for at, chances in choices.items())
-    traditional_odds = as_typed * math.exp(-prior)
-    for at, chances in choices.items():
-        if text[at] in chances:
-            chances[text[at]] += traditional_odds
-        yield at, max(chances, key=chances.__getitem__)
+        if char in table.simplified or char in traditional:
+            closing = _TRADITIONAL if char in traditional else _SIMPLIFIED
+            if places:
+                yield places, _SIMPLIFIED_ODDS[opening | closing]
+                places = []
+            opening = closing
+        if char in table.ambiguous:
+            places.append(at)
+    if places:
+        yield places, _SIMPLIFIED_ODDS[opening]
 
 
 @cache
@@ -116,11 +110,13 @@ def _traditional_signs() -> frozenset[str]:
     return signs | {char for char in usual if usual[char] in signs and char in in_simplified}
 
 
+def _may_be_traditional(text: str) -> bool:
+    return not _traditional_signs().isdisjoint(text) or (
+        not IN_BOTH_SCRIPTS.isdisjoint(text) and characters().simplified.isdisjoint(text)
+    )
+
+
 def _to_simplified(text: str) -> str:
-    if _traditional_signs().isdisjoint(text) and not (
-        any(char in text for char in IN_BOTH_SCRIPTS) and characters().simplified.isdisjoint(text)
-    ):
-        return text
     chars = list(through_opencc(text, "t2s"))
     # Only the tables for Taiwan know where 著 is 着, and they harm other characters (么 to 幺).
     taiwan = through_opencc(text, "tw2s") if "著" in text else text
@@ -130,3 +126,9 @@ def _to_simplified(text: str) -> str:
         elif not is_everyday(chars[at]):
             chars[at] = char
     return "".join(chars)
+
+
+_DIRECTIONS = {
+    "traditional": (_may_be_simplified, _to_traditional),
+    "simplified": (_may_be_traditional, _to_simplified),
+}

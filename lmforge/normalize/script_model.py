@@ -8,7 +8,7 @@ mixture. `training/script.py` learns the tables.
 import gzip
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -23,10 +23,13 @@ HAN_RUN = re.compile(f"[{HAN}]+")
 _REACH = 3
 _QUERY_LENGTH = 12
 _REGISTERS = {
-    "cantonese": re.compile("[嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜]"),
-    "standard": re.compile("[的是这们]"),
-    "writes喺": re.compile("喺"),
+    "cantonese": "嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜",
+    "standard": "的是这们",
+    "writes喺": "喺",
 }
+_MARKED = {marker: name for name, markers in _REGISTERS.items() for marker in markers}
+_MARKERS = frozenset(_MARKED)
+_MARGIN = "_" * _REACH
 
 
 class Folding(dict[int, str]):
@@ -42,6 +45,8 @@ class Folding(dict[int, str]):
 @dataclass(frozen=True)
 class Characters:
     candidates: dict[str, str]  # what a Simplified character may stand for, commonest first
+    certain: list[int]  # converts those with one candidate; `str.translate` is slow on a dict
+    ambiguous: frozenset[str]  # those with several
     folding: Folding
     simplified: frozenset[str]  # these show that their writer was typing Simplified
     traditional: frozenset[str]
@@ -51,8 +56,8 @@ class Context:
     """A line as the classifiers see it."""
 
     def __init__(self, text: str, folding: Folding) -> None:
-        self._folded = f"{'_' * _REACH}{text.translate(folding)}{'_' * _REACH}"
-        self._line = [name for name, marker in _REGISTERS.items() if marker.search(self._folded)]
+        self._folded = f"{_MARGIN}{text.translate(folding)}{_MARGIN}"
+        self._line = sorted({_MARKED[marker] for marker in _MARKERS.intersection(self._folded)})
         self._line.append("query" if len(text) <= _QUERY_LENGTH else "prose")
 
     def features(self, start: int, end: int) -> list[str]:
@@ -77,23 +82,22 @@ class Context:
         ]
 
 
-def probabilities(typed: str, features: Sequence[str]) -> list[float]:
-    """The probability of each of a character's candidates, in their order."""
-    weights = _weights(typed)
-    rows = [weights[feature] for feature in features if feature in weights]
-    scores = [0, *map(sum, zip(*rows, strict=True))]
-    best = max(scores)
-    odds = [math.exp(WEIGHT_UNIT * (score - best)) for score in scores]
+def probabilities(typed: str, features: Sequence[str], candidates: str) -> dict[str, float]:
+    """The probability of each of a character's candidates."""
+    rows = filter(None, map(_weights(typed).get, features))
+    odds = [1.0, *(math.exp(WEIGHT_UNIT * sum(column)) for column in zip(*rows, strict=True))]
     total = sum(odds)
-    return [value / total for value in odds]
+    return {char: value / total for char, value in zip(candidates, odds, strict=True)}
 
 
 def through_opencc(text: str, conversion: str) -> str:
-    """OpenCC's answer, character for character. It sees only Han runs, as it stops at NUL."""
-    convert = _opencc(conversion).convert
+    """OpenCC's answer, character for character. It would stop at NUL, so it is shown none."""
+    convert: Callable[[str], str] = _opencc(conversion).convert
+    if text.isprintable() and len(whole := convert(text)) == len(text):
+        return whole
 
     def converted(run: re.Match[str]) -> str:
-        answer: str = convert(run[0])
+        answer = convert(run[0])
         return answer if len(answer) == len(run[0]) else "".join(convert(c)[0] for c in run[0])
 
     return HAN_RUN.sub(converted, text)
@@ -117,8 +121,14 @@ def characters() -> Characters:
 
 
 def characters_from(rows: Sequence[Sequence[str]]) -> Characters:
+    certain = list(range(max(ord(typed) for typed, _, _ in rows) + 1))
+    for typed, meant, _ in rows:
+        if len(meant) == 1:
+            certain[ord(typed)] = ord(meant)
     return Characters(
         candidates={typed: meant for typed, meant, _ in rows if meant != typed},
+        certain=certain,
+        ambiguous=frozenset(typed for typed, meant, _ in rows if len(meant) > 1),
         folding=Folding({ord(form): typed for typed, _, forms in rows for form in forms}),
         simplified=frozenset(typed for typed, meant, _ in rows if typed not in meant),
         traditional=frozenset(

@@ -14,7 +14,9 @@ from lmforge.normalize.spelling import TABLES
 _STARTS_ALONE = re.compile(
     r"(?<![A-Za-zÀ-ɏ0-9@#&_'/\\=-])(?<![A-Za-z0-9]\.)(?<!\b[A-Za-z] )", re.ASCII
 )
-_ENDS_ALONE = re.compile(r"(?![A-Za-zÀ-ɏ0-9@#&+_'/\\=-]|[.:][A-Za-z0-9]| [A-Za-z]\b)", re.ASCII)
+_ENDS_ALONE = re.compile(
+    rf"(?![A-Za-zÀ-ɏ0-9@#&+_'/\\=-]|[.:][A-Za-z0-9]| (?!o[{HAN}])[A-Za-z]\b)", re.ASCII
+)
 _SPACE_THEN_HAN = re.compile(f" [{HAN}]")
 _SURE_ENOUGH = 0.75  # a missed 啲 costs less than a lost letter
 _WIDEST_CONDITION = 8
@@ -34,13 +36,14 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
         return text
     context = None
 
-    def is_likely(typed: str, start: int, end: int) -> bool:
+    def is_likely(typed: str, char: str, start: int, end: int) -> bool:
         nonlocal context
         context = context or Context(text, characters().folding)
         # People put spaces round a letter that they would not put round a character.
         start -= text[start - 1 : start] == " "
         end += bool(_SPACE_THEN_HAN.match(text, end))
-        return probabilities(typed.lower(), context.features(start, end))[1] >= _SURE_ENOUGH
+        chances = probabilities(typed, context.features(start, end), typed + char)
+        return chances[char] >= _SURE_ENOUGH
 
     def meant(match: re.Match[str]) -> str:
         typed, (start, end) = match[0], match.span()
@@ -51,7 +54,9 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
         before = text[max(0, start - _WIDEST_CONDITION) : start]
         for row in rows[typed]:
             if re.search(row.before, before) and re.compile(row.after).match(text, end):
-                holds = row.meant and (not row.learned or is_likely(typed, start, end))
+                holds = row.meant and (
+                    not row.learned or is_likely(typed.lower(), row.meant, start, end)
+                )
                 return row.meant if holds else match[0]
         return match[0]
 

@@ -21,12 +21,14 @@ _RARE = "\U00020000-\U0003ffff"
 def settle(text: str, locale: Locale) -> str:
     """The text with each character in its usual spelling. Its length does not change."""
     usual, variant = _settler(locale.script)
+    if not variant.search(text):
+        return text
     return variant.sub(lambda match: usual.get(match[0], match[0]), text)
 
 
 def usual_spellings(script: str) -> dict[str, str]:
     """Each variant, and the spelling that replaces it in this script."""
-    usual = {}
+    usual: dict[str, str] = {}
     for line in (TABLES / "spellings.tsv").read_text(encoding="utf-8").splitlines():
         if not line.startswith("#"):
             traditional, simplified, variants = line.split("\t")

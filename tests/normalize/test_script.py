@@ -54,6 +54,7 @@ def test_simplified_and_mixed_text_is_converted_by_context(typed, meant):
     ("typed", "meant"),
     [
         ("呢d 係我o既", "呢啲 係我嘅"),
+        ("呢d o野", "呢啲 嘢"),
         ("呢D嘢", "呢啲嘢"),
         ("快d啦", "快啲啦"),
         ("d人好衰", "啲人好衰"),
@@ -120,7 +121,7 @@ def test_text_after_a_nul_or_a_lone_surrogate_is_converted():
 def test_every_choice_has_a_probability_for_each_candidate():
     for typed, candidates in characters().candidates.items():
         if len(candidates) > 1:
-            assert len(probabilities(typed, ["*"])) == len(candidates)
+            assert sum(probabilities(typed, ["*"], candidates).values()) == pytest.approx(1)
 
 
 def test_nothing_that_opencc_simplifies_stays_in_mandarin():
@@ -159,4 +160,5 @@ def test_only_han_characters_change(locale):
 
 def test_a_very_long_line_is_converted_to_its_end():
     assert convert("剪头发，" * 5000, YUE_HK) == "剪頭髮，" * 5000
+    assert convert("呢d有d" * 2000, YUE_HK).count("呢啲") == 2000
     assert convert("皇后" * 5000, YUE_HK) == "皇后" * 5000
