@@ -13,6 +13,8 @@ from pathlib import Path
 
 from lmforge.lexicon.context import SHARED, Reader, parts
 from lmforge.lexicon.dictionary import Dictionary, Reading, Readings, format_readings, ranked
+from lmforge.lexicon.english import loanwords
+from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.syllables import toneless_syllables
 from training.readings_context import fit_context
 from training.readings_sources import Labelled, Sources, cantonese, mandarin
@@ -21,6 +23,7 @@ TABLES = Path(__file__).parent.parent / "lmforge" / "lexicon" / "data"
 FOLDS = 5
 # The least probability of a character's first listed reading, of any that stays, and of a word's.
 LEAST_FIRST, LEAST, LEAST_OF_WORD = 0.05, 0.002, 0.05
+IN_USE = 1e-7  # of running words
 
 Table = Mapping[str, Readings]
 Usage = Mapping[str, Mapping[Reading, float]]
@@ -114,13 +117,17 @@ def count_usage(reader: Reader, texts: Iterable[str]) -> Usage:
 
 
 def weighted_characters(sources: Sources, reader: Reader, usage: Usage) -> Table:
-    """Each character's readings by their use in text. Those that nothing uses are left out."""
+    """Each character's readings by their use in text.
+
+    A reading repeats the character's arcs in the search graph, so a rare one stays only if a word
+    in use needs it.
+    """
     entries = reader.entries
-    in_words = {
+    needed = {
         pair
-        for word in entries.rows
-        if len(word) > 1
-        for reading in entries.readings(word)
+        for word, row in entries.rows.items()
+        if len(word) > 1 and int(row[1]) - 1 > IN_USE * entries.total
+        for reading in list(entries.readings(word))[:1]
         for pair in zip(word, reading, strict=True)
     }
     table = {}
@@ -132,8 +139,8 @@ def weighted_characters(sources: Sources, reader: Reader, usage: Usage) -> Table
                 reading: max(shares[reading], LEAST if rank else LEAST_FIRST)
                 for rank, reading in enumerate(entries.readings(character))
                 if rank < sources.always_kept
-                or shares[reading] >= 5 * LEAST
-                or (character, *reading) in in_words
+                or shares[reading] >= 2 * LEAST
+                or (character, *reading) in needed
             }
         )
     return table
@@ -172,6 +179,9 @@ def save(sources: Sources, reader: Reader) -> None:
         for reading in readings:
             for syllable in reading:
                 uses[syllable] += usage.get(character, {}).get(reading, 0)
+    words = (reader.entries.readings(word) for word in reader.entries.rows if len(word) > 1)
+    for readings in (*words, *loanwords(sources.locale).values()):
+        uses |= {s: uses[s] for reading in readings for s in reading if s not in ARPABET}
     total = sum(uses.values())
     rows = ((syllable, f"{uses[syllable] / total:.2g}") for syllable in sorted(uses))
     write(f"{name}_syllables.tsv", "syllable, share of running text", rows)
@@ -181,9 +191,13 @@ def held_out_accuracy(sources: Sources, listed: Table, counts: Counter[str]) -> 
     """Over labelled characters that have several readings."""
     hits = []
     for fold in range(FOLDS):
-        rest = [each for each in sources.labelled if each.source % FOLDS != fold]
-        reader = learn(sources, listed, counts, rest)
-        for text, syllables, _ in (e for e in sources.labelled if e.source % FOLDS == fold):
+        held = {
+            e.source for e in sources.labelled if e.source is not None and e.source % FOLDS == fold
+        }
+        reader = learn(
+            sources, listed, counts, [e for e in sources.labelled if e.source not in held]
+        )
+        for text, syllables, _ in (e for e in sources.labelled if e.source in held):
             for position, (character, readings) in enumerate(by_position(reader, text)):
                 if position in syllables and len(listed.get(character, ())) > 1:
                     hits.append(max(readings, key=readings.__getitem__) == (syllables[position],))

@@ -25,6 +25,7 @@ from lmforge.lexicon.dictionary import Reading, Readings, blend
 from lmforge.normalize.spelling import settle
 
 HAN_RUN = re.compile(f"[{HAN}]+")
+EVERYDAY = Path(__file__).with_name("readings_everyday.tsv")
 SAMPLE = 700_000  # characters of each plain text
 # Words that HKCanCor spells in ways that are no longer usual, by character and syllable.
 RESPELLED = {("重", "zung6"): "仲", ("哩", "ni1"): "呢", ("番", "faan1"): "返"}
@@ -34,7 +35,7 @@ CITATION_TONES = {"一": "yi1", "不": "bu4"}
 class Labelled(NamedTuple):
     text: str
     syllables: dict[int, str]  # by position
-    source: int  # held-out text shares no source with training text
+    source: int | None  # text is held out by source; what has none is only trained on
 
 
 @dataclass(frozen=True)
@@ -133,12 +134,12 @@ def cantonese(data: Path) -> Sources:
     text = [line for name in names for line in sample(lines(data / name), YUE_HK)]
     counts = Counter(character for line in text[::20] for character in line if character in listed)
     characters = by_character(listed, YUE_HK)
-    return Sources(YUE_HK, characters, words, counts, classes, labelled, text, 2, 12.0, 3)
+    return Sources(YUE_HK, characters, words, counts, classes, labelled, text, 2, 12.0, 2)
 
 
 @cache
 def numbered(marked: str) -> str:
-    return str(to_tone3(marked, neutral_tone_with_five=True))
+    return str(to_tone3(marked, neutral_tone_with_five=True)).replace("ê", "eh")
 
 
 def mandarin(data: Path) -> Sources:
@@ -161,7 +162,11 @@ def mandarin(data: Path) -> Sources:
             classes.setdefault(usual, word_class(tag))
 
     labelled = []
-    for source, line in enumerate(lines(data / "gold/pinyin_train.tsv")):
+    numbered_lines: list[tuple[int | None, str]] = [
+        *enumerate(lines(data / "gold/pinyin_train.tsv"))
+    ]
+    numbered_lines += ((None, line) for line in lines(EVERYDAY) if not line.startswith("#"))
+    for source, line in numbered_lines:
         marked, syllable = line.split("\t")
         text = settle(marked.replace("▁", ""), CMN_CN)
         labelled.append(Labelled(text, {marked.index("▁"): syllable.replace("u:", "v")}, source))

@@ -1,6 +1,5 @@
-"""Readings of text, and users' own entries."""
+"""The readings of text."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -10,19 +9,13 @@ from lmforge.api.lines import records, rewrite
 from lmforge.core.batch import ONE, Drops
 from lmforge.core.locale import DEFAULT_LOCALE, Locale, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions
-from lmforge.corpus.files import read_rows
 from lmforge.lexicon.dictionary import Reading
-from lmforge.lexicon.entries import parse_entries
-from lmforge.lexicon.lexicon import Entry, build_lexicon
+from lmforge.lexicon.lexicon import build_lexicon
 from lmforge.lexicon.phones import phone_set
-from lmforge.lexicon.pronounce import Pronouncer, fold
+from lmforge.lexicon.pronounce import NUMBER, Pronouncer, fold
+from lmforge.pipeline.tables import read_entries
 
 UNKNOWN = "?"
-
-
-def read_entries(path: str | Path, locale: Locale, encoding: str = "utf-8") -> tuple[Entry, ...]:
-    """A user's file of words and readings, for `build_lexicon` and `pronounce`."""
-    return parse_entries(read_rows(path, encoding), str(path), locale)
 
 
 def pronounce(
@@ -46,7 +39,7 @@ def pronounce(
     def show(item: str, reading: Reading | None) -> str:
         if reading:
             return f"{item}/{'-'.join(spell(reading))}"
-        if _is_number(item):
+        if NUMBER.fullmatch(item):
             return item
         if unread is not None:
             unread[item] += 1
@@ -87,7 +80,3 @@ def _speller(locale: Locale, name: str) -> Callable[[Reading], Reading]:
     """Base units are shown as they are, even a user's syllable that the inventory lacks."""
     chosen = phone_set(locale, name)
     return tuple if chosen == phone_set(locale) else chosen.spell
-
-
-def _is_number(item: str) -> bool:
-    return unicodedata.category(item[0]).startswith("N")

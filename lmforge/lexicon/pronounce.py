@@ -15,8 +15,9 @@ from lmforge.normalize.script import convert
 
 Item = tuple[str, Reading | None]
 
+NUMBER = regex.compile(r"[^\P{N}\p{Han}]+(?:[.,:]\d+)*")
 _ITEM = regex.compile(
-    r"(?V1)(?P<han>\p{Han})|\p{N}+(?:[.,:]\p{N}+)*"
+    rf"(?V1)(?P<han>\p{{Han}})|{NUMBER.pattern}"
     r"|(?P<word>[\p{L}--\p{Han}][[\p{L}\p{M}]--\p{Han}]*(?:['’][[\p{L}\p{M}]--\p{Han}]+)*)"
 )
 _RADICAL = regex.compile("[\u2e80-\u2fdf]")  # text copied from a PDF has these for characters

@@ -7,8 +7,9 @@ from functools import cache
 from lmforge.core.locale import Locale
 from lmforge.lexicon.syllables import syllable_shares, toneless_syllables, tones
 
-_MARKS = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0306": "3", "\u0300": "4"}
-_LONGEST = 8  # zhuang1, with room for a changed tone
+# Cantonese with tone marks is Yale, whose letters differ too, so it is not taken for Jyutping.
+_MARKS = {"jyutping": {}, "pinyin": str.maketrans("\u0304\u0301\u030c\u0306\u0300", "12334")}
+_LONGEST = len("zhuang1")
 
 # Other spellings, as a pattern and its replacement in decomposed lower case.
 _RESPELLINGS = {
@@ -24,7 +25,7 @@ _RESPELLINGS = {
         (r"(?<=[nl])ue", "ve"),
         ("ɑ", "a"),
         ("ɡ", "g"),
-        ("e\u0302", "ê"),
+        ("e\u0302", "eh"),
         ("0", "5"),
         (r"^r5?$", "er5"),
     ],
@@ -34,17 +35,16 @@ _UNMARKED = {"jyutping": "", "pinyin": "5"}
 
 
 def _plain(typed: str, locale: Locale) -> str:
-    """Lower case, with tone marks as digits where they stood."""
+    """Lower case in the tables' spelling, with any tone mark after its letter."""
     text = unicodedata.normalize("NFKD", typed).lower()
     for pattern, replacement in _RESPELLINGS[locale.romanisation]:
         text = re.sub(pattern, replacement, text)
-    if _UNMARKED[locale.romanisation]:  # in Cantonese, marks are Yale's, whose letters differ too
-        text = "".join(_MARKS.get(character, character) for character in text)
     return text
 
 
 def _tone_last(plain: str, locale: Locale) -> str | None:
     """One syllable with its tone, if any, at the end: `zho1ng` is `zhong1`."""
+    plain = plain.translate(_MARKS[locale.romanisation])
     tone = "".join(filter(str.isdigit, plain))
     letters = plain.replace(tone, "")
     valid = letters in toneless_syllables(locale) and tone in ("", *tones(locale))
@@ -57,15 +57,15 @@ def split_typed(typed: str, locale: Locale) -> list[str] | None:
     None if the text is not made of syllables.
     """
     syllables: list[str] = []
-    for word in re.findall(r"[^\s'’·-]+", _plain(typed, locale)):
+    for word in re.findall(r"[^\s'’·\d-]+\d*|\d+", _plain(typed, locale)):
         # The best split of each suffix. As in Pinyin's own rule, a consonant between vowels opens
         # the later syllable; after that, fewer syllables are better.
         best: dict[int, tuple[int, int, int, str]] = {len(word): (0, 0, 0, "")}
         for start in reversed(range(len(word))):
-            bare = start > 0 and word[start] in "aeiouv"
+            bare = start > 0 and not re.match("[^aeiouv][gwh]?[aeiouvy]", word[start : start + 3])
             options = [
                 (best[end][0] + bare, best[end][1] + 1, end, syllable)
-                for end in range(start + 1, start + _LONGEST)
+                for end in range(start + 1, start + _LONGEST + 1)
                 if end in best and (syllable := _tone_last(word[start:end], locale))
             ]
             if options:

@@ -1,0 +1,95 @@
+import json
+import random
+
+import pytest
+
+from lmforge.core.han import mixed_tokens
+from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
+from lmforge.lexicon.lexicon import Entry
+from lmforge.lexicon.pronounce import pronounce
+
+
+def said(text, locale=YUE_HK, added=()):
+    return " ".join("-".join(units or "?") for _, units in pronounce(text, locale, added))
+
+
+@pytest.mark.parametrize(
+    ("locale", "text", "reading"),
+    [
+        (YUE_HK, "行去銀行", "haang4 heoi3 ngan4 hong4"),
+        (YUE_HK, "銀行人員", "ngan4 hong4 jan4 jyun4"),
+        (YUE_HK, "校長好長氣", "haau6 zoeng2 hou2 coeng4 hei3"),
+        (YUE_HK, "银行", "ngan4 hong4"),
+        (YUE_HK, "銀⾏", "ngan4 hong4"),
+        (YUE_HK, "人々", "jan4 jan4"),
+        (CMN_CN, "重庆很重要", "chong2 qing4 hen3 zhong4 yao4"),
+        (CMN_CN, "全长500米", "quan2 chang2 ? mi3"),
+        (CMN_CN, "她轻轻地关上门", "ta1 qing1 qing1 de5 guan1 shang4 men2"),
+        (CMN_CN, "銀行的绿色", "yin2 hang2 de5 lv4 se4"),
+    ],
+)
+def test_word_and_context_choose_the_reading(locale, text, reading):
+    assert said(text, locale) == reading
+
+
+@pytest.mark.parametrize("locale", LOCALES)
+def test_any_text_keeps_its_han_characters_in_order(locale):
+    pieces = [*"行银銀既個d3 ，\0\t#é한\U0003fffd\uf900〇😀\u0301", "o既", "don't", "<s>"]
+    draw = random.Random(0)
+    for _ in range(300):
+        text = "".join(draw.choices(pieces, k=draw.randint(0, 12)))
+        items = [item for item, _ in pronounce(text, locale)]
+        assert [i for i in items if i in "行银銀既個\uf900〇"] == [
+            c for c in text if c in "行银銀既個\uf900〇"
+        ]
+
+
+def test_spoken_form_has_an_item_for_each_token():
+    spoken = "部printer壞咗don't know m p three"
+    assert [item for item, _ in pronounce(spoken, YUE_HK)] == mixed_tokens(spoken)
+
+
+def test_users_entries_are_used_in_running_text():
+    added = [
+        Entry("啟德", ("kai2", "dak6")),
+        Entry("行", ("hong2",)),
+        Entry("k場", ("kei1", "coeng2")),
+        Entry("kpop", ("kei1", "pop1")),
+    ]
+    assert said("去啟德", added=added) == "heoi3 kai2 dak6"
+    assert said("行，銀行", added=added) == "hong2 ngan4 hong4"
+    assert said("K場 KPop 場", added=added) == "kei1 coeng2 kei1-pop1 coeng4"
+    assert said("去啟德") == "heoi3 kai2 dak1"
+
+
+def test_the_command_writes_a_line_for_each_record(lmforge):
+    done = lmforge("pronounce", stdin="銀行, 3.5 Bus!\n\n한국\n")
+    assert done.stdout == "銀/ngan4 行/hong4 3.5 Bus/B-AH-S\n\n한국/?\n"
+    assert "no reading for 1: 한국" in done.stderr
+
+
+def test_the_command_takes_entries_a_phone_set_and_counts(lmforge, tmp_path):
+    (tmp_path / "mine.tsv").write_text("银行\tyínxíng\n", encoding="utf-8")
+    (tmp_path / "log.tsv").write_text("query\tn\n银行\t7\n", encoding="utf-8")
+    options = "--locale cmn-CN --lexicon mine.tsv --phones initial-final --column query"
+    done = lmforge("pronounce", "log.tsv", *options.split(), "--count-column", "n", cwd=tmp_path)
+    assert done.stdout == "银/y-in2 行/x-ing2\t7\n"
+
+
+def test_json_gives_the_alternatives(lmforge):
+    item = json.loads(lmforge("pronounce", "--json", stdin="銀行\n").stdout)["items"][1]
+    assert item["reading"] == ["hong4"]
+    assert ["haang4"] in [entry["reading"] for entry in item["lexicon"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "locale", "least"), [("jyutping", YUE_HK, 0.892), ("pinyin_test", CMN_CN, 0.95)]
+)
+def test_hard_characters_of_the_public_test_sets(data, name, locale, least):
+    hits = []
+    for row in (data / "gold" / f"{name}.tsv").read_text(encoding="utf-8").splitlines():
+        text, accepted = row.replace("u:", "v").split("\t")
+        position = len(pronounce(text.partition("▁")[0], locale))
+        _, reading = pronounce(text.replace("▁", ""), locale)[position]
+        hits.append(" ".join(reading or ()) in accepted.split("/"))
+    assert sum(hits) / len(hits) >= least
