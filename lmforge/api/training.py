@@ -64,7 +64,7 @@ def train(
     if dev and smoothing != "tuned":
         warnings.warn(f"{smoothing} has nothing to fit, so the dev text is not used", stacklevel=2)
     listed = _word_list(words, options.encoding) if words else None
-    held_out = _dev_text(dev, options) if dev and smoothing == "tuned" else None
+    held_out = _dev_text(dev, paths or (), options) if dev and smoothing == "tuned" else None
     drops: Drops = Drops()
 
     inputs = [*(paths or ()), *filter(None, (dev, words))]
@@ -81,7 +81,6 @@ def train(
             at_least = cutoffs[0] * ONE if cutoffs and cutoffs[0] > 1 else 0
             sentences, oov_rate = _limit_words(sentences, listed, vocabulary_size, at_least)
         vocabulary = sentences.vocabulary
-        held_out = held_out and restrict(held_out, vocabulary)
 
         if size is None:
             with step("Estimating"):
@@ -116,9 +115,10 @@ def _word_list(path: Location, encoding: str) -> Vocabulary:
     return listed
 
 
-def _dev_text(path: Location, options: ReadOptions) -> Sentences:
-    """A table has the training text's columns. A .txt file is plain lines, even beside a table."""
-    if any(options.columns) and extension(path) in ("", ".txt"):
+def _dev_text(path: Location, training: Sequence[Location], options: ReadOptions) -> Sentences:
+    """Read as the training text is, except that a .txt file beside a table is plain lines."""
+    alike = extension(path) in {extension(each) for each in training} - {""}
+    if any(options.columns) and extension(path) in ("", ".txt") and not alike:
         options = ReadOptions(encoding=options.encoding)
     sentences = encode(read_batches([path], options))
     if not sentences.vocabulary.ordinary_words:

@@ -77,9 +77,9 @@ def arpa_lines(
     """A line for each row of `ids`, with shape (rows, order). A back-off of 0 is left out."""
     return _lines(
         _spell(vocabulary),
-        np.require(ids, np.int32, "CW"),
-        np.require(logprobs, np.float32, "CW"),
-        np.require(backoffs, np.float32, "CW"),
+        np.require(ids, np.int32, ["C", "W"]),
+        np.require(logprobs, np.float32, ["C", "W"]),
+        np.require(backoffs, np.float32, ["C", "W"]),
     )
 
 

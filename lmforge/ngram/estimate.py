@@ -32,7 +32,7 @@ def estimate(
     dev: Sentences | None = None,
     cutoffs: Sequence[int] = (),
 ) -> tuple[Model, Masses]:
-    """A model over the sentences' vocabulary, which `dev` shares, and its history masses.
+    """A model over the sentences' vocabulary, and its history masses.
 
     `tuned` takes each sentence as a distinct query, so merge equal ones first. `cutoffs` gives the
     least count that each order keeps; the last one repeats, and every unigram stays.

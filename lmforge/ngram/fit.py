@@ -43,9 +43,9 @@ def fit_discounts(
     groups = {kind: _group(kind, summary, dev) for kind in defaults}
     centre = np.array([[*d.slopes.ravel(), d.strength] for d in defaults.values()])
     # Repeats in the dev text shift its weight, but are no further evidence against the prior.
-    scale = sum(np.count_nonzero(level.counts) for level in dev)
-    scale /= sum(level.counts.sum(dtype=float) for level in dev)
-    weights = [level.counts * scale for level in dev]
+    counts = np.concatenate([level.counts for level in dev])
+    mean = float(counts[counts > 0].mean())
+    weights = [level.counts / mean for level in dev]
     shared, own = _prior_shapes()
 
     def parameters(point: Float64s) -> Float64s:
