@@ -34,14 +34,16 @@ def rules() -> dict[str, Rule]:
 
 def money() -> Fst:
     """$20 → 二十蚊, $3.5 → 三個半, $12.8 → 十二個八, $0.5 → 五毫, $20.2 → 二十蚊兩毫."""
-    dollars = (NONZERO + (DIGIT | ",").star) @ quantity(YUE) + delete(".")
-    few_dollars = (NONZERO | NONZERO + NONZERO) @ quantity(YUE) + delete(".")
+    whole = NONZERO + (DIGIT | ",").star
+    dollars = whole @ quantity(YUE) + delete(".")
+    odd_dollars = (whole.ques + NONZERO) @ quantity(YUE) + delete(".")  # 二十個二 is not said
     dimes = NONZERO @ quantity(YUE) + insert("毫")
     cents = NONZERO @ NUMERAL
     change = dimes + (delete("0").ques | cents)
-    bare_dimes = (cross("5", "半") | other_than("5", NONZERO) @ NUMERAL) + delete("0").ques
+    bare_dimes = other_than("5", NONZERO) @ NUMERAL + delete("0").ques
     with_change = union(
-        few_dollars + insert("個") + (bare_dimes | dimes + cents),
+        dollars + cross(union("5", "50"), "個半"),
+        odd_dollars + insert("個") + (bare_dimes | dimes + cents),
         sometimes(dollars + insert("蚊") + (change | cross("0", "零") + cents + insert("仙"))),
         dollars + cross(union("0", "00"), "蚊"),
         delete("0.") + (change | delete("0") + cents + insert("仙")),

@@ -28,13 +28,14 @@ def rules(language: str) -> dict[str, Rule]:
         "ordinal": Rule(UNPAD @ cardinal(language) | decimal(language)),
         "digits": Rule(DIGITS),
         "code": Rule(bare_code(language)),
-        "event": Rule((DIGITS | delete(union(*"./-·"))).plus),
+        "event": Rule(event()),
         "year": Rule(year(language)),
         "discount": Rule(discount(language)),
         "fraction": Rule(fraction(language), "{whole} {denominator}/{numerator}"),
         "power": Rule(power(language), "{base}^{exponent}"),
         "score": Rule(number(language) + cross(":", "比") + number(language), "{first}:{second}"),
         "measure": Rule(measure(language), "{amount}_{unit}"),
+        "scaled": Rule(amount(language) + table("scales", language), "{amount}{scale}"),
         "date": Rule(date(language), "{year}/{month}/{day}"),
         "address": Rule(number(language) | sometimes((NONZERO + DIGIT ** (2, 3)) @ DIGITS)),
         "floor": Rule(floor(language), "{level}"),
@@ -58,6 +59,12 @@ def version(language: str) -> Fst:
     """16.3.1 → 十六點三點一."""
     part = DIGIT.plus @ code(language)
     return part + (cross(".", "點") + part).plus
+
+
+def event() -> Fst:
+    """A day that is known by its digits: 721 → 七二一, 5.12 → 五一二, 10.1 → 十一."""
+    month = cross("10", "十") | other_than("10") @ DIGITS
+    return DIGITS | month + delete(union(*"./")) + DIGITS
 
 
 def year(language: str) -> Fst:
@@ -130,7 +137,9 @@ def minutes(language: str) -> Fst:
 
 def clock(language: str) -> Fst:
     """14:05 → 十四點零五分, 3:30 → 三點半, 9:00 → 九點, 1:02:03 → 一點零二分零三秒."""
-    early, late = (UNPAD @ hours @ hour(language) for hours in (between(0, 12), between(13, 24)))
+    early, late = (
+        UNPAD @ hours @ hour(language) for hours in (between(1, 12), between(13, 24) | "0")
+    )
     past = delete(":") + minutes(language) + insert("分")
     seconds = delete(":") + minutes(language) + insert("秒")
     half = cross(":30", "半")

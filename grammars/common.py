@@ -24,8 +24,8 @@ UNPAD = (delete("0").ques + INTEGER).optimize()  # the 05 of a date or an hour
 class Rule(NamedTuple):
     """How a class of span is said.
 
-    A transducer cannot swap parts of unbounded length, as 1/3 → 三分之一 needs. So the span's fields
-    are first laid out in spoken order, and the transducer reads that.
+    A transducer cannot swap parts of unbounded length, as 1/3 → 三分之一 needs. So the span's
+    fields are first laid out in spoken order, and the transducer reads that.
     """
 
     transducer: Fst

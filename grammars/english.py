@@ -203,6 +203,7 @@ def time() -> Fst:
     return union(
         hour + past + seconds.ques + (half | delete(" ")),
         hour + delete(":00") ** (0, 2) + half,
+        hour + delete(" "),
         hour + cross(":00", " o'clock ") + seconds.ques + delete(" "),
     )
 

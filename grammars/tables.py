@@ -38,7 +38,7 @@ def written_forms(name: str) -> frozenset[str]:
 
 
 def alternatives(cell: str) -> Iterator[tuple[str, float]]:
-    """The readings in a cell such as 公斤|千克, with their costs: each is less usual than the last."""
+    """The readings in a cell such as 公斤|千克, each costing more than the one before."""
     for rank, reading in enumerate(filter(None, cell.split("|"))):
         yield reading.strip(), rank * SOMETIMES
 

@@ -30,7 +30,7 @@ def normalize(
     script_only: bool = False,
     drops: Drops | None = None,
 ) -> Iterator[str]:
-    """A line for each record: its usual reading, or with `script_only` its text in the locale's script.
+    """A line for each record: its usual reading, or with `script_only` just its script changed.
 
     A dropped record gives an empty line, and is counted in `drops`.
     """

@@ -120,8 +120,12 @@ class Line:
             return self.locale.language
         before, after = self.before(start), self.after(end)
         if "brand" not in before.cues and (
-            ("english" in before.cues and not (after.is_han and after.cues and not after.spaced))
-            or ("english" in after.cues and after.spaced)
+            (
+                before.is_latin
+                and before.cues & {"english", "month"}
+                and not (after.is_han and after.cues and not after.spaced)
+            )
+            or (after.cues & {"english", "month"} and after.spaced)
             or (_is_english_word(before) and _is_english_word(after))
         ):
             return ENGLISH

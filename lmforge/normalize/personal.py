@@ -20,12 +20,13 @@ _PHONE_IN_PATH = re.compile(r"(?:phone|tel|mobile|whatsapp|wa\.me)[a-z_]{0,8}[=/
 
 _GAP = r"(?:[ .]|[ ]?-[ ]?)?"
 _LOCAL_MOBILE = re.compile(
-    rf"(?<![\d$¥€£])(?:([4-9]\d{{3}}){_GAP}(\d{{4}})|[4-9]\d(?:[ -]\d\d){{3}})"
+    r"(?<![\d$¥€£])(?<!(?<!\d)0[12]\d[-)） ])(?<!(?<!\d)0[3-9]\d\d[-)）])"  # no price, no area code
+    rf"(?:([4-9]\d{{3}}){_GAP}(\d{{4}})|[4-9]\d(?:[ -]\d\d){{3}})"
     r"(?!\d|元(?!朗)|蚊|[港美日歐欧]元)"
 )
 _FULL_MOBILE = re.compile(
     rf"""(?<!\d)(?:
-        (?:00)?85[23][)）]?{_GAP}[4-9]\d{{3}}{_GAP}\d{{4}}                       # Hong Kong, Macau
+        0{{0,2}}85[23][)）]?{_GAP}[4-9]\d{{3}}{_GAP}\d{{4}}                       # Hong Kong, Macau
       | (?:(?:00)?86{_GAP}|0)?1[3-9]\d(?!0{{8}}){_GAP}\d{{4}}{_GAP}\d{{4}}       # the mainland
       | (?:(?:00)?86{_GAP})?1[3-9]\d\d[ -](?:\d{{3}}[ -]\d{{4}}|\d{{4}}[ -]\d{{3}})
       | 09\d\d{_GAP}\d{{3}}{_GAP}\d{{3}}                                         # Taiwan
@@ -34,7 +35,8 @@ _FULL_MOBILE = re.compile(
     re.VERBOSE,
 )
 _HONG_KONG_CARD = re.compile(
-    r"(?<![a-z0-9])([a-z]{1,2})[ -]?(\d{3} ?\d{3}) ?(?:[(（\[] ?[\da] ?[)）\]]|-?([\da])(?![a-z\d]))",
+    r"(?<![a-z0-9])([a-z]{1,2})[ -]?(\d{3} ?\d{3}) ?"
+    r"(?:[(（\[] ?[\da] ?[)）\]]|-?([\da])(?![a-z\d]))",
     re.IGNORECASE,
 )
 _OTHER_CARD = re.compile(

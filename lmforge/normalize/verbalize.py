@@ -1,4 +1,4 @@
-"""A span's readings: the best paths through its class's transducer. A line's: the best of theirs."""
+"""A span's readings are the best paths through its class's transducer. A line's combine them."""
 
 import heapq
 import math

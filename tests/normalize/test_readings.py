@@ -28,7 +28,7 @@ def texts(normalizer, line, n=20):
 @pytest.mark.parametrize(("normalizer", "written", "spoken"), list(cases()))
 def test_the_usual_reading_wins_without_a_tie(normalizer, written, spoken):
     best, *others = normalizer.readings(normalizer.written(written), 2)
-    assert best.text in spoken.split("|")
+    assert best.text == spoken
     assert best.text == normalizer.spoken(written)
     assert all(other.weight < best.weight for other in others)
 

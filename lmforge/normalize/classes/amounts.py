@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from lmforge.core.han import is_han
 from lmforge.grammars.tables import written_forms
 from lmforge.normalize.classes.patterns import NUMBER, any_of, pattern
 from lmforge.normalize.context import Line, Recogniser
@@ -10,7 +11,7 @@ from lmforge.normalize.spans import ENGLISH, Span, span
 
 _AMOUNT = rf"(?P<amount>{NUMBER}(?:[-~]{NUMBER})?)"
 _SCALE = rf"(?: ?(?P<scale>{any_of(written_forms('scales'))})(?![a-z]))?"
-_CURRENCY = rf"(?P<currency>{any_of(written_forms('currencies') - {'蚊'})})"
+_CURRENCY = rf"(?P<currency>{any_of(c for c in written_forms('currencies') if not is_han(c))})"
 _UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(written_forms('units'))})(?:(?![a-z])|(?=x\d))"
 _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
 _GOALS = r"[1-9]\d{0,2}|0"
@@ -25,6 +26,8 @@ def _money(found: re.Match[str], line: Line) -> Span | None:
             return None
         if "money" in line.after(found.end()).cues and not found[0][0].isalpha():
             return Span("silent", found["currency"], ENGLISH)  # $20蚊 names its currency once
+    if found["currency"] == "¥" and "yuan" in line.before(found.start()).cues:
+        fields["currency"] = "元"
     language = ENGLISH if line.is_english else line.locale.language
     return span("money", found[0], language, **fields)
 
@@ -37,7 +40,12 @@ def _measure(found: re.Match[str], line: Line) -> Span | None:
     amount, unit = found["amount"], found["unit"]
     if line.follows_letters(found.start()) and line.last_kind != "symbol":
         return None  # the tail of a code, as in NB-4L
-    if unit in ('"', "”", "''"):
+    is_many = line.character(found.end()) == "+" or line.mentions("money", *found.span())
+    if unit.lower() in ("m", "w") and is_many and not line.is_english:  # 月薪2w
+        return span("scaled", found[0], line.locale.language, amount=amount, scale=unit.lower())
+    if unit == "'":  # 5'8"
+        is_unit = len(amount) == 1 and line.character(found.end()).isdigit()
+    elif unit in ('"', "”", "''"):
         is_unit = _is_inches(found, line)
     elif unit.isascii() and (len(unit) == 1 or unit.lower() == "in"):
         is_unit = _is_short_unit(found, line)
@@ -70,7 +78,7 @@ def _is_short_unit(found: re.Match[str], line: Line) -> bool:
 def _fraction(found: re.Match[str], line: Line) -> Span | None:
     numerator, denominator = re.split("[/⁄]", unicodedata.normalize("NFKC", found["fraction"]))
     top, bottom = int(numerator), int(denominator)
-    if top >= bottom or (top > 9 and bottom == top + 1):  # 23/24 is a season
+    if top >= bottom or (top > 9 and bottom % 10 and bottom % 16):  # 23/24 and 40/44 are lists
         return None
     fields = {"whole": found["whole"] or "", "numerator": numerator, "denominator": denominator}
     return span("fraction", found[0], line.language(*found.span()), **fields)
@@ -119,5 +127,5 @@ AMOUNTS: list[Recogniser] = [
     (pattern(r"(?P<number>\d+)(?:st|nd|rd|th)(?![a-z])"), _english_ordinal),
     (pattern(_AMOUNT + _UNIT), _measure),
     (pattern(r"(?P<first>\d{1,3}(?:\.\d+)?) ?[:：] ?(?P<second>\d+(?:\.\d+)?)"), _ratio),
-    (pattern(rf"(?P<first>{_GOALS}) ?- ?(?P<second>{_GOALS})(?![-.]?\d)"), _score),
+    (pattern(rf"(?P<first>{_GOALS}) ?- ?(?P<second>{_GOALS})(?![-.]?\d| ?=)"), _score),
 ]

@@ -12,13 +12,17 @@ from string import ascii_lowercase
 from lmforge.grammars.tables import word_sets
 
 # Syllables that English, Pinyin or Hong Kong romanisation could say.
-_ONSET = r"(?:[bcfgp][lr]|[dt][rw]|[cpstwz]h|[cst]hr|s[cklmnptw]|s[cpt]r|spl|squ|[gk]w|kr|kn|wr|ts|ng|[b-df-hj-np-tv-z])?"
+_CLUSTER = "[bcfgp][lr]|[dt][rw]|[cpstwz]h|[cst]hr|s[cklmnptw]|s[cpt]r|spl|[gk]w|k[nr]|wr|ts|ng"
+_ONSET = f"(?:{_CLUSTER}|sq|[b-df-hj-np-tv-z])?"
 _CODA = (
     r"(?:[lmnr]?(?:[cst]h|[bdfgkmnpstxz])|ck|ct|ft|pt|s[kpt]|xt|ff|ll|ss|tt|zz|ght|tch|[chlrvw])?s?"
 )
 _SAYABLE = re.compile(rf"{_ONSET}[aeiouy]{{1,3}}(?:[^aeiouy]{{1,3}}[aeiouy]{{1,3}})*{_CODA}")
 _VOWEL = re.compile("[aeiouy]")
-_LETTER_NAMES = "EY,B IY,S IY,D IY,IY,EH F,JH IY,EY CH,AY,JH EY,K EY,EH L,EH M,EH N,OW,P IY,K Y UW,AA R,EH S,T IY,Y UW,V IY,D AH B AH L Y UW,EH K S,W AY,Z IY"
+_LETTER_NAMES = (
+    "EY,B IY,S IY,D IY,IY,EH F,JH IY,EY CH,AY,JH EY,K EY,EH L,EH M,EH N,OW,P IY,K Y UW,AA R,EH S,"
+    "T IY,Y UW,V IY,D AH B AH L Y UW,EH K S,W AY,Z IY"
+)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -34,7 +38,7 @@ def is_spelled(letters: str) -> bool:
     if len(word) == 2 or word in lists["capitals"] or word in lists["shouted"]:
         return True
     if is_word(word):
-        return _spelling(word) in _dictionary()[word]
+        return _spelling(word) in _dictionary()[word].split("|")
     return len(word) == 3 or (len(word) <= 8 and not _SAYABLE.fullmatch(word))
 
 
@@ -44,7 +48,7 @@ def is_word(word: str) -> bool:
 
 def _only_spelled(word: str) -> bool:
     if is_word(word):
-        return _dictionary()[word] == [_spelling(word)] and len(word) > 2
+        return _dictionary()[word] == _spelling(word) and len(word) > 2
     return not _SAYABLE.fullmatch(word)
 
 
@@ -54,12 +58,10 @@ def _spelling(word: str) -> str:
 
 
 @cache
-def _dictionary() -> dict[str, list[str]]:
-    """CMUdict, read from pocketsphinx's folder without importing its decoder."""
+def _dictionary() -> dict[str, str]:
+    """CMUdict, with | between a word's readings, from pocketsphinx's folder but not its decoder."""
     package = find_spec("pocketsphinx")
     assert package and package.origin
     text = (Path(package.origin).parent / "model/en-us/cmudict-en-us.dict").read_text("utf-8")
-    readings: dict[str, list[str]] = {}
-    for word, phones in re.findall(r"^([a-z]+)(?:\(\d\))? (.+)", text, re.MULTILINE):
-        readings.setdefault(word, []).append(phones)
-    return readings
+    lines = re.sub(r"\n[^\s(]+\(\d\) ", "|", text).splitlines()
+    return dict(line.split(" ", 1) for line in lines)

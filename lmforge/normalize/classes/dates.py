@@ -23,7 +23,8 @@ def _date(found: re.Match[str], line: Line) -> Span:
 
 def _packed_date(found: re.Match[str], line: Line) -> Span | None:
     """20241225, which starts like a landline."""
-    return None if line.mentions("phone", *found.span()) else _date(found, line)
+    is_code = line.follows_letters(found.start()) or line.mentions("phone", *found.span())
+    return None if is_code else _date(found, line)
 
 
 def _day_and_month(found: re.Match[str], line: Line) -> Span | None:
@@ -31,12 +32,13 @@ def _day_and_month(found: re.Match[str], line: Line) -> Span | None:
     first, second = found["first"], found["second"]
     a, b = int(first), int(second)
     after, language = line.after(found.end()), line.language(*found.span())
-    if min(a, b) > 12 or ("classifier" in after.cues and "date" not in after.cues):
+    if min(a, b) > 12 or ("classifier" in after.cues and not after.spaced):
         return None
-    if "0" not in (first[0], second[0]) and not line.mentions("date", *found.span()):
+    is_dated = line.joined_to(found.start()) == "date" or line.mentions("date", *found.span())
+    if not (is_dated or "0" in (first[0], second[0]) or found[0][-1] in "日號号"):
         if "event" in after.cues and language != ENGLISH and a <= 12:
             return Span("event", found[0], language)
-        if a == b or (a < b and (b in _USUAL_DENOMINATORS or line.is_english)):
+        if a == b in (5, 10) or (a < b and (b in _USUAL_DENOMINATORS or line.is_english)):
             return None
     if max(a, b) <= 12:  # each language has its own order
         return span("day_and_month", found[0], language, first=first, second=second)
@@ -49,8 +51,15 @@ def _time(found: re.Match[str], line: Line) -> Span | None:
     is_padded = found["clock"].startswith("0") or found["clock"][-2:] in ("00", "30")
     if not (half or is_padded) and line.mentions("score", *found.span()):
         return None
+    if "day_part" in line.before(found.start()).cues:
+        half = ""
     clock = re.sub("[.：]", ":", found["clock"])
     return span("time", found[0], line.language(*found.span()), clock=clock, half=half)
+
+
+def _first_hour(found: re.Match[str], line: Line) -> Span:
+    """The 6 of 6-8pm."""
+    return span("time", found[0], line.language(*found.span()), clock=found[0], half="")
 
 
 def _decade(found: re.Match[str], line: Line) -> Span | None:
@@ -83,4 +92,5 @@ DATES: list[Recogniser] = [
 TIMES: list[Recogniser] = [
     (pattern(rf"(?P<clock>(?:[01]?\d|2[0-4])(?:[:：][0-5]\d){{1,2}})(?![\d%]){_HALF}?"), _time),
     (pattern(rf"(?P<clock>(?:0?[1-9]|1[0-2])(?:\.[0-5]\d)?){_HALF}"), _time),
+    (pattern(rf"(?:1[0-2]|[1-9])(?= ?[-~] ?\d\d?(?::\d\d)?{_HALF})"), _first_hour),
 ]

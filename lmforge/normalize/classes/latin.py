@@ -2,11 +2,12 @@
 
 import re
 
-from lmforge.grammars.tables import word_sets
+from lmforge.grammars.tables import rows, word_sets
 from lmforge.normalize.classes.capitals import is_spelled, is_word
 from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
+_MONTHS = {row["en"][:3]: row["en"] for row in rows("months")}
 _POSSESSIVE = r"(?:'[A-Za-z]{1,5}(?![A-Za-z]))?"
 _SHOUTED_BEFORE = re.compile(r"([A-Z]{2,20}) $")
 _SHOUTED_AFTER = re.compile(r" ([A-Z]{2,20})(?![a-z])")
@@ -20,6 +21,14 @@ def _versus(found: re.Match[str], line: Line) -> Span | None:
     return symbol(found[0], "versus", language)
 
 
+def _boolean(found: re.Match[str], line: Line) -> Span | None:
+    """A search operator, unless its neighbours are in capitals too."""
+    shouted = (
+        line.character(found.start() - 2).isupper() and line.character(found.end() + 2).isupper()
+    )
+    return None if shouted else Span("silent", found[0], ENGLISH)
+
+
 def _number_sign(found: re.Match[str], line: Line) -> Span:
     return symbol(found[0], "number", ENGLISH)
 
@@ -29,6 +38,17 @@ def _saint_or_street(found: re.Match[str], line: Line) -> Span | None:
     if before.is_latin and (before.word[-2:] in ("st", "nd", "rd", "th") or not after.word):
         return span("name", found[0], ENGLISH, spoken="street")
     return span("name", found[0], ENGLISH, spoken="saint|street") if after.is_latin else None
+
+
+def _short_month(found: re.Match[str], line: Line) -> Span | None:
+    """Dec 25 and 25 Dec, but not Jan Lamb."""
+    if (
+        line.before(found.start()).word.isdigit()
+        or line.after(found.end()).word.isdigit()
+        or line.last_kind == "ordinal"
+    ):
+        return span("name", found[0], ENGLISH, spoken=_MONTHS[found[0][:3].lower()])
+    return None
 
 
 def _roman(found: re.Match[str], line: Line) -> Span | None:
@@ -109,6 +129,11 @@ _ROMAN = r"(?=[xvi])x{0,3}(?:ix|iv|v?i{0,3})(?<=[xvi])"
 WORDS: list[Recogniser] = [
     (re.compile(r"(?<![A-Za-z])(?:v\.?s|V\.?[Ss])\.?(?![A-Za-z])"), _versus),
     (re.compile(r"(?<![A-Za-z0-9])[Ss]t(?:\.|(?= |$))"), _saint_or_street),
+    (
+        re.compile(rf"(?<![a-z])(?:sept|{'|'.join(_MONTHS)})(?![a-z])", re.IGNORECASE | re.ASCII),
+        _short_month,
+    ),
+    (re.compile(r"(?<= )(?:OR|AND)(?= )"), _boolean),
     (re.compile(r"(?<![a-z])no\.(?= ?\d)", re.IGNORECASE), _number_sign),
     (re.compile(rf"(?<![A-Z])(?i:{_ROMAN}(?![a-z0-9']|-[a-z]))", re.ASCII), _roman),
     (re.compile(rf"(?P<letters>[A-Z]{{2,}})(?:s(?![a-z])|{_POSSESSIVE})"), _capitals),

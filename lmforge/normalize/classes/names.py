@@ -1,4 +1,4 @@
-"""Exceptions: written forms whose readings are listed, by the user or in grammars/lists/names.tsv."""
+"""Forms whose readings are listed, as a user's exceptions or in grammars/lists/names.tsv."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -24,7 +24,7 @@ class Names:
 
     def match(self, line: Line, start: int) -> Span | None:
         opening = line.text[start : start + 2].lower()
-        for length in self.lengths.get(opening) or self.lengths.get(opening[:1], ()):
+        for length in self.lengths.get(opening) or self.lengths.get(opening[:1], []):
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
             if spoken is not None and _stands_alone(line, start, start + len(text)):

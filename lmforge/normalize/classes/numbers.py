@@ -51,8 +51,10 @@ def _in_place(found: re.Match[str], line: Line) -> Number:
     if far and (far["mark"] != "-" or (len(text), text) < (len(far["number"]), far["number"])):
         after = line.after(far.end())
         is_amount |= far["mark"] in "-~至到" and not line.follows_letters(start)
-    elif after.spaced and not before.spaced and before.word.isalpha() and len(after.word) == 1:
-        if not before.cues:  # in 哪吒2 場, the 2 goes with the title
+    elif after.spaced and not before.spaced and len(after.word) == 1 and not before.cues:
+        # The space ties the number to what came before: 哪吒2 場次, or it stands alone: 2318 成交.
+        is_alone = start == 0 and len(text) > 2 and not after.cues & {"amount", "year", "label"}
+        if before.word.isalpha() or is_alone:
             after = after._replace(cues=frozenset())
     return Number(text, start, end, line, before, after, is_amount)
 
@@ -78,7 +80,10 @@ def _in_a_name(number: Number) -> Span | None:
     if _YEAR.fullmatch(text) and not is_branded and max(len(before.word), len(after.word)) > 2:
         return None  # DSE2024
     if letters := _LETTERS.match(line.text, end):
-        if letters[0] in "kK" and len(text) > 1 and not follows:
+        is_size = letters[0] in "gGM" and len(text) == 3  # 128G, 100M
+        if (is_size or (letters[0] in "kK" and len(text) > 1)) and not (
+            follows or number.near("route")
+        ):
             return Span("cardinal", text, language)
         after = line.after(letters.end())
     if language != ENGLISH and not is_branded:
