@@ -41,7 +41,7 @@ def decode(
     ] = 1,
     beam: Annotated[
         float, typer.Option(help="Wider is slower and makes fewer search errors.")
-    ] = 16,
+    ] = 12,
     rescore: Annotated[bool, typer.Option(help="Run the second pass.")] = True,
     json: Json = False,
     phones: Phones = None,

@@ -15,7 +15,7 @@ from lmforge.decode.search import BEAM, Searcher, Settings
 from lmforge.graph.compile import SearchGraph
 from lmforge.graph.spellings import Spellings
 
-DEPTH = 50  # hypotheses that the second pass sees
+DEPTH = 20  # hypotheses that the second pass sees
 
 # The columns of `Candidates.features`. Each scorer's cost follows them.
 ACOUSTIC, GRAPH, WORDS, PRONUNCIATION, SCORERS = range(5)
@@ -95,6 +95,8 @@ class Decoder:
 
     def candidates(self, frames: Frames, scales: Scales, depth: int = DEPTH) -> Candidates:
         settings = Settings(scales.lm_scale, scales.insertion_bonus, self._beam)
+        if depth > DEPTH:  # a long list was asked for, so keep all that the beam allows
+            settings = settings._replace(lattice_beam=self._beam)
         rows: dict[str, tuple[float, ...]] = {}
         for path in self._searcher.search(frames, settings, depth):
             if (text := self._text(path.words)) not in rows:  # or else a dearer segmentation

@@ -1,19 +1,25 @@
 """The lattice that a search leaves behind, and the best distinct word sequences in it."""
 
 import heapq
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from lmforge.core.arrays import Float64s, Int32s, Int64s, kernel
 from lmforge.graph.fst import Fst
 
-NONE = -1
+P = ParamSpec("P")
+R = TypeVar("R")
+
+NONE, IDLE = -1, -2
 
 # A graph state at a frame. `last` is the token being heard, or blank: the CTC topology's state.
-# `cost` is the best from the start, and `link` heads the list of the ways in.
-NODE = np.dtype([("cost", "f8"), ("state", "i4"), ("last", "i4"), ("link", "i4"), ("queued", "i4")])
+# `cost` is the best from the start, and `link` heads the list of the ways in. `redo` chains the
+# nodes whose cost fell after they were extended, and is IDLE in the rest.
+NODE = np.dtype([("cost", "f8"), ("state", "i4"), ("last", "i4"), ("link", "i4"), ("redo", "i4")])
 
 # A way into a node. `arc` is NONE where the graph stood still, for a blank or a held token.
 LINK = np.dtype([("cost", "f4"), ("source", "i4"), ("arc", "i4"), ("next", "i4")])
@@ -22,6 +28,14 @@ LINK = np.dtype([("cost", "f4"), ("source", "i4"), ("arc", "i4"), ("next", "i4")
 NODES, LINKS, FRAME, TABLE_FULL, LATTICE_FULL = range(5)
 
 _HASH = 0x5851F42D4C957F2D
+
+
+def inner_loop(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a kernel that allocates nothing, compiled without reference counts.
+
+    Counting the dozen arrays of a lattice and a graph at each call costs more than the search.
+    """
+    return cast(Callable[P, R], register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 class Lattice(NamedTuple):
@@ -47,7 +61,7 @@ def empty_lattice(nodes: int = 1 << 16, table: int = 1 << 13) -> Lattice:
     )
 
 
-@kernel
+@inner_loop
 def reach(
     lattice: Lattice, source: int, arc: int, state: int, last: int, step: float, slack: float
 ) -> int:
@@ -74,7 +88,7 @@ def reach(
         index = table[slot] = sizes[NODES]
         sizes[NODES] += 1
         node = nodes[index]
-        node.cost, node.state, node.last, node.link, node.queued = np.inf, state, last, NONE, 0
+        node.cost, node.state, node.last, node.link, node.redo = np.inf, state, last, NONE, IDLE
 
     node, cost = nodes[index], nodes[source].cost + step
     if cost >= node.cost + slack:

@@ -7,11 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from lmforge.core.arrays import Float64s
+from lmforge.core.han import is_han
+from lmforge.core.vocabulary import UNK
 from lmforge.decode.search import Path
 from lmforge.graph.spellings import Spellings
 from lmforge.ngram.model import Model
 from lmforge.ngram.score import score
 from lmforge.ngram.sentences import Sentences
+from lmforge.tokenize.units import Tokenizer
 
 
 class Scorer(Protocol):
@@ -23,13 +26,44 @@ class Scorer(Protocol):
     def model(self) -> Model: ...
     @property
     def weight(self) -> float: ...
-    def tokens(self, spoken: str) -> list[str]: ...
+    @property
+    def tokenizer(self) -> Tokenizer: ...
 
 
 def model_costs(scorer: Scorer, texts: Sequence[str]) -> Float64s:
     """Negative natural-log probabilities of texts in spoken form."""
-    sentences = Sentences.of(map(scorer.tokens, texts), scorer.model.vocabulary)
+    known = scorer.model.vocabulary.ids
+    cut = (
+        [
+            part
+            for token in scorer.tokenizer.tokenize(text)
+            for part in ((token,) if token in known else _known_parts(scorer, token))
+        ]
+        for text in texts
+    )
+    sentences = Sentences.of(cut, scorer.model.vocabulary)
     return np.asarray(-math.log(10) * score(scorer.model, sentences).totals(sentences))
+
+
+def _known_parts(scorer: Scorer, word: str) -> list[str]:
+    """A word outside the vocabulary, as the likeliest words within it.
+
+    Spelled out, a rare compound such as 貨物運輸 would lose to its own misspellings, which the
+    tokenizer does not join and so scores as common words.
+    """
+    if not is_han(word):
+        return scorer.tokenizer.spell(word)
+    ids, logprobs = scorer.model.vocabulary.ids, scorer.model.levels[0].logprobs
+    best: list[tuple[float, list[str]]] = [(0.0, [])]
+    for end in range(1, len(word) + 1):
+        best.append(
+            max(
+                (logprob + logprobs[ids.get(word[start:end], UNK)], [*parts, word[start:end]])
+                for start, (logprob, parts) in enumerate(best)
+                if word[start:end] in ids or start == end - 1
+            )
+        )
+    return best[-1][1]
 
 
 class Pronunciations:

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s, kernel
+from lmforge.core.errors import UserError
 from lmforge.decode.frames import BLANK, Frames
 from lmforge.decode.lattice import (
     FRAME,
+    IDLE,
     LATTICE_FULL,
     NODES,
     NONE,
@@ -20,16 +22,18 @@ from lmforge.decode.lattice import (
     Lattice,
     best_paths,
     empty_lattice,
+    inner_loop,
     reach,
 )
 from lmforge.graph.compile import SearchGraph
 from lmforge.graph.fst import Fst
 
-BEAM = 16.0
+BEAM = 12.0
 MAX_ACTIVE = 3000
-LATTICE_BEAM = 12.0  # how much worse than the best an n-best path may be
+MAX_NODES = 1 << 24  # about 1 GB
+LATTICE_BEAM = 8.0  # how much worse than the best an n-best path may be
 
-_BINS = 64
+_BANDS = 4
 _ROUNDING = 1e-2
 
 
@@ -85,12 +89,17 @@ class Searcher:
         return paths
 
     def _fill(self, frames: Frames, settings: Settings) -> None:
+        """Search until the lattice has room. Past MAX_NODES it is the beam that gives way."""
         graph = self._graph
         while not _search(self._lattice, graph.fst, graph.starts_word, frames, settings):
             nodes, _, table, sizes = self._lattice
-            self._lattice = empty_lattice(
-                len(nodes) << sizes[LATTICE_FULL], len(table) << sizes[TABLE_FULL]
-            )
+            more = len(nodes) << 2 * sizes[LATTICE_FULL], len(table) << 2 * sizes[TABLE_FULL]
+            if more[0] <= MAX_NODES:
+                self._lattice = empty_lattice(*more)
+            elif settings.beam > 1:
+                settings = settings._replace(beam=settings.beam / 2)
+            else:
+                raise UserError("the posteriors are too flat to search; check the acoustic model")
 
 
 @kernel
@@ -108,7 +117,7 @@ def _search(
     start = nodes[0]
     start.cost, start.state, start.last, start.link = 0.0, fst.start, BLANK, NONE
     count, tokens = frames.onsets.shape
-    plausible = np.empty(tokens, np.int32)
+    plausible, band = np.empty((_BANDS, tokens), np.int32), settings.beam / _BANDS
     no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `reach` compiles once
     blank: Any = np.int32(BLANK)
     gain = max(settings.insertion_bonus, 0.0)  # the most that an arc can earn
@@ -123,12 +132,14 @@ def _search(
         standing = min(onsets[BLANK], holds[last]) if last != BLANK else onsets[BLANK]
         horizon = lowest + standing + settings.beam
 
-        following, cheapest = tokens, np.inf
-        for token in range(tokens - 1, BLANK, -1):
-            if lowest + onsets[token] - gain < horizon:
-                following, cheapest = token, min(cheapest, onsets[token] - gain)
-            plausible[token] = following
-        if following < tokens:
+        cheapest = np.inf
+        for token in range(1, tokens):
+            if onsets[token] - gain < cheapest:
+                cheapest = onsets[token] - gain
+        if lowest + cheapest >= horizon:
+            cheapest = np.inf  # no token can begin here
+        else:
+            _list_tokens(onsets, cheapest + gain, band, plausible)
             _follow_epsilons(
                 lattice, fst, starts_word, tokens, settings, min(cutoff, horizon - cheapest)
             )
@@ -147,8 +158,9 @@ def _search(
                 if last != BLANK and cost + to_hold < horizon:
                     reach(lattice, index, no_arc, state, last, to_hold, settings.lattice_beam)
             if cost + cheapest < horizon:
+                within = plausible[int(min((horizon - cost - cheapest) / band, _BANDS - 1))]
                 horizon = _begin_tokens(
-                    lattice, fst, starts_word, index, onsets, plausible, settings, horizon
+                    lattice, fst, starts_word, index, onsets, within, settings, horizon
                 )
         if sizes[TABLE_FULL] or sizes[LATTICE_FULL]:
             return False
@@ -157,7 +169,7 @@ def _search(
     return not (sizes[TABLE_FULL] or sizes[LATTICE_FULL])
 
 
-@kernel
+@inner_loop
 def _prune(lattice: Lattice, settings: Settings) -> tuple[int, float]:
     """The newest frame's best node, and the cost past which its nodes are left behind."""
     nodes, _, _, sizes = lattice
@@ -165,40 +177,52 @@ def _prune(lattice: Lattice, settings: Settings) -> tuple[int, float]:
     for index in range(sizes[FRAME], sizes[NODES]):
         if nodes[index].cost < nodes[best].cost:
             best = index
-    lowest, width = nodes[best].cost, settings.beam / _BINS
-    if sizes[NODES] - sizes[FRAME] > settings.max_active:
-        histogram = np.zeros(_BINS + 1, np.int64)
-        for index in range(sizes[FRAME], sizes[NODES]):
-            histogram[int(min((nodes[index].cost - lowest) / width, _BINS))] += 1
+    width, active = settings.beam, sizes[NODES] - sizes[FRAME]
+    while active > settings.max_active and width > settings.beam / 8:
         active = 0
-        for place in range(_BINS):
-            active += histogram[place]
-            if active >= settings.max_active:
-                return best, lowest + (place + 1) * width
-    return best, lowest + settings.beam
+        for index in range(sizes[FRAME], sizes[NODES]):
+            active += nodes[index].cost <= nodes[best].cost + width
+        if active > settings.max_active:
+            width -= settings.beam / 16
+    return best, nodes[best].cost + width
 
 
-@kernel
+@inner_loop
+def _list_tokens(onsets: Float32s, cheapest: float, band: float, plausible: Int32s) -> None:
+    """plausible[b, t] becomes the first token from t on within b + 1 bands of the cheapest.
+
+    The last row has every possible token. Most nodes are near the edge of the beam, and can
+    afford only the first row's few.
+    """
+    for row in range(_BANDS):
+        limit = cheapest + (row + 1) * band if row < _BANDS - 1 else np.inf
+        following = len(onsets)
+        for token in range(len(onsets) - 1, BLANK, -1):
+            if onsets[token] < limit:
+                following = token
+            plausible[row, token] = following
+
+
+@inner_loop
 def _arc_cost(fst: Fst, starts_word: Bools, arc: int, settings: Settings) -> float:
     bonus = settings.insertion_bonus if starts_word[fst.olabels[arc]] else 0.0
     return float(settings.lm_scale * fst.costs[arc] - bonus)
 
 
-@kernel
+@inner_loop
 def _follow_epsilons(
     lattice: Lattice, fst: Fst, starts_word: Bools, tokens: int, settings: Settings, cutoff: float
 ) -> None:
     """Extend the newest frame along back-off and homophone arcs, which end a state's arcs."""
     nodes, _, _, sizes = lattice
-    queue = list(range(sizes[FRAME], sizes[NODES]))
-    for index in queue:
-        nodes[index].queued = 1
-    head = 0
-    while head < len(queue):
-        index = queue[head]
-        head += 1
+    sweep, redo = sizes[FRAME], NONE
+    while redo != NONE or sweep < sizes[NODES]:
+        if redo == NONE:
+            index, sweep = sweep, sweep + 1
+        else:
+            index, redo = redo, nodes[redo].redo
         node = nodes[index]
-        node.queued = 0
+        node.redo = IDLE
         if node.cost > cutoff:
             continue
         for arc in range(fst.offsets[node.state + 1] - 1, fst.offsets[node.state] - 1, -1):
@@ -208,12 +232,11 @@ def _follow_epsilons(
             if node.cost + step <= cutoff:
                 target, slack = fst.targets[arc], settings.lattice_beam
                 improved = reach(lattice, index, arc, target, node.last, step, slack)
-                if improved != NONE and not nodes[improved].queued:
-                    nodes[improved].queued = 1
-                    queue.append(improved)
+                if NONE < improved < sweep and nodes[improved].redo == IDLE:
+                    nodes[improved].redo, redo = redo, improved
 
 
-@kernel
+@inner_loop
 def _begin_tokens(
     lattice: Lattice,
     fst: Fst,

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.decode.decoder import SCORERS, Candidates, Decoder, Scales
+from lmforge.decode.decoder import SCORERS, Decoder, Scales
 from lmforge.decode.frames import Frames
 from lmforge.evaluate.errors import Figures, Terms, error_figures, error_rate, paired_difference
 from lmforge.evaluate.transcripts import terms_of
@@ -17,6 +18,17 @@ from lmforge.ngram.model import Model
 from lmforge.pipeline.decoding import MAX_SPOKEN, SyllableDecoder
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, write_scales
+
+DEV_LIMIT = 300  # enough for half a dozen scales
+
+
+class Heard(NamedTuple):
+    """What became of one utterance. Where no path was found, the text is empty."""
+
+    first_pass: str
+    ranked: list[str]
+    alone: dict[str, str]  # when one second-pass model takes the scale of them all
+    seconds: float
 
 
 def evaluate_recognition(
@@ -29,31 +41,33 @@ def evaluate_recognition(
     """Texts are in spoken form, and at most `limit` of each set are used.
 
     The scales are kept in the build. The result has "scales" and "tests", where each test set has
-    the figures of `recognise` under "typed" and "simulated", with "webscore" if there are
+    the figures of `summarise` under "typed" and "simulated", with "webscore" if there are
     documents. "typed" also has "unigram_error_rate", from the model's unigrams alone.
     """
-    dev = sample(dev, limit)
+    dev = sample(list(set(dev)), min(limit, DEV_LIMIT))
     tests = {name: some for name, texts in tests.items() if (some := sample(texts, limit))}
     if not dev and not tests:
         return {"tuned_on": 0, "scales": {}, "tests": {}}
-    syllables = SyllableDecoder(build)
-    scales = {kind: default_scales(kind) for kind in (TYPED, SIMULATED)}
-    for kind in scales if dev else ():
-        scales[kind] = tune(syllables.decoder, syllables.utterances(dev, kind), scales[kind])
-        write_scales(build, kind, scales[kind])
-    unigrams = _unigram_decoder(build, syllables)
+    syllables, terms = SyllableDecoder(build), terms_of(build.locale)
+    decoder, distinct = syllables.decoder, sorted(set().union(*tests.values()))
 
+    scales = {kind: default_scales(kind) for kind in (TYPED, SIMULATED)}
     figures: dict[str, Figures] = {name: {} for name in tests}
     best: dict[tuple[str, str], list[str]] = {}
-    for name, texts in tests.items():
-        for kind in scales:
-            frames = syllables.frames(texts, kind)
-            best[name, kind], found = recognise(
-                syllables.decoder, scales[kind], frames, texts, terms_of(build.locale)
-            )
+    for kind in scales:
+        if dev:
+            scales[kind] = tune(decoder, syllables.utterances(dev, kind), scales[kind])
+            write_scales(build, kind, scales[kind])
+        decoded = recognise(decoder, scales[kind], syllables.frames(distinct, kind))
+        heard = dict(zip(distinct, decoded, strict=True))
+        for name, texts in tests.items():
+            found = summarise(texts, [heard[text] for text in texts], terms)
             figures[name][kind] = {"simulated": kind == SIMULATED, **found}
-        plain = (unigrams.candidates(f, scales[TYPED], 1) for f in syllables.frames(texts, TYPED))
-        figures[name][TYPED]["unigram_error_rate"] = error_rate(texts, list(map(_first, plain)))
+            best[name, kind] = [heard[text].ranked[0] for text in texts]
+
+    plain = dict(zip(distinct, _by_unigrams(build, syllables, distinct), strict=True))
+    for name, texts in tests.items():
+        figures[name][TYPED]["unigram_error_rate"] = error_rate(texts, [plain[t] for t in texts])
 
     if documents is not None and tests:
         queries = [text for texts in (*tests.values(), *best.values()) for text in texts]
@@ -71,56 +85,44 @@ def sample(texts: Sequence[str], limit: int) -> list[str]:
     return [usable[place] for place in chosen]
 
 
-def recognise(
-    decoder: Decoder,
-    scales: Scales,
-    utterances: Iterable[Frames],
-    references: Sequence[str],
-    terms: Terms | None = None,
-) -> tuple[list[str], Figures]:
-    """The best texts, with their `error_figures`, latency, and what the second pass added."""
-    lists: list[Candidates] = []
-    ranked: list[list[str]] = []
-    seconds: list[float] = []
-    for frames in utterances:
-        if not lists:  # the first call loads the kernels and the word lists
+def recognise(decoder: Decoder, scales: Scales, utterances: Iterable[Frames]) -> Iterator[Heard]:
+    nothing = {scorer.name: 0.0 for scorer in decoder.scorers}
+    whole = scales.second_pass(decoder.scorers)[SCORERS:].sum()
+    each = {name: replace(scales, model_scales=nothing | {name: whole}) for name in nothing}
+    for number, frames in enumerate(utterances):
+        if number == 0:  # the first call loads the kernels and the word lists
             decoder.candidates(frames, scales)
         start = time.perf_counter()
-        lists.append(decoder.candidates(frames, scales))
-        ranked.append([hypothesis.text for hypothesis in decoder.rank(lists[-1], scales)])
-        seconds.append(time.perf_counter() - start)
+        found = decoder.candidates(frames, scales)
+        ranked = [hypothesis.text for hypothesis in decoder.rank(found, scales)]
+        seconds = time.perf_counter() - start
+        if ranked:
+            alone = {name: decoder.rank(found, only)[0].text for name, only in each.items()}
+            yield Heard(found.texts[0], ranked, alone, seconds)
+        else:
+            yield Heard("", [""], dict.fromkeys(each, ""), seconds)
 
-    first, best = list(map(_first, lists)), [texts[0] if texts else "" for texts in ranked]
-    median, slow = np.percentile(seconds, (50, 95)) * 1000
-    return best, {
-        **error_figures(references, ranked, terms),
+
+def summarise(references: Sequence[str], heard: Sequence[Heard], terms: Terms | None) -> Figures:
+    """The `error_figures`, with the latency and what the second pass added."""
+    first, best = [h.first_pass for h in heard], [h.ranked[0] for h in heard]
+    median, slow = 1000 * np.percentile([h.seconds for h in heard], (50, 95))
+    return {
+        **error_figures(references, [h.ranked for h in heard], terms),
         "first_pass_error_rate": error_rate(references, first),
         "rescoring": paired_difference(references, first, best),
         "each_model_alone": {
-            name: error_rate(references, texts) for name, texts in _alone(decoder, scales, lists)
+            name: error_rate(references, [h.alone[name] for h in heard]) for name in heard[0].alone
         },
         "latency_ms": {"median": round(float(median), 2), "p95": round(float(slow), 2)},
     }
 
 
-def _first(candidates: Candidates) -> str:
-    return candidates.texts[0] if candidates.texts else ""
-
-
-def _alone(
-    decoder: Decoder, scales: Scales, lists: list[Candidates]
-) -> Iterator[tuple[str, list[str]]]:
-    """The best texts when one second-pass model takes the scale of them all."""
-    names = [scorer.name for scorer in decoder.scorers]
-    whole = scales.second_pass(decoder.scorers)[SCORERS:].sum()
-    for name in names:
-        only = replace(scales, model_scales=dict.fromkeys(names, 0.0) | {name: whole})
-        yield name, [decoder.rank(each, only)[0].text if each.texts else "" for each in lists]
-
-
-def _unigram_decoder(build: Build, syllables: SyllableDecoder) -> Decoder:
+def _by_unigrams(build: Build, syllables: SyllableDecoder, texts: Sequence[str]) -> Iterator[str]:
     model = build.model()
     level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
     lexicon, tokens = syllables.phones.apply(build.lexicon()), syllables.decoder.graph.tokens
     graph = search_graph(Model(model.vocabulary, (level,)), lexicon, tokens)
-    return Decoder(graph, text=build.processor.tokenizer.text)
+    decoder = Decoder(graph, text=build.processor.tokenizer.text)
+    for frames in syllables.frames(texts, TYPED):
+        yield "".join(decoder.candidates(frames, default_scales(TYPED), depth=1).texts)
