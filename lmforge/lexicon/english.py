@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.core.locale import Locale
@@ -38,7 +39,7 @@ def cmudict() -> Mapping[str, list[str]]:
     """Each word's phones, without stress. Importing pocketsphinx would load its recogniser."""
     path = distribution("pocketsphinx").locate_file("pocketsphinx/model/en-us/cmudict-en-us.dict")
     words: dict[str, list[str]] = {}
-    for line in path.read_text(encoding="utf-8").splitlines():
+    for line in Path(str(path)).read_text(encoding="utf-8").splitlines():
         word, _, phones = line.partition(" ")
         words.setdefault(word.partition("(")[0], []).append(phones)
     return words

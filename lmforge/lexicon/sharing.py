@@ -8,8 +8,8 @@ from lmforge.core.locale import Locale
 from lmforge.lexicon.syllables import Syllable, toneless_syllables
 from lmforge.lexicon.tables import table
 
-VOWELS = frozenset("AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW".split())  # noqa: SIM905
-CONSONANTS = frozenset("B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH".split())  # noqa: SIM905
+VOWELS = frozenset("AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW".split())
+CONSONANTS = frozenset("B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH".split())
 ARPABET = VOWELS | CONSONANTS
 
 
@@ -28,11 +28,11 @@ def nearest_sounds(locale: Locale) -> Mapping[str, Nearest]:
 
 
 @cache
-def _finals(locale: Locale) -> Mapping[str | tuple[str, str], Syllable]:
+def _finals(locale: Locale) -> tuple[dict[str, Syllable], dict[tuple[str, str], Syllable]]:
     """A syllable with each final, by the final's name, and by nucleus and coda if no glide."""
     syllables = list(reversed(list(toneless_syllables(locale).values())))
-    by_parts = {(s.nucleus, s.coda): s for s in syllables if not s.glide}
-    return {**{s.final: s for s in syllables}, **by_parts}
+    by_name = {s.final: s for s in syllables}
+    return by_name, {(s.nucleus, s.coda): s for s in syllables if not s.glide}
 
 
 def closes(phones: Sequence[str], index: int) -> bool:
@@ -43,16 +43,16 @@ def closes(phones: Sequence[str], index: int) -> bool:
 
 def naturalise(phones: Sequence[str], locale: Locale) -> Iterator[Syllable]:
     """English as native syllables on a level tone. A consonant that fits none has no final."""
-    sounds, finals = nearest_sounds(locale), _finals(locale)
+    sounds, (by_name, by_parts) = nearest_sounds(locale), _finals(locale)
     tone, onset, index = sounds["tone"].alone, "", 0
     while index < len(phones):
         phone, sound = phones[index], sounds[phones[index]]
         index += 1
         if phone in VOWELS:
             coda = sounds[phones[index]].closed if closes(phones, index) else ""
-            closed = finals.get((sound.closed, coda)) if coda else None
+            closed = by_parts.get((sound.closed, coda)) if coda else None
             index += closed is not None
-            rime = closed or finals[sound.alone]
+            rime = closed or by_name[sound.alone]
             yield rime._replace(written=onset + rime.final, onset=onset, tone=tone)
             onset = ""
         elif index < len(phones) and phones[index] in VOWELS:
