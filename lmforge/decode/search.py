@@ -29,7 +29,7 @@ from lmforge.graph.compile import SearchGraph
 from lmforge.graph.fst import Fst
 
 BEAM = 12.0
-MAX_ACTIVE = 3000
+MIN_ACTIVE, MAX_ACTIVE = 20, 3000
 MAX_NODES = 1 << 24  # about 1 GB
 LATTICE_BEAM = 8.0  # how much worse than the best an n-best path may be
 
@@ -104,7 +104,7 @@ class Searcher:
 
 @kernel
 def _search(
-    lattice: Lattice, fst: Fst, starts_word: Bools, frames: Frames, settings: Settings
+    lattice: Lattice, fst: Fst, starts_word: Bools, frames: Frames, given: Settings
 ) -> bool:
     """Fill the lattice, and say whether it had room.
 
@@ -117,20 +117,22 @@ def _search(
     start = nodes[0]
     start.cost, start.state, start.last, start.link = 0.0, fst.start, BLANK, NONE
     count, tokens = frames.onsets.shape
-    plausible, band = np.empty((_BANDS, tokens), np.int32), settings.beam / _BANDS
+    plausible = np.empty((_BANDS, tokens), np.int32)
     no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `reach` compiles once
     blank: Any = np.int32(BLANK)
-    gain = max(settings.insertion_bonus, 0.0)  # the most that an arc can earn
+    scale, bonus, _, max_active, slack = given
+    gain = max(bonus, 0.0)  # the most that an arc can earn
 
     for frame in range(count):
         onsets, holds = frames.onsets[frame], frames.holds[frame]
         first, arrived = sizes[FRAME], sizes[NODES]
         if first == arrived:
             return True
-        best, cutoff = _prune(lattice, settings)
+        best, width = _prune(lattice, given)
+        settings = Settings(scale, bonus, width, max_active, slack)
         lowest, last = nodes[best].cost, nodes[best].last
         standing = min(onsets[BLANK], holds[last]) if last != BLANK else onsets[BLANK]
-        horizon = lowest + standing + settings.beam
+        cutoff, horizon, band = lowest + width, lowest + standing + width, width / _BANDS
 
         cheapest = np.inf
         for token in range(1, tokens):
@@ -154,9 +156,9 @@ def _search(
             if index < arrived:  # one reached by epsilons can wait where it came from
                 to_blank, to_hold = np.float64(onsets[BLANK]), np.float64(holds[last])
                 if cost + to_blank < horizon:
-                    reach(lattice, index, no_arc, state, blank, to_blank, settings.lattice_beam)
+                    reach(lattice, index, no_arc, state, blank, to_blank, slack)
                 if last != BLANK and cost + to_hold < horizon:
-                    reach(lattice, index, no_arc, state, last, to_hold, settings.lattice_beam)
+                    reach(lattice, index, no_arc, state, last, to_hold, slack)
             if cost + cheapest < horizon:
                 within = plausible[int(min((horizon - cost - cheapest) / band, _BANDS - 1))]
                 horizon = _begin_tokens(
@@ -165,26 +167,35 @@ def _search(
         if sizes[TABLE_FULL] or sizes[LATTICE_FULL]:
             return False
 
-    _follow_epsilons(lattice, fst, starts_word, tokens, settings, np.inf)
+    _follow_epsilons(lattice, fst, starts_word, tokens, given, np.inf)
     return not (sizes[TABLE_FULL] or sizes[LATTICE_FULL])
 
 
 @inner_loop
 def _prune(lattice: Lattice, settings: Settings) -> tuple[int, float]:
-    """The newest frame's best node, and the cost past which its nodes are left behind."""
+    """The newest frame's best node, and the beam that leaves neither too few nor too many."""
     nodes, _, _, sizes = lattice
     best = sizes[FRAME]
     for index in range(sizes[FRAME], sizes[NODES]):
         if nodes[index].cost < nodes[best].cost:
             best = index
-    width, active = settings.beam, sizes[NODES] - sizes[FRAME]
-    while active > settings.max_active and width > settings.beam / 8:
-        active = 0
-        for index in range(sizes[FRAME], sizes[NODES]):
-            active += nodes[index].cost <= nodes[best].cost + width
-        if active > settings.max_active:
-            width -= settings.beam / 16
-    return best, nodes[best].cost + width
+    width, notch = settings.beam, settings.beam / 16
+    active = _count_within(lattice, nodes[best].cost + width)
+    while active < MIN_ACTIVE and width < 1.5 * settings.beam:
+        width += notch
+        active = _count_within(lattice, nodes[best].cost + width)
+    while active > settings.max_active and width > 2 * notch:
+        width -= notch
+        active = _count_within(lattice, nodes[best].cost + width)
+    return best, width
+
+
+@inner_loop
+def _count_within(lattice: Lattice, cutoff: float) -> int:
+    count = 0
+    for index in range(lattice.sizes[FRAME], lattice.sizes[NODES]):
+        count += lattice.nodes[index].cost <= cutoff
+    return count
 
 
 @inner_loop
