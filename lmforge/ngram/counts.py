@@ -14,6 +14,7 @@ from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import BOS
+from lmforge.ngram.prefetch import AHEAD, prefetch
 from lmforge.ngram.rows import PAD, Rows, pad
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.threads import in_parallel, spans
@@ -171,6 +172,9 @@ def _add_occurrences(
         stop += 1
     mine = occurrences[start:stop]
     for i in range(len(mine)):
+        if len(owners) and i + AHEAD < len(mine):
+            prefetch(owners, mine[i + AHEAD, 0])
+            prefetch(weights, owners[np.uint32(mine[i + AHEAD // 3, 0])])
         owner = owners[np.uint32(mine[i, 0])] if len(owners) else 0
         totals[np.uint32(mine[i, 1])] += weights[np.uint32(owner)]
 
@@ -186,4 +190,6 @@ def _excess(counts: Int64s, scale: float, types: Int64s, repeats: Int64s) -> Non
 def _add_clipped(rows: Int32s, values: Int64s, skip: int, most: int, totals: Int64s) -> None:
     """Add to totals[rows[i]] what values[i] has beyond `skip`, up to `most`."""
     for i in range(len(rows)):
+        if i + AHEAD < len(rows):
+            prefetch(totals, rows[i + AHEAD])
         totals[np.uint32(rows[i])] += min(max(values[i] - skip, 0), most)

@@ -31,6 +31,7 @@ from lmforge.ngram.discounts import (
 )
 from lmforge.ngram.model import LOG_ZERO, Level, Model
 from lmforge.ngram.plan import Plan
+from lmforge.ngram.prefetch import AHEAD, prefetch
 from lmforge.ngram.threads import in_parallel
 
 _BLOCK = 1 << 16  # rows smoothed at a time, so that their histories' sums stay in the cache
@@ -136,6 +137,8 @@ def _smooth(
     sums = np.zeros((contexts[-1] - first + 1, 3))  # kept, freed, and lower probability covered
     shares = np.empty(len(contexts))
     for row in range(len(contexts)):
+        if row + AHEAD < len(suffixes):
+            prefetch(lower, suffixes[row + AHEAD])
         probabilities[row] = lower[np.uint32(suffixes[row])]
     for row in range(len(contexts)):
         kept, freed = split(types[row], TYPES)

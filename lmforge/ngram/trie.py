@@ -15,6 +15,7 @@ import numpy as np
 
 from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.vocabulary import BOS, EOS
+from lmforge.ngram.prefetch import AHEAD, prefetch
 from lmforge.ngram.threads import in_parallel, spans
 
 _NO_WORD = -1
@@ -113,6 +114,8 @@ def _gather(
 ) -> None:
     """Note the word `back` places before the end of each occurrence, and count all but `stop`."""
     for i in range(len(occurrences)):
+        if i + AHEAD < len(occurrences):
+            prefetch(ids, occurrences[i + AHEAD, 0] - back)
         before[i] = ids[occurrences[i, 0] - back]
     for i in range(len(occurrences)):
         sizes[np.uint32(before[i])] += before[i] != stop
@@ -128,6 +131,7 @@ def _scatter(
             word = np.uint32(before[i])
             at = np.uint64(cursors[word])
             cursors[word] += 1
+            prefetch(ordered, 2 * np.int64(at) + 16)  # this word's next cache line
             ordered[at, 0], ordered[at, 1] = occurrences[i, 0], occurrences[i, 1]
 
 
@@ -163,6 +167,9 @@ def _follow(
 ) -> None:
     """Split each row's suffix into its last word and the rest, which is the n-gram's middle."""
     for row in range(len(suffixes)):
+        if row + AHEAD < len(suffixes):
+            prefetch(lower_contexts, suffixes[row + AHEAD])
+            prefetch(lower_words, suffixes[row + AHEAD])
         middles[row] = lower_contexts[np.uint32(suffixes[row])]
         words[row] = lower_words[np.uint32(suffixes[row])]
 

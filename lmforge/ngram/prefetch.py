@@ -1,0 +1,31 @@
+"""A hint for kernels that index a large array at random.
+
+Such a loop waits on one cache miss after another, unless it names its addresses well in advance.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import int32_t, voidptr_t
+from numba.extending import intrinsic
+
+AHEAD = 96  # iterations: enough to cover the time that memory takes to answer
+
+
+def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, start to load array[index] into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [voidptr_t], shape)
+        for_reading, all_caches, as_data = int32_t(0), int32_t(3), int32_t(1)
+        builder.call(hint, [address, for_reading, all_caches, as_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+prefetch = intrinsic(_prefetch)
