@@ -1,10 +1,11 @@
 """Written form to spoken form, for files."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from lmforge.api.lines import records, rewrite
-from lmforge.core.batch import ONE, Dropped, Drops
+from lmforge.core.batch import ONE, Dropped, Drops, format_count
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions
@@ -13,6 +14,8 @@ from lmforge.normalize.classes.names import parse_exceptions
 from lmforge.normalize.clean import clean
 from lmforge.normalize.normalizer import MAX_READINGS, Normalizer
 from lmforge.normalize.script import convert
+
+_CHUNK = 2000  # records
 
 
 def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None) -> Normalizer:
@@ -39,7 +42,22 @@ def normalize(
     def in_script(line: str) -> str | Dropped:
         return fitted.screen(clean(line)) or convert(line, fitted.locale)
 
-    return rewrite(paths, options, in_script if script_only else fitted.spoken, drops)
+    if script_only:
+        return rewrite(paths, options, in_script, drops)
+    return _spoken(fitted, records(paths, options, drops), Drops() if drops is None else drops)
+
+
+def _spoken(
+    fitted: Normalizer, pending: Iterator[tuple[str, int | None]], drops: Drops
+) -> Iterator[str]:
+    while chunk := list(islice(pending, _CHUNK)):
+        results = fitted.spoken_each(text for text, _ in chunk)
+        for (text, count), result in zip(chunk, results, strict=True):
+            if isinstance(result, Dropped):
+                if text:
+                    drops[result.reason] += 1
+                result = ""
+            yield result if count is None else f"{result}\t{format_count(count)}"
 
 
 def explain(

@@ -14,11 +14,39 @@ from lmforge.normalize.spans import Span
 STARTS = rf"A-Za-z0-9$¥€£₩฿₹¼-¾⅐-⅞{symbols.NUMERALS}\-~—×*÷+=&@/#±%(.<\[αβγπの"
 
 _NOT_HAN = re.compile(f"[^{HAN}]+")
+_MAY_LINK = re.compile("[.:：]|//|www")
 
-# What to try at each kind of character, in order: the first to accept wins.
-_FROM_A_DIGIT = [*dates.DATES, *dates.TIMES, *codes.CODES, *amounts.AMOUNTS, numbers.BARE_NUMBER]
-_FROM_A_LETTER = [amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS]
-_FROM_A_SYMBOL = [
+
+class _InOrder:
+    """Recognisers, of which the first to accept wins."""
+
+    def __init__(self, *recognisers: Recogniser) -> None:
+        self.recognisers = recognisers
+        # All the patterns as one, with a group for each, tell in one call which to try first.
+        self.first = re.compile("|".join(f"({_uncaptured(p)})" for p, _ in recognisers), re.ASCII)
+        assert self.first.groups == len(recognisers)
+
+    def recognise(self, line: Line, at: int) -> Span | None:
+        if not (first := self.first.match(line.text, at)):
+            return None
+        for pattern, classify in self.recognisers[(first.lastindex or 1) - 1 :]:
+            if (match := pattern.match(line.text, at)) and (found := classify(match, line)):
+                return found
+        return None
+
+
+def _uncaptured(pattern: re.Pattern[str]) -> str:
+    """A pattern that matches wherever this one does, and has no groups if its own were named."""
+    text = re.sub(r"\(\?P=\w+\)", ".", re.sub(r"\(\?P<\w+>", "(?:", pattern.pattern))
+    return f"(?i:{text})" if pattern.flags & re.IGNORECASE else text
+
+
+_LINKS = _InOrder(*urls.LINKS)
+_AT_A_DIGIT = _InOrder(
+    *dates.DATES, *dates.TIMES, *codes.CODES, *amounts.AMOUNTS, numbers.BARE_NUMBER
+)
+_AT_A_LETTER = _InOrder(amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS)
+_AT_A_SYMBOL = _InOrder(
     amounts.PRICE,
     amounts.VULGAR_FRACTION,
     codes.PHONE,
@@ -26,13 +54,8 @@ _FROM_A_SYMBOL = [
     urls.ESCAPES,
     urls.MARKUP,
     *symbols.SYMBOLS,
-]
-_RECOGNISERS = dict.fromkeys(digits, _FROM_A_DIGIT) | dict.fromkeys(ascii_letters, _FROM_A_LETTER)
-
-# Short cuts: most numbers run straight into Han text, and most words are in lower case and too
-# long to be anything else. Only the last recogniser of their list could match these.
-_PLAIN = re.compile(rf"\d{{1,7}}(?=(?![千百萬万億亿])[{HAN}，。、）]|$)|[A-Za-z][a-z]{{4}}")
-_MAY_LINK = re.compile("[.:：]|//|www")
+)
+_AT = dict.fromkeys(digits, _AT_A_DIGIT) | dict.fromkeys(ascii_letters, _AT_A_LETTER)
 
 
 class Classifier:
@@ -51,12 +74,11 @@ class Classifier:
             at, first = start.start(), start[0]
             if at > said:
                 self._add_han(line, text[said:at])
-            recognisers = _RECOGNISERS.get(first, _FROM_A_SYMBOL)
             found = (
                 (first in self.exceptions.initials and self.exceptions.match(line, at))
-                or (may_link and first.isalnum() and _recognise(urls.LINKS, line, at))
+                or (may_link and first.isalnum() and _LINKS.recognise(line, at))
                 or listed_name(line, at)
-                or _recognise(recognisers[-1:] if _PLAIN.match(text, at) else recognisers, line, at)
+                or _AT.get(first, _AT_A_SYMBOL).recognise(line, at)
             )
             if found:
                 line.spans.append(found)
@@ -70,10 +92,3 @@ class Classifier:
     def _add_han(self, line: Line, text: str) -> None:
         if han := _NOT_HAN.sub("", text):
             line.spans.append(Span("han", han, self.locale.language))
-
-
-def _recognise(recognisers: list[Recogniser], line: Line, at: int) -> Span | None:
-    for pattern, classify in recognisers:
-        if (match := pattern.match(line.text, at)) and (found := classify(match, line)):
-            return found
-    return None

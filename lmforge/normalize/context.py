@@ -133,6 +133,7 @@ class Line:
 
 
 # A pattern for the start of a span, and the function that classifies a match or declines it.
+# Any group in the pattern has a name.
 Recogniser = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
 
 

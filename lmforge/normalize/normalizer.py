@@ -1,7 +1,7 @@
 """Written form to spoken form: clean up, classify spans, then say each by its class's grammar."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ MAX_LENGTH = 100_000  # characters in a record
 MAX_READINGS = 100
 REMEMBERED_SPANS = 1 << 17
 
+_SILENT = Dropped("nothing to say")
 _ALL_HAN = re.compile(f"[{HAN}]+")
 _LETTER = re.compile("[a-z](?:'s)?")
 
@@ -59,22 +60,21 @@ class Normalizer:
 
     def readings(self, written: str, n: int = 1) -> list[Reading] | Dropped:
         """Up to n ways to say screened text, the usual one first. Their weights sum to one."""
-        if _ALL_HAN.fullmatch(written) and not self.exceptions:
-            return [Reading(written, 1.0)]
-        if is_foreign(written) and is_foreign(self._less_exceptions(written)):
-            return Dropped("other language")
-        choices = combine([self.say(span) for span in self.spans(written)], n)
-        if not choices[0].text:
-            return Dropped("nothing to say")
-        if len(choices) == 1:
-            return [Reading(choices[0].text, 1.0)]
-        return [Reading(*pair) for pair in shares(choices).items()]
+        parts = self._parts(written)
+        if not isinstance(parts, list):
+            return parts if isinstance(parts, Dropped) else [Reading(parts, 1.0)]
+        choices = combine([self.say(span) for span in parts], n)
+        return [Reading(*pair) for pair in shares(choices).items()] if choices[0].text else _SILENT
 
     def spoken(self, line: str) -> str | Dropped:
         """The usual reading of a raw line."""
-        written = self.written(line)
-        readings = self.screen(written) or self.readings(written)
-        return readings if isinstance(readings, Dropped) else readings[0].text
+        return self.spoken_each([line])[0]
+
+    def spoken_each(self, lines: Iterable[str]) -> list[str | Dropped]:
+        """`spoken` for many lines. Taking them a step at a time is kinder to the CPU's caches."""
+        written = [self.written(line) for line in lines]
+        parts = [self.screen(text) or self._parts(text) for text in written]
+        return [self._usual(spans) if isinstance(spans, list) else spans for spans in parts]
 
     def say(self, span: Span) -> list[Choice]:
         """A span's readings, best first."""
@@ -88,6 +88,20 @@ class Normalizer:
     def _classifier(self) -> Classifier:
         pairs = ((self.written(written), spoken) for written, spoken in self.exceptions)
         return Classifier(self.locale, users_names(pair for pair in pairs if pair[0]))
+
+    def _parts(self, written: str) -> list[Span] | str | Dropped:
+        """The spans to say or, for plain Han text, which is most text, the reading itself."""
+        if _ALL_HAN.fullmatch(written) and not self.exceptions:
+            return written
+        if is_foreign(written) and is_foreign(self._less_exceptions(written)):
+            return Dropped("other language")
+        return self.spans(written)
+
+    def _usual(self, spans: list[Span]) -> str | Dropped:
+        said = (
+            span.text if span.kind == "han" else self._remembered(span)[0].text for span in spans
+        )
+        return join_words([text for text in said if text]) or _SILENT
 
     def _less_exceptions(self, written: str) -> str:
         spans = self.spans(written) if self.exceptions else []
