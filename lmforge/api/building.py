@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lmforge.core.errors import UserError
+from lmforge.core.progress import Progress, silent
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, extension, is_uri
 from lmforge.pipeline import build as flow
@@ -13,7 +14,7 @@ from lmforge.pipeline.local import local_engine
 from lmforge.pipeline.recipe import Recipe, parse_recipe, read_recipe
 from lmforge.pipeline.report import Report
 from lmforge.pipeline.spark import spark_engine
-from lmforge.pipeline.stages import Progress, Stages, default_folder, silent
+from lmforge.pipeline.stages import Stages, default_folder
 
 SUBMITTED = "submitted"  # for `spark`: the master and settings that spark-submit gave
 

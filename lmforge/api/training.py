@@ -1,17 +1,17 @@
 """Train an n-gram model on tokenised text."""
 
-import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import BinaryIO
 
-from lmforge.core.batch import ONE, Drops
+from lmforge.core.batch import ONE, Batch, Drops
 from lmforge.core.errors import UserError, located
+from lmforge.core.progress import Progress, silent
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.corpus.files import STANDARD_INPUT, Location, extension, read_rows
+from lmforge.corpus.files import STANDARD_INPUT, Location, extension
 from lmforge.corpus.output import replacing_file
 from lmforge.corpus.records import read_batches
 from lmforge.ngram.arpa_writer import write_arpa
@@ -21,8 +21,7 @@ from lmforge.ngram.estimate import estimate, estimate_model
 from lmforge.ngram.plan import check_method, check_total, make_plan, survey
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.words import choose_vocabulary, restrict, word_counts
-
-_GRAPH_SYMBOL = re.compile(r"<eps>|#\d+")  # in Kaldi's words.txt, but not words
+from lmforge.pipeline.tables import read_vocabulary
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,28 @@ class Training:
     words: int
     oov_rate: float | None  # the share of tokens trained as <unk>, if the vocabulary was limited
     ngrams: tuple[int, ...]
-    drops: Drops
+    drops: Drops = field(default_factory=Drops)
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    listed: Vocabulary | None
+    most_words: int | None
+    order: int
+    smoothing: str
+    cutoffs: tuple[int, ...]
+    dev: Sentences | None
+    size: int | None
+    step: Progress
+
+    @property
+    def least_count(self) -> int:
+        return self.cutoffs[0] * ONE if self.cutoffs and self.cutoffs[0] > 1 else 0
+
+    @property
+    def limits_words(self) -> bool:
+        return bool(self.listed or self.most_words or self.least_count)
 
 
 def train(
@@ -49,70 +69,98 @@ def train(
     vocabulary_size: int | None = None,
     words: Location | None = None,
     options: ReadOptions = PLAIN,
-    step: Callable[[str], AbstractContextManager[object]] = nullcontext,
+    memory: int | None = None,
+    step: Progress = silent,
 ) -> Training:
     """Estimate a model from files of space-separated tokens, and write it as ARPA.
 
     With no `paths`, it reads standard input. `dev` is text on which `tuned` fits its parameters,
     and `size` the number of n-grams to prune to. `cutoffs` gives the least count that each order
     keeps. Words that are not in the file `words`, or among the `vocabulary_size` commonest, or that
-    miss the first cut-off, are trained as <unk>. Each long step runs within `step(description)`.
+    miss the first cut-off, are trained as <unk>. With `memory`, in bytes, the work goes through
+    shards on disk. Each long step runs within `step(description)`.
     """
     check_method(order, smoothing, cutoffs)
     if vocabulary_size is not None and (words or vocabulary_size < 1):
         raise UserError("give either a word list or a vocabulary size of at least 1")
     if dev and smoothing != "tuned":
         warnings.warn(f"{smoothing} has nothing to fit, so the dev text is not used", stacklevel=2)
-    listed = _word_list(words, options.encoding) if words else None
-    held_out = _dev_text(dev, paths or (), options) if dev and smoothing == "tuned" else None
+    job = _Job(
+        ", ".join(map(str, paths or [STANDARD_INPUT])),
+        read_vocabulary(words, options.encoding) if words else None,
+        vocabulary_size,
+        order,
+        smoothing,
+        tuple(cutoffs),
+        _dev_text(dev, paths or (), options) if dev and smoothing == "tuned" else None,
+        size,
+        step,
+    )
     drops: Drops = Drops()
+    with replacing_file(Path(output), [*(paths or ()), *filter(None, (dev, words))]) as file:
+        batches = read_batches(paths, options, drops)
+        done = _in_shards(job, batches, file, memory) if memory else _whole(job, batches, file)
+    return replace(done, drops=drops)
 
-    inputs = [*(paths or ()), *filter(None, (dev, words))]
-    with replacing_file(Path(output), inputs) as file:
-        with step("Reading"):
-            sentences = encode(read_batches(paths, options, drops))
-            if not sentences.vocabulary.ordinary_words:
-                name = ", ".join(map(str, paths or [STANDARD_INPUT]))
-                raise located("there are no words to train on", name)
-            seen, tokens = float(sentences.counts.sum(dtype=float)) / ONE, sentences.tokens
-            check_total(seen + tokens)
-            if smoothing == "tuned":
-                sentences = distinct(sentences)
-            at_least = cutoffs[0] * ONE if cutoffs and cutoffs[0] > 1 else 0
-            sentences, oov_rate = _limit_words(sentences, listed, vocabulary_size, at_least)
-        vocabulary = sentences.vocabulary
 
-        if size is None:
-            with step("Estimating"):
-                plan = make_plan(vocabulary, survey(sentences), order, smoothing, held_out, cutoffs)
-                model = estimate_model(sentences, plan)
-        else:
-            from lmforge.ngram.entropy import check_size
-            from lmforge.ngram.prune import prune
+def _whole(job: _Job, batches: Iterable[Batch], file: BinaryIO) -> Training:
+    with job.step("Reading"):
+        sentences = encode(batches)
+        seen, tokens = float(sentences.counts.sum(dtype=float)) / ONE, sentences.tokens
+        _check_text(job, sentences.vocabulary, seen + tokens)
+        if job.smoothing == "tuned":
+            sentences = distinct(sentences)
+        vocabulary, oov_rate = sentences.vocabulary, None
+        if job.limits_words:
+            vocabulary, oov_rate = _limit_words(job, word_counts(sentences))
+            sentences = restrict(sentences, vocabulary)
 
-            check_size(size, vocabulary)
-            with step("Estimating"):
-                model, masses = estimate(sentences, order, smoothing, held_out, cutoffs)
-            with step("Pruning"):
-                model = prune(model, masses, size)
-        with step("Writing"):
-            write_arpa(model, file)
+    method = job.order, job.smoothing, job.dev, job.cutoffs
+    if job.size is None:
+        with job.step("Estimating"):
+            model = estimate_model(sentences, make_plan(vocabulary, survey(sentences), *method))
+    else:
+        from lmforge.ngram.prune import check_size, prune
 
+        check_size(job.size, vocabulary)
+        with job.step("Estimating"):
+            model, masses = estimate(sentences, *method)
+        with job.step("Pruning"):
+            model = prune(model, masses, job.size)
+    with job.step("Writing"):
+        write_arpa(model, file)
     ngrams = tuple(map(len, model.levels))
-    return Training(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams, drops)
+    return Training(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
 
 
-def _word_list(path: Location, encoding: str) -> Vocabulary:
-    """The first field of each line, so a list with counts, a lexicon or a words.txt will do."""
+def _in_shards(job: _Job, batches: Iterable[Batch], file: BinaryIO, memory: int) -> Training:
+    from lmforge.ngram.prune import check_size
+    from lmforge.pipeline.counting import Method
+    from lmforge.pipeline.local import local_engine
+    from lmforge.pipeline.stages import Stages
+    from lmforge.pipeline.texts import TRAIN, tally
+    from lmforge.pipeline.training import spill_sentences, words_in, write_model
 
-    def first_fields() -> Iterator[str]:
-        for _, cells in read_rows(path, encoding):
-            yield re.split("[\0- ]", cells[0])[0]
+    with local_engine(memory) as engine:
+        stages = Stages(engine, str(engine.scratch), job.step)
+        with job.step("Reading"):
+            text = spill_sentences(stages, engine, batches)
+            counts, seen = words_in(text), tally(text.data).occurrences.get(TRAIN, 0)
+        vocabulary, oov_rate, tokens = Vocabulary.of(counts), None, sum(counts.values()) / ONE
+        _check_text(job, vocabulary, seen + tokens)
+        if job.limits_words:
+            vocabulary, oov_rate = _limit_words(job, counts)
+        if job.size is not None:
+            check_size(job.size, vocabulary)
+        method = Method(vocabulary, job.order, job.smoothing, job.cutoffs, job.dev)
+        ngrams = tuple(write_model(stages, text, method, job.size, file))
+    return Training(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
 
-    listed = Vocabulary.of(w for w in first_fields() if w and not _GRAPH_SYMBOL.fullmatch(w))
-    if not listed.ordinary_words:
-        raise located("there are no words in it; put one on each line", str(path))
-    return listed
+
+def _check_text(job: _Job, words: Vocabulary, tokens: float) -> None:
+    if not words.ordinary_words:
+        raise located("there are no words to train on", job.name)
+    check_total(tokens)
 
 
 def _dev_text(path: Location, training: Sequence[Location], options: ReadOptions) -> Sentences:
@@ -126,14 +174,10 @@ def _dev_text(path: Location, training: Sequence[Location], options: ReadOptions
     return sentences
 
 
-def _limit_words(
-    sentences: Sentences, listed: Vocabulary | None, size: int | None, at_least: int
-) -> tuple[Sentences, float | None]:
-    if listed is None and size is None and not at_least:
-        return sentences, None
-    counts = word_counts(sentences)
-    vocabulary = listed or choose_vocabulary(counts, size, at_least)
+def _limit_words(job: _Job, counts: dict[str, int]) -> tuple[Vocabulary, float]:
+    """The vocabulary, and the share of the tokens that are outside it."""
+    vocabulary = job.listed or choose_vocabulary(counts, job.most_words, job.least_count)
     known = sum(counts.get(word, 0) for word in vocabulary.ordinary_words)
     if not known:
         raise UserError("no word of the text is in the vocabulary; check the word list or cut-offs")
-    return restrict(sentences, vocabulary), 1 - known / sum(counts.values())
+    return vocabulary, 1 - known / sum(counts.values())

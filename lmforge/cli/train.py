@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Output
+from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Memory, Output
 from lmforge.core.errors import UserError
 from lmforge.core.reading import ReadOptions
 
@@ -29,6 +29,7 @@ def train(
     words: Annotated[
         Path | None, typer.Option(help="The vocabulary, as a file with a word on each line.")
     ] = None,
+    memory: Memory = None,
     column: Column = None,
     count_column: CountColumn = None,
     encoding: Encoding = "utf-8",
@@ -51,6 +52,7 @@ def train(
         vocabulary_size=vocabulary_size,
         words=words,
         options=ReadOptions(column, count_column, encoding, format),
+        memory=memory,
         step=step,
     )
     report_drops(done.drops)

@@ -23,6 +23,9 @@ from lmforge.pipeline.stages import Stages, file_identity, library_versions
 from lmforge.pipeline.steps import Steps
 from lmforge.pipeline.tables import read_entries
 
+# Second-pass weights without dev text, chosen on held-out Mandarin news.
+_UNTUNED = {"char": 0.7, "word": 0.3, "subword": 0.3}
+
 
 def build(stages: Stages, recipe: Recipe, output: Path) -> report.Report:
     """Make the build, swap it in at `output`, and give its report."""
@@ -70,8 +73,9 @@ def _write_scorers(steps: Steps, folder: Path) -> dict[str, float]:
         if dev:
             totals.append(scored(model, steps.model(units).units.sentences(dev)).totals)
         del model
-    weights = fit_sentence_weights(totals).tolist() if totals else [1 / len(names) for _ in names]
-    return dict(zip(names, weights, strict=True))
+    if totals:
+        return dict(zip(names, fit_sentence_weights(totals).tolist(), strict=True))
+    return {units: _UNTUNED[units] / sum(_UNTUNED[each] for each in names) for units in names}
 
 
 def _manifest(

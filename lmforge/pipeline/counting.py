@@ -59,7 +59,7 @@ class Counted:
 
 
 def identity_of(sentences: Sentences | None) -> object:
-    return sentences and (sentences.ids.tobytes(), sentences.counts.tobytes())
+    return sentences and (sentences.vocabulary, sentences.ids.tobytes(), sentences.counts.tobytes())
 
 
 def count_words(rows: pa.Table) -> Iterator[pa.Table]:

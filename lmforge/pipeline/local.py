@@ -3,6 +3,7 @@
 import pickle
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -96,7 +97,10 @@ class LocalEngine:
         if len(partitions) < 2 or self.workers < 2 or sum(p.size for p in partitions) <= _SMALL:
             return [task(n, partition) for n, partition in enumerate(partitions)]
         pool = joblib.Parallel(self.workers, batch_size=1, max_nbytes=None)
-        return list(pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions)))
+        with warnings.catch_warnings():
+            # joblib replaces a worker whose memory has grown, which is no fault.
+            warnings.filterwarnings("ignore", "A worker stopped while")
+            return list(pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions)))
 
 
 @contextmanager

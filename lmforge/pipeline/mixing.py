@@ -75,15 +75,11 @@ def mix_sources(
     counted, dev = ingredients.counted, ingredients.counted.method.dev
     shards, sharding = counted.stage.data, counted.sharding
 
-    alone = len(ingredients.weights) == 1 and not tests
-
     @cache
     def components() -> Shared[list[Component]]:
         return stages.engine.broadcast([*_fit(stages, counted), *ingredients.given])
 
     def weighed() -> tuple[list[float], dict[str, list[float]]]:
-        if alone:
-            return [1.0], {}
         texts = [*tests.values(), *([dev] if dev else [])]
         scoring = partial(_probabilities, components(), sharding, stages.engine.broadcast(texts))
         found = total(shards.apply_per_shard(emitting(scoring), VALUES), sharding.shards, _add_each)
@@ -97,7 +93,10 @@ def mix_sources(
     sources = counted.stage.key, ingredients.given_key
     tested = [(name, identity_of(test)) for name, test in tests.items()]
     key = stage_key(["ngram"], sources, ingredients.weights, tested)
-    weights, perplexities = stages.small("weights", key, weighed, f"Weighing {label}" * (not alone))
+    weights: list[float] = [1.0]
+    perplexities: dict[str, list[float]] = {}
+    if len(ingredients.weights) > 1 or tests:
+        weights, perplexities = stages.small("weights", key, weighed, f"Weighing {label}")
     stage = stages.run(
         "mixture",
         f"Estimating {'and mixing ' * (len(weights) > 1)}{label}",

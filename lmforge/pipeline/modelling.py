@@ -21,8 +21,8 @@ from lmforge.pipeline.preparing import Prepared
 from lmforge.pipeline.processor import Units
 from lmforge.pipeline.recipe import Recipe
 from lmforge.pipeline.stages import Stages, file_identity
+from lmforge.pipeline.tables import read_vocabulary
 from lmforge.pipeline.tokenising import make_tokenizer, tokenise
-from lmforge.pipeline.word_lists import read_vocabulary
 from lmforge.tokenize.units import Tokenizer
 
 

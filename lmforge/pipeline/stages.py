@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -17,13 +17,11 @@ import pyarrow as pa
 
 import lmforge
 from lmforge.core.cache import cache_folder
+from lmforge.core.progress import Progress, silent
 from lmforge.corpus.files import is_uri
 from lmforge.pipeline.engine import Data, Engine, table
 
 T = TypeVar("T")
-
-# Wraps a long step, given its description.
-Progress = Callable[[str], AbstractContextManager[object]]
 
 KEPT_DAYS = 14
 _JSON = pa.schema({"json": pa.string()})
@@ -31,10 +29,6 @@ LIBRARIES = (
     *("numpy", "opencc", "pyarrow", "pycantonese", "pynini", "pypinyin", "regex"),
     *("sentencepiece", "tldextract", "ToJyutping", "wordfreq"),
 )
-
-
-def silent(_: str) -> AbstractContextManager[object]:
-    return nullcontext()
 
 
 class Stage(NamedTuple):
