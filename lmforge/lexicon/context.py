@@ -110,9 +110,10 @@ class Reader:
             if feature in weights:
                 for reading, weight in weights[feature].items():
                     scores[reading] += weight
+        shared = self.weights.get(SHARED, {})
         for kind, reading, probability in evidence(place, self.entries):
-            if reading in scores:
-                scores[reading] += probability * self.weights[SHARED][kind][()]
+            if reading in scores and kind in shared:
+                scores[reading] += probability * shared[kind][()]
         return ranked({reading: math.exp(score) for reading, score in scores.items()})
 
 

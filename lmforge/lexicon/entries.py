@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
@@ -20,11 +20,13 @@ from lmforge.lexicon.typed import split_typed, with_unmarked_tones
 from lmforge.normalize.script import convert
 
 LONGEST_ENTRY = 1000  # characters, of a word or of a reading
-_HEADINGS = re.compile(
-    r"(?i)reading|pronunciation|phones|jyutping|pinyin|[讀读發发][音]|[粵粤]拼|拼音"
+_READING_HEADING = re.compile(
+    r"(?i)(reading|pronunciation|phone)s?|jyutping|pinyin|[讀读發发拼]音|[粵粤]拼"
 )
+_WEIGHT_HEADING = re.compile(r"(?i)weight|prob(ability)?|count|權重|权重")
+_WORD_HEADING = re.compile(r"(?i)word|name|term|text|[詞词][語语]?")
 _VARIANT_NUMBER = re.compile(r"\(\d+\)$")  # CMUdict's "tomato(2)"
-_WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?")
+_WEIGHT = re.compile(r"(?i)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?")
 
 
 def parse_entries(
@@ -35,11 +37,7 @@ def parse_entries(
     With no tabs, the word ends at a space or comma. `/` or `|` parts alternative readings.
     """
     entries: list[Entry] = []
-    for line, cells in rows:
-        cells = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
-        word, *rest = cells if len(cells) > 1 else re.split(r"[\s,]+", cells[0])
-        if word.startswith(("#", ";;;")) or (not entries and any(map(_HEADINGS.fullmatch, rest))):
-            continue
+    for line, (word, *rest) in _word_first(rows):
         try:
             typed, weight = _reading_and_weight(" ".join(rest).partition("#")[0].split())
             readings = [each for each in re.split("[/|]", typed) if each.strip()] or [""]
@@ -51,6 +49,33 @@ def parse_entries(
             "there are no entries; write a word, a tab and its reading on each line", name
         )
     return tuple(entries)
+
+
+def _word_first(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are no comment or header. A header chooses the columns and their order."""
+    columns: list[int] | None = None
+    for line, typed in rows:
+        cells = [unicodedata.normalize("NFKC", cell).strip() for cell in typed]
+        cells = cells if len(cells) > 1 else re.split(r"[\s,]+", cells[0])
+        if cells[0].startswith(("#", ";;;")):
+            continue
+        if columns is None and (columns := _named_columns(cells)):
+            continue
+        if columns and len(typed) > 1:
+            cells = [cells[column] if column < len(cells) else "" for column in columns]
+        yield line, cells
+
+
+def _named_columns(cells: list[str]) -> list[int]:
+    """Where a header has the word, the reading and any weight. Empty if this is no header."""
+    words, readings, weights = (
+        [column for column, cell in enumerate(cells) if heading.fullmatch(cell)]
+        for heading in (_WORD_HEADING, _READING_HEADING, _WEIGHT_HEADING)
+    )
+    words += [column for column in range(len(cells)) if column not in readings + weights]
+    # The word "reading" may have an entry too, but then no other cell is a heading.
+    is_header = readings and (readings != [0] or any(map(_WORD_HEADING.fullmatch, cells)))
+    return [*words[:1], readings[0], *weights[:1]] if is_header else []
 
 
 def _reading_and_weight(fields: list[str]) -> tuple[str, float]:

@@ -33,6 +33,8 @@ def read(tmp_path):
         "word\tjyutping\n啟德\tkai2 dak1\n",
         "# mine\n啟德\tkai2-dak1  # the old airport\n",
         "啟德\t1.0\tkai2 dak1\n",
+        "啟德\tkai2 dak1\t1E+00\n",
+        "id\tReading\tnote\tWord\n7\tkai2 dak1\tairport\t啟德\n",
         "啟德\tkai2 dak1\t100%\n",
     ],
 )
@@ -42,6 +44,10 @@ def test_an_entry_may_be_typed_in_many_ways(read, text):
 
 def test_a_spreadsheets_export_is_read(read):
     assert read('詞,粵拼\r\n"啟德","kai2 dak1"\r\n', "mine.csv", "utf-16") == (KAI_TAK,)
+
+
+def test_a_first_entry_is_not_taken_for_a_header(read):
+    assert read("reading\tR IY D IH NG\n") == (Entry("reading", ("R", "IY", "D", "IH", "NG")),)
 
 
 def test_alternatives_and_weights(read):
