@@ -1,4 +1,4 @@
-"""The whole build from generated logs of two sizes, on a standalone Spark and on the local engine."""
+"""Builds from generated logs of two sizes, on a standalone Spark and on the local engine."""
 
 import json
 import random

@@ -15,6 +15,7 @@ from lmforge.corpus.bundled import bundled_records
 from lmforge.corpus.cells import parse_day
 from lmforge.corpus.files import find_files, is_uri
 from lmforge.corpus.records import Records, read_file
+from lmforge.ngram.plan import check_total
 from lmforge.pipeline.engine import Data, table
 from lmforge.pipeline.recipe import Source
 from lmforge.pipeline.stages import Stage, Stages, file_identity, stage_key
@@ -95,7 +96,9 @@ def _read(source: Source, files: pa.Table) -> Iterator[pa.Table]:
     for file in files.to_pylist():
         name = file["file"]
         chunks = [bundled_records(name)] if source.corpus else read_file(name, source.options)
+        total = 0.0
         for records in chunks:
+            check_total(total := total + records.batch.counts.sum(dtype=float) / ONE)
             yield _as_rows(records, file["day"], source)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmforge.core.batch import Batch
+from lmforge.core.batch import ONE, Batch
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.encode import encode
+from lmforge.ngram.plan import check_total
 from lmforge.pipeline.counting import Method, count_sources, count_words
 from lmforge.pipeline.local import LocalEngine
 from lmforge.pipeline.mixing import Ingredients, mix_sources
@@ -23,18 +24,16 @@ from lmforge.pipeline.unpruned import write_arpa_parts
 
 def spill_sentences(stages: Stages, engine: LocalEngine, batches: Iterable[Batch]) -> Stage:
     """The distinct sentences, on disk."""
-    rows = engine.spill(map(_as_rows, batches), TEXTS).map_batches(_single_spaced, TEXTS)
+    rows = engine.spill(_as_rows(batches), TEXTS).map_batches(_single_spaced, TEXTS)
     return stages.run("tokens", "", "text", TEXTS, lambda: rows.sum_by_key("role", "text"))
 
 
-def _as_rows(batch: Batch) -> pa.Table:
-    columns = [
-        pa.repeat(TRAIN, len(batch)),
-        batch.text,
-        batch.counts,
-        np.ones(len(batch), np.int64),
-    ]
-    return pa.table([role, batch.text, batch.counts, records], schema=TEXTS)
+def _as_rows(batches: Iterable[Batch]) -> Iterator[pa.Table]:
+    total = 0.0
+    for batch in batches:
+        check_total(total := total + batch.counts.sum(dtype=float) / ONE)  # before sums overflow
+        role, records = pa.repeat(TRAIN, len(batch)), np.ones(len(batch), np.int64)
+        yield pa.table([role, batch.text, batch.counts, records], schema=TEXTS)
 
 
 def _single_spaced(rows: pa.Table) -> Iterator[pa.Table]:
