@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lmforge.core.arrays import Bools, Float64s, Int32s
+from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.han import mixed_tokens
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK
@@ -75,13 +75,13 @@ class Scored:
         return np.where(whole, np.add.reduceat(self.logprobs, starts), np.nan)
 
     def tally(self) -> Tally:
-        weights = _token_counts(self.text)
-        by_order = np.where(self.unknown, self.model_order + 1, self.orders)
-        sentences, *hits, oovs = np.bincount(by_order, weights, self.model_order + 2).tolist()
-        oov_logprob = float(weights[self.unknown] @ self.logprobs[self.unknown])
-        logprob = float(weights @ self.logprobs) - oov_logprob
-        words = sum(hits) + oovs - sentences
-        return Tally(sentences, words, oovs, logprob, oov_logprob, tuple(hits))
+        text, hits = self.text, np.zeros(self.model_order + 1)
+        logprob, oov_logprob, oovs = _add_up(
+            text.starts, text.counts / ONE, self.logprobs, self.orders, self.unknown, hits
+        )
+        sentences, *by_order = hits.tolist()
+        words = sum(by_order) + oovs - sentences
+        return Tally(sentences, words, oovs, logprob, oov_logprob, tuple(by_order))
 
 
 def scored(model: Model, text: Sentences) -> Scored:
@@ -107,7 +107,7 @@ def shared_perplexities(results: Sequence[Scored]) -> list[float]:
     """Perplexities of one tokenised text on the tokens that every one of the models knows."""
     text = results[0].text
     known = ~np.logical_or.reduce([result.unknown for result in results]) & (text.ids != BOS)
-    weights = _token_counts(text) * known
+    weights = np.repeat(text.counts / ONE, np.diff(text.starts)) * known
     return [_perplexity(weights @ result.logprobs, weights.sum()) for result in results]
 
 
@@ -131,8 +131,29 @@ def comparable_perplexities(
     return [_perplexity(counts @ total[common], units) for total in totals], float(share)
 
 
-def _token_counts(text: Sentences) -> Float64s:
-    return np.repeat(text.counts / ONE, np.diff(text.starts))
+@kernel
+def _add_up(
+    starts: Int64s,
+    counts: Float64s,
+    logprobs: Float64s,
+    orders: Int32s,
+    unknown: Bools,
+    hits: Float64s,
+) -> tuple[float, float, float]:
+    """The totals of known and of unknown tokens, and the number of unknown ones.
+
+    `hits` gets the number of known tokens of each order, where <s> has the order 0.
+    """
+    logprob = oov_logprob = oovs = 0.0
+    for sentence, count in enumerate(counts):
+        for token in range(starts[sentence], starts[sentence + 1]):
+            if unknown[token]:
+                oov_logprob += count * logprobs[token]
+                oovs += count
+            else:
+                logprob += count * logprobs[token]
+                hits[orders[token]] += count
+    return logprob, oov_logprob, oovs
 
 
 def _perplexity(logprob: Any, tokens: Any) -> float:

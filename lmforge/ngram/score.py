@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmforge.core.arrays import Float64s, Int32s, Int64s
+from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.ngram.lookup import ABSENT, find, slices
 from lmforge.ngram.model import Model
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.threads import ordered_map
+from lmforge.ngram.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,21 @@ class Scores:
 def score(model: Model, sentences: Sentences) -> Scores:
     """Score every token. Words that the model lacks are <unk>, whatever the text's vocabulary."""
     ids = ids_in(model.vocabulary, sentences)
+    scores = Scores(np.empty(len(ids)), np.empty(len(ids), np.int32))
 
-    def score_some(some: slice) -> Scores:
+    def score_some(some: slice) -> None:
         starts = sentences.starts[some.start : some.stop + 1]
-        return _score(model, ids[starts[0] : starts[-1]], starts[:-1] - starts[0])
+        tokens, openings = slice(starts[0], starts[-1]), starts[:-1] - starts[0]
+        logprobs, orders = scores.logprobs[tokens], scores.orders[tokens]
+        logprobs[:], orders[:] = model.levels[0].logprobs[ids[tokens]], 1
+        found = ngram_rows(model, ids[tokens], openings)
+        for index in range(1, model.order):
+            weights = model.levels[index - 1].backoffs, model.levels[index].logprobs
+            _lengthen(found[index - 1], found[index], *weights, logprobs, orders)
+        logprobs[openings], orders[openings] = 0, 0
 
-    parts = list(ordered_map(score_some, slices(len(sentences), 4096)))
-    logprobs = np.concatenate([part.logprobs for part in parts])
-    return Scores(logprobs, np.concatenate([part.orders for part in parts]))
+    in_parallel(score_some, slices(len(sentences), 2048))
+    return scores
 
 
 def ids_in(vocabulary: Vocabulary, sentences: Sentences) -> Int32s:
@@ -49,26 +56,25 @@ def ngram_rows(model: Model, ids: Int32s, starts: Int64s) -> list[Int32s]:
     """For each order, the row of the n-gram that ends at each token, or ABSENT."""
     found = [ids]
     for order in range(2, model.order + 1):
-        found.append(find(model, order, histories(found[-1], starts), ids))
+        contexts = np.roll(found[-1], 1)
+        contexts[starts] = ABSENT
+        found.append(find(model, order, contexts, ids))
     return found
 
 
-def histories(rows: Int32s, starts: Int64s) -> Int32s:
-    """The rows one token earlier, and ABSENT where a sentence starts."""
-    earlier = np.roll(rows, 1)
-    earlier[starts] = ABSENT
-    return earlier
-
-
-def _score(model: Model, ids: Int32s, starts: Int64s) -> Scores:
-    logprobs = model.levels[0].logprobs[ids].astype(np.float64)
-    orders = np.ones(len(ids), np.int32)
-    found = ngram_rows(model, ids, starts)
-    for index in range(1, model.order):
-        contexts = histories(found[index - 1], starts)
-        seen, hit = np.flatnonzero(contexts != ABSENT), np.flatnonzero(found[index] != ABSENT)
-        logprobs[seen] += model.levels[index - 1].backoffs[contexts[seen]]
-        logprobs[hit] = model.levels[index].logprobs[found[index][hit]]
-        orders[hit] = index + 1
-    logprobs[starts], orders[starts] = 0, 0
-    return Scores(logprobs, orders)
+@kernel
+def _lengthen(
+    shorter: Int32s,
+    longer: Int32s,
+    backoffs: Float32s,
+    listed: Float32s,
+    logprobs: Float64s,
+    orders: Int32s,
+) -> None:
+    """Take scores up one order, given the rows of both orders that end at each token."""
+    for token in range(1, len(logprobs)):
+        if longer[token] != ABSENT:
+            logprobs[token] = listed[np.uint32(longer[token])]
+            orders[token] += 1
+        elif shorter[token - 1] != ABSENT:
+            logprobs[token] += backoffs[np.uint32(shorter[token - 1])]
