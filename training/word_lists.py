@@ -1,4 +1,4 @@
-"""Make the word lists of Mandarin, Cantonese and Standard Chinese, and the table of Cantonese terms.
+"""Make the Mandarin, Cantonese and Standard Chinese word lists, and the Cantonese terms.
 
 Usage: python -m training.word_lists DATA
 
@@ -86,7 +86,9 @@ def write_terms(cantonese: list[Counter[str]], standard: list[Counter[str]]) -> 
         return lambda word: [(c[word] + added) / n for c, n in zip(texts, sizes, strict=True)]
 
     in_cantonese, in_standard = rates(cantonese, 0), rates(standard, 1)
-    rows = ["# Uses per million words: LIHKG, OpenRice, Wikipedia, and the most in Standard Chinese."]
+    rows = [
+        "# Uses per million words: LIHKG, OpenRice, Wikipedia, and the most in Standard Chinese."
+    ]
     for word, _ in sorted(cantonese[0].items(), key=lambda item: (-item[1], item[0])):
         found, usual = in_cantonese(word), max(in_standard(word))
         if all(rate >= ratio * usual for rate, ratio in zip(found, TERM_RATIOS, strict=True)):

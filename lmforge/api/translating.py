@@ -65,7 +65,9 @@ def learn_rules(
     with replacing_file(output, inputs=names) as file:
         rule_set = learning.learn_rules(pairs, classes)
         if not rule_set.rules:
-            raise UserError("no change recurs in these pairs, so there are no rules; give more pairs")
+            raise UserError(
+                "no change recurs in these pairs, so there are no rules; give more pairs"
+            )
         file.write(format_rules(rule_set).encode())
     return rule_set
 

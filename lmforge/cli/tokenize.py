@@ -35,7 +35,14 @@ def tokenize(
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
     print_lines(
         tokenizing.tokenize(
-            files, units, locale, words=words, model=model, pieces=pieces, options=options, drops=drops
+            files,
+            units,
+            locale,
+            words=words,
+            model=model,
+            pieces=pieces,
+            options=options,
+            drops=drops,
         )
     )
     report_drops(drops)

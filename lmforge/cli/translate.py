@@ -28,7 +28,12 @@ def translate(
     if as_json:
         for source, text, count, firings in results:
             fired = [
-                {"rule": str(f.rule), "number": f.number + 1, "gain": f.rule.gain, "offset": f.offset}
+                {
+                    "rule": str(f.rule),
+                    "number": f.number + 1,
+                    "gain": f.rule.gain,
+                    "offset": f.offset,
+                }
                 for f in firings or ()
             ]
             counted = {} if count is None else {"count": count / ONE}

@@ -1,112 +1,104 @@
 """Learn a rule set from pairs of Standard Chinese and Cantonese sentences."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
 
+from lmforge.core.errors import UserError
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
-from lmforge.tokenize.segmenter import Segmenter
 from lmforge.tokenize.word_list import packaged_words, shipped_words
 from lmforge.translate.classes import DEFAULT_CLASSES, word_classes
-from lmforge.translate.examples import Example, Pattern, Words
-from lmforge.translate.rules import EDGE, EDGE_MARKS, Neighbour, RuleSet
-from lmforge.translate.search import Candidate, Score, best_rules
+from lmforge.translate.evidence import Judge
+from lmforge.translate.examples import Example, Words
+from lmforge.translate.rules import EDGE_MARKS, MOST_CLASSES, Neighbour, RuleSet
+from lmforge.translate.search import best_rules
 from lmforge.translate.translator import rule_segmenter
 
-P = dict(g0=2, g1=3, g2=4, prec=0.3, holds=2, pairw=20, cw=50, dprec=0.5, minc=5, absorb=10, dholds=4, iholds=3, k=3, rho=1, dfree=5e-5, dcls=0, hn=0.5, formal=3)
+# The word list is mostly Standard Chinese, with enough of the other two to know their words.
+_CANTONESE_WEIGHT, _FEWEST_CANTONESE_USES = 0.02, 5
+_PAIR_WEIGHT = 20
+# A word that is more formal than this has no class, so it is spared what was learned in speech.
+_MOST_FORMAL = 3
+_NO_CLASS = "<no class>"
+_NEIGHBOURING_MARKS = ("？", "！", "，")
+# Dictionaries write faan1, "back" or "again", as 翻. People type 返.
+_IN_DICTIONARIES, _AS_TYPED = "翻", "返"
 
 
 def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES) -> RuleSet:
+    """From text in Hong Kong's spelling. The order of the pairs does not matter."""
+    if not 0 <= classes <= MOST_CLASSES:
+        raise UserError(f"cannot make {classes} word classes; ask for 0 to {MOST_CLASSES}")
     standard = packaged_words("lmforge.translate", "standard_words")
-    counts = _word_list(standard, pairs)
+    cantonese = shipped_words(YUE_HK.language)
+    pairs = [(source, _as_typed(source, target, cantonese)) for source, target in pairs]
+    counts = _word_list(standard, cantonese, (side for pair in pairs for side in pair))
     segmenter = rule_segmenter(counts)
-    segmented = [(segmenter.segment(s), segmenter.segment(c)) for s, c in pairs]
-    rule_set = _with_classes(counts, [side for pair in segmented for side in pair], classes, standard)
 
     @cache
-    def listed(word):
-        return word in counts and is_han(word)
+    def split(text: str) -> Words:
+        return tuple(segmenter.segment(text))
+
+    @cache
+    def listed(word: str) -> bool:
+        return word in counts
+
+    sources, targets = [split(source) for source, _ in pairs], [split(t) for _, t in pairs]
+    judge = Judge(standard, cantonese, Counter(w for words in sources for w in words), split)
+    uses = Counter(word for words in sources + targets for word in words)
+    known = {
+        w for w, n in uses.items() if n > 1 and listed(w) and judge.formality(w) < _MOST_FORMAL
+    }
+    rule_set = RuleSet((), counts, _classes(sources + targets, known, classes) if classes else {})
 
     @cache
     def names(word: str) -> tuple[Neighbour, ...]:
-        number = rule_set.class_of(word)
-        general = (None, number) if classes or number == EDGE else (None,)
-        return (*general, word) if listed(word) or word in ("？", "！") else general
+        itself = word if listed(word) or word in _NEIGHBOURING_MARKS else None
+        return tuple(dict.fromkeys((None, rule_set.class_of(word), itself)))
 
-    @cache
-    def split(target: str) -> Words:
-        return tuple(segmenter.segment(target))
-
-    uses = Counter(w for s, _ in segmented for w in s)
-    ns, nu = sum(standard.values()), uses.total()
-    yue = shipped_words("yue"); ny = sum(yue.values())
-    from lmforge.translate.terms import cantonese_terms
-    from math import log2
-    terms = cantonese_terms()
-
-    def rho(w):
-        return standard.get(w, 0) / ns * nu / (uses[w] + 1)
-
-    @cache
-    def needs(source, text):
-        target = split(text)
-        r = min(map(rho, source), default=0)
-        cant = any(w in terms for w in target)
-        if source and target and min(yue.get(w, 0) for w in target) / ny * P["absorb"] < min(standard.get(w, 0) for w in source) / ns:
-            return 30, .5
-        if not target:
-            return P["dholds"] + P["k"] * log2(max(r, 1)), P["dprec"]
-        if not source:
-            return P["iholds"], P["prec"]
-        if r > P["rho"]:
-            return (2, .6) if cant else (2 + P["k"] * log2(r / P["rho"]), .5)
-        return 2, P["prec"]
-
-    def trusted(candidate, score):
-        (source, after, before), text = candidate
-        n = (after is not None) + (before is not None)
-        if score.gain < (P["g0"], P["g1"], P["g2"])[n]:
-            return False
-        if not text and not n and min(standard.get(w, 0) for w in source) / ns > P["dfree"]:
-            return False
-        if not text and P["dcls"] and rule_set.other_class in (after, before):
-            return False
-        holds, prec = needs(source, text)
-        if text and score.holds >= 30:
-            prec = .2
-        return score.holds >= holds + n * P["hn"] and score.holds >= prec * score.fits
-
-    examples = [Example(("", *s, ""), c, listed) for s, c in segmented]
-    return replace(rule_set, rules=tuple(best_rules(examples, names, split, trusted)))
+    examples = [Example(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)]
+    return replace(rule_set, rules=tuple(best_rules(examples, names, split, judge.trusts)))
 
 
-def _word_list(standard, pairs):
-    counts = Counter({word: int(n) for word, n in standard.items()})
-    for word, n in shipped_words(YUE_HK.language).items():
-        if n >= P["minc"]:
-            counts[word] += max(1, int(n) // P["cw"])
-    segmenter = rule_segmenter(counts)
-    used = Counter(word for pair in pairs for side in pair for word in segmenter.segment(side))
-    for word, n in used.items():
-        if is_han(word) and (word in counts or n > 1 or len(word) == 1):
-            counts[word] += n * P["pairw"]
+def _as_typed(source: str, target: str, cantonese: Mapping[str, float]) -> str:
+    """Except where 翻 means "turn over": in the source too, or in a word such as 翻版."""
+
+    def is_meant(i: int) -> bool:
+        words = (target[max(i - 1, 0) : i + 1], target[i : i + 2])
+        return any(
+            cantonese.get(word, 0) > cantonese.get(word.replace(_IN_DICTIONARIES, _AS_TYPED), 0)
+            for word in words
+        )
+
+    if _IN_DICTIONARIES in source:
+        return target
+    return "".join(
+        _AS_TYPED if c == _IN_DICTIONARIES and not is_meant(i) else c for i, c in enumerate(target)
+    )
+
+
+def _word_list(
+    standard: Mapping[str, float], cantonese: Mapping[str, float], sentences: Iterable[str]
+) -> dict[str, float]:
+    counts = dict(standard)
+    for word, n in cantonese.items():
+        if n >= _FEWEST_CANTONESE_USES:
+            counts[word] = counts.get(word, 0) + max(1, int(n * _CANTONESE_WEIGHT))
+    for word, n in Counter(rule_segmenter(counts).segment("\n".join(sentences))).items():
+        if all(map(is_han, word)) and (word in counts or n > 1 or len(word) == 1):
+            counts[word] = counts.get(word, 0) + n * _PAIR_WEIGHT
     return counts
 
 
-def _with_classes(counts, sentences, classes, standard):
-    if not classes:
-        return RuleSet((), counts, {})
-    uses = Counter(word for words in sentences for word in words)
-    scale = uses.total() / sum(standard.values())
-    clauses = [[]]
-    for words in sentences:
-        for word in (*words, "\n"):
-            if word not in EDGE_MARKS:
-                clauses[-1].append(word if uses[word] > 1 and word in counts and standard.get(word, 0) * scale < P['formal'] * uses[word] else "?")
-            elif clauses[-1]:
-                clauses.append([])
-    found = word_classes(filter(None, clauses), classes)
-    other = found.pop("?", 1)
-    return RuleSet((), counts, found, other)
+def _classes(sentences: Iterable[Words], known: set[str], count: int) -> dict[str, int]:
+    """Both languages share the classes, since a sentence is part of each while rules apply."""
+    clauses = (
+        [word if word in known else _NO_CLASS for word in clause]
+        for words in sentences
+        for is_edge, clause in groupby(words, EDGE_MARKS.__contains__)
+        if not is_edge
+    )
+    return {word: n for word, n in word_classes(clauses, count).items() if word in known}

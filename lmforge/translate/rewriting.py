@@ -19,6 +19,7 @@ NUMBER, SHIFT, AFTER, BEFORE, SOURCE, TARGET, END = range(7)
 # The columns of a word in a clause. One that a rule wrote has no text of its own: SIZE is 0.
 WORD, START, SIZE = range(3)
 _ANY = -1  # a neighbour is this, a word's number, or -2 - class
+_NO_CLASS = -1  # which that formula turns into _ANY, so no class fits it
 
 
 class RuleTable(NamedTuple):
@@ -49,9 +50,10 @@ def rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
         words += (numbers[word] for word in rule.source + rule.target)
         neighbours = code(rule.after), code(rule.before)
         rows.append((key, number, shift, *neighbours, source, target, len(words)))
+    classes = [*map(rule_set.class_of, numbers), EDGE, None]
     filed = np.array(sorted(rows), np.int32).reshape(-1, 8)
     return RuleTable(
-        np.array([*map(rule_set.class_of, numbers), EDGE, rule_set.other_class], np.int32),
+        np.array([_NO_CLASS if n is None else n for n in classes], np.int32),
         np.searchsorted(filed[:, 0], np.arange(len(numbers) + 2)).astype(np.int32),
         filed[:, 1:].copy(),
         np.array(words, np.int32),
@@ -114,7 +116,11 @@ def rewrite(
             if best == len(rules):
                 break
 
-            source, target, end = rules[best_row, SOURCE], rules[best_row, TARGET], rules[best_row, END]
+            source, target, end = (
+                rules[best_row, SOURCE],
+                rules[best_row, TARGET],
+                rules[best_row, END],
+            )
             rewritten = np.zeros((size * (1 + end - target), 3), np.int64)
             filled = free = 0
             for i in range(size):

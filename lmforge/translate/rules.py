@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 SHIPPED = "cantonese.rules"
 EDGE = 0  # the class of the marks that end a clause, and of a line's two ends
 EDGE_MARKS = frozenset("，。！？；：…,!?;\n")
-MOST_CLASSES = 1000
+MOST_CLASSES = 100
 
 # A neighbour is a word, a class, or anything.
 Neighbour = str | int | None
@@ -30,8 +30,6 @@ _PREAMBLE = """\
 # A neighbour is a word, a class such as <3>, or the <edge> of a clause. A rule's gain is the
 # number of character edits that it saved in the training pairs.
 """
-_WORDS_PREAMBLE = "# Word, count and class. <other> gives its class to every word that has none.\n"
-_OTHER = "<other>"
 _VERSION = re.compile(r"lmforge rules (\d{1,9})")
 _RULE = re.compile(
     r"(?P<verb>replace|delete|insert) (?P<words>.+?)(?: with (?P<target>.+?))?"
@@ -77,18 +75,17 @@ class RuleSet:
     rules: tuple[Rule, ...]
     counts: Mapping[str, float]
     classes: Mapping[str, int]
-    other_class: int = 1
 
-    def class_of(self, word: str) -> int:
+    def class_of(self, word: str) -> int | None:
         if not word or word in EDGE_MARKS:
             return EDGE
-        return self.classes.get(word, self.other_class)
+        return self.classes.get(word)
 
 
 def format_rules(rule_set: RuleSet) -> str:
     lines = [f"lmforge rules {FORMAT_VERSION}", _PREAMBLE, "[rules]"]
     lines += (f"{r}" if r.gain is None else f"{r}  # gain {r.gain}" for r in rule_set.rules)
-    lines += ("", "[words]", f"{_WORDS_PREAMBLE}{_OTHER} <{rule_set.other_class}>")
+    lines += ("", "[words]", "# Word, count, and class if it has one.")
     for word, count in sorted(rule_set.counts.items(), key=lambda item: (-item[1], item[0])):
         number = rule_set.classes.get(word)
         lines.append(f"{word} {count:.15g}" + (f" <{number}>" if number else ""))
@@ -116,8 +113,7 @@ def parse_rules(text: str, name: str) -> RuleSet:
         except ValueError as error:
             raise located(str(error), name, number) from None
 
-    other_class = classes.pop(_OTHER, 1)
-    used = {EDGE, other_class, *classes.values()}
+    used = {EDGE, *classes.values()}
     written: set[str] = set()
     for number, rule in rules.items():
         for word in rule.sought():
@@ -128,7 +124,7 @@ def parse_rules(text: str, name: str) -> RuleSet:
             if isinstance(neighbour, int) and neighbour not in used:
                 raise located(f"no word under [words] has the class <{neighbour}>", name, number)
         written.update(rule.target)
-    return RuleSet(tuple(rules.values()), counts, classes, other_class)
+    return RuleSet(tuple(rules.values()), counts, classes)
 
 
 @cache
@@ -191,11 +187,11 @@ def _parse_class(text: str, expected: str) -> int:
 
 def _parse_word(line: str, counts: dict[str, float], classes: dict[str, int]) -> None:
     word, *rest = line.split()
-    if word != _OTHER:
-        if word in ("replace", "delete", "insert") and rest and not _COUNT.fullmatch(rest[0]):
-            raise ValueError("this rule is among the words; move it above the line [words]")
-        if not 1 <= len(rest) <= 2 or not _COUNT.fullmatch(rest[0]) or not float(rest[0]):
-            raise ValueError("write a word, a count above 0 and perhaps a class, as in '今日 50 <3>'")
-        counts[word] = counts.get(word, 0) + float(rest.pop(0))
-    if rest:
-        classes[word] = _parse_class(" ".join(rest), "the line may end in")
+    counted = bool(rest and _COUNT.fullmatch(rest[0]) and float(rest[0]))
+    if word in ("replace", "delete", "insert") and not counted:
+        raise ValueError("this rule is among the words; move it above the line [words]")
+    if not counted:
+        raise ValueError("write a word, a count above 0 and perhaps a class, as in '今日 50 <3>'")
+    counts[word] = counts.get(word, 0) + float(rest[0])
+    if rest[1:]:
+        classes[word] = _parse_class(" ".join(rest[1:]), "the line may end in")
