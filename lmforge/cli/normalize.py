@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,7 @@ def normalize(
     from lmforge.core.batch import Drops
     from lmforge.core.reading import ReadOptions
 
+    gc.set_threshold(100_000)  # spans are many and small, and make no cycles to collect
     explaining = json or readings is not None
     if script_only and (explaining or exceptions):
         raise UserError(

@@ -90,5 +90,5 @@ class Classifier:
         return line.spans
 
     def _add_han(self, line: Line, text: str) -> None:
-        if han := _NOT_HAN.sub("", text):
+        if text and (han := _NOT_HAN.sub("", text)):
             line.spans.append(Span("han", han, self.locale.language))

@@ -13,7 +13,7 @@ from lmforge.grammars.tables import alternatives
 from lmforge.normalize.classes.names import users_names
 from lmforge.normalize.classes.urls import host_parts
 from lmforge.normalize.classify import Classifier
-from lmforge.normalize.clean import clean
+from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean
 from lmforge.normalize.foreign import is_foreign
 from lmforge.normalize.personal import personal_data
 from lmforge.normalize.script import convert
@@ -25,7 +25,9 @@ MAX_READINGS = 100
 REMEMBERED_SPANS = 1 << 17
 
 _SILENT = Dropped("nothing to say")
-_ALL_HAN = re.compile(f"[{HAN}]+")
+_MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
+_ONLY_HAN = re.compile(f"[{HAN}{_MUTE}]*")
+_MUTE_MARK = re.compile(f"[{_MUTE}]")
 _LETTER = re.compile("[a-z](?:'s)?")
 
 
@@ -91,8 +93,10 @@ class Normalizer:
 
     def _parts(self, written: str) -> list[Span] | str | Dropped:
         """The spans to say or, for plain Han text, which is most text, the reading itself."""
-        if _ALL_HAN.fullmatch(written) and not self.exceptions:
-            return written
+        if _ONLY_HAN.fullmatch(written) and (
+            not self.exceptions or self._classifier.exceptions.initials.isdisjoint(written)
+        ):
+            return _MUTE_MARK.sub("", written) or _SILENT
         if is_foreign(written) and is_foreign(self._less_exceptions(written)):
             return Dropped("other language")
         return self.spans(written)

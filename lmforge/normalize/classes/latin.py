@@ -118,9 +118,10 @@ def _word(found: re.Match[str], line: Line) -> Span:
     if not text[1:].islower() and len(text) > 11 and not is_word(text.lower()):
         text = re.split("(?<=[a-z]{2})(?=[A-Z])", text[:40], maxsplit=1)[0]
     stem, apostrophe, ending = text.lower().partition("'")
-    in_a_code = line.character(found.start() - 1).isdigit() or line.character(found.end()).isdigit()
-    spelled = is_spelled(stem.upper() if in_a_code and len(stem) == 2 else stem)
-    spelled = spelled and not (apostrophe and ending != "s")
+    in_a_code = len(stem) == 2 and (
+        line.character(found.start() - 1).isdigit() or line.character(found.end()).isdigit()
+    )
+    spelled = is_spelled(stem.upper() if in_a_code else stem) and not (apostrophe and ending != "s")
     return Span("letters" if spelled else "word", text, ENGLISH)
 
 

@@ -47,8 +47,8 @@ def _stands_alone(line: Line, start: int, end: int) -> bool:
 
 def listed_name(line: Line, start: int) -> Span | None:
     """A name of the shipped list, unless it is part of something else: 7-11月, 4km, DR650."""
-    name = _shipped(ENGLISH if line.is_english else line.locale.language).match(line, start)
-    if name is None:
+    names = _shipped(ENGLISH if line.is_english else line.locale.language)
+    if line.text[start] not in names.initials or not (name := names.match(line, start)):
         return None
     end, previous = start + len(name.text), line.character(start - 1)
     after = line.after(end)

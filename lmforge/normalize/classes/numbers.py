@@ -67,6 +67,8 @@ def _in_a_name(number: Number) -> Span | None:
         line.character(end).isascii() and after.is_glued_to_code,
     )
     language = ENGLISH if line.is_english else line.locale.language
+    if not (before.is_latin or follows or leads):
+        return None
     is_flight = _AIRLINE.search(line.text, max(0, start - 3), start) or (
         follows and number.near("flight")
     )

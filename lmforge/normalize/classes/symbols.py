@@ -90,8 +90,8 @@ def _operator(found: re.Match[str], line: Line) -> Span | None:
 def _plus(found: re.Match[str], line: Line) -> Span | None:
     """Some logs write + for a space, so it is said only in a sum, or at the end of a name."""
     start, end = found.span()
-    is_sum = _ADDEND.match(line.text, end) or _SUM.match(line.text, end)
-    if is_sum and _follows_amount(line, start) and line.last_kind != "year":
+    may_add = line.last_kind != "year" and _follows_amount(line, start)
+    if may_add and (_ADDEND.match(line.text, end) or _SUM.match(line.text, end)):
         return symbol("+", "plus", line.spans[-1].language)
     if line.last_end != start or line.character(end) not in "\n )）":
         return None
