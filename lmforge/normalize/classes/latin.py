@@ -4,7 +4,8 @@ import re
 
 from lmforge.grammars.tables import rows, word_sets
 from lmforge.normalize.classes.capitals import is_spelled, is_word
-from lmforge.normalize.context import Line, Recogniser
+from lmforge.normalize.classes.patterns import any_of, pattern
+from lmforge.normalize.context import Line, Neighbour, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
 _MONTHS = {row["en"][:3]: row["en"] for row in rows("months")}
@@ -42,41 +43,38 @@ def _saint_or_street(found: re.Match[str], line: Line) -> Span | None:
 
 def _short_month(found: re.Match[str], line: Line) -> Span | None:
     """Dec 25 and 25 Dec, but not Jan Lamb."""
-    if (
-        line.before(found.start()).word.isdigit()
-        or line.after(found.end()).word.isdigit()
-        or line.last_kind == "ordinal"
-    ):
+    beside = line.before(found.start()), line.after(found.end())
+    if line.last_kind == "ordinal" or any(neighbour.word.isdigit() for neighbour in beside):
         return span("name", found[0], ENGLISH, spoken=_MONTHS[found[0][:3].lower()])
     return None
 
 
 def _roman(found: re.Match[str], line: Line) -> Span | None:
-    """Diablo IV and 第II期 are numbered; Xi, Model X and IV drip are not."""
-    numeral = found[0].upper()
     before, after = line.before(found.start()), line.after(found.end())
-    is_cued = bool(before.cues & {"numbered", "monarch", "ordinal"})
-    if line.character(found.start() - 1).isdigit() and found[0] not in ("ii", "iii", "II", "III"):
+    if not _is_numeral(found, line, before, after):
         return None
-    is_plain = found[0] in ("ii", "iii", "vii", "viii") or (len(numeral) > 1 and found[0].isupper())
-    is_item = line.character(found.start() - 1) in "(（" and line.character(found.end()) in ")）"
-    is_named = (
-        found[0].islower()
-        or before.word.isalnum()
-        or (after.is_han and not after.spaced and bool(after.cues))
-    )
-    if not (
-        is_cued
-        or (is_item and numeral != "X")
-        or (is_plain and is_named and numeral not in ("XX", "XXX"))
-    ):
-        return None
-    if found[0] in ("i", "I") and after.is_latin:
-        return None
+    numeral = found[0].upper()
     if "monarch" in before.cues:
         return span("regnal", found[0], ENGLISH, numeral=numeral)
-    in_chinese = line.has_han and not (before.is_latin and (after.is_latin or is_cued))
-    return span("roman", found[0], line.locale.language if in_chinese else ENGLISH, numeral=numeral)
+    in_english = (
+        not line.has_han or "numbered" in before.cues or (before.is_latin and after.is_latin)
+    )
+    return span("roman", found[0], ENGLISH if in_english else line.locale.language, numeral=numeral)
+
+
+def _is_numeral(found: re.Match[str], line: Line, before: Neighbour, after: Neighbour) -> bool:
+    """Diablo IV, 第II期 and (iv) are numbered; Xi, Model X and IV drip are not."""
+    text, previous = found[0], line.character(found.start() - 1)
+    if text in ("ii", "iii", "vii", "viii"):
+        return True
+    if previous.isdigit():  # 12V and 4X
+        return text in ("II", "III")
+    if previous in "(（" and line.character(found.end()) in ")）":
+        return text not in "xX"
+    if before.cues & {"numbered", "monarch", "ordinal"}:
+        return not (text in "iI" and after.is_latin)
+    has_a_noun = before.word.isalnum() or (after.is_han and bool(after.cues) and not after.spaced)
+    return has_a_noun and text.isupper() and len(text) > 1 and text not in ("XX", "XXX")
 
 
 def _capitals(found: re.Match[str], line: Line) -> Span:
@@ -130,12 +128,9 @@ _ROMAN = r"(?=[xvi])x{0,3}(?:ix|iv|v?i{0,3})(?<=[xvi])"
 WORDS: list[Recogniser] = [
     (re.compile(r"(?<![A-Za-z])(?:v\.?s|V\.?[Ss])\.?(?![A-Za-z])"), _versus),
     (re.compile(r"(?<![A-Za-z0-9])[Ss]t(?:\.|(?= |$))"), _saint_or_street),
-    (
-        re.compile(rf"(?<![a-z])(?:sept|{'|'.join(_MONTHS)})(?![a-z])", re.IGNORECASE | re.ASCII),
-        _short_month,
-    ),
+    (pattern(rf"(?<![a-z])(?:sept|{any_of(_MONTHS)})(?![a-z])"), _short_month),
     (re.compile(r"(?<= )(?:OR|AND)(?= )"), _boolean),
-    (re.compile(r"(?<![a-z])no\.(?= ?\d)", re.IGNORECASE), _number_sign),
+    (pattern(r"(?<![a-z])no\.(?= ?\d)"), _number_sign),
     (re.compile(rf"(?<![A-Z])(?i:{_ROMAN}(?![a-z0-9']|-[a-z]))", re.ASCII), _roman),
     (re.compile(rf"(?P<letters>[A-Z]{{2,}})(?:s(?![a-z])|{_POSSESSIVE})"), _capitals),
     (re.compile(rf"[A-Za-z][a-z]*(?:[A-Z][a-z]+){{0,4}}{_POSSESSIVE}"), _word),

@@ -25,12 +25,12 @@ _URL = re.compile(
     rf"(?<![a-z0-9])(?P<scheme>{_SCHEME}(?:[\w.%:-]{{1,80}}@)?)?(?P<host>(?!www[。,，]){_HOST})",
     _FLAGS,
 )
-# Han characters belong to a path only where they open one of its parts. In the path itself, + is
-# a log's space.
-_PART = rf"(?:(?<=[/=#_+-])[{HAN}]+)"
-_TAIL = re.compile(
-    rf"(?:[:：]\d{{2,5}}(?!\d))?(?:[/\\](?:[!$-*,->@-~]|{_PART})*)?(?:[?#](?=[!-~])(?:[!-~]|{_PART})*)?"
-)
+# Han characters belong to a URL where they open or close one of its parts. A + in a path may be a
+# log's space, so it belongs only if more of a URL follows.
+_PART = rf"(?:(?<=[/=#_+-])[{HAN}]+|[{HAN}]{{1,40}}(?=[\w-]{{0,40}}/))"
+_PATH = rf"[/\\](?:[!$-*,->@-~]|\+(?=[!-~]{{0,80}}[/.=%])|{_PART})*"
+_PARAMETERS = rf"[?#](?=[!-~])(?:[!-~]|{_PART})*"
+_TAIL = re.compile(rf"(?:[:：]\d{{2,5}}(?!\d))?(?:{_PATH})?(?:{_PARAMETERS})?", re.ASCII)
 
 
 def _url(found: re.Match[str], line: Line) -> Span | None:
@@ -78,7 +78,7 @@ def _unspoken(found: re.Match[str], line: Line) -> Span:
 
 _VALUE = r"[!-*,-~]"
 _OPERATOR = re.compile(
-    rf"(?<![a-z0-9])(?:(?:{any_of(_LISTS['operator'])})[:：]{_VALUE}+"
+    rf"(?<![a-z0-9])(?:(?-i:{any_of(_LISTS['operator'])})[:：]{_VALUE}+"
     rf"|(?:site|inurl|filetype)[:：][ +]?(?:{_VALUE}+|[{HAN}]*)"
     rf"|(?:{any_of(_LISTS['prefix'])})[:：])",
     _FLAGS,
