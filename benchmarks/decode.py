@@ -41,6 +41,9 @@ size = 1_000_000
 
 [rescoring]
 units = []
+
+[evaluate]
+decode = 0
 """
 
 

@@ -59,7 +59,7 @@ def from_posteriors(
     check_posteriors(posteriors.shape, posteriors.dtype, tokens)
     scores = np.asarray(posteriors, np.float32).reshape(-1, tokens)
     # Logits are all but never within [0, 1] throughout, and log-probabilities only for one token.
-    if scores.size and scores.min() >= 0 and scores.max() <= 1:
+    if scores.size and scores.min() >= 0 and scores.max() < 1.01:
         with np.errstate(divide="ignore"):
             scores = np.log(scores)
     peaks = scores.max(axis=1, keepdims=True)

@@ -105,7 +105,7 @@ def reach(
 
 @kernel
 def best_paths(
-    lattice: Lattice, fst: Fst, lm_scale: float, count: int, beam: float
+    lattice: Lattice, fst: Fst, lm_scale: float, count: int, beam: float, unfinished: bool
 ) -> tuple[Float64s, Int64s, Int64s]:
     """Up to `count` paths with distinct words, best first, within `beam` of the best.
 
@@ -113,13 +113,14 @@ def best_paths(
     are returned. This is A* from the end backwards, for which the nodes' costs are an exact
     heuristic. Only the `count` best distinct endings at a node can be part of a result, which
     bounds the work however many homophones tie (Mohri and Riley's n-best strings).
+    If `unfinished`, a path may end anywhere, with no final cost.
     """
     nodes, links, _, sizes = lattice
     # (cost of the best whole path, node, cost of the ending, hash of its words, its first step)
     heap = [(np.inf, 0, 0.0, 0, NONE)]
     for index in range(sizes[FRAME], sizes[NODES]):
-        if fst.finals[nodes[index].state] < np.inf:
-            final = lm_scale * fst.finals[nodes[index].state]
+        final = 0.0 if unfinished else lm_scale * fst.finals[nodes[index].state]
+        if final < np.inf:
             heapq.heappush(heap, (nodes[index].cost + final, index, final, 0, NONE))
     limit = heap[0][0] + beam
 

@@ -93,7 +93,7 @@ class Pronunciations:
                     if heard[start:end] == tokens and so_far + cost < further.get(end, math.inf):
                         further[end] = so_far + cost
             reached = self._after_silence(further, heard) if self._silence else further
-        return reached[len(heard)]
+        return reached.get(len(heard), 0.0)  # nothing is known of a path that stops within a word
 
     def _after_silence(self, reached: dict[int, float], heard: tuple[int, ...]) -> dict[int, float]:
         for place, cost in list(reached.items()):

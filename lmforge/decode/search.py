@@ -67,23 +67,24 @@ class Searcher:
         """The best paths with distinct words, or none if no path reads the frames."""
         scale, bonus, beam = map(float, settings[:3])
         slack = float(settings.lattice_beam) if count > 1 else 0.0
-        # If no path is left that ends between words, the right one was pruned: look wider.
-        for width in (beam, 3 * beam):
+        fst, tokens, paths = self._graph.fst, len(self._graph.tokens), []
+        # If no path ends between words, the right one may have been pruned: look wider. Failing
+        # that, the audio stops within a word, and the words before it are still wanted.
+        for width, unfinished in ((beam, False), (2 * beam, False), (beam, True)):
             self._fill(frames, Settings(scale, bonus, width, settings.max_active, slack))
             costs, starts, arcs = best_paths(
-                self._lattice, self._graph.fst, scale, count, slack + _ROUNDING
+                self._lattice, fst, scale, count, slack + _ROUNDING, unfinished
             )
             if len(costs):
                 break
 
-        fst, tokens, paths = self._graph.fst, len(self._graph.tokens), []
         inputs, labels, weights = (a[arcs].tolist() for a in (fst.ilabels, fst.olabels, fst.costs))
         for cost, (start, end) in zip(costs.tolist(), pairwise(starts.tolist()), strict=True):
             outputs = [(labels[i], weights[i]) for i in range(start, end) if labels[i]]
             heard = tuple([label for label in inputs[start:end] if label < tokens])
             words = self._graph.words_of([label for label, _ in outputs])
             state = fst.targets[arcs[end - 1]] if end > start else fst.start
-            graph = sum(weights[start:end]) + float(fst.finals[state])
+            graph = sum(weights[start:end]) + (0 if unfinished else float(fst.finals[state]))
             acoustic = cost - scale * graph + bonus * len(words)
             paths.append(Path(outputs, heard, words, cost, acoustic, graph))
         return paths

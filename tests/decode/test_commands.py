@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lmforge.api.decoding import Columns, decode_posteriors, decode_syllables, tune_on_posteriors
+from lmforge.api.scoring import score
 from lmforge.core.errors import UserError
 from lmforge.core.han import mixed_tokens
 from lmforge.core.locale import YUE_HK
@@ -16,6 +17,7 @@ from lmforge.lexicon.pronounce import pronounce
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import graph_tokens
 from lmforge.pipeline.scales import read_scales
+from tests.decode.building import built
 
 QUERIES = [
     "香港天氣",
@@ -31,11 +33,10 @@ SYLLABLES = graph_tokens(phone_set(YUE_HK))
 
 
 @pytest.fixture(scope="module")
-def base(lmforge, tmp_path_factory):
+def base(tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     (folder / "log.txt").write_text("\n".join(QUERIES * 3), encoding="utf-8")
-    lmforge("build", folder / "log.txt", "-o", folder / "build")
-    return folder / "build"
+    return built(folder, '[sources.log]\npath = "log.txt"\n')
 
 
 @pytest.fixture
@@ -126,8 +127,11 @@ def test_a_line_of_text_comes_out_for_each_line_of_syllables(lmforge, base):
     assert (
         lmforge("decode", base, "--syllables", stdin=lines).stdout == "香港天氣\n\n部printer壞咗\n"
     )
-    refused = lmforge("decode", base, "--syllables", stdin="ze6\nzz9\n", fails=True)
-    assert "standard input, line 2: zz9" in refused.stderr
+
+
+def test_a_bad_syllable_is_refused_with_its_file_and_line(base, tmp_path):
+    with pytest.raises(UserError, match=r"lines\.txt, line 2: zz9"):
+        typed(base, tmp_path / "lines.txt", ["ze6", "zz9"])
 
 
 def test_nbest_lists_go_straight_into_score(lmforge, base, tmp_path):
@@ -139,7 +143,7 @@ def test_nbest_lists_go_straight_into_score(lmforge, base, tmp_path):
     (tmp_path / "hyp").write_text(listed, encoding="utf-8")
     second = next(text for key, text, _ in rows if key == "v-2")
     (tmp_path / "ref").write_text(f"u 香港天氣\nv {second}\n", encoding="utf-8")
-    figures = json.loads(lmforge("score", "ref", "hyp", "--json", cwd=tmp_path).stdout)
+    figures = score(tmp_path / "ref", tmp_path / "hyp")
     assert (figures["error_rate"], figures["oracle_error_rate"]) == (20, 0)
 
 
@@ -176,15 +180,14 @@ def test_damaged_scales_are_refused_with_the_remedy(build):
         read_scales(Build(build), "typed")
 
 
-def test_a_base_model_and_five_lines_decode_new_words_and_old(lmforge, base, tmp_path):
+def test_a_base_model_and_five_lines_decode_new_words_and_old(base, tmp_path):
     new = ["啟德體育園", "啟德體育園門票", "kpop演唱會", "啟德體育園kpop", "kpop"]
     (tmp_path / "new.txt").write_text("\n".join(new), encoding="utf-8")
     sources = f'[sources.base]\narpa = "{base / "lm.arpa"}"\n[sources.new]\npath = "new.txt"\n'
-    (tmp_path / "adapt.toml").write_text(sources, encoding="utf-8")
-    lmforge("build", tmp_path / "adapt.toml", "-o", tmp_path / "adapted")
+    adapted = built(tmp_path, sources)
 
     wanted = ["啟德體育園", "香港kpop演唱會", *QUERIES]
     lines = [" ".join(units(t)[0] if len(t) == 1 else t for t in mixed_tokens(q)) for q in wanted]
-    spoken = list(map(Build(tmp_path / "adapted").processor.spoken, wanted))
-    assert typed(tmp_path / "adapted", tmp_path / "lines.txt", lines) == spoken
+    spoken = list(map(Build(adapted).processor.spoken, wanted))
+    assert typed(adapted, tmp_path / "lines.txt", lines) == spoken
     assert typed(base, tmp_path / "lines.txt", lines[:1]) != wanted[:1]

@@ -11,6 +11,7 @@ from lmforge.core.locale import YUE_HK
 from lmforge.normalize.spelling import settle
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.recognition import evaluate_recognition, sample
+from tests.decode.building import built
 
 RECIPE = (
     '[sources.talk]\npath = "train.txt"\n[model]\nsize = 36000\n[rescoring]\nsize = "unpruned"\n'
@@ -18,7 +19,7 @@ RECIPE = (
 
 
 @pytest.fixture(scope="module")
-def figures(lmforge, tmp_path_factory):
+def figures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("talk")
     said = ("".join(words) for words in pycantonese.hkcancor().words(by_utterance=True))
     clauses = sorted(
@@ -27,10 +28,9 @@ def figures(lmforge, tmp_path_factory):
     random.Random(0).shuffle(clauses)
     dev, test, train = clauses[:150], clauses[150:500], clauses[500:]
     (folder / "train.txt").write_text("\n".join(train), encoding="utf-8")
-    (folder / "recipe.toml").write_text(RECIPE)
-    lmforge("build", folder / "recipe.toml", "-o", folder / "build")
+    build = Build(built(folder, RECIPE))
     tests = {"talk": test, "empty": []}
-    return evaluate_recognition(Build(folder / "build"), dev, tests, test, limit=1000)["tests"]
+    return evaluate_recognition(build, dev, tests, test, limit=1000)["tests"]
 
 
 @pytest.mark.parametrize("kind", ["typed", "simulated"])

@@ -167,7 +167,14 @@ def test_a_beam_that_loses_every_whole_word_is_widened():
     graph = search_graph(model, lexicon_of("long a b c", "short a"), TOKENS)
     posteriors = np.eye(len(TOKENS))[[1, 0, 0]]
     frames = from_posteriors(posteriors, len(TOKENS))
-    assert Searcher(graph).search(frames, Settings(beam=4))[0].words == ["short"]
+    assert Searcher(graph).search(frames, Settings(beam=5))[0].words == ["short"]
+
+
+def test_audio_that_stops_within_a_word_keeps_the_words_before_it():
+    model = unigram_model({"whole": -1, "cut": -1})
+    graph = search_graph(model, lexicon_of("whole a", "cut b c"), TOKENS)
+    frames = from_posteriors(np.eye(len(TOKENS))[[1, 0, 2]], len(TOKENS))
+    assert Searcher(graph).search(frames, Settings())[0].words[0] == "whole"
 
 
 def test_frames_that_no_path_reads_give_no_result():
