@@ -10,7 +10,9 @@ def test_each_record_gives_one_line_and_drops_are_counted(lmforge):
 
 def test_counts_and_exceptions_come_from_tables(lmforge, tmp_path):
     (tmp_path / "log.csv").write_text('query,count\nHSBC 2號,"1,234"\n', "utf-8")
-    (tmp_path / "said.csv").write_text("Written,Spoken\r\nhsbc,汇丰\r\n", "utf-8-sig")
+    (tmp_path / "said.csv").write_text(
+        "Our names\r\nSpoken,Written,Note\r\n汇丰,hsbc,bank\r\n", "utf-8-sig"
+    )
     options = "--column query --count-column count --exceptions said.csv --locale cmn-CN"
     assert (
         lmforge("normalize", "log.csv", *options.split(), cwd=tmp_path).stdout == "汇丰二号\t1234\n"

@@ -76,16 +76,20 @@ def _shipped(language: str) -> Names:
 def parse_exceptions(
     table: Iterable[tuple[int, list[str]]], name: str
 ) -> tuple[tuple[str, str], ...]:
-    """Numbered rows of a written form and how it is said, less any header and "# " comments."""
-    pairs = []
-    for number, row in table:
-        cells = [cell.strip() for cell in row]
-        if cells[0].startswith("# ") or [c.lower() for c in cells] == ["written", "spoken"]:
-            continue
+    """Numbered rows of a written form and how it is said. A header may name those columns."""
+    body = [(n, [cell.strip() for cell in row]) for n, row in table if not row[0].startswith("# ")]
+    for index, (_, row) in enumerate(body):
+        header = [cell.lower() for cell in row]
+        if "written" in header and "spoken" in header:
+            columns = header.index("written"), header.index("spoken")
+            body = [
+                (n, [cells[c] for c in columns if c < len(cells)]) for n, cells in body[index + 1 :]
+            ]
+            break
+    for number, cells in body:
         if len(cells) != 2 or not all(cells):
             raise located("expected two columns: a written form, and how it is said", name, number)
-        pairs.append((cells[0], cells[1]))
-    return tuple(pairs)
+    return tuple((written, spoken) for _, (written, spoken) in body)
 
 
 def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:
