@@ -4,6 +4,7 @@ Shards nominate candidates (candidates.py) and say what they expect of them (evi
 candidates are cut down in rounds, with the model fitted anew after each (refit.py).
 """
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -32,6 +33,8 @@ OverShards = Callable[[Callable[[Shard], Any]], Iterable[Any]]
 # A round drops this share of the way to a size a little under the target, so rounds get gentler.
 _ROUND = 0.3
 _AIM = 0.85
+# In a deep model few n-grams are free to go at a time, and the good ones among them must stay.
+_MOST_OF_PRUNABLE = 0.4
 _STEPS_PER_ROUND = 1
 _FINAL_STEPS = 6
 
@@ -74,7 +77,8 @@ def finish(
         fitted = fit(target, values, _STEPS_PER_ROUND)
         ranks = _ranks(target, fitted, required)
         prunable = sum(int(np.count_nonzero(rank < np.inf)) for rank in ranks)
-        drop = min(current - size, prunable, 1 + int(_ROUND * (current - _AIM * size)))
+        step = min(_ROUND * (current - _AIM * size), _MOST_OF_PRUNABLE * prunable)
+        drop = min(current - size, math.ceil(step))
         kept = best(ranks, current - drop)
         masses = [target.masses[0], *_rows(target.masses[1:], kept)]
         target = Target(subset(target.model, kept), _rows(target.joints, kept), masses)

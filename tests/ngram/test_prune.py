@@ -110,6 +110,16 @@ def test_names_survive_and_a_size_that_cannot_hold_them_is_refused():
         prune(model, masses, 17, names)
 
 
+def test_a_deep_model_keeps_the_long_ngrams_of_a_frequent_query():
+    rng = random.Random(0)
+    rare = [" ".join(str(rng.randrange(500)) for _ in range(8)) for _ in range(200)]
+    frequent = ["a x x x x x x b", "c x x x x x x d"]  # only the first word tells the last
+    model, masses = plain.trained(rare + frequent * 100, 8)
+    text = plain.sentences(frequent)
+    pruned = prune(model, masses, model.size // 2)
+    assert measure(pruned, text).perplexity < 1.02 * measure(model, text).perplexity
+
+
 def test_candidates_stay_a_fixed_multiple_of_the_size_when_all_scores_tie():
     shard = Shard(*plain.trained([f"a{n} b{n} c{n}" for n in range(3000)], 3))
     chosen = candidates(shard, cutoff_for(score_histogram(shard), 500))
