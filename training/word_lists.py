@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from importlib.resources import files
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import opencc
@@ -28,6 +28,7 @@ PACKAGE = Path(__file__).parent.parent / "lmforge"
 HAN_RUN = re.compile(f"[{HAN}]+")
 LONGEST_WORD = 4
 FEWEST_USES = 3
+CUT_POWER = 0.7  # tempers ratios that rest on few counts
 # A Cantonese term is this many times as frequent in LIHKG, OpenRice and Wikipedia as in either
 # Standard Chinese text. Asking it of all three leaves out words that belong to one's topics.
 TERM_RATIOS = (10, 10, 2)
@@ -75,7 +76,22 @@ def estimate(
     return Counter({word: n for word, n in counts.items() if n >= FEWEST_USES}), each
 
 
-def write_list(path: str, counts: Mapping[str, int]) -> None:
+def cut_factors(clauses: Iterable[list[str]]) -> dict[str, float]:
+    """How much more often two characters meet at a cut than independent words would make them."""
+    cuts = Counter(left[-1] + right[0] for words in clauses for left, right in pairwise(words))
+    ends, starts, total = Counter[str](), Counter[str](), cuts.total()
+    for pair, n in cuts.items():
+        ends[pair[0]] += n
+        starts[pair[1]] += n
+    ratios = {p: (n + 1) / (ends[p[0]] * starts[p[1]] / total + 1) for p, n in cuts.items()}
+    return {
+        pair: float(f"{ratio**CUT_POWER:.2g}")
+        for pair, ratio in ratios.items()
+        if cuts[pair] >= FEWEST_USES and not 0.5 <= ratio <= 2
+    }
+
+
+def write_list(path: str, counts: Mapping[str, float]) -> None:
     packed = gzip.compress(format_word_list(counts).encode(), mtime=0)
     (PACKAGE / path).write_bytes(packed)
 
@@ -105,6 +121,8 @@ def mandarin(data: Path, news: str) -> None:
     words = settle(news, CMN_CN).split()
     counts, _ = estimate(queries, han_words(words), Counter(), proposed - phrases(words))
     write_list("tokenize/data/words_cmn.tsv.gz", han_words(words) | counts)
+    runs = groupby(words, lambda word: HAN_RUN.fullmatch(word) is not None)
+    write_list("tokenize/data/cuts_cmn.tsv.gz", cut_factors(list(run) for han, run in runs if han))
 
 
 def cantonese(data: Path, news: str) -> None:

@@ -22,9 +22,14 @@ _UNLISTED = -50.0  # the log-probability of an unlisted mark or Latin word: belo
 class Segmenter:
     """Cuts Han text into words. A run of letters or digits stays whole; a mark stands alone."""
 
-    def __init__(self, counts: Mapping[str, float], cut_bonus: float = CUT_BONUS) -> None:
-        self.counts = counts
-        self.model = word_model(counts, cut_bonus)
+    def __init__(
+        self,
+        counts: Mapping[str, float],
+        cut_bonus: float = CUT_BONUS,
+        cut_factors: Mapping[str, float] | None = None,
+    ) -> None:
+        self.counts, self.cut_factors = counts, cut_factors or {}
+        self.model = word_model(counts, cut_bonus, self.cut_factors)
 
     def cut(self, text: str) -> tuple[Int64s, Int32s]:
         """Where each word starts, then the text's end; and each word's place in the list, or -1."""
@@ -46,6 +51,7 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
     kinds = np.zeros(size + 1, np.uint8)
     characters = np.zeros(size + 1, np.int32)
     paired = np.zeros(size + 1)  # the pair's part of p(character | the one before)
+    cut_scores = np.zeros(size + 1)
     for i in range(size):
         code = min(codes[i], CODE_POINTS - 1)
         kinds[i], characters[i] = model.kinds[code], model.characters[code]
@@ -54,6 +60,10 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
             row = np.searchsorted(model.pairs, pair)
             if row < len(model.pairs) and model.pairs[row] == pair:
                 paired[i] = model.pair_shares[row]
+            cut = np.int64(codes[i - 1]) << 32 | codes[i]
+            row = np.searchsorted(model.cuts, cut)
+            if row < len(model.cuts) and model.cuts[row] == cut:
+                cut_scores[i] = model.cut_scores[row]
 
     # From the end: the log-probability of the text from i on, and the word that it opens with.
     best = np.zeros(size + 1)
@@ -92,6 +102,7 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
             child = low + np.searchsorted(model.labels[low:high], characters[end])
             node = child if child < high and model.labels[child] == characters[end] else 0
             end += 1
+        best[start] += cut_scores[start]
 
     bounds = np.zeros(size + 1, np.int64)
     words = 0

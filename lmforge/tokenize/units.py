@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -11,14 +11,17 @@ from lmforge.core.errors import located
 from lmforge.core.han import HAN, is_han, join_words, mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.tokenize.pieces import WORD_START, Pieces
-from lmforge.tokenize.word_list import format_word_list, read_word_list, shipped_words
+from lmforge.tokenize.word_list import format_word_list, read_word_list, shipped_cuts, shipped_words
 
 if TYPE_CHECKING:
     from lmforge.tokenize.segmenter import Segmenter
 
 UNITS = ("char", "word", "subword")
 
-_KIND_FILE, _WORDS_FILE, _PIECES_FILE = "units.txt", "words.tsv", "pieces.model"
+Table = Mapping[str, float] | str
+
+_KIND_FILE, _PIECES_FILE = "units.txt", "pieces.model"
+_WORDS_FILE, _CUTS_FILE = "words.tsv", "cuts.tsv"
 _RUN = re.compile(f"[{HAN}]+|[^{HAN}\\s]+")
 
 
@@ -61,17 +64,20 @@ class CharTokenizer(Tokenizer):
 
 @dataclass(frozen=True)
 class WordTokenizer(Tokenizer):
-    """Chinese and English words, by a list of counts, or by the list shipped for a language."""
+    """Chinese and English words. Each table is given, or named by the language that ships it."""
 
-    words: Mapping[str, float] | str
+    words: Table
+    cuts: Table = field(default_factory=dict)
     units = kind = "word"
 
     @cached_property
     def _segmenter(self) -> "Segmenter":
-        return _shipped(self.words) if isinstance(self.words, str) else _segmenter(self.words)
+        if isinstance(self.words, str) and isinstance(self.cuts, str):
+            return _shared_segmenter(self.words, self.cuts)
+        return _segmenter(self.words, self.cuts)
 
-    def __reduce__(self) -> tuple[type, tuple[Mapping[str, float] | str]]:
-        return WordTokenizer, (self.words,)
+    def __reduce__(self) -> tuple[type, tuple[Table, Table]]:
+        return WordTokenizer, (self.words, self.cuts)
 
     def tokenize(self, spoken: str) -> list[str]:
         return " ".join(self._segmenter.segment(spoken)).split()
@@ -79,6 +85,7 @@ class WordTokenizer(Tokenizer):
     def save(self, folder: Path) -> None:
         super().save(folder)
         (folder / _WORDS_FILE).write_text(format_word_list(self._segmenter.counts), "utf-8")
+        (folder / _CUTS_FILE).write_text(format_word_list(self._segmenter.cut_factors), "utf-8")
 
 
 @dataclass(frozen=True)
@@ -119,7 +126,7 @@ class RecogniserTokenizer(SubwordTokenizer):
 
 def word_tokenizer(locale: Locale, words: Mapping[str, float] | None = None) -> WordTokenizer:
     """A user's `words` replace the locale's list."""
-    return WordTokenizer(locale.language if words is None else words)
+    return WordTokenizer(locale.language if words is None else words, locale.language)
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
@@ -127,7 +134,8 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     if kind == CharTokenizer.kind:
         return CharTokenizer()
     if kind == WordTokenizer.kind:
-        return WordTokenizer(read_word_list((folder / _WORDS_FILE).read_text(encoding="utf-8")))
+        tables = ((folder / name).read_text("utf-8") for name in (_WORDS_FILE, _CUTS_FILE))
+        return WordTokenizer(*map(read_word_list, tables))
     for tokenizer in (SubwordTokenizer, RecogniserTokenizer):
         if kind == tokenizer.kind:
             path = folder / _PIECES_FILE
@@ -135,12 +143,13 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     raise located(f"{kind!r} is no kind of units; build again", str(folder / _KIND_FILE))
 
 
-def _segmenter(counts: Mapping[str, float]) -> "Segmenter":
+def _segmenter(words: Table, cuts: Table) -> "Segmenter":
     from lmforge.tokenize.segmenter import Segmenter  # character units need not wait for Numba
 
-    return Segmenter(counts)
+    return Segmenter(
+        shipped_words(words) if isinstance(words, str) else words,
+        cut_factors=shipped_cuts(cuts) if isinstance(cuts, str) else cuts,
+    )
 
 
-@cache
-def _shipped(language: str) -> "Segmenter":
-    return _segmenter(shipped_words(language))
+_shared_segmenter = cache(_segmenter)

@@ -6,7 +6,8 @@ characters may be a new word, whose spelling is modelled on the list's words:
     p(word) = p(new, length) * product of p(character | its place, the character before)
 
 A listed word and one more character may be a new word too, if that character often ends such
-words in the list, as 站 and 率 do. The constants were set on held-out People's Daily text.
+words in the list, as 站 and 率 do. A cut between two characters that often meet across words, such
+as 就 and 能, can be given a factor. The constants were set on held-out People's Daily text.
 """
 
 import unicodedata
@@ -24,9 +25,11 @@ from lmforge.core.han import is_han
 CODE_POINTS = 0x40000  # no later plane holds letters
 ALONE, LETTER, HAN_CHARACTER = 0, 1, 2
 LONGEST_NEW_WORD = 4
-CUT_BONUS = 3.0  # neighbours depend on each other, so a product of unigrams undervalues a cut
+CUT_BONUS = 5.0  # neighbours depend on each other, so a product of unigrams undervalues a cut
 
-_SUFFIX_WEIGHT = 3.0  # a new word has a listed stem more often than a listed word has
+_NEW_WEIGHT = 2.0  # other text has more new words than the list's own would
+_SUFFIX_POWER = 1.5  # the suffixes with the most words make more than their share of new ones
+_IDIOM_WEIGHT = 0.35  # four-character words are mostly idioms, which are seldom new
 _PLACE_PRIOR = 0.3  # the weight of a character's use in any place, against its use in this one
 _PAIR_PRIOR = 4.0  # the weight of the place alone, for each distinct character seen to follow
 # A short list says little about how often words are new, or about their stems.
@@ -48,9 +51,13 @@ class WordModel(NamedTuple):
     pairs: Int64s  # sorted: first character << 32 | second character
     pair_shares: Float64s  # by pair: its part of p(second | first)
     place_shares: Float64s  # by first character: the part that is left to `places`
+    cuts: Int64s  # sorted: the code point before a cut << 32 | the one after
+    cut_scores: Float64s  # by cut: the log of its factor
 
 
-def word_model(counts: Mapping[str, float], cut_bonus: float) -> WordModel:
+def word_model(
+    counts: Mapping[str, float], cut_bonus: float, cut_factors: Mapping[str, float]
+) -> WordModel:
     """From positive counts. Words are numbered in the mapping's order."""
     alphabet = sorted({c for word in counts for c in word if ord(c) < CODE_POINTS - 1})
     known = set(alphabet)
@@ -72,9 +79,10 @@ def word_model(counts: Mapping[str, float], cut_bonus: float) -> WordModel:
     ranked = sorted(counts[word] for word in han) or [1]
     spelled = [[nodes[c] for c in word] for word in han]
     # Good-Turing: words are new about as often as they have the list's lowest count.
-    new = min(max(ranked.count(ranked[0]), 1) * ranked[0] / total, _MOST_NEW)
+    new = _NEW_WEIGHT * min(max(ranked.count(ranked[0]), 1) * ranked[0] / total, _MOST_NEW)
     endings = [nodes[word[-1]] for word in han if len(word) > 2 and word[:-1] in counts]
     suffixes = np.bincount(np.array(endings, np.int64), minlength=first_deep)
+    cuts = sorted(cut_factors)
     return WordModel(
         _kinds(),
         characters,
@@ -83,8 +91,10 @@ def word_model(counts: Mapping[str, float], cut_bonus: float) -> WordModel:
         np.array([numbers.get(spelling, -1) for spelling in spellings], np.int32),
         cut_bonus * frequencies / total,
         _places(spelled, first_deep, cut_bonus * new),
-        cut_bonus * _SUFFIX_WEIGHT * new * suffixes / max(len(han), _FEWEST_STEMS) ** 2,
+        cut_bonus * new * suffixes**_SUFFIX_POWER / max(len(han), _FEWEST_STEMS) ** 2,
         *_pairs(spelled, first_deep),
+        np.array([ord(left) << 32 | ord(right) for left, right in map(tuple, cuts)], np.int64),
+        np.log(np.array([cut_factors[cut] for cut in cuts], np.float64)),
     )
 
 
@@ -98,6 +108,7 @@ def _places(spelled: list[list[int]], alphabet: int, new: float) -> Float64s:
     prior = _PLACE_PRIOR * lengths[:, None] + 100
     places: Float64s = (seen + prior * anywhere[:, None, None]) / (lengths[:, None] + prior)
     places[:, :, 0] *= new * (lengths + 1) / (lengths.sum() + LONGEST_NEW_WORD)
+    places[:, LONGEST_NEW_WORD, 0] *= _IDIOM_WEIGHT
     return places
 
 

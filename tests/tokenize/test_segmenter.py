@@ -54,6 +54,12 @@ def test_counts_settle_an_overlap():
     assert Segmenter(words | {"研究生": 500, "命": 500}).segment("研究生命") == ["研究生", "命"]
 
 
+def test_a_cuts_factor_can_outweigh_a_listed_word():
+    words = {"就": 50, "能": 50, "就能": 30, "去": 50}
+    assert Segmenter(words, 1).segment("就能去") == ["就能", "去"]
+    assert Segmenter(words, 1, {"就能": 4.0}).segment("就能去") == ["就", "能", "去"]
+
+
 def test_an_unlisted_word_is_found_between_listed_ones():
     segmenter = Segmenter({"我": 900, "去": 500, "玩": 300, "香港": 9, "九龍": 1, "沙田": 1})
     assert segmenter.segment("我去澳門玩") == ["我", "去", "澳門", "玩"]

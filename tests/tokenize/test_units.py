@@ -49,6 +49,7 @@ def recogniser_model(**options):
 MAKERS = {
     "char": CharTokenizer,
     "shipped words": lambda: word_tokenizer(YUE_HK),
+    "Mandarin words": lambda: word_tokenizer(CMN_CN),
     "own words": lambda: word_tokenizer(YUE_HK, {"天氣": 2.5, "香港": 1}),
     "subword": lambda: SubwordTokenizer(learn_pieces((query, ONE) for query in QUERIES)),
     "recogniser": lambda: RecogniserTokenizer(Pieces(recogniser_model())),
@@ -99,9 +100,10 @@ def test_the_shipped_lists_have_the_locales_spelling(locale):
 def test_learned_pieces_follow_counts_and_not_order():
     records = [(query, ONE) for query in QUERIES]
     assert learn_pieces(records) == learn_pieces(random.Random(0).sample(records, len(records)))
-    for frequent in ("天氣", "香港"):
-        counted = [(query, (500 if frequent in query else 1) * ONE) for query in QUERIES]
-        assert learn_pieces(counted, size=1).of_han(frequent) == [frequent]
+    for frequent in ("東京天氣", "迪士尼門票"):
+        assert len(learn_pieces(records, size=2).of_han(frequent)) > 1
+        counted = [*records, (frequent, 500 * ONE)]
+        assert learn_pieces(counted, size=2).of_han(frequent) == [frequent]
 
 
 def test_learned_pieces_leave_english_whole():
