@@ -21,6 +21,7 @@ WEIGHT_UNIT = 0.1  # weights are stored as whole multiples of this, in nats
 HAN_RUN = re.compile(f"[{HAN}]+")
 
 _REACH = 3
+_ACROSS = 12
 _QUERY_LENGTH = 12
 _REGISTERS = {
     "cantonese": "嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜",
@@ -63,7 +64,15 @@ class Context:
     def features(self, start: int, end: int) -> list[str]:
         """The surroundings of text[start:end], which is written * in each."""
         left = self._folded[start : start + _REACH]
-        right = self._folded[end + _REACH : end + 2 * _REACH]
+        return self._features(left, self._folded[end + _REACH : end + 2 * _REACH])
+
+    def heard_features(self, start: int, end: int) -> list[str]:
+        """The same across spaces and punctuation, as the line will stand in spoken form."""
+        left = self._folded[max(0, start - _ACROSS) : start + _REACH].replace("_", "")
+        right = self._folded[end + _REACH : end + _REACH + _ACROSS].replace("_", "")
+        return self._features((_MARGIN + left)[-_REACH:], (right + _MARGIN)[:_REACH])
+
+    def _features(self, left: str, right: str) -> list[str]:
         one, two = f"{left[2]}*", f"{left[1:]}*"
         return [
             "*",

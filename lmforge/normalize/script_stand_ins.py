@@ -42,12 +42,15 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
         # People put spaces round a letter that they would not put round a character.
         start -= text[start - 1 : start] == " "
         end += bool(_SPACE_THEN_HAN.match(text, end))
-        chances = probabilities(typed, context.features(start, end), typed + char)
-        return chances[char] >= _SURE_ENOUGH
+        return any(
+            probabilities(typed, features(start, end), typed + char)[char] >= _SURE_ENOUGH
+            for features in (context.features, context.heard_features)
+        )
 
     def meant(match: re.Match[str]) -> str:
         typed, (start, end) = match[0], match.span()
-        if typed[0].isascii() and not _STARTS_ALONE.match(text, start):
+        after_number = typed[0] == "o" and text[start - 1 : start].isdigit()  # as in $38o既
+        if typed[0].isascii() and not after_number and not _STARTS_ALONE.match(text, start):
             return match[0]
         if typed[-1].isascii() and not _ENDS_ALONE.match(text, end):
             return match[0]

@@ -54,6 +54,9 @@ def test_simplified_and_mixed_text_is_converted_by_context(typed, meant):
     ("typed", "meant"),
     [
         ("呢d 係我o既", "呢啲 係我嘅"),
+        ("$38o既飯", "$38嘅飯"),
+        ("係英文menu，d服務員都費事解釋", "係英文menu，啲服務員都費事解釋"),
+        ("佳能七百d說明書 動物three d立體", "佳能七百d說明書 動物three d立體"),
         ("呢d o野", "呢啲 嘢"),
         ("呢D嘢", "呢啲嘢"),
         ("快d啦", "快啲啦"),
