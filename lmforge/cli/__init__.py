@@ -1,6 +1,7 @@
 """The lmforge command. Each module here holds one command, as a function of the same name."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -54,5 +55,7 @@ def friendly() -> Iterator[None]:
 
 
 def main() -> None:
+    # Every matrix here is small, and idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with friendly():
         application()(prog_name="lmforge")

@@ -42,9 +42,12 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
             if isinstance(spoken := normalizer.spoken(phrase), Dropped):
                 raise UserError(f"this name cannot be used ({spoken.reason}); mend or remove it")
             boost, reading = _boost_and_reading(rest)
-            boosts[spoken] = max(boosts.get(spoken, 0), boost)
             if reading:
-                entries.append(parse_entry(spoken, reading, normalizer.locale))
+                # The reading is of the words as typed, unless they hold a number to be read out.
+                words = spoken if any(map(str.isdigit, phrase)) else phrase
+                entries.append(parse_entry(words, reading, normalizer.locale))
+                spoken = entries[-1].word
+            boosts[spoken] = max(boosts.get(spoken, 0), boost)
         except UserError as error:
             raise located(str(error), path, line) from None
     if not boosts:

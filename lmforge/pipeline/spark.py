@@ -75,10 +75,29 @@ def spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
             builder = builder.config(key, str(value))
     session = builder.getOrCreate()
     try:
-        yield SparkEngine(session)
+        if not (engine := SparkEngine(session)).is_local:
+            _check_executors(session)
+        yield engine
     finally:
         if not running:
             session.stop()
+
+
+def _check_executors(session: "SparkSession") -> None:
+    """Other code or tables there would give a model that does not fit the text processor."""
+
+    def digests(_: object) -> list[str]:  # nested, so that it arrives where lmforge does not
+        try:
+            from lmforge.pipeline.stages import package_digest
+        except ImportError:
+            return []
+        return list(map(package_digest, packages))
+
+    packages = ("corpus", "grammars", "ngram", "normalize", "pipeline", "rules", "tokenize")
+    [theirs] = session.sparkContext.parallelize([0], 1).map(digests).collect()
+    if theirs != digests(0):
+        problem = "have another version of lmforge" if theirs else "cannot import lmforge"
+        raise UserError(f"the executors {problem}; install this one there, or use make submit")
 
 
 @dataclass(frozen=True)
@@ -87,7 +106,7 @@ class SparkEngine:
 
     @property
     def is_local(self) -> bool:
-        return self.session.sparkContext.master.startswith("local")
+        return self.session.sparkContext.master.partition("[")[0] == "local"
 
     def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkData":
         frame = self.session.createDataFrame(table)

@@ -98,7 +98,7 @@ def default_folder() -> str:
 
 def stage_key(packages: Iterable[str], *inputs: object) -> str:
     """A digest of these packages' code and tables, and of inputs whose repr is their value."""
-    code = [_package_digest(name) for name in ("core", "pipeline", *packages)]
+    code = [package_digest(name) for name in ("core", "pipeline", *packages)]
     return hashlib.sha256(repr((code, library_versions(), inputs)).encode()).hexdigest()
 
 
@@ -115,7 +115,7 @@ def _version(library: str) -> str:
 
 
 @cache
-def _package_digest(name: str) -> str:
+def package_digest(name: str) -> str:
     digest = hashlib.sha256()
     for path in sorted((Path(lmforge.__file__).parent / name).rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
