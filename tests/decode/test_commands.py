@@ -36,7 +36,10 @@ SYLLABLES = graph_tokens(phone_set(YUE_HK))
 def base(tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     (folder / "log.txt").write_text("\n".join(QUERIES * 3), encoding="utf-8")
-    return built(folder, '[sources.log]\npath = "log.txt"\n')
+    # Without the thirty thousand characters that have a reading, each graph is made at once.
+    words = sorted({token for query in QUERIES for token in mixed_tokens(query)})
+    (folder / "words.txt").write_text("\n".join(words), encoding="utf-8")
+    return built(folder, '[sources.log]\npath = "log.txt"\n[model]\nvocabulary = "words.txt"\n')
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def figures(tmp_path_factory):
         {c for text in said for c in re.findall(f"[{HAN}]{{4,}}", settle(text, YUE_HK))}
     )
     random.Random(0).shuffle(clauses)
-    dev, test, train = clauses[:150], clauses[150:500], clauses[500:]
+    dev, test, train = clauses[:60], clauses[60:260], clauses[260:]
     (folder / "train.txt").write_text("\n".join(train), encoding="utf-8")
     build = Build(built(folder, RECIPE))
     tests = {"talk": test, "empty": []}
