@@ -28,6 +28,7 @@ PACKAGE = Path(__file__).parent.parent / "lmforge"
 HAN_RUN = re.compile(f"[{HAN}]+")
 LONGEST_WORD = 4
 FEWEST_USES = 3
+FUNCTION_WORDS, FEWEST_COMPOUND_USES, COMPOUND_SHARE = 100, 20, 0.05
 CUT_POWER = 0.7  # tempers ratios that rest on few counts
 # A Cantonese term is this many times as frequent in LIHKG, OpenRice and Wikipedia as in either
 # Standard Chinese text. Asking it of all three leaves out words that belong to one's topics.
@@ -74,6 +75,24 @@ def estimate(
         each = [count_words(text, segmenter) for text in texts]
         counts = sum(each, segmented)
     return Counter({word: n for word, n in counts.items() if n >= FEWEST_USES}), each
+
+
+def compounds(text: str, counts: Counter[str]) -> Counter[str]:
+    """Unlisted words such as 自由行: a word and a lone character that keep each other's company."""
+    function_words = {word for word, _ in counts.most_common(FUNCTION_WORDS)}
+    words = Segmenter(counts, cut_bonus=1).segment(text)
+    uses = han_words(words)
+    return Counter(
+        {
+            a + b: n
+            for (a, b), n in Counter(pairwise(words)).items()
+            if n >= FEWEST_COMPOUND_USES
+            and 1 in (len(a), len(b))
+            and 2 < len(a + b) <= LONGEST_WORD
+            and all(0 < uses[w] * COMPOUND_SHARE <= n for w in (a, b))
+            and not any(len(w) == 1 and w in function_words for w in (a, b))
+        }
+    )
 
 
 def cut_factors(clauses: Iterable[list[str]]) -> dict[str, float]:
@@ -146,7 +165,7 @@ def cantonese(data: Path, news: str) -> None:
     write_list("tokenize/data/words_yue.tsv.gz", counts)
     write_terms(each[:3], [each[3], standard])
     formal, _ = estimate([texts[3]], standard, Counter(), proposed)
-    write_list("translate/data/standard_words.tsv.gz", formal)
+    write_list("translate/data/standard_words.tsv.gz", formal + compounds(texts[3], formal))
 
 
 def main(data: Path) -> None:

@@ -114,7 +114,7 @@ class RecogniserTokenizer(SubwordTokenizer):
         return [t for run in _RUN.findall(spoken) for t in (han if is_han(run) else latin)(run)]
 
     def spell(self, token: str) -> list[str]:
-        first, *rest = self.surface(token)
+        first, *rest = list(self.surface(token))
         return [WORD_START + first if token.startswith(WORD_START) else first, *rest]
 
     def surface(self, token: str) -> str:

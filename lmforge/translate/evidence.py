@@ -13,6 +13,7 @@ from math import inf, log2
 from typing import NamedTuple
 
 from lmforge.translate.examples import Words
+from lmforge.translate.rules import EDGE
 from lmforge.translate.search import Candidate, Score
 from lmforge.translate.terms import cantonese_terms
 
@@ -26,7 +27,7 @@ _EVERYDAY = Need(2, 0.2)
 _INSERTION = Need(2, 0.2)
 _DELETION = Need(5, 0.55)
 _TERM_DELETION = Need(4, 0.25)  # such as 嘅 or 咗, which an earlier rule wrote wherever it could
-_FORMAL_TO_TERM = Need(2, 0.6)  # such as 如何 to 點樣: a Cantonese term is a likely translation
+_FORMAL_TO_TERM = Need(2, 0.35)  # such as 如何 to 點樣: a Cantonese term is a likely translation
 _FORMAL = Need(2, 0.5)
 _IDIOM = Need(30, 0.5)  # such as 水平 to 行貨: the target is too rare to be the usual translation
 _ESTABLISHED = Need(20, 0.1)  # 了 has several right translations, and its commonest is a default
@@ -61,6 +62,9 @@ class Judge:
         # Each neighbour multiplies the rules to choose from, and so the chance of a lucky one.
         neighbours = (after is not None) + (before is not None)
         if score.gain < max(2 + neighbours, _GAIN_PER_EXAMPLE * score.fits):
+            return False
+        # Writers spell a final particle in many ways, so dropping it would beat every spelling.
+        if not text and before in (None, EDGE, "，") and source[0] in cantonese_terms():
             return False
         holds, precision = self._need(source, text, neighbours > 0)
         if text and score.holds >= _ESTABLISHED.holds:

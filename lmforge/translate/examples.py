@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Indel, Levenshtein
 
-from lmforge.translate.rules import Neighbour
+from lmforge.translate.rules import EDGE_MARKS, Neighbour
 
 LONGEST_SOURCE = 2  # words
 LONGEST_TARGET = 4  # characters
@@ -98,9 +98,10 @@ class Example:
         return places
 
     def _spans(self) -> Iterator[tuple[int, int]]:
-        """The gaps between words, and the runs of words that a rule may rewrite."""
+        """The gaps beside a clause's words, and the runs of words that a rule may rewrite."""
         for start in range(1, len(self.words)):
-            yield start, start
+            if not all(w in EDGE_MARKS or not w for w in self.words[start - 1 : start + 1]):
+                yield start, start
             for end in range(start + 1, start + LONGEST_SOURCE + 1):
                 if not self.listed(self.words[end - 1]):
                     break

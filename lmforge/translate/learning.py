@@ -13,7 +13,7 @@ from lmforge.tokenize.word_list import packaged_words, shipped_words
 from lmforge.translate.classes import DEFAULT_CLASSES, word_classes
 from lmforge.translate.evidence import Judge
 from lmforge.translate.examples import Example, Words
-from lmforge.translate.rules import EDGE_MARKS, MOST_CLASSES, Neighbour, RuleSet
+from lmforge.translate.rules import EDGE_MARKS, MOST_CLASSES, Neighbour, Rule, RuleSet
 from lmforge.translate.search import best_rules
 from lmforge.translate.translator import rule_segmenter
 
@@ -60,7 +60,15 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
         return tuple(dict.fromkeys((None, rule_set.class_of(word), itself)))
 
     examples = [Example(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)]
-    return replace(rule_set, rules=tuple(best_rules(examples, names, split, judge.trusts)))
+    rules = list(best_rules(examples, names, split, judge.trusts))
+    return replace(rule_set, rules=(*_respellings(rules, counts), *rules))
+
+
+def _respellings(rules: list[Rule], counts: Mapping[str, float]) -> list[Rule]:
+    """Opening rules that let what was learned about 什麼 reach Hong Kong's 甚麼."""
+    translated = {rule.source for rule in rules if rule.after is None and rule.before is None}
+    variants = {word: word.replace("甚麼", "什麼") for word in sorted(counts) if "甚麼" in word}
+    return [Rule((word,), (usual,)) for word, usual in variants.items() if (usual,) in translated]
 
 
 def _as_typed(source: str, target: str, cantonese: Mapping[str, float]) -> str:

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-from lmforge.core.han import mixed_tokens
+from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import YUE_HK
 from lmforge.tokenize.units import word_tokenizer
 
@@ -17,4 +17,5 @@ def cantonese_terms() -> frozenset[str]:
 def term_mask(spoken: str) -> list[bool]:
     """For each Han character and each other word of the text, whether it is part of a term."""
     terms, words = cantonese_terms(), word_tokenizer(YUE_HK)
-    return [word in terms for word in words.tokenize(spoken) for _ in mixed_tokens(word)]
+    in_term = (word in terms for word in words.tokenize(spoken) for c in word if is_han(c))
+    return [is_han(token) and next(in_term) for token in mixed_tokens(spoken)]

@@ -8,6 +8,7 @@ def apply_rule(rule, words, class_of):
         left, right = padded[start - 1], padded[start + size]
         return (
             tuple(padded[start : start + size]) == rule.source
+            and (size or class_of(left) != 0 or class_of(right) != 0)  # not an empty clause
             and rule.after in (None, left, class_of(left))
             and rule.before in (None, right, class_of(right))
         )

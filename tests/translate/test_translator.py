@@ -125,6 +125,7 @@ def test_the_shipped_rules_do_not_cut_into_words(word, sentence):
 @pytest.mark.parametrize(
     ("standard", "cantonese"),
     [
+        ("自由行的旅客", "自由行嘅旅客"),
         ("政府的政策或法例", "政府嘅政策或法例"),
         ("當局已繼續提高服務的水平，並降低成本。", "當局已繼續提高服務嘅水平，並降低成本。"),
         ("委員會在2012年通過了條例草案。", "委員會喺2012年通過咗條例草案。"),
@@ -137,7 +138,7 @@ def test_formal_text_changes_only_in_its_function_words(standard, cantonese):
 def test_cantonese_terms_are_not_merely_topics():
     assert {"嘅", "咗", "佢哋", "點解"} <= cantonese_terms()
     assert not {"的", "香港", "政府", "公里", "牛腩"} & cantonese_terms()
-    assert term_mask("佢哋喺香港 o t") == [True, True, True, False, False, False, False]
+    assert term_mask("佢哋喺香港 o.t. ok") == [True, True, True, False, False, False, False]
 
 
 def test_the_command_converts_script_and_shows_the_rules_that_fired(lmforge, tmp_path):
