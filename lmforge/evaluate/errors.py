@@ -30,7 +30,8 @@ class Edit(NamedTuple):
 def align(said: Sequence[str], heard: Sequence[str], spelling: Spelling = str) -> list[Edit]:
     """The fewest edits from reference to hypothesis. Tokens match if their `spelling` does."""
     edits = []
-    for tag, i, j in Levenshtein.editops(*_numbered(said, heard, spelling)).as_list():
+    for step in Levenshtein.editops(*_numbered(said, heard, spelling)):
+        tag, i, j = step.tag, step.src_pos, step.dest_pos
         if tag == "replace":
             edits.append(Edit("substitutions", said[i], heard[j], i, j))
         elif tag == "delete":

@@ -45,7 +45,7 @@ class Pool(NamedTuple):
 
 
 def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = ROUNDS) -> Scales:
-    """Scales that make no more errors than `start` on the pooled lists."""
+    """The first pass's scales, then the second's, then the temperature of the confidences."""
     scorers, scales = decoder.scorers, start
     lists: dict[int, dict[str, tuple[Float64s, int]]] = {}
     for _ in range(rounds):
@@ -66,8 +66,8 @@ def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = 
             break
 
     if scorers:
-        models = range(SCORERS, SCORERS + len(scorers))
-        second = _fit(pool, scales.second_pass(scorers), models, [WORDS, PRONUNCIATION])
+        models = list(range(SCORERS, SCORERS + len(scorers)))
+        second = _fit_second_pass(pool, scales.second_pass(scorers), models)
         scales = replace(
             scales,
             model_scales={s.name: _tidy(second[i]) for s, i in zip(scorers, models, strict=True)},
@@ -85,6 +85,22 @@ def _pool(lists: list[list[tuple[Float64s, int]]]) -> Pool:
         pool.features[filled], pool.errors[filled] = zip(*rows, strict=True)
         pool.offsets[filled] = 0
     return pool
+
+
+def _fit_second_pass(pool: Pool, start: Float64s, models: list[int]) -> Float64s:
+    """The models together if they beat the best alone by a standard error; or else that one.
+
+    On a few hundred queries, a blend can always be found that mends a few errors by chance.
+    """
+    singles = []
+    for model in models:
+        alone = start.copy()
+        alone[models], alone[model] = 0, start[models].sum()
+        singles.append(_fit(pool, alone, [model], [WORDS, PRONUNCIATION]))
+    single = min(singles, key=lambda weights: pool.best_errors(weights).sum())
+    together = _fit(pool, start, models, [WORDS, PRONUNCIATION])
+    gains = pool.best_errors(single) - pool.best_errors(together)
+    return together if gains.sum() >= np.sqrt(gains @ gains) else single
 
 
 def _fit(pool: Pool, start: Float64s, models: Sequence[int], others: Sequence[int]) -> Float64s:

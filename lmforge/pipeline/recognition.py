@@ -19,7 +19,7 @@ from lmforge.pipeline.decoding import MAX_SPOKEN, SyllableDecoder
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, write_scales
 
-DEV_LIMIT = 300  # enough for half a dozen scales
+DEV_LIMIT = 500  # enough for half a dozen scales
 
 
 class Heard(NamedTuple):

@@ -94,3 +94,12 @@ def test_the_command_gives_webscore_and_a_paired_difference(lmforge, tmp_path):
     report = lmforge(*arguments, cwd=tmp_path).stdout
     assert "mixed error rate 44.44%" in report
     assert "WebScore at 1 50.00%" in report
+
+
+def test_documents_may_have_a_broken_character_but_not_the_wrong_encoding(scored, tmp_path):
+    path = tmp_path / "documents.txt"
+    path.write_text("香港天文台\ufffd\n" + "九龍巴士\n" * 20, encoding="utf-8")
+    assert scored("u 天文台", "u 天文", documents=path)["webscore"]["at"]["1"] == 100
+    path.write_text("香港天文台\n九龍巴士\n", encoding="big5")
+    with pytest.raises(UserError, match="not utf-8"):
+        scored("u 天文台", "u 天文", documents=path)
