@@ -78,7 +78,6 @@ class Judge:
             return _NEVER  # a deletion is judged as one, a word at a time
         formality = max(map(self.formality, source))
         more = _HOLDS_PER_DOUBLING * log2(max(formality, 1))
-        rate = min(map(self.standard, source))
         if not text:
             if has_neighbour and source[0] in cantonese_terms():
                 return _TERM_DELETION
@@ -86,6 +85,8 @@ class Judge:
                 return Need(_DELETION.holds + more, _DELETION.precision)
             return _NEVER
         target = self.split(text)
+        # Terms in a source were written by earlier rules, so formal text does not show their rate.
+        rate = min((self.standard(w) for w in source if w not in cantonese_terms()), default=0)
         if min(map(self.cantonese, target)) * _IDIOM_RARITY < rate:
             return _IDIOM
         if formality <= 1:
