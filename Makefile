@@ -35,6 +35,12 @@ rules: $(VENV)/.base  ## learn the shipped translation rules again
 	$(needs_data)
 	$(BIN)/lmforge learn-rules $(DATA)/parallel/dictionary_train.tsv -o rules/cantonese.rules
 
+tables: $(VENV)/.dev  ## learn every shipped table again; later ones rest on earlier ones
+	$(needs_data)
+	for table in script domains word_lists readings; do $(BIN)/python -m training.$$table $(DATA) || exit; done
+	$(BIN)/python -m training.letter_to_sound
+	$(MAKE) rules
+
 # Executors get lmforge and its libraries as archives, which Spark unpacks. Zipped imports would
 # leave Numba nowhere to keep its kernels. With LIBRARIES= they use their own Python's libraries.
 JOB ?= build

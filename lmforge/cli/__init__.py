@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -32,8 +31,6 @@ def application() -> typer.Typer:
     for panel, names in COMMANDS.items():
         for name in names:
             function = name.replace("-", "_")
-            if not find_spec(f"lmforge.cli.{function}"):
-                continue
             module = import_module(f"lmforge.cli.{function}")
             app.command(name, rich_help_panel=panel)(getattr(module, function))
     return app

@@ -33,7 +33,7 @@ def build(stages: Stages, recipe: Recipe, output: Path) -> report.Report:
     locale, settings = locale_named(recipe.locale), recipe.lexicon
     phones = phone_set(locale, settings.phones, settings.sharing)
     entries = read_entries(settings.entries, locale) if settings.entries else ()
-    inputs = [file_identity(file)[:2] for file in find_files(recipe.inputs)]
+    inputs = {file: file_identity(file).size for file in find_files(recipe.inputs)}
 
     with replacing_folder(output, recipe.inputs, parts.ADDED_LATER) as folder:
         steps = Steps(stages, recipe)
@@ -79,7 +79,7 @@ def _write_scorers(steps: Steps, folder: Path) -> dict[str, float]:
 
 
 def _manifest(
-    recipe: Recipe, inputs: list[tuple[object, ...]], weights: dict[str, float], folder: Path
+    recipe: Recipe, inputs: dict[str, int], weights: dict[str, float], folder: Path
 ) -> dict[str, object]:
     def digest(name: str) -> str:
         with (folder / name).open("rb") as file:
@@ -89,7 +89,7 @@ def _manifest(
         "format": parts.FORMAT,
         "recipe": recipe.model_dump(),
         "rescoring": weights,
-        "input_bytes": dict(inputs),
+        "input_bytes": inputs,
         "sha256": {name: digest(name) for name in (parts.MODEL, parts.LEXICON)},
         "versions": {"lmforge": version("lmforge"), **library_versions()},
     }

@@ -82,7 +82,8 @@ def mix_sources(
     def weighed() -> tuple[list[float], dict[str, list[float]]]:
         texts = [*tests.values(), *([dev] if dev else [])]
         scoring = partial(_probabilities, components(), sharding, stages.engine.broadcast(texts))
-        found = total(shards.apply_per_shard(emitting(scoring), VALUES), sharding.shards, _add_each)
+        emitted = shards.apply_per_shard(emitting(scoring), VALUES)
+        found: list[Float64s] = total(emitted, sharding.shards, _add_each)
         weights = _weights(ingredients.weights, dev, found[-1] if dev else None)
         choices = [*np.eye(len(weights)), np.array(weights)]
         return weights, {

@@ -23,7 +23,7 @@ from lmforge.pipeline.stages import Stages, stage_key
 def ngram_counts(stages: Stages, mixture: Mixture) -> list[int]:
     """The unpruned model's size, by order."""
     key = stage_key([], mixture.stage.key)
-    return stages.small("sizes", key, lambda: mixture.total(_sizes, _sum).tolist())
+    return stages.small("sizes", key, lambda: list(map(int, mixture.total(_sizes, _sum))))
 
 
 def _sizes(shard: Shard) -> Int64s:

@@ -106,7 +106,7 @@ class SparkEngine:
 
     @property
     def is_local(self) -> bool:
-        return self.session.sparkContext.master.partition("[")[0] == "local"
+        return str(self.session.sparkContext.master).partition("[")[0] == "local"
 
     def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkData":
         frame = self.session.createDataFrame(table)

@@ -123,13 +123,20 @@ def package_digest(name: str) -> str:
     return digest.hexdigest()
 
 
-def file_identity(location: str) -> tuple[object, ...]:
-    """What changes when the file does. Logs are too large to read just to learn that."""
+class Identity(NamedTuple):
+    """What changes when a file does. Logs are too large to read just to learn that."""
+
+    location: str
+    size: int
+    times: tuple[int, ...]
+
+
+def file_identity(location: str) -> Identity:
     if is_uri(location):
         from pyarrow import fs
 
         system, path = fs.FileSystem.from_uri(location)
         info = system.get_file_info(path)
-        return location, info.size, info.mtime_ns
+        return Identity(location, info.size, (info.mtime_ns,))
     status = Path(location).stat()
-    return location, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return Identity(location, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))

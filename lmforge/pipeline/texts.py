@@ -60,7 +60,7 @@ def lots(rows: pa.Table, draw: str) -> Float64s:
 
 def drawn(rows: pa.Table, share: float, draw: str) -> Int64s:
     """How many of each text's occurrences fall in a sample of that share."""
-    return (np.asarray(rows["count"]) / ONE * share + lots(rows, draw)).astype(np.int64)
+    return np.asarray(np.asarray(rows["count"]) / ONE * share + lots(rows, draw), np.int64)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _sample(role: str, share: float, rows: pa.Table) -> Iterator[pa.Table]:
 
 
 def _in_training(wanted: Shared[pa.Array], rows: pa.Table) -> Bools:
-    return has_role(rows, TRAIN) & np.asarray(pc.is_in(rows["text"], wanted.value))
+    return has_role(rows, TRAIN) & np.asarray(pc.is_in(rows["text"], wanted.value), np.bool_)
 
 
 def excluding(unwanted: Shared[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
