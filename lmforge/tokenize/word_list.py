@@ -2,27 +2,37 @@
 
 import gzip
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
 from lmforge.core.errors import located
 
+_FIELD = re.compile(r"[^\s,;，]+")
+
 
 def parse_word_list(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> dict[str, float]:
     """From numbered rows of a word and its count, which is 1 if left out. Repeats add up."""
     counts: dict[str, float] = {}
     for index, (line, cells) in enumerate(rows):
-        # Lists in jieba's layout have spaces for tabs, and may end in a part of speech.
-        word, count, *_ = [*" ".join(cells).split(), "1", "1"]
+        fields = _FIELD.findall(" ".join(cells))
+        if not fields:
+            continue
+        word, *rest = fields
+        if index == 0 and rest and not any(map(str.isdigit, "".join(rest))):
+            continue  # a header
+        if len(rest) > 1 and rest[-1].isalpha():
+            rest.pop()  # jieba's lists end in a part of speech
+        count = " ".join(rest) or "1"
         try:
             number = float(count)
         except ValueError:
-            if index == 0 and count.isalpha():
-                continue  # a header
             number = math.nan
         if not 0 <= number < math.inf:
-            raise located(f"{count!r} is not a count; write a word, a tab and a number", name, line)
+            raise located(
+                f"{count!r} is not a count; write a word, a tab and plain digits", name, line
+            )
         if number:
             counts[word.lower()] = counts.get(word.lower(), 0) + number
     if not counts:

@@ -167,7 +167,7 @@ def _parse_rule(line: str, comment: str) -> Rule:
         if not isinstance(after, str) and not isinstance(before, str):
             raise ValueError("an insertion needs a word as its neighbour on one side")
         words, target = (), words
-    gain = re.match(r"\s*gain (\d{1,15})", comment)
+    gain = re.match(r"\s*gain\s+(\d{1,15})", comment)
     return Rule(words, target, after, before, int(gain[1]) if gain else None)
 
 

@@ -129,7 +129,7 @@ def test_word_lists_may_have_a_header_repeats_spaces_and_no_counts():
     rows = [
         ["word", "count"],
         ["香港", "2"],
-        ["香港", "1.5"],
+        ["香港;1.5"],
         ["天氣 7 n"],
         ["卡拉OK"],
         ["冇用", "0"],
@@ -137,7 +137,7 @@ def test_word_lists_may_have_a_header_repeats_spaces_and_no_counts():
     assert parse_word_list(enumerate(rows, 1), "w") == {"香港": 3.5, "天氣": 7, "卡拉ok": 1}
 
 
-@pytest.mark.parametrize("count", ["many", "-1", "nan", "inf"])
+@pytest.mark.parametrize("count", ["many", "-1", "nan", "inf", "5,000", "5 000"])
 def test_a_bad_count_is_refused_with_its_line(count):
     with pytest.raises(UserError, match=r"w\.tsv, line 2: .* is not a count"):
         parse_word_list([(1, ["香港", "2"]), (2, ["天氣", count])], "w.tsv")
