@@ -26,8 +26,8 @@ T = TypeVar("T")
 KEPT_DAYS = 14
 _JSON = pa.schema({"json": pa.string()})
 LIBRARIES = (
-    *("numpy", "opencc", "pyarrow", "pycantonese", "pynini", "pypinyin", "regex"),
-    *("sentencepiece", "tldextract", "ToJyutping", "wordfreq"),
+    *("numpy", "opencc", "pocketsphinx", "pyarrow", "pycantonese", "pynini", "regex"),
+    *("sentencepiece", "tldextract"),
 )
 
 
