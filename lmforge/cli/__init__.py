@@ -1,5 +1,6 @@
 """The lmforge command. Each module here holds one command, as a function of the same name."""
 
+import gc
 import io
 import os
 import sys
@@ -40,10 +41,19 @@ def application() -> typer.Typer:
 def friendly() -> Iterator[None]:
     """Output is UTF-8, and what a user can mend is told in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(
+            encoding="utf-8", write_through=False, line_buffering=sys.stdout.isatty()
+        )
     warnings.formatwarning = lambda message, *_, **__: f"lmforge: warning: {message}\n"
     try:
-        yield
+        try:
+            yield
+        finally:
+            gc.freeze()  # collecting large tables on the way out is time spent for nothing
+            sys.stdout.flush()
+    except BrokenPipeError:  # whoever was reading, such as head, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except UserError as error:
         sys.exit(f"lmforge: {error}")
     except OSError as error:

@@ -7,7 +7,7 @@ HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 _MIXED_TOKEN = re.compile(f"[{HAN}]|[^{HAN}\\s]+")
-_SPACE_BY_HAN = re.compile(f"(?<=[{HAN}]) | (?=[{HAN}])")
+_SPACE_BY_HAN = re.compile(f" (?:(?<=[{HAN}] )|(?=[{HAN}]))")
 
 
 def is_han(word: str) -> bool:

@@ -7,12 +7,13 @@ Case and Chinese punctuation stay too: later steps judge capitals and split sent
 import html
 import re
 import unicodedata
+from functools import cache
 
 from lmforge.core.han import HAN
 
 CHINESE_PUNCTUATION = "，。、！？；：（）「」『』《》〈〉【】…"
 
-_UNUSUAL = re.compile(f"[^ -~\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}]+")
+_UNUSUAL = re.compile(f"[^ -~\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}]")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{2,6}|#x[0-9a-fA-F]{2,5});")
 _HAN = re.compile(f"[{HAN}]")
 
@@ -50,9 +51,14 @@ _BY_HAND = {
 def clean(line: str) -> str:
     if "&" in line:
         line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
-    return " ".join(_UNUSUAL.sub(lambda run: run[0].translate(_FOLDED), line).split())
+    return " ".join(_UNUSUAL.sub(_folded, line).split())
 
 
+def _folded(found: re.Match[str]) -> str:
+    return _fold(found[0])
+
+
+@cache
 def _fold(character: str) -> str:
     category = unicodedata.category(character)
     if character in _BY_HAND:
@@ -71,14 +77,3 @@ def _fold(character: str) -> str:
     bare = "".join(c for c in unicodedata.normalize("NFD", plain) if not unicodedata.combining(c))
     bare = "".join(_BY_HAND.get(c, c) for c in bare)
     return bare if bare.isascii() and category != "Sm" else plain
-
-
-class _Folded(dict[int, str]):
-    """A table for str.translate that fills itself as characters are met."""
-
-    def __missing__(self, code: int) -> str:
-        self[code] = _fold(chr(code))
-        return self[code]
-
-
-_FOLDED = _Folded()

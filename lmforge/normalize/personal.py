@@ -10,6 +10,7 @@ _EMAIL = re.compile(
     r"|[a-z0-9_]@(?:gmail|hotmail|yahoo|outlook|icloud|netvigator|qq|163|126)(?![a-z0-9])",
     re.IGNORECASE,
 )
+_ANY_SIGN = re.compile(r"[\d@〇零一幺二三四五六七八九(\[]")
 _MANY_DIGITS = re.compile(r"\d(?:[ .()（）-]{0,3}\d){5}")
 _HAN_DIGITS = re.compile("[〇零一幺二三四五六七八九]{8,}")
 _AS_DIGITS = str.maketrans("〇零一幺二三四五六七八九", "001123456789")
@@ -53,6 +54,8 @@ _PAYMENT_CARD = re.compile(r"(?<!\d)(?=((?:[3-6]\d|2[2-7])(?:[ .-]?\d){11,17})(?
 
 def personal_data(text: str) -> str | None:
     """The kind of personal data in cleaned text, if it has any."""
+    if not _ANY_SIGN.search(text):
+        return None
     if ("@" in text or "%40" in text or "at" in text) and _EMAIL.search(text):
         return "e-mail address"
     text = _HAN_DIGITS.sub(lambda run: run[0].translate(_AS_DIGITS), text)

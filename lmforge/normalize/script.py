@@ -6,8 +6,10 @@ another.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from lmforge.core.locale import Locale
 from lmforge.normalize.script_model import (
@@ -18,7 +20,7 @@ from lmforge.normalize.script_model import (
     through_opencc,
 )
 from lmforge.normalize.script_stand_ins import replace_stand_ins
-from lmforge.normalize.spelling import settle, usual_spellings
+from lmforge.normalize.spelling import one_of, settle, usual_spellings
 
 IN_BOTH_SCRIPTS = frozenset("乾瞭徵藉著")  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
 _MOST_PASSES = 6  # real text needs three at most; the limit keeps time linear for any text
@@ -51,17 +53,31 @@ def convert(text: str, locale: Locale) -> str:
     return converted
 
 
+class _Finders(NamedTuple):
+    """Patterns find a character several times faster than sets do."""
+
+    simplified: re.Pattern[str]
+    traditional: re.Pattern[str]
+    ambiguous: re.Pattern[str]
+
+
+@cache
+def _finders() -> _Finders:
+    groups = characters().simplified, _traditional_signs(), characters().ambiguous
+    return _Finders(*(re.compile(one_of(group)) for group in groups))
+
+
 def _may_be_simplified(text: str) -> bool:
-    table = characters()
-    return not table.simplified.isdisjoint(text) or (
-        _traditional_signs().isdisjoint(text) and not table.ambiguous.isdisjoint(text)
-    )
+    find = _finders()
+    if find.simplified.search(text):
+        return True
+    return not find.traditional.search(text) and bool(find.ambiguous.search(text))
 
 
 def _to_traditional(text: str) -> str:
     table = characters()
     converted = text.translate(table.certain)
-    if table.ambiguous.isdisjoint(text):
+    if not _finders().ambiguous.search(text):
         return converted
 
     chars = list(converted)
@@ -111,9 +127,10 @@ def _traditional_signs() -> frozenset[str]:
 
 
 def _may_be_traditional(text: str) -> bool:
-    return not _traditional_signs().isdisjoint(text) or (
-        not IN_BOTH_SCRIPTS.isdisjoint(text) and characters().simplified.isdisjoint(text)
-    )
+    find = _finders()
+    if find.traditional.search(text):
+        return True
+    return not IN_BOTH_SCRIPTS.isdisjoint(text) and not find.simplified.search(text)
 
 
 def _to_simplified(text: str) -> str:

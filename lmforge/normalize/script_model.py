@@ -29,7 +29,7 @@ _REGISTERS = {
     "writes喺": "喺",
 }
 _MARKED = {marker: name for name, markers in _REGISTERS.items() for marker in markers}
-_MARKERS = frozenset(_MARKED)
+_MARKER = re.compile(f"[{''.join(_MARKED)}]")
 _MARGIN = "_" * _REACH
 
 
@@ -58,7 +58,8 @@ class Context:
 
     def __init__(self, text: str, folding: Folding) -> None:
         self._folded = f"{_MARGIN}{text.translate(folding)}{_MARGIN}"
-        self._line = sorted({_MARKED[marker] for marker in _MARKERS.intersection(self._folded)})
+        markers = _MARKER.findall(self._folded)
+        self._line = sorted({_MARKED[marker] for marker in markers}) if markers else []
         self._line.append("query" if len(text) <= _QUERY_LENGTH else "prose")
 
     def features(self, start: int, end: int) -> list[str]:
@@ -93,8 +94,11 @@ class Context:
 
 def probabilities(typed: str, features: Sequence[str], candidates: str) -> dict[str, float]:
     """The probability of each of a character's candidates."""
-    rows = filter(None, map(_weights(typed).get, features))
-    odds = [1.0, *(math.exp(WEIGHT_UNIT * sum(column)) for column in zip(*rows, strict=True))]
+    sums = map(sum, zip(*filter(None, map(_weights(typed).get, features)), strict=True))
+    if len(candidates) == 2:  # as most have, and this is the normaliser's hottest spot
+        first = 1 / (1 + math.exp(WEIGHT_UNIT * next(sums)))
+        return {candidates[0]: first, candidates[1]: 1 - first}
+    odds = [1.0, *(math.exp(WEIGHT_UNIT * weight) for weight in sums)]
     total = sum(odds)
     return {char: value / total for char, value in zip(candidates, odds, strict=True)}
 

@@ -23,7 +23,7 @@ def settle(text: str, locale: Locale) -> str:
     usual, variant = _settler(locale.script)
     if not variant.search(text):
         return text
-    return variant.sub(lambda match: usual.get(match[0], match[0]), text)
+    return variant.sub(lambda match: usual[match[0]], text)
 
 
 def usual_spellings(script: str) -> dict[str, str]:
@@ -43,12 +43,15 @@ def usual_spellings(script: str) -> dict[str, str]:
 @cache
 def _settler(script: str) -> tuple[dict[str, str], re.Pattern[str]]:
     usual = usual_spellings(script)
-    return usual, re.compile(any_of(usual))
+    return usual, re.compile(one_of(usual))
 
 
-def any_of(characters: Iterable[str]) -> str:
-    """A pattern for these Han characters, and for all the rare ones beyond U+FFFF.
+def one_of(characters: Iterable[str]) -> str:
+    """A pattern for any of these Han characters.
 
-    `re` finds the former in a bitmap, but would try the latter one by one at every position.
+    `re` finds common ones in a bitmap, but tries those beyond U+FFFF one by one. So it is sent
+    through that list only at a character that is rare.
     """
-    return f"[{''.join(sorted(c for c in characters if c <= _LAST_COMMON))}{_RARE}]"
+    listed = "".join(sorted(characters))
+    common = "".join(char for char in listed if char <= _LAST_COMMON)
+    return f"[{common}{_RARE}](?<![{_RARE}](?<![{listed[len(common) :]}{_LAST_COMMON}]))"
