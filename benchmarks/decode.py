@@ -88,7 +88,7 @@ def compare(bench: Bench, build: Build, count: int) -> Iterator[Row]:
         f"Decode {len(texts):,} queries from simulated posteriors, beam {BEAM:g}",
         f"{mine:.2f} s, {missed[0]} search errors",
         f"kaldi-decoder: {peer:.2f} s, {missed[1]} search errors",
-        f"{peer / mine:.1f}x as fast; the same words for {same / len(texts):.1%}",
+        f"{peer / mine:.1f} times as fast; the same words for {same / len(texts):.1%}",
     )
 
 

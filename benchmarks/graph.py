@@ -21,11 +21,9 @@ def run(bench: Bench) -> Iterator[Row]:
     bench.run(_command(prepare))
     ours = bench.run(_command(by_tries))
     theirs = bench.run(f"{_command(by_kaldilm)} && {_command(by_pynini)}")
-    with (bench.work / ARPA).open(encoding="utf-8") as file:
-        size = sum(int(line.split("=")[1]) for line in file.readlines(200) if line[:6] == "ngram ")
     our_mb, their_mb = ((bench.work / name).stat().st_size / 1e6 for name in (OURS, THEIRS))
     yield Row(
-        f"ARPA to LG.fst, {size:,} n-grams",
+        f"ARPA to LG.fst, {bench.arpa_size(ARPA):,} n-grams",
         f"{ours}; file of {our_mb:,.0f} MB",
         f"kaldilm and Pynini: {theirs}; file of {their_mb:,.0f} MB",
         f"{theirs.seconds / ours.seconds:.1f} times as fast, "

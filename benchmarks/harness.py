@@ -1,12 +1,14 @@
 """What every benchmark needs: timed commands, peers, corpora, and the rows of the table."""
 
 import gzip
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -67,17 +69,26 @@ class Bench:
 
     def run(self, command: str) -> Cost:
         """Run a shell command in the scratch folder, and sample its memory as it goes."""
+        os.sync()  # or this command would share the cores with writing out the last one's files
         peak, cpu_before, start = 0, _children_cpu(), time.perf_counter()
         with tempfile.TemporaryFile("w+") as log:
-            shell = psutil.Popen(command, shell=True, cwd=self.work, stdout=log, stderr=log)
+            shell = subprocess.Popen(command, shell=True, cwd=self.work, stdout=log, stderr=log)
             while shell.poll() is None:
-                peak = max(peak, _resident(shell))
-                time.sleep(0.05)
+                peak = max(peak, _resident(shell.pid))
+                with suppress(subprocess.TimeoutExpired):
+                    shell.wait(0.1)
             if shell.returncode:
                 log.seek(0)
                 print(log.read()[-3000:], file=sys.stderr)
                 raise subprocess.CalledProcessError(shell.returncode, command)
         return Cost(time.perf_counter() - start, _children_cpu() - cpu_before, peak / 1e6)
+
+    def median(self, command: str, runs: int = 3) -> Cost:
+        return sorted(self.run(command) for _ in range(runs))[runs // 2]
+
+    def arpa_size(self, name: str | Path) -> int:
+        with (self.work / name).open(encoding="utf-8") as file:
+            return sum(map(int, re.findall(r"^ngram \d+=(\d+)", file.read(200), re.MULTILINE)))
 
 
 def _children_cpu() -> float:
@@ -85,8 +96,9 @@ def _children_cpu() -> float:
     return times.children_user + times.children_system
 
 
-def _resident(root: psutil.Process) -> int:
+def _resident(pid: int) -> int:
     try:
+        root = psutil.Process(pid)
         return sum(p.memory_info().rss for p in (root, *root.children(recursive=True)))
     except psutil.NoSuchProcess:  # it ended between two looks
         return 0

@@ -30,7 +30,7 @@ def _compile_kernels(bench: Bench) -> None:
 
 def _pruning(bench: Bench) -> Row:
     read, shrink, write = map(bench.peer, ("ngramread", "ngramshrink", "ngramprint"))
-    size = _size(bench, "tenth.lmplz.arpa")
+    size = bench.arpa_size("tenth.lmplz.arpa")
     ours = bench.run(f"{LMFORGE} prune tenth.lmplz.arpa --size {size // 10} -o ours.arpa")
     theirs = bench.run(
         f"{read} --ARPA tenth.lmplz.arpa a.fst && "
@@ -49,23 +49,20 @@ def _mixing(bench: Bench) -> Row:
         f"{merge} --method=model_merge --normalize --alpha=0.5 --beta=0.5 a.fst b.fst c.fst && "
         f"{write} --ARPA c.fst theirs.arpa"
     )
-    job = f"Mix two models into {_size(bench, 'ours.arpa') / 1e6:.1f}M n-grams"
+    job = f"Mix two models into {bench.arpa_size('ours.arpa') / 1e6:.1f}M n-grams"
     return _row(job, ours, "OpenGrm", theirs)
 
 
 def _scoring(bench: Bench, model: str, text: str) -> Row:
-    ours = bench.run(f"{LMFORGE} ppl {model} --test {text}")
-    theirs = bench.run(f"{bench.peer('query')} -v summary {model} < {text}")
+    ours = bench.median(f"{LMFORGE} ppl {model} --test {text}")
+    theirs = bench.median(f"{bench.peer('query')} -v summary {model} < {text}")
     content = (bench.work / text).read_bytes()
     words = content.count(b" ") + content.count(b"\n")
-    job = f"Load {_size(bench, model) / 1e6:.1f}M n-grams and score {words:,} words"
+    job = f"Load {bench.arpa_size(model) / 1e6:.1f}M n-grams and score {words:,} words"
     return _row(job, ours, "KenLM's query", theirs)
 
 
-def _size(bench: Bench, arpa: str) -> int:
-    with (bench.work / arpa).open(encoding="utf-8") as file:
-        return sum(int(line.split("=")[1]) for line in islice(file, 5) if line.startswith("ngram"))
-
-
 def _row(job: str, ours: Cost, peer: str, theirs: Cost) -> Row:
-    return Row(job, str(ours), f"{peer}: {theirs}", f"{theirs.seconds / ours.seconds:.1f}×")
+    return Row(
+        job, str(ours), f"{peer}: {theirs}", f"{theirs.seconds / ours.seconds:.1f} times as fast"
+    )

@@ -38,7 +38,7 @@ def run(bench: Bench) -> Iterator[Row]:
             f"normalise {len(queries):,} distinct Simplified queries for {locale}",
             f"{ours:,.0f} per CPU second",
             f"wetext {theirs:,.0f}",
-            f"{ours / theirs:.1f}×",
+            f"{ours / theirs:.1f} times as fast",
         )
     short, long = (_slowest_line(length) for length in (MAX_LENGTH // 10, MAX_LENGTH))
     yield Row(

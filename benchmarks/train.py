@@ -6,25 +6,20 @@ from pathlib import Path
 
 from benchmarks.harness import LMFORGE, Bench, Cost, Row
 
-RUNS = 3
-
 
 def run(bench: Bench) -> Iterator[Row]:
     prose = bench.prose()
     with prose.open(encoding="utf-8", newline="\n") as file:
         tenth = bench.write("tenth.txt", (line[:-1] for line in islice(file, 0, None, 10)))
 
-    def median(command: str) -> Cost:
-        return sorted(bench.run(command) for _ in range(RUNS))[RUNS // 2]
-
     def train(text: Path, flags: str = "") -> Cost:
-        return median(f"{LMFORGE} train {text} --order 4 {flags} -o ours.arpa")
+        return bench.median(f"{LMFORGE} train {text} --order 4 {flags} -o ours.arpa")
 
     # The tenth goes first. Its median leaves out the run that fills the compile cache.
     small = train(tenth, "--smoothing kneser-ney")
-    theirs = median(f"{bench.peer('lmplz')} -o 4 -S 4G -T . < {prose} > theirs.arpa")
+    theirs = bench.median(f"{bench.peer('lmplz')} -o 4 -S 4G -T . < {prose} > theirs.arpa")
     textbook = train(prose, "--smoothing kneser-ney")
-    if (size := _size(bench.work / "ours.arpa")) != _size(bench.work / "theirs.arpa"):
+    if (size := bench.arpa_size("ours.arpa")) != bench.arpa_size("theirs.arpa"):
         raise RuntimeError("lmplz and lmforge counted different n-grams")
 
     for name, ours in (("Kneser-Ney", textbook), ("tuned", train(prose))):
@@ -39,10 +34,7 @@ def run(bench: Bench) -> Iterator[Row]:
         f"{small.seconds:.1f} s, then {textbook.seconds:.1f} s",
         ratio=f"{textbook.seconds / small.seconds:.1f} times the time",
     )
+    sharded = bench.run(f"{LMFORGE} train {prose} --order 4 --memory 700M -o ours.arpa")
+    yield Row("train the same, tuned, with `--memory 700M`", str(sharded))
     for name in ("ours.arpa", "theirs.arpa"):
         (bench.work / name).unlink()
-
-
-def _size(arpa: Path) -> int:
-    with arpa.open(encoding="utf-8") as file:
-        return sum(int(line.split("=")[1]) for line in islice(file, 5) if line.startswith("ngram"))

@@ -36,7 +36,7 @@ def run(bench: Bench) -> Iterator[Row]:
         "segment and translate the Hansard, one core",
         f"{ours:.1f}M characters/s",
         f"OpenCC phrase conversion: {theirs:.1f}M characters/s",
-        f"{ours / theirs:.1f}",
+        f"{ours / theirs:.1f} times as fast",
     )
     command = bench.run(f"{LMFORGE} translate {bench.write('hansard.txt', lines)} > /dev/null")
     rate = characters / command.seconds / 1e6

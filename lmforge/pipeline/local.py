@@ -26,9 +26,10 @@ from lmforge.pipeline.engine import BATCH_ROWS, Data, Function, hashes
 T = TypeVar("T")
 
 DEFAULT_MEMORY = 4 << 30
-_WORKER_MEMORY = 300 << 20  # what a process takes before it holds any data
-_BYTES_PER_TOKEN = 400  # a shard's peak while it is estimated, mixed and scored
-_GROWTH = 80  # from a partition's text to the peak of counting it
+LEAST_MEMORY = 700 << 20
+_WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
+_BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
+_GROWTH = 100  # from a partition's text to the peak of counting it
 _SMALL = 1 << 20  # less data than this does not repay starting processes
 _BUCKETS = 4096
 _MOST_WORKERS = 8  # unless --memory makes room for more
@@ -108,9 +109,9 @@ def local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
     """`memory` is in bytes, for all processes together: by default 4 to 8 GB, by the cores."""
     cores = joblib.cpu_count()
     memory = memory or max(DEFAULT_MEMORY, min(cores, _MOST_WORKERS) << 30)
-    if memory < 2 * _WORKER_MEMORY:
-        raise UserError(f"--memory must be at least {2 * _WORKER_MEMORY >> 20}M")
-    workers = max(1, min(cores, memory // (3 * _WORKER_MEMORY)))
+    if memory < LEAST_MEMORY:
+        raise UserError(f"--memory must be at least {LEAST_MEMORY >> 20}M")
+    workers = max(1, min(cores, (memory - _WORKER_MEMORY) // (_WORKER_MEMORY * 3 // 2)))
     processes = workers + 1 if workers > 1 else 1  # one worker runs in this process
     with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
         yield LocalEngine(Path(scratch), workers, (memory - processes * _WORKER_MEMORY) // workers)
