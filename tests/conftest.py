@@ -10,7 +10,8 @@ import pytest
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("LMFORGE_NO_SKIPS"):
+    must_run = os.environ.get("LMFORGE_MUST_RUN")
+    if report.skipped and must_run and report.nodeid.startswith(must_run):
         report.outcome, report.longrepr = "failed", f"this test must run: {report.longrepr[2]}"
     return report
 

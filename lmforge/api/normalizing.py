@@ -9,18 +9,18 @@ from lmforge.core.batch import ONE, Dropped, Drops, format_count
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions
-from lmforge.corpus.files import Location, read_rows
-from lmforge.normalize.classes.names import parse_exceptions
+from lmforge.corpus.files import Location
 from lmforge.normalize.clean import clean
 from lmforge.normalize.normalizer import MAX_READINGS, Normalizer
 from lmforge.normalize.script import convert
+from lmforge.pipeline.tables import read_exceptions
 
 _CHUNK = 2000  # records
 
 
 def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None) -> Normalizer:
     """A normaliser for text in memory: `normalizer().spoken("$20 飯盒")` is 二十蚊飯盒."""
-    listed = parse_exceptions(read_rows(exceptions), str(exceptions)) if exceptions else ()
+    listed = read_exceptions(exceptions) if exceptions else ()
     return Normalizer(locale_named(locale), listed)
 
 

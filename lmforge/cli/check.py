@@ -1,3 +1,5 @@
+"""lmforge check"""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

@@ -42,7 +42,7 @@ def say(text: str) -> None:
 
 @contextmanager
 def step(description: str) -> Iterator[None]:
-    """A spinner on a terminal while the step runs, and a line with its time when it is done."""
+    """A spinner on a terminal while the step runs, and then a line with its time if it took any."""
     from rich.console import Console
     from rich.text import Text
 
@@ -50,7 +50,8 @@ def step(description: str) -> Iterator[None]:
     spinning = sys.stderr.isatty()
     with Console(stderr=True).status(Text(description)) if spinning else nullcontext():
         yield
-    say(f"{time.perf_counter() - start:6.1f} s  {description}")
+    if (seconds := time.perf_counter() - start) > 0.2:
+        say(f"{seconds:6.1f} s  {description}")
 
 
 def report_drops(drops: Drops) -> None:

@@ -1,3 +1,5 @@
+"""lmforge learn-rules"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +22,7 @@ def learn_rules(
     from lmforge.api import translating
     from lmforge.cli.console import say, step
 
-    with step("learning rules"):
+    with step("Learning rules"):
         rules = translating.learn_rules(pairs, output, classes, encoding).rules
     saved = sum(rule.gain or 0 for rule in rules)
     say(f"wrote {len(rules):,} rules to {output}; they save {saved:,} edits in these pairs")

@@ -1,3 +1,5 @@
+"""lmforge mix"""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

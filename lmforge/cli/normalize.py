@@ -1,3 +1,5 @@
+"""lmforge normalize"""
+
 import gc
 from pathlib import Path
 from typing import Annotated

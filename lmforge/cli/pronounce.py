@@ -1,3 +1,5 @@
+"""lmforge pronounce"""
+
 from collections import Counter
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""lmforge prune"""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -69,14 +69,17 @@ def _print_perplexities(report: Report) -> None:
 
 
 def _print_recognition(report: Report) -> None:
-    def rows() -> Iterator[list[str]]:
-        for name, test in report["recognition"]["tests"].items():
-            typed, noisy = test["typed"], test["simulated"]
-            rates = [typed["unigram_error_rate"], typed["first_pass_error_rate"]]
-            rates += (typed["error_rate"], noisy["error_rate"])
-            found = [each.get("webscore", {}).get("at", {}).get("1") for each in (typed, noisy)]
-            latency = "/".join(_figure(typed["latency_ms"][key]) for key in ("median", "p95"))
-            yield [name, *map(_figure, rates), "/".join(map(_figure, found)), latency]
-
-    passes = ["unigrams", "first pass", "rescored", "simulated"]
-    print_table(["test set", *passes, "WebScore@1 (/simulated)", "ms (median/95th)"], rows())
+    rows = []
+    for name, test in report["recognition"]["tests"].items():
+        typed, noisy = test["typed"], test["simulated"]
+        row = {"test set": name, "unigrams alone": _figure(typed["unigram_error_rate"])}
+        row["first pass"] = _figure(typed["first_pass_error_rate"])
+        if report["model"]["rescoring"]:
+            row["rescored"] = _figure(typed["error_rate"])
+        row["simulated"] = _figure(noisy["error_rate"])
+        if "webscore" in typed:
+            row["WebScore@1"] = _figure(typed["webscore"]["at"]["1"])
+            row["simulated WebScore@1"] = _figure(noisy["webscore"]["at"]["1"])
+        row["ms, median/95th"] = "/".join(map(_figure, typed["latency_ms"].values()))
+        rows.append(row)
+    print_table(list(rows[0]), (list(row.values()) for row in rows))

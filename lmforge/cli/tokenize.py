@@ -1,3 +1,5 @@
+"""lmforge tokenize"""
+
 from pathlib import Path
 from typing import Annotated
 

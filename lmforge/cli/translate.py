@@ -1,3 +1,5 @@
+"""lmforge translate"""
+
 from pathlib import Path
 from typing import Annotated
 

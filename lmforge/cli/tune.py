@@ -39,7 +39,7 @@ def tune(
     columns = Columns(phones, tokens, bpe_model)
     if columns != Columns() and not posteriors:
         raise UserError("--phones, --tokens and --bpe-model need posteriors to tune on")
-    with step("tune the decoder"):
+    with step("Tuning the decoder"):
         if posteriors:
             tuned = tune_on_posteriors(build, dev, posteriors, columns, encoding)
         else:

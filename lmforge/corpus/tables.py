@@ -22,6 +22,7 @@ _USUAL_HEADINGS = {
     *("query", "queries", "search query", "search term", "keyword", "keywords", "text", "sentence"),
     *("查詢", "查询", "關鍵字", "關鍵詞", "关键词", "搜尋字詞", "搜索词"),
 }
+_TELLING_ROWS = 4
 _NUMERIC = re.compile(r"\s*\d[\d\s,.:/'TZ+-]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -109,20 +110,25 @@ def _header(
     n, first = filled[0]
     if named and any(UNDECODABLE in cell or "\0" in cell for cell in first):
         raise located(f"this is not {options.encoding}; name its encoding with --encoding", name, n)
-    if _is_header(first, [cells for _, cells in filled[1:]]):
+    if _is_header(first, [cells for _, cells in filled[1:]], options):
         return n, _trimmed(first, head)
     return 0, _trimmed(first, head)
 
 
-def _is_header(first: list[str], below: list[list[str]]) -> bool:
-    """Whether the row has a usual heading, or a word above a column of numbers or dates."""
-    return any(_folded(cell) in _USUAL_HEADINGS for cell in first) or any(
-        any(map(str.isalpha, top))
-        and not _NUMERIC.match(top)
-        and all(map(_NUMERIC.fullmatch, rest))
-        for top, *rest in zip(first, *below, strict=True)
-        if rest
-    )
+def _is_header(first: list[str], below: list[list[str]], options: ReadOptions) -> bool:
+    """Whether the row has a usual heading, or a word above a column of numbers or dates.
+
+    A few numbers prove nothing, unless the column was declared to hold them.
+    """
+    declared = {str(options.count_column), str(options.date_column)}
+    for number, (top, *rest) in enumerate(zip(first, *below, strict=True), 1):
+        telling = len(rest) >= (1 if str(number) in declared else _TELLING_ROWS)
+        is_word = any(map(str.isalpha, top)) and not _NUMERIC.match(top)
+        if _folded(top) in _USUAL_HEADINGS or (
+            telling and is_word and all(map(_NUMERIC.fullmatch, rest))
+        ):
+            return True
+    return False
 
 
 def _trimmed(cells: list[str], head: list[list[str]]) -> list[str]:

@@ -93,11 +93,12 @@ def _test_sets(stages: Stages, prepared: Prepared) -> dict[str, list[str]]:
 
 def _perplexities(build: Build, lines: list[str]) -> Report:
     """The first pass's figures, and the comparable perplexity of each second-pass model."""
-    text, scorers = build.processor.units.sentences(lines), build.scorers()
+    text = build.processor.units.sentences(lines)
+    scorers = build.scorers() if build.manifest["rescoring"] else []
     totals = {each.name: scored(each.model, each.units.sentences(lines)).totals for each in scorers}
     if len(scorers) > 1:
         totals[" + ".join(totals)] = combine([*totals.values()], [each.weight for each in scorers])
-    comparable, _ = comparable_perplexities(list(totals.values()), text)
+    comparable = comparable_perplexities(list(totals.values()), text)[0] if totals else []
     return measure(build.model(), text).as_dict() | {
         "rescoring": dict(zip(totals, comparable, strict=True))
     }

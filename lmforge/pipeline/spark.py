@@ -33,6 +33,7 @@ _DEFAULTS = {
     "spark.sql.files.maxPartitionBytes": 32 << 20,
     "spark.sql.adaptive.advisoryPartitionSizeInBytes": 16 << 20,
     "spark.sql.adaptive.coalescePartitions.minPartitionSize": 256 << 10,
+    "spark.driver.maxResultSize": 0,  # what is collected is bounded by the recipe's sizes
     "spark.executorEnv.NUMBA_NUM_THREADS": 1,  # Spark already runs a task on each core
     "spark.ui.showConsoleProgress": "false",
 }
@@ -40,7 +41,6 @@ _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "3g",
-    "spark.driver.maxResultSize": 0,
     "spark.ui.enabled": "false",
     "spark.log.level": "OFF",
 }
@@ -64,12 +64,12 @@ def spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
     if master:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.master(master).appName("lmforge")
-    else:
-        SparkContext._ensure_initialized()  # so that SparkConf sees spark-submit's settings
-    is_local = bool(master and master.startswith("local"))
-    if is_local:
+    if _is_local(master):  # the JVM must start with these settings, so it is not started yet
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    else:
+        SparkContext._ensure_initialized()  # so that SparkConf sees the user's settings
     given = SparkConf()
+    is_local = _is_local(master or given.get("spark.master"))
     for key, value in (_DEFAULTS | (_LOCAL if is_local else {})).items():
         if not given.contains(key):
             builder = builder.config(key, str(value))
@@ -81,6 +81,10 @@ def spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
     finally:
         if not running:
             session.stop()
+
+
+def _is_local(master: str | None) -> bool:
+    return (master or "").partition("[")[0] == "local"
 
 
 def _check_executors(session: "SparkSession") -> None:
@@ -106,7 +110,7 @@ class SparkEngine:
 
     @property
     def is_local(self) -> bool:
-        return str(self.session.sparkContext.master).partition("[")[0] == "local"
+        return _is_local(self.session.sparkContext.master)
 
     def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkData":
         frame = self.session.createDataFrame(table)

@@ -109,7 +109,11 @@ def test_a_quoted_cell_may_span_lines(read):
 
 def test_a_single_column_needs_no_option(read):
     assert read("log.csv", "Query\n天氣\n") == [("天氣", 1)]
-    assert read("log.csv", "天氣\n地圖\n") == [("天氣", 1), ("地圖", 1)]
+    assert read("log.csv", "天氣\n999\n") == [("天氣", 1), ("999", 1)]
+
+
+def test_any_heading_is_known_by_the_counts_below_it(read):
+    assert read("log.tsv", "搜尋\t次數\n天氣\t3\n", **NUMBERED) == [("天氣", 3)]
 
 
 def test_only_line_feeds_end_plain_lines(read):

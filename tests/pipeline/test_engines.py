@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
@@ -17,6 +19,7 @@ from lmforge.ngram.arpa_reader import read_arpa
 from lmforge.ngram.estimate import estimate
 from lmforge.ngram.mix import mix
 from lmforge.ngram.sentences import Sentences
+from lmforge.pipeline.engine import table
 from lmforge.pipeline.local import LocalEngine
 from lmforge.pipeline.pruning import collect_model
 from lmforge.pipeline.recipe import parse_recipe, read_recipe
@@ -41,9 +44,15 @@ SOURCES = {
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """Two cores, and two attempts at each task."""
+def spark_installed():
     pytest.importorskip("pyspark")
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+
+
+@pytest.fixture(scope="module")
+def cluster(spark_installed, tmp_path_factory):
+    """Two cores, and two attempts at each task."""
     with spark_engine("local[2,2]") as engine:
         yield Stages(engine, str(tmp_path_factory.mktemp("work [1]")))
 
@@ -54,8 +63,8 @@ def sample(tmp_path_factory):
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    table = {"sources": SOURCES, "evaluate": {"dev": "dev.txt"}}
-    return lambda **model: parse_recipe(table | {"model": model}, "recipe.toml", folder)
+    shared = {"sources": SOURCES, "evaluate": {"dev": "dev.txt"}}
+    return lambda **model: parse_recipe(shared | {"model": model}, "recipe.toml", folder)
 
 
 def read_parts(folder):
@@ -141,6 +150,13 @@ def test_drop_counts_stay_exact_when_tasks_are_retried(cluster, sample, tmp_path
     assert (tmp_path / "failed").exists()
 
 
+def test_local_spark_listens_only_on_loopback(cluster):
+    cluster.engine.distribute(table(TEXTS, [("train", "a", 1, 1)])).collect()
+    sockets = (each for child in psutil.Process().children() for each in child.net_connections())
+    hosts = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+    assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
+
+
 def counts_in(folder):
     """Reads the job's Parquet as docs/spark.md describes it."""
     [counts], [ids] = folder.glob("counts-*"), folder.glob("word-ids-*")
@@ -154,8 +170,7 @@ def counts_in(folder):
     return totals
 
 
-def test_a_submitted_job_counts_as_the_local_engine_does(stages, tmp_path):
-    pytest.importorskip("pyspark")
+def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages, tmp_path):
     (tmp_path / "news.txt").write_text("他們今天沒有上班。有2個人。\n" * 3, encoding="utf-8")
     (recipe := tmp_path / "recipe.toml").write_text(
         '[sources.news]\npath = "news.txt"\nprose = true\ntranslate = true\n'

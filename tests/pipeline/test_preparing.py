@@ -133,7 +133,14 @@ def test_a_stage_is_redone_only_when_its_input_or_options_change(stages, recipe,
 def test_no_test_sentence_is_in_the_demos_training_text(stages):
     prepared = prepare(stages, read_recipe(RECIPES / "demo.toml"))
     held_out = set(prepared.dev).union(*prepared.tests.values())
-    assert len(held_out) > 300
+    assert len(held_out) == 80
     for source in prepared.sources.values():
         assert not held_out & texts(source).keys()
-    assert prepared.sources["ctcpc"].tally.drops["in the dev or test text"] > 0
+
+
+def test_dev_and_test_sentences_can_be_kept_out_however_they_are_written(stages, recipe):
+    files = {"log.txt": "天气\n天氣！\n地圖\n新聞\n", "dev.txt": "地圖", "test.txt": "天氣"}
+    evaluate = {"dev": "dev.txt", "test": "test.txt", "exclude_from_training": True}
+    made = recipe(files, sources={"log": {"path": "log.txt"}}, evaluate=evaluate)
+    log = prepare(stages, made).sources["log"]
+    assert (texts(log), log.tally.drops) == ({"新聞": 1}, {"in the dev or test text": 3})

@@ -1,0 +1,26 @@
+"""A build's model against its own unpruned mixture, pruned by plain relative entropy.
+
+python -m experiments.plain_pruning BUILD TEST    (the recipe must keep unpruned rescoring models)
+"""
+
+import sys
+
+from lmforge.corpus.files import read_lines
+from lmforge.evaluate.perplexity import measure
+from lmforge.ngram.entropy import prune_by_entropy
+from lmforge.ngram.masses import chain_masses
+from lmforge.pipeline.folder import Build
+
+
+def main(folder: str, test: str) -> None:
+    build = Build(folder)
+    spoken = (said for line in read_lines(test) if isinstance(said := build.processor.spoken(line), str))
+    text = build.processor.units.sentences(spoken)
+    [mixed] = (each.model for each in build.scorers() if each.name == build.processor.tokenizer.units)
+    plain = prune_by_entropy(mixed, chain_masses(mixed), build.model().size)
+    for name, model in {"mixed": mixed, "then plain prune": plain, "the build": build.model()}.items():
+        print(f"{name}: {model.size:,} n-grams, perplexity {measure(model, text).perplexity:.2f}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
