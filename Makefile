@@ -4,6 +4,7 @@ BIN = $(VENV)/bin
 RECIPE ?= recipes/demo.toml
 OUT ?= build/$(basename $(basename $(notdir $(firstword $(LOG) $(RECIPE)))))
 DATA ?= $(LMFORGE_DATA)
+TORCH ?= torch==2.13.0
 PEERS ?= $(or $(LMFORGE_PEERS),.peers)
 
 export LMFORGE_DATA := $(abspath $(DATA))
@@ -12,7 +13,7 @@ export LMFORGE_PEERS := $(abspath $(PEERS))
 needs = $(if $($(1)),,$(error $(2): give $(1)=...))
 needs_data = $(call needs,DATA,this needs the folder of public data (docs/data.md))
 
-.PHONY: lm test lint peers bench rules tables submit clean
+.PHONY: lm test lint peers bench speech results rules tables submit clean
 .DELETE_ON_ERROR:
 
 lm: $(VENV)/.base  ## build RECIPE, or LOG with ARGS, into OUT
@@ -30,6 +31,43 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
 	$(needs_data)
 	$(BIN)/python -m benchmarks $(DATA) $(PEERS) $(ONLY)
+
+results: $(VENV)/.dev  ## run the experiments on text, and update docs/results.md
+	$(needs_data)
+	$(BIN)/python -m experiments.papers $(DATA)
+
+# Each acoustic model trains on one core, two at a time. An order-only prerequisite is the model
+# whose cached features this one needs.
+AM = build/acoustic
+YUE = partial full brief no-pitch no-perturbation no-syllables
+CMN = main-vowel initial-final syllable
+clips = $(foreach set,$(2),$(1) $(DATA)/speech/$(set).tsv)
+train = OMP_NUM_THREADS=1 $(BIN)/lmforge train-acoustic -o $@
+
+speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech, and update docs/results.md
+	$(needs_data)
+	$(MAKE) --jobs 2 acoustic
+	$(BIN)/python -m experiments.speech $(DATA)
+
+.PHONY: acoustic
+acoustic: $(AM)/yue-partial $(CMN:%=$(AM)/cmn-%) $(YUE:%=$(AM)/yue-%)
+
+SYLLABLES = yue_syllables/train
+$(AM)/yue-%:
+	$(train) $(call clips,,yue_stories/train yue_english_mixed/train $(SYLLABLES)) \
+	  $(call clips,--dev,yue_stories/dev yue_english_mixed/dev) $(HOW)
+$(patsubst %,$(AM)/yue-%,$(filter-out partial,$(YUE))): | $(AM)/yue-partial
+$(AM)/yue-full: private HOW = --phones separate-tone+full
+$(AM)/yue-brief: private HOW = --epochs 6
+$(AM)/yue-no-pitch: private HOW = --epochs 6 --no-pitch
+$(AM)/yue-no-perturbation: private HOW = --epochs 6 --no-perturb
+$(AM)/yue-no-syllables: private HOW = --epochs 6
+$(AM)/yue-no-syllables $(AM)/yue-no-perturbation: private SYLLABLES =
+
+$(AM)/cmn-%:
+	$(train) $(call clips,,cmn_common_voice/train) $(call clips,--dev,cmn_common_voice/dev) \
+	  --locale cmn-CN --phones $* --encoder openai/whisper-base --no-perturb --epochs 6
+$(AM)/cmn-initial-final $(AM)/cmn-syllable: | $(AM)/cmn-main-vowel
 
 rules: $(VENV)/.base  ## learn the shipped translation rules again
 	$(needs_data)
@@ -96,9 +134,10 @@ $(BIN)/python:
 
 $(VENV)/.base: EXTRAS =
 $(VENV)/.spark: EXTRAS = [spark]
-$(VENV)/.dev: EXTRAS = [spark,dev]
-$(VENV)/.base $(VENV)/.spark $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.$(EXTRAS)'
+$(VENV)/.audio: EXTRAS = [audio]
+$(VENV)/.dev: EXTRAS = [spark,audio,dev]
+$(VENV)/.base $(VENV)/.spark $(VENV)/.audio $(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.$(EXTRAS)' $(if $(findstring audio,$(EXTRAS)),$(TORCH))
 	touch $@
 
 clean:

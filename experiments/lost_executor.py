@@ -47,10 +47,14 @@ def submit(recipe: str, folder: Path) -> None:
 def compare(first: Build, second: Build) -> None:
     sources = [json.loads(b.file("report.json").read_bytes())["sources"] for b in (first, second)]
     print("the same records, drops and weights:", sources[0] == sources[1])
-    models = [[build.model(), *(each.model for each in build.scorers())] for build in (first, second)]
+    models = [
+        [build.model(), *(each.model for each in build.scorers())] for build in (first, second)
+    ]
     for one, other in zip(*models, strict=True):
         pairs = list(zip(one.levels, other.levels, strict=True))
-        if not all(np.array_equal(a.words, b.words) and (a.contexts == b.contexts).all() for a, b in pairs):
+        if not all(
+            np.array_equal(a.words, b.words) and (a.contexts == b.contexts).all() for a, b in pairs
+        ):
             sys.exit("the n-grams differ")
         gaps = (np.abs([a.logprobs - b.logprobs, a.backoffs - b.backoffs]).max() for a, b in pairs)
         print(f"the same {one.size:,} n-grams; the largest difference is {max(gaps):.1e}")

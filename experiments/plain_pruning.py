@@ -14,11 +14,19 @@ from lmforge.pipeline.folder import Build
 
 def main(folder: str, test: str) -> None:
     build = Build(folder)
-    spoken = (said for line in read_lines(test) if isinstance(said := build.processor.spoken(line), str))
+    spoken = (
+        said for line in read_lines(test) if isinstance(said := build.processor.spoken(line), str)
+    )
     text = build.processor.units.sentences(spoken)
-    [mixed] = (each.model for each in build.scorers() if each.name == build.processor.tokenizer.units)
+    [mixed] = (
+        each.model for each in build.scorers() if each.name == build.processor.tokenizer.units
+    )
     plain = prune_by_entropy(mixed, chain_masses(mixed), build.model().size)
-    for name, model in {"mixed": mixed, "then plain prune": plain, "the build": build.model()}.items():
+    for name, model in {
+        "mixed": mixed,
+        "then plain prune": plain,
+        "the build": build.model(),
+    }.items():
         print(f"{name}: {model.size:,} n-grams, perplexity {measure(model, text).perplexity:.2f}")
 
 

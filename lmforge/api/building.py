@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from lmforge.core.errors import UserError
@@ -11,10 +10,11 @@ from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, extension, is_uri
 from lmforge.pipeline import build as flow
 from lmforge.pipeline.local import local_engine
-from lmforge.pipeline.recipe import Recipe, parse_recipe, read_recipe
+from lmforge.pipeline.recipe import Recipe, held_out_table, parse_recipe, read_recipe
 from lmforge.pipeline.report import Report
 from lmforge.pipeline.spark import spark_engine
 from lmforge.pipeline.stages import Stages, default_folder
+from lmforge.pipeline.steps import Steps
 
 SUBMITTED = "submitted"  # for `spark`: the master and settings that spark-submit gave
 
@@ -35,10 +35,8 @@ def build(
     Each long step runs within `progress(description)`.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
-    if work and Path(work).resolve().is_relative_to(Path(output).resolve()):
-        raise UserError("--work holds raw queries, so it must be outside the build folder")
-    with open_stages(spark, work, memory, progress) as stages:
-        return flow.build(stages, recipe, Path(output))
+    with open_stages(spark, work, memory, progress, outside=output) as stages:
+        return flow.build(Steps(stages, recipe), Path(output))
 
 
 def recipe_for(
@@ -53,16 +51,12 @@ def recipe_for(
         if len(inputs) > 1 or options != PLAIN or dev or test:
             raise UserError("a recipe names its own inputs and their options; give it alone")
         return read_recipe(Path(inputs[0]), locale)
-    given = {key: value for key, value in asdict(options).items() if value is not None}
-
-    def held_out(path: Location) -> dict[str, object]:
-        """A table has the log's columns. A .txt file is plain lines, even beside a table."""
-        is_plain = extension(path) in ("", ".txt")
-        return {"path": str(path), **({"encoding": options.encoding} if is_plain else given)}
-
     table = {
-        "sources": {"log": {"path": list(map(str, inputs)), **given}},
-        "evaluate": {"dev": dev and held_out(dev), "test": {str(t): held_out(t) for t in test}},
+        "sources": {"log": {"path": list(map(str, inputs)), **options.given}},
+        "evaluate": {
+            "dev": dev and held_out_table(dev, options),
+            "test": {str(path): held_out_table(path, options) for path in test},
+        },
     }
     return parse_recipe(table | ({"locale": locale} if locale else {}), "the command line")
 
@@ -73,8 +67,11 @@ def open_stages(
     work: Location | None = None,
     memory: int | None = None,
     progress: Progress = silent,
+    outside: Path | str | None = None,
 ) -> Iterator[Stages]:
-    """An engine with its work folder."""
+    """An engine with its work folder, which must not be in the output folder `outside`."""
+    if work and outside and Path(work).resolve().is_relative_to(Path(outside).resolve()):
+        raise UserError("--work holds raw queries, so it must be outside the output folder")
     if spark is None:
         if work and is_uri(work):
             raise UserError("without --spark, --work must be a folder on this machine")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lmforge.api.exporting import read_recogniser
 from lmforge.api.scoring import read_transcripts
-from lmforge.core.batch import Dropped, Drops
+from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import STANDARD_INPUT, Location, find_files
@@ -135,7 +135,7 @@ def tune_on_text(
         raise located("it has no text that can be spoken; give a query on each line", str(dev))
     syllables = SyllableDecoder(build)
     return {
-        kind: _tune(build, kind, syllables.decoder, syllables.utterances(texts, kind))
+        kind: tuned_figures(build, kind, syllables.decoder, syllables.utterances(texts, kind))
         for kind in (TYPED, SIMULATED)
     }
 
@@ -162,10 +162,12 @@ def tune_on_posteriors(
         return ((frames, spoken[key]) for key, frames in read_frames(paths, layout))
 
     key = graph_name(layout.inventory)
-    return {key: _tune(build, key, open_decoder(build, layout.inventory), utterances)}
+    return {key: tuned_figures(build, key, open_decoder(build, layout.inventory), utterances)}
 
 
-def _tune(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
+def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
+    """Tune, keep the scales under `key`, and give them with the error rates before and after."""
+
     def measured(scales: Scales) -> float | None:
         pairs = [(said, Result("", decoder.decode(f, scales)).text) for f, said in utterances()]
         return error_rate(*zip(*pairs, strict=True))
@@ -177,11 +179,7 @@ def _tune(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> F
 
 
 def _layout(build: Build, columns: Columns) -> Layout:
-    usual = build.manifest["recipe"]["lexicon"]
-    if columns.phones:
-        phones = phone_set(build.locale, columns.phones)
-    else:
-        phones = phone_set(build.locale, usual["phones"], usual["sharing"])
+    phones = phone_set(build.locale, columns.phones) if columns.phones else build.phones
     if columns.tokens is None:
         return layout_of(phones)
     listed = read_recogniser(columns.tokens, columns.bpe_model)

@@ -14,12 +14,13 @@ from lmforge.graph.fst import EPSILON
 from lmforge.graph.inventory import Coverage, coverage, in_phones
 from lmforge.graph.recogniser import SPELLING_PENALTY, Recogniser, parse_tokens
 from lmforge.lexicon.phones import PhoneSet, phone_set
-from lmforge.pipeline.folder import MANIFEST, Build
+from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import Inventory, graph_name, spelled_for
 from lmforge.pipeline.scales import default_scales, read_scales
 
 # Each target, and the phone set that it gets if none is named.
 TARGETS = {"kaldi": "initial-final", "sherpa-onnx": "syllable"}
+_MISSING = "missing.txt"
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,6 @@ def export(
     _check_ranges(lm_scale, insertion_bonus, spelling_penalty, silence_probability, min_coverage)
 
     source = Build(build)
-    if (Path(output) / MANIFEST).exists():
-        raise located("the export would replace this build; give -o another folder", str(output))
     recogniser = read_recogniser(tokens, bpe_model, spelling_penalty) if tokens else None
     if recogniser and recogniser.blank and target == "sherpa-onnx":
         problem = f"the blank has the id {recogniser.blank}, but sherpa-onnx's graph search needs 0"
@@ -100,7 +99,7 @@ def export(
 
     notes = spelled.notes
     inputs = [path for path in (tokens, bpe_model) if path]
-    with replacing_folder(output, inputs) as folder:
+    with replacing_folder(output, _MISSING, inputs) as folder:
         if target == "kaldi":
             tonal = inventory if isinstance(inventory, PhoneSet) else None
             groups = (tonal.tone_variants, tonal.tone_classes) if tonal else ((), ())
@@ -112,7 +111,7 @@ def export(
             lm_scale = tuned.lm_scale if lm_scale is None else lm_scale
             insertion_bonus = tuned.insertion_bonus if insertion_bonus is None else insertion_bonus
             graph = write_sherpa_onnx(folder, source.model(), spelled, lm_scale, insertion_bonus)
-        save_lines(folder / "missing.txt", covered.missing)
+        save_lines(folder / _MISSING, covered.missing)
         files = tuple(sorted(entry.name for entry in folder.iterdir()))
     size = graph.fst.num_states, graph.fst.num_arcs
     return Export(files, *size, covered, lm_scale, insertion_bonus, notes)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from lmforge.core.batch import Dropped, Drops, format_count
+from lmforge.core.batch import format_count
+from lmforge.core.drops import Dropped, Drops
 from lmforge.core.reading import ReadOptions
 from lmforge.corpus.files import Location
 from lmforge.corpus.records import read_records

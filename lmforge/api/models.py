@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lmforge.core.batch import Drops
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, open_binary

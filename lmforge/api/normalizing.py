@@ -5,7 +5,8 @@ from itertools import islice
 from typing import Any
 
 from lmforge.api.lines import records, rewrite
-from lmforge.core.batch import ONE, Dropped, Drops, format_count
+from lmforge.core.batch import ONE, format_count
+from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions

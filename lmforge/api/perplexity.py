@@ -10,7 +10,8 @@ import numpy as np
 
 from lmforge.api.models import load
 from lmforge.core.arrays import Float64s
-from lmforge.core.batch import Batch, Dropped, Drops
+from lmforge.core.batch import Batch
+from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import mixed_tokens
 from lmforge.core.reading import PLAIN, ReadOptions

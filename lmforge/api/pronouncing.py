@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lmforge.api.lines import records, rewrite
-from lmforge.core.batch import ONE, Drops
+from lmforge.core.batch import ONE
+from lmforge.core.drops import Drops
 from lmforge.core.locale import DEFAULT_LOCALE, Locale, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.lexicon.dictionary import Reading

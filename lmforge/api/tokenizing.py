@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lmforge.api.lines import records, rewrite
-from lmforge.core.batch import ONE, Drops, format_count
+from lmforge.core.batch import ONE, format_count
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from lmforge.core.batch import ONE, Batch, Drops
+from lmforge.core.batch import ONE, Batch
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.progress import Progress, silent
 from lmforge.core.reading import PLAIN, ReadOptions

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.api.lines import records
-from lmforge.core.batch import Drops
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import YUE_HK
 from lmforge.core.reading import PLAIN, ReadOptions

@@ -14,10 +14,11 @@ import typer
 from lmforge.core.errors import UserError
 
 COMMANDS = {
-    "The whole flow": ["build"],
+    "The whole flow": ["build", "sweep", "compare"],
     "Text": ["normalize", "tokenize", "translate", "learn-rules", "pronounce"],
     "N-gram models": ["train", "prune", "mix", "ppl", "check"],
     "Recognition": ["export", "decode", "tune", "score"],
+    "Speech, with the extra `audio`": ["train-acoustic", "transcribe"],
 }
 
 
@@ -54,6 +55,8 @@ def friendly() -> Iterator[None]:
     except BrokenPipeError:  # whoever was reading, such as head, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except UserError as error:
         sys.exit(f"lmforge: {error}")
     except OSError as error:

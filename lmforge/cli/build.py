@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json, Memory, Output
+from lmforge.cli.options import (
+    Column,
+    CountColumn,
+    Encoding,
+    Format,
+    Json,
+    Memory,
+    Output,
+    Spark,
+    Work,
+)
 from lmforge.core.reading import ReadOptions
 
 
@@ -17,12 +27,8 @@ def build(
     test: Annotated[
         list[Path] | None, typer.Option(help="For a bare log: text to measure on.")
     ] = None,
-    spark: Annotated[
-        str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as local[*] or yarn.")
-    ] = None,
-    work: Annotated[
-        str | None, typer.Option(help="Where finished stages are kept. By default, your cache.")
-    ] = None,
+    spark: Spark = None,
+    work: Work = None,
     memory: Memory = None,
     json: Json = False,
     column: Column = None,

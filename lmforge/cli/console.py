@@ -9,7 +9,7 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
-from lmforge.core.batch import Drops, describe_drops
+from lmforge.core.drops import Drops, describe_drops
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -18,6 +18,15 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, ensure_ascii=False))
+
+
+def print_nbest(key: str, hypotheses: Iterable[tuple[str, float, float]]) -> None:
+    ranked = enumerate(hypotheses, 1)
+    print_lines(f"{key}-{rank}\t{text}\t{confidence:.4f}" for rank, (text, confidence, _) in ranked)
+
+
+def figure(value: float | None, digits: int = 1) -> str:
+    return "-" if value is None else f"{value:,.{digits}f}"
 
 
 def print_table(

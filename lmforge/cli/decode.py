@@ -5,11 +5,20 @@ from typing import Annotated
 
 import typer
 
-from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json
+from lmforge.cli.options import (
+    Beam,
+    BuildFolder,
+    Column,
+    CountColumn,
+    Encoding,
+    Format,
+    Json,
+    Nbest,
+    Rescore,
+)
 
 _COLUMNS = "What the posteriors' columns are"
 
-BuildFolder = Annotated[Path, typer.Argument(help="A build folder.", show_default=False)]
 Phones = Annotated[
     str | None,
     typer.Option(help="A phone set. By default, the recipe's.", rich_help_panel=_COLUMNS),
@@ -36,13 +45,9 @@ def decode(
     syllables: Annotated[
         bool, typer.Option("--syllables", help="Read lines of Jyutping or Pinyin.")
     ] = False,
-    nbest: Annotated[
-        int, typer.Option(help="Write so many texts for each: id-rank, text and confidence.")
-    ] = 1,
-    beam: Annotated[
-        float, typer.Option(help="Wider is slower and makes fewer search errors.")
-    ] = 12,
-    rescore: Annotated[bool, typer.Option(help="Run the second pass.")] = True,
+    nbest: Nbest = 1,
+    beam: Beam = 12,
+    rescore: Rescore = True,
     json: Json = False,
     phones: Phones = None,
     tokens: Tokens = None,
@@ -54,8 +59,9 @@ def decode(
 ) -> None:
     """Turn CTC posteriors, or lines of syllables, into text."""
     from lmforge.api.decoding import Columns, Search, decode_posteriors, decode_syllables
-    from lmforge.cli.console import print_json, print_lines, report_drops
-    from lmforge.core.batch import Drops, format_count
+    from lmforge.cli.console import print_json, print_lines, print_nbest, report_drops
+    from lmforge.core.batch import format_count
+    from lmforge.core.drops import Drops
     from lmforge.core.errors import UserError
     from lmforge.core.reading import ReadOptions
 
@@ -82,10 +88,7 @@ def decode(
             counted = {"count": float(count)} if count else {}
             print_json({"id": result.id, "text": result.text, **counted, "nbest": found})
         elif nbest > 1:
-            print_lines(
-                f"{result.id}-{rank}\t{text}\t{confidence:.4f}"
-                for rank, (text, confidence, _) in enumerate(result.hypotheses, 1)
-            )
+            print_nbest(result.id, result.hypotheses)
         elif syllables or one_array:
             print_lines([f"{result.text}\t{count}" if count else result.text])
         else:

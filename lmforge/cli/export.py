@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from lmforge.cli.options import Json, Output
+from lmforge.cli.options import BuildFolder, Json, Output
 
 
 def export(
-    build: Annotated[Path, typer.Argument(help="A build folder.", show_default=False)],
+    build: BuildFolder,
     target: Annotated[str, typer.Option("--for", help="kaldi or sherpa-onnx.")],
     output: Output,
     tokens: Annotated[

@@ -8,7 +8,7 @@ import typer
 
 from lmforge.cli import options
 from lmforge.cli.console import print_json, report_drops, say, step
-from lmforge.core.batch import Drops
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.reading import ReadOptions
 

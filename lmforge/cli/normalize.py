@@ -1,12 +1,20 @@
 """lmforge normalize"""
 
 import gc
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json, LocaleName
+from lmforge.cli.options import (
+    Column,
+    CountColumn,
+    Encoding,
+    Exceptions,
+    Files,
+    Format,
+    Json,
+    LocaleName,
+)
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE
 
@@ -21,9 +29,7 @@ def normalize(
         int | None,
         typer.Option(metavar="N", help="Give up to N weighted readings. Implies --json."),
     ] = None,
-    exceptions: Annotated[
-        Path | None, typer.Option(help="A TSV or CSV of written forms and how each is said.")
-    ] = None,
+    exceptions: Exceptions = None,
     json: Json = False,
     column: Column = None,
     count_column: CountColumn = None,
@@ -33,7 +39,7 @@ def normalize(
     """Write each record as it is said: $20 飯盒 becomes 二十蚊飯盒."""
     from lmforge.api import normalizing
     from lmforge.cli.console import print_json, print_lines, report_drops
-    from lmforge.core.batch import Drops
+    from lmforge.core.drops import Drops
     from lmforge.core.reading import ReadOptions
 
     gc.set_threshold(100_000)  # spans are many and small, and make no cycles to collect

@@ -51,4 +51,22 @@ Memory = Annotated[
         help="Work in shards on disk within about this much, as in 4G.",
     ),
 ]
+Spark = Annotated[
+    str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as local[*] or yarn.")
+]
+Work = Annotated[
+    str | None, typer.Option(help="Where finished stages are kept. By default, your cache.")
+]
+BuildFolder = Annotated[Path, typer.Argument(help="A build folder.", show_default=False)]
+Nbest = Annotated[
+    int, typer.Option(help="Write so many texts for each: id-rank, text and confidence.")
+]
+Beam = Annotated[float, typer.Option(help="Wider is slower and makes fewer search errors.")]
+Rescore = Annotated[bool, typer.Option(help="Run the second pass.")]
+Entries = Annotated[
+    Path | None, typer.Option(help="Your own entries: a word, a tab and its reading.")
+]
+Exceptions = Annotated[
+    Path | None, typer.Option(help="A TSV or CSV of written forms and how each is said.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON, with the details.")]

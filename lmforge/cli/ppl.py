@@ -8,7 +8,7 @@ import typer
 
 from lmforge.cli import options
 from lmforge.cli.console import print_json, print_lines, print_table, report_drops, say
-from lmforge.core.batch import Drops
+from lmforge.core.drops import Drops
 from lmforge.core.reading import ReadOptions
 
 if TYPE_CHECKING:

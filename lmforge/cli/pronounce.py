@@ -1,12 +1,20 @@
 """lmforge pronounce"""
 
 from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json, LocaleName
+from lmforge.cli.options import (
+    Column,
+    CountColumn,
+    Encoding,
+    Entries,
+    Files,
+    Format,
+    Json,
+    LocaleName,
+)
 from lmforge.core.locale import DEFAULT_LOCALE
 from lmforge.core.reading import ReadOptions
 
@@ -16,9 +24,7 @@ MOST_LISTED = 20
 def pronounce(
     files: Files = None,
     locale: LocaleName = DEFAULT_LOCALE,
-    lexicon: Annotated[
-        Path | None, typer.Option(help="Your own entries: a word, a tab and its reading.")
-    ] = None,
+    lexicon: Entries = None,
     phones: Annotated[
         str,
         typer.Option(

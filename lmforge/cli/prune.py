@@ -7,7 +7,7 @@ import typer
 
 from lmforge.cli import options
 from lmforge.cli.console import report_drops, say, step
-from lmforge.core.batch import Drops
+from lmforge.core.drops import Drops
 from lmforge.core.reading import ReadOptions
 
 

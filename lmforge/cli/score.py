@@ -39,7 +39,7 @@ def score(
 ) -> None:
     """Error rates and WebScore from Kaldi-style text files."""
     from lmforge.api import scoring
-    from lmforge.cli.console import print_json, print_lines, print_table
+    from lmforge.cli.console import figure, print_json, print_lines, print_table
 
     figures = scoring.score(
         reference,
@@ -54,7 +54,7 @@ def score(
         return
     parts = {label: figures["parts"].get(key) for key, label in _PARTS.items()}
     rows = [
-        (label, part["tokens"], _rate(part["error_rate"]), *(part[edit] for edit in _EDITS))
+        (label, part["tokens"], figure(part["error_rate"], 2), *(part[edit] for edit in _EDITS))
         for label, part in {"all": figures, **parts}.items()
         if part
     ]
@@ -85,10 +85,6 @@ def _summary(figures: dict[str, Any]) -> Iterator[str]:
         for rank, rate in web["at"].items() if web["searched"] else ():
             yield f"WebScore at {rank} {_with_interval(rate, web['intervals'][rank])}"
         yield f"{web['searched']:,} references find a document, and {web['found_nothing']:,} none"
-
-
-def _rate(rate: float | None) -> str:
-    return "-" if rate is None else f"{rate:.2f}"
 
 
 def _with_interval(rate: float, interval: list[float]) -> str:

@@ -32,7 +32,7 @@ def tokenize(
     """Cut spoken form into characters, words or subwords."""
     from lmforge.api import tokenizing
     from lmforge.cli.console import print_lines, report_drops
-    from lmforge.core.batch import Drops
+    from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
     print_lines(

@@ -23,7 +23,8 @@ def translate(
     """Turn Standard Chinese into written Cantonese. --json shows the rules that fired."""
     from lmforge.api import translating
     from lmforge.cli.console import print_json, print_lines, report_drops
-    from lmforge.core.batch import ONE, Drops, format_count
+    from lmforge.core.batch import ONE, format_count
+    from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
     results = translating.translate(files, rules, explain=as_json, options=options, drops=drops)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from lmforge.cli.decode import BpeModel, BuildFolder, Phones, Tokens
-from lmforge.cli.options import Column, Encoding, Format, Json
+from lmforge.cli.decode import BpeModel, Phones, Tokens
+from lmforge.cli.options import BuildFolder, Column, Encoding, Format, Json
 
 
 def tune(
@@ -14,12 +14,18 @@ def tune(
     dev: Annotated[
         Path,
         typer.Argument(
-            help="Raw text; or with posteriors, their Kaldi-style references.", show_default=False
+            help="Raw text, the posteriors' references, or with --acoustic a manifest.",
+            show_default=False,
         ),
     ],
     posteriors: Annotated[
         list[Path] | None,
-        typer.Argument(help="An acoustic model's .npy or .npz files.", show_default=False),
+        typer.Argument(
+            help="Posteriors in .npy or .npz files, or more manifests.", show_default=False
+        ),
+    ] = None,
+    acoustic: Annotated[
+        str | None, typer.Option(help="The acoustic model to tune for, as for transcribe.")
     ] = None,
     limit: Annotated[int, typer.Option(min=1, help="Use at most so many lines of text.")] = 1000,
     json: Json = False,
@@ -32,6 +38,7 @@ def tune(
 ) -> None:
     """Fit the decoder's scales and insertion bonus to dev data, and keep them in the build."""
     from lmforge.api.decoding import Columns, tune_on_posteriors, tune_on_text
+    from lmforge.api.speech import tune_on_speech
     from lmforge.cli.console import print_json, print_table, step
     from lmforge.core.errors import UserError
     from lmforge.core.reading import ReadOptions
@@ -39,8 +46,12 @@ def tune(
     columns = Columns(phones, tokens, bpe_model)
     if columns != Columns() and not posteriors:
         raise UserError("--phones, --tokens and --bpe-model need posteriors to tune on")
+    if acoustic and columns != Columns():
+        raise UserError("--acoustic knows its own tokens; drop --phones, --tokens and --bpe-model")
     with step("Tuning the decoder"):
-        if posteriors:
+        if acoustic:
+            tuned = tune_on_speech(build, acoustic, [dev, *(posteriors or ())], encoding)
+        elif posteriors:
             tuned = tune_on_posteriors(build, dev, posteriors, columns, encoding)
         else:
             tuned = tune_on_text(build, dev, ReadOptions(column, None, encoding, format), limit)

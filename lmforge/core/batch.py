@@ -1,9 +1,8 @@
-"""Records of (text, count), and the tally of those that were dropped."""
+"""Records of (text, count)."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +11,6 @@ from lmforge.core.arrays import Int64s
 
 # Counts are fixed-point integers, so that shares of them add up the same in any order.
 ONE = 1_000_000
-
-# Records dropped, by reason.
-Drops = Counter[str]
-
-
-class Dropped(NamedTuple):
-    """What a stage gives for a record that it refuses. The reason never quotes the record."""
-
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -48,8 +38,3 @@ def format_count(count: int) -> str:
     """A fixed-point count as a person writes it: 3, or 0.25."""
     whole, fraction = divmod(count, ONE)
     return f"{whole}.{fraction:06d}".rstrip("0") if fraction else str(whole)
-
-
-def describe_drops(drops: Drops) -> str:
-    ranked = sorted((+drops).items(), key=lambda item: (-item[1], item[0]))
-    return ", ".join(f"{count:,} {reason}" for reason, count in ranked)

@@ -1,6 +1,6 @@
 """The input options, which every command and every recipe source share."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,11 @@ class ReadOptions:
     @property
     def columns(self) -> tuple[str | int | None, ...]:
         return self.column, self.count_column, self.user_column, self.date_column
+
+    @property
+    def given(self) -> dict[str, object]:
+        """As the keys of a recipe."""
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
 
 PLAIN = ReadOptions()

@@ -1,18 +1,17 @@
 """Write results so that a failure or a kill leaves the earlier ones whole."""
 
 import ctypes
-import hashlib
 import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import get_ident
 from typing import BinaryIO
 
 from xopen import xopen
 
-from lmforge.core.cache import cache_folder
 from lmforge.core.errors import located
 from lmforge.corpus.files import STANDARD_INPUT, Location, find_files, is_uri
 
@@ -38,7 +37,7 @@ def replacing_file(path: Path, inputs: Iterable[Location] = ()) -> Iterator[Bina
         raise located("this is also an input; give -o another name", str(path))
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{os.getpid()}.{path.name}")
+    partial = target.with_name(f".{os.getpid()}-{get_ident()}.{path.name}")
     try:
         with xopen(partial, "wb", threads=0) as file:
             yield file
@@ -49,20 +48,20 @@ def replacing_file(path: Path, inputs: Iterable[Location] = ()) -> Iterator[Bina
 
 @contextmanager
 def replacing_folder(
-    path: Path, inputs: Iterable[Location] = (), later: Iterable[str] = ()
+    path: Path, mark: str, inputs: Iterable[Location] = (), later: Iterable[str] = ()
 ) -> Iterator[Path]:
     """An empty folder that takes the place of `path` once it is filled.
 
-    Whatever else the user keeps at the top of the old folder is carried over. `later` names entries
-    that lmforge may add afterwards, which go with the old folder.
+    `mark` is a file that only this kind of output has, so that no other kind is replaced. Whatever
+    else the user keeps at the top of the old folder is carried over. `later` names entries that
+    lmforge may add afterwards, which go with the old folder.
     """
-    from filelock import FileLock
-
     target = Path(path).resolve()
     partial = target.with_name(f".{target.name}.partial")
+    _made_by_lmforge(target, mark)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache_folder("locks") / hashlib.sha256(bytes(target)).hexdigest()):
-        ours = _made_by_lmforge(target)
+    with _locked(target.with_name(f".{target.name}.lock")):
+        ours = _made_by_lmforge(target, mark)  # again, as another run may have come first
         for file in _local_inputs(inputs):
             if any(file.is_relative_to(target / name) for name in ours):
                 raise located(f"it holds the input {file.name}; give -o another folder", str(path))
@@ -81,9 +80,25 @@ def replacing_folder(
             shutil.rmtree(partial, ignore_errors=True)
 
 
-def _made_by_lmforge(folder: Path) -> set[str]:
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The lock lies beside the output, where every user and machine that writes there finds it."""
+    from filelock import FileLock
+
+    with FileLock(path):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()  # filelock makes whoever waited on this file take a new one
+
+
+def _made_by_lmforge(folder: Path, mark: str) -> set[str]:
     if (folder / CONTENTS).is_file():
-        return set((folder / CONTENTS).read_text(encoding="utf-8").splitlines())
+        ours = set((folder / CONTENTS).read_text(encoding="utf-8").splitlines())
+        if mark not in ours:
+            raise located("it holds another kind of output; give -o another folder", str(folder))
+        return ours
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise located("lmforge did not make this; give -o a new or empty folder", str(folder))
     return set()

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools
-from lmforge.core.batch import ONE, Batch, Dropped, Drops
+from lmforge.core.batch import ONE, Batch
+from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus import tables

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.core.errors import located
 from lmforge.core.reading import ReadOptions
 from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line, split_rows, usual_width

@@ -11,7 +11,8 @@ from lmforge.core.arrays import Float64s
 from lmforge.core.han import join_words
 from lmforge.decode.frames import Frames
 from lmforge.decode.rescoring import Pronunciations, Scorer, model_costs
-from lmforge.decode.search import BEAM, Searcher, Settings
+from lmforge.decode.search import BEAM, Path, Searcher, Settings
+from lmforge.decode.timing import Timed, token_frames
 from lmforge.graph.compile import SearchGraph
 from lmforge.graph.spellings import Spellings
 
@@ -62,6 +63,7 @@ class Candidates(NamedTuple):
 
     texts: list[str]
     features: Float64s
+    paths: list[Path]
 
 
 class Hypothesis(NamedTuple):
@@ -71,7 +73,7 @@ class Hypothesis(NamedTuple):
 
 
 class Decoder:
-    """The second pass takes scorers and the graph's spellings; without them there is none.
+    """Without scorers there is no second pass. It, and timings, need the graph's spellings.
 
     `text` makes spoken form of a path's words.
     """
@@ -87,7 +89,7 @@ class Decoder:
         self.graph, self.scorers = graph, scorers
         self._text, self._beam = text, beam
         self._searcher = Searcher(graph)
-        self._pronunciations = Pronunciations(spellings) if spellings else None
+        self._lexicon = Pronunciations(spellings) if spellings else None
 
     def decode(self, frames: Frames, scales: Scales, nbest: int = 1) -> list[Hypothesis]:
         """Up to `nbest` distinct texts, best first; none if the graph cannot read the frames."""
@@ -98,15 +100,17 @@ class Decoder:
         if depth > DEPTH:  # a long list was asked for, so keep all that the beam allows
             settings = settings._replace(lattice_beam=self._beam)
         rows: dict[str, tuple[float, ...]] = {}
+        paths = []
         for path in self._searcher.search(frames, settings, depth):
             if (text := self._text(path.words)) not in rows:  # or else a dearer segmentation
-                lexicon = self._pronunciations.cost(path) if self._pronunciations else 0
+                lexicon = self._lexicon.cut(path).cost if self._lexicon and self.scorers else 0
                 rows[text] = path.acoustic, path.graph, len(path.words), lexicon
+                paths.append(path)
         texts = list(rows)
         if not texts:
-            return Candidates([], np.empty((0, SCORERS + len(self.scorers))))
+            return Candidates([], np.empty((0, SCORERS + len(self.scorers))), [])
         models = [model_costs(scorer, texts) for scorer in self.scorers]
-        return Candidates(texts, np.column_stack([list(rows.values()), *models]))
+        return Candidates(texts, np.column_stack([list(rows.values()), *models]), paths)
 
     def rank(self, candidates: Candidates, scales: Scales) -> list[Hypothesis]:
         costs = candidates.features @ scales.second_pass(self.scorers)
@@ -117,4 +121,19 @@ class Decoder:
         return [
             Hypothesis(candidates.texts[place], float(shares[place]), float(costs[place]))
             for place in np.argsort(costs, kind="stable")
+        ]
+
+    def timings(self, path: Path, frames: Frames) -> list[Timed]:
+        """The frames of each word, from the start of its first token to the end of its last."""
+        assert self._lexicon, "timings need the graph's spellings"
+        starts, ends = token_frames(frames.onsets, path.tokens)
+        spans: list[tuple[int, int]] = []
+        for (label, _), (first, end) in zip(
+            path.outputs, self._lexicon.cut(path).spans, strict=False
+        ):
+            goes_on = spans and not self.graph.starts_word[label]
+            spans.append((spans.pop()[0] if goes_on else min(first, end - 1), end))
+        return [
+            Timed(self._text([word]), int(starts[first]), int(ends[end - 1]))
+            for word, (first, end) in zip(path.words, spans, strict=False)
         ]

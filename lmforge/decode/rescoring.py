@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -66,6 +66,16 @@ def _known_parts(scorer: Scorer, word: str) -> list[str]:
     return best[-1][1]
 
 
+class Cut(NamedTuple):
+    """The lexicon's cost, and the (start, end) of each of a path's outputs among its tokens."""
+
+    cost: float
+    spans: tuple[tuple[int, int], ...]
+
+
+_NO_CUT = Cut(math.inf, ())
+
+
 class Pronunciations:
     """Recovers the lexicon's share of a path's cost, which LG has merged with the model's."""
 
@@ -79,25 +89,30 @@ class Pronunciations:
             elif tokens:
                 self._spellings.setdefault(word, []).append((tokens, cost))
 
-    def cost(self, path: Path) -> float:
-        """Of the cheapest way to share the path's tokens out among its words."""
+    def cut(self, path: Path) -> Cut:
+        """The cheapest way to share the path's tokens out among its words."""
         heard = path.tokens
-        reached = self._after_silence({0: 0.0}, heard)
+        reached = self._after_silence({0: Cut(0.0, ())}, heard)
         for word, arc_cost in path.outputs:
-            further: dict[int, float] = {}
-            for start, so_far in reached.items():
+            further: dict[int, Cut] = {}
+            for start, (so_far, spans) in reached.items():
                 # A label outside the lexicon is one piece of a word that was spelled out.
                 piece = [(heard[start : start + 1], arc_cost)]
                 for tokens, cost in self._spellings.get(word, piece):
                     end = start + len(tokens)
-                    if heard[start:end] == tokens and so_far + cost < further.get(end, math.inf):
-                        further[end] = so_far + cost
+                    if (
+                        heard[start:end] == tokens
+                        and so_far + cost < further.get(end, _NO_CUT).cost
+                    ):
+                        further[end] = Cut(so_far + cost, (*spans, (start, end)))
+            if not further:  # the path stops within this word
+                return Cut(0.0, (*reached[max(reached)].spans, (max(reached), len(heard))))
             reached = self._after_silence(further, heard) if self._silence else further
-        return reached.get(len(heard), 0.0)  # nothing is known of a path that stops within a word
+        return reached.get(len(heard)) or Cut(0.0, reached[max(reached)].spans)
 
-    def _after_silence(self, reached: dict[int, float], heard: tuple[int, ...]) -> dict[int, float]:
-        for place, cost in list(reached.items()):
+    def _after_silence(self, reached: dict[int, Cut], heard: tuple[int, ...]) -> dict[int, Cut]:
+        for place, (cost, spans) in list(reached.items()):
             while place < len(heard) and heard[place] in self._silence:
                 place, cost = place + 1, cost + self._silence[heard[place]]
-                reached[place] = min(cost, reached.get(place, cost))
+                reached[place] = min(Cut(cost, spans), reached.get(place, _NO_CUT))
         return reached

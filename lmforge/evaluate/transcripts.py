@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.core.errors import located
 from lmforge.core.han import HAN, is_han, join_words, mixed_tokens
 from lmforge.core.locale import CMN_CN, Locale

@@ -50,7 +50,8 @@ def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = 
     lists: dict[int, dict[str, tuple[Float64s, int]]] = {}
     for _ in range(rounds):
         for number, (frames, reference) in enumerate(utterances()):
-            for text, row in zip(*decoder.candidates(frames, scales), strict=True):
+            found = decoder.candidates(frames, scales)
+            for text, row in zip(found.texts, found.features, strict=True):
                 if text not in lists.setdefault(number, {}):
                     lists[number][text] = row, count_errors(reference, text)
         if not lists:

@@ -54,6 +54,17 @@ class Collection:
         return 1 + int(np.sum(scores[:document] >= own) + np.sum(scores[document:] > own))
 
 
+def found_ranks(
+    collection: Collection, references: Sequence[str], hypotheses: Sequence[str]
+) -> list[float]:
+    """For each reference that finds a document, where its hypothesis ranks that document."""
+    return [
+        1 if hypothesis == reference else collection.rank(document, hypothesis)
+        for reference, hypothesis in zip(references, hypotheses, strict=True)
+        if (document := collection.top(reference)) is not None
+    ]
+
+
 def webscore(
     collection: Collection,
     references: Sequence[str],
@@ -61,11 +72,7 @@ def webscore(
     ranks: Sequence[int] = RANKS,
 ) -> Figures:
     """In percent of the references that find a document. The others are only counted."""
-    found = [
-        1 if hypothesis == reference else collection.rank(document, hypothesis)
-        for reference, hypothesis in zip(references, hypotheses, strict=True)
-        if (document := collection.top(reference)) is not None
-    ]
+    found = found_ranks(collection, references, hypotheses)
     hits = {str(n): [int(rank <= n) for rank in found] for n in ranks}
     return {
         "documents": collection.size,

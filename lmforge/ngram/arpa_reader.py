@@ -11,12 +11,12 @@ from typing import IO
 import numpy as np
 
 from lmforge.core.errors import UserError, located
+from lmforge.core.threads import ordered_map
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram import arpa_rows
 from lmforge.ngram.assemble import Table, assemble, filled, joined, trimmed
 from lmforge.ngram.lookup import locate
 from lmforge.ngram.model import LOG_ZERO, Model
-from lmforge.ngram.threads import ordered_map
 
 MAX_ORDER = 64
 MAX_ROWS = 2**31 - 1  # of one order

@@ -11,9 +11,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, Int64s, kernel
+from lmforge.core.threads import ordered_map
 from lmforge.core.vocabulary import BOS, Vocabulary
 from lmforge.ngram.model import LOG_ZERO, Model
-from lmforge.ngram.threads import ordered_map
 
 _BLOCK = 1 << 15  # lines; a block's text stays in the processor's cache until it is written
 _NUMBER_BYTES = 11  # -99.000000 and a separator

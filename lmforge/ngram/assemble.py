@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s, Int64s, kernel
+from lmforge.core.threads import in_parallel, ordered_map
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.lookup import ABSENT, backed_off, find, locate, slices
 from lmforge.ngram.model import LOG_ZERO, Level, Model
-from lmforge.ngram.threads import in_parallel, ordered_map
 
 
 class Table(NamedTuple):

@@ -13,11 +13,11 @@ import numpy as np
 from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
+from lmforge.core.threads import in_parallel, spans
 from lmforge.core.vocabulary import BOS
 from lmforge.ngram.prefetch import AHEAD, prefetch
 from lmforge.ngram.rows import PAD, Rows, pad
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.threads import in_parallel, spans
 from lmforge.ngram.trie import Grams, grow
 
 MOST_POSITIONS = 2**31 - 1

@@ -13,9 +13,9 @@ import numpy as np
 
 from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
 from lmforge.core.batch import Batch
+from lmforge.core.threads import in_parallel, ordered_map, spans
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.threads import in_parallel, ordered_map, spans
 
 _SPACE = 32  # this byte and the control codes below it separate words
 _SPECIALS = np.frombuffer("".join(f"{word} " for word in SPECIAL_WORDS).encode(), np.uint8)

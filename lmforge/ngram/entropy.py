@@ -4,11 +4,11 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float64s
 from lmforge.core.errors import UserError
+from lmforge.core.threads import in_parallel
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.assemble import closure, subset, trimmed
 from lmforge.ngram.backoff import NOTHING_LEFT, normalised, probabilities, remainders
 from lmforge.ngram.model import Masses, Model
-from lmforge.ngram.threads import in_parallel
 
 
 def check_size(size: int, vocabulary: Vocabulary) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from lmforge.core.arrays import Float64s, Int32s
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
+from lmforge.core.threads import in_parallel
 from lmforge.core.vocabulary import BOS, UNK, Vocabulary
 from lmforge.ngram.backoff import (
     logarithms,
@@ -24,7 +25,6 @@ from lmforge.ngram.model import Level, Model
 from lmforge.ngram.score import ids_in, score
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard, onto
-from lmforge.ngram.threads import in_parallel
 
 _EM_STEPS = 2000
 _EM_SETTLED = 1e-7

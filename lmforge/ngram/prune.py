@@ -13,6 +13,7 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float64s
 from lmforge.core.errors import UserError
+from lmforge.core.threads import in_parallel
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.assemble import subset, trimmed
 from lmforge.ngram.backoff import normalised, probabilities
@@ -23,7 +24,6 @@ from lmforge.ngram.model import Masses, Model
 from lmforge.ngram.refit import Fit, fit, fitted_model, pruning_losses
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard
-from lmforge.ngram.threads import in_parallel
 
 __all__ = ["check_size", "finish", "prune", "prune_shards"]
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Float64s
+from lmforge.core.threads import in_parallel
 from lmforge.ngram.backoff import logarithms, normalised, sums
 from lmforge.ngram.evidence import Target
 from lmforge.ngram.model import Model
-from lmforge.ngram.threads import in_parallel
 
 _TINY = 1e-9  # the least share that a subtraction may leave
 

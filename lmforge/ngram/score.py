@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
+from lmforge.core.threads import in_parallel
 from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.ngram.lookup import ABSENT, find, slices
 from lmforge.ngram.model import Model
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.threads import in_parallel
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ import numpy as np
 
 from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
+from lmforge.core.threads import in_parallel
 from lmforge.core.vocabulary import BOS
 from lmforge.ngram.counts import Counts, Tallied
 from lmforge.ngram.discounts import (
@@ -32,7 +33,6 @@ from lmforge.ngram.discounts import (
 from lmforge.ngram.model import LOG_ZERO, Level, Model
 from lmforge.ngram.plan import Plan
 from lmforge.ngram.prefetch import AHEAD, prefetch
-from lmforge.ngram.threads import in_parallel
 
 _BLOCK = 1 << 16  # rows smoothed at a time, so that their histories' sums stay in the cache
 _LAST = int(KNOTS[-1])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmforge.core.arrays import Int64s
+from lmforge.core.threads import in_parallel
 from lmforge.ngram.counts import Counts, Tallied, find
 from lmforge.ngram.discounts import (
     KATZ_LIMIT,
@@ -15,7 +16,6 @@ from lmforge.ngram.discounts import (
 )
 from lmforge.ngram.plan import Plan
 from lmforge.ngram.rows import Rows
-from lmforge.ngram.threads import in_parallel
 
 _BLOCK = 1 << 16
 

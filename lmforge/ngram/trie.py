@@ -14,9 +14,9 @@ from itertools import pairwise
 import numpy as np
 
 from lmforge.core.arrays import Int32s, Int64s, kernel
+from lmforge.core.threads import in_parallel, spans
 from lmforge.core.vocabulary import BOS, EOS
 from lmforge.ngram.prefetch import AHEAD, prefetch
-from lmforge.ngram.threads import in_parallel, spans
 
 _NO_WORD = -1
 

@@ -14,12 +14,13 @@ from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
 from lmforge.lexicon.phones import phone_set
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.storage import save_model
+from lmforge.pages.rendering import report_page
 from lmforge.pipeline import folder as parts
 from lmforge.pipeline import report
 from lmforge.pipeline.graphs import write_graphs
 from lmforge.pipeline.processor import format_normalizer
 from lmforge.pipeline.recipe import Recipe
-from lmforge.pipeline.stages import Stages, file_identity, library_versions
+from lmforge.pipeline.stages import file_identity, library_versions
 from lmforge.pipeline.steps import Steps
 from lmforge.pipeline.tables import read_entries
 
@@ -27,16 +28,16 @@ from lmforge.pipeline.tables import read_entries
 _UNTUNED = {"char": 0.7, "word": 0.3, "subword": 0.3}
 
 
-def build(stages: Stages, recipe: Recipe, output: Path) -> report.Report:
+def build(steps: Steps, output: Path) -> report.Report:
     """Make the build, swap it in at `output`, and give its report."""
-    stages, seconds = stages.timed()
+    stages, recipe = steps.stages, steps.recipe
     locale, settings = locale_named(recipe.locale), recipe.lexicon
     phones = phone_set(locale, settings.phones, settings.sharing)
     entries = read_entries(settings.entries, locale) if settings.entries else ()
     inputs = {file: file_identity(file).size for file in find_files(recipe.inputs)}
+    steps.material.check()
 
-    with replacing_folder(output, recipe.inputs, parts.ADDED_LATER) as folder:
-        steps = Steps(stages, recipe)
+    with replacing_folder(output, parts.MANIFEST, recipe.inputs, parts.ADDED_LATER) as folder:
         first, prepared = steps.first_pass, steps.prepared
         for units in recipe.all_units:
             steps.model(units).units.save(folder / parts.units_folder(units))
@@ -56,9 +57,9 @@ def build(stages: Stages, recipe: Recipe, output: Path) -> report.Report:
         del model  # the report reads back what was written
 
         _write_json(folder / parts.MANIFEST, _manifest(recipe, inputs, weights, folder))
-        figures = report.measure_build(stages, recipe, prepared, first, parts.Build(folder))
-        figures["seconds"] = seconds
+        figures = report.measure_build(steps, parts.Build(folder))
         _write_json(folder / parts.REPORT, figures)
+        (folder / parts.PAGE).write_bytes(report_page(figures).encode())
     return figures
 
 

@@ -35,7 +35,10 @@ _NO_SOURCE = -1
 
 @dataclass(frozen=True)
 class Method:
-    """How to count and estimate. `spell` gives what stands for a word outside the vocabulary."""
+    """How to count and estimate. `spell` gives what stands for a word outside the vocabulary.
+
+    Counts serve any smoothing and any lower order, so a sweep sets `counted_order` to its highest.
+    """
 
     vocabulary: Vocabulary
     order: int
@@ -43,6 +46,11 @@ class Method:
     cutoffs: tuple[int, ...] = ()
     dev: Sentences | None = None
     spell: Callable[[str], list[str]] | None = None
+    counted_order: int = 0
+
+    @property
+    def width(self) -> int:
+        return max(self.order, self.counted_order)
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -84,14 +92,16 @@ def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Me
     def counts() -> Data:
         # A row for every shard, so that one with no n-grams of its own is estimated too.
         markers = table(COUNTS, ((n, _NO_SOURCE, b"", b"") for n in range(sharding.shards)))
-        planned = engine.broadcast(plans)
+        # The tallies that `tuned` needs include those of the other methods.
+        planned = engine.broadcast([make_plan(method.vocabulary, s, method.width) for s in surveys])
         counted = (
             text.data.map_batches(partial(_count, shared, planned, source, sharding), COUNTS)
             for source, text in enumerate(texts)
         )
         return union([engine.distribute(markers), *counted])
 
-    key = stage_key(["ngram"], [text.key for text in texts], method.identity, sharding)
+    keys = [text.key for text in texts]
+    key = stage_key(["ngram"], keys, method.vocabulary, method.width, sharding)
     stage = stages.run("counts", f"Counting {label}", key, COUNTS, counts)
     ids = table(WORD_IDS, enumerate(method.vocabulary.words))
     words = stages.run("word-ids", "", key, WORD_IDS, lambda: engine.distribute(ids))
@@ -166,8 +176,9 @@ def from_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) ->
 
 
 def source_rows(shard: pa.Table, source: int, order: int) -> Rows:
-    """One source's n-grams, from the blocks of a shard."""
+    """One source's n-grams from the blocks of a shard, cut down to their last `order` words."""
     blocks = shard.filter(np.asarray(shard["source"]) == source)
-    return Rows(
-        from_blocks(blocks["ids"], np.int32, order), from_blocks(blocks["tallies"], np.int64, 2)
-    )
+    if not len(tallies := from_blocks(blocks["tallies"], np.int64, 2)):
+        return Rows.empty(order)
+    ids = from_blocks(blocks["ids"], np.int32, 1).reshape(len(tallies), -1)
+    return Rows(ids[:, -order:], tallies)

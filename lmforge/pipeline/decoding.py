@@ -37,11 +37,9 @@ def open_decoder(
                 "give the acoustic model's own list, or name its phone set with --phones"
             )
     graph, text = graph_for(build, inventory), build.processor.tokenizer.text
-    if not rescore:
-        return Decoder(graph, text=text, beam=beam)
     words = Vocabulary.of(graph.words)
     spellings = Spellings.of(spelled.lexicon, words, spelled.tokens, spelled.silence)
-    return Decoder(graph, build.scorers(), spellings, text, beam)
+    return Decoder(graph, build.scorers() if rescore else (), spellings, text, beam)
 
 
 class SyllableDecoder:

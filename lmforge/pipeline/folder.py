@@ -11,6 +11,7 @@ from typing import Any
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale, locale_named
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
+from lmforge.lexicon.phones import PhoneSet, phone_set
 from lmforge.ngram.arpa_reader import read_arpa
 from lmforge.ngram.model import Model
 from lmforge.ngram.storage import load_model
@@ -23,6 +24,7 @@ MANIFEST = "manifest.json"
 MODEL = "lm.arpa"
 LEXICON = "lexicon.txt"
 REPORT = "report.json"
+PAGE = "report.html"
 NORMALIZER = "text/normalizer.json"
 WORD_COUNTS = "text/frequencies.json"
 ADDED_LATER = ("graphs", "scales.json")
@@ -93,6 +95,12 @@ class Build:
         with self.reading(units_folder(units)) as folder:
             return Units.load(folder)
 
+    @property
+    def phones(self) -> PhoneSet:
+        """The recipe's phone set."""
+        settings = self.manifest["recipe"]["lexicon"]
+        return phone_set(self.locale, settings["phones"], settings["sharing"])
+
     @cached_property
     def processor(self) -> TextProcessor:
         with self.reading(NORMALIZER) as file:
@@ -108,6 +116,10 @@ class Build:
     def scorers(self) -> list[Scorer]:
         """The second pass's models, or the first pass's if the recipe kept no others."""
         return self._scorers
+
+    def report(self) -> dict[str, Any]:
+        with self.reading(REPORT) as file:
+            return dict(json.loads(file.read_bytes()))
 
     def word_counts(self) -> dict[str, float]:
         """Each word's share of each source, summed over the sources."""

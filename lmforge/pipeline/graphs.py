@@ -72,6 +72,11 @@ def graph_for(build: Build, inventory: Inventory) -> SearchGraph:
     return compile_graph(model, _spellings(model, spelled), spelled.speller)
 
 
+def graph_megabytes(build: Build) -> float:
+    """The size of the LG that is made with the build."""
+    return round(build.file(f"graphs/{graph_name(build.phones)}/LG.fst").stat().st_size / 1e6, 2)
+
+
 def _spellings(model: Model, spelled: Spelled) -> Spellings:
     spellings = Spellings.of(spelled.lexicon, model.vocabulary, spelled.tokens, spelled.silence)
     return spellings.disambiguated()
@@ -79,7 +84,7 @@ def _spellings(model: Model, spelled: Spelled) -> Spellings:
 
 def _save(place: Path, stamp: str, model: Model, spelled: Spelled) -> SearchGraph:
     spellings = _spellings(model, spelled)
-    with replacing_folder(place) as folder:
+    with replacing_folder(place, _STAMP) as folder:
         graph = save_graphs(folder, model, spellings, spelled.speller)
         save_lines(
             folder / "missing.txt", sorted({*model.vocabulary.ordinary_words} - {*graph.words})

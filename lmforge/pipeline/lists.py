@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lmforge.core.batch import ONE, Dropped
+from lmforge.core.batch import ONE
+from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, located
 from lmforge.corpus.files import read_rows
 from lmforge.lexicon.entries import parse_entry

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lmforge.core.arrays import Int64s
-from lmforge.core.cache import cache_folder
+from lmforge.core.cache import expiring_folder
 from lmforge.core.errors import UserError
 from lmforge.pipeline.engine import BATCH_ROWS, Data, Function, hashes
 
@@ -113,7 +113,7 @@ def local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
         raise UserError(f"--memory must be at least {LEAST_MEMORY >> 20}M")
     workers = max(1, min(cores, (memory - _WORKER_MEMORY) // (_WORKER_MEMORY * 3 // 2)))
     processes = workers + 1 if workers > 1 else 1  # one worker runs in this process
-    with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
+    with tempfile.TemporaryDirectory(dir=expiring_folder("scratch")) as scratch:
         yield LocalEngine(Path(scratch), workers, (memory - processes * _WORKER_MEMORY) // workers)
 
 

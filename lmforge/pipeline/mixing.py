@@ -91,7 +91,7 @@ def mix_sources(
             for (name, test), each in zip(tests.items(), found, strict=False)
         }
 
-    sources = counted.stage.key, ingredients.given_key
+    sources = counted.stage.key, counted.method.identity, ingredients.given_key
     tested = [(name, identity_of(test)) for name, test in tests.items()]
     key = stage_key(["ngram"], sources, ingredients.weights, tested)
     weights: list[float] = [1.0]

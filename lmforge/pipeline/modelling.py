@@ -47,7 +47,7 @@ class Modelled:
     frequencies: dict[str, float]
 
 
-def read_models(recipe: Recipe) -> dict[str, Model]:
+def _read_models(recipe: Recipe) -> dict[str, Model]:
     """The sources that are ARPA models already."""
     models = {}
     for name, source in recipe.sources.items():
@@ -66,9 +66,10 @@ def _check_units(model: Model, units: str, path: str) -> None:
 
 
 def count_units(
-    stages: Stages, recipe: Recipe, prepared: Prepared, given: dict[str, Model], name: str
+    stages: Stages, recipe: Recipe, prepared: Prepared, name: str, counted_order: int = 0
 ) -> Counts:
     settings, locale = recipe.model, prepared.normalizer.locale
+    given = _read_models(recipe) if name == settings.units else {}
     tokenizer = make_tokenizer(name, settings, locale, prepared.sources)
     tokenised = tokenise(stages, prepared.sources, tokenizer, settings.vocabulary_size)
 
@@ -90,6 +91,7 @@ def count_units(
         tuple(settings.cutoffs),
         units.sentences(prepared.dev) if prepared.dev else None,
         tokenizer.spell,
+        counted_order,
     )
     counted = count_sources(stages, f"{name} n-grams", tokenised.texts, method)
     return Counts(units, counted, given, dict(frequencies))

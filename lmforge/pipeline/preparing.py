@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
 
-from lmforge.core.batch import Drops, describe_drops
+from lmforge.core.drops import Drops, describe_drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import locale_named
 from lmforge.normalize.blocklist import Blocklist
 from lmforge.normalize.domains import UrlWords, log_words
 from lmforge.normalize.normalizer import Normalizer
+from lmforge.normalize.prose import split_sentences
 from lmforge.pipeline.engine import commonest, table, union
 from lmforge.pipeline.lists import Names, read_blocklist, read_names
 from lmforge.pipeline.reading import read_source, source_files
@@ -43,8 +44,11 @@ _LATIN_WORD = re.compile(r"(?<![!-~])[A-Za-z]{3,30}(?![!-~])")
 
 @dataclass(frozen=True)
 class Spoken:
+    """A log also has its records as typed, and what spoke them."""
+
     stage: Stage
     tally: Tally
+    log: tuple[Stage, Speaker] | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,8 @@ class Prepared:
     test_drops: dict[str, Drops]
 
 
-def prepare(stages: Stages, recipe: Recipe) -> Prepared:
+def prepare(stages: Stages, recipe: Recipe, transcripts: Sequence[str] = ()) -> Prepared:
+    """`transcripts` are those of the dev and test speech, as they are written."""
     exceptions = read_exceptions(recipe.text.exceptions) if recipe.text.exceptions else ()
     plain = Normalizer(locale_named(recipe.locale), exceptions)
     training = {name: s for name, s in recipe.sources.items() if s.path or s.corpus}
@@ -83,7 +88,8 @@ def prepare(stages: Stages, recipe: Recipe) -> Prepared:
     for (name, source), stage, speaker in zip(sources, records, speakers, strict=True):
         # Prose does without the log's words, so that a new log does not redo it.
         speaker = speaker if source.prose else replace(speaker, normalizer=normalizer)
-        spoken.append(_tallied(name, speak_source(stages, name, stage, speaker)))
+        text = _tallied(name, speak_source(stages, name, stage, speaker))
+        spoken.append(text if source.prose else replace(text, log=(stage, speaker)))
     texts = dict(zip(training, spoken, strict=False))
     given = dict(zip(held_out, spoken[len(training) :], strict=True))
 
@@ -94,7 +100,7 @@ def prepare(stages: Stages, recipe: Recipe) -> Prepared:
         if lines := _lines(text, TEST):
             tests[f"{name}, held out"] = lines
     if recipe.evaluate.exclude_from_training:
-        unwanted = sorted(set(dev).union(*tests.values()))
+        unwanted = sorted({*dev, *_sentences(transcripts, normalizer)}.union(*tests.values()))
         texts = {name: _without(stages, name, text, unwanted) for name, text in texts.items()}
     texts |= {name: _listed(stages, name, listed) for name, listed in names.items()}
     drops = {name: given[f"test {name}"].tally.drops for name in recipe.evaluate.test}
@@ -109,6 +115,21 @@ def seen_in_training(stages: Stages, prepared: Prepared) -> set[str]:
     finding = partial(among, stages.engine.broadcast(pa.array(wanted)))
     training = union([source.stage.data for source in prepared.sources.values()])
     return set(training.map_batches(finding, TEXTS).collect()["text"].to_pylist())
+
+
+def spoken_set(stages: Stages, name: str, text: Text, normalizer: Normalizer) -> list[str]:
+    """A test set alone, as `prepare` gives it."""
+    source = _as_source(text)
+    records = read_source(stages, name, source, source_files(source))
+    spoken = speak_source(stages, name, records, Speaker(normalizer, text.prose))
+    return _lines(_tallied(name, spoken), TRAIN)
+
+
+def _sentences(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[str]:
+    """Each transcript in spoken form: whole, as a log has it, and in sentences, as prose does."""
+    for written in map(normalizer.written, transcripts):
+        said = normalizer.spoken_each([written, *split_sentences(written)])
+        yield from (text for text in said if isinstance(text, str))
 
 
 def _as_source(text: Text) -> Source:
@@ -158,9 +179,8 @@ def _lines(text: Spoken, role: str) -> list[str]:
 def _without(stages: Stages, name: str, text: Spoken, unwanted: list[str]) -> Spoken:
     dropping = partial(excluding, stages.engine.broadcast(pa.array(unwanted, pa.string())))
     key = stage_key([], text.stage.key, unwanted)
-    return _tallied(
-        name, Stage(key, text.stage.location, text.stage.data.map_batches(dropping, TEXTS))
-    )
+    rest = Stage(key, text.stage.location, text.stage.data.map_batches(dropping, TEXTS))
+    return replace(_tallied(name, rest), log=text.log)
 
 
 def _listed(stages: Stages, name: str, names: Names) -> Spoken:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.core.locale import locale_named
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.sentences import Sentences

@@ -23,10 +23,12 @@ from pydantic import (
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import ReadOptions
-from lmforge.corpus.files import is_uri, read_lines
+from lmforge.corpus.files import Location, extension, is_uri, read_lines
 from lmforge.ngram.plan import check_method
 
 NAMES_WEIGHT = 0.01
+MAX_BYTES = 1_000_000
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -41,6 +43,11 @@ def _resolve(path: str, info: ValidationInfo) -> str:
     # Unlike Path.expanduser, this leaves ~nobody to be reported as a missing file.
     home = os.path.expanduser(path)  # noqa: PTH111
     return path if is_uri(path) else os.path.normpath((base / home).absolute())
+
+
+def _folder_or_hub_name(name: str, info: ValidationInfo) -> str:
+    path = _resolve(name, info)
+    return name if _HUB_NAME.fullmatch(name) and not Path(path).parent.exists() else path
 
 
 def _listed(value: object) -> object:
@@ -65,6 +72,7 @@ File = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
 Files = Annotated[list[File], BeforeValidator(_listed)]
 Positive = Annotated[int, Field(gt=0, lt=1 << 62)]
 Days = Annotated[int, Field(gt=0, le=36_500)]
+Limit = Annotated[float, Field(ge=0)]
 Units = Literal["char", "word", "subword"]
 
 
@@ -189,12 +197,45 @@ def _has_path(text: Text) -> Text:
 HeldOut = Annotated[Text, BeforeValidator(_text), AfterValidator(_has_path)]
 
 
+def _speech_sets(value: object) -> object:
+    return value if isinstance(value, dict) else {"speech": value}
+
+
 class Evaluation(Table):
     dev: HeldOut | None = None
     test: Annotated[dict[str, HeldOut], BeforeValidator(_test_sets)] = {}
     exclude_from_training: bool = False
     documents: File | None = None
     decode: Annotated[int, Field(ge=0)] = 1000
+
+    acoustic: Annotated[str, Field(min_length=1), AfterValidator(_folder_or_hub_name)] | None = None
+    speech_dev: Files = []
+    speech: Annotated[dict[str, Files], BeforeValidator(_speech_sets)] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.acoustic) != bool(self.speech or self.speech_dev):
+            raise ValueError("give acoustic together with speech or speech_dev")
+        if not all(self.speech.values()):
+            raise ValueError("give each speech set a manifest")
+        return self
+
+
+class Reporting(Table):
+    min_count: Positive = 10
+
+
+class Limits(Table):
+    """How much worse than the last a build may be, in points or in percent."""
+
+    error_rate: Limit = 0.5
+    webscore: Limit = 1.0
+    perplexity: Limit = 5.0
+    oov_rate: Limit = 0.5
+    lost_words: Limit = 0.5
+    drop_rate: Limit = 5.0
+    lost_records: Limit = 50.0
+    size: Limit = 25.0
 
 
 class Recipe(Table):
@@ -205,6 +246,8 @@ class Recipe(Table):
     rescoring: Rescoring = Rescoring()
     lexicon: Pronunciation = Pronunciation()
     evaluate: Evaluation = Evaluation()
+    report: Reporting = Reporting()
+    compare: Limits = Limits()
 
     @property
     def rescoring_units(self) -> list[Units]:
@@ -239,6 +282,8 @@ class Recipe(Table):
             *(file for s in self.sources.values() for file in (s.arpa, s.names, s.blocklist)),
             *(self.text.exceptions, self.text.rules, self.lexicon.entries, self.evaluate.documents),
             *(self.model.vocabulary, self.model.words, self.model.subword_model),
+            *(file for files in self.evaluate.speech.values() for file in files),
+            *self.evaluate.speech_dev,
         ]
         return [*(path for text in texts for path in text.path), *filter(None, others)]
 
@@ -253,11 +298,19 @@ class Recipe(Table):
         return self
 
 
+def held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
+    """For a dev or test file named on the command line. A .txt file has none of a log's columns."""
+    is_plain = extension(path) in ("", ".txt")
+    return {"path": str(path), **({"encoding": options.encoding} if is_plain else options.given)}
+
+
 def read_recipe(path: Path, locale: str | None = None) -> Recipe:
     """`locale` overrides the file's."""
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise located(f"a recipe may have {MAX_BYTES:,} bytes; use globs for many files", str(path))
     try:
         table = tomllib.loads("\n".join(read_lines(path)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise located(f"this is not valid TOML: {error}", str(path)) from None
     return parse_recipe(table | ({"locale": locale} if locale else {}), str(path), path.parent)
 

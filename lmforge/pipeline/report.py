@@ -1,73 +1,88 @@
 """A build's figures, as the plain data of report.json."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from lmforge.evaluate.combination import combine
-from lmforge.evaluate.perplexity import comparable_perplexities, measure, scored
-from lmforge.pipeline.documents import read_documents
+from lmforge.evaluate.perplexity import comparable_perplexities, scored
+from lmforge.evaluate.transcripts import scoring_form
 from lmforge.pipeline.folder import Build
-from lmforge.pipeline.modelling import Modelled
+from lmforge.pipeline.graphs import graph_megabytes
 from lmforge.pipeline.preparing import Prepared, seen_in_training
+from lmforge.pipeline.profile import profile
 from lmforge.pipeline.pruning import ngram_counts
-from lmforge.pipeline.recipe import Recipe
+from lmforge.pipeline.quoting import rare_words
 from lmforge.pipeline.recognition import evaluate_recognition
+from lmforge.pipeline.speech import evaluate_speech
 from lmforge.pipeline.stages import Stages
+from lmforge.pipeline.steps import Steps
 from lmforge.pipeline.texts import TRAIN, sample
 
 Report = dict[str, Any]
 
 TRAINING_SAMPLE = "training sample"
+RARE_WORD = "(a rare word)"
 _SAMPLED = 200
+_LISTED = 30
 
 
-def measure_build(
-    stages: Stages, recipe: Recipe, prepared: Prepared, first: Modelled, build: Build
-) -> Report:
+def measure_build(steps: Steps, build: Build) -> Report:
+    stages, recipe, prepared, first = steps.stages, steps.recipe, steps.prepared, steps.first_pass
     with stages.progress("Measuring perplexity"):
         tests = _test_sets(stages, prepared)
         figures = {name: _perplexities(build, lines) for name, lines in tests.items()}
         for name, (*each, exact) in first.mixture.perplexities.items():
-            figures[name] |= {
-                "sources": dict(zip(first.sources, each, strict=True)),
-                "exact": exact,
-            }
+            alone = dict(zip(first.sources, each, strict=True))
+            figures[name] |= {"sources": alone, "exact": exact}
         for name, drops in prepared.test_drops.items():
             figures[name]["dropped"] = dict(sorted(drops.items()))
     with stages.progress("Decoding the test text"):
-        path = recipe.evaluate.documents
-        documents = read_documents(path, build.locale) if path else None
-        limit = recipe.evaluate.decode
+        documents, limit = steps.material.documents, recipe.evaluate.decode
         recognition = evaluate_recognition(build, prepared.dev, tests, documents, limit)
-    weights = dict(zip(first.sources, first.mixture.weights, strict=True))
-    return {
-        "sources": {name: _source(prepared, name, weights[name]) for name in first.sources},
-        "model": {
-            "units": recipe.model.units,
-            "words": len(first.units.vocabulary.ordinary_words),
-            "ngrams": list(map(len, build.model().levels)),
-            "unpruned_ngrams": ngram_counts(stages, first.mixture),
-            "dev_sentences": len(prepared.dev),
-            "rescoring": build.manifest["rescoring"],
-        },
-        "words_without_readings": len(build.lexicon().missing),
-        "perplexity": figures,
-        "recognition": recognition,
-    }
+    speech = None
+    if recipe.evaluate.acoustic:
+        with stages.progress("Recognising the speech sets"):
+            speech = evaluate_speech(build, steps.material)
+
+    with stages.progress("Describing the sources"):
+        weights = zip(first.sources, first.mixture.weights, strict=True)
+        missing = sorted(build.lexicon().missing, key=lambda word: -first.frequencies.get(word, 0))
+        report = {
+            "locale": recipe.locale,
+            "sources": {name: {"weight": w, **_source(steps, name)} for name, w in weights},
+            "model": {
+                "units": recipe.model.units,
+                "words": len(first.units.vocabulary.ordinary_words),
+                "ngrams": list(map(len, build.model().levels)),
+                "unpruned_ngrams": ngram_counts(stages, first.mixture),
+                "graph_megabytes": graph_megabytes(build),
+                "dev_sentences": len(prepared.dev),
+                "rescoring": build.manifest["rescoring"],
+            },
+            "without_readings": {"count": len(missing), "words": missing[:_LISTED]},
+            "perplexity": figures,
+            "recognition": recognition,
+            "speech": speech,
+            "min_count": recipe.report.min_count,
+        }
+        _hide_rare_words(steps, report)
+    return report | {"seconds": dict(stages.seconds)}
 
 
-def _source(prepared: Prepared, name: str, weight: float) -> Report:
-    if name not in prepared.sources:
-        return {"weight": weight}
-    tally = prepared.sources[name].tally
+def _source(steps: Steps, name: str) -> Report:
+    if not (source := steps.prepared.sources.get(name)):
+        return {}
+    tally, least = source.tally, steps.recipe.report.min_count
     return {
-        "weight": weight,
         "records": tally.kept + tally.drops.total(),
         "kept": tally.kept,
         "dropped": dict(sorted(tally.drops.items())),
         "distinct": tally.distinct,
         "characters": tally.characters,
-        "notes": dict(Counter(dict(sorted(tally.notes.items()))).most_common()),
+        "rules": dict(Counter(dict(sorted(tally.notes.items()))).most_common(_LISTED)),
+        "queries": source.log
+        and profile(steps.stages, *source.log, tally.occurrences[TRAIN], least),
     }
 
 
@@ -93,12 +108,38 @@ def _test_sets(stages: Stages, prepared: Prepared) -> dict[str, list[str]]:
 
 def _perplexities(build: Build, lines: list[str]) -> Report:
     """The first pass's figures, and the comparable perplexity of each second-pass model."""
-    text = build.processor.units.sentences(lines)
+    units = build.processor.units
+    first = scored(build.model(), text := units.sentences(lines))
     scorers = build.scorers() if build.manifest["rescoring"] else []
     totals = {each.name: scored(each.model, each.units.sentences(lines)).totals for each in scorers}
     if len(scorers) > 1:
         totals[" + ".join(totals)] = combine([*totals.values()], [each.weight for each in scorers])
-    comparable = comparable_perplexities(list(totals.values()), text)[0] if totals else []
-    return measure(build.model(), text).as_dict() | {
-        "rescoring": dict(zip(totals, comparable, strict=True))
+    own, *others = comparable_perplexities([first.totals, *totals.values()], text)[0]
+    unknown = Counter(t for line in lines for t in units.tokens(line) if t not in units.vocabulary)
+    return first.tally().as_dict() | {
+        "comparable": own,
+        "rescoring": dict(zip(totals, others, strict=True)),
+        "top_oovs": [{"word": word, "count": n} for word, n in unknown.most_common(_LISTED)],
     }
+
+
+def _hide_rare_words(steps: Steps, report: Report) -> None:
+    cells, prepared = list(_quoted(report)), steps.prepared
+    given = [line for name in prepared.test_drops for line in prepared.tests[name]]
+    given += (scoring_form(text, prepared.normalizer) for text in steps.material.transcripts)
+    words = (holder[key] for holder, key in cells)
+    rare = rare_words(steps.stages, prepared, words, given, report["min_count"])
+    for holder, key in cells:
+        if holder[key] in rare:
+            holder[key] = RARE_WORD
+
+
+def _quoted(report: Report) -> Iterator[tuple[Any, str | int]]:
+    """Where the report holds a word: a list or a table, and the place in it."""
+    missing = report["without_readings"]["words"]
+    yield from ((missing, place) for place in range(len(missing)))
+    yield from ((oov, "word") for test in report["perplexity"].values() for oov in test["top_oovs"])
+    decoded = [kind for test in report["recognition"]["tests"].values() for kind in test.values()]
+    for figures in (*decoded, *(report["speech"] or {"tests": {}})["tests"].values()):
+        for confusion in figures["confusions"]:
+            yield from ((confusion, "reference"), (confusion, "hypothesis"))

@@ -7,7 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.normalize.blocklist import Blocklist
 from lmforge.normalize.normalizer import Normalizer, Reading
 from lmforge.normalize.prose import split_sentences
@@ -35,6 +35,12 @@ class Speaker:
     def identity(self) -> tuple[object, ...]:
         rules = self.translator and self.translator.rule_set
         return self.normalizer, self.prose, rules, self.readings, self.blocklist
+
+    def kept(self, query: str) -> tuple[str, str] | None:
+        """A query's written and spoken forms, before any translation, unless it is dropped."""
+        [written] = _sentences(self, (TRAIN, query, 1, 1))
+        spoken = written if written[0] == DROPPED else _spoken(self, written)[0]
+        return None if spoken[0] == DROPPED else (written[1], spoken[1])
 
 
 def speak_source(stages: Stages, name: str, records: Stage, speaker: Speaker) -> Stage:
@@ -83,7 +89,7 @@ def _sentences(speaker: Speaker, record: Record) -> list[Record]:
 def _translated(translator: Translator, written: list[Record], notes: list[Record]) -> list[Record]:
     firings: Counter[int] = Counter()
     texts = translator.translate_all([r[1] for r in written], [r[3] for r in written], firings)
-    notes += ((NOTED, f"rule {translator.rules[n]}", 0, times) for n, times in firings.items())
+    notes += ((NOTED, str(translator.rules[n]), 0, times) for n, times in firings.items())
     return [(old[0], text, old[2], old[3]) for old, text in zip(written, texts, strict=True)]
 
 

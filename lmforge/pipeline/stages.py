@@ -3,27 +3,25 @@
 import hashlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import pyarrow as pa
 
 import lmforge
-from lmforge.core.cache import cache_folder
+from lmforge.core.cache import expiring_folder
 from lmforge.core.progress import Progress, silent
 from lmforge.corpus.files import is_uri
 from lmforge.pipeline.engine import Data, Engine, table
 
 T = TypeVar("T")
 
-KEPT_DAYS = 14
 _JSON = pa.schema({"json": pa.string()})
 LIBRARIES = (
     *("numpy", "opencc", "pocketsphinx", "pyarrow", "pycantonese", "pynini", "regex"),
@@ -39,29 +37,24 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class Stages:
-    """An engine, and the folder in which its work is kept."""
+    """An engine, the folder in which its work is kept, and the seconds that each step has taken."""
 
     engine: Engine
     folder: str
-    progress: Progress = silent
+    shown: Progress = silent
+    seconds: dict[str, float] = field(default_factory=dict)
 
     @property
     def driver_folder(self) -> Path:
         """For results that the driver makes, and only it reads."""
         return Path(default_folder() if is_uri(self.folder) else self.folder)
 
-    def timed(self) -> tuple[Self, dict[str, float]]:
-        """The same, and a record that fills with the seconds of each step."""
-        seconds: dict[str, float] = {}
-
-        @contextmanager
-        def progress(description: str) -> Iterator[None]:
-            start = time.perf_counter()
-            with self.progress(description):
-                yield
-            seconds[description] = round(time.perf_counter() - start, 2)
-
-        return replace(self, progress=progress), seconds
+    @contextmanager
+    def progress(self, description: str) -> Iterator[None]:
+        start = time.perf_counter()
+        with self.shown(description):
+            yield
+        self.seconds[description] = round(time.perf_counter() - start, 2)
 
     def run(
         self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Data]
@@ -74,7 +67,7 @@ class Stages:
             data = self.engine.load(location, schema)
             assert data is not None
         elif not is_uri(location):
-            os.utime(location)  # for default_folder to see that it is in use
+            os.utime(location)  # so that it does not expire
         return Stage(key, location, data)
 
     def small(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
@@ -88,12 +81,7 @@ class Stages:
 
 
 def default_folder() -> str:
-    """The user's cache, cleared of what has not been used lately: it holds raw queries."""
-    for name in ("stages", "scratch"):
-        for entry in cache_folder(name).iterdir():
-            if time.time() - entry.stat().st_mtime > KEPT_DAYS * 86_400:
-                shutil.rmtree(entry, ignore_errors=True)
-    return str(cache_folder("stages"))
+    return str(expiring_folder("stages"))
 
 
 def stage_key(packages: Iterable[str], *inputs: object) -> str:

@@ -4,14 +4,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from lmforge.core.locale import locale_named
 from lmforge.corpus.output import replacing_file
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.model import Model
 from lmforge.ngram.prune import check_size
-from lmforge.pipeline.modelling import Counts, Modelled, count_units, mix_units, read_models
+from lmforge.pipeline.material import Material
+from lmforge.pipeline.modelling import Counts, Modelled, count_units, mix_units
 from lmforge.pipeline.preparing import Prepared, prepare
 from lmforge.pipeline.pruning import collect_model
-from lmforge.pipeline.recipe import Recipe
+from lmforge.pipeline.recipe import FirstPass, Recipe, Rescoring
 from lmforge.pipeline.stages import Stages
 from lmforge.pipeline.unpruned import write_arpa_parts
 
@@ -20,15 +22,26 @@ from lmforge.pipeline.unpruned import write_arpa_parts
 class Steps:
     stages: Stages
     recipe: Recipe
+    counted_order: int = 0  # if higher than the recipe's
     _models: dict[str, Modelled] = field(default_factory=dict)
 
     @cached_property
+    def material(self) -> Material:
+        return Material(self.recipe.evaluate, locale_named(self.recipe.locale))
+
+    @cached_property
     def prepared(self) -> Prepared:
-        return prepare(self.stages, self.recipe)
+        return prepare(self.stages, self.recipe, self.material.transcripts)
+
+    def varied(self, model: FirstPass) -> "Steps":
+        """For another first pass over the same text, with no second pass."""
+        changes = {"model": model, "rescoring": Rescoring(units=[])}
+        steps = Steps(self.stages, self.recipe.model_copy(update=changes), self.counted_order)
+        steps.material, steps.prepared = self.material, self.prepared
+        return steps
 
     def counts(self, units: str) -> Counts:
-        given = read_models(self.recipe) if units == self.recipe.model.units else {}
-        return count_units(self.stages, self.recipe, self.prepared, given, units)
+        return count_units(self.stages, self.recipe, self.prepared, units, self.counted_order)
 
     def model(self, units: str) -> Modelled:
         if units not in self._models:

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools, Float64s, Int64s
-from lmforge.core.batch import ONE, Batch, Drops
+from lmforge.core.batch import ONE, Batch
+from lmforge.core.drops import Drops
 from lmforge.pipeline.engine import Data, Shared, hashes
 
 TEXTS = pa.schema(

@@ -7,7 +7,7 @@ import pytest
 
 from lmforge.api import building
 from lmforge.api.perplexity import perplexity
-from lmforge.core.batch import Drops
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.recipe import parse_recipe

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lmforge.core.batch import ONE, Drops
+from lmforge.core.batch import ONE
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.reading import ReadOptions
 from lmforge.corpus import files, records

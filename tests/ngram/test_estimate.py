@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from lmforge.core import threads
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram import smooth, summary, threads
+from lmforge.ngram import smooth, summary
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.estimate import FallbackWarning, estimate
 from lmforge.ngram.plan import SMOOTHINGS, make_plan, survey

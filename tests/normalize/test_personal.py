@@ -2,7 +2,7 @@
 
 import pytest
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.normalizer import Normalizer
 

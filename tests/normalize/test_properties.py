@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.normalize.normalizer import Normalizer

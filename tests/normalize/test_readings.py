@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lmforge.core.batch import Dropped
+from lmforge.core.drops import Dropped
 from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.normalize.normalizer import MAX_LENGTH, Normalizer
 

@@ -1,0 +1,1 @@
+"""Audio to CTC posteriors. This package needs the extra `audio`."""

@@ -1,0 +1,82 @@
+"""A frozen speech encoder: Whisper's, or one of the wav2vec 2.0 family."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch.nn import functional
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
+
+from lmforge.acoustic.pitch import pitch_features
+from lmforge.acoustic.pretrained import load_extractor, load_network, load_part, precision, quietly
+from lmforge.acoustic.sound import HOP, RATE
+from lmforge.core.arrays import Float32s
+from lmforge.core.errors import located
+
+
+@dataclass(frozen=True)
+class Encoder:
+    network: Any
+    extractor: Any
+
+    @property
+    def width(self) -> int:
+        return int(self.network.config.hidden_size)
+
+    @torch.no_grad()
+    def features(self, samples: Float32s) -> torch.Tensor:
+        """Of one window, (frames, width + PITCH_FEATURES). Its loudness makes no difference."""
+        samples = samples * np.float32(0.5 / max(np.abs(samples).max(), 1e-4))
+        inputs = self.extractor(samples, sampling_rate=RATE, padding=False, return_tensors="pt")
+        given = inputs[self.network.main_input_name].to(precision())
+        if isinstance(self.network, WhisperEncoder):
+            [states] = _unpadded(self.network, given)
+        else:
+            [states] = self.network(given).last_hidden_state
+        pitch = torch.from_numpy(pitch_features(samples, len(states)))
+        return torch.cat([functional.layer_norm(states, [self.width]), pitch], dim=1).bfloat16()
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.extractor.to_json_string().encode())
+        for weights in self.network.parameters():
+            digest.update(weights.flatten().view(torch.uint8).numpy())
+        return digest.hexdigest()
+
+    def save(self, folder: Path) -> None:
+        with quietly():
+            self.network.save_pretrained(folder, save_original_format=False)
+            self.extractor.save_pretrained(folder)
+        for weights in folder.glob("*.safetensors"):  # which are written for their owner alone
+            shutil.copymode(folder / "config.json", weights)
+
+
+def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Encoder:
+    """Its first `layers`, or else all but the last `spare`."""
+    config = load_part(transformers.AutoConfig, source)
+    is_whisper = config.model_type == "whisper"
+    if not is_whisper and getattr(config, "inputs_to_logits_ratio", None) != HOP:
+        raise located("the encoder must be Whisper's, or of the wav2vec 2.0 family", source)
+    depth = config.num_hidden_layers
+    if layers is not None and not 1 <= layers <= depth:
+        raise located(f"--layers must be from 1 to its {depth}", source)
+    config.num_hidden_layers = layers or max(depth - spare, 1)
+    if is_whisper:
+        names = {r"^(model\.)?encoder\.": ""}
+        network = load_network(WhisperEncoder, source, config=config, key_mapping=names)
+    else:
+        network = load_network(transformers.AutoModel, source, config=config)
+    return Encoder(network.to(precision()), load_extractor(source))
+
+
+def _unpadded(whisper: Any, spectrogram: torch.Tensor) -> torch.Tensor:
+    """Whisper's own `forward` takes only 30 seconds, most of which would be padding."""
+    states = functional.gelu(whisper.conv2(functional.gelu(whisper.conv1(spectrogram)))).mT
+    states = states + whisper.embed_positions.weight[: states.shape[1]]
+    for layer in whisper.layers:
+        states = layer(states, None)
+    return states

@@ -1,0 +1,68 @@
+"""The part that is trained: a small convolutional network from features to CTC posteriors."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from lmforge.acoustic.pitch import PITCH_FEATURES
+from lmforge.acoustic.pretrained import precision
+
+WIDTH = 256
+DILATIONS = (1, 2, 3)
+FEATURE_DROPOUT, FRAME_DROPOUT, DROPOUT = 0.25, 0.1, 0.2
+_BUCKET = 32  # frames; each new shape makes the CPU's kernels be planned again
+
+
+class Head(nn.Module):
+    """It works on pairs of frames, which halves its cost, and gives posteriors for both.
+
+    Features are standardised by the training data. By each clip's own they did worse, as a short
+    clip's mean says much about its words.
+    """
+
+    mean: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, features: int, tokens: int, pitch: bool = True) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.entry = nn.Linear(2 * features, WIDTH)
+        contour = nn.Conv1d(PITCH_FEATURES, 64, 10, stride=2, padding=4)
+        self.pitch = (
+            nn.Sequential(contour, nn.ReLU(), nn.Conv1d(64, WIDTH, 3, padding=1)) if pitch else None
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(len(DILATIONS) + 1))
+        # Convolutions of width 3, as matrix products, which a CPU trains twice as fast.
+        self.blocks = nn.ModuleList(nn.Linear(3 * WIDTH, WIDTH) for _ in DILATIONS)
+        self.exit = nn.Linear(WIDTH, 2 * tokens)
+
+    def forward(self, clips: Sequence[torch.Tensor]) -> torch.Tensor:
+        """Log-posteriors, (clips, frames, tokens), which go on past the end of each clip."""
+        batch, frames = len(clips), -(-max(map(len, clips)) // _BUCKET) * _BUCKET
+        features = torch.zeros(batch, frames, len(self.mean), dtype=precision())
+        pitch = torch.zeros(batch, PITCH_FEATURES, frames)
+        for row, clip in enumerate(clips):
+            features[row, : len(clip)] = (clip[:, :-PITCH_FEATURES] - self.mean) * self.scale
+            pitch[row, :, : len(clip)] = clip[:, -PITCH_FEATURES:].T
+
+        with torch.autocast("cpu", enabled=precision() == torch.bfloat16):
+            pairs = self._dropped(features, FEATURE_DROPOUT).reshape(batch, frames // 2, -1)
+            if self.training:
+                pairs = pairs * (torch.rand(batch, frames // 2, 1) > FRAME_DROPOUT)
+            states = self.entry(pairs)
+            if self.pitch:
+                states = states + self.pitch(pitch).mT
+            for step, norm, block in zip(DILATIONS, self.norms, self.blocks, strict=False):
+                wide = functional.pad(self._dropped(norm(states), DROPOUT), (0, 0, step, step))
+                taps = wide[:, : -2 * step], wide[:, step:-step], wide[:, 2 * step :]
+                states = states + block(torch.cat(taps, dim=2)).relu()
+            logits: torch.Tensor = self.exit(self._dropped(self.norms[-1](states), DROPOUT))
+        return logits.reshape(batch, frames, -1).float().log_softmax(dim=2)
+
+    def _dropped(self, values: torch.Tensor, share: float) -> torch.Tensor:
+        """Dropout of whole channels, which draws far fewer random numbers."""
+        channels = torch.ones_like(values[:, :1])
+        return values * functional.dropout(channels, share) if self.training else values

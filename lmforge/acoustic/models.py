@@ -1,0 +1,105 @@
+"""Acoustic models: lmforge's own, kept as a folder, and any CTC model from Hugging Face."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from lmforge.acoustic.encoder import Encoder, load_encoder
+from lmforge.acoustic.head import Head
+from lmforge.acoustic.pretrained import load_extractor, load_network, load_part
+from lmforge.acoustic.sound import HOP, RATE, is_silent, windows
+from lmforge.core.arrays import Float32s, Float64s
+from lmforge.core.errors import located
+from lmforge.core.locale import locale_named
+from lmforge.graph.compile import BLANK
+from lmforge.graph.recogniser import Recogniser
+from lmforge.lexicon.phones import PhoneSet, phone_set
+
+FORMAT = 1
+SETTINGS, HEAD, ENCODER = "acoustic.json", "head.safetensors", "encoder"
+
+
+@dataclass(frozen=True)
+class AcousticModel:
+    """`tokens` names the columns of `logits`. They are `phones`, or else characters and pieces."""
+
+    tokens: Recogniser
+    phones: PhoneSet | None
+    logits: Callable[[Float32s], torch.Tensor]  # of one window
+
+    @torch.no_grad()
+    def posteriors(self, samples: Float32s) -> tuple[Float32s, Float64s]:
+        """Log-posteriors, (frames, tokens), and the seconds at which frames start, and all end."""
+        silence = torch.full((1, len(self.tokens.tokens)), -30.0)
+        silence[0, self.tokens.blank] = 0
+        parts, times = [], []
+        for frame, window in windows(samples):
+            parts.append(silence if is_silent(window) else self.logits(window).log_softmax(dim=1))
+            times.append(frame * HOP + np.linspace(0, len(window), len(parts[-1]), endpoint=False))
+        return torch.cat(parts).numpy(), np.concatenate([*times, [len(samples)]]) / RATE
+
+
+def save_acoustic(
+    folder: Path, encoder: Encoder, head: Head, phones: PhoneSet, training: Mapping[str, object]
+) -> None:
+    """With its own copy of the encoder, so that it needs no hub and outlives any change there."""
+    encoder.save(folder / ENCODER)
+    (folder / HEAD).write_bytes(save(head.state_dict()))
+    settings = {
+        "format": FORMAT,
+        "locale": phones.locale.name,
+        "phones": phones.name,
+        "pitch": head.pitch is not None,
+        "tokens": [BLANK, *phones.units],
+        "training": training,
+    }
+    (folder / SETTINGS).write_bytes(json.dumps(settings, ensure_ascii=False, indent=1).encode())
+
+
+def load_acoustic(source: str) -> AcousticModel:
+    return _own(Path(source)) if Path(source, SETTINGS).exists() else _from_hugging_face(source)
+
+
+def _own(folder: Path) -> AcousticModel:
+    try:
+        settings = json.loads((folder / SETTINGS).read_bytes())
+        if settings["format"] > FORMAT:
+            raise located("a later lmforge made this model; upgrade to use it", str(folder))
+        phones = phone_set(locale_named(settings["locale"]), settings["phones"])
+        encoder = load_encoder(str(folder.absolute() / ENCODER))
+        head = Head(encoder.width, len(settings["tokens"]), settings["pitch"]).eval()
+        head.load_state_dict(load_file(folder / HEAD))
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+        reason = str(error).partition("\n")[0]
+        raise located(f"this model is damaged ({reason}); copy it again", str(folder)) from None
+
+    def logits(window: Float32s) -> torch.Tensor:
+        features = encoder.features(window)
+        return head.forward([features])[0, : len(features)]
+
+    return AcousticModel(Recogniser(tuple(settings["tokens"])), phones, logits)
+
+
+def _from_hugging_face(source: str) -> AcousticModel:
+    config = load_part(transformers.AutoConfig, source)
+    if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
+        problem = f"{config.model_type} is not a CTC model; train-acoustic can make one from it"
+        raise located(problem, source)
+    network = load_network(transformers.AutoModelForCTC, source)
+    extractor, tokenizer = load_extractor(source), load_part(transformers.AutoTokenizer, source)
+    names = {column: token for token, column in tokenizer.get_vocab().items()}
+    tokens = tuple(names.get(column, f"<{column}>") for column in range(config.vocab_size))
+
+    def logits(window: Float32s) -> torch.Tensor:
+        inputs = extractor(window, sampling_rate=RATE, return_tensors="pt")
+        scores: torch.Tensor = network(**inputs).logits[0]
+        return scores
+
+    return AcousticModel(Recogniser(tokens, config.pad_token_id or 0), None, logits)

@@ -1,0 +1,64 @@
+"""lmforge train-acoustic"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmforge.cli.console import print_json, report_drops, say, step
+from lmforge.cli.options import Encoding, Entries, Exceptions, Json, LocaleName, Output
+from lmforge.core.drops import Drops
+from lmforge.core.locale import DEFAULT_LOCALE
+
+
+def train_acoustic(
+    manifests: Annotated[
+        list[Path], typer.Argument(help="Tables of `path` and `text`.", show_default=False)
+    ],
+    output: Output,
+    dev: Annotated[
+        list[Path] | None,
+        typer.Option(help="Clips that choose the epoch.", show_default="5% of the others"),
+    ] = None,
+    locale: LocaleName = DEFAULT_LOCALE,
+    phones: Annotated[str, typer.Option(help="A phone set, as for pronounce.")] = "separate-tone",
+    encoder: Annotated[
+        str, typer.Option(help="A Whisper or wav2vec 2.0 model: a hub name or a folder.")
+    ] = "openai/whisper-small",
+    layers: Annotated[
+        int | None, typer.Option(help="How many of its layers to run.", show_default="all but one")
+    ] = None,
+    epochs: int = 20,
+    perturb: Annotated[bool, typer.Option(help="Add slower and faster takes, with noise.")] = True,
+    pitch: Annotated[bool, typer.Option(help="Give the head the pitch contour too.")] = True,
+    lexicon: Entries = None,
+    exceptions: Exceptions = None,
+    json: Json = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Train a CTC acoustic model for a phone set, over a frozen encoder."""
+    from lmforge.api import speech
+
+    trained = speech.train_acoustic(
+        manifests,
+        output,
+        dev=dev or (),
+        locale=locale,
+        phones=phones,
+        encoder=encoder,
+        layers=layers,
+        epochs=epochs,
+        perturb=perturb,
+        pitch=pitch,
+        lexicon=lexicon,
+        exceptions=exceptions,
+        encoding=encoding,
+        progress=step,
+    )
+    report_drops(Drops(trained.dropped))
+    rate = trained.dev_error_rates[trained.epoch - 1]
+    say(f"{output}: trained on {trained.clips:,} clips, {trained.hours:.2f} hours")
+    say(f"epoch {trained.epoch} is kept: it gets {rate:.1f}% of the dev clips' units wrong")
+    if json:
+        print_json(asdict(trained))

@@ -1,0 +1,85 @@
+"""Clips through an acoustic model, to the posteriors that the decoder reads."""
+
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmforge.core.arrays import Float64s
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale
+from lmforge.core.threads import ordered_map
+from lmforge.corpus.manifests import Clip
+from lmforge.decode.frames import Frames, from_posteriors
+from lmforge.pipeline.posteriors import Layout, layout_of
+
+if TYPE_CHECKING:
+    from lmforge.acoustic.models import AcousticModel
+
+UTTERANCE_SECONDS = 120  # longer audio is cut at pauses, and decoded part by part
+
+
+class Part(NamedTuple):
+    """Log-posteriors, (frames, tokens), and the seconds at which frames start, and all end."""
+
+    posteriors: NDArray[np.float16]
+    times: Float64s
+
+    def frames(self, layout: Layout) -> Frames:
+        return from_posteriors(self.posteriors, len(layout.names), layout.columns)
+
+
+class Sound(NamedTuple):
+    """A clip as it was heard. It has no parts if it is silent, or if there is an `error`."""
+
+    clip: Clip
+    parts: list[Part]
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    error: str | None = None
+
+
+def require_audio() -> None:
+    if not all(map(find_spec, ("soundfile", "soxr", "torch", "transformers"))):
+        raise UserError("speech needs PyTorch: install lmforge with its extra, [audio]")
+
+
+def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]:
+    """One of lmforge's acoustic models or a Hugging Face CTC model, and what its columns are."""
+    require_audio()
+    from lmforge.acoustic.models import load_acoustic
+
+    model = load_acoustic(source)
+    if model.phones is None:
+        return model, layout_of(model.tokens)
+    if model.phones.locale != locale:
+        raise located(f"it is for {model.phones.locale.name}, not {locale.name}", source)
+    return model, layout_of(model.phones, model.tokens)
+
+
+def hear(model: "AcousticModel", clips: Iterable[Clip], most_seconds: int) -> Iterator[Sound]:
+    """In order, each clip on one core. One that cannot be read does not stop the others."""
+    return ordered_map(partial(_hear, model, most_seconds), clips)
+
+
+def _hear(model: "AcousticModel", most_seconds: int, clip: Clip) -> Sound:
+    from lmforge.acoustic.pretrained import on_one_core
+    from lmforge.acoustic.sound import HOP, RATE, is_silent, windows
+    from lmforge.corpus.audio import read_audio
+
+    on_one_core()
+    start = time.thread_time()
+    try:
+        samples = read_audio(clip.path, most_seconds)
+    except UserError as error:
+        return Sound(clip, [], error=str(error))
+    parts = []
+    for frame, part in windows(samples, UTTERANCE_SECONDS):
+        if not is_silent(part):
+            posteriors, times = model.posteriors(part)
+            parts.append(Part(posteriors.astype(np.float16), times + frame * HOP / RATE))
+    return Sound(clip, parts, len(samples) / RATE, time.thread_time() - start)

@@ -1,0 +1,73 @@
+"""The documents and speech that a recipe measures with. Several builds can share one reading."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale
+from lmforge.corpus.manifests import Clip, transcribed_clips
+from lmforge.pipeline.documents import read_documents
+from lmforge.pipeline.hearing import UTTERANCE_SECONDS, Sound, hear, open_acoustic
+from lmforge.pipeline.posteriors import Layout
+from lmforge.pipeline.recipe import Evaluation
+
+if TYPE_CHECKING:
+    from lmforge.acoustic.models import AcousticModel
+
+DEV_CLIPS = 500  # enough for half a dozen scales
+
+
+@dataclass
+class Material:
+    settings: Evaluation
+    locale: Locale
+
+    def check(self) -> None:
+        """Refuse what can be refused before any long step."""
+        for clips in (self._dev_clips, *self._test_clips.values()):
+            if lost := next((clip for clip in clips if not Path(clip.path).is_file()), None):
+                raise located("there is no such file; check its manifest", lost.path)
+        if self.settings.acoustic:
+            _ = self.layout
+
+    @property
+    def transcripts(self) -> list[str]:
+        every = (self._dev_clips, *self._test_clips.values())
+        return [clip.text for clips in every for clip in clips if clip.text]
+
+    @cached_property
+    def documents(self) -> list[str] | None:
+        path = self.settings.documents
+        return list(read_documents(path, self.locale)) if path else None
+
+    @property
+    def layout(self) -> Layout:
+        return self._acoustic[1]
+
+    @cached_property
+    def dev(self) -> list[Sound]:
+        return self._heard(self._dev_clips[:: -(-len(self._dev_clips) // DEV_CLIPS) or 1])
+
+    @cached_property
+    def tests(self) -> dict[str, list[Sound]]:
+        return {name: self._heard(clips) for name, clips in self._test_clips.items()}
+
+    @cached_property
+    def _acoustic(self) -> tuple["AcousticModel", Layout]:
+        return open_acoustic(self.settings.acoustic or "", self.locale)
+
+    @cached_property
+    def _dev_clips(self) -> list[Clip]:
+        return transcribed_clips(self.settings.speech_dev)
+
+    @cached_property
+    def _test_clips(self) -> dict[str, list[Clip]]:
+        return {name: transcribed_clips(files) for name, files in self.settings.speech.items()}
+
+    def _heard(self, clips: list[Clip]) -> list[Sound]:
+        sounds = list(hear(self._acoustic[0], clips, UTTERANCE_SECONDS))
+        if sounds and all(sound.error for sound in sounds):
+            raise UserError(f"no clip of a speech set can be read. {sounds[0].error}")
+        return sounds

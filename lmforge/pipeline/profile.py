@@ -1,0 +1,75 @@
+"""What a log is like: its languages, its lengths, and how its common queries were rewritten."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from lmforge.core.batch import ONE
+from lmforge.core.han import is_han, mixed_tokens
+from lmforge.evaluate.errors import Figures
+from lmforge.normalize.spans import Span
+from lmforge.pipeline.engine import commonest
+from lmforge.pipeline.speaking import Speaker
+from lmforge.pipeline.stages import Stage, Stages, stage_key
+from lmforge.pipeline.texts import TRAIN, WORDS, sample, with_role
+
+KINDS = ("Chinese", "English", "mixed", "URL", "number")
+LONGEST = 20  # longer queries share this length's bar
+_SAMPLED = 20_000
+_EXAMPLES = 4
+_UNCHANGED = {"han", "word", "silent"}
+
+
+def profile(
+    stages: Stages, records: Stage, speaker: Speaker, occurrences: float, min_count: int
+) -> Figures:
+    """Shares are of a sample of the occurrences. Only queries seen `min_count` times are quoted."""
+
+    def drawn() -> Figures:
+        top = commonest(records.data.map_batches(_training, WORDS), _SAMPLED)
+        quotable = sorted((q for q in top if top[q] >= min_count * ONE), key=lambda q: (-top[q], q))
+        queries = Counter(sample(records.data, TRAIN, occurrences, _SAMPLED))
+        return _shapes(queries, speaker) | {"rewrites": _rewrites(quotable, speaker)}
+
+    key = stage_key(["normalize", "grammars"], records.key, speaker.identity, min_count)
+    return stages.small("profile", key, drawn)
+
+
+def _training(rows: pa.Table) -> Iterator[pa.Table]:
+    yield with_role(rows, TRAIN).select(WORDS.names)
+
+
+def _shapes(queries: Counter[str], speaker: Speaker) -> Figures:
+    kinds = dict.fromkeys(KINDS, 0)
+    lengths = {"all": [0] * LONGEST, "Chinese": [0] * LONGEST}
+    totals = dict.fromkeys(lengths, 0)
+    for query, times in queries.items():
+        if forms := speaker.kept(query):
+            kind, length = _kind(speaker.normalizer.spans(forms[0])), len(mixed_tokens(forms[1]))
+            kinds[kind] += times
+            for group in lengths.keys() & {"all", kind}:
+                lengths[group][min(length, LONGEST) - 1] += times
+                totals[group] += times * length
+    means = {g: round(totals[g] / n, 2) if (n := sum(lengths[g])) else None for g in lengths}
+    return {"sampled": sum(kinds.values()), "kinds": kinds, "lengths": lengths, "means": means}
+
+
+def _kind(spans: list[Span]) -> str:
+    """By what was typed, so digits make no query Chinese or English."""
+    if any(span.kind == "url" for span in spans):
+        return "URL"
+    typed = "".join(span.text for span in spans if span.kind != "silent")
+    chinese = any(map(is_han, typed))
+    english = any(letter.isalpha() and not is_han(letter) for letter in typed)
+    return ("mixed" if english else "Chinese") if chinese else "English" if english else "number"
+
+
+def _rewrites(queries: list[str], speaker: Speaker) -> dict[str, list[tuple[str, str]]]:
+    """For each class of span, its first few written forms, with how they are said."""
+    found: dict[str, dict[str, str]] = {}
+    for written, _ in filter(None, map(speaker.kept, queries)):
+        for span in speaker.normalizer.spans(written):
+            if span.kind not in _UNCHANGED and len(found.setdefault(span.kind, {})) < _EXAMPLES:
+                found[span.kind][span.text] = speaker.normalizer.say(span)[0].text
+    return {kind: list(examples.items()) for kind, examples in sorted(found.items())}

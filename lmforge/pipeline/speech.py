@@ -1,0 +1,80 @@
+"""A build's figures on real speech: tune on the dev clips, then decode the test clips."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from lmforge.decode.decoder import Decoder, Scales
+from lmforge.decode.frames import Frames
+from lmforge.evaluate.errors import Figures
+from lmforge.evaluate.transcripts import scoring_form, terms_of
+from lmforge.evaluate.tuning import Utterances, tune
+from lmforge.evaluate.webscore import Collection, webscore
+from lmforge.pipeline.decoding import open_decoder
+from lmforge.pipeline.folder import Build
+from lmforge.pipeline.graphs import graph_name
+from lmforge.pipeline.hearing import Part, Sound
+from lmforge.pipeline.material import Material
+from lmforge.pipeline.posteriors import Layout
+from lmforge.pipeline.recognition import Heard, recognise, summarise
+from lmforge.pipeline.scales import default_scales, write_scales
+
+
+def evaluate_speech(build: Build, material: Material) -> Figures:
+    """The scales are kept in the build. Each of "tests" has the figures of `summarise`, the
+    real-time factor on one core, and with documents, "webscore".
+    """
+    layout, key = material.layout, graph_name(material.layout.inventory)
+    decoder, scales = open_decoder(build, layout.inventory), default_scales(key)
+    if dev := readable(material.dev):
+        scales = tune(decoder, utterances(build, layout, dev), scales)
+        write_scales(build, key, scales)
+
+    tests, pairs = {}, {}
+    for name, every in material.tests.items():
+        sounds = readable(every)
+        said, heard = references(build, sounds), recognised(decoder, scales, layout, sounds)
+        seconds = sum(sound.seconds for sound in sounds)
+        work = sum(sound.cpu_seconds for sound in sounds) + sum(each.seconds for each in heard)
+        tests[name] = summarise(said, heard, terms_of(build.locale)) | {
+            "unreadable": len(every) - len(sounds),
+            "audio_seconds": round(seconds, 1),
+            "real_time_factor": round(work / seconds, 4) if seconds else None,
+        }
+        pairs[name] = said, [each.ranked[0] for each in heard]
+    if material.documents and pairs:
+        queries = (text for pair in pairs.values() for texts in pair for text in texts)
+        collection = Collection(material.documents, queries)
+        for name, pair in pairs.items():
+            tests[name]["webscore"] = webscore(collection, *pair)
+    return {"graph": key, "tuned_on": len(dev), "scales": asdict(scales), "tests": tests}
+
+
+def readable(sounds: Sequence[Sound]) -> list[Sound]:
+    for sound in sounds:
+        if sound.error:
+            warnings.warn(f"a clip is left out. {sound.error}", stacklevel=2)
+    return [sound for sound in sounds if not sound.error]
+
+
+def references(build: Build, sounds: Sequence[Sound]) -> list[str]:
+    return [scoring_form(sound.clip.text or "", build.processor.normalizer) for sound in sounds]
+
+
+def utterances(build: Build, layout: Layout, sounds: Sequence[Sound]) -> Utterances:
+    said = references(build, sounds)
+    return lambda: zip((_frames(sound, layout) for sound in sounds), said, strict=True)
+
+
+def recognised(
+    decoder: Decoder, scales: Scales, layout: Layout, sounds: Sequence[Sound]
+) -> list[Heard]:
+    return list(recognise(decoder, scales, (_frames(sound, layout) for sound in sounds)))
+
+
+def _frames(sound: Sound, layout: Layout) -> Frames:
+    """Of a clip that is one utterance, or silent."""
+    [part] = sound.parts or [Part(np.empty((0, len(layout.names)), np.float16), np.zeros(1))]
+    return part.frames(layout)
