@@ -13,14 +13,14 @@ export LMFORGE_PEERS := $(abspath $(PEERS))
 needs = $(if $($(1)),,$(error $(2): give $(1)=...))
 needs_data = $(call needs,DATA,this needs the folder of public data (docs/data.md))
 
-.PHONY: lm test lint peers bench speech results rules tables submit clean
+.PHONY: lm test lint wheel peers bench speech results rules tables submit clean
 .DELETE_ON_ERROR:
 
 lm: $(VENV)/.base  ## build RECIPE, or LOG with ARGS, into OUT
 	$(BIN)/lmforge build $(or $(LOG),$(RECIPE)) -o $(OUT) $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -28,18 +28,26 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+wheel: dist/lmforge.zip  ## install the wheel afresh, and build a log with it outside the checkout
+	trial=$$(mktemp -d) && trap 'rm -rf "$$trial"' EXIT && cd "$$trial" \
+	  && $(PYTHON) -m venv venv && venv/bin/pip install --quiet '$(CURDIR)'/dist/lmforge-*.whl \
+	  && printf '%s\n' '$$20 飯盒' '香港天气' 'openrice.com' > log.txt \
+	  && venv/bin/lmforge build log.txt -o out --work work \
+	  && test "$$(echo ji6 sap6 man1 | venv/bin/lmforge decode out --syllables)" = 二十蚊 \
+	  && test "$$(echo 他們 | venv/bin/lmforge translate)" = 佢哋
+
 bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
 	$(needs_data)
 	$(BIN)/python -m benchmarks $(DATA) $(PEERS) $(ONLY)
 
 results: $(VENV)/.dev  ## run the experiments on text, and update docs/results.md
 	$(needs_data)
-	$(BIN)/python -m experiments.papers $(DATA)
+	for name in papers three_models translation; do $(BIN)/python -m experiments.$$name $(DATA) || exit; done
 
 # Each acoustic model trains on one core, two at a time. An order-only prerequisite is the model
 # whose cached features this one needs.
 AM = build/acoustic
-YUE = partial full brief no-pitch no-perturbation no-syllables
+YUE = partial full brief no-pitch no-perturbation no-syllables initial-final main-vowel
 CMN = main-vowel initial-final syllable
 clips = $(foreach set,$(2),$(1) $(DATA)/speech/$(set).tsv)
 train = OMP_NUM_THREADS=1 $(BIN)/lmforge train-acoustic -o $@
@@ -59,6 +67,7 @@ $(AM)/yue-%:
 $(patsubst %,$(AM)/yue-%,$(filter-out partial,$(YUE))): | $(AM)/yue-partial
 $(AM)/yue-full: private HOW = --phones separate-tone+full
 $(AM)/yue-brief: private HOW = --epochs 6
+$(AM)/yue-initial-final $(AM)/yue-main-vowel: private HOW = --epochs 6 --phones $*
 $(AM)/yue-no-pitch: private HOW = --epochs 6 --no-pitch
 $(AM)/yue-no-perturbation: private HOW = --epochs 6 --no-perturb
 $(AM)/yue-no-syllables: private HOW = --epochs 6
@@ -96,7 +105,7 @@ submit: $(VENV)/.spark dist/lmforge.zip $(LIBRARIES)  ## run jobs/JOB.py on MAST
 	  --conf spark.log.level=WARN --driver-memory 3g $(SPARK_ARGS) \
 	  jobs/$(JOB).py $(RECIPE) $(if $(filter build,$(JOB)),-o $(OUT)) $(WORK:%=--work %) $(ARGS)
 
-dist/lmforge.zip: $(VENV)/.spark $(shell find lmforge grammars rules -type f -not -name '*.pyc' -not -name '*.nb?')
+dist/lmforge.zip: pyproject.toml $(shell find lmforge grammars rules -type f -not -name '*.pyc' -not -name '*.nb?') | $(BIN)/python
 	rm -rf dist/lmforge-*.whl build/lib
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	cp dist/lmforge-*.whl $@

@@ -1,29 +1,24 @@
-"""Build recipes/three-models.toml, and print each model's perplexity on each kind of text.
+"""Build recipes/three-models.toml, and tabulate each model's perplexity on each kind of text.
 
 Usage: python -m experiments.three_models DATA
 """
 
-import gzip
 import sys
 from pathlib import Path
 
 import pycantonese
 
+from experiments.common import ROOT, lines, record, write_lines
 from lmforge.api.building import build
-from lmforge.cli.console import print_table, step
+from lmforge.cli.console import step
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.spelling import settle
 from lmforge.translate.terms import term_mask
 from lmforge.translate.translator import shipped_translator
 
-ROOT = Path(__file__).parent.parent
 TEXT = ROOT / "build" / "three-models-text"
 FIRST_COUNCIL_ROW = 651
-
-
-def lines(path: Path) -> list[str]:
-    return gzip.decompress(path.read_bytes()).decode().rstrip("\n").split("\n")
 
 
 def split_texts(data: Path) -> dict[str, list[str]]:
@@ -57,9 +52,8 @@ def term_share(text: list[str]) -> str:
 
 def main(data: Path) -> None:
     texts = split_texts(data)
-    TEXT.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
-        (TEXT / f"{name}.txt").write_text("\n".join(text) + "\n", encoding="utf-8")
+        write_lines(TEXT / f"{name}.txt", text)
     report = build(
         ROOT / "recipes" / "three-models.toml", ROOT / "build" / "three-models", progress=step
     )
@@ -73,13 +67,12 @@ def main(data: Path) -> None:
         ["colloquial", *(f"{test['exact']:.1f}" for test in tests.values())],
         ["(forum text alone)", *(f"{test['sources']['forum']:.1f}" for test in tests.values())],
     ]
-    print_table(["model", *tests], rows)
+    record("three-models", ["perplexity", *tests], rows)
     print(f"\nThe forum text has weight {report['sources']['forum']['weight']:.2f}.\n")
     hansard = [settle(line, YUE_HK) for line in texts["hansard.train"]]
     texts["hansard.train, translated"] = shipped_translator().translate_all(hansard)
-    print_table(
-        ["text", "Cantonese terms"], [(name, term_share(texts[name])) for name in sorted(texts)]
-    )
+    shares = ((name, term_share(texts[name])) for name in sorted(texts) if "dev" not in name)
+    record("terms", ["text", "Han characters in Cantonese terms"], shares)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from nltk.translate.bleu_score import corpus_bleu
 from nltk.translate.chrf_score import corpus_chrf
 from rapidfuzz.distance import Levenshtein
 
+from experiments.common import record
 from lmforge.api.translating import read_pairs
-from lmforge.cli.console import print_table
 from lmforge.core.han import HAN
 from lmforge.translate.learning import learn_rules
 from lmforge.translate.translator import Translator, shipped_translator
@@ -43,7 +43,7 @@ def main(data: Path) -> None:
         for kind, translator in translators.items():
             figures = scores(translator.translate_all(sources), references)
             rows.append([name, kind, len(translator.rules), *figures])
-    print_table(["test set", "method", "rules", "edit rate %", "chrF", "BLEU"], rows)
+    record("translation", ["test set", "method", "rules", "edit rate %", "chrF", "BLEU"], rows)
 
 
 if __name__ == "__main__":

@@ -33,8 +33,14 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def speech(data):
+    pytest.importorskip("torch", reason="needs the extra `audio`")
+    return data / "speech"
+
+
+@pytest.fixture(scope="session")
 def peer():
-    """Finds a program of KenLM, OpenGrm or Kaldi, in $LMFORGE_PEERS/*/bin or on the PATH."""
+    """Finds a program, such as KenLM's or Kaldi's, in $LMFORGE_PEERS/*/bin or on the PATH."""
 
     def find(name):
         folder = os.environ.get("LMFORGE_PEERS")

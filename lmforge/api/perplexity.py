@@ -62,7 +62,7 @@ class _TestSet(NamedTuple):
     tokenised: Sentences
 
 
-def perplexity(
+def ppl(
     models: Sequence[Location],
     tests: Sequence[Location],
     options: ReadOptions = PLAIN,

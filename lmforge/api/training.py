@@ -47,7 +47,7 @@ class _Job:
     cutoffs: tuple[int, ...]
     dev: Sentences | None
     size: int | None
-    step: Progress
+    progress: Progress
 
     @property
     def least_count(self) -> int:
@@ -71,7 +71,7 @@ def train(
     words: Location | None = None,
     options: ReadOptions = PLAIN,
     memory: int | None = None,
-    step: Progress = silent,
+    progress: Progress = silent,
 ) -> Training:
     """Estimate a model from files of space-separated tokens, and write it as ARPA.
 
@@ -79,7 +79,7 @@ def train(
     and `size` the number of n-grams to prune to. `cutoffs` gives the least count that each order
     keeps. Words that are not in the file `words`, or among the `vocabulary_size` commonest, or that
     miss the first cut-off, are trained as <unk>. With `memory`, in bytes, the work goes through
-    shards on disk. Each long step runs within `step(description)`.
+    shards on disk. Each long step runs within `progress(description)`.
     """
     check_method(order, smoothing, cutoffs)
     if vocabulary_size is not None and (words or vocabulary_size < 1):
@@ -95,7 +95,7 @@ def train(
         tuple(cutoffs),
         _dev_text(dev, paths or (), options) if dev and smoothing == "tuned" else None,
         size,
-        step,
+        progress,
     )
     drops: Drops = Drops()
     with replacing_file(Path(output), [*(paths or ()), *filter(None, (dev, words))]) as file:
@@ -105,7 +105,7 @@ def train(
 
 
 def _whole(job: _Job, batches: Iterable[Batch], file: BinaryIO) -> Training:
-    with job.step("Reading"):
+    with job.progress("Reading"):
         sentences = encode(batches)
         seen, tokens = float(sentences.counts.sum(dtype=float)) / ONE, sentences.tokens
         _check_text(job, sentences.vocabulary, seen + tokens)
@@ -118,17 +118,17 @@ def _whole(job: _Job, batches: Iterable[Batch], file: BinaryIO) -> Training:
 
     method = job.order, job.smoothing, job.dev, job.cutoffs
     if job.size is None:
-        with job.step("Estimating"):
+        with job.progress("Estimating"):
             model = estimate_model(sentences, make_plan(vocabulary, survey(sentences), *method))
     else:
         from lmforge.ngram.prune import check_size, prune
 
         check_size(job.size, vocabulary)
-        with job.step("Estimating"):
+        with job.progress("Estimating"):
             model, masses = estimate(sentences, *method)
-        with job.step("Pruning"):
+        with job.progress("Pruning"):
             model = prune(model, masses, job.size)
-    with job.step("Writing"):
+    with job.progress("Writing"):
         write_arpa(model, file)
     ngrams = tuple(map(len, model.levels))
     return Training(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
@@ -143,8 +143,8 @@ def _in_shards(job: _Job, batches: Iterable[Batch], file: BinaryIO, memory: int)
     from lmforge.pipeline.training import spill_sentences, words_in, write_model
 
     with local_engine(memory) as engine:
-        stages = Stages(engine, str(engine.scratch), job.step)
-        with job.step("Reading"):
+        stages = Stages(engine, str(engine.scratch), job.progress)
+        with job.progress("Reading"):
             text = spill_sentences(stages, engine, batches)
             counts, seen = words_in(text), tally(text.data).occurrences.get(TRAIN, 0)
         vocabulary, oov_rate, tokens = Vocabulary.of(counts), None, sum(counts.values()) / ONE

@@ -59,6 +59,10 @@ def friendly() -> Iterator[None]:
         sys.exit(130)
     except UserError as error:
         sys.exit(f"lmforge: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in ("pynini", "pywrapfst"):
+            raise
+        sys.exit("lmforge: this command needs Pynini; install it from conda-forge")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"lmforge: {place}{error.strerror or error}")

@@ -36,10 +36,10 @@ def ppl(
     format: options.Format = None,
 ) -> None:
     """Tabulate perplexity, OOV rate and n-gram hit ratios, for each model on each test set."""
-    from lmforge.api.perplexity import perplexity
+    from lmforge import api
 
     drops = Drops()
-    results = perplexity(models, test, ReadOptions(column, count_column, encoding, format), drops)
+    results = api.ppl(models, test, ReadOptions(column, count_column, encoding, format), drops)
     if json:
         print_json([_as_json(result, per_token) for result in results])
     elif per_token:

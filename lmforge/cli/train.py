@@ -53,7 +53,7 @@ def train(
         words=words,
         options=ReadOptions(column, count_column, encoding, format),
         memory=memory,
-        step=step,
+        progress=step,
     )
     report_drops(done.drops)
     unknown = "" if done.oov_rate is None else f", OOV rate {done.oov_rate:.2%}"

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.han import is_han, mixed_tokens
@@ -72,33 +71,33 @@ def error_figures(
     against the kind of the inserted one. `terms` marks the tokens of words peculiar to Cantonese.
     """
     parts = ["all", "chinese", "english"] + ["cantonese_terms", "other_characters"] * bool(terms)
-    tallies: dict[str, Counter[str]] = {part: Counter() for part in parts}
+    tallies: dict[str, list[Counter[str]]] = {part: [] for part in parts}  # by utterance
     confusions: Counter[tuple[str, str]] = Counter()
-    lengths, errors, fewest = [], [], 0
+    wrong = fewest = 0
     for reference, nbest in zip(references, nbests, strict=True):
         best = nbest[0] if nbest else ""
-        said, heard = mixed_tokens(reference), mixed_tokens(best)
+        for own in tallies.values():
+            own.append(Counter())
         said_kinds, heard_kinds = _kinds(reference, terms), _kinds(best, terms)
         for kinds in said_kinds:
             for kind in kinds:
-                tallies[kind]["tokens"] += 1
-        edits = align(said, heard, spelling)
+                tallies[kind][-1]["tokens"] += 1
+        edits = align(mixed_tokens(reference), mixed_tokens(best), spelling)
         for edit in edits:
             at = edit.said_at
             for kind in heard_kinds[edit.heard_at or 0] if at is None else said_kinds[at]:
-                tallies[kind][edit.kind] += 1
+                tallies[kind][-1][edit.kind] += 1
             confusions[edit.said, edit.heard] += 1
-        lengths.append(len(said))
-        errors.append(len(edits))
+        wrong += bool(edits)
         fewest += min([len(edits), *(count_errors(reference, h, spelling) for h in nbest[1:])])
 
+    whole = _rates(tallies.pop("all"))
     ranked = sorted(confusions.items(), key=lambda item: (-item[1], item[0]))[:TOP_CONFUSIONS]
     return {
         "utterances": len(references),
-        **_rates(tallies.pop("all")),
-        "interval": interval(errors, lengths),
-        "utterance_error_rate": percent(int(np.count_nonzero(errors)), len(errors)),
-        "oracle_error_rate": percent(fewest, sum(lengths)),
+        **whole,
+        "utterance_error_rate": percent(wrong, len(references)),
+        "oracle_error_rate": percent(fewest, whole["tokens"]),
         "parts": {part: _rates(tally) for part, tally in tallies.items()},
         "confusions": [{"reference": r, "hypothesis": h, "count": n} for (r, h), n in ranked],
     }
@@ -125,10 +124,16 @@ def percent(part: float, whole: float) -> float | None:
     return round(100 * part / whole, 2) if whole else None
 
 
-def _rates(tally: Counter[str]) -> Figures:
-    edits = {kind: tally[kind] for kind in ("substitutions", "deletions", "insertions")}
-    rate = percent(sum(edits.values()), tally["tokens"])
-    return {"tokens": tally["tokens"], "error_rate": rate, **edits}
+def _rates(tallies: list[Counter[str]]) -> Figures:
+    kinds = ("substitutions", "deletions", "insertions")
+    lengths = [tally["tokens"] for tally in tallies]
+    errors = [sum(tally[kind] for kind in kinds) for tally in tallies]
+    return {
+        "tokens": sum(lengths),
+        "error_rate": percent(sum(errors), sum(lengths)),
+        "interval": interval(errors, lengths),
+        **{kind: sum(tally[kind] for tally in tallies) for kind in kinds},
+    }
 
 
 def _kinds(text: str, terms: Terms | None) -> list[tuple[str, ...]]:

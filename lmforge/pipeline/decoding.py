@@ -1,7 +1,10 @@
 """A build's decoders, and text as input for them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+
+import numpy as np
 
 from lmforge.core.errors import UserError
 from lmforge.core.han import is_han
@@ -12,11 +15,13 @@ from lmforge.decode.search import BEAM
 from lmforge.decode.syllables import SyllableReader
 from lmforge.evaluate.channel import Channel
 from lmforge.evaluate.tuning import Utterances
+from lmforge.graph.compile import search_graph
 from lmforge.graph.inventory import coverage
 from lmforge.graph.recogniser import Recogniser
 from lmforge.graph.spellings import Spellings
 from lmforge.lexicon.phones import phone_set
 from lmforge.lexicon.pronounce import pronounce
+from lmforge.ngram.model import Model
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import Inventory, graph_for, spelled_for
 from lmforge.pipeline.scales import SIMULATED
@@ -40,6 +45,16 @@ def open_decoder(
     words = Vocabulary.of(graph.words)
     spellings = Spellings.of(spelled.lexicon, words, spelled.tokens, spelled.silence)
     return Decoder(graph, build.scorers() if rescore else (), spellings, text, beam)
+
+
+def unigram_decoder(build: Build, inventory: Inventory, flat: bool = False) -> Decoder:
+    """What the model's longer n-grams are measured against; or if `flat`, the whole model."""
+    model, spelled = build.model(), spelled_for(build, inventory)
+    level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
+    if flat:
+        level = replace(level, logprobs=np.full_like(level.logprobs, -np.log10(len(level))))
+    graph = search_graph(Model(model.vocabulary, (level,)), spelled.lexicon, spelled.tokens)
+    return Decoder(graph, text=build.processor.tokenizer.text)
 
 
 class SyllableDecoder:

@@ -13,9 +13,7 @@ from lmforge.evaluate.errors import Figures, Terms, error_figures, error_rate, p
 from lmforge.evaluate.transcripts import terms_of
 from lmforge.evaluate.tuning import tune
 from lmforge.evaluate.webscore import Collection, webscore
-from lmforge.graph.compile import search_graph
-from lmforge.ngram.model import Model
-from lmforge.pipeline.decoding import MAX_SPOKEN, SyllableDecoder
+from lmforge.pipeline.decoding import MAX_SPOKEN, SyllableDecoder, unigram_decoder
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, write_scales
 
@@ -119,10 +117,6 @@ def summarise(references: Sequence[str], heard: Sequence[Heard], terms: Terms | 
 
 
 def _by_unigrams(build: Build, syllables: SyllableDecoder, texts: Sequence[str]) -> Iterator[str]:
-    model = build.model()
-    level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
-    lexicon, tokens = syllables.phones.apply(build.lexicon()), syllables.decoder.graph.tokens
-    graph = search_graph(Model(model.vocabulary, (level,)), lexicon, tokens)
-    decoder = Decoder(graph, text=build.processor.tokenizer.text)
+    decoder = unigram_decoder(build, syllables.phones)
     for frames in syllables.frames(texts, TYPED):
         yield "".join(decoder.candidates(frames, default_scales(TYPED), depth=1).texts)

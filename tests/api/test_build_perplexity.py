@@ -6,7 +6,7 @@ import kenlm
 import pytest
 
 from lmforge.api import building
-from lmforge.api.perplexity import perplexity
+from lmforge.api.perplexity import ppl
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.pipeline.folder import Build
@@ -29,7 +29,7 @@ def test_raw_text_is_read_as_the_build_did_and_scored_by_each_model(folder, tmp_
     (test := tmp_path / "test.txt").write_text(
         "香港天气 iPhone!\n안녕하세요\n巴士 zyzzyva\n", "utf-8"
     )
-    first, *second, both = perplexity([folder], [test], drops=(drops := Drops()))
+    first, *second, both = ppl([folder], [test], drops=(drops := Drops()))
     assert drops.total() == 1
     assert (first.tally.sentences, first.tally.words, first.tally.oovs) == (2, 8, 1)
     logprob = kenlm.Model(str(folder / "lm.arpa")).score("香 港 天 氣 iphone")
@@ -48,4 +48,4 @@ def test_raw_text_is_read_as_the_build_did_and_scored_by_each_model(folder, tmp_
 def test_a_text_of_which_the_build_keeps_nothing_is_refused(folder, tmp_path):
     (test := tmp_path / "test.txt").write_text("안녕하세요\n", "utf-8")
     with pytest.raises(UserError, match="drops every line"):
-        perplexity([folder], [test])
+        ppl([folder], [test])

@@ -10,7 +10,7 @@ import kenlm
 import pytest
 
 from lmforge.api import models
-from lmforge.api.perplexity import perplexity
+from lmforge.api.perplexity import ppl
 from lmforge.api.training import train
 from lmforge.core.errors import UserError
 from tests.ngram import plain_models as plain
@@ -48,7 +48,7 @@ def test_every_model_is_valid_and_scores_alike_in_kenlm(folder, name):
     assert models.check(folder / name).problems == []
     theirs = kenlm.Model(str(folder / name))
     total = sum(map(theirs.score, (folder / "dev.txt").read_text(encoding="utf-8").splitlines()))
-    tally = perplexity([folder / name], [folder / "dev.txt"])[0].tally
+    tally = ppl([folder / name], [folder / "dev.txt"])[0].tally
     assert tally.logprob + tally.oov_logprob == pytest.approx(total, rel=1e-5)
 
 
@@ -86,7 +86,7 @@ def test_figures_match_kenlms_query_for_arpa_gzip_and_binary(folder, peer, tmp_p
     dev = folder / "dev.txt"
     summary = run(peer("query"), "-v", "summary", folder / "a.arpa", input=dev.read_bytes())
     wanted = [float(line.split()[-1]) for line in summary.decode().splitlines()[:4]]
-    results = perplexity([folder / "a.arpa", tmp_path / "a.arpa.gz", tmp_path / "a.bin"], [dev])
+    results = ppl([folder / "a.arpa", tmp_path / "a.arpa.gz", tmp_path / "a.bin"], [dev])
     for tally in (result.tally for result in results):
         found = (
             tally.perplexity_with_oovs,
@@ -98,7 +98,7 @@ def test_figures_match_kenlms_query_for_arpa_gzip_and_binary(folder, peer, tmp_p
         assert tally.hits == results[0].tally.hits
     (tmp_path / "cut.bin").write_bytes((tmp_path / "a.bin").read_bytes()[:200])
     with pytest.raises(UserError, match="make this again with build_binary"):
-        perplexity([tmp_path / "cut.bin"], [dev])
+        ppl([tmp_path / "cut.bin"], [dev])
 
 
 def test_the_table_has_oov_rates_and_figures_on_what_the_models_share(folder, lmforge):
@@ -135,7 +135,7 @@ def test_mix_reports_fitted_weights_and_both_perplexities(folder, lmforge, tmp_p
     report = json.loads(done.stdout)
     assert 0.6 < report["weights"][0] < 0.9
     assert f"{report['exact_perplexity']:.2f} for the exact mixture" in done.stderr
-    merged = perplexity([output], [folder / "dev.txt"])[0].tally.perplexity
+    merged = ppl([output], [folder / "dev.txt"])[0].tally.perplexity
     assert report["merged_perplexity"] == pytest.approx(merged, rel=1e-5)
 
 
@@ -170,7 +170,7 @@ def test_unlike_models_are_mixed_only_by_force(folder, tmp_path):
         (lambda a, out: models.mix([a, a], out, [1]), "2 models but 1 weights"),
         (lambda a, out: models.mix([a, a], out, [2, -1]), "above zero"),
         (lambda a, out: models.mix([a, a], out, dev=[a]), "ARPA model, not text"),
-        (lambda a, out: perplexity([a], [out]), "no text in it"),
+        (lambda a, out: ppl([a], [out]), "no text in it"),
     ],
 )
 def test_a_mistake_is_explained_and_leaves_the_output_as_it_was(folder, tmp_path, call, message):

@@ -1,4 +1,6 @@
 import gzip
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -7,7 +9,7 @@ from lmforge.corpus.output import replacing_file, replacing_folder
 
 
 def fill(folder, text, **options):
-    with replacing_folder(folder, **options) as new:
+    with replacing_folder(folder, "lm.arpa", **options) as new:
         (new / "lm.arpa").write_text(text)
 
 
@@ -36,7 +38,7 @@ def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
 
 def test_a_failed_build_leaves_the_old_folder(tmp_path):
     fill(tmp_path / "out", "old")
-    with pytest.raises(KeyboardInterrupt), replacing_folder(tmp_path / "out") as new:
+    with pytest.raises(KeyboardInterrupt), replacing_folder(tmp_path / "out", "lm.arpa") as new:
         (new / "lm.arpa").write_text("half")
         raise KeyboardInterrupt
     assert (tmp_path / "out/lm.arpa").read_text() == "old"
@@ -65,3 +67,22 @@ def test_a_folder_whose_model_is_an_input_is_refused(tmp_path):
     fill(out := tmp_path / "out", "old")
     with pytest.raises(UserError, match="holds the input"):
         fill(out, "new", inputs=[out / "lm.arpa"])
+
+
+def test_another_kind_of_output_is_not_replaced(tmp_path):
+    fill(out := tmp_path / "out", "old")
+    with pytest.raises(UserError, match="another kind"), replacing_folder(out, "acoustic.json"):
+        pass
+    assert (out / "lm.arpa").read_text() == "old"
+
+
+def test_many_writers_take_turns_and_leave_no_litter(tmp_path):
+    def write(number):
+        with replacing_folder(tmp_path / "out", "lm.arpa") as new:
+            (new / "lm.arpa").write_text(str(number))
+            time.sleep(0.02)
+            assert (new / "lm.arpa").read_text() == str(number)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, range(24)))
+    assert [entry.name for entry in tmp_path.iterdir()] == ["out"]

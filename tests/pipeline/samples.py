@@ -32,3 +32,24 @@ def assert_same_model(got, wanted, tolerance=1e-5):
         np.testing.assert_array_equal(got.ngrams(order), wanted.ngrams(order))
         np.testing.assert_allclose(mine.logprobs, theirs.logprobs, atol=tolerance, rtol=0)
         np.testing.assert_allclose(mine.backoffs, theirs.backoffs, atol=tolerance, rtol=0)
+
+
+FILES = {
+    "log.txt": lines([*queries(1500, 1), "<s> #0 [x] \\ \0 </s>"]),
+    "prose.txt": "今日香港天氣好好。我哋搭巴士去旺角。\n啲餐廳有優惠！機場好遠。\n" * 3,
+    "dev.txt": lines([*queries(40, 2), "我哋去機場"]),
+    "test.txt": lines([*queries(60, 3), "我哋去餐廳"]),
+}
+SOURCES = {"log": {"path": "log.txt"}, "prose": {"path": "prose.txt", "prose": True}}
+EVALUATE = {"dev": "dev.txt", "test": {"queries": "test.txt"}, "decode": 30}
+QUICK = {"rescoring": {"units": []}, "evaluate": {"decode": 0}}
+
+
+class Hostile:
+    """Makes a file if it is ever unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)

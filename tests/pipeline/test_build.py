@@ -11,17 +11,7 @@ from lmforge.ngram.score import score
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.recipe import parse_recipe
 from lmforge.pipeline.steps import Steps
-from tests.pipeline.samples import lines, queries
-
-FILES = {
-    "log.txt": lines([*queries(1500, 1), "<s> #0 [x] \\ \0 </s>"]),
-    "prose.txt": "今日香港天氣好好。我哋搭巴士去旺角。\n啲餐廳有優惠！機場好遠。\n" * 3,
-    "dev.txt": lines([*queries(40, 2), "我哋去機場"]),
-    "test.txt": lines([*queries(60, 3), "我哋去餐廳"]),
-}
-SOURCES = {"log": {"path": "log.txt"}, "prose": {"path": "prose.txt", "prose": True}}
-EVALUATE = {"dev": "dev.txt", "test": {"queries": "test.txt"}, "decode": 30}
-QUICK = {"rescoring": {"units": []}, "evaluate": {"decode": 0}}
+from tests.pipeline.samples import EVALUATE, FILES, QUICK, SOURCES, lines, queries
 
 
 def decoded(folder, syllables):

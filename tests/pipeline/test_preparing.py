@@ -144,3 +144,11 @@ def test_dev_and_test_sentences_can_be_kept_out_however_they_are_written(stages,
     made = recipe(files, sources={"log": {"path": "log.txt"}}, evaluate=evaluate)
     log = prepare(stages, made).sources["log"]
     assert (texts(log), log.tally.drops) == ({"新聞": 1}, {"in the dev or test text": 3})
+
+
+def test_the_transcripts_of_speech_sets_can_be_kept_out_too(recipe, stages):
+    files = {"log.txt": "聽朝食乜\n我有兩個\n天氣\n聽朝食乜, 我有2個\n"}
+    made = recipe(
+        files, sources={"log": {"path": "log.txt"}}, evaluate={"exclude_from_training": True}
+    )
+    assert texts(prepare(stages, made, ["听朝食乜？我有2個。"]).sources["log"]) == {"天氣": 1}

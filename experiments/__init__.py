@@ -1,0 +1,1 @@
+"""The commands that make the figures in docs/results.md."""
