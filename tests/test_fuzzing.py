@@ -28,7 +28,7 @@ insert 呀 after 我 before ？
 我 50000 <4>
 """
 AWKWARD = [
-    *b'0 -1 1e999 nan inf -inf 0.5 true [] {} "" [[a]] a.b = # \\ <s> </s> <unk> <0> <edge>'.split(),
+    *b'0 -1 1e999 nan inf -inf 0.5 true [] {} "" [[a]] a.b = # \\ <s> </s> <unk> <0>'.split(),
     *(b"9" * 30, b"9" * 5000, b"[" * 2000, b"\0", b"\xff", b"\r", b"\n", b"\t", b"1979-05-27"),
     *("²".encode(), "٣".encode(), "𨋢".encode(), b'"${X}"', b'"\\u0000"', b"\\end\\", b"with"),
 ]

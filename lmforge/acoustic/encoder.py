@@ -75,8 +75,8 @@ def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Enco
 
 def _unpadded(whisper: Any, spectrogram: torch.Tensor) -> torch.Tensor:
     """Whisper's own `forward` takes only 30 seconds, most of which would be padding."""
-    states = functional.gelu(whisper.conv2(functional.gelu(whisper.conv1(spectrogram)))).mT
-    states = states + whisper.embed_positions.weight[: states.shape[1]]
+    entered = functional.gelu(whisper.conv2(functional.gelu(whisper.conv1(spectrogram)))).mT
+    states: torch.Tensor = entered + whisper.embed_positions.weight[: entered.shape[1]]
     for layer in whisper.layers:
         states = layer(states, None)
     return states

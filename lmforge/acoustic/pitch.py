@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from lmforge.acoustic.sound import HOP, RATE
-from lmforge.core.arrays import Float32s, Int64s, kernel
+from lmforge.core.arrays import Float32s, Float64s, Int64s, kernel
 
 PITCH_FEATURES = 4
 
@@ -28,7 +28,7 @@ def pitch_features(samples: Float32s, frames: int) -> Float32s:
     strengths = alike[:, whole] * (1 - part) + alike[:, whole + 1] * part
 
     # Twice the period fits as well as the period, so higher pitches get a little help.
-    track = _best_track(strengths + np.linspace(0, 0.12, len(_LAGS), dtype=np.float32))
+    track = _best_track(strengths + np.linspace(0, 0.12, len(_LAGS)))
     voicing = np.clip((strengths[np.arange(frames), track] - 0.3) / 0.5, 0, 1)
     octaves, second = track / _OCTAVE, np.hanning(75)
     level = octaves - (voicing @ octaves + 1e-3) / (voicing.sum() + 1e-3)
@@ -45,12 +45,12 @@ def _autocorrelation(spans: Float32s) -> Float32s:
     return np.asarray(fft.irfft(spectrum, _SIZE)[:, : int(_LAGS[0]) + 2])
 
 
-def _smoothed(values: Float32s, window: Float32s) -> Float32s:
+def _smoothed(values: Float64s, window: Float64s) -> Float64s:
     return np.convolve(values, window)[len(window) // 2 :][: len(values)]
 
 
 @kernel
-def _best_track(strengths: Float32s) -> Int64s:
+def _best_track(strengths: Float64s) -> Int64s:
     """Viterbi over (frames, lags): the strongest lags, less _JUMP for each lag moved."""
     frames, lags = strengths.shape
     came_from, best = np.empty((frames, lags), np.int64), np.zeros(lags)

@@ -67,7 +67,7 @@ def take(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
 def noise(length: int, random: np.random.Generator) -> Float32s:
     """From white to brown, with a standard deviation of 1."""
     hiss = _filtered(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
-    return hiss / hiss.std()
+    return np.asarray(hiss / hiss.std())
 
 
 def _filtered(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:

@@ -51,8 +51,8 @@ class Columns:
     """
 
     phones: str | None = None
-    tokens: Path | None = None
-    bpe_model: Path | None = None
+    tokens: Location | None = None
+    bpe_model: Location | None = None
 
     def __post_init__(self) -> None:
         if self.bpe_model and (self.phones or not self.tokens):

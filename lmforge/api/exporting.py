@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lmforge.core.errors import UserError, located
-from lmforge.corpus.files import read_lines
+from lmforge.corpus.files import Location, read_lines
 from lmforge.corpus.output import replacing_folder
 from lmforge.graph.exports import for_kaldi, kaldi_phones, write_kaldi, write_sherpa_onnx
 from lmforge.graph.files import save_lines
@@ -37,7 +37,9 @@ class Export:
 
 
 def read_recogniser(
-    tokens: Path, bpe_model: Path | None = None, spelling_penalty: float | None = SPELLING_PENALTY
+    tokens: Location,
+    bpe_model: Location | None = None,
+    spelling_penalty: float | None = SPELLING_PENALTY,
 ) -> Recogniser:
     """A CTC model's tokens.txt or vocab.json, with its SentencePiece model if it has one."""
     return replace(
@@ -48,12 +50,12 @@ def read_recogniser(
 
 
 def export(
-    build: Path,
-    output: Path,
+    build: Location,
+    output: Location,
     target: str,
     *,
-    tokens: Path | None = None,
-    bpe_model: Path | None = None,
+    tokens: Location | None = None,
+    bpe_model: Location | None = None,
     phones: str | None = None,
     lm_scale: float | None = None,
     insertion_bonus: float | None = None,
@@ -99,7 +101,7 @@ def export(
 
     notes = spelled.notes
     inputs = [path for path in (tokens, bpe_model) if path]
-    with replacing_folder(output, _MISSING, inputs) as folder:
+    with replacing_folder(Path(output), _MISSING, inputs) as folder:
         if target == "kaldi":
             tonal = inventory if isinstance(inventory, PhoneSet) else None
             groups = (tonal.tone_variants, tonal.tone_classes) if tonal else ((), ())

@@ -1,7 +1,6 @@
 """Spoken form to a model's units."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from lmforge.api.lines import records, rewrite
 from lmforge.core.batch import ONE, format_count
@@ -9,6 +8,7 @@ from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import PLAIN, ReadOptions
+from lmforge.corpus.files import Location
 from lmforge.tokenize.pieces import DEFAULT_PIECES, learn_pieces
 from lmforge.tokenize.units import (
     UNITS,
@@ -21,12 +21,12 @@ from lmforge.tokenize.units import (
 
 
 def tokenize(
-    paths: Sequence[Path] | None,
+    paths: Sequence[Location] | None,
     units: str = "char",
     locale: str = DEFAULT_LOCALE,
     *,
-    words: Path | None = None,
-    model: Path | None = None,
+    words: Location | None = None,
+    model: Location | None = None,
     pieces: int | None = None,
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,

@@ -10,7 +10,7 @@ from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import YUE_HK
 from lmforge.core.reading import PLAIN, ReadOptions
-from lmforge.corpus.files import find_files, read_rows
+from lmforge.corpus.files import Location, find_files, read_rows
 from lmforge.corpus.output import replacing_file
 from lmforge.normalize.script import convert
 from lmforge.pipeline.tables import read_translator
@@ -32,8 +32,8 @@ class Translation(NamedTuple):
 
 
 def translate(
-    paths: Sequence[Path] | None,
-    rules: Path | None = None,
+    paths: Sequence[Location] | None,
+    rules: Location | None = None,
     *,
     explain: bool = False,
     options: ReadOptions = PLAIN,
@@ -54,7 +54,10 @@ def translate(
 
 
 def learn_rules(
-    paths: Sequence[Path], output: Path, classes: int = DEFAULT_CLASSES, encoding: str = "utf-8"
+    paths: Sequence[Location],
+    output: Location,
+    classes: int = DEFAULT_CLASSES,
+    encoding: str = "utf-8",
 ) -> RuleSet:
     """Learn from files of pairs (Standard Chinese, tab, Cantonese), and write the rule file.
 
@@ -62,7 +65,7 @@ def learn_rules(
     """
     names = find_files(paths)
     pairs = [pair for name in names for pair in read_pairs(name, encoding)]
-    with replacing_file(output, inputs=names) as file:
+    with replacing_file(Path(output), inputs=names) as file:
         rule_set = learning.learn_rules(pairs, classes)
         if not rule_set.rules:
             raise UserError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from lmforge.core.han import mixed_tokens
 from lmforge.evaluate.bootstrap import interval
-from lmforge.evaluate.errors import count_errors, error_rate, paired_difference, percent
+from lmforge.evaluate.errors import Figures, count_errors, error_rate, paired_difference, percent
 from lmforge.evaluate.perplexity import scored
 from lmforge.evaluate.webscore import Collection, found_ranks
 from lmforge.pipeline.decoding import SyllableDecoder, open_decoder
@@ -23,6 +23,7 @@ from lmforge.pipeline.speech import readable, recognised, references
 DECODED = 1000  # sentences of each test set, if the recipe's builds decode none
 _LISTED = 20
 _BETTER_IF_HIGHER = {"webscore", "lost_records"}
+_SET_ASIDE = ("held out", "before the window")
 _INPUTS = {TYPED: "from syllables", SIMULATED: "simulated"}
 
 
@@ -101,8 +102,8 @@ def _perplexities(old: Build, new: Build, name: str, lines: list[str]) -> Iterat
         rises = [round(100 * math.expm1(end / 100), 2) for end in ends]
         yield _relative("perplexity", f"{name}: perplexity", before, after)._replace(interval=rises)
 
-    unknown = [np.add.reduceat(r.unknown, r.text.starts[:-1], dtype=int) for r in results]
-    yield _paired("oov_rate", f"{name}: OOV %", *(u.tolist() for u in unknown), lengths.tolist())
+    was, now = (np.add.reduceat(r.unknown, r.text.starts[:-1], dtype=int).tolist() for r in results)
+    yield _paired("oov_rate", f"{name}: OOV %", was, now, lengths.tolist())
 
 
 def _from_text(
@@ -112,7 +113,7 @@ def _from_text(
     distinct = sorted(set().union(*said.values()))
 
     def best(build: Build) -> dict[tuple[str, str], str]:
-        syllables, found = SyllableDecoder(build), {}
+        syllables, found = SyllableDecoder(build), dict[tuple[str, str], str]()
         for kind in _INPUTS:
             frames = syllables.frames(distinct, kind)
             heard = recognise(syllables.decoder, read_scales(build, kind), frames)
@@ -187,21 +188,26 @@ def _lost_words(old: Build, new: Build) -> list[str]:
 
 def _sources(old: Build, new: Build) -> Iterator[Change]:
     """A source that shrinks, or drops more of its records, often means a broken export."""
-    now = new.report()["sources"]
-    for name, before in old.report()["sources"].items():
-        if "records" not in before:
-            continue
-        after = now.get(name, {})
-        yield _relative(
-            "lost_records", f"{name}: records kept", before["kept"], after.get("kept", 0)
-        )
-        for reason in sorted({*before["dropped"], *after["dropped"]}) if "records" in after else ():
-            if not reason.startswith(("held out", "before the window")):
-                was, is_ = (
-                    100 * s["dropped"].get(reason, 0) / s["records"] for s in (before, after)
-                )
-                rounded = round(was, 2), round(is_, 2), round(is_ - was, 2)
-                yield Change("drop_rate", f"{name}: % dropped, {reason}", *rounded)
+    was, now = (
+        {name: source for name, source in build.report()["sources"].items() if "records" in source}
+        for build in (old, new)
+    )
+    for name, source in was.items():
+        kept = now[name]["kept"] if name in now else 0
+        yield _relative("lost_records", f"{name}: records kept", source["kept"], kept)
+        if name in now:
+            before, after = _drop_rates(source), _drop_rates(now[name])
+            for reason in sorted({*before, *after}):
+                rates = before.get(reason, 0.0), after.get(reason, 0.0)
+                drift = round(rates[1] - rates[0], 2)
+                yield Change("drop_rate", f"{name}: % dropped, {reason}", *rates, drift)
+
+
+def _drop_rates(source: Figures) -> dict[str, float]:
+    """Without what the recipe sets aside, which grows with the log."""
+    dropped = {r: n for r, n in source["dropped"].items() if not r.startswith(_SET_ASIDE)}
+    whole = source["kept"] + sum(dropped.values())
+    return {reason: round(100 * count / whole, 2) for reason, count in dropped.items()}
 
 
 def _sizes(old: Build, new: Build) -> Iterator[Change]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from lmforge.acoustic.fitting import Example, Take
 from lmforge.acoustic.pretrained import on_one_core
 from lmforge.core.arrays import Float32s
 from lmforge.core.cache import expiring_folder
-from lmforge.core.drops import Dropped, Drops
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.threads import ordered_map
 from lmforge.corpus.audio import read_audio
@@ -87,7 +87,7 @@ class Features:
         examples = []
         for usable, takes, problems in ordered_map(partial(self._takes, perturb), said):
             for reason, message in problems:
-                drops[reason.reason] += 1
+                drops[reason] += 1
                 if message:
                     warnings.warn(f"a clip is left out. {message}", stacklevel=2)
             spelled = [labels[unit] for unit in phones.spell(usable.units)]
@@ -101,7 +101,7 @@ class Features:
         """So that a recording with nobody in it gives no words."""
         for number in range(1 + int(NOISES * clips)):
             random = np.random.default_rng(number)
-            hiss = sound.noise(random.integers(1, 5) * sound.RATE, random)
+            hiss = sound.noise(int(random.integers(1, 5)) * sound.RATE, random)
             yield Example([self._take(f"noise {number}", partial(iter, [hiss]))], [])
 
     @cached_property
@@ -109,26 +109,25 @@ class Features:
         code = b"".join(Path(str(m.__file__)).read_bytes() for m in (encoding, pitch, sound))
         return expiring_folder("features"), hashlib.sha256(code).hexdigest() + self.encoder.digest()
 
-    def _takes(
-        self, perturb: bool, said: Said
-    ) -> tuple[Said, list[Take], list[tuple[Dropped, str]]]:
-        """What is usable of it, the takes of that, and why any file was not."""
+    def _takes(self, perturb: bool, said: Said) -> tuple[Said, list[Take], list[tuple[str, str]]]:
+        """What is usable of it, the takes of that, and a reason and message for each other file."""
         on_one_core()
         usable, problems = {}, []
         for place, path in enumerate(said.paths):
             try:
                 samples = read_audio(path, UTTERANCE_SECONDS)
             except UserError as error:
-                problems.append((Dropped("unreadable or too long"), str(error)))
+                problems.append(("unreadable or too long", str(error)))
                 continue
             if sound.is_silent(samples):
-                problems.append((Dropped("silent"), ""))
+                problems.append(("silent", ""))
             else:
                 usable[place] = sound.trimmed(samples) if said.isolated else samples
         if not usable:
             return said, [], problems
         if said.isolated:
-            said = Said(*(tuple(part[place] for place in usable) for part in said[:2]), True)
+            paths, units = (tuple(part[place] for place in usable) for part in said[:2])
+            said = Said(paths, units, isolated=True)
         samples = np.concatenate(list(usable.values()))
         digest = hashlib.sha256(samples.tobytes()).hexdigest()
         # Isolated syllables are drawn seldom, so one take of each is enough.
@@ -139,7 +138,7 @@ class Features:
         ]
         return said, takes, problems
 
-    def _take(self, name: str, windows: "partial[Iterator[Float32s]]") -> Take:
+    def _take(self, name: str, windows: Callable[[], Iterator[Float32s]]) -> Take:
         folder, key = self._place
         path = folder / hashlib.sha256(f"{key} {name}".encode()).hexdigest()[:32]
         try:

@@ -1,4 +1,4 @@
-"""Builds that are killed, run out of disk or race each other, and builds that were tampered with."""
+"""Builds that are killed, run out of disk or race each other, or that were tampered with."""
 
 import json
 import os
