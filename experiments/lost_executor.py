@@ -5,7 +5,6 @@
 Executors run this machine's bare Python, so all that they import comes from the bundle.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -45,7 +44,7 @@ def submit(recipe: str, folder: Path) -> None:
 
 
 def compare(first: Build, second: Build) -> None:
-    sources = [json.loads(b.file("report.json").read_bytes())["sources"] for b in (first, second)]
+    sources = [b.report()["sources"] for b in (first, second)]
     print("the same records, drops and weights:", sources[0] == sources[1])
     models = [
         [build.model(), *(each.model for each in build.scorers())] for build in (first, second)

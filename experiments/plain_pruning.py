@@ -14,19 +14,13 @@ from lmforge.pipeline.folder import Build
 
 def main(folder: str, test: str) -> None:
     build = Build(folder)
-    spoken = (
-        said for line in read_lines(test) if isinstance(said := build.processor.spoken(line), str)
-    )
-    text = build.processor.units.sentences(spoken)
-    [mixed] = (
-        each.model for each in build.scorers() if each.name == build.processor.tokenizer.units
-    )
+    spoken = build.processor.normalizer.spoken_each(read_lines(test))
+    text = build.processor.units.sentences(said for said in spoken if isinstance(said, str))
+    units = build.processor.tokenizer.units
+    [mixed] = (each.model for each in build.scorers() if each.name == units)
     plain = prune_by_entropy(mixed, chain_masses(mixed), build.model().size)
-    for name, model in {
-        "mixed": mixed,
-        "then plain prune": plain,
-        "the build": build.model(),
-    }.items():
+    models = {"mixed": mixed, "then plain prune": plain, "the build": build.model()}
+    for name, model in models.items():
         print(f"{name}: {model.size:,} n-grams, perplexity {measure(model, text).perplexity:.2f}")
 
 

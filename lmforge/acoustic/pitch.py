@@ -13,6 +13,7 @@ _SPAN, _SIZE = 800, 2048  # 50 ms holds three periods of the lowest voice
 _LAGS = RATE / np.geomspace(60, 500, 110)  # a third of a semitone apart
 _OCTAVE = 1 / np.log2(_LAGS[0] / _LAGS[1])  # in lags
 _TAPER = np.hanning(_SPAN).astype(np.float32)
+_TAPER_ALIKE = np.correlate(_TAPER, _TAPER, "full")[_SPAN - 1 :] / (_TAPER @ _TAPER)
 _JUMP = 0.015  # the cost of moving by one lag between frames
 
 
@@ -22,7 +23,7 @@ def pitch_features(samples: Float32s, frames: int) -> Float32s:
     spans = sliding_window_view(padded, _SPAN)[::HOP][:frames]
     power = _autocorrelation((spans - spans.mean(axis=1, keepdims=True)) * _TAPER)
     # Boersma's correction for the taper. The floor keeps a quiet hum from counting as voice.
-    alike = power / _autocorrelation(_TAPER[None]) * (_TAPER @ _TAPER)
+    alike = power / _TAPER_ALIKE[: power.shape[1]]
     alike /= power[:, :1] + 0.002 * power[:, 0].max() + 1e-12
     whole, part = _LAGS.astype(int), (_LAGS % 1).astype(np.float32)
     strengths = alike[:, whole] * (1 - part) + alike[:, whole + 1] * part

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from lmforge.api.exporting import read_recogniser
-from lmforge.api.scoring import read_transcripts
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
@@ -25,6 +23,7 @@ from lmforge.pipeline.graphs import graph_name, graph_tokens
 from lmforge.pipeline.posteriors import Layout, check_files, layout_of, read_frames
 from lmforge.pipeline.recognition import sample
 from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, read_scales, write_scales
+from lmforge.pipeline.tables import read_recogniser, read_transcripts
 
 MAX_NBEST = 1000
 MAX_BEAM = 100

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lmforge.core.errors import UserError, located
-from lmforge.corpus.files import Location, read_lines
+from lmforge.corpus.files import Location
 from lmforge.corpus.output import replacing_folder
 from lmforge.graph.exports import for_kaldi, kaldi_phones, write_kaldi, write_sherpa_onnx
 from lmforge.graph.files import save_lines
 from lmforge.graph.fst import EPSILON
 from lmforge.graph.inventory import Coverage, coverage, in_phones
-from lmforge.graph.recogniser import SPELLING_PENALTY, Recogniser, parse_tokens
+from lmforge.graph.recogniser import SPELLING_PENALTY
 from lmforge.lexicon.phones import PhoneSet, phone_set
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import Inventory, graph_name, spelled_for
 from lmforge.pipeline.scales import default_scales, read_scales
+from lmforge.pipeline.tables import read_recogniser
 
 # Each target, and the phone set that it gets if none is named.
 TARGETS = {"kaldi": "initial-final", "sherpa-onnx": "syllable"}
@@ -34,19 +35,6 @@ class Export:
     lm_scale: float | None
     insertion_bonus: float | None
     notes: tuple[str, ...]
-
-
-def read_recogniser(
-    tokens: Location,
-    bpe_model: Location | None = None,
-    spelling_penalty: float | None = SPELLING_PENALTY,
-) -> Recogniser:
-    """A CTC model's tokens.txt or vocab.json, with its SentencePiece model if it has one."""
-    return replace(
-        parse_tokens(read_lines(tokens), str(tokens)),
-        bpe_model=Path(bpe_model).read_bytes() if bpe_model else None,
-        spelling_penalty=spelling_penalty,
-    )
 
 
 def export(
@@ -78,7 +66,9 @@ def export(
     _check_ranges(lm_scale, insertion_bonus, spelling_penalty, silence_probability, min_coverage)
 
     source = Build(build)
-    recogniser = read_recogniser(tokens, bpe_model, spelling_penalty) if tokens else None
+    recogniser = None
+    if tokens:
+        recogniser = replace(read_recogniser(tokens, bpe_model), spelling_penalty=spelling_penalty)
     if recogniser and recogniser.blank and target == "sherpa-onnx":
         problem = f"the blank has the id {recogniser.blank}, but sherpa-onnx's graph search needs 0"
         raise located(problem, str(tokens))

@@ -4,12 +4,11 @@ import warnings
 
 from lmforge.core.errors import located
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
-from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines
+from lmforge.corpus.files import Location
 from lmforge.evaluate.errors import Figures, error_figures, paired_difference
 from lmforge.evaluate.transcripts import (
     is_other_script,
     nbest_lists,
-    parse_transcripts,
     scoring_form,
     simplified,
     terms_of,
@@ -17,6 +16,7 @@ from lmforge.evaluate.transcripts import (
 from lmforge.evaluate.webscore import Collection, webscore
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.pipeline.documents import read_documents
+from lmforge.pipeline.tables import read_transcripts
 
 
 def score(
@@ -55,12 +55,6 @@ def score(
         texts = read_documents(documents, normalizer.locale, encoding)
         figures["webscore"] = webscore(Collection(texts, references + best), references, best)
     return figures
-
-
-def read_transcripts(path: Location, encoding: str = "utf-8") -> dict[str, str]:
-    """The texts of a Kaldi-style file, by utterance id."""
-    name = STANDARD_INPUT if str(path) == "-" else str(path)
-    return parse_transcripts(read_lines(name, encoding), name)
 
 
 def _lists(path: Location, said: dict[str, str], encoding: str) -> list[list[str]]:

@@ -21,7 +21,7 @@ from lmforge.ngram.encode import encode
 from lmforge.ngram.estimate import estimate, estimate_model
 from lmforge.ngram.plan import check_method, check_total, make_plan, survey
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.words import choose_vocabulary, restrict, word_counts
+from lmforge.ngram.words import choose_vocabulary, word_counts
 from lmforge.pipeline.tables import read_vocabulary
 
 
@@ -114,14 +114,15 @@ def _whole(job: _Job, batches: Iterable[Batch], file: BinaryIO) -> Training:
         vocabulary, oov_rate = sentences.vocabulary, None
         if job.limits_words:
             vocabulary, oov_rate = _limit_words(job, word_counts(sentences))
-            sentences = restrict(sentences, vocabulary)
+            sentences = sentences.over(vocabulary)
 
     method = job.order, job.smoothing, job.dev, job.cutoffs
     if job.size is None:
         with job.progress("Estimating"):
             model = estimate_model(sentences, make_plan(vocabulary, survey(sentences), *method))
     else:
-        from lmforge.ngram.prune import check_size, prune
+        from lmforge.ngram.entropy import check_size
+        from lmforge.ngram.prune import prune
 
         check_size(job.size, vocabulary)
         with job.progress("Estimating"):
@@ -135,7 +136,7 @@ def _whole(job: _Job, batches: Iterable[Batch], file: BinaryIO) -> Training:
 
 
 def _in_shards(job: _Job, batches: Iterable[Batch], file: BinaryIO, memory: int) -> Training:
-    from lmforge.ngram.prune import check_size
+    from lmforge.ngram.entropy import check_size
     from lmforge.pipeline.counting import Method
     from lmforge.pipeline.local import local_engine
     from lmforge.pipeline.stages import Stages

@@ -12,7 +12,7 @@ from lmforge.core.batch import ONE
 from lmforge.core.han import mixed_tokens
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK
 from lmforge.ngram.model import Model
-from lmforge.ngram.score import ids_in, score
+from lmforge.ngram.score import score
 from lmforge.ngram.sentences import Sentences
 
 
@@ -85,9 +85,8 @@ class Scored:
 
 
 def scored(model: Model, text: Sentences) -> Scored:
-    ids = ids_in(model.vocabulary, text)
-    scores = score(model, Sentences(model.vocabulary, ids, text.starts, text.counts))
-    return Scored(text, scores.logprobs, scores.orders, ids == UNK, model.order)
+    scores = score(model, known := text.over(model.vocabulary))
+    return Scored(text, scores.logprobs, scores.orders, known.ids == UNK, model.order)
 
 
 def measure(model: Model, text: Sentences) -> Tally:

@@ -10,8 +10,8 @@ from opencc import OpenCC
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.normalize.spelling import settle
+from lmforge.tokenize.pieces import WORD_START
 
-WORD_START = "▁"
 # Lists often hold a few characters of the other script, which the model gives now and then.
 SECOND_CHOICE = 0.2
 

@@ -61,11 +61,6 @@ class Fst(NamedTuple):
         arcs = self.ilabels[rows], self.olabels[rows], self.costs[rows], self.targets[rows]
         return Fst(self.start, self.finals, self.offsets, *arcs)
 
-    def arcs(self, state: int) -> list[Arc]:
-        span = slice(self.offsets[state], self.offsets[state + 1])
-        columns = (self.targets, self.ilabels, self.olabels, self.costs)
-        return [Arc(state, *row) for row in zip(*(c[span].tolist() for c in columns), strict=True)]
-
 
 def blank_fst(start: int, num_states: int, num_arcs: int) -> Fst:
     """Room for a transducer, with no state final, for the caller to fill."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lmforge.core.errors import UserError
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import Locale
-from lmforge.graph.characters import WORD_START, Characters, Ways
+from lmforge.graph.characters import Characters, Ways
 from lmforge.graph.compile import BLANK
 from lmforge.graph.pieces import Pieces
 from lmforge.graph.recogniser import Recogniser
@@ -17,6 +17,7 @@ from lmforge.graph.speller import Speller
 from lmforge.graph.spellings import Silence
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet
+from lmforge.tokenize.pieces import WORD_START
 
 MOST_SPELLINGS = 4  # of one word, whose characters' choices multiply
 MOST_UNUSABLE = 0.1  # of a recogniser's Chinese tokens, for having more characters than any word

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lmforge.core.errors import UserError
-from lmforge.graph.characters import SECOND_CHOICE, WORD_START, Ways
+from lmforge.graph.characters import SECOND_CHOICE, Ways
 from lmforge.graph.speller import Speller
+from lmforge.tokenize.pieces import WORD_START
 
 _SEPARATORS = (WORD_START, "|", " ", "<space>")
 _PIECE = re.compile(f"{WORD_START}?[A-Za-z']+")

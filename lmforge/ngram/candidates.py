@@ -14,7 +14,7 @@ from lmforge.ngram.assemble import assemble, bare_table
 from lmforge.ngram.entropy import entropy_losses
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.model import Model
-from lmforge.ngram.score import ids_in, ngram_rows
+from lmforge.ngram.score import rows_ending
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard
 
@@ -66,7 +66,7 @@ def ngrams_of(model: Model, sentences: Sentences | None) -> list[Bools]:
     """Mark the rows that stand in the sentences."""
     marks = [np.zeros(len(level), np.bool_) for level in model.levels]
     if sentences:
-        found = ngram_rows(model, ids_in(model.vocabulary, sentences), sentences.starts[:-1])
+        found = rows_ending(model, sentences.over(model.vocabulary).ids, sentences.starts[:-1])
         for marked, rows in zip(marks, found, strict=True):
             marked[rows[rows != ABSENT]] = True
     return marks

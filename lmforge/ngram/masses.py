@@ -8,13 +8,11 @@ from lmforge.core.vocabulary import BOS, EOS
 from lmforge.ngram.backoff import probabilities, sums
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.model import Masses, Model
-from lmforge.ngram.score import ids_in, ngram_rows
+from lmforge.ngram.score import rows_ending
 from lmforge.ngram.sentences import Sentences
 
 _SETTLING_STEPS = 5
-_PRIOR_PER_WORD = (
-    3  # the model counts for this many tokens per word that a text has after a history
-)
+_PRIOR_PER_WORD = 3  # tokens that the model counts for, per word that a text has after a history
 
 
 def joint_masses(model: Model, masses: list[Float64s]) -> list[Float64s]:
@@ -72,9 +70,9 @@ def text_masses(model: Model, text: Sentences) -> Masses:
     A history's mass is shared among its extensions as in Witten-Bell smoothing, so a short text
     decides only the common ones.
     """
-    ids = ids_in(model.vocabulary, text)
+    ids = text.over(model.vocabulary).ids
     weights = np.repeat(text.counts / ONE, np.diff(text.starts))
-    found, priors = ngram_rows(model, ids, text.starts[:-1]), stationary_masses(model)
+    found, priors = rows_ending(model, ids, text.starts[:-1]), stationary_masses(model)
     masses = [np.ones(1)]
     counts_below, prior_below = np.array([weights[ids != EOS].sum()]), np.ones(1)
     for level, rows, prior in zip(model.levels, found, priors, strict=False):

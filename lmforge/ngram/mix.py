@@ -22,7 +22,7 @@ from lmforge.ngram.backoff import (
     within_sentences,
 )
 from lmforge.ngram.model import Level, Model
-from lmforge.ngram.score import ids_in, score
+from lmforge.ngram.score import score
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard, onto
 
@@ -59,7 +59,7 @@ def dev_probabilities(shard: Shard, dev: Sentences) -> Float64s:
 
     All other tokens get 0, as do <s> and unknown words, which say nothing about the weights.
     """
-    ids = ids_in(shard.model.vocabulary, dev)
+    ids = dev.over(shard.model.vocabulary).ids
     last, before = np.roll(ids, 1), np.roll(ids, 2)
     owners = np.where(
         (last == BOS) | (shard.model.order <= 2),

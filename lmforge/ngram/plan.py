@@ -13,7 +13,6 @@ from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.ngram.counts import Counts, Text, count, full_rows
 from lmforge.ngram.rows import Rows
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.words import restrict
 
 SMOOTHINGS = ("tuned", "kneser-ney", "katz")
 HIGHEST_ORDER = 16
@@ -113,7 +112,7 @@ def make_plan(
     check_total(surveyed.tokens)
     if smoothing != "tuned":
         return Plan(vocabulary, order, smoothing, tuple(cutoffs))
-    held_out = None if dev is None else _dev_ngrams(restrict(dev, vocabulary), order)
+    held_out = None if dev is None else _dev_ngrams(dev.over(vocabulary), order)
     unit = _unit(surveyed)
     distinct, totals = surveyed.bins
     repetition = np.maximum(totals - distinct * float(unit), 0).sum() / totals.sum()

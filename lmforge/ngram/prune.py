@@ -5,7 +5,7 @@ candidates are cut down in rounds, with the model fitted anew after each (refit.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,6 @@ import numpy as np
 from lmforge.core.arrays import Bools, Float64s
 from lmforge.core.errors import UserError
 from lmforge.core.threads import in_parallel
-from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.assemble import subset, trimmed
 from lmforge.ngram.backoff import normalised, probabilities
 from lmforge.ngram.candidates import candidates, cutoff_for, ngrams_of, outline, score_histogram
@@ -24,11 +23,6 @@ from lmforge.ngram.model import Masses, Model
 from lmforge.ngram.refit import Fit, fit, fitted_model, pruning_losses
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard
-
-__all__ = ["check_size", "finish", "prune", "prune_shards"]
-
-# Applies a function, which pickles, to every shard, and gives the results in any order.
-OverShards = Callable[[Callable[[Shard], Any]], Iterable[Any]]
 
 # A round drops this share of the way to a size a little under the target, so rounds get gentler.
 _ROUND = 0.3
@@ -43,18 +37,11 @@ def prune(model: Model, masses: Masses, size: int, keep: Sentences | None = None
     """Exactly `size` n-grams, among them all those in `keep`. A smaller model stays as it is."""
     if model.size <= size:
         return model
+    check_size(size, model.vocabulary)
     whole = Shard(model, masses)
-    return prune_shards(lambda function: [function(whole)], model.vocabulary, size, keep)
-
-
-def prune_shards(
-    over_shards: OverShards, vocabulary: Vocabulary, size: int, keep: Sentences | None = None
-) -> Model:
-    """The same, in three passes over the shards. What they return grows only with `size`."""
-    check_size(size, vocabulary)
-    cutoff = cutoff_for(np.sum(list(over_shards(score_histogram)), axis=0), size)
-    ngrams = outline(vocabulary, over_shards(partial(candidates, cutoff=cutoff, keep=keep)))
-    return finish(ngrams, over_shards(partial(evidence, outline=ngrams)), size, keep)
+    cutoff = cutoff_for(score_histogram(whole), size)
+    ngrams = outline(model.vocabulary, [candidates(whole, cutoff, keep)])
+    return finish(ngrams, [evidence(whole, ngrams)], size, keep)
 
 
 def finish(

@@ -40,9 +40,8 @@ def fit(target: Target, start: list[Float64s], steps: int) -> Fit:
     def fit_level(index: int) -> tuple[Float64s, Float64s]:
         level, joint, escape = levels[index], joints[index], escapes[index]
         if index == len(levels) - 1:
-            return joint, joint / (sums(level.contexts, joint, len(escape)) + escape)[
-                level.contexts
-            ]
+            traffic = sums(level.contexts, joint, len(escape)) + escape
+            return joint, joint / traffic[level.contexts]
         above, arriving, values = levels[index + 1], escapes[index + 1], start[index]
         longer = sums(above.suffixes, joints[index + 1], len(level))
         counts = np.maximum(joint - longer, joint * 1e-6)
@@ -75,11 +74,8 @@ def pruning_losses(target: Target, fitted: Fit, index: int) -> Float64s:
     This is Stolcke's loss, but p(w | h') may also move to suit the mass that it inherits. A word
     that seldom follows anything but h then costs little to prune.
     """
-    level, counts, own = (
-        target.model.levels[index],
-        fitted.counts[index],
-        fitted.probabilities[index],
-    )
+    level = target.model.levels[index]
+    counts, own = fitted.counts[index], fitted.probabilities[index]
     lower, escapes = fitted.probabilities[index - 1], fitted.escapes[index][level.contexts]
     fallback = np.minimum(lower[level.suffixes], 1 - _TINY)
     left, room = (
@@ -97,8 +93,7 @@ def pruning_losses(target: Target, fitted: Fit, index: int) -> Float64s:
     pooled = (counts + lower_counts) / (exposure + (counts + escapes) / (room + fallback))
     pooled = np.minimum(pooled, 1 - _TINY)
     others = (1 - pooled) / (1 - fallback)  # scales the other words after h'
-    gain_below = lower_counts * np.log(pooled / fallback) + (exposure - lower_counts) * np.log(
-        others
-    )
+    gain_below = lower_counts * np.log(pooled / fallback)
+    gain_below += (exposure - lower_counts) * np.log(others)
     moved = loss_at_history(pooled, room * others) - gain_below
     return np.asarray(np.minimum(loss_at_history(fallback, room), moved))

@@ -6,7 +6,6 @@ import numpy as np
 
 from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.threads import in_parallel
-from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.ngram.lookup import ABSENT, find, slices
 from lmforge.ngram.model import Model
 from lmforge.ngram.sentences import Sentences
@@ -26,7 +25,7 @@ class Scores:
 
 def score(model: Model, sentences: Sentences) -> Scores:
     """Score every token. Words that the model lacks are <unk>, whatever the text's vocabulary."""
-    ids = ids_in(model.vocabulary, sentences)
+    ids = sentences.over(model.vocabulary).ids
     scores = Scores(np.empty(len(ids)), np.empty(len(ids), np.int32))
 
     def score_some(some: slice) -> None:
@@ -34,7 +33,7 @@ def score(model: Model, sentences: Sentences) -> Scores:
         tokens, openings = slice(starts[0], starts[-1]), starts[:-1] - starts[0]
         logprobs, orders = scores.logprobs[tokens], scores.orders[tokens]
         logprobs[:], orders[:] = model.levels[0].logprobs[ids[tokens]], 1
-        found = ngram_rows(model, ids[tokens], openings)
+        found = rows_ending(model, ids[tokens], openings)
         for index in range(1, model.order):
             weights = model.levels[index - 1].backoffs, model.levels[index].logprobs
             _lengthen(found[index - 1], found[index], *weights, logprobs, orders)
@@ -44,15 +43,7 @@ def score(model: Model, sentences: Sentences) -> Scores:
     return scores
 
 
-def ids_in(vocabulary: Vocabulary, sentences: Sentences) -> Int32s:
-    """The sentences' tokens as ids of another vocabulary."""
-    if sentences.vocabulary == vocabulary:
-        return sentences.ids
-    known = [vocabulary.ids.get(word, UNK) for word in sentences.vocabulary.words]
-    return np.array(known, np.int32)[sentences.ids]
-
-
-def ngram_rows(model: Model, ids: Int32s, starts: Int64s) -> list[Int32s]:
+def rows_ending(model: Model, ids: Int32s, starts: Int64s) -> list[Int32s]:
     """For each order, the row of the n-gram that ends at each token, or ABSENT."""
     found = [ids]
     for order in range(2, model.order + 1):

@@ -1,7 +1,7 @@
 """Tokenised text as word ids."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -48,3 +48,10 @@ class Sentences:
     def tokens(self) -> float:
         """The words of all sentences, times their counts. Sentence marks are not words."""
         return float(((np.diff(self.starts) - 2) * (self.counts / ONE)).sum())
+
+    def over(self, vocabulary: Vocabulary) -> Self:
+        """The same in another vocabulary's ids, with <unk> for the words that it lacks."""
+        if vocabulary == self.vocabulary:
+            return self
+        known = [vocabulary.ids.get(word, UNK) for word in self.vocabulary.words]
+        return replace(self, vocabulary=vocabulary, ids=np.array(known, np.int32)[self.ids])

@@ -1,11 +1,10 @@
 """Choosing the vocabulary of a model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
+from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, Vocabulary
 from lmforge.ngram.sentences import Sentences
 
 
@@ -25,9 +24,3 @@ def choose_vocabulary(
     words = [w for w, count in counts.items() if count >= at_least and w not in SPECIAL_WORDS]
     words.sort(key=lambda word: (-counts[word], word))
     return Vocabulary.of(words[:size])
-
-
-def restrict(sentences: Sentences, vocabulary: Vocabulary) -> Sentences:
-    """The same sentences over another vocabulary, with <unk> for the words that it lacks."""
-    new_ids = [vocabulary.ids.get(word, UNK) for word in sentences.vocabulary.words]
-    return replace(sentences, vocabulary=vocabulary, ids=np.array(new_ids, np.int32)[sentences.ids])

@@ -32,6 +32,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters["figure"] = _figure
+    templates.filters["code_point"] = lambda character: f"U+{ord(character):04X}"
     return templates
 
 

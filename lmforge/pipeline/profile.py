@@ -66,10 +66,10 @@ def _kind(spans: list[Span]) -> str:
 
 
 def _rewrites(queries: list[str], speaker: Speaker) -> dict[str, list[tuple[str, str]]]:
-    """For each class of span, its first few written forms, with how they are said."""
-    found: dict[str, dict[str, str]] = {}
-    for written, _ in filter(None, map(speaker.kept, queries)):
-        for span in speaker.normalizer.spans(written):
+    """For each class of span, a query for each of its first few forms: as written, and as said."""
+    found: dict[str, dict[str, tuple[str, str]]] = {}
+    for forms in filter(None, map(speaker.kept, queries)):
+        for span in speaker.normalizer.spans(forms[0]):
             if span.kind not in _UNCHANGED and len(found.setdefault(span.kind, {})) < _EXAMPLES:
-                found[span.kind][span.text] = speaker.normalizer.say(span)[0].text
-    return {kind: list(examples.items()) for kind, examples in sorted(found.items())}
+                found[span.kind].setdefault(span.text, forms)
+    return {kind: sorted({*examples.values()}) for kind, examples in sorted(found.items())}

@@ -8,9 +8,10 @@ import numpy as np
 from lmforge.core.arrays import Int64s
 from lmforge.corpus.output import replacing_file
 from lmforge.ngram.candidates import candidates, cutoff_for, outline, score_histogram
+from lmforge.ngram.entropy import check_size
 from lmforge.ngram.evidence import Evidence, Share, evidence
 from lmforge.ngram.model import Model
-from lmforge.ngram.prune import check_size, finish
+from lmforge.ngram.prune import finish
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.shard import Shard, join
 from lmforge.ngram.storage import load_model, save_model

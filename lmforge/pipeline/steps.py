@@ -7,8 +7,8 @@ from pathlib import Path
 from lmforge.core.locale import locale_named
 from lmforge.corpus.output import replacing_file
 from lmforge.ngram.arpa_writer import write_arpa
+from lmforge.ngram.entropy import check_size
 from lmforge.ngram.model import Model
-from lmforge.ngram.prune import check_size
 from lmforge.pipeline.material import Material
 from lmforge.pipeline.modelling import Counts, Modelled, count_units, mix_units
 from lmforge.pipeline.preparing import Prepared, prepare

@@ -1,18 +1,20 @@
-"""The small files in which users adjust a stage, for recipes and commands alike.
+"""The small files that users give to a stage, for recipes and commands alike.
 
 Each reader imports its own stage, so that a command waits for no other.
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lmforge.core.errors import located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.corpus.files import Location, read_lines, read_rows
+from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines, read_rows
 
 if TYPE_CHECKING:
+    from lmforge.graph.recogniser import Recogniser
     from lmforge.lexicon.lexicon import Entry
     from lmforge.tokenize.pieces import Pieces
     from lmforge.translate.translator import Translator
@@ -67,3 +69,19 @@ def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> "tu
     from lmforge.lexicon.entries import parse_entries
 
     return parse_entries(read_rows(path, encoding), str(path), locale)
+
+
+def read_recogniser(tokens: Location, bpe_model: Location | None = None) -> "Recogniser":
+    """A CTC model's tokens.txt or vocab.json, with its SentencePiece model if it has one."""
+    from lmforge.graph.recogniser import parse_tokens
+
+    listed = parse_tokens(read_lines(tokens), str(tokens))
+    return replace(listed, bpe_model=Path(bpe_model).read_bytes()) if bpe_model else listed
+
+
+def read_transcripts(path: Location, encoding: str = "utf-8") -> dict[str, str]:
+    """The texts of a Kaldi-style file, by utterance id."""
+    from lmforge.evaluate.transcripts import parse_transcripts
+
+    name = STANDARD_INPUT if str(path) == "-" else str(path)
+    return parse_transcripts(read_lines(name, encoding), name)

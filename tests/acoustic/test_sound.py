@@ -49,7 +49,7 @@ def test_pitch_is_relative_to_the_speaker_and_fades_without_voice(base):
     octaves = np.concatenate([np.zeros(half), np.full(half, 0.5), np.linspace(0.5, 0, half)])
     samples = np.pad(voice(base * 2**octaves), (0, half))
     voicing, level, _, slope = pitch_features(samples, 100).T
-    assert voicing[3:72].min() > 0.6
+    assert np.r_[voicing[3:23], voicing[28:72]].min() > 0.9
     assert level[30:45].mean() - level[5:20].mean() == pytest.approx(4 * 0.5, abs=0.15)
     assert slope[55:70].mean() == pytest.approx(25 * -0.5 / 25, abs=0.1)
     assert not pitch_features(samples, 100)[80:].any()

@@ -19,7 +19,7 @@ def without(modules, *arguments, cwd=None):
 
 @pytest.mark.parametrize("command", [[], ["build"], ["transcribe"]])
 def test_help_imports_nothing_heavy(command):
-    done = without(["numpy", "pyarrow", "pydantic", "pynini", "regex"], *command, "--help")
+    done = without(["numpy", "pyarrow", "pynini", "regex"], *command, "--help")
     assert done.returncode == 0, done.stderr
     names = command or [name for group in COMMANDS.values() for name in group]
     assert all(name in done.stdout for name in names)

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pynini
 
-from lmforge.graph.fst import write_fst
+from lmforge.graph.fst import Arc, write_fst
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.ngram.arpa_reader import read_arpa
 
@@ -118,7 +118,7 @@ def failure_cost(g, labels, backoff):
     state, cost = g.start, 0.0
     for label in [*labels, None]:
         while True:
-            arcs = {arc.ilabel: arc for arc in g.arcs(state)}
+            arcs = {arc.ilabel: arc for arc in arcs_of(g, state)}
             if label is None and math.isfinite(g.finals[state]):
                 return cost + g.finals[state]
             arc = arcs.get(label) or arcs[backoff]
@@ -126,3 +126,9 @@ def failure_cost(g, labels, backoff):
             if arc.ilabel == label:
                 break
     raise AssertionError("unreachable")
+
+
+def arcs_of(fst, state):
+    span = slice(fst.offsets[state], fst.offsets[state + 1])
+    columns = (fst.targets, fst.ilabels, fst.olabels, fst.costs)
+    return [Arc(state, *row) for row in zip(*(c[span].tolist() for c in columns), strict=True)]

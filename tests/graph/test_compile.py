@@ -11,6 +11,7 @@ from lmforge.graph.grammar import grammar_fst
 from lmforge.graph.spellings import Silence, Spellings, lexicon_fst
 from tests.graph.cases import (
     TOKENS,
+    arcs_of,
     best_path,
     lexicon_of,
     model_of,
@@ -60,7 +61,7 @@ def test_lg_is_deterministic_sorted_trim_and_pushed(seed):
     assert to_pynini(graph.fst).properties(wanted, True) == wanted
     first_inner = grammar_fst(model, graph.words, unknown=False).num_states
     for state in range(first_inner, graph.fst.num_states):
-        assert min(arc.cost for arc in graph.fst.arcs(state)) == 0
+        assert min(arc.cost for arc in arcs_of(graph.fst, state)) == 0
 
 
 def test_the_rest_of_a_word_is_shared_by_all_histories():

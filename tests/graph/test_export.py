@@ -10,7 +10,7 @@ import numpy as np
 import pynini
 import pytest
 
-from lmforge.api.exporting import export, read_recogniser
+from lmforge.api.exporting import export
 from lmforge.core.errors import UserError
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import YUE_HK
@@ -20,6 +20,7 @@ from lmforge.lexicon.phones import SCHEMES, phone_set
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import graph_name
 from lmforge.pipeline.scales import write_scales
+from lmforge.pipeline.tables import read_recogniser
 from tests.graph.cases import QUERIES, TO_SIMPLIFIED, best_path
 
 CHARACTERS = "".join(sorted(filter(is_han, set("".join(QUERIES)))))

@@ -7,7 +7,7 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.graph.fst import Arc, add_arcs, from_arcs, read_fst, write_fst
-from tests.graph.cases import to_pynini
+from tests.graph.cases import arcs_of, to_pynini
 
 ARCS = [Arc(1, 2, 7, 0, -0.5), Arc(1, 0, 3, 4, 1.25), Arc(0, 1, 0, 9, 0.0)]
 SMALL = from_arcs(ARCS, {2: 0.75}, start=1)
@@ -38,7 +38,7 @@ def test_a_long_fst_comes_back_from_openfst_unchanged(monkeypatch):
 
 def test_added_arcs_keep_label_order():
     fst = add_arcs(SMALL, [Arc(1, 4, 5, 0, 0.0), Arc(3, 1, 2, 0, 0.0), Arc(0, 0, 8, 0, 0.0)])
-    labels = [[arc.ilabel for arc in fst.arcs(state)] for state in range(fst.num_states)]
+    labels = [[arc.ilabel for arc in arcs_of(fst, state)] for state in range(fst.num_states)]
     assert labels == [[0, 8], [3, 5, 7], [], [2], []]
 
 

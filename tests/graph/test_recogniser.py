@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from lmforge.api.exporting import read_recogniser
 from lmforge.core.errors import UserError
+from lmforge.pipeline.tables import read_recogniser
 
 TOKENS = ("<blk>", "香", "▁A", '"', "7")
 CLEAN = '<blk> 0\n香 1\n▁A 2\n" 3\n7 4\n'

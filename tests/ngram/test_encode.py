@@ -10,7 +10,7 @@ from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.distinct import distinct
 from lmforge.ngram.encode import encode
 from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.words import choose_vocabulary, restrict, word_counts
+from lmforge.ngram.words import choose_vocabulary, word_counts
 from tests.ngram.plain_training import encoded
 
 

@@ -1,12 +1,12 @@
-import pickle
-
 import numpy as np
 import pytest
 
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.candidates import candidates, cutoff_for, outline, score_histogram
+from lmforge.ngram.evidence import evidence
 from lmforge.ngram.mix import dev_probabilities, mix_shards
 from lmforge.ngram.plan import make_plan, survey
-from lmforge.ngram.prune import prune, prune_shards
+from lmforge.ngram.prune import finish, prune
 from lmforge.ngram.rows import Rows
 from lmforge.ngram.shard import Shard, as_source, cut, join
 from lmforge.ngram.sharding import Sharding
@@ -65,10 +65,9 @@ def test_mixed_shards_join_into_the_whole_mixture(whole, sharded):
 @pytest.mark.parametrize("size", [40, 200, 900, 10**6])
 def test_pruning_shards_gives_what_pruning_the_whole_does(whole, sharded, size):
     names = plain.sentences(TEXTS[4][:1])
-
-    def over_shards(function):
-        return map(pickle.loads(pickle.dumps(function)), reversed(sharded[1]))
-
+    shards = sharded[1][::-1]
+    cutoff = cutoff_for(sum(map(score_histogram, shards)), size)
+    ngrams = outline(VOCABULARY, (candidates(shard, cutoff, names) for shard in shards))
+    found = finish(ngrams, (evidence(shard, ngrams) for shard in shards), size, names)
     wanted = prune(whole[1].model, whole[1].masses, size, names)
-    found = prune_shards(over_shards, VOCABULARY, size, names)
     plain.assert_same(plain.as_plain(found), plain.as_plain(wanted))

@@ -60,7 +60,12 @@ def test_the_page_has_every_part(usual):
     text = " ".join(html.unescape(re.sub("<[^>]*>", " ", usual[1])).split())
     for part in (
         *("e-mail address 1", "blocklist 1", "mixed 11", "Spoken length of Chinese queries"),
-        *("$20 → 二十蚊", "openrice.com → open rice dot com", "replace 他們 with 佢哋", "weight"),
+        *(
+            "$20 飯盒 → 二十蚊飯盒",
+            "openrice.com → open rice dot com",
+            "replace 他們 with 佢哋",
+            "weight",
+        ),
         *("hit ratios", "quokka 1", "Words without readings", "合 → 盒", "Compiling G, L and LG"),
     ):
         assert part in text
@@ -87,6 +92,6 @@ def test_a_browser_shows_chinese_and_markup_as_text(usual, peer, tmp_path):
     command = [peer("chromium"), "--headless", "--disable-gpu", f"--user-data-dir={tmp_path}/u"]
     command += [*quiet, *["--no-sandbox"] * (os.geteuid() == 0), "--dump-dom", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    assert '<bdi lang="zh-HK">二十蚊</bdi>' in dom
+    assert '<bdi lang="zh-HK">二十蚊飯盒</bdi>' in dom
     assert html.escape(MARKUP) in dom
     assert not re.search(r"<(img|script|link|iframe)\b", dom)
