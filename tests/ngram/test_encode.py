@@ -73,5 +73,5 @@ def test_the_commonest_words_are_kept_by_weighted_count_and_then_by_spelling():
     counts = word_counts(sentences)
     assert counts == {"a": 3 * ONE, "b": 2 * ONE, "c": 2 * ONE, "d": 1.5 * ONE, "<unk>": 2 * ONE}
     assert choose_vocabulary(counts, at_least=2 * ONE).ordinary_words == ("a", "b", "c")
-    capped = restrict(sentences, choose_vocabulary(counts, size=2))
+    capped = sentences.over(choose_vocabulary(counts, size=2))
     assert spelled(capped)[1:] == ["<s> <unk> b <unk> </s>", "<s> a </s>"]
