@@ -64,6 +64,8 @@ def load_network(kind: Any, source: str, **options: Any) -> Any:
     if missing := sorted(key for key in found["missing_keys"] if _TRAINING_ONLY not in key):
         problem = f"it lacks the weights {missing[0]}, so it was not trained for this use"
         raise located(problem, source)
+    for key in found["missing_keys"]:
+        network.get_parameter(key).data.zero_()  # or the same model would differ at each loading
     return network.eval().requires_grad_(False)
 
 

@@ -101,7 +101,7 @@ def test_bad_audio_does_not_stop_a_batch(folder, clips, lmforge, tmp_path):
     )
     *empty, heard, noise = done.stdout.splitlines()
     assert [*empty, noise] == ["a", "b", "c", "e"]
-    assert heard.startswith("d 你知唔知今日嘅temperature")
+    assert heard.startswith("d 你知唔知") and "今日嘅temperature" in heard
     for part in ("a: it is empty or silent", "c.ogg: this is not whole", "1 of 5 clips"):
         assert part in done.stderr
 

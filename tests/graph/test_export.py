@@ -150,7 +150,7 @@ def test_an_export_replaces_neither_a_build_nor_a_users_folder(folder, tmp_path)
         export(folder, other, "kaldi")
     (other / "manifest.json").touch()
     for output in (folder, other):
-        with pytest.raises(UserError, match="build"):
+        with pytest.raises(UserError, match="did not make"):
             export(folder, output, "kaldi")
     assert (other / "model.onnx").exists()
 

@@ -113,7 +113,7 @@ def test_a_stage_is_redone_only_when_its_input_or_options_change(stages, recipe,
     def run(**options):
         steps.clear()
         sources = {"a": {"path": "a.txt", "prose": True}, "b": {"path": "b.txt", **options}}
-        return prepare(replace(stages, progress=progress), recipe({}, sources=sources))
+        return prepare(replace(stages, shown=progress), recipe({}, sources=sources))
 
     (tmp_path / "a.txt").write_text("天氣", encoding="utf-8")
     (log := tmp_path / "b.txt").write_text("地圖", encoding="utf-8")
