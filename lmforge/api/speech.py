@@ -2,6 +2,7 @@
 
 import heapq
 import time
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -27,7 +28,7 @@ from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import graph_name
 from lmforge.pipeline.hearing import UTTERANCE_SECONDS, Sound, hear, open_acoustic, require_audio
 from lmforge.pipeline.posteriors import Layout
-from lmforge.pipeline.scales import read_scales
+from lmforge.pipeline.scales import default_scales, read_scales
 from lmforge.pipeline.speech import readable, utterances
 from lmforge.pipeline.tables import read_entries, read_exceptions
 
@@ -146,6 +147,9 @@ def transcribe(
     model, layout = open_acoustic(str(acoustic), build.locale)
     decoder = open_decoder(build, layout.inventory, search.rescore, search.beam)
     scales = read_scales(build, graph_name(layout.inventory))
+    if scales == default_scales(graph_name(layout.inventory)):
+        remedy = f"lmforge tune {folder} DEV.tsv --acoustic {acoustic}"
+        warnings.warn(f"the decoder is not tuned for this model; try {remedy}", stacklevel=2)
     for sound in hear(model, clips, MAX_SECONDS):
         yield _transcript(sound, layout, decoder, scales, search.nbest)
 

@@ -11,6 +11,7 @@ from lmforge.core.arrays import Float32s
 from lmforge.core.errors import located
 
 _RATES = range(1000, 768_001)
+_UNKNOWN_LENGTH = 1 << 62  # as in a recording that was cut off, or written to a pipe
 _BLOCK = 1 << 18
 
 
@@ -20,10 +21,13 @@ def read_audio(path: str, most_seconds: int) -> Float32s:
         with Path(path).open("rb") as raw, soundfile.SoundFile(raw) as file:
             if file.samplerate not in _RATES:
                 raise located(f"its rate of {file.samplerate:,} Hz cannot be right", path)
-            if file.frames > most_seconds * file.samplerate:
-                raise located(f"audio may last {most_seconds // 60} minutes; split it", path)
+            too_long = located(f"audio may last {most_seconds // 60} minutes; split it", path)
+            if most_seconds * file.samplerate < file.frames < _UNKNOWN_LENGTH:
+                raise too_long
             resampler, blocks = soxr.ResampleStream(file.samplerate, RATE, 1), []
             while len(block := file.read(_BLOCK, "float32", always_2d=True)):
+                if len(blocks) * _BLOCK > most_seconds * file.samplerate:
+                    raise too_long
                 blocks.append(resampler.resample_chunk(block.mean(axis=1)))
             blocks.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
     except OSError as error:

@@ -62,7 +62,7 @@ def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> S
     """Each word in the recogniser's script, case and pieces."""
     tokens = recogniser.graph_tokens
     characters = Characters(set(tokens[1:]), locale)
-    pieces = Pieces(tokens[1:], recogniser.bpe_model)
+    pieces = Pieces(tokens[1:], recogniser.bpe_model, bilingual=bool(characters))
     han_words = [word for word in words if is_han(word)]
     if characters.long_share > MOST_UNUSABLE and {*map(len, han_words)} == {1}:
         raise UserError(

@@ -13,14 +13,16 @@ from lmforge.tokenize.pieces import WORD_START
 
 _SEPARATORS = (WORD_START, "|", " ", "<space>")
 _PIECE = re.compile(f"{WORD_START}?[A-Za-z']+")
-# Models differ on whether a separator follows the last word, or comes before Chinese.
-_NO_SEPARATOR = 0.01
+# Models differ on whether a separator follows the last word, or comes before Chinese. With no
+# Chinese it is all but required, or an unseen "weather" would come out as "we at her".
+_NO_SEPARATOR, _NO_SEPARATOR_IN_ENGLISH = 0.01, 1e-6
 
 
 class Pieces:
     """Spells lower-case words in a recogniser's tokens."""
 
-    def __init__(self, tokens: Sequence[str], bpe_model: bytes | None) -> None:
+    def __init__(self, tokens: Sequence[str], bpe_model: bytes | None, bilingual: bool) -> None:
+        self._unparted = _NO_SEPARATOR if bilingual else _NO_SEPARATOR_IN_ENGLISH
         self._ranks = {token: rank for rank, token in enumerate(tokens)}
         self._latin = [token for token in tokens if _PIECE.fullmatch(token)]
         self.separator = next((token for token in _SEPARATORS if token in self._ranks), None)
@@ -47,7 +49,7 @@ class Pieces:
         if self.marks_starts or not self.separator:
             return ways
         parted = {(*way, self.separator): p for way, p in ways.items()}
-        return {**parted, **{way: p * _NO_SEPARATOR for way, p in ways.items()}}
+        return {**parted, **{way: p * self._unparted for way, p in ways.items()}}
 
     def part(self, text: str, opens: bool) -> Ways:
         """Letters that open a word, or that go on with one."""
@@ -94,7 +96,7 @@ class Pieces:
             return None
         if self.marks_starts:
             return Speller(penalty, marked, plain, opener=self.separator)
-        unclosed = -math.log(_NO_SEPARATOR) if self.separator else 0.0
+        unclosed = -math.log(self._unparted) if self.separator else 0.0
         return Speller(penalty, plain, plain, closer=self.separator, unclosed=unclosed)
 
 

@@ -153,11 +153,13 @@ def test_a_hugging_face_model_is_decoded_over_its_own_letters(speech, tmp_path):
     english = read_manifest(str(speech / "en_common_voice/train.tsv"))
     (text := tmp_path / "text.txt").write_text(lines(clip.text for clip in english[1:]), "utf-8")
     api.build(api.recipe_for([text]), tmp_path / "build")
-    heard = list(api.transcribe(tmp_path / "build", ENGLISH, [c.path for c in english[:5]]))
-    assert errors(english[:5], heard) < 15
-    # The first clip is not in the model's text, so this word must be spelled letter by letter.
-    assert "forecast" not in text.read_text("utf-8").lower()
-    assert "forecast" in [word.word for word in heard[0].words]
+    with pytest.warns(UserWarning, match="not tuned"):
+        heard = list(api.transcribe(tmp_path / "build", ENGLISH, [c.path for c in english[:5]]))
+    # The model's own best letters have "passords" and "hared".
+    assert heard[4].text == "strong passwords don't have to be hard to remember"
+    # The first clip is not in the build's text, so this word must be spelled letter by letter.
+    assert "weather" not in text.read_text("utf-8").lower()
+    assert heard[0].words[-1].word == "weather"
     with pytest.raises(api.UserError, match="not a CTC model"):
         next(api.transcribe(tmp_path / "build", ENCODER, [english[0].path]))
 

@@ -101,3 +101,9 @@ def test_a_folder_gives_its_sound_files_with_ids_that_differ(tmp_path, monkeypat
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [clip.id for clip in find_clips(["."])] == ["x/1.wav", "y/1.wav", "my_clip"]
+
+
+def test_a_recording_that_was_cut_off_gives_what_there_is(tmp_path):
+    soundfile.write(path := tmp_path / "a.ogg", np.tile(tone(16_000), (10, 1)), 16_000, "OPUS")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert 5 < len(read_audio(str(path), 60)) / 16_000 < 11
