@@ -28,7 +28,7 @@ def submit(recipe: str, folder: Path) -> None:
             "OUT": folder / "build",
             "WORK": folder / "work",
             "EXECUTOR_PYTHON": Path(sys.executable).resolve(),
-            "SPARK_ARGS": f"{SETTINGS} --driver-memory 6g",
+            "SPARK_ARGS": f"{SETTINGS} --driver-memory 4g",
         }
         command = ["make", "submit", *(f"{name}={value}" for name, value in variables.items())]
         job = subprocess.Popen(command, cwd=ROOT, env=os.environ | ENVIRONMENT)

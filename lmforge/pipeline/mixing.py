@@ -66,7 +66,13 @@ class Mixture:
         return total(self.each_shard(function), self.sharding.shards, combine)
 
     def apply(self, function: Callable[[Shard], Iterable[pa.Table]], schema: pa.Schema) -> Data:
-        return self.stage.data.apply_per_shard(partial(_load, self.sharding, function), schema)
+        return self.stage.data.apply_per_shard(partial(_apply, self.sharding, function), schema)
+
+    def collect(self) -> Iterator[Shard]:
+        """In the small parts that they are stored in, as whole shards would fill a task's heap."""
+        rows = self.stage.data.collect()
+        for index in range(self.sharding.shards):
+            yield _load(self.sharding, rows.filter(np.asarray(rows["shard"]) == index))
 
 
 def mix_sources(
@@ -174,9 +180,13 @@ def _mix(
     yield table(MIXTURE, ((mixed.index, number, part) for number, part in parts))
 
 
-def _load(
+def _apply(
     sharding: Sharding, function: Callable[[Shard], Iterable[pa.Table]], rows: pa.Table
 ) -> Iterable[pa.Table]:
+    return function(_load(sharding, rows))
+
+
+def _load(sharding: Sharding, rows: pa.Table) -> Shard:
     parts = (rows["npz"][row].as_buffer() for row in np.argsort(rows["part"]).tolist())
     model, masses = load_with_masses(io.BytesIO(b"".join(parts)), "a shard of the mixture")
-    return function(Shard(model, masses, sharding, rows["shard"][0].as_py()))
+    return Shard(model, masses, sharding, rows["shard"][0].as_py())

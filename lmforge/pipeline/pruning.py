@@ -1,6 +1,7 @@
 """Bring a sharded mixture to the driver, pruned on the workers if it is too large."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -41,7 +42,7 @@ def collect_model(
     """The model with at most `size` n-grams, among them those of `keep`."""
     if size is None or sum(ngram_counts(stages, mixture)) <= size:
         with stages.progress(f"Collecting {label}"):
-            return join(values(mixture.each_shard(_without_masses)))
+            return join(replace(shard, masses=()) for shard in mixture.collect())
     key = stage_key(["ngram"], mixture.stage.key, size, identity_of(keep))
     path = stages.driver_folder / f"pruned-{key[:20]}" / "model.npz"
     if not path.exists():
@@ -49,10 +50,6 @@ def collect_model(
             save_model(_pruned(stages.engine, mixture, size, keep), file)
     with path.open("rb") as stored:
         return load_model(stored, str(path))
-
-
-def _without_masses(shard: Shard) -> Shard:
-    return Shard(shard.model, (), shard.sharding, shard.index)
 
 
 def _pruned(engine: Engine, mixture: Mixture, size: int, keep: Sentences | None) -> Model:
