@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.core.errors import located
-from lmforge.corpus.files import Location, extension, find_files, read_lines, read_rows
+from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line, split_rows
+from lmforge.corpus.files import Location, extension, find_files, read_lines
 
 AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus")
 _MANIFESTS = (".tsv", ".csv", ".txt", ".jsonl", ".json")
@@ -70,15 +71,22 @@ def read_manifest(name: str, encoding: str = "utf-8") -> list[Clip]:
 
 
 def _table(name: str, encoding: str) -> Iterator[tuple[int, dict[str, str]]]:
-    headings: list[str] = []
-    for line, cells in read_rows(name, encoding):
-        folded = [cell.strip("\ufeff").casefold() for cell in cells]
-        if folded == headings or (not headings and {*folded} & {*_HEADINGS["path"]}):
-            headings = folded
-        elif headings and len(cells) > len(headings):
-            raise located("this row has more cells than the header; quote its text", name, line)
-        elif headings:
-            yield line, dict.fromkeys(headings, "") | dict(zip(headings, cells, strict=False))
+    def folded(cells: list[str]) -> list[str]:
+        return [cell.strip("\ufeff").strip().casefold() for cell in cells]
+
+    lines = list(read_lines(name, encoding))
+    delimiter = find_delimiter(lines[:SAMPLE])
+    head = enumerate((folded(split_line(line, delimiter)) for line in lines[:SAMPLE]), 1)
+    start, headings = next((row for row in head if {*row[1]} & {*_HEADINGS["path"]}), (0, []))
+    if not headings:
+        return
+    for number, typed in split_rows(iter(lines[start:]), delimiter, len(headings)):
+        cells = [" ".join(cell.split("\n")).strip() for cell in typed]
+        if any(cells[len(headings) :]):
+            raise located("it has more cells than the header; quote the text", name, start + number)
+        if any(cells) and folded(cells) != headings:
+            row = dict.fromkeys(headings, "") | dict(zip(headings, cells, strict=False))
+            yield start + number, row
 
 
 def _objects(name: str, encoding: str) -> Iterator[tuple[int, dict[str, str]]]:

@@ -31,6 +31,7 @@ BLANK = "blank"
 NOT_DECODED = "undecodable"
 TOO_LONG = "too long"
 NEVER_SEEN = "count of zero"
+TOTAL_ROW = "total row"
 
 FORMATS = ("text", "tsv", "csv", "jsonl", "parquet")
 _EXTENSIONS = {".tab": "tsv", ".ndjson": "jsonl", ".json": "jsonl", ".pq": "parquet"}
@@ -38,6 +39,7 @@ _EXTENSIONS |= {f".{name}": name for name in FORMATS}
 _UNREADABLE = (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".7z")
 _ROWS = 50_000
 _BREAKS = re.compile("[\t\r\n]+")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])[:：]?")
 _ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
 
 
@@ -154,9 +156,16 @@ def _table_records(
 ) -> Iterator[Records]:
     head = list(islice(rows, _ROWS))
     has_fractions = any(shows_fraction(row[1]) for _, row in head if not isinstance(row, Dropped))
-    for chunk in chain([head], iter(lambda: list(islice(rows, _ROWS)), [])):
-        if chunk:
-            yield _parsed(chunk, name, options, has_fractions)
+    total = 0.0
+    for chunk in filter(None, chain([head], iter(lambda: list(islice(rows, _ROWS)), []))):
+        records = _parsed(chunk, name, options, has_fractions)
+        counts, last = records.batch.counts, len(chunk) - 1
+        total += counts[records.usable()].sum(dtype=float)
+        # A spreadsheet's last row would be the commonest query by far. Its count is half of all.
+        is_sum = options.count_column is not None and counts[last] >= 0.499 * total
+        if is_sum and _TOTAL.fullmatch(records.batch.text[last].as_py().strip()):
+            records.problems[last] = TOTAL_ROW
+        yield records
 
 
 def _parsed(rows: list[tables.Row], name: str, options: ReadOptions, fractions: bool) -> Records:

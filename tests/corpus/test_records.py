@@ -209,3 +209,10 @@ def test_the_real_search_log_reads_by_its_third_column(data):
     found = pairs(read_batches([data / "queries/sogou_raw.log"], options, drops))
     assert (len(found), drops) == (2000, {})
     assert all(text.startswith("[") and text.endswith("]") for text, _ in found)
+
+
+@pytest.mark.parametrize(("last", "kept"), [("Total,42", 2), ("總計,42", 2), ("total,3", 3)])
+def test_a_spreadsheets_total_is_not_a_query(tmp_path, last, kept):
+    (path := tmp_path / "log.csv").write_text(f"query,n\n天氣,40\n地圖,2\n{last}\n", "utf-8")
+    [batch] = read_batches([path], ReadOptions("query", "n"))
+    assert len(batch) == kept
