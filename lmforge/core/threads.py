@@ -32,11 +32,13 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, with threads working a few items ahead of the consumer."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        pending: deque[Future[R]] = deque()
+    pool, pending = ThreadPoolExecutor(THREADS), deque[Future[R]]()
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * THREADS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:  # after an error or Ctrl-C, nobody wants the rest
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -63,10 +64,14 @@ def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]
 
 def hear(model: "AcousticModel", clips: Iterable[Clip], most_seconds: int) -> Iterator[Sound]:
     """In order, each clip on one core. One that cannot be read does not stop the others."""
-    return ordered_map(partial(_hear, model, most_seconds), clips)
+    unwanted = Event()
+    try:
+        yield from ordered_map(partial(_hear, model, most_seconds, unwanted), clips)
+    finally:
+        unwanted.set()  # or Ctrl-C would wait for hours of audio
 
 
-def _hear(model: "AcousticModel", most_seconds: int, clip: Clip) -> Sound:
+def _hear(model: "AcousticModel", most_seconds: int, unwanted: Event, clip: Clip) -> Sound:
     from lmforge.acoustic.pretrained import on_one_core
     from lmforge.acoustic.sound import HOP, RATE, is_silent, windows
     from lmforge.corpus.audio import read_audio
@@ -79,7 +84,7 @@ def _hear(model: "AcousticModel", most_seconds: int, clip: Clip) -> Sound:
         return Sound(clip, [], error=str(error))
     parts = []
     for frame, part in windows(samples, UTTERANCE_SECONDS):
-        if not is_silent(part):
+        if not (unwanted.is_set() or is_silent(part)):
             posteriors, times = model.posteriors(part)
             parts.append(Part(posteriors.astype(np.float16), times + frame * HOP / RATE))
     return Sound(clip, parts, len(samples) / RATE, time.thread_time() - start)

@@ -2,7 +2,9 @@
 
 import pickle
 import shutil
+import signal
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -97,11 +99,26 @@ class LocalEngine:
     def run(self, task: Callable[[int, Partition], T], partitions: Sequence[Partition]) -> list[T]:
         if len(partitions) < 2 or self.workers < 2 or sum(p.size for p in partitions) <= _SMALL:
             return [task(n, partition) for n, partition in enumerate(partitions)]
-        pool = joblib.Parallel(self.workers, batch_size=1, max_nbytes=None)
+        pool = joblib.Parallel(self.workers, batch_size=1, max_nbytes=None, return_as="generator")
         with warnings.catch_warnings():
             # joblib replaces a worker whose memory has grown, which is no fault.
             warnings.filterwarnings("ignore", "A worker stopped while")
-            return list(pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions)))
+            with _deaf_children():
+                results = pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions))
+            return list(results)
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Processes that start meanwhile ignore Ctrl-C, so this one can stop them quietly."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager

@@ -56,6 +56,8 @@ def folder(clips, speech, tmp_path_factory):
         )
     source = {"path": str(speech / "yue_english_mixed/train.tsv"), "column": "text", "prose": True}
     evaluate = {"acoustic": "am", "speech_dev": "dev.tsv", "speech": "test.tsv", "decode": 0}
+    (folder / "documents.txt").write_text(lines(clip.text for clip in clips), "utf-8")
+    evaluate["documents"] = "documents.txt"
     table = {"sources": {"said": source}, "evaluate": evaluate, "rescoring": {"units": []}}
     api.build(parse_recipe(table, "recipe.toml", folder), folder / "build")
     return folder
@@ -78,6 +80,8 @@ def test_the_build_reports_what_transcribing_gives(folder, clips):
     report = json.loads((folder / "build/report.json").read_bytes())["speech"]
     assert report["tuned_on"] == 6
     assert report["tests"]["speech"]["error_rate"] == errors(clips[100:110], heard) < 30
+    assert report["tests"]["speech"]["webscore"]["at"]["1"] >= 80
+    assert report["tests"]["speech"]["real_time_factor"] > 0
     assert "Real speech" in (folder / "build/report.html").read_text(encoding="utf-8")
     [change] = [c for c in api.compare(*[folder / "build"] * 2).changes if c.key == "error_rate"]
     assert change.old == change.new == report["tests"]["speech"]["error_rate"]

@@ -7,8 +7,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
+import joblib
 import numpy as np
+import psutil
 import pytest
 
 from lmforge import api
@@ -109,6 +112,7 @@ def test_two_builds_into_one_folder_leave_one_of_them_whole(here):
     assert model(here / "out") in (model(here / "old"), model(here / "new"))
 
 
+@pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core needs no workers")
 def test_ctrl_c_ends_a_build_and_its_workers_quietly(here):
     for part in range(4):
         (here / f"big{part}.txt").write_text(
@@ -121,9 +125,12 @@ def test_ctrl_c_ends_a_build_and_its_workers_quietly(here):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    assert "Reading log" in build.stderr.readline()
+    # A worker that is still importing is the hardest to keep quiet.
+    while build.poll() is None and len(psutil.Process(build.pid).children()) < 3:
+        time.sleep(0.05)
+    time.sleep(0.4)
     os.killpg(build.pid, signal.SIGINT)
-    assert build.stderr.read() == ""
+    assert [line for line in build.stderr if " s  " not in line] == []
     assert build.wait() == 130
     assert contents(here / "out") == contents(here / "old")
     assert not list(here.glob(".*"))
