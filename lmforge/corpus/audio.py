@@ -24,7 +24,7 @@ def read_audio(path: str, most_seconds: int) -> Float32s:
             too_long = located(f"audio may last {most_seconds // 60} minutes; split it", path)
             if most_seconds * file.samplerate < file.frames < _UNKNOWN_LENGTH:
                 raise too_long
-            resampler, blocks = soxr.ResampleStream(file.samplerate, RATE, 1), []
+            resampler, blocks = soxr.ResampleStream(file.samplerate, RATE, 1), list[Float32s]()
             while len(block := file.read(_BLOCK, "float32", always_2d=True)):
                 if len(blocks) * _BLOCK > most_seconds * file.samplerate:
                     raise too_long
