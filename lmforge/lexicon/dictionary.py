@@ -1,6 +1,7 @@
 """The dictionary of Han characters and words, which training/readings.py makes."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
@@ -45,6 +46,15 @@ class Dictionary:
     @cached_property
     def characters(self) -> frozenset[str]:
         return frozenset(word for word, row in self.rows.items() if len(word) == 1 and row[3])
+
+    @cached_property
+    def character_counts(self) -> Counter[str]:
+        """Each character's uses, in all of its words."""
+        counts: Counter[str] = Counter()
+        for word, row in self.rows.items():
+            for character in word:
+                counts[character] += int(row[1])
+        return counts
 
     @cached_property
     def total(self) -> int:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from lmforge.core.locale import locale_named
 from lmforge.corpus.output import replacing_file
+from lmforge.lexicon.dictionary import dictionary
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.entropy import check_size
 from lmforge.ngram.model import Model
+from lmforge.ngram.unseen import share_among_unseen
 from lmforge.pipeline.material import Material
 from lmforge.pipeline.modelling import Counts, Modelled, count_units, mix_units
 from lmforge.pipeline.preparing import Prepared, prepare
@@ -56,13 +58,18 @@ class Steps:
         return self.model(self.recipe.model.units)
 
     def pruned(self) -> Model:
-        first, size = self.first_pass, self.recipe.model.size
-        return collect_model(self.stages, "the model", first.mixture, size, first.names)
+        return self._collected("the model", self.first_pass, self.recipe.model.size)
 
     def scorer(self, units: str) -> Model:
-        second, size = self.model(units), self.recipe.rescoring_size
         label = f"the {units} model for rescoring"
-        return collect_model(self.stages, label, second.mixture, size, second.names)
+        return self._collected(label, self.model(units), self.recipe.rescoring_size)
+
+    def _collected(self, label: str, modelled: Modelled, size: int | None) -> Model:
+        """A small log lacks most characters, and must not find 弌 as likely as 一."""
+        model = collect_model(self.stages, label, modelled.mixture, size, modelled.names)
+        usual = dictionary(locale_named(self.recipe.locale)).character_counts
+        unseen = {c: count for c, count in usual.items() if c not in modelled.frequencies}
+        return share_among_unseen(model, unseen)
 
     def write_pruned(self, path: Path) -> None:
         with replacing_file(path, self.recipe.inputs) as file:

@@ -6,6 +6,7 @@ import pytest
 
 from lmforge.api import building
 from lmforge.api.decoding import decode_syllables
+from lmforge.api.models import check
 from lmforge.core.errors import UserError
 from lmforge.ngram.score import score
 from lmforge.pipeline.folder import Build
@@ -93,6 +94,9 @@ def test_a_bare_log_builds_with_a_summary(lmforge, tmp_path):
     for part in ("1 other language", "perplexity", "OOV", "training sample", "lm.arpa"):
         assert part in done.stdout
     assert decoded(tmp_path / "out", "ji6 sap6 man1 faan6 hap2") == ["二十蚊飯盒"]
+    # The log has none of these characters, and each has dozens of obscure homophones.
+    assert decoded(tmp_path / "out", "ngo5 heoi3 daai6 hok6") == ["我去大學"]
+    assert not check(tmp_path / "out").problems
 
 
 def test_the_same_lines_in_another_order_give_the_same_files(recipe, tmp_path):

@@ -67,6 +67,10 @@ def sample(tmp_path_factory):
     return lambda **model: parse_recipe(shared | {"model": model}, "recipe.toml", folder)
 
 
+def unpruned(steps):
+    return collect_model(steps.stages, "it", steps.first_pass.mixture, None)
+
+
 def read_parts(folder):
     joined = b"".join(path.read_bytes() for path in sorted(folder.glob("*/part-*")))
     return read_arpa(io.BytesIO(joined), "the parts")
@@ -84,9 +88,9 @@ def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monk
         sentences = Sentences.of(map(units.tokens, texts(source)), units.vocabulary, counts)
         models.append(estimate(sentences, 4, dev=dev)[0])
     assert bool(mixture.sharding.heavy) == (shards > 1)
-    assert_same_model(steps.pruned(), mix(models, mixture.weights))
+    assert_same_model(unpruned(steps), mix(models, mixture.weights))
     steps.write_unpruned(parts := stages.folder + "/parts")
-    assert_same_model(read_parts(Path(parts)), steps.pruned())
+    assert_same_model(read_parts(Path(parts)), unpruned(steps))
 
 
 def test_spark_keeps_drops_and_translates_the_same_records(stages, cluster, sample):
@@ -122,7 +126,7 @@ def test_spark_gives_the_same_mixed_and_pruned_model(
     assert_same_model(*pruned)
     if smoothing == "tuned":
         spark.write_unpruned(f"file://{tmp_path}/parts")
-        assert_same_model(read_parts(tmp_path / "parts"), local.pruned())
+        assert_same_model(read_parts(tmp_path / "parts"), unpruned(local))
 
 
 def test_spark_refuses_as_the_local_engine_does(stages, cluster, recipe):
