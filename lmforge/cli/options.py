@@ -27,6 +27,20 @@ CountColumn = Annotated[
     str | None,
     typer.Option(help="The column of counts, if there is one.", rich_help_panel=_INPUT),
 ]
+UserColumn = Annotated[
+    str | None,
+    typer.Option(
+        help="The column that says who typed each query. By default, one with a usual heading.",
+        rich_help_panel=_INPUT,
+    ),
+]
+DateColumn = Annotated[
+    str | None,
+    typer.Option(
+        help="The column of dates or times. By default, one with a usual heading.",
+        rich_help_panel=_INPUT,
+    ),
+]
 Encoding = Annotated[
     str,
     typer.Option(

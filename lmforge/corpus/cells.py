@@ -1,20 +1,34 @@
-"""Counts and dates, as people and spreadsheets write them."""
+"""Counts and missing values, as people and spreadsheets write them."""
 
 import re
 import unicodedata
-from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import lru_cache
 
 from lmforge.core.batch import ONE
+from lmforge.corpus.times import parse_day as parse_day
 
 MAX_COUNT = 10**12
+# What databases, spreadsheets and analytics tools write for a missing value.
+NULL_MARKERS = frozenset(
+    (
+        "NULL",
+        "null",
+        "(null)",
+        "NaN",
+        "None",
+        "<NA>",
+        "N/A",
+        "#N/A",
+        "\\N",
+        "undefined",
+        "(not set)",
+    )
+)
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,' ’_])\d{3}(\1\d{3})*(\.\d+)?")
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)|(\d\d)(\d\d)(?:\d{6})?\b)")
-_UNIX_TIME = re.compile(r"(\d{10})(\d{3}|\.\d+)?")
 
 
 def shows_fraction(cell: str) -> bool:
@@ -43,22 +57,3 @@ def parse_count(cell: str, has_fractions: bool) -> int:
     if (count := Decimal(text)) > MAX_COUNT:
         raise ValueError(f"a count may be {MAX_COUNT:,} at most; check --count-column")
     return round(count * ONE)
-
-
-@lru_cache(maxsize=1 << 14)
-def parse_day(cell: str, pattern: str | None = None) -> int:
-    """The day's ordinal. Dates with the year last need a pattern, as 01/02 has two meanings."""
-    text = unicodedata.normalize("NFKC", cell).strip()
-    try:
-        if pattern:
-            return datetime.strptime(text, pattern).toordinal()
-        if unix := _UNIX_TIME.fullmatch(text):
-            return datetime.fromtimestamp(int(unix[1]), UTC).toordinal()
-        if written := _YEAR_FIRST.match(text):
-            return date(*map(int, filter(None, written.groups()))).toordinal()
-    except ValueError:
-        pass
-    raise ValueError(
-        f"{cell[:30]!r} is not a date like {pattern or '2024-10-31'}; "
-        'mend it, or give its layout, such as date_format = "%d/%m/%Y"'
-    )

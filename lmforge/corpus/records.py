@@ -15,7 +15,7 @@ from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus import tables
-from lmforge.corpus.cells import parse_count, parse_day, shows_fraction
+from lmforge.corpus.cells import NULL_MARKERS, parse_count, shows_fraction
 from lmforge.corpus.delimited import SAMPLE
 from lmforge.corpus.files import (
     MAX_LINE,
@@ -26,6 +26,7 @@ from lmforge.corpus.files import (
     find_files,
     text_blocks,
 )
+from lmforge.corpus.times import describe_bad_date, parse_times
 
 BLANK = "blank"
 NOT_DECODED = "undecodable"
@@ -45,13 +46,14 @@ _ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
 
 @dataclass(frozen=True)
 class Records:
-    """Neighbouring records of one file. `users` and `days` are empty unless they were asked for."""
+    """Neighbouring records of one file. `users`, `days` and `seconds` are empty with no column."""
 
     batch: Batch
     lines: Sequence[int]  # where each starts in the file
     problems: dict[int, str]  # the reason for each record that cannot be used
-    users: Sequence[str] = ()
-    days: Sequence[int] = ()
+    users: Sequence[str] = ()  # "" where it is unknown
+    days: Sequence[int] = ()  # ordinals; 0 where it is unknown
+    seconds: Sequence[float] = ()  # since midnight; NaN where it is unknown
 
     def usable(self) -> Bools:
         mask = np.ones(len(self.batch), np.bool_)
@@ -78,19 +80,26 @@ def read_records(paths: Iterable[Location] | None, options: ReadOptions) -> Iter
         yield from read_file(name, options)
 
 
-def read_file(name: str, options: ReadOptions) -> Iterator[Records]:
+def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> Iterator[Records]:
+    """Yield a file's records in batches.
+
+    Args:
+        name: A path or URI.
+        options: The format, encoding and columns.
+        usual_columns: Find the user and time columns that are not named, by their headings.
+    """
     match _format(name, options):
         case "text":
-            chunks = _plain_records(name, options)
+            return _unless_mostly_bad(_plain_records(name, options), name, options)
         case "tsv":
-            chunks = _table_records(tables.delimited_rows(name, options, "\t"), name, options)
+            rows = tables.delimited_rows(name, options, "\t", usual_columns)
         case "csv":
-            chunks = _table_records(tables.delimited_rows(name, options, None), name, options)
+            rows = tables.delimited_rows(name, options, None, usual_columns)
         case "jsonl":
-            chunks = _table_records(tables.json_rows(name, options), name, options)
+            rows = tables.json_rows(name, options, usual_columns)
         case _:
-            chunks = _table_records(tables.parquet_rows(name, options), name, options)
-    return _unless_mostly_bad(chunks, name, options)
+            rows = tables.parquet_rows(name, options, usual_columns)
+    return _unless_mostly_bad(_table_records(rows, name, options, usual_columns), name, options)
 
 
 def _format(name: str, options: ReadOptions) -> str:
@@ -152,13 +161,15 @@ def _refuse_unless_plain(head: list[str], name: str) -> None:
 
 
 def _table_records(
-    rows: Iterator[tables.Row], name: str, options: ReadOptions
+    rows: Iterator[tables.Row], name: str, options: ReadOptions, usual: bool
 ) -> Iterator[Records]:
     head = list(islice(rows, _ROWS))
-    has_fractions = any(shows_fraction(row[1]) for _, row in head if not isinstance(row, Dropped))
+    has_fractions = options.count_column is not None and any(
+        shows_fraction(row[1]) for _, row in head if not isinstance(row, Dropped)
+    )
     total = 0.0
     for chunk in filter(None, chain([head], iter(lambda: list(islice(rows, _ROWS)), []))):
-        records = _parsed(chunk, name, options, has_fractions)
+        records = _parsed(chunk, name, options, has_fractions, usual)
         counts, last = records.batch.counts, len(chunk) - 1
         total += counts[records.usable()].sum(dtype=float)
         # A spreadsheet's last row would be the commonest query by far. Its count is half of all.
@@ -168,35 +179,54 @@ def _table_records(
         yield records
 
 
-def _parsed(rows: list[tables.Row], name: str, options: ReadOptions, fractions: bool) -> Records:
-    texts, counts, users, days = [], [], [], []
-    problems: dict[int, str] = {}
-    for index, (number, row) in enumerate(rows):
-        text, count, user, day = "", ONE, "", 0
-        if isinstance(row, Dropped):
-            problems[index] = row.reason
-        else:
-            text, user = row[0] if row[0].isprintable() else _BREAKS.sub(" ", row[0]), row[2]
+def _parsed(
+    rows: list[tables.Row], name: str, options: ReadOptions, fractions: bool, usual: bool
+) -> Records:
+    lines = [number for number, _ in rows]
+    problems = {n: row.reason for n, (_, row) in enumerate(rows) if isinstance(row, Dropped)}
+    whole = next((row for _, row in rows if not isinstance(row, Dropped)), ["", *[None] * 4])
+    blank = [None if cell is None else "" for cell in whole]
+    filled = (blank if isinstance(row, Dropped) else row for _, row in rows)
+    columns = [() if column[0] is None else column for column in zip(*filled, strict=True)]
+    texts = [text if text.isprintable() else _BREAKS.sub(" ", text) for text in columns[0]]
+    users = [user if user not in NULL_MARKERS else "" for user in map(str.strip, columns[2])]
+
+    def refuse(index: int, problem: str) -> None:
+        if not any(UNDECODABLE in column[index] for column in columns if column):
+            raise located(problem, name, lines[index]) from None
+        problems[index] = NOT_DECODED
+
+    counts = [ONE] * len(rows)
+    for index, cell in enumerate(columns[1]):
+        if index not in problems:
             try:
-                if options.count_column is not None:
-                    count = parse_count(row[1], fractions)
-                if options.date_column is not None:
-                    day = parse_day(row[3], options.date_format)
+                counts[index] = parse_count(cell, fractions)
             except ValueError as error:
-                if not any(UNDECODABLE in cell for cell in row):
-                    raise located(str(error), name, number) from None
-                problems[index] = NOT_DECODED
-            if not count:
+                refuse(index, str(error))
+            if not counts[index]:
                 problems[index] = NEVER_SEEN
-        texts.append(text)
-        counts.append(count)
-        if options.user_column is not None:
-            users.append(user.strip())
-        if options.date_column is not None:
-            days.append(day)
+
+    days = np.zeros(len(rows), np.int64)
+    seconds = np.full(len(rows), np.nan)
+    if columns[3]:
+        days, seconds = parse_times(
+            columns[3], options.date_format if options.date_column else None
+        )
+    if columns[3] and options.date_column is not None:
+        is_clock = usual and not days.any() and not np.isnan(seconds).all()
+        for index in np.flatnonzero(np.isnan(seconds) if is_clock else days == 0).tolist():
+            if index not in problems:
+                refuse(index, describe_bad_date(columns[3][index], options.date_format))
+    if columns[4] and np.isnan(seconds).any():
+        more_days, more_seconds = parse_times(columns[4])
+        days = np.where(days == 0, more_days, days)
+        seconds = np.where(np.isnan(seconds), more_seconds, seconds)
+
     batch = Batch.of(texts, counts)
     problems = _problems(batch.text, "".join(texts)) | problems
-    return Records(batch, [number for number, _ in rows], problems, users, days)
+    listed_days = days.tolist() if days.any() else []
+    listed_seconds = seconds.tolist() if columns[3] or columns[4] else []
+    return Records(batch, lines, problems, users, listed_days, listed_seconds)
 
 
 def _unless_mostly_bad(

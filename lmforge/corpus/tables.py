@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,9 +13,10 @@ from lmforge.core.errors import located
 from lmforge.core.reading import ReadOptions
 from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line, split_rows, usual_width
 from lmforge.corpus.files import UNDECODABLE, open_binary, text_lines
+from lmforge.corpus.headings import DATE_HEADINGS, TIME_HEADINGS, USER_HEADINGS, find_heading
 
-# A line number, and the cells of ReadOptions.columns: empty for a column that is not wanted.
-Row = tuple[int, Sequence[str] | Dropped]
+# A line number, and the cells of text, count, user, date and time: None with no such column.
+Row = tuple[int, Sequence[Any] | Dropped]
 
 RAGGED = Dropped("ragged row")
 
@@ -35,7 +37,9 @@ def _folded(heading: str) -> str:
     return " ".join(heading.replace("\ufeff", "").casefold().split())
 
 
-def _places(headings: Sequence[str], options: ReadOptions, name: str) -> list[int | None]:
+def _places(
+    headings: Sequence[str], options: ReadOptions, name: str, usual: bool
+) -> list[int | None]:
     """Where each wanted column is, from 0."""
     listing = ", ".join(f"{n} {heading[:24]!r}" for n, heading in enumerate(headings[:30], 1))
     folded = list(map(_folded, headings))
@@ -59,10 +63,17 @@ def _places(headings: Sequence[str], options: ReadOptions, name: str) -> list[in
         text = free[0]
     if text == others[0]:
         raise located(f"the text and the counts need different columns of {listing}", name)
-    return [text, *others]
+    places = [text, *others, None]
+    if usual:
+        for role, known in enumerate((USER_HEADINGS, DATE_HEADINGS, TIME_HEADINGS), 2):
+            if places[role] is None:
+                places[role] = find_heading(headings, known, places)
+    return places
 
 
-def delimited_rows(name: str, options: ReadOptions, delimiter: str | None) -> Iterator[Row]:
+def delimited_rows(
+    name: str, options: ReadOptions, delimiter: str | None, usual: bool
+) -> Iterator[Row]:
     """The rows below the header. With no delimiter given, the file's first lines tell it."""
     lines = text_lines(name, options.encoding)
     sample = list(islice(lines, SAMPLE))
@@ -72,9 +83,10 @@ def delimited_rows(name: str, options: ReadOptions, delimiter: str | None) -> It
         return
     width, _ = usual_width(sample, delimiter)
     start, headings = _header(head, width, options, name)
-    places = _places(headings, options, name)
+    places = _places(headings, options, name, usual and start > 0)
     width = len(head[start - 1]) if start else width
-    needed = 1 + max(place for place in places if place is not None)
+    required = [places[0], *(p for p, c in zip(places, options.columns, strict=False) if c)]
+    needed = 1 + max(place for place in required if place is not None)
 
     for number, cells in split_rows(chain(sample[start:], lines), delimiter, width):
         if len(cells) != width and (len(cells) < needed or _has_text(cells[width:])):
@@ -82,7 +94,8 @@ def delimited_rows(name: str, options: ReadOptions, delimiter: str | None) -> It
                 yield start + number, RAGGED
         # Files that were joined end to end repeat their header.
         elif _has_text(cells) and not (start and _same_row(cells, headings)):
-            yield start + number, ["" if place is None else cells[place] for place in places]
+            cells += [""] * (width - len(cells))
+            yield start + number, [None if place is None else cells[place] for place in places]
 
 
 def _has_text(cells: Sequence[str]) -> bool:
@@ -139,7 +152,7 @@ def _trimmed(cells: list[str], head: list[list[str]]) -> list[str]:
     return cells[:used]
 
 
-def json_rows(name: str, options: ReadOptions) -> Iterator[Row]:
+def json_rows(name: str, options: ReadOptions, usual: bool) -> Iterator[Row]:
     """One row for each line that holds an object, or a bare string."""
     lines = text_lines(name, options.encoding)
     objects = ((n, _json_object(line)) for n, line in enumerate(lines, 1) if line.strip())
@@ -149,11 +162,14 @@ def json_rows(name: str, options: ReadOptions) -> Iterator[Row]:
         raise located("this is not JSON Lines, with an object on each line", name, head[0][0])
     if not head:
         return
-    wanted = [None if place is None else keys[place] for place in _places(keys, options, name)]
+    wanted = [
+        None if place is None else keys[place] for place in _places(keys, options, name, usual)
+    ]
     for number, record in chain(head, objects):
-        values = ["" if key is None else (record or {}).get(key, {}) for key in wanted]
-        nested = any(isinstance(value, dict | list) for value in values)
-        yield number, RAGGED if nested else [_cell(value) for value in values]
+        if record is None or isinstance(record.get(wanted[0] or "", {}), dict | list):
+            yield number, RAGGED
+        else:
+            yield number, [None if key is None else _cell(record.get(key)) for key in wanted]
 
 
 def _json_object(line: str) -> dict[str, object] | None:
@@ -174,17 +190,17 @@ def _cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def parquet_rows(name: str, options: ReadOptions) -> Iterator[Row]:
+def parquet_rows(name: str, options: ReadOptions, usual: bool) -> Iterator[Row]:
     import pyarrow.parquet as pq
 
     with open_binary(name) as file:
         try:
             table = pq.ParquetFile(file)
             names = table.schema_arrow.names
-            wanted = [None if n is None else names[n] for n in _places(names, options, name)]
+            wanted = [None if n is None else names[n] for n in _places(names, options, name, usual)]
             number = 0
             for batch in table.iter_batches(columns=sorted(set(filter(None, wanted)))):
-                blank = [""] * len(batch)
+                blank = [None] * len(batch)
                 columns = (map(_cell, batch[key].to_pylist()) if key else blank for key in wanted)
                 yield from enumerate(zip(*columns, strict=True), number + 1)
                 number += len(batch)

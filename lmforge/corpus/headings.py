@@ -1,0 +1,41 @@
+"""The headings that logs usually give their columns, and how headings are compared."""
+
+import re
+import unicodedata
+from collections.abc import Container, Sequence
+
+# Each is in order of preference. A person's id comes before a device's, a session's or an address.
+USER_HEADINGS = """
+    user_id user uid username account_id member_id customer_id anon_id user_hash user_pseudo_id
+    用戶 用户 用戶id 用户id 用戶編號 用户编号 使用者 使用者id 會員編號 会员编号
+    client_id visitor_id anonymous_id distinct_id device_id cookie_id cookie
+    session_id session sid ip ip_address client_ip remote_addr remote_ip
+""".split()
+DATE_HEADINGS = "date event_date query_date search_date day dt 日期".split()
+TIME_HEADINGS = """
+    timestamp datetime event_timestamp event_time query_time search_time created_at ts time
+    時間 时间 時間戳 时间戳 日期時間 日期时间 訪問時間 访问时间 搜尋時間 搜索时间 查詢時間 查询时间
+""".split()
+
+_IGNORED = re.compile(r"[\s_@\ufeff-]+")
+
+
+def fold_heading(heading: str) -> str:
+    """Return the form in which `user_id`, `userId` and `User ID` are equal."""
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def find_heading(
+    headings: Sequence[str], usual: Sequence[str], taken: Container[int | None] = ()
+) -> int | None:
+    """Return the index of the column with the earliest of the usual headings, if there is one.
+
+    A nested field is also known by the end of its path: `_source.user.id` is a `user_id`.
+    """
+    indices: dict[str, int] = {}
+    for index, heading in sorted(enumerate(headings), key=lambda item: item[1].count(".")):
+        if index not in taken:
+            path = fold_heading(heading).split(".")
+            for start in range(len(path)):
+                indices.setdefault("".join(path[start:]), index)
+    return next((indices[name] for name in map(fold_heading, usual) if name in indices), None)

@@ -1,0 +1,139 @@
+"""Parse columns of dates and timestamps."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Days = NDArray[np.int64]  # proleptic Gregorian ordinals; 0 where there is no date
+Seconds = NDArray[np.float64]  # since midnight; NaN where there is no time of day
+
+_SECONDS_PER_DAY = 86_400
+_EPOCH = date(1970, 1, 1).toordinal()
+_DATE = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?:\D|$)"
+_CLOCK = (
+    r"(?i)(?:^|[\sT日:_])(?P<before>[上下]午)? ?(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<after>[ap]m)?"
+)
+# Ten digits that start with 20 are a date and an hour: as a Unix time they would be after 2033.
+_COMPACT = (
+    r"^(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"
+    r"(?:[T_ -]?(?P<hour>\d\d)(?:(?P<minute>\d\d)(?P<second>\d\d)?)?)?\b"
+)
+_UNIX = r"^(?P<whole>[01]\d{9})(?:(?P<finer>(?:\d{3}){1,3})|\.(?P<fraction>\d+))?$"
+_HOUR_DIRECTIVE = re.compile("%[HIXc]")
+
+
+def parse_times(cells: Sequence[str], date_format: str | None = None) -> tuple[Days, Seconds]:
+    """Return the day and the time of day of each cell.
+
+    Dates start with the year, since 01/02 has two meanings. Unix times are taken in UTC, and
+    other times as they are written, whatever their zone.
+
+    Args:
+        cells: Dates, times of day, or both.
+        date_format: A `strptime` layout that replaces the usual ones.
+    """
+    text = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(cells, pa.string()), "NFKC"))
+    if date_format:
+        return _parse_formatted(text, date_format)
+    days = np.zeros(len(text), np.int64)
+    seconds = np.full(len(text), np.nan)
+    for parse in (_parse_punctuated, _parse_unix, _parse_compact):
+        if not (pending := np.flatnonzero(days == 0)).size:
+            break
+        days[pending], parsed = parse(text.take(pending))
+        seconds[pending] = np.where(np.isnan(parsed), seconds[pending], parsed)
+    return days, seconds
+
+
+def parse_day(cell: str, date_format: str | None = None) -> int:
+    """Return the ordinal of one date.
+
+    Raises:
+        ValueError: The cell is not a date.
+    """
+    [day], _ = parse_times([cell], date_format)
+    if not day:
+        raise ValueError(describe_bad_date(cell, date_format))
+    return int(day)
+
+
+def describe_bad_date(cell: str, date_format: str | None) -> str:
+    """Return the message for a cell that should have been a date."""
+    return (
+        f"{cell[:30]!r} is not a date like {date_format or '2024-10-31'}; "
+        'mend it, or give its layout, such as date_format = "%d/%m/%Y"'
+    )
+
+
+def _parse_formatted(text: pa.StringArray, date_format: str) -> tuple[Days, Seconds]:
+    encoded = text.dictionary_encode()
+    days = np.zeros(len(encoded.dictionary), np.int64)
+    seconds = np.full(len(days), np.nan)
+    has_time = _HOUR_DIRECTIVE.search(date_format)
+    for index, cell in enumerate(encoded.dictionary.to_pylist()):
+        with suppress(ValueError):
+            moment = datetime.strptime(cell, date_format)
+            days[index] = moment.toordinal()
+            if has_time:
+                midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+                seconds[index] = (moment - midnight).total_seconds()
+    indices = np.asarray(encoded.indices)
+    return days[indices], seconds[indices]
+
+
+def _parse_punctuated(text: pa.StringArray) -> tuple[Days, Seconds]:
+    clock = pc.extract_regex(text, _CLOCK)
+    hours = _get_numbers(clock, "hour")
+    half = pc.binary_join_element_wise(clock.field("before"), clock.field("after"), "")
+    has_half = np.asarray(pc.not_equal(half, ""))
+    if has_half.any():
+        is_afternoon = np.asarray(pc.match_substring_regex(half, "[Pp下]"))
+        hours = np.where(has_half, hours % 12 + np.where(is_afternoon, 12, 0), hours)
+    return _to_days(pc.extract_regex(text, _DATE)), _to_seconds(hours, clock)
+
+
+def _parse_compact(text: pa.StringArray) -> tuple[Days, Seconds]:
+    groups = pc.extract_regex(text, _COMPACT)
+    days = _to_days(groups)
+    return days, np.where(days > 0, _to_seconds(_get_numbers(groups, "hour"), groups), np.nan)
+
+
+def _parse_unix(text: pa.StringArray) -> tuple[Days, Seconds]:
+    groups = pc.extract_regex(text, _UNIX)
+    days, seconds = np.divmod(_get_numbers(groups, "whole"), _SECONDS_PER_DAY)
+    fraction = pc.binary_join_element_wise(
+        "0.", groups.field("finer"), groups.field("fraction"), ""
+    )
+    ordinals = np.nan_to_num(days + _EPOCH).astype(np.int64)
+    return ordinals, seconds + np.asarray(fraction.cast(pa.float64()))
+
+
+def _get_numbers(groups: pa.StructArray, name: str) -> NDArray[np.float64]:
+    """Return a regex group's values, with NaN where it did not match."""
+    digits = groups.field(name)
+    return np.asarray(pc.if_else(pc.equal(digits, ""), "nan", digits).cast(pa.float64()))
+
+
+def _to_days(groups: pa.StructArray) -> Days:
+    year, month, day = (
+        np.nan_to_num(_get_numbers(groups, name)).astype(np.int64)
+        for name in ("year", "month", "day")
+    )
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1)
+    is_valid = (year > 0) & (month >= 1) & (month <= 12) & (dates.astype(months.dtype) == months)
+    return np.where(is_valid, dates.astype(np.int64) + _EPOCH, 0)
+
+
+def _to_seconds(hours: NDArray[np.float64], groups: pa.StructArray) -> Seconds:
+    """Return NaN for an hour with no minutes, which is too coarse to order queries by."""
+    minutes = _get_numbers(groups, "minute")
+    seconds = hours * 3600 + minutes * 60 + np.nan_to_num(_get_numbers(groups, "second"))
+    return np.where((hours < 24) & (minutes < 60), seconds, np.nan)
