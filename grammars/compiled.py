@@ -11,6 +11,7 @@ from pathlib import Path
 import pynini
 
 from lmforge.core.cache import cache_folder
+from lmforge.core.digests import digest_code
 from lmforge.grammars.common import Rule
 from lmforge.grammars.tables import FOLDER
 
@@ -29,10 +30,8 @@ def grammar(language: str) -> dict[str, Rule]:
 
 
 def _digest() -> str:
-    digest = hashlib.sha256(pynini.__version__.encode())
-    for path in sorted([*FOLDER.glob("*.py"), *FOLDER.glob("lists/*.tsv")]):
-        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
-    return digest.hexdigest()[:20]
+    sources = f"{pynini.__version__} {digest_code(FOLDER)}"
+    return hashlib.sha256(sources.encode()).hexdigest()[:20]
 
 
 def _save(rules: dict[str, Rule], path: Path) -> None:

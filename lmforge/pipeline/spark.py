@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ import pyarrow as pa
 from lmforge.core.errors import UserError
 from lmforge.corpus.files import is_uri
 from lmforge.pipeline.engine import BATCH_ROWS, Data, Function, Shared
+from lmforge.pipeline.stages import digest_package
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -88,18 +90,23 @@ def _is_local(master: str | None) -> bool:
 
 
 def _check_executors(session: "SparkSession") -> None:
-    """Other code or tables there would give a model that does not fit the text processor."""
+    """Refuse executors whose lmforge differs from the driver's in any file.
 
-    def digests(_: object) -> list[str]:  # nested, so that it arrives where lmforge does not
+    Other code or tables there would give a model that does not fit the text processor.
+    """
+    module = digest_package.__module__
+    function = digest_package.__name__
+
+    def digest(_: object) -> str:  # nested, so that it arrives where lmforge does not
         try:
-            from lmforge.pipeline.stages import package_digest
+            return str(getattr(import_module(module), function)("lmforge"))
         except ImportError:
-            return []
-        return list(map(package_digest, packages))
+            return ""
+        except AttributeError:
+            return "another version"
 
-    packages = ("corpus", "grammars", "ngram", "normalize", "pipeline", "rules", "tokenize")
-    [theirs] = session.sparkContext.parallelize([0], 1).map(digests).collect()
-    if theirs != digests(0):
+    [theirs] = session.sparkContext.parallelize([0], 1).map(digest).collect()
+    if theirs != digest_package("lmforge"):
         problem = "have another version of lmforge" if theirs else "cannot import lmforge"
         raise UserError(f"the executors {problem}; install this one there, or use make submit")
 

@@ -9,13 +9,16 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple, TypeVar, cast
 
 import pyarrow as pa
 
-import lmforge
+from lmforge import core, pipeline
 from lmforge.core.cache import expiring_folder
+from lmforge.core.digests import digest_code
 from lmforge.core.progress import Progress, silent
 from lmforge.corpus.files import is_uri
 from lmforge.pipeline.engine import Data, Engine, table
@@ -84,9 +87,21 @@ def default_folder() -> str:
     return str(expiring_folder("stages"))
 
 
-def stage_key(packages: Iterable[str], *inputs: object) -> str:
-    """A digest of these packages' code and tables, and of inputs whose repr is their value."""
-    code = [package_digest(name) for name in ("core", "pipeline", *packages)]
+def stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str:
+    """Return the key of a stage: a digest of the code that makes it, and of its inputs.
+
+    Args:
+        packages: The packages or modules that the stage runs, as objects or by their names within
+            lmforge. `core`, `pipeline` and this module's own package always count.
+        inputs: Values whose repr shows all that matters of them.
+
+    Raises:
+        ModuleNotFoundError: If a name is that of no package or module.
+    """
+    names = [__name__.rpartition(".")[0]]
+    for package in (core, pipeline, *packages):
+        names.append(f"lmforge.{package}" if isinstance(package, str) else package.__name__)
+    code = [digest_package(name) for name in sorted(set(names))]
     return hashlib.sha256(repr((code, library_versions(), inputs)).encode()).hexdigest()
 
 
@@ -103,12 +118,14 @@ def _version(library: str) -> str:
 
 
 @cache
-def package_digest(name: str) -> str:
-    digest = hashlib.sha256()
-    for path in sorted((Path(lmforge.__file__).parent / name).rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts:
-            digest.update(path.name.encode() + path.read_bytes())
-    return digest.hexdigest()
+def digest_package(name: str) -> str:
+    """Return a digest of the code and tables of a package or module, given its full name."""
+    spec = find_spec(name)
+    # A package that has moved can leave a folder of caches behind. Such a folder has no origin.
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"there is no package {name} to digest", name=name)
+    source = Path(spec.origin)
+    return digest_code(source.parent if spec.submodule_search_locations else source)
 
 
 class Identity(NamedTuple):
