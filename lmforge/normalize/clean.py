@@ -4,17 +4,16 @@ Plain NFKC would turn 10² into 102 and 3½ into 31⁄2, so such characters are 
 Case and Chinese punctuation stay too: later steps judge capitals and split sentences by them.
 """
 
-import html
 import re
 import unicodedata
 from functools import cache
 
 from lmforge.core.han import HAN
+from lmforge.normalize.escapes import decode_escapes
 
 CHINESE_PUNCTUATION = "，。、！？；：（）「」『』《》〈〉【】…"
 
 _UNUSUAL = re.compile(f"[^ -~\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}]")
-_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{2,6}|#x[0-9a-fA-F]{2,5});")
 _HAN = re.compile(f"[{HAN}]")
 
 # What Unicode's decompositions miss, or get wrong for speech.
@@ -49,8 +48,9 @@ _BY_HAND = {
 
 
 def clean(line: str) -> str:
-    if "&" in line:
-        line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
+    """Return the line with its escapes decoded, its characters folded and its spaces tidied."""
+    if "%" in line or "&" in line or "+" in line:
+        line = decode_escapes(line)
     return " ".join(_UNUSUAL.sub(_folded, line).split())
 
 

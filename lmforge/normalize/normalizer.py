@@ -1,4 +1,8 @@
-"""Written form to spoken form: clean up, classify spans, then say each by its class's grammar."""
+"""Text normalisation: written form to spoken form.
+
+A line is cleaned and screened, cut into spans of semiotic classes, and each span is verbalised by
+its class's grammar. The result is screened again, since a number may show only when it is said.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -22,7 +26,7 @@ from lmforge.normalize.verbalize import PATHS, Choice, combine, shares, transduc
 
 MAX_LENGTH = 100_000  # characters in a record
 MAX_READINGS = 100
-REMEMBERED_SPANS = 1 << 17
+MAX_CACHED_SPANS = 1 << 17
 
 _SILENT = Dropped("nothing to say")
 _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
@@ -32,88 +36,142 @@ _LETTER = re.compile("[a-z](?:'s)?")
 
 
 class Reading(NamedTuple):
+    """One way to say a line, with its share of the line's weight, from 0 to 1."""
+
     text: str
     weight: float
 
 
 @dataclass(frozen=True)
 class Normalizer:
-    """Plain data, so it pickles small. Its tables are loaded when it is first used."""
+    """A text normaliser for one locale.
+
+    It pickles as its three fields alone. Grammars and tables are loaded on first use.
+
+    Attributes:
+        locale: The language and script of the spoken form.
+        exceptions: The user's own readings, as pairs of a written and a spoken form.
+        url_words: A log's words and their counts, from `domains.log_words`, which help to split
+            domain names.
+    """
 
     locale: Locale
-    exceptions: tuple[tuple[str, str], ...] = ()  # written form, and how it is said
-    url_words: tuple[tuple[str, int], ...] = ()  # from domains.log_words
+    exceptions: tuple[tuple[str, str], ...] = ()
+    url_words: tuple[tuple[str, int], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Normalizer, (self.locale, self.exceptions, self.url_words)
 
     def written(self, line: str) -> str:
-        """Clean text in the locale's script, which keeps its case, digits and punctuation."""
+        """Return a raw line's written form: decoded, cleaned, and in the locale's script.
+
+        Case, digits and punctuation stay. A line over `MAX_LENGTH` characters is returned as it
+        is, for `screen` to refuse.
+        """
         return line if len(line) > MAX_LENGTH else convert(clean(line), self.locale)
 
     def screen(self, written: str) -> Dropped | None:
-        """Why a whole record must stay out, if it must. Call this before splitting prose."""
+        """Return the reason to drop a record that is too long or has personal data, else None.
+
+        Args:
+            written: The record's written form, from `written`.
+        """
         if len(written) > MAX_LENGTH:
             return Dropped("too long")
-        return Dropped(kind) if (kind := personal_data(written)) else None
+        return _screen_personal_data(written)
 
     def spans(self, written: str) -> list[Span]:
+        """Return the classified spans of a written form, in order. Silent marks are left out."""
         return self._classifier.spans(written)
 
-    def readings(self, written: str, n: int = 1) -> list[Reading] | Dropped:
-        """Up to n ways to say screened text, the usual one first. Their weights sum to one."""
-        parts = self._parts(written)
-        if not isinstance(parts, list):
-            return parts if isinstance(parts, Dropped) else [Reading(parts, 1.0)]
-        choices = combine([self.say(span) for span in parts], n)
-        return [Reading(*pair) for pair in shares(choices).items()] if choices[0].text else _SILENT
+    def readings(
+        self, written: str, n: int = 1, *, keep_personal: bool = False
+    ) -> list[Reading] | Dropped:
+        """Return up to n weighted ways to say a written form, the usual one first.
+
+        Args:
+            written: A written form that has passed `screen`.
+            n: The most readings to return.
+            keep_personal: Do not screen the spoken form. This is for transcripts that are
+                scored or aligned, and never for text that a model learns from.
+
+        Returns:
+            Readings whose weights sum to one. `Dropped` if the text is in another language, has
+            nothing to say, or shows personal data in its usual reading.
+        """
+        parsed = self._parse(written)
+        if isinstance(parsed, Dropped):
+            return parsed
+        if isinstance(parsed, str):
+            readings = [Reading(parsed, 1.0)]
+        else:
+            choices = combine([self.say(span) for span in parsed], n)
+            readings = [Reading(text, weight) for text, weight in shares(choices).items()]
+        if not readings[0].text:
+            return _SILENT
+        if keep_personal:
+            return readings
+        return _screen_personal_data(readings[0].text) or readings
 
     def spoken(self, line: str) -> str | Dropped:
-        """The usual reading of a raw line."""
+        """Return the usual spoken form of a raw line, or `Dropped` with the reason it has none."""
         return self.spoken_each([line])[0]
 
     def spoken_each(self, lines: Iterable[str]) -> list[str | Dropped]:
-        """`spoken` for many lines. Taking them a step at a time is kinder to the CPU's caches."""
+        """Return the usual spoken form of each raw line, or `Dropped` with the reason it has none.
+
+        This is faster than `spoken` in a loop: each step runs on all the lines while its tables
+        are in the CPU's caches.
+        """
         written = [self.written(line) for line in lines]
-        parts = [self.screen(text) or self._parts(text) for text in written]
-        return [self._usual(spans) if isinstance(spans, list) else spans for spans in parts]
+        parsed = [self.screen(text) or self._parse(text) for text in written]
+        spoken = [self._best_reading(line) if isinstance(line, list) else line for line in parsed]
+        for index, text in enumerate(spoken):
+            if isinstance(text, str) and text != written[index]:
+                spoken[index] = _screen_personal_data(text) or text
+        return spoken
 
     def say(self, span: Span) -> list[Choice]:
-        """A span's readings, best first."""
-        return [Choice(0.0, span.text)] if span.kind == "han" else self._remembered(span)
+        """Return the verbalisations of one span, best first. There is always at least one."""
+        return [Choice(0.0, span.text)] if span.kind == "han" else self._cached_verbalize(span)
 
     @cached_property
-    def _remembered(self) -> Callable[[Span], list[Choice]]:
-        return lru_cache(REMEMBERED_SPANS)(self._verbalize)
+    def _cached_verbalize(self) -> Callable[[Span], list[Choice]]:
+        return lru_cache(MAX_CACHED_SPANS)(self._verbalize)
 
     @cached_property
     def _classifier(self) -> Classifier:
-        pairs = ((self.written(written), spoken) for written, spoken in self.exceptions)
-        return Classifier(self.locale, users_names(pair for pair in pairs if pair[0]))
+        pairs = ((self.written(form), spoken) for form, spoken in self.exceptions)
+        exceptions = users_names((form, spoken) for form, spoken in pairs if form)
+        return Classifier(self.locale, exceptions)
 
-    def _parts(self, written: str) -> list[Span] | str | Dropped:
-        """The spans to say or, for plain Han text, which is most text, the reading itself."""
+    def _parse(self, written: str) -> list[Span] | str | Dropped:
+        """Return the spans to verbalise or, as a short cut for plain Han text, its spoken form."""
         if _ONLY_HAN.fullmatch(written) and (
             not self.exceptions or self._classifier.exceptions.initials.isdisjoint(written)
         ):
             return _MUTE_MARK.sub("", written) or _SILENT
-        if is_foreign(written) and is_foreign(self._less_exceptions(written)):
+        if is_foreign(written) and is_foreign(self._remove_exceptions(written)):
             return Dropped("other language")
         return self.spans(written)
 
-    def _usual(self, spans: list[Span]) -> str | Dropped:
-        said = (
-            span.text if span.kind == "han" else self._remembered(span)[0].text for span in spans
+    def _best_reading(self, spans: list[Span]) -> str | Dropped:
+        """Join the best verbalisation of each span."""
+        texts = (
+            span.text if span.kind == "han" else self._cached_verbalize(span)[0].text
+            for span in spans
         )
-        return join_words([text for text in said if text]) or _SILENT
+        return join_words([text for text in texts if text]) or _SILENT
 
-    def _less_exceptions(self, written: str) -> str:
+    def _remove_exceptions(self, written: str) -> str:
+        """Return the text with a space for each form that the user has given a reading."""
         spans = self.spans(written) if self.exceptions else []
         for text in dict.fromkeys(span.text for span in spans if span.kind == "exception"):
             written = written.replace(text, " ")
         return written
 
     def _verbalize(self, span: Span) -> list[Choice]:
+        """Return a span's verbalisations, from a list, its letters or its class's grammar."""
         match span.kind:
             case "silent":
                 return [Choice(0.0, "")]
@@ -125,20 +183,28 @@ class Normalizer:
                 return combine([self.say(part) for part in host_parts(span, self.url_words)], PATHS)
             case "name" | "exception":
                 listed = alternatives(dict(span.fields)["spoken"])
-                tidy = self._as_speech if span.kind == "exception" else str
-                return [Choice(cost, tidy(text)) for text, cost in listed] or [Choice(0.0, "")]
+                if span.kind == "exception":
+                    listed = ((self._normalize_exception(text), cost) for text, cost in listed)
+                return [Choice(cost, text) for text, cost in listed] or [Choice(0.0, "")]
         return transduce(span)
 
-    def _as_speech(self, text: str) -> str:
-        """A user's reading in spoken form. Its lower-case words are taken as they are given."""
-        plain = _without_exceptions(self.locale)
+    def _normalize_exception(self, reading: str) -> str:
+        """Return a user's reading in spoken form. Its lower-case words are kept as they are."""
+        plain = _plain_normalizer(self.locale)
         words = (
             span.text if span.text.islower() and span.text.isalpha() else plain.say(span)[0].text
-            for span in plain.spans(plain.written(text))
+            for span in plain.spans(plain.written(reading))
         )
-        return join_words(list(filter(None, words)))
+        return join_words([word for word in words if word])
+
+
+def _screen_personal_data(text: str) -> Dropped | None:
+    """Return the reason to drop written or spoken form that has personal data, else None."""
+    kind = personal_data(text)
+    return Dropped(kind) if kind else None
 
 
 @cache
-def _without_exceptions(locale: Locale) -> Normalizer:
+def _plain_normalizer(locale: Locale) -> Normalizer:
+    """Return the locale's shared normaliser with no exceptions."""
     return Normalizer(locale)

@@ -113,7 +113,7 @@ def test_every_reading_of_a_bare_integer_is_its_value_or_its_digits(normalizer):
     as_digits = str.maketrans("零一幺二三四五六七八九", "01123456789")
     for n in integers():
         if [span.kind for span in normalizer.spans(str(n))] != ["date"]:
-            for text, _ in normalizer.readings(str(n), 20):
+            for text, _ in normalizer.readings(str(n), 20, keep_personal=True):
                 assert text.translate(as_digits) == str(n) or chinese_value(text) == n
 
 
