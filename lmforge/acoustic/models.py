@@ -102,4 +102,8 @@ def _from_hugging_face(source: str) -> AcousticModel:
         scores: torch.Tensor = network(**inputs).logits[0]
         return scores
 
-    return AcousticModel(Recogniser(tokens, config.pad_token_id or 0), None, logits)
+    # Most CTC models use the padding token as the blank. Those that do not name theirs.
+    blank = getattr(config, "blank_token_id", None)
+    if blank is None:
+        blank = config.pad_token_id or 0
+    return AcousticModel(Recogniser(tokens, blank), None, logits)

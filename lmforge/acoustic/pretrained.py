@@ -1,5 +1,6 @@
 """Models from the Hugging Face hub or a folder, loaded as data and run on the CPU."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,25 +15,32 @@ from lmforge.acoustic.sound import RATE
 from lmforge.core.errors import located
 
 _TRAINING_ONLY = "masked_spec_embed"  # many wav2vec 2.0 checkpoints leave this weight out
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 @cache
 def precision() -> torch.dtype:
-    """bfloat16 is three times as fast where the CPU has it, and far slower where it has not."""
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    """Return bfloat16 if the CPU has instructions for it, and otherwise float32.
+
+    With those instructions bfloat16 is three times as fast, and without them far slower. A
+    PyTorch that is too old to report them gets float32.
+    """
+    get_capabilities = getattr(torch.cpu, "get_capabilities", dict)
+    return torch.bfloat16 if get_capabilities().get("avx512_bf16") else torch.float32
 
 
 def on_one_core() -> None:
-    """For a worker thread. A clip on each core is faster than every core on one clip."""
+    """Limit PyTorch to one core in this thread: a clip on each core is the fastest split."""
     torch.get_num_threads()  # a thread's first call would otherwise undo the next
     torch.set_num_threads(1)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without progress bars, or a table of the weights that were rightly left out."""
+    """Hide transformers' progress bars, and its table of the weights that were left out."""
     logging: Any = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -43,12 +51,35 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+@contextmanager
+def _forbid_conversion() -> Iterator[None]:
+    """Stop transformers from asking a service to convert a hub model that lacks safetensors.
+
+    The service would open a pull request on that model's repository.
+    """
+    previous = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
+    try:
+        yield
+    finally:
+        if previous is None:
+            os.environ.pop(_NO_CONVERSION, None)
+        else:
+            os.environ[_NO_CONVERSION] = previous
+
+
 def load_part(kind: Any, source: str, **options: Any) -> Any:
-    """`kind.from_pretrained`, which never runs Python that comes with the model."""
-    if not (path := Path(source)).is_dir() and (len(path.parts) != 2 or path.parent.exists()):
+    """Return `kind.from_pretrained(source)`, without running Python that comes with the model.
+
+    Raises:
+        UserError: The source is neither a folder nor a hub name, or cannot be loaded.
+    """
+    path = Path(source)
+    is_hub_name = len(path.parts) == 2 and not path.parent.exists()
+    if not path.is_dir() and not is_hub_name:
         raise located("there is no such folder, and a hub name is like openai/whisper-base", source)
     try:
-        with quietly():
+        with quietly(), _forbid_conversion():
             return kind.from_pretrained(source, trust_remote_code=False, **options)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0][:200]
@@ -57,7 +88,11 @@ def load_part(kind: Any, source: str, **options: Any) -> Any:
 
 
 def load_network(kind: Any, source: str, **options: Any) -> Any:
-    """Never from a pickle, and never with random weights in the place of missing ones."""
+    """Return a frozen network with its weights from safetensors, never from a pickle.
+
+    Raises:
+        UserError: It cannot be loaded, or lacks weights, which would otherwise be random.
+    """
     network, found = load_part(
         kind, source, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **options
     )
@@ -70,7 +105,7 @@ def load_network(kind: Any, source: str, **options: Any) -> Any:
 
 
 def load_extractor(source: str) -> Any:
-    """What turns samples into the model's input."""
+    """Return the feature extractor, which turns 16 kHz samples into the model's input."""
     extractor = load_part(transformers.AutoFeatureExtractor, source)
     if getattr(extractor, "sampling_rate", None) != RATE:
         raise located(f"this is not a model of speech at {RATE:,} Hz", source)
