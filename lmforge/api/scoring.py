@@ -6,10 +6,10 @@ from lmforge.core.errors import located
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.corpus.files import Location
 from lmforge.evaluate.errors import Figures, error_figures, paired_difference
+from lmforge.evaluate.readings import ReadingMatcher
 from lmforge.evaluate.transcripts import (
     is_other_script,
     nbest_lists,
-    scoring_form,
     simplified,
     terms_of,
 )
@@ -40,20 +40,21 @@ def score(
     sides = [list(said.values()), *([t for texts in lists for t in texts] for lists in systems)]
     spelling = simplified if any(is_other_script(s, normalizer.locale) for s in sides) else str
 
-    spoken = {text: scoring_form(text, normalizer) for text in set().union(*sides)}
-    references = [spoken[text] for text in said.values()]
-    if not any(references):
-        raise located("it has no words; write an id and then its text on each line", str(reference))
-    nbests = [[spoken[text] for text in texts] for texts in systems[0]]
-    best, *others = ([spoken[texts[0]] if texts else "" for texts in lists] for lists in systems)
+    pairing = ReadingMatcher(normalizer, spelling).match
+    references = list(said.values())
+    best = [texts[0] if texts else "" for texts in systems[0]]
 
-    figures = error_figures(references, nbests, terms_of(normalizer.locale), spelling)
-    figures["missing"] = sum(not texts for texts in nbests)
-    if others:
-        figures["against_baseline"] = paired_difference(references, others[0], best, spelling)
+    figures = error_figures(references, systems[0], terms_of(normalizer.locale), spelling, pairing)
+    if not figures["tokens"]:
+        raise located("it has no words; write an id and then its text on each line", str(reference))
+    figures["missing"] = sum(not texts for texts in systems[0])
+    if baseline is not None:
+        before = [texts[0] if texts else "" for texts in systems[1]]
+        figures["against_baseline"] = paired_difference(references, before, best, spelling, pairing)
     if documents is not None:
         texts = read_documents(documents, normalizer.locale, encoding)
-        figures["webscore"] = webscore(Collection(texts, references + best), references, best)
+        wanted, found = zip(*map(pairing, references, best), strict=True)
+        figures["webscore"] = webscore(Collection(texts, wanted + found), wanted, found)
     return figures
 
 

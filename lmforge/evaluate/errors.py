@@ -10,10 +10,12 @@ from lmforge.core.han import is_han, mixed_tokens
 from lmforge.evaluate.bootstrap import interval
 
 Figures = dict[str, Any]
-Spelling = Callable[[str], str]
-Terms = Callable[[str], list[bool]]
+Spelling = Callable[[str], str]  # tokens match if this gives the same for both
+Terms = Callable[[str], list[bool]]  # marks the tokens of a text that are in dialect words
+Pairing = Callable[[str, str], tuple[str, str]]  # a reference and a hypothesis, as compared
 
 TOP_CONFUSIONS = 20
+_EDIT_KINDS = ("substitutions", "deletions", "insertions")
 
 
 class Edit(NamedTuple):
@@ -26,11 +28,15 @@ class Edit(NamedTuple):
     heard_at: int | None
 
 
+def keep_pair(reference: str, hypothesis: str) -> tuple[str, str]:
+    """Return the texts unchanged: the `Pairing` for texts that are in spoken form already."""
+    return reference, hypothesis
+
+
 def align(said: Sequence[str], heard: Sequence[str], spelling: Spelling = str) -> list[Edit]:
-    """The fewest edits from reference to hypothesis. Tokens match if their `spelling` does."""
+    """Return the fewest edits that turn the reference's tokens into the hypothesis's."""
     edits = []
-    for step in Levenshtein.editops(*_numbered(said, heard, spelling)):
-        tag, i, j = step.tag, step.src_pos, step.dest_pos
+    for tag, i, j in Levenshtein.editops(*_numbered(said, heard, spelling)).as_list():
         if tag == "replace":
             edits.append(Edit("substitutions", said[i], heard[j], i, j))
         elif tag == "delete":
@@ -41,13 +47,18 @@ def align(said: Sequence[str], heard: Sequence[str], spelling: Spelling = str) -
 
 
 def count_errors(reference: str, hypothesis: str, spelling: Spelling = str) -> int:
-    said, heard = mixed_tokens(reference), mixed_tokens(hypothesis)
-    return Levenshtein.distance(*_numbered(said, heard, spelling))
+    """Return the edit distance, in tokens, between two texts in spoken form."""
+    ids = _numbered(mixed_tokens(reference), mixed_tokens(hypothesis), spelling)
+    return Levenshtein.distance(*ids)
 
 
-def error_rate(references: Sequence[str], hypotheses: Sequence[str]) -> float | None:
-    errors = sum(count_errors(*pair) for pair in zip(references, hypotheses, strict=True))
-    return percent(errors, sum(len(mixed_tokens(reference)) for reference in references))
+def error_rate(
+    references: Sequence[str], hypotheses: Sequence[str], pairing: Pairing = keep_pair
+) -> float | None:
+    """Return the errors per 100 reference tokens, or None if the references have no tokens."""
+    pairs = [pairing(*pair) for pair in zip(references, hypotheses, strict=True)]
+    errors = sum(count_errors(*pair) for pair in pairs)
+    return percent(errors, sum(len(mixed_tokens(reference)) for reference, _ in pairs))
 
 
 def _numbered(
@@ -55,8 +66,9 @@ def _numbered(
 ) -> tuple[list[int], list[int]]:
     # RapidFuzz compares words by their hashes, and numbers exactly.
     ids: dict[str, int] = {}
-    left, right = ([ids.setdefault(spelling(t), len(ids)) for t in side] for side in (said, heard))
-    return left, right
+    reference = [ids.setdefault(spelling(token), len(ids)) for token in said]
+    hypothesis = [ids.setdefault(spelling(token), len(ids)) for token in heard]
+    return reference, hypothesis
 
 
 def error_figures(
@@ -64,54 +76,81 @@ def error_figures(
     nbests: Sequence[Sequence[str]],
     terms: Terms | None = None,
     spelling: Spelling = str,
+    pairing: Pairing = keep_pair,
 ) -> Figures:
-    """Rates in percent for texts in spoken form. Each list of hypotheses has the best first.
+    """Return error rates in percent, overall and by kind of token, and the commonest confusions.
 
     A substitution or deletion counts against the kind of the reference's token, and an insertion
-    against the kind of the inserted one. `terms` marks the tokens of words peculiar to Cantonese.
+    against the kind of the inserted one.
+
+    Args:
+        references: The text of each utterance.
+        nbests: Each utterance's hypotheses, best first.
+        terms: Marks the tokens of words peculiar to Cantonese, which get rates of their own.
+        spelling: Tokens match if this gives the same for both.
+        pairing: Puts a reference and a hypothesis into spoken form. By default they already are.
     """
-    parts = ["all", "chinese", "english"] + ["cantonese_terms", "other_characters"] * bool(terms)
+    parts = ["all", "chinese", "english"]
+    if terms:
+        parts += ["cantonese_terms", "other_characters"]
     tallies: dict[str, list[Counter[str]]] = {part: [] for part in parts}  # by utterance
     confusions: Counter[tuple[str, str]] = Counter()
-    wrong = fewest = 0
-    for reference, nbest in zip(references, nbests, strict=True):
-        best = nbest[0] if nbest else ""
-        for own in tallies.values():
-            own.append(Counter())
-        said_kinds, heard_kinds = _kinds(reference, terms), _kinds(best, terms)
-        for kinds in said_kinds:
+    wrong_utterances = 0
+    oracle_errors = 0
+    for text, nbest in zip(references, nbests, strict=True):
+        reference, best = pairing(text, nbest[0] if nbest else "")
+        for by_utterance in tallies.values():
+            by_utterance.append(Counter())
+        reference_kinds = _kinds(reference, terms)
+        hypothesis_kinds = _kinds(best, terms)
+        for kinds in reference_kinds:
             for kind in kinds:
                 tallies[kind][-1]["tokens"] += 1
         edits = align(mixed_tokens(reference), mixed_tokens(best), spelling)
         for edit in edits:
-            at = edit.said_at
-            for kind in heard_kinds[edit.heard_at or 0] if at is None else said_kinds[at]:
+            if edit.said_at is None:
+                kinds = hypothesis_kinds[edit.heard_at or 0]
+            else:
+                kinds = reference_kinds[edit.said_at]
+            for kind in kinds:
                 tallies[kind][-1][edit.kind] += 1
             confusions[edit.said, edit.heard] += 1
-        wrong += bool(edits)
-        fewest += min([len(edits), *(count_errors(reference, h, spelling) for h in nbest[1:])])
+        if edits:
+            wrong_utterances += 1
+        runners_up = (count_errors(*pairing(text, other), spelling) for other in nbest[1:])
+        oracle_errors += min([len(edits), *runners_up])
 
     whole = _rates(tallies.pop("all"))
     ranked = sorted(confusions.items(), key=lambda item: (-item[1], item[0]))[:TOP_CONFUSIONS]
     return {
         "utterances": len(references),
         **whole,
-        "utterance_error_rate": percent(wrong, len(references)),
-        "oracle_error_rate": percent(fewest, whole["tokens"]),
+        "utterance_error_rate": percent(wrong_utterances, len(references)),
+        "oracle_error_rate": percent(oracle_errors, whole["tokens"]),
         "parts": {part: _rates(tally) for part, tally in tallies.items()},
         "confusions": [{"reference": r, "hypothesis": h, "count": n} for (r, h), n in ranked],
     }
 
 
 def paired_difference(
-    references: Sequence[str], before: Sequence[str], after: Sequence[str], spelling: Spelling = str
+    references: Sequence[str],
+    before: Sequence[str],
+    after: Sequence[str],
+    spelling: Spelling = str,
+    pairing: Pairing = keep_pair,
 ) -> Figures:
-    """How the error rate changes, in points. An interval that holds 0 separates nothing."""
-    lengths = [len(mixed_tokens(reference)) for reference in references]
-    changes = [
-        count_errors(reference, new, spelling) - count_errors(reference, old, spelling)
-        for reference, old, new in zip(references, before, after, strict=True)
-    ]
+    """Return the change in error rate between two systems, in points, with a paired interval.
+
+    An interval that holds 0 does not separate the systems. `spelling` and `pairing` are as in
+    `error_figures`.
+    """
+    lengths = []
+    changes = []
+    for text, old, new in zip(references, before, after, strict=True):
+        reference, hypothesis = pairing(text, new)
+        old_errors = count_errors(*pairing(text, old), spelling)
+        lengths.append(len(mixed_tokens(reference)))
+        changes.append(count_errors(reference, hypothesis, spelling) - old_errors)
     return {
         "difference": percent(sum(changes), sum(lengths)),
         "interval": interval(changes, lengths),
@@ -121,23 +160,24 @@ def paired_difference(
 
 
 def percent(part: float, whole: float) -> float | None:
+    """Return a percentage to two decimals, or None if the whole is zero."""
     return round(100 * part / whole, 2) if whole else None
 
 
 def _rates(tallies: list[Counter[str]]) -> Figures:
-    kinds = ("substitutions", "deletions", "insertions")
+    """Return the error rate and the edits of each kind, from each utterance's counts."""
     lengths = [tally["tokens"] for tally in tallies]
-    errors = [sum(tally[kind] for kind in kinds) for tally in tallies]
+    errors = [sum(tally[kind] for kind in _EDIT_KINDS) for tally in tallies]
     return {
         "tokens": sum(lengths),
         "error_rate": percent(sum(errors), sum(lengths)),
         "interval": interval(errors, lengths),
-        **{kind: sum(tally[kind] for tally in tallies) for kind in kinds},
+        **{kind: sum(tally[kind] for tally in tallies) for kind in _EDIT_KINDS},
     }
 
 
 def _kinds(text: str, terms: Terms | None) -> list[tuple[str, ...]]:
-    """For each token, the parts of the figures that it belongs to."""
+    """Return, for each token, the names of the error rates that it counts towards."""
     kinds: list[tuple[str, ...]] = [
         ("all", "chinese" if is_han(token) else "english") for token in mixed_tokens(text)
     ]

@@ -51,25 +51,39 @@ def nbest_lists(hypotheses: Mapping[str, str], ids: Mapping[str, str]) -> dict[s
 
 
 def scoring_form(text: str, normalizer: Normalizer) -> str:
-    """Spoken form. What the normaliser would drop from a log is still scored, word for word."""
-    # Many recognisers write English in capitals, which the normaliser might spell out.
-    text = join_words(_NOT_SPEECH.sub(" ", text).lower().split())
+    """Return the usual spoken form of a transcript, without tags such as `[noise]`.
+
+    What the normaliser would drop from a log is still scored, word for word.
+    """
     words = []
-    for clause in _CLAUSE.findall(text):  # the normaliser is made for text the length of a query
-        written = normalizer.written(clause)
-        readings = normalizer.readings(written)
+    for clause in written_clauses(text, normalizer):
+        readings = normalizer.readings(clause)
         if isinstance(readings, Dropped):
-            words += _WORD.findall(written)
+            words += literal_words(clause)
         else:
             words += mixed_tokens(readings[0].text)
     return join_words(words)
 
 
+def written_clauses(text: str, normalizer: Normalizer) -> list[str]:
+    """Return a transcript's cleaned text in query-length parts, which the normaliser expects."""
+    # Many recognisers write English in capitals, which the normaliser might spell out.
+    text = join_words(_NOT_SPEECH.sub(" ", text).lower().split())
+    return [normalizer.written(clause) for clause in _CLAUSE.findall(text)]
+
+
+def literal_words(text: str) -> list[str]:
+    """Return the Han characters and other words of a text that has no spoken form."""
+    return _WORD.findall(text)
+
+
 def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
-    """Whether a recogniser writes Simplified where the locale is Traditional, or the reverse."""
-    characters = changed = 0
+    """Return True if the texts are Simplified where the locale is Traditional, or the reverse."""
+    characters = 0
+    changed = 0
     for text in texts:
-        own, converted = (list(filter(is_han, f(text, locale))) for f in (settle, convert))
+        own = list(filter(is_han, settle(text, locale)))
+        converted = list(filter(is_han, convert(text, locale)))
         characters += len(own)
         changed += sum(a != b for a, b in zip(own, converted, strict=False))
     return changed > OTHER_SCRIPT * characters
@@ -77,10 +91,10 @@ def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
 
 @cache
 def simplified(token: str) -> str:
-    """The spelling that both scripts can reach: 发 cannot say whether it is 發 or 髮."""
+    """Return a token in Simplified script, the only one that both scripts convert to safely."""
     return convert(token, CMN_CN)
 
 
 def terms_of(locale: Locale) -> Terms | None:
-    """What marks the words that set the locale's speech apart from Standard Chinese."""
+    """Return the function that marks a locale's dialect words, or None if it has none."""
     return _TERMS.get(locale.language)

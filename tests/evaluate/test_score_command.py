@@ -35,6 +35,65 @@ def test_script_case_spacing_and_numerals_are_no_errors(scored, reference, hypot
     assert figures["error_rate"] == 0
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("兩百蚊", "200蚊"),
+        ("二百蚊", "$200"),
+        ("兩百蚊", "二百蚊"),
+        ("廿三號", "23號"),
+        ("廿三號", "二十三號"),
+        ("二〇二四年", "二零二四年"),
+        ("二○二四年", "2024年"),
+        ("兩千零二十四年", "2024年"),
+        ("三點三十分", "3:30"),
+        ("三點半", "3:30"),
+        ("三點三十", "3:30"),
+        ("3點30分", "3:30"),
+        ("九百六十八號巴士", "968號巴士"),
+        ("百五蚊", "150蚊"),
+        ("一萬五人", "15000人"),
+        ("買iphone fifteen", "買iPhone 15"),
+        ("搭twenty one號", "搭21號"),
+        ("十二月廿五號三點三十分使咗兩百蚊買兩個", "12月25號3:30使咗200蚊買2個"),
+        ("廿三號使咗兩百蚊，" * 300, "23號使咗200蚊，" * 300),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_any_reading_of_a_number_is_right_on_either_side(scored, one, other):
+    assert scored(f"u {one}\n", f"u {other}\n")["error_rate"] == 0
+    assert scored(f"u {other}\n", f"u {one}\n")["error_rate"] == 0
+
+
+def test_mandarin_numbers_have_their_own_readings(scored):
+    reference = "a 打幺二零\nb 两点一刻\nc 两百块\n"
+    assert scored(reference, "a 打120\nb 2:15\nc 200块\n", locale="cmn-CN")["error_rate"] == 0
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "tokens", "error_rate"),
+    [
+        ("兩百蚊", "300蚊", 3, 33.33),
+        ("廿三號", "24號", 3, 33.33),
+        ("23號", "廿四號", 4, 25),
+        ("兩個", "二個", 2, 50),
+        ("一百零五蚊", "150蚊", 5, 20),
+        ("一百五蚊", "105蚊", 4, 25),
+        ("有1000000人", "有人", 5, 60),
+    ],
+)
+def test_another_number_is_an_error(scored, reference, hypothesis, tokens, error_rate):
+    figures = scored(f"u {reference}\n", f"u {hypothesis}\n")
+    assert (figures["tokens"], figures["error_rate"]) == (tokens, error_rate)
+
+
+def test_the_baseline_and_each_of_an_nbest_list_may_read_a_number_in_its_own_way(scored, tmp_path):
+    (tmp_path / "old").write_text("u 二十三號\n", encoding="utf-8")
+    figures = scored("u 23號\n", "u-1 廿三好\nu-2 二十三號\n", baseline=tmp_path / "old")
+    assert (figures["substitutions"], figures["oracle_error_rate"]) == (1, 0)
+    assert figures["against_baseline"]["difference"] == figures["error_rate"]
+
+
 def test_the_wrong_traditional_character_is_an_error(scored):
     assert scored("u 香港皇后大道\n", "u 香港皇後大道\n")["substitutions"] == 1
 
