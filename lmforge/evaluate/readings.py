@@ -108,7 +108,7 @@ class ReadingMatcher:
     def _split_slots(self, text: str) -> Iterator[Slot]:
         text = _CIRCLE_AS_ZERO.sub(lambda circles: "〇" * len(circles[0]), text)
         for clause in written_clauses(text, self._normalizer):
-            if isinstance(self._normalizer.readings(clause), Dropped):
+            if isinstance(self._normalizer.readings(clause, keep_personal=True), Dropped):
                 yield (tuple(literal_words(clause)),)
                 continue
             for span in self._normalizer.spans(clause):

@@ -57,7 +57,7 @@ def scoring_form(text: str, normalizer: Normalizer) -> str:
     """
     words = []
     for clause in written_clauses(text, normalizer):
-        readings = normalizer.readings(clause)
+        readings = normalizer.readings(clause, keep_personal=True)
         if isinstance(readings, Dropped):
             words += literal_words(clause)
         else:
