@@ -1,4 +1,4 @@
-"""Cantonese as Hong Kong says it."""
+"""The Cantonese grammar, as Hong Kong speaks it."""
 
 from pynini import Fst, cross, union
 from pynini.lib.pynutil import delete, insert
@@ -20,6 +20,7 @@ YUE = "yue"
 
 
 def rules() -> dict[str, Rule]:
+    """Return the Cantonese rule for each semiotic class."""
     return chinese.rules(YUE) | {
         "money": Rule(money(), "{amount}_{scale}_{currency}"),
         "percent": Rule(percent(), "{amount}{sign}"),
@@ -33,7 +34,7 @@ def rules() -> dict[str, Rule]:
 
 
 def money() -> Fst:
-    """$20 → 二十蚊, $3.5 → 三個半, $12.8 → 十二個八, $0.5 → 五毫, $20.2 → 二十蚊兩毫."""
+    """Return the verbaliser of prices: $20 → 二十蚊, $3.5 → 三個半, $20.2 → 二十蚊兩毫."""
     whole = NONZERO + (DIGIT | ",").star
     dollars = whole @ quantity(YUE) + delete(".")
     odd_dollars = (whole.ques + NONZERO) @ quantity(YUE) + delete(".")  # 二十個二 is not said
@@ -55,7 +56,7 @@ def money() -> Fst:
 
 
 def percent() -> Fst:
-    """5% → 百分之五, or 五個percent."""
+    """Return the verbaliser of percentages: 5% → 百分之五 or 五個percent."""
     in_english = (
         chinese.amount(YUE) + (insert("個") | sometimes(insert(""))) + cross("%", " percent ")
     )
@@ -63,7 +64,7 @@ def percent() -> Fst:
 
 
 def clock() -> Fst:
-    """Minutes may also be told by the figure that the long hand points at: 2:15 → 兩點三(個字)."""
+    """Return the verbaliser of clock times, with minutes also in fives: 2:15 → 兩點三(個字)."""
     figures = union(*(cross(f":{5 * n:02}", str(n)) for n in range(1, 12) if n != 6))
     by_figure = figures @ cardinal(YUE) + (insert("") | sometimes(insert("個字")))
     hour = (delete("0").ques + between(1, 12)) @ chinese.hour(YUE)
@@ -71,7 +72,10 @@ def clock() -> Fst:
 
 
 def model() -> Fst:
-    """In a Latin name one digit is usually English (MP3), and more are Cantonese (iPhone 15)."""
+    """Return the verbaliser of numbers in Latin names.
+
+    One digit is usually English (MP3), and more are usually Cantonese (iPhone 15).
+    """
     in_cantonese = code(YUE)
     in_english = english.code()
     return union(

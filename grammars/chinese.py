@@ -1,4 +1,7 @@
-"""The classes that Cantonese and Mandarin say in the same way, in Traditional characters."""
+"""The grammar that Cantonese and Mandarin share, with output in Traditional characters.
+
+A `language` argument is "yue" or "cmn": the column of the word lists to take words from.
+"""
 
 from pynini import Fst, cross, union
 from pynini.lib.pynutil import delete, insert
@@ -21,6 +24,7 @@ from lmforge.grammars.numerals import DIGITS, cardinal, code, decimal, number, q
 
 
 def rules(language: str) -> dict[str, Rule]:
+    """Return the shared rule for each semiotic class."""
     return {
         "cardinal": Rule(number(language)),
         "decimal": Rule(decimal(language)),
@@ -51,60 +55,60 @@ def rules(language: str) -> dict[str, Rule]:
 
 
 def bare_code(language: str) -> Fst:
-    """With no cue around it, 759 is more often a name than an amount."""
+    """Return the verbaliser of a number with no cue, which is usually a name: 759 → 七五九."""
     return DIGITS | rarely((NONZERO + DIGIT ** (2, 4)) @ cardinal(language))
 
 
 def version(language: str) -> Fst:
-    """16.3.1 → 十六點三點一."""
+    """Return the verbaliser of version numbers: 16.3.1 → 十六點三點一."""
     part = DIGIT.plus @ code(language)
     return part + (cross(".", "點") + part).plus
 
 
 def event() -> Fst:
-    """A day that is known by its digits: 721 → 七二一, 5.12 → 五一二, 10.1 → 十一."""
+    """Return the verbaliser of days known by their digits: 721 → 七二一, 10.1 → 十一."""
     month = cross("10", "十") | other_than("10") @ DIGITS
     return DIGITS | month + delete(union(*"./")) + DIGITS
 
 
 def year(language: str) -> Fst:
-    """1997 → 一九九七, 97 → 九七."""
+    """Return the verbaliser of calendar years: 1997 → 一九九七, 97 → 九七."""
     return DIGITS | sometimes("2000" @ cardinal(language))
 
 
 def discount(language: str) -> Fst:
-    """Before 折, each digit is a place of tenths: 85折 and 8.5折 are both 八五折."""
+    """Return the verbaliser of the number before 折: 85 → 八五, 8.5 → 八點五 or 八五."""
     tens = (NONZERO + "0") @ cardinal(language)
     tenths = other_than(NONZERO + "0", DIGIT.plus) @ DIGITS
     return tens | tenths | decimal(language) | sometimes(DIGITS + delete(".") + DIGITS)
 
 
 def fraction(language: str) -> Fst:
-    """3½ → 三又二分之一."""
+    """Return the verbaliser of fractions, denominator first: "3 2/1" (3½) → 三又二分之一."""
     whole = (cardinal(language) + insert("又")).ques + delete(" ")
     return whole + cardinal(language) + delete("/") + say("parts", language) + cardinal(language)
 
 
 def power(language: str) -> Fst:
-    """10² → 十的平方 or 十的二次方."""
+    """Return the verbaliser of powers: 10^2 → 十的二次方 or 十的平方."""
     exponent = cross("-", "負").ques + cardinal(language) + insert("次方")
     named = cross("2", "平方") | cross("3", "立方")
     return number(language) + delete("^") + say("of", language) + (exponent | sometimes(named))
 
 
 def per_hundred(language: str) -> Fst:
-    """8.5% → 百分之八點五, 5-10% → 百分之五至十."""
+    """Return the verbaliser of percentages: 8.5% → 百分之八點五, 5-10% → 百分之五至十."""
     amount = number(language) | ranged(number(language), language)
     return insert("百分之") + amount + delete("%") | insert("千分之") + amount + delete("‰")
 
 
 def amount(language: str) -> Fst:
-    """A quantity, or a range of them: 2-3 → 兩至三."""
+    """Return the verbaliser of a quantity or a range of quantities: 2-3 → 兩至三."""
     return (quantity(language) | ranged(quantity(language), language)).optimize()
 
 
 def measure(language: str) -> Fst:
-    """2kg → 兩公斤. A scale of temperature is named before its number."""
+    """Return the verbaliser of an amount with its unit: 2_kg → 兩公斤, 90_°f → 華氏九十度."""
     return union(
         amount(language) + delete("_") + table("units", language),
         insert("華氏") + amount(language) + cross("_°f", "度"),
@@ -113,33 +117,35 @@ def measure(language: str) -> Fst:
 
 
 def money(language: str) -> Fst:
-    """US$1.5億 → 一點五億美元. Each language adds its own way with small change."""
+    """Return the verbaliser of prices without small change: 1.5_億_us$ → 一點五億美元."""
     scale = table("scales", language).ques
     return amount(language) + delete("_") + scale + delete("_") + table("currencies", language)
 
 
 def date(language: str) -> Fst:
-    """2024/12/25 → 二零二四年十二月二十五日. The year or the day may be missing."""
+    """Return the verbaliser of year/month/day, of which the year or the day may be empty.
+
+    2024/12/25 → 二零二四年十二月二十五日.
+    """
     count = UNPAD @ cardinal(language)
     day = count + say("day", language)
     return (DIGITS + insert("年")).ques + delete("/") + count + cross("/", "月") + day.ques
 
 
 def hour(language: str) -> Fst:
-    """02 → 兩點."""
+    """Return the verbaliser of the hour of a clock time: 02 → 兩點."""
     return (UNPAD @ quantity(language) + insert("點")).optimize()
 
 
 def minutes(language: str) -> Fst:
-    """05 → 零五, 45 → 四十五."""
+    """Return the verbaliser of two digits of minutes or seconds: 05 → 零五, 45 → 四十五."""
     return (("0" + DIGIT) @ DIGITS | between(10, 59) @ cardinal(language)).optimize()
 
 
 def clock(language: str) -> Fst:
-    """14:05 → 十四點零五分, 3:30 → 三點半, 9:00 → 九點, 1:02:03 → 一點零二分零三秒."""
-    early, late = (
-        UNPAD @ hours @ hour(language) for hours in (between(1, 12), between(13, 24) | "0")
-    )
+    """Return the verbaliser of clock times: 14:05 → 十四點零五分, 3:30 → 三點半, 9:00 → 九點."""
+    early = UNPAD @ between(1, 12) @ hour(language)
+    late = UNPAD @ (between(13, 24) | "0") @ hour(language)
     past = delete(":") + minutes(language) + insert("分")
     seconds = delete(":") + minutes(language) + insert("秒")
     half = cross(":30", "半")
@@ -152,8 +158,13 @@ def clock(language: str) -> Fst:
     ).optimize()
 
 
-def time(on_the_clock: Fst, language: str) -> Fst:
-    """pm 3:30 → 下午三點半. The hour picks the part of the day, and 15:30 may be said so too."""
+def time(clock_time: Fst, language: str) -> Fst:
+    """Return the verbaliser of times with the part of the day: "pm 3:30" → 下午三點半.
+
+    Args:
+        clock_time: The language's verbaliser of clock times.
+        language: The language that names the parts of the day.
+    """
     rest = (":" + DIGIT.plus).star
     parts = [
         ("am", between(1, 5) | "12" | "0", "small_hours"),
@@ -164,23 +175,23 @@ def time(on_the_clock: Fst, language: str) -> Fst:
     ]
     twelve_hour = union(
         *(
-            delete(f"{half} ") + say(part, language) + (UNPAD @ hours + rest) @ on_the_clock
+            delete(f"{half} ") + say(part, language) + (UNPAD @ hours + rest) @ clock_time
             for half, hours, part in parts
         )
     ).optimize()
     after_noon = union(*(cross(f" {h + 12}", f"pm {h}") for h in range(1, 12))) + rest
-    as_written = delete(" ") + on_the_clock
-    needless_pm = delete("pm ") + (between(13, 24) + rest) @ on_the_clock
+    as_written = delete(" ") + clock_time
+    needless_pm = delete("pm ") + (between(13, 24) + rest) @ clock_time
     return as_written | needless_pm | twelve_hour | rarely(after_noon @ twelve_hour)
 
 
 def floor(language: str) -> Fst:
-    """12/F → 十二樓, G/F → 地下, B2/F → 地庫二樓."""
+    """Return the verbaliser of what stands before /F: 12 → 十二樓, g → 地下, b2 → 地庫二樓."""
     storey = UNPAD @ INTEGER @ cardinal(language) + insert("樓")
     return storey | table("floors", language) + storey.ques
 
 
 def phone(digit: Fst) -> Fst:
-    """+852 2345-6789, digit by digit."""
+    """Return the verbaliser of phone numbers, which says each digit by the transducer `digit`."""
     plus = delete("+") | sometimes(cross("+", "加"))
     return (digit | plus | delete(union(*" -()"))).plus

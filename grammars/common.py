@@ -1,4 +1,4 @@
-"""The pieces that every grammar is made of."""
+"""Acceptors, transducers and helpers that every grammar uses."""
 
 from typing import NamedTuple
 
@@ -22,10 +22,14 @@ UNPAD = (delete("0").ques + INTEGER).optimize()  # the 05 of a date or an hour
 
 
 class Rule(NamedTuple):
-    """How a class of span is said.
+    """The verbaliser of one semiotic class.
 
     A transducer cannot swap parts of unbounded length, as 1/3 → 三分之一 needs. So the span's
     fields are first laid out in spoken order, and the transducer reads that.
+
+    Attributes:
+        transducer: Maps the laid-out fields to weighted spoken forms.
+        layout: A format string over the span's `text` and its named fields.
     """
 
     transducer: Fst
@@ -33,28 +37,37 @@ class Rule(NamedTuple):
 
 
 def sometimes(reading: Fst) -> Fst:
+    """Return the transducer with the cost of a reading that is said about a quarter of the time."""
     return add_weight(reading, SOMETIMES)
 
 
 def rarely(reading: Fst) -> Fst:
+    """Return the transducer with the cost of a reading that is said about a twelfth of the time."""
     return add_weight(reading, RARELY)
 
 
-def other_than(some: Fst | str, among: Fst = ANYTHING) -> Fst:
-    return (among - union(some).optimize()).optimize()
+def other_than(excluded: Fst | str, among: Fst = ANYTHING) -> Fst:
+    """Return an acceptor of the strings in `among` that are not in `excluded`."""
+    return (among - union(excluded).optimize()).optimize()
 
 
 def between(low: int, high: int) -> Fst:
+    """Return an acceptor of the integers from `low` to `high`, inclusive."""
     return union(*map(str, range(low, high + 1))).optimize()
 
 
 def rewrite(change: Fst, left: Fst | str = "", right: Fst | str = "") -> Fst:
-    """Make the change wherever it stands between `left` and `right`."""
+    """Return a rewrite rule that makes the change wherever it is between `left` and `right`."""
     return pynini.cdrewrite(change, left, right, ANYTHING)
 
 
 def table(name: str, column: str) -> Fst:
-    """A word list, from its written forms to one column. Spare spaces are tidied away later."""
+    """Return a transducer from the written forms of a word list to the readings in one column.
+
+    Args:
+        name: The list's file in lists/, without `.tsv`.
+        column: The column's heading. Each reading gets spaces around it, which are tidied later.
+    """
     entries = (
         add_weight(cross(pynini.escape(written), pynini.escape(f" {spoken} ")), cost)
         for row in rows(name)
@@ -65,16 +78,19 @@ def table(name: str, column: str) -> Fst:
 
 
 def say(phrase: str, language: str) -> Fst:
-    """Insert a phrase of lists/phrases.tsv."""
+    """Return a transducer that inserts a phrase of lists/phrases.tsv, in one language."""
     return (insert(phrase) @ table("phrases", language)).optimize()
 
 
 def ranged(number: Fst, language: str) -> Fst:
-    """3-5 or 3~5, where both ends share what follows."""
+    """Return the verbaliser of a range such as 3-5 or 3~5, whose ends are said by `number`."""
     return number + delete(union(*"-~")) + say("to", language) + number
 
 
 def roman() -> Fst:
-    """XIV → 14, up to 39. Larger ones are more often words or sizes: MIX, CD, XL."""
+    """Return a transducer from Roman numerals to figures: XIV → 14.
+
+    It stops at 39, since larger numerals are more often words or sizes: MIX, CD, XL.
+    """
     units = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
     return pynini.string_map(("X" * (n // 10) + units[n % 10], str(n)) for n in range(1, 40))

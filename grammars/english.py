@@ -1,4 +1,4 @@
-"""English. Every word comes with spaces around it, and spare ones are tidied away later."""
+"""The English grammar. Every word has spaces around it, and spare ones are tidied later."""
 
 from functools import cache
 
@@ -35,6 +35,7 @@ PAIR = (BELOW_HUNDRED | cross("0", " oh ") + UNIT).optimize()  # the end of 1905
 
 
 def rules() -> dict[str, Rule]:
+    """Return the English rule for each semiotic class."""
     return {
         "cardinal": Rule(number()),
         "decimal": Rule(number()),
@@ -69,46 +70,54 @@ def rules() -> dict[str, Rule]:
 
 @cache
 def cardinal() -> Fst:
-    """1204 → one thousand two hundred (and) four. Up to fifteen digits."""
+    """Return the verbaliser of integers of up to 15 digits: 204 → two hundred (and) four."""
     tail = BELOW_HUNDRED | delete("0") + UNIT
     conjunction = insert("") | sometimes(insert(" and "))
-    three = delete("0") + tail | UNIT + insert(" hundred ") + (delete("00") | conjunction + tail)
-    fifteen = insert("")
+    three_digits = delete("0") + tail | UNIT + insert(" hundred ") + (
+        delete("00") | conjunction + tail
+    )
+    fifteen_digits = insert("")
     for scale in ("trillion", "billion", "million", "thousand", ""):
-        fifteen += delete("000") | three + insert(f" {scale} ")
-    positive = (insert("0").star + NONZERO + DIGIT.star) @ fifteen.optimize()
+        fifteen_digits += delete("000") | three_digits + insert(f" {scale} ")
+    positive = (insert("0").star + NONZERO + DIGIT.star) @ fifteen_digits.optimize()
     return (UNGROUP @ (positive | "0" @ NUMBER_WORD)).optimize()
 
 
 @cache
 def number() -> Fst:
-    """3.14 → three point one four, 007 → zero zero seven."""
+    """Return the verbaliser of any number: 3.14 → three point one four, 007 → zero zero seven."""
     return (cardinal() + (cross(".", " point ") + DIGITS).ques | PADDED @ DIGITS).optimize()
 
 
 def amount() -> Fst:
+    """Return the verbaliser of a number or a range of numbers: 2-3 → two to three."""
     return number() | ranged(number(), EN)
 
 
 def last_word_as(column: str) -> Fst:
-    """Put the last word of a number in another column's form: twenty one → twenty first."""
+    """Return a rule that inflects a number's last word: twenty one → twenty first.
+
+    Args:
+        column: The form's column in lists/english_numbers.tsv: "ordinal" or "plural".
+    """
     change = NUMBER_WORD.copy().invert() @ table("english_numbers", column)
     return rewrite(change.optimize(), right=union(" ").star + "[EOS]")
 
 
 @cache
 def ordinal() -> Fst:
+    """Return the verbaliser of ordinals: 21 → twenty first."""
     return (cardinal() @ last_word_as("ordinal")).optimize()
 
 
 def in_pairs() -> Fst:
-    """1984 → nineteen eighty four, 405 → four oh five, 1900 → nineteen hundred."""
+    """Return the verbaliser of digits in pairs: 1984 → nineteen eighty four, 405 → four oh five."""
     return (UNIT | BELOW_HUNDRED) + (PAIR | cross("00", " hundred "))
 
 
 @cache
 def year() -> Fst:
-    """Years go in pairs, but 2005 is two thousand five."""
+    """Return the verbaliser of years: 1984 → nineteen eighty four, 2005 → two thousand five."""
     early = NONZERO + "00" + DIGIT
     return union(
         early @ cardinal(),
@@ -119,13 +128,16 @@ def year() -> Fst:
 
 
 def decade() -> Fst:
-    """1980s → nineteen eighties."""
+    """Return the verbaliser of decades: 1980 → nineteen eighties."""
     return year() @ last_word_as("plural")
 
 
 @cache
 def code() -> Fst:
-    """A number that names something: 15 → fifteen, 4070 → forty seventy, 90210 digit by digit."""
+    """Return the verbaliser of numbers that are names: 15 → fifteen, 4070 → forty seventy.
+
+    Five digits or more are said one by one.
+    """
     short = INTEGER @ DIGIT ** (1, 2)
     whole = short | ROUND @ (DIGIT**3 | NONZERO + "000" + DIGIT.ques)
     paired = other_than(whole, NONZERO + DIGIT ** (2, 3))
@@ -138,13 +150,13 @@ def code() -> Fst:
 
 
 def version() -> Fst:
-    """3.11.2 → three point eleven point two."""
+    """Return the verbaliser of version numbers: 3.11.2 → three point eleven point two."""
     part = DIGIT.plus @ number()
     return part + (cross(".", " point ") + part).plus
 
 
 def fraction() -> Fst:
-    """1/2 → one half, 3/4 → three quarters, 2 1/3 → two and a third."""
+    """Return the verbaliser of fractions: 3/4 → three quarters, 2 1/3 → two and a third."""
     named = union("2", "4")
     part = cross("2", " half ") | cross("4", " quarter ") | other_than(named) @ ordinal()
     parts = union(
@@ -157,25 +169,29 @@ def fraction() -> Fst:
 
 
 def power() -> Fst:
+    """Return the verbaliser of powers: 10^2 → ten squared, or ten to the power of two."""
     named = cross("2", " squared ") | cross("3", " cubed ")
     exponent = insert(" to the power of ") + cross("-", " minus ").ques + cardinal()
     return number() + delete("^") + (named | sometimes(exponent))
 
 
 def counted(name: str) -> Fst:
-    """1_kg → one kilogram, 2_kg → two kilograms."""
+    """Return the verbaliser of an amount and its noun: 1_kg → one kilogram, 2_kg → two kilograms.
+
+    Args:
+        name: The word list that has the nouns: "units" or "currencies".
+    """
     one = cross("1_", " one ") + table(name, "en_one")
     return one | other_than("1") @ amount() + delete("_") + table(name, EN)
 
 
 def money() -> Fst:
-    """$5 million → five million dollars, $3.50 → three dollars fifty, $0.99 → ninety nine cents."""
+    """Return the verbaliser of prices: $5 million → five million dollars, $3.50, $0.99."""
     whole = rewrite(cross("__", "_")) @ counted("currencies")
     scaled = amount() + delete("_") + table("scales", EN) + delete("_") + table("currencies", EN)
     cents = BELOW_HUNDRED | delete("0") + UNIT | (NONZERO + insert("0")) @ BELOW_HUNDRED
-    dollars = cross("1", " one dollar ") | other_than(union(*"01")) @ cardinal() + insert(
-        " dollars "
-    )
+    several = other_than(union(*"01")) @ cardinal()
+    dollars = cross("1", " one dollar ") | several + insert(" dollars ")
     with_cents = union(
         dollars
         + delete(".")
@@ -189,13 +205,13 @@ def money() -> Fst:
 
 
 def date() -> Fst:
-    """12/25/2024 → december twenty fifth twenty twenty four."""
+    """Return the verbaliser of month/day/year: 12/25/2024 → december twenty fifth, and the year."""
     month = UNPAD @ table("months", EN)
     return month + delete("/") + (UNPAD @ ordinal()).ques + delete("/") + year().ques
 
 
 def time() -> Fst:
-    """3:30 pm → three thirty p m, 9:00 → nine o'clock."""
+    """Return the verbaliser of times: 3:30 pm → three thirty p m, 9:00 → nine o'clock."""
     hour = UNPAD @ cardinal()
     past = delete(":") + PAIR
     seconds = delete(":00") | past + insert(" seconds ")
@@ -209,5 +225,5 @@ def time() -> Fst:
 
 
 def floor() -> Fst:
-    """12/F → twelfth floor, B2/F → basement two."""
+    """Return the verbaliser of what stands before /F: 12 → twelfth floor, b2 → basement two."""
     return UNPAD @ ordinal() + insert(" floor ") | table("floors", EN) + cardinal().ques

@@ -1,4 +1,4 @@
-"""Mandarin as the mainland says it."""
+"""The Mandarin grammar, as the mainland speaks it."""
 
 from pynini import Fst, cross, union
 from pynini.lib.pynutil import delete, insert
@@ -28,6 +28,7 @@ SIMPLIFY = rewrite(union(*map(cross, "兩萬億點負華攝樓", "两万亿点�
 
 
 def rules() -> dict[str, Rule]:
+    """Return the Mandarin rule for each semiotic class, with output in Simplified characters."""
     shared = chinese.rules(CMN)
     codes = {
         name: Rule(shared[name].transducer | sometimes(CLEAR_DIGITS))
@@ -49,7 +50,7 @@ def rules() -> dict[str, Rule]:
 
 
 def money() -> Fst:
-    """¥20 → 二十元, ¥15.5 → 十五块五, ¥0.5 → 五毛, ¥8.00 → 八元."""
+    """Return the verbaliser of prices: ¥20 → 二十元, ¥15.5 → 十五块五, ¥0.5 → 五毛."""
     yuan = (NONZERO + (DIGIT | ",").star) @ quantity(CMN) + delete(".")
     mao = NONZERO @ quantity(CMN) + insert("毛")
     fen = NONZERO @ NUMERAL
@@ -70,6 +71,6 @@ def money() -> Fst:
 
 
 def clock() -> Fst:
-    """Quarters have a word of their own: 2:15 → 两点一刻."""
+    """Return the verbaliser of clock times, with quarters also by name: 2:15 → 两点一刻."""
     quarters = cross(":15", "一刻") | cross(":45", "三刻")
     return chinese.clock(CMN) | rarely(chinese.hour(CMN) + quarters)

@@ -1,4 +1,4 @@
-"""The word lists in lists/: TSV, with a header row and comments that start with "# "."""
+"""Readers of the word lists in lists/: TSV with a header row, and comments that start with "# "."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -16,10 +16,17 @@ RARELY = 2.4
 
 @cache
 def rows(name: str) -> list[dict[str, str]]:
-    """The rows of a list, by the header's names. Cells left off the end of a row are empty."""
+    """Return the rows of a word list, as cells by heading. Cells left off a row's end are empty.
+
+    Args:
+        name: The list's file in lists/, without `.tsv`.
+
+    Raises:
+        UserError: If a row has one cell, or more cells than the header.
+    """
     path = FOLDER / "lists" / f"{name}.tsv"
     header: list[str] = []
-    found = []
+    parsed = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
         if not line.strip() or line.startswith("# "):
             continue
@@ -29,23 +36,27 @@ def rows(name: str) -> list[dict[str, str]]:
         elif not 2 <= len(cells) <= len(header):
             raise located(f"expected {', '.join(header)}, with tabs between", str(path), number)
         else:
-            found.append(dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
-    return found
+            parsed.append(dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
+    return parsed
 
 
 def written_forms(name: str) -> frozenset[str]:
+    """Return every form in the `written` column of a word list."""
     return frozenset(form for row in rows(name) for form in row["written"].split())
 
 
 def alternatives(cell: str) -> Iterator[tuple[str, float]]:
-    """The readings in a cell such as 公斤|千克, each costing more than the one before."""
+    """Yield each reading in a cell such as 公斤|千克 with its cost, which rises with its rank."""
     for rank, reading in enumerate(filter(None, cell.split("|"))):
         yield reading.strip(), rank * SOMETIMES
 
 
 @cache
 def word_sets(name: str) -> dict[str, frozenset[str]]:
-    """A list whose rows are a label and its words. A label may have several rows."""
+    """Return the words under each label, for a list with the columns `label` and `words`.
+
+    A label may have several rows.
+    """
     sets: dict[str, frozenset[str]] = {}
     for row in rows(name):
         sets[row["label"]] = sets.get(row["label"], frozenset()).union(row["words"].split())

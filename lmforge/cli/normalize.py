@@ -1,4 +1,4 @@
-"""lmforge normalize"""
+"""The `lmforge normalize` command."""
 
 import gc
 from typing import Annotated
@@ -48,7 +48,8 @@ def normalize(
         raise UserError(
             "--script-only reads nothing aloud: drop --readings, --json and --exceptions"
         )
-    options, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    options = ReadOptions(column, count_column, encoding, format)
+    drops = Drops()
     if explaining:
         n = 1 if readings is None else readings
         for record in normalizing.explain(

@@ -1,1 +1,1 @@
-"""Written text to spoken form."""
+"""Text normalisation, from written form to spoken form. Start at `normalizer.Normalizer`."""

@@ -1,4 +1,4 @@
-"""Terms that keep a record out of the model."""
+"""Blocklists: terms that keep a record out of the model."""
 
 import re
 from collections.abc import Iterable
@@ -13,13 +13,18 @@ _TOKEN = re.compile(f"[{HAN}]|[a-z]+|[0-9]+")
 
 @dataclass(frozen=True)
 class Blocklist:
-    """Terms match whole Latin words and any run of characters, whatever the case or spacing."""
+    """A set of blocked terms, each a sequence of tokens.
+
+    A term matches whole Latin words and any run of Han characters, whatever the case or spacing.
+    """
 
     terms: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def of(cls, terms: Iterable[str]) -> Self:
-        return cls(tuple(sorted({tuple(_TOKEN.findall(term.lower())) for term in terms} - {()})))
+        """Return the blocklist of these terms. One with no letter, digit or Han is ignored."""
+        tokenized = {tuple(_TOKEN.findall(term.lower())) for term in terms}
+        return cls(tuple(sorted(tokens for tokens in tokenized if tokens)))
 
     @cached_property
     def _by_length(self) -> dict[int, set[tuple[str, ...]]]:
@@ -29,6 +34,7 @@ class Blocklist:
         return index
 
     def blocks(self, text: str) -> bool:
+        """Return True if the text contains a blocked term."""
         tokens = tuple(_TOKEN.findall(text.lower())) if self.terms else ()
         return any(
             tokens[start : start + length] in terms

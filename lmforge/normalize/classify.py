@@ -1,4 +1,4 @@
-"""Cut a line into spans, left to right, and give each a class and a language."""
+"""Span classification: cuts a line into spans, and gives each a semiotic class and a language."""
 
 import re
 from string import ascii_letters, digits
@@ -11,42 +11,48 @@ from lmforge.normalize.context import Cues, Line, Recogniser
 from lmforge.normalize.spans import Span
 
 # The characters at which something other than Han text or silence may start.
-STARTS = rf"A-Za-z0-9$¥€£₩฿₹¼-¾⅐-⅞{symbols.NUMERALS}\-~—×*÷+=&@/#±%(.<\[αβγπの"
+_SPAN_INITIALS = rf"A-Za-z0-9$¥€£₩฿₹¼-¾⅐-⅞{symbols.NUMERALS}\-~—×*÷+=&@/#±%(.<\[αβγπの"
 
 _NOT_HAN = re.compile(f"[^{HAN}]+")
 _MAY_LINK = re.compile("[.:：]|//|www")
 
 
-class _InOrder:
-    """Recognisers, of which the first to accept wins."""
+class _RuleList:
+    """An ordered list of span rules, of which the first to accept wins."""
 
-    def __init__(self, *recognisers: Recogniser) -> None:
-        self.recognisers = recognisers
+    def __init__(self, *rules: Recogniser) -> None:
+        self.rules = rules
         # All the patterns as one, with a group for each, tell in one call which to try first.
-        self.first = re.compile("|".join(f"({_uncaptured(p)})" for p, _ in recognisers), re.ASCII)
-        assert self.first.groups == len(recognisers)
+        groups = (f"({_without_groups(pattern)})" for pattern, _ in rules)
+        self.any_pattern = re.compile("|".join(groups), re.ASCII)
+        assert self.any_pattern.groups == len(rules)
 
-    def recognise(self, line: Line, at: int) -> Span | None:
-        if not (first := self.first.match(line.text, at)):
+    def match(self, line: Line, start: int) -> Span | None:
+        """Return the span that the first accepting rule finds at `start`, or None."""
+        first = self.any_pattern.match(line.text, start)
+        if not first:
             return None
-        for pattern, classify in self.recognisers[(first.lastindex or 1) - 1 :]:
-            if (match := pattern.match(line.text, at)) and (found := classify(match, line)):
-                return found
+        for pattern, classify in self.rules[(first.lastindex or 1) - 1 :]:
+            match = pattern.match(line.text, start)
+            span = classify(match, line) if match else None
+            if span:
+                return span
         return None
 
 
-def _uncaptured(pattern: re.Pattern[str]) -> str:
-    """A pattern that matches wherever this one does, and has no groups if its own were named."""
-    text = re.sub(r"\(\?P=\w+\)", ".", re.sub(r"\(\?P<\w+>", "(?:", pattern.pattern))
+def _without_groups(pattern: re.Pattern[str]) -> str:
+    """Return a pattern that matches wherever this one does, but without its named groups."""
+    text = re.sub(r"\(\?P<\w+>", "(?:", pattern.pattern)
+    text = re.sub(r"\(\?P=\w+\)", ".", text)
     return f"(?i:{text})" if pattern.flags & re.IGNORECASE else text
 
 
-_LINKS = _InOrder(*urls.LINKS)
-_AT_A_DIGIT = _InOrder(
+_LINK_RULES = _RuleList(*urls.LINKS)
+_DIGIT_RULES = _RuleList(
     *dates.DATES, *dates.TIMES, *codes.CODES, *amounts.AMOUNTS, numbers.BARE_NUMBER
 )
-_AT_A_LETTER = _InOrder(amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS)
-_AT_A_SYMBOL = _InOrder(
+_LETTER_RULES = _RuleList(amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS)
+_SYMBOL_RULES = _RuleList(
     amounts.PRICE,
     amounts.VULGAR_FRACTION,
     codes.PHONE,
@@ -55,40 +61,55 @@ _AT_A_SYMBOL = _InOrder(
     urls.MARKUP,
     *symbols.SYMBOLS,
 )
-_AT = dict.fromkeys(digits, _AT_A_DIGIT) | dict.fromkeys(ascii_letters, _AT_A_LETTER)
+_RULES_BY_INITIAL = dict.fromkeys(digits, _DIGIT_RULES) | dict.fromkeys(
+    ascii_letters, _LETTER_RULES
+)
 
 
 class Classifier:
+    """Cuts lines into classified spans, from left to right.
+
+    At each place it tries the user's exceptions, links, listed names, and then the rules for the
+    character that stands there.
+    """
+
     def __init__(self, locale: Locale, exceptions: Names) -> None:
         self.locale = locale
         self.exceptions = exceptions
         self.cues = Cues(locale)
-        self.start = re.compile(f"[{STARTS}{re.escape(''.join(exceptions.initials))}]")
+        self.span_start = re.compile(f"[{_SPAN_INITIALS}{re.escape(''.join(exceptions.initials))}]")
 
     def spans(self, text: str) -> list[Span]:
-        """The spans of cleaned text. What lies between them is silent."""
+        """Return the spans of cleaned text, in order. What lies between them is silent."""
         line = Line(text, self.cues)
         may_link = _MAY_LINK.search(text)
-        position = said = 0
-        while start := self.start.search(text, position):
-            at, first = start.start(), start[0]
-            if at > said:
-                self._add_han(line, text[said:at])
-            found = (
-                (first in self.exceptions.initials and self.exceptions.match(line, at))
-                or (may_link and first.isalnum() and _LINKS.recognise(line, at))
-                or listed_name(line, at)
-                or _AT.get(first, _AT_A_SYMBOL).recognise(line, at)
+        position = 0  # where the search for a span goes on
+        han_start = 0  # where the text that is in no span yet begins
+        while candidate := self.span_start.search(text, position):
+            start = candidate.start()
+            initial = candidate[0]
+            if start > han_start:
+                self._add_han(line, text[han_start:start])
+            span = (
+                (initial in self.exceptions.initials and self.exceptions.match(line, start))
+                or (may_link and initial.isalnum() and _LINK_RULES.match(line, start))
+                or listed_name(line, start)
+                or _RULES_BY_INITIAL.get(initial, _SYMBOL_RULES).match(line, start)
             )
-            if found:
-                line.spans.append(found)
-                position = said = line.last_end = at + len(found.text)
-                line.last_kind = found.kind
+            if span:
+                position = start + len(span.text)
+                han_start = position
+                line.spans.append(span)
+                line.last_end = position
+                line.last_kind = span.kind
             else:
-                position, said = at + 1, at
-        self._add_han(line, text[said:])
+                position = start + 1
+                han_start = start
+        self._add_han(line, text[han_start:])
         return line.spans
 
     def _add_han(self, line: Line, text: str) -> None:
-        if text and (han := _NOT_HAN.sub("", text)):
+        """Add the Han characters of the text to the line as one span, if there are any."""
+        han = text and _NOT_HAN.sub("", text)
+        if han:
             line.spans.append(Span("han", han, self.locale.language))

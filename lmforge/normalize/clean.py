@@ -1,4 +1,4 @@
-"""Clean-up: width, accents and invisible characters are folded, and no number changes.
+"""Character clean-up: folds width, accents and invisible characters, and changes no number.
 
 Plain NFKC would turn 10² into 102 and 3½ into 31⁄2, so such characters are left for the grammars.
 Case and Chinese punctuation stay too: later steps judge capitals and split sentences by them.
@@ -17,7 +17,7 @@ _UNUSUAL = re.compile(f"[^ -~\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}]")
 _HAN = re.compile(f"[{HAN}]")
 
 # What Unicode's decompositions miss, or get wrong for speech.
-_BY_HAND = {
+_OVERRIDES = {
     **dict.fromkeys("’‘ʼ´′", "'"),
     **dict.fromkeys("‐‑‒–−﹣", "-"),
     **dict.fromkeys("〜∼", "~"),
@@ -51,29 +51,32 @@ def clean(line: str) -> str:
     """Return the line with its escapes decoded, its characters folded and its spaces tidied."""
     if "%" in line or "&" in line or "+" in line:
         line = decode_escapes(line)
-    return " ".join(_UNUSUAL.sub(_folded, line).split())
+    return " ".join(_UNUSUAL.sub(_fold_match, line).split())
 
 
-def _folded(found: re.Match[str]) -> str:
-    return _fold(found[0])
+def _fold_match(match: re.Match[str]) -> str:
+    return _fold(match[0])
 
 
 @cache
 def _fold(character: str) -> str:
+    """Return the plain equivalent of one character, which may be empty or several characters."""
     category = unicodedata.category(character)
-    if character in _BY_HAND:
-        return _BY_HAND[character]
+    if character in _OVERRIDES:
+        return _OVERRIDES[character]
     if category in ("Cf", "Mn", "Me"):
         return ""
     if category in ("Cc", "Cs"):
         return " "
     if category == "Nd":
         return str(unicodedata.digit(character))
-    plain = unicodedata.normalize("NFKC", character)
-    if category in ("No", "Nl") and not _HAN.search(plain):
+    compatible = unicodedata.normalize("NFKC", character)
+    if category in ("No", "Nl") and not _HAN.search(compatible):
         return character
-    if any(map(str.isdigit, plain)):  # such as ㋀, whose 1 must not join a number beside it
-        return f" {plain} "
-    bare = "".join(c for c in unicodedata.normalize("NFD", plain) if not unicodedata.combining(c))
-    bare = "".join(_BY_HAND.get(c, c) for c in bare)
-    return bare if bare.isascii() and category != "Sm" else plain
+    if any(map(str.isdigit, compatible)):  # such as ㋀, whose 1 must not join a number beside it
+        return f" {compatible} "
+    decomposed = unicodedata.normalize("NFD", compatible)
+    unaccented = "".join(
+        _OVERRIDES.get(part, part) for part in decomposed if not unicodedata.combining(part)
+    )
+    return unaccented if unaccented.isascii() and category != "Sm" else compatible

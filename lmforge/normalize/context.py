@@ -1,6 +1,6 @@
-"""What stands around a span: cue words, and the language being spoken.
+"""The context of a span: the cue words beside it, and the language being spoken.
 
-Every look goes a bounded distance, which keeps the time linear in a line's length.
+Every look-up goes a bounded distance, which keeps the time linear in a line's length.
 """
 
 import re
@@ -17,21 +17,28 @@ from lmforge.normalize.classes.patterns import any_of
 from lmforge.normalize.script import convert
 from lmforge.normalize.spans import ENGLISH, Span
 
-REACH = 12  # characters within which a topic counts
-LONGEST_CUE = 4  # Han characters
-LONGEST_WORD = 20  # letters
+MAX_TOPIC_DISTANCE = 12  # characters
+MAX_CUE_LENGTH = 4  # Han characters
+MAX_WORD_LENGTH = 20  # letters
 
 _HAN = re.compile(f"[{HAN}]")
 _WORD_AFTER = re.compile(r"°?[A-Za-z]{1,20}|°")
 _LATIN_WORD = re.compile(r"[A-Za-z]{2,}")
 _NO_CUES: frozenset[str] = frozenset()
+_ENGLISH_CUES = frozenset({"english", "month"})
 _SPACES = (" ", "+")  # some logs write + for a space
-_JOINING = {"to", "times", "divided", "plus", "less", "equals"}
+_JOINING_SYMBOLS = {"to", "times", "divided", "plus", "less", "equals"}
 _JOINING_WORDS = ("至", "到", "、")
 
 
 class Neighbour(NamedTuple):
-    """The word beside a span: a Latin word in lower case, a cue, or else one character."""
+    """The word on one side of a span.
+
+    Attributes:
+        word: A Latin word in lower case, the longest cue word, or else one character.
+        cues: The word's labels in grammars/lists/before.tsv or after.tsv.
+        spaced: Whether a space parts it from the span.
+    """
 
     word: str
     cues: frozenset[str]
@@ -39,19 +46,28 @@ class Neighbour(NamedTuple):
 
     @property
     def is_latin(self) -> bool:
+        """Whether the word is made of Latin letters."""
         return self.word.isascii() and self.word.isalpha()
 
     @property
     def is_glued_to_code(self) -> bool:
+        """Whether the word is Latin and touches the span, as the A of A21 does."""
         return self.is_latin and not self.spaced
 
     @property
     def is_han(self) -> bool:
+        """Whether the word starts with a Han character."""
         return _HAN.match(self.word) is not None
 
 
 class Line:
-    """A line that is being classified, with the spans found so far."""
+    """A line that is being classified, with the spans found so far.
+
+    Attributes:
+        spans: The spans to the left of the current position.
+        last_end: Where the last span that is not Han text ends.
+        last_kind: That span's class.
+    """
 
     def __init__(self, text: str, cues: "Cues") -> None:
         self.text = text
@@ -60,38 +76,43 @@ class Line:
         self.has_han = not text.isascii() and _HAN.search(text) is not None
         self.is_english = not self.has_han and _is_english(text)
         self.spans: list[Span] = []
-        self.last_end = 0  # of the last span that is not Han text
+        self.last_end = 0
         self.last_kind = ""
 
-    def character(self, at: int) -> str:
-        """A line break, off either end."""
-        return self.text[at : at + 1] or "\n"
+    def character(self, index: int) -> str:
+        """Return the character at an index, or a line break if that is outside the line."""
+        return self.text[index : index + 1] or "\n"
 
     def after(self, end: int) -> Neighbour:
+        """Return the word that follows a span which ends at `end`."""
         spaced = self.text[end : end + 1] in _SPACES
-        start = end + spaced
+        start = end + 1 if spaced else end
         latin = _WORD_AFTER.match(self.text, start)
-        ahead = latin[0].lower() if latin else self.text[start : start + LONGEST_CUE]
+        ahead = latin[0].lower() if latin else self.text[start : start + MAX_CUE_LENGTH]
         if not latin:
             while len(ahead) > 1 and ahead not in self.cues.after:
                 ahead = ahead[:-1]
         return Neighbour(ahead, self.cues.after.get(ahead, _NO_CUES), spaced)
 
     def before(self, start: int) -> Neighbour:
+        """Return the word that precedes a span which starts at `start`."""
         spaced = self.text[start - 1 : start] in _SPACES
-        end = start - spaced
-        behind = self.text[max(0, end - LONGEST_WORD) : end]
+        end = start - 1 if spaced else start
+        behind = self.text[max(0, end - MAX_WORD_LENGTH) : end]
         undotted = behind.removesuffix(".")
-        if word := undotted[len(undotted.rstrip(ascii_letters)) :].lower():
+        word = undotted[len(undotted.rstrip(ascii_letters)) :].lower()
+        if word:
             return Neighbour(word, self.cues.before.get(word, _NO_CUES), spaced)
-        behind = behind[-LONGEST_CUE:]
+        behind = behind[-MAX_CUE_LENGTH:]
         while len(behind) > 1 and behind not in self.cues.before:
             behind = behind[1:]
         return Neighbour(behind, self.cues.before.get(behind, _NO_CUES), spaced)
 
     def follows_letters(self, start: int) -> bool:
-        """Whether this is the tail of a code, as the 21 is in A21 and B-21."""
-        previous = self.character(start - 1 - (self.character(start - 1) == "-"))
+        """Return True if the number at `start` is the tail of a code, as in A21 and B-21."""
+        previous = self.character(start - 1)
+        if previous == "-":
+            previous = self.character(start - 2)
         return (
             previous.isascii()
             and previous.isalpha()
@@ -99,85 +120,97 @@ class Line:
         )
 
     def joined_to(self, start: int) -> str | None:
-        """The class of the number that a range or a sum joins to this one."""
+        """Return the class of the number that a range or sum joins to this one, or None."""
         if len(self.spans) < 2 or start - self.last_end > 2:
             return None
         left, link = self.spans[-2:]
-        is_link = link.text in _JOINING_WORDS or dict(link.fields).get("name") in _JOINING
+        is_link = link.text in _JOINING_WORDS or dict(link.fields).get("name") in _JOINING_SYMBOLS
         return left.kind if is_link and left.kind != "han" else None
 
     def mentions(self, topic: str, start: int, end: int) -> bool:
-        near = self.text[max(0, start - REACH) : end + REACH]
+        """Return True if a word of a topic in lists/topics.tsv is near `start:end`."""
+        near = self.text[max(0, start - MAX_TOPIC_DISTANCE) : end + MAX_TOPIC_DISTANCE]
         return self.cues.topics[topic].search(near.lower()) is not None
 
     def language(self, start: int, end: int) -> str:
-        """English in an English line, or inside an English phrase; otherwise the locale's."""
+        """Return the language in which to say the number at `start:end`.
+
+        It is English in an English line or inside an English phrase, and otherwise the locale's.
+        """
         if self.is_english:
             return ENGLISH
         if self.last_kind == "symbol" and self.joined_to(start):
             return self.spans[-1].language
         if not _LATIN_WORD.search(self.text, max(0, start - 4), end + 3):
             return self.locale.language
-        before, after = self.before(start), self.after(end)
-        if "brand" not in before.cues and (
-            (
-                before.is_latin
-                and before.cues & {"english", "month"}
-                and not (after.is_han and after.cues and not after.spaced)
-            )
-            or (after.cues & {"english", "month"} and after.spaced)
-            or (_is_english_word(before) and _is_english_word(after))
-        ):
-            return ENGLISH
-        return self.locale.language
+        before = self.before(start)
+        after = self.after(end)
+        if "brand" in before.cues:
+            return self.locale.language
+        has_chinese_unit = after.is_han and after.cues and not after.spaced
+        ends_phrase = before.is_latin and before.cues & _ENGLISH_CUES and not has_chinese_unit
+        starts_phrase = after.cues & _ENGLISH_CUES and after.spaced
+        is_inside_phrase = _is_english_word(before) and _is_english_word(after)
+        return ENGLISH if ends_phrase or starts_phrase or is_inside_phrase else self.locale.language
 
 
-# A pattern for the start of a span, and the function that classifies a match or declines it.
-# Any group in the pattern has a name.
+# A span rule: a pattern, and a function that returns the span for a match, or None to decline it.
+# Every group in the pattern must be named.
 Recogniser = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
 
 
 def _is_english(text: str) -> bool:
-    """Whether it has an English word: an acronym, brand or unit alone (DSE 2024) is not enough."""
-    words = [word for word in _LATIN_WORD.findall(text) if word.lower() not in _not_english()]
-    return any(map(_is_telling, words)) or sum(len(word) > 3 for word in words) > 1
+    """Return True if the text has an English word, and not just an acronym, brand or unit."""
+    words = [word for word in _LATIN_WORD.findall(text) if word.lower() not in _neutral_words()]
+    return any(map(_is_english_evidence, words)) or sum(len(word) > 3 for word in words) > 1
 
 
-def _is_telling(word: str) -> bool:
+def _is_english_evidence(word: str) -> bool:
+    """Return True if this word alone shows that a line is English."""
     if len(word) == 2:
         return word in word_sets("capitals")["word"]
     return (len(word) > 4 or not word.isupper()) and is_word(word.lower())
 
 
 def _is_english_word(neighbour: Neighbour) -> bool:
+    """Return True if the neighbour is a separate word that could be part of an English phrase."""
     word = neighbour.word
-    return neighbour.spaced and neighbour.is_latin and len(word) > 1 and word not in _not_english()
+    return (
+        neighbour.spaced and neighbour.is_latin and len(word) > 1 and word not in _neutral_words()
+    )
 
 
 @cache
-def _not_english() -> frozenset[str]:
+def _neutral_words() -> frozenset[str]:
+    """Return the Latin words that Chinese speech uses too: units, brands and acronyms."""
     marks = written_forms("units") | written_forms("currencies") | {"www", "com", "vs"}
     return (marks | word_sets("before")["brand"] | word_sets("capitals")["spelled"]) - {"in"}
 
 
 class Cues:
-    """The lists of cue words, in a locale's script as well as in their own."""
+    """The cue words of grammars/lists/, as they are listed and in a locale's script.
+
+    Attributes:
+        before: The labels of each word that may precede a number.
+        after: The labels of each word that may follow a number.
+        topics: For each topic, a pattern that finds its words.
+    """
 
     def __init__(self, locale: Locale) -> None:
         self.locale = locale
         self.before = self._labels_by_word("before")
         self.after = self._labels_by_word("after")
         self.topics = {
-            topic: re.compile(any_of(self._spellings(words)))
+            topic: re.compile(any_of(self._in_both_scripts(words)))
             for topic, words in word_sets("topics").items()
         }
 
-    def _spellings(self, words: frozenset[str]) -> set[str]:
+    def _in_both_scripts(self, words: frozenset[str]) -> set[str]:
         return {*words, *convert("，".join(sorted(words)), self.locale).split("，")}
 
     def _labels_by_word(self, side: str) -> dict[str, frozenset[str]]:
         labels: dict[str, frozenset[str]] = {}
         for label, words in word_sets(side).items():
-            for word in self._spellings(words):
+            for word in self._in_both_scripts(words):
                 labels[word] = labels.get(word, _NO_CUES) | {label}
         return labels

@@ -1,4 +1,4 @@
-"""Text in other languages, as told by its script."""
+"""Detection of text in other languages, by its script."""
 
 import re
 
@@ -17,4 +17,5 @@ _FOREIGN = regex.compile(
 
 
 def is_foreign(text: str) -> bool:
+    """Return True if the text has a word in a script other than Han or Latin."""
     return _UNUSUAL.search(text) is not None and _FOREIGN.search(text) is not None

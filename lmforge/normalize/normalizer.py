@@ -22,7 +22,13 @@ from lmforge.normalize.foreign import is_foreign
 from lmforge.normalize.personal import personal_data
 from lmforge.normalize.script import convert
 from lmforge.normalize.spans import Span
-from lmforge.normalize.verbalize import PATHS, Choice, combine, shares, transduce
+from lmforge.normalize.verbalize import (
+    MAX_SPAN_READINGS,
+    Choice,
+    combine,
+    reading_weights,
+    transduce,
+)
 
 MAX_LENGTH = 100_000  # characters in a record
 MAX_READINGS = 100
@@ -106,7 +112,7 @@ class Normalizer:
             readings = [Reading(parsed, 1.0)]
         else:
             choices = combine([self.say(span) for span in parsed], n)
-            readings = [Reading(text, weight) for text, weight in shares(choices).items()]
+            readings = [Reading(text, weight) for text, weight in reading_weights(choices).items()]
         if not readings[0].text:
             return _SILENT
         if keep_personal:
@@ -180,7 +186,9 @@ class Normalizer:
             case "letters":
                 return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
             case "url":
-                return combine([self.say(part) for part in host_parts(span, self.url_words)], PATHS)
+                return combine(
+                    [self.say(part) for part in host_parts(span, self.url_words)], MAX_SPAN_READINGS
+                )
             case "name" | "exception":
                 listed = alternatives(dict(span.fields)["spoken"])
                 if span.kind == "exception":

@@ -6,18 +6,22 @@ ENGLISH = "en"
 
 
 class Span(NamedTuple):
-    """All that is needed to say a piece of a line, so that its readings can be remembered."""
+    """A piece of a line with its semiotic class.
 
-    kind: str  # its class, such as money or letters
+    A span holds all that its verbalisation depends on, so it can be the key of a cache.
+    """
+
+    kind: str  # its semiotic class, such as money or letters
     text: str
     language: str
     fields: tuple[tuple[str, str], ...] = ()  # named parts, for the layout of the class's rule
 
 
 def span(kind: str, text: str, language: str, /, **fields: str) -> Span:
+    """Return a span of the class `kind`, with the named fields that its grammar reads."""
     return Span(kind, text, language, tuple(fields.items()))
 
 
 def symbol(text: str, name: str, language: str) -> Span:
-    """A symbol that is said aloud, by its name in grammars/lists/symbols.tsv."""
+    """Return a span for a symbol that is said aloud, by its name in grammars/lists/symbols.tsv."""
     return span("symbol", text, language, name=name)

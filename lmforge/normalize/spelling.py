@@ -1,4 +1,4 @@
-"""One spelling for each character, so that 裡 and 裏, or 説 and 說, share their counts.
+"""Character variants, merged so that 裡 and 裏, or 説 and 說, share their counts.
 
 The Traditional spelling is the one that Hong Kong people type, which is often not the one in the
 government's list of glyphs. Spellings that tell names apart (邨, 栢, 蔴) are not merged.
@@ -19,15 +19,22 @@ _RARE = "\U00020000-\U0003ffff"
 
 
 def settle(text: str, locale: Locale) -> str:
-    """The text with each character in its usual spelling. Its length does not change."""
-    usual, variant = _settler(locale.script)
+    """Return the text with each variant character in the locale's usual spelling.
+
+    The length of the text does not change.
+    """
+    usual, variant = _variant_table(locale.script)
     if not variant.search(text):
         return text
     return variant.sub(lambda match: usual[match[0]], text)
 
 
 def usual_spellings(script: str) -> dict[str, str]:
-    """Each variant, and the spelling that replaces it in this script."""
+    """Return a map from each variant character to the spelling that replaces it.
+
+    Args:
+        script: "traditional" or "simplified".
+    """
     usual: dict[str, str] = {}
     for line in (TABLES / "spellings.tsv").read_text(encoding="utf-8").splitlines():
         if not line.startswith("#"):
@@ -41,17 +48,19 @@ def usual_spellings(script: str) -> dict[str, str]:
 
 
 @cache
-def _settler(script: str) -> tuple[dict[str, str], re.Pattern[str]]:
+def _variant_table(script: str) -> tuple[dict[str, str], re.Pattern[str]]:
+    """Return a script's map of variants, and a pattern that finds them."""
     usual = usual_spellings(script)
     return usual, re.compile(one_of(usual))
 
 
 def one_of(characters: Iterable[str]) -> str:
-    """A pattern for any of these Han characters.
+    """Return a fast regular expression that matches any one of these Han characters.
 
-    `re` finds common ones in a bitmap, but tries those beyond U+FFFF one by one. So it is sent
-    through that list only at a character that is rare.
+    `re` looks characters up to U+FFFF up in a bitmap, but tries the rest one by one. The pattern
+    therefore consults the list of the rest only when it meets such a character.
     """
     listed = "".join(sorted(characters))
     common = "".join(char for char in listed if char <= _LAST_COMMON)
-    return f"[{common}{_RARE}](?<![{_RARE}](?<![{listed[len(common) :]}{_LAST_COMMON}]))"
+    rare = listed[len(common) :]
+    return f"[{common}{_RARE}](?<![{_RARE}](?<![{rare}{_LAST_COMMON}]))"

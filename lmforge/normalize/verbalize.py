@@ -1,4 +1,4 @@
-"""A span's readings are the best paths through its class's transducer. A line's combine them."""
+"""Verbalisation: a span's best paths through its class's transducer, and a line's n-best list."""
 
 import heapq
 import math
@@ -12,70 +12,91 @@ from lmforge.core.han import join_words
 from lmforge.grammars.compiled import grammar
 from lmforge.normalize.spans import Span
 
-PATHS = 8  # readings kept for each span, however many are asked for
-LONGEST_NUMBER = 64  # characters; no grammar has more to say of a longer one than its digits
+MAX_SPAN_READINGS = 8  # however many readings of the line are asked for
+MAX_NUMBER_LENGTH = 64  # characters; a longer number is read digit by digit
 
 
 class Choice(NamedTuple):
-    """A way to say something. Its cost is a natural log, and the usual way's is least."""
+    """One verbalisation of a span or a line.
+
+    Attributes:
+        cost: A negative natural logarithm of its relative weight. The usual reading costs least.
+        text: The spoken form.
+    """
 
     cost: float
     text: str
 
 
 def transduce(span: Span) -> list[Choice]:
-    """The span's readings, best first. If its grammar has none, its digits are read one by one."""
+    """Return a span's verbalisations by the grammar of its class and language, best first.
+
+    If the grammar does not accept the span, its digits are read one by one.
+    """
     rules = grammar(span.language)
-    if span.kind in rules and len(span.text) <= LONGEST_NUMBER:
-        transducer, layout = rules[span.kind]
-        if choices := _best_paths(layout.format(text=span.text, **dict(span.fields)), transducer):
+    if span.kind in rules and len(span.text) <= MAX_NUMBER_LENGTH:
+        rule = rules[span.kind]
+        grammar_input = rule.layout.format(text=span.text, **dict(span.fields))
+        choices = _best_paths(grammar_input, rule.transducer)
+        if choices:
             return choices
-    digit = {
-        d: _best_paths(d, rules["digits"].transducer)[0].text
-        for d in set(re.findall("[0-9]", span.text))
-    }
-    return [Choice(0.0, join_words([digit[c] for c in span.text if c in digit]))]
+    digits = re.findall("[0-9]", span.text)
+    names = {digit: _best_paths(digit, rules["digits"].transducer)[0].text for digit in set(digits)}
+    return [Choice(0.0, join_words([names[digit] for digit in digits]))]
 
 
 def _best_paths(text: str, transducer: pynini.Fst) -> list[Choice]:
+    """Return the transducer's best distinct outputs for the text, or none if it is rejected."""
     lattice = pynini.compose(pynini.escape(text), transducer)
     if lattice.start() == pynini.NO_STATE_ID:
         return []
-    paths = pynini.shortestpath(lattice, nshortest=2 * PATHS).paths()  # some may read the same
+    # Twice as many paths as needed, since some have the same output.
+    paths = pynini.shortestpath(lattice, nshortest=2 * MAX_SPAN_READINGS).paths()
     costs: dict[str, float] = {}
     while not paths.done():
-        spoken, cost = join_words(paths.ostring().split()), round(float(paths.weight()), 3)
+        spoken = join_words(paths.ostring().split())
+        cost = round(float(paths.weight()), 3)
         costs[spoken] = min(cost, costs.get(spoken, cost))
         paths.next()
-    return sorted(Choice(cost, spoken) for spoken, cost in costs.items())[:PATHS]
+    return sorted(Choice(cost, spoken) for spoken, cost in costs.items())[:MAX_SPAN_READINGS]
 
 
 def combine(parts: Sequence[Sequence[Choice]], n: int) -> list[Choice]:
-    """The n best ways to say the parts in turn, each of which has its choices best first."""
+    """Return the n best verbalisations of a sequence of spans, best first.
+
+    Args:
+        parts: For each span in turn, its verbalisations, best first.
+        n: The most verbalisations to return.
+
+    Returns:
+        Verbalisations of the whole, with costs relative to the best.
+    """
+    texts = [part[0].text for part in parts]
     if n == 1:
-        return [Choice(0.0, join_words([part[0].text for part in parts if part[0].text]))]
-    # The n best leave the usual reading only in the n - 1 parts where that costs least.
-    doubts = ((part[1].cost - part[0].cost, at) for at, part in enumerate(parts) if len(part) > 1)
-    places = sorted(at for _, at in heapq.nsmallest(n - 1, doubts))
-    beam: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
-    for at in places:
+        return [Choice(0.0, join_words([text for text in texts if text]))]
+    # The n best differ from the best only in the n - 1 parts whose second choice is closest.
+    margins = (
+        (part[1].cost - part[0].cost, index) for index, part in enumerate(parts) if len(part) > 1
+    )
+    varied = sorted(index for _, index in heapq.nsmallest(n - 1, margins))
+    beam: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]  # a cost, and a rank in each part
+    for index in varied:
         extended = (
-            (round(cost + choice.cost - parts[at][0].cost, 3), (*ranks, rank))
+            (round(cost + choice.cost - parts[index][0].cost, 3), (*ranks, rank))
             for cost, ranks in beam
-            for rank, choice in enumerate(parts[at])
+            for rank, choice in enumerate(parts[index])
         )
         beam = heapq.nsmallest(n, extended)
-    words = [part[0].text for part in parts]
     choices = []
     for cost, ranks in beam:
-        for at, rank in zip(places, ranks, strict=True):
-            words[at] = parts[at][rank].text
-        choices.append(Choice(cost, join_words([word for word in words if word])))
+        for index, rank in zip(varied, ranks, strict=True):
+            texts[index] = parts[index][rank].text
+        choices.append(Choice(cost, join_words([text for text in texts if text])))
     return choices
 
 
-def shares(choices: Sequence[Choice]) -> dict[str, float]:
-    """Weights that sum to one, by reading."""
+def reading_weights(choices: Sequence[Choice]) -> dict[str, float]:
+    """Return the weight of each distinct text among the choices. The weights sum to one."""
     total = sum(math.exp(-choice.cost) for choice in choices)
     weights: dict[str, float] = {}
     for cost, text in choices:

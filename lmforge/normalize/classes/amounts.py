@@ -1,4 +1,4 @@
-"""Amounts that carry their own marks: $20, 5%, 2kg, 1/3, 10², 2:1, 21st."""
+"""Span rules for amounts that carry their own marks: $20, 5%, 2kg, 1/3, 10², 2:1, 21st."""
 
 import re
 import unicodedata
@@ -14,103 +14,115 @@ _SCALE = rf"(?: ?(?P<scale>{any_of(written_forms('scales'))})(?![a-z]))?"
 _CURRENCY = rf"(?P<currency>{any_of(c for c in written_forms('currencies') if not is_han(c))})"
 _UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(written_forms('units'))})(?:(?![a-z])|(?=x\d))"
 _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
-_GOALS = r"[1-9]\d{0,2}|0"
+_POINTS = r"[1-9]\d{0,2}|0"
 
 _MEMORY_SIZES = {"16", "32", "64", "128", "256", "512"}
 
 
-def _money(found: re.Match[str], line: Line) -> Span | None:
-    fields = {"scale": ""} | {name: value.lower() for name, value in found.groupdict("").items()}
-    if found.start("currency") == found.start():
-        if found[0][0].isalpha() and line.before(found.start()).is_glued_to_code:
+def _money(match: re.Match[str], line: Line) -> Span | None:
+    """Classify an amount with a currency before or after it."""
+    fields = {"scale": ""} | {name: value.lower() for name, value in match.groupdict("").items()}
+    if match.start("currency") == match.start():
+        if match[0][0].isalpha() and line.before(match.start()).is_glued_to_code:
             return None
-        if "money" in line.after(found.end()).cues and not found[0][0].isalpha():
-            return Span("silent", found["currency"], ENGLISH)  # $20蚊 names its currency once
-    if found["currency"] == "¥" and "yuan" in line.before(found.start()).cues:
+        if "money" in line.after(match.end()).cues and not match[0][0].isalpha():
+            return Span("silent", match["currency"], ENGLISH)  # $20蚊 names its currency once
+    if match["currency"] == "¥" and "yuan" in line.before(match.start()).cues:
         fields["currency"] = "元"
     language = ENGLISH if line.is_english else line.locale.language
-    return span("money", found[0], language, **fields)
+    return span("money", match[0], language, **fields)
 
 
-def _percent(found: re.Match[str], line: Line) -> Span:
-    return span("percent", found[0], line.language(*found.span()), **found.groupdict())
+def _percent(match: re.Match[str], line: Line) -> Span:
+    """Classify a percentage, or a range of them."""
+    return span("percent", match[0], line.language(*match.span()), **match.groupdict())
 
 
-def _measure(found: re.Match[str], line: Line) -> Span | None:
-    amount, unit = found["amount"], found["unit"]
-    if line.follows_letters(found.start()) and line.last_kind != "symbol":
+def _measure(match: re.Match[str], line: Line) -> Span | None:
+    """Classify an amount with a unit, unless the letters are part of a name or a code."""
+    amount = match["amount"]
+    unit = match["unit"]
+    if line.follows_letters(match.start()) and line.last_kind != "symbol":
         return None  # the tail of a code, as in NB-4L
-    is_many = line.character(found.end()) == "+" or line.mentions("money", *found.span())
-    if unit.lower() in ("m", "w") and is_many and not line.is_english:  # 月薪2w
-        return span("scaled", found[0], line.locale.language, amount=amount, scale=unit.lower())
+    is_scaled = line.character(match.end()) == "+" or line.mentions("money", *match.span())
+    if unit.lower() in ("m", "w") and is_scaled and not line.is_english:  # 月薪2w
+        return span("scaled", match[0], line.locale.language, amount=amount, scale=unit.lower())
     if unit == "'":  # 5'8"
-        is_unit = len(amount) == 1 and line.character(found.end()).isdigit()
+        is_unit = len(amount) == 1 and line.character(match.end()).isdigit()
     elif unit in ('"', "”", "''"):
-        is_unit = _is_inches(found, line)
+        is_unit = _is_inches(match, line)
     elif unit.isascii() and (len(unit) == 1 or unit.lower() == "in"):
-        is_unit = _is_short_unit(found, line)
+        is_unit = _is_short_unit(match, line)
     else:
         is_unit = True
     if not is_unit:
         return None
-    language = line.language(*found.span())
-    return span("measure", found[0], language, amount=amount, unit=unit.lower())
+    language = line.language(*match.span())
+    return span("measure", match[0], language, amount=amount, unit=unit.lower())
 
 
-def _is_inches(found: re.Match[str], line: Line) -> bool:
-    """Not the end of a quotation."""
-    earlier = line.text[max(0, found.start() - 60) : found.start()]
-    opened = len(re.findall(r'(?<!\d)"', earlier)) + earlier.count("“") - earlier.count("”")
-    return not (opened % 2 or found["gap"]) and len(found["amount"]) <= 5
+def _is_inches(match: re.Match[str], line: Line) -> bool:
+    """Return True if a quotation mark after a number means inches, and closes no quotation."""
+    earlier = line.text[max(0, match.start() - 60) : match.start()]
+    open_quotes = len(re.findall(r'(?<!\d)"', earlier)) + earlier.count("“") - earlier.count("”")
+    return not (open_quotes % 2 or match["gap"]) and len(match["amount"]) <= 5
 
 
-def _is_short_unit(found: re.Match[str], line: Line) -> bool:
-    """One letter is as often part of a name: 5G, 3M, 128g, iPhone 5v."""
-    amount, unit = found["amount"], found["unit"]
-    if found["gap"] or unit in "MHG" or line.character(found.end()).isdigit():
+def _is_short_unit(match: re.Match[str], line: Line) -> bool:
+    """Return True if a letter after a number is a unit, and not part of a name: 5G, 3M, 128g."""
+    amount = match["amount"]
+    unit = match["unit"]
+    if match["gap"] or unit in "MHG" or line.character(match.end()).isdigit():
         return False
-    if unit == "g" and (amount in _MEMORY_SIZES or line.mentions("network", *found.span())):
+    if unit == "g" and (amount in _MEMORY_SIZES or line.mentions("network", *match.span())):
         return False
-    is_network = unit == "g" and amount in ("4", "5") and not line.mentions("food", *found.span())
-    return not (is_network or "brand" in line.before(found.start()).cues)
+    is_network = unit == "g" and amount in ("4", "5") and not line.mentions("food", *match.span())
+    return not (is_network or "brand" in line.before(match.start()).cues)
 
 
-def _fraction(found: re.Match[str], line: Line) -> Span | None:
-    numerator, denominator = re.split("[/⁄]", unicodedata.normalize("NFKC", found["fraction"]))
-    top, bottom = int(numerator), int(denominator)
+def _fraction(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a proper fraction, with or without a whole number before it."""
+    numerator, denominator = re.split("[/⁄]", unicodedata.normalize("NFKC", match["fraction"]))
+    top = int(numerator)
+    bottom = int(denominator)
     if top >= bottom or (top > 9 and bottom % 10 and bottom % 16):  # 23/24 and 40/44 are lists
         return None
-    fields = {"whole": found["whole"] or "", "numerator": numerator, "denominator": denominator}
-    return span("fraction", found[0], line.language(*found.span()), **fields)
+    fields = {"whole": match["whole"] or "", "numerator": numerator, "denominator": denominator}
+    return span("fraction", match[0], line.language(*match.span()), **fields)
 
 
-def _power(found: re.Match[str], line: Line) -> Span:
-    exponent = unicodedata.normalize("NFKC", found["exponent"]).lstrip("^").replace("−", "-")
-    language = line.language(*found.span())
-    return span("power", found[0], language, base=found["base"], exponent=exponent)
+def _power(match: re.Match[str], line: Line) -> Span:
+    """Classify a number with an exponent: 10² or 10^2."""
+    exponent = unicodedata.normalize("NFKC", match["exponent"]).lstrip("^").replace("−", "-")
+    language = line.language(*match.span())
+    return span("power", match[0], language, base=match["base"], exponent=exponent)
 
 
-def _ratio(found: re.Match[str], line: Line) -> Span:
-    return span("score", found[0], line.language(*found.span()), **found.groupdict())
+def _ratio(match: re.Match[str], line: Line) -> Span:
+    """Classify two numbers as a ratio or a score, which are said alike."""
+    return span("score", match[0], line.language(*match.span()), **match.groupdict())
 
 
-def _score(found: re.Match[str], line: Line) -> Span | None:
-    """2-1 is a score if it cannot be a range, or if the line is about a match."""
-    first, second = found["first"], found["second"]
-    before, after = line.before(found.start()), line.after(found.end())
+def _score(match: re.Match[str], line: Line) -> Span | None:
+    """Classify 2-1 as a score if it cannot be a range, or if the line is about a match."""
+    first = match["first"]
+    second = match["second"]
+    before = line.before(match.start())
+    after = line.after(match.end())
     if before.word == "-" or before.is_glued_to_code or after.is_glued_to_code:
         return None
     if after.cues & {"classifier", "label"} and "result" not in after.cues:
         return None
     between_teams = before.is_han and after.is_han and before.spaced and after.spaced
     is_falling = len(first) == len(second) == 1 and (first >= second or first == "0")
-    if is_falling or (between_teams and len(first) == 1) or line.mentions("score", *found.span()):
-        return _ratio(found, line)
+    if is_falling or (between_teams and len(first) == 1) or line.mentions("score", *match.span()):
+        return _ratio(match, line)
     return None
 
 
-def _english_ordinal(found: re.Match[str], line: Line) -> Span:
-    return span("ordinal", found[0], ENGLISH, number=found["number"])
+def _english_ordinal(match: re.Match[str], line: Line) -> Span:
+    """Classify an ordinal with an English suffix: 21st."""
+    return span("ordinal", match[0], ENGLISH, number=match["number"])
 
 
 PRICE: Recogniser = (pattern(rf"{_CURRENCY} ?{_AMOUNT}{_SCALE}"), _money)
@@ -127,5 +139,5 @@ AMOUNTS: list[Recogniser] = [
     (pattern(r"(?P<number>\d+)(?:st|nd|rd|th)(?![a-z])"), _english_ordinal),
     (pattern(_AMOUNT + _UNIT), _measure),
     (pattern(r"(?P<first>\d{1,3}(?:\.\d+)?) ?[:：] ?(?P<second>\d+(?:\.\d+)?)"), _ratio),
-    (pattern(rf"(?P<first>{_GOALS}) ?- ?(?P<second>{_GOALS})(?![-.]?\d| ?=)"), _score),
+    (pattern(rf"(?P<first>{_POINTS}) ?- ?(?P<second>{_POINTS})(?![-.]?\d| ?=)"), _score),
 ]

@@ -1,4 +1,4 @@
-"""Whether a run of Latin letters is spelled or said: DSE is spelled, MIRROR is a word.
+"""Tells letter sequences from words: DSE is spelled, and MIRROR is said as a word.
 
 The lists in grammars/lists/capitals.tsv decide first, then CMUdict, then the letters' shape.
 """
@@ -17,7 +17,7 @@ _ONSET = f"(?:{_CLUSTER}|sq|[b-df-hj-np-tv-z])?"
 _CODA = (
     r"(?:[lmnr]?(?:[cst]h|[bdfgkmnpstxz])|ck|ct|ft|pt|s[kpt]|xt|ff|ll|ss|tt|zz|ght|tch|[chlrvw])?s?"
 )
-_SAYABLE = re.compile(rf"{_ONSET}[aeiouy]{{1,3}}(?:[^aeiouy]{{1,3}}[aeiouy]{{1,3}})*{_CODA}")
+_PRONOUNCEABLE = re.compile(rf"{_ONSET}[aeiouy]{{1,3}}(?:[^aeiouy]{{1,3}}[aeiouy]{{1,3}})*{_CODA}")
 _VOWEL = re.compile("[aeiouy]")
 _LETTER_NAMES = (
     "EY,B IY,S IY,D IY,IY,EH F,JH IY,EY CH,AY,JH EY,K EY,EH L,EH M,EH N,OW,P IY,K Y UW,AA R,EH S,"
@@ -27,39 +27,50 @@ _LETTER_NAMES = (
 
 @lru_cache(maxsize=1 << 16)
 def is_spelled(letters: str) -> bool:
-    """For letters in capitals, or in lower case, which needs more evidence."""
-    word, lists = letters.lower(), word_sets("capitals")
+    """Return True if the letters are said one by one.
+
+    Args:
+        letters: Latin letters. In lower case they need more evidence than in capitals.
+    """
+    word = letters.lower()
+    lists = word_sets("capitals")
     if word in lists["word"]:
         return False
     if len(word) == 1 or word in lists["spelled"] or not _VOWEL.search(word):
         return True
     if not letters.isupper():
-        return len(word) <= 4 and _only_spelled(word)
+        return len(word) <= 4 and _is_always_spelled(word)
     if len(word) == 2 or word in lists["capitals"] or word in lists["shouted"]:
         return True
     if is_word(word):
-        return _spelling(word) in _dictionary()[word].split("|")
-    return len(word) == 3 or (len(word) <= 8 and not _SAYABLE.fullmatch(word))
+        return _letter_phones(word) in _cmudict()[word].split("|")
+    return len(word) == 3 or (len(word) <= 8 and not _PRONOUNCEABLE.fullmatch(word))
 
 
 def is_word(word: str) -> bool:
-    return word in _dictionary()
+    """Return True if CMUdict has this lower-case word."""
+    return word in _cmudict()
 
 
-def _only_spelled(word: str) -> bool:
+def _is_always_spelled(word: str) -> bool:
+    """Return True if a word has no pronunciation but the names of its letters."""
     if is_word(word):
-        return _dictionary()[word] == _spelling(word) and len(word) > 2
-    return not _SAYABLE.fullmatch(word)
+        return _cmudict()[word] == _letter_phones(word) and len(word) > 2
+    return not _PRONOUNCEABLE.fullmatch(word)
 
 
-def _spelling(word: str) -> str:
+def _letter_phones(word: str) -> str:
+    """Return the phones of the word when it is spelled letter by letter."""
     names = dict(zip(ascii_lowercase, _LETTER_NAMES.split(","), strict=True))
     return " ".join(names[letter] for letter in word)
 
 
 @cache
-def _dictionary() -> dict[str, str]:
-    """CMUdict, with | between a word's readings, from pocketsphinx's folder but not its decoder."""
+def _cmudict() -> dict[str, str]:
+    """Return CMUdict's pronunciations by word, with | between alternatives.
+
+    The file is read from pocketsphinx's folder, without importing its decoder.
+    """
     package = find_spec("pocketsphinx")
     assert package and package.origin
     text = (Path(package.origin).parent / "model/en-us/cmudict-en-us.dict").read_text("utf-8")

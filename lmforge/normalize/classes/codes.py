@@ -1,4 +1,4 @@
-"""Numbers that name something, and show it in their shape: 2345 6789, 0005.HK, 16.3.1, 12/F."""
+"""Span rules for identifiers with a shape of their own: 2345 6789, 0005.HK, 16.3.1, 12/F."""
 
 import re
 
@@ -16,33 +16,38 @@ _PHONE = "|".join(
 )
 
 
-def _phone(found: re.Match[str], line: Line) -> Span | None:
-    is_years = re.fullmatch(r"20\d\d[ -]20\d\d", found[0])
-    is_range = re.fullmatch(r"\d\d00[ -]\d\d00", found[0]) and found[0][:4] < found[0][5:]
-    is_amount = is_range or "amount" in line.after(found.end()).cues
-    if is_years or (is_amount and not line.mentions("phone", *found.span())):
+def _phone(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a grouped phone number, unless it is two years or a range of amounts."""
+    is_years = re.fullmatch(r"20\d\d[ -]20\d\d", match[0])
+    is_range = re.fullmatch(r"\d\d00[ -]\d\d00", match[0]) and match[0][:4] < match[0][5:]
+    is_amount = is_range or "amount" in line.after(match.end()).cues
+    if is_years or (is_amount and not line.mentions("phone", *match.span())):
         return None
-    return Span("phone", found[0], line.language(*found.span()))
+    return Span("phone", match[0], line.language(*match.span()))
 
 
-def _stock(found: re.Match[str], line: Line) -> Span:
-    return Span("stock", found[0], line.locale.language)
+def _stock(match: re.Match[str], line: Line) -> Span:
+    """Classify the number of a stock code such as 0005.HK."""
+    return Span("stock", match[0], line.locale.language)
 
 
-def _exchange(found: re.Match[str], line: Line) -> Span | None:
+def _exchange(match: re.Match[str], line: Line) -> Span | None:
+    """Classify the dot between a stock code and its exchange."""
     return symbol(".", "dot", line.locale.language) if line.last_kind == "stock" else None
 
 
-def _version(found: re.Match[str], line: Line) -> Span:
-    return Span("version", found[0], line.language(*found.span()))
+def _version(match: re.Match[str], line: Line) -> Span:
+    """Classify a version number with several dots."""
+    return Span("version", match[0], line.language(*match.span()))
 
 
-def _floor(found: re.Match[str], line: Line) -> Span | None:
-    if line.follows_letters(found.start()) or line.character(found.start() - 1) == "第":
+def _floor(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a floor such as 12/F, G/F or 3F, unless it is part of a code."""
+    if line.follows_letters(match.start()) or line.character(match.start() - 1) == "第":
         return None
-    if "/" not in found[0] and (not line.has_han or line.before(found.start()).is_latin):
+    if "/" not in match[0] and (not line.has_han or line.before(match.start()).is_latin):
         return None
-    return span("floor", found[0], line.language(*found.span()), level=found["level"].lower())
+    return span("floor", match[0], line.language(*match.span()), level=match["level"].lower())
 
 
 PHONE: Recogniser = (pattern(rf"(?:{_PHONE})(?![-.]?\d)"), _phone)

@@ -1,4 +1,4 @@
-"""Dates and times: 25/12/2024, 2024-10-01, 25/12, 3:30pm, 1980s."""
+"""Span rules for dates and times: 25/12/2024, 2024-10-01, 25/12, 3:30pm, 1980s."""
 
 import re
 
@@ -16,57 +16,66 @@ _HALF = r"(?: ?(?P<half>[ap])\.?m(?![a-z]))"
 _USUAL_DENOMINATORS = {2, 3, 4, 5, 6, 7, 8, 9, 10, 16}
 
 
-def _date(found: re.Match[str], line: Line) -> Span:
-    fields = {name: found.groupdict().get(name, "") for name in ("year", "month", "day")}
-    return span("date", found[0], line.language(*found.span()), **fields)
+def _date(match: re.Match[str], line: Line) -> Span:
+    """Classify a date whose pattern has named its year, month and day."""
+    fields = {name: match.groupdict().get(name, "") for name in ("year", "month", "day")}
+    return span("date", match[0], line.language(*match.span()), **fields)
 
 
-def _packed_date(found: re.Match[str], line: Line) -> Span | None:
-    """20241225, which starts like a landline."""
-    is_code = line.follows_letters(found.start()) or line.mentions("phone", *found.span())
-    return None if is_code else _date(found, line)
+def _packed_date(match: re.Match[str], line: Line) -> Span | None:
+    """Classify 20241225 as a date, unless the context makes it a landline or a code."""
+    is_code = line.follows_letters(match.start()) or line.mentions("phone", *match.span())
+    return None if is_code else _date(match, line)
 
 
-def _day_and_month(found: re.Match[str], line: Line) -> Span | None:
-    """25/12 is a date. 1/3 is a fraction, unless the line is about days."""
-    first, second = found["first"], found["second"]
-    a, b = int(first), int(second)
-    after, language = line.after(found.end()), line.language(*found.span())
-    if min(a, b) > 12 or ("classifier" in after.cues and not after.spaced):
+def _day_and_month(match: re.Match[str], line: Line) -> Span | None:
+    """Classify 25/12 as a date. 1/3 is left for a fraction, unless the line is about days."""
+    first = match["first"]
+    second = match["second"]
+    left = int(first)
+    right = int(second)
+    after = line.after(match.end())
+    language = line.language(*match.span())
+    if min(left, right) > 12 or ("classifier" in after.cues and not after.spaced):
         return None
-    is_dated = line.joined_to(found.start()) == "date" or line.mentions("date", *found.span())
-    if not (is_dated or "0" in (first[0], second[0]) or found[0][-1] in "日號号"):
-        if "event" in after.cues and language != ENGLISH and a <= 12:
-            return Span("event", found[0], language)
-        if a == b in (5, 10) or (a < b and (b in _USUAL_DENOMINATORS or line.is_english)):
+    is_dated = line.joined_to(match.start()) == "date" or line.mentions("date", *match.span())
+    is_padded = first.startswith("0") or second.startswith("0")
+    if not (is_dated or is_padded or match[0][-1] in "日號号"):
+        if "event" in after.cues and language != ENGLISH and left <= 12:
+            return Span("event", match[0], language)
+        is_full_marks = left == right and right in (5, 10)
+        is_fraction = left < right and (right in _USUAL_DENOMINATORS or line.is_english)
+        if is_full_marks or is_fraction:
             return None
-    if max(a, b) <= 12:  # each language has its own order
-        return span("day_and_month", found[0], language, first=first, second=second)
+    if max(left, right) <= 12:  # each language has its own order
+        return span("day_and_month", match[0], language, first=first, second=second)
     month, day = sorted((first, second), key=int)
-    return span("date", found[0], language, year="", month=month, day=day)
+    return span("date", match[0], language, year="", month=month, day=day)
 
 
-def _time(found: re.Match[str], line: Line) -> Span | None:
-    half = found["half"].lower() + "m" if found["half"] else ""
-    is_padded = found["clock"].startswith("0") or found["clock"][-2:] in ("00", "30")
-    if not (half or is_padded) and line.mentions("score", *found.span()):
+def _time(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a time of day, unless the line is about a match and it could be a score."""
+    half = match["half"].lower() + "m" if match["half"] else ""
+    is_padded = match["clock"].startswith("0") or match["clock"][-2:] in ("00", "30")
+    if not (half or is_padded) and line.mentions("score", *match.span()):
         return None
-    if "day_part" in line.before(found.start()).cues:
+    if "day_part" in line.before(match.start()).cues:
         half = ""
-    clock = re.sub("[.：]", ":", found["clock"])
-    return span("time", found[0], line.language(*found.span()), clock=clock, half=half)
+    clock = re.sub("[.：]", ":", match["clock"])
+    return span("time", match[0], line.language(*match.span()), clock=clock, half=half)
 
 
-def _first_hour(found: re.Match[str], line: Line) -> Span:
-    """The 6 of 6-8pm."""
-    return span("time", found[0], line.language(*found.span()), clock=found[0], half="")
+def _first_hour(match: re.Match[str], line: Line) -> Span:
+    """Classify the start of a range of hours, such as the 6 of 6-8pm."""
+    return span("time", match[0], line.language(*match.span()), clock=match[0], half="")
 
 
-def _decade(found: re.Match[str], line: Line) -> Span | None:
-    before = line.before(found.start())
+def _decade(match: re.Match[str], line: Line) -> Span | None:
+    """Classify an English decade such as 1980s, unless it is a model's name."""
+    before = line.before(match.start())
     if "brand" in before.cues or (before.is_latin and not before.spaced):
         return None
-    return span("decade", found[0], ENGLISH, number=found["number"])
+    return span("decade", match[0], ENGLISH, number=match["number"])
 
 
 DATES: list[Recogniser] = [

@@ -1,4 +1,4 @@
-"""Forms whose readings are listed, as a user's exceptions or in grammars/lists/names.tsv."""
+"""Forms whose readings are listed: the user's exceptions, and grammars/lists/names.tsv."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,11 +11,18 @@ from lmforge.normalize.spans import ENGLISH, Span, span
 
 
 class Names:
-    """Finds the longest listed form at a place in a line, in any case, and never inside a word."""
+    """A dictionary of written forms and their readings, for longest-match look-up in a line.
+
+    Attributes:
+        kind: The class of the spans that it finds.
+        readings: For each form in lower case, its readings with | between them.
+        lengths: For the first two characters of a form, the lengths to try, longest first.
+        initials: The characters at which a form may start, in both cases.
+    """
 
     def __init__(self, kind: str, readings: Mapping[str, str]) -> None:
         self.kind = kind
-        self.readings = readings  # by lower-case form, as a cell of alternatives
+        self.readings = readings
         lengths: dict[str, set[int]] = defaultdict(set)
         for written in readings:
             lengths[written[:2]] |= {len(written), 1}
@@ -23,8 +30,9 @@ class Names:
         self.initials = {case(written[0])[0] for written in readings for case in (str, str.upper)}
 
     def match(self, line: Line, start: int) -> Span | None:
-        opening = line.text[start : start + 2].lower()
-        for length in self.lengths.get(opening) or self.lengths.get(opening[:1], []):
+        """Return the longest form at `start`, in any case and not inside a word, or None."""
+        prefix = line.text[start : start + 2].lower()
+        for length in self.lengths.get(prefix) or self.lengths.get(prefix[:1], []):
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
             if spoken is not None and _stands_alone(line, start, start + len(text)):
@@ -33,24 +41,31 @@ class Names:
 
 
 def _stands_alone(line: Line, start: int, end: int) -> bool:
-    def runs_on(inner: str, outer: str, beyond: str) -> bool:
+    """Return True unless the text at `start:end` is part of a longer Latin word or number."""
+
+    def runs_on(edge: int, step: int) -> bool:
+        inner = line.character(edge)
+        outer = line.character(edge + step)
         if inner.isdigit():
-            return outer.isdigit() or (outer in ".,:/-" and beyond.isdigit())
+            return outer.isdigit() or (
+                outer in ".,:/-" and line.character(edge + 2 * step).isdigit()
+            )
         return (inner + outer).isascii() and (inner + outer).isalpha()
 
-    at = line.character
-    return not (
-        runs_on(at(start), at(start - 1), at(start - 2))
-        or runs_on(at(end - 1), at(end), at(end + 1))
-    )
+    return not (runs_on(start, -1) or runs_on(end - 1, 1))
 
 
 def listed_name(line: Line, start: int) -> Span | None:
-    """A name of the shipped list, unless it is part of something else: 7-11月, 4km, DR650."""
-    names = _shipped(ENGLISH if line.is_english else line.locale.language)
-    if line.text[start] not in names.initials or not (name := names.match(line, start)):
+    """Return the built-in name at `start`, or None if there is none or it is part of more.
+
+    7-11月, 4km and DR650 are not the names 7-11, 4k and Dr.
+    """
+    names = _builtin_names(ENGLISH if line.is_english else line.locale.language)
+    name = names.match(line, start) if line.text[start] in names.initials else None
+    if not name:
         return None
-    end, previous = start + len(name.text), line.character(start - 1)
+    end = start + len(name.text)
+    previous = line.character(start - 1)
     after = line.after(end)
     is_counted = name.text[-1].isdigit() and after.cues & {"classifier", "label"}
     ends_a_code = (
@@ -64,26 +79,43 @@ def listed_name(line: Line, start: int) -> Span | None:
 
 
 @cache
-def _shipped(language: str) -> Names:
+def _builtin_names(language: str) -> Names:
+    """Return the names of grammars/lists/names.tsv, with their readings in one language."""
     readings = {}
     for row in rows("names"):
         written, *cells = row.values()
-        own = list(row).index(language)
-        readings.update(dict.fromkeys(written.split(), next(filter(None, reversed(cells[:own])))))
+        column = list(row).index(language)
+        # An empty cell takes the reading to its left.
+        spoken = [cell for cell in cells[:column] if cell][-1]
+        readings.update(dict.fromkeys(written.split(), spoken))
     return Names("name", readings)
 
 
 def parse_exceptions(
     table: Iterable[tuple[int, list[str]]], name: str
 ) -> tuple[tuple[str, str], ...]:
-    """Numbered rows of a written form and how it is said. A header may name those columns."""
-    body = [(n, [cell.strip() for cell in row]) for n, row in table if not row[0].startswith("# ")]
+    """Return the pairs of written and spoken forms in a user's table of exceptions.
+
+    Args:
+        table: Each row's line number and cells. A row has two cells, unless a header names the
+            columns `written` and `spoken`. Rows that start with "# " are comments.
+        name: The file's name, for error messages.
+
+    Raises:
+        UserError: If a row lacks either form, or has more cells and no header.
+    """
+    body = [
+        (number, [cell.strip() for cell in row])
+        for number, row in table
+        if not row[0].startswith("# ")
+    ]
     for index, (_, row) in enumerate(body):
         header = [cell.lower() for cell in row]
         if "written" in header and "spoken" in header:
-            columns = header.index("written"), header.index("spoken")
+            columns = (header.index("written"), header.index("spoken"))
             body = [
-                (n, [cells[c] for c in columns if c < len(cells)]) for n, cells in body[index + 1 :]
+                (number, [cells[column] for column in columns if column < len(cells)])
+                for number, cells in body[index + 1 :]
             ]
             break
     for number, cells in body:
@@ -93,8 +125,13 @@ def parse_exceptions(
 
 
 def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:
-    """A form that is given several times has several readings, the first being the usual one."""
+    """Return the dictionary of a user's exceptions.
+
+    Args:
+        exceptions: Pairs of a written and a spoken form. A form that is given several times has
+            several readings, of which the first is the usual one.
+    """
     readings: dict[str, list[str]] = defaultdict(list)
     for written, spoken in exceptions:
         readings[written.lower()].append(spoken)
-    return Names("exception", {written: "|".join(all_) for written, all_ in readings.items()})
+    return Names("exception", {written: "|".join(spoken) for written, spoken in readings.items()})

@@ -1,4 +1,4 @@
-"""Bare numbers, whose class shows only in the words around them: 2個, 第2, 968巴士, 2024."""
+"""The span rule for bare numbers, whose class shows only in their context: 2個, 第2, 968巴士."""
 
 import re
 from typing import NamedTuple
@@ -9,15 +9,20 @@ from lmforge.normalize.spans import ENGLISH, Span, span
 
 _YEAR = re.compile(r"1[89]\d\d|20\d\d")
 _ROUND = re.compile(r"[1-9]\d*00|[1-9]50")
-# The far end of a range or a list, whose classifier serves this number too: 2至3個.
-_FAR_END = re.compile(rf" ?(?P<mark>[-~至到或、/]) ?(?P<number>{NUMBER})")
+# The other end of a range or a list, whose classifier serves this number too: 2至3個.
+_RANGE_END = re.compile(rf" ?(?P<mark>[-~至到或、/]) ?(?P<number>{NUMBER})")
 _OPERATOR_AFTER = re.compile(r" ?[×*=÷xX] ?\d|\+\d{1,3}(?!\d)")
 _LETTERS = re.compile(r"[A-Za-z]{1,2}(?![A-Za-z])")
 _AIRLINE = re.compile(r"(?<![A-Za-z0-9])(?:CX|UO|HX|KA|CA|MU|CZ|MH|CI|BR|JL|NH|SQ|BA|UA|EK|QF) ?$")
 
 
 class Number(NamedTuple):
-    """A number in its place."""
+    """A bare number with its context.
+
+    Attributes:
+        after: The word after the number or, if it opens a range or a list, after the other end.
+        is_amount: Whether it is an end of a range, or is being added or multiplied.
+    """
 
     text: str
     start: int
@@ -25,32 +30,41 @@ class Number(NamedTuple):
     line: Line
     before: Neighbour
     after: Neighbour
-    is_amount: bool  # it is the end of a range, or is being added or multiplied
+    is_amount: bool
 
     def near(self, topic: str) -> bool:
+        """Return True if a word of the topic is within a dozen characters."""
         return self.line.mentions(topic, self.start, self.end)
 
     def beside(self, cue: str) -> bool:
+        """Return True if the word on either side has this cue label."""
         return cue in self.before.cues or cue in self.after.cues
 
 
-def _number(found: re.Match[str], line: Line) -> Span:
-    number = _in_place(found, line)
-    if name := _in_a_name(number):
+def _number(match: re.Match[str], line: Line) -> Span:
+    """Classify a bare number. This rule never declines."""
+    number = _with_context(match, line)
+    if name := _alphanumeric_span(number):
         return name
-    language = line.language(*found.span())
-    kind = _english_kind(number) if language == ENGLISH else _chinese_kind(number)
+    language = line.language(*match.span())
+    kind = _english_class(number) if language == ENGLISH else _chinese_class(number)
     return span(kind, number.text, language, number=number.text)
 
 
-def _in_place(found: re.Match[str], line: Line) -> Number:
-    text, (start, end) = found[0], found.span()
-    before, after = line.before(start), line.after(end)
+def _with_context(match: re.Match[str], line: Line) -> Number:
+    """Return the matched number with the neighbours that bear on its class."""
+    text = match[0]
+    start, end = match.span()
+    before = line.before(start)
+    after = line.after(end)
     is_amount = line.joined_to(start) is not None or bool(_OPERATOR_AFTER.match(line.text, end))
-    far = _FAR_END.match(line.text, end, end + 30)
-    if far and (far["mark"] != "-" or (len(text), text) < (len(far["number"]), far["number"])):
-        after = line.after(far.end())
-        is_amount |= far["mark"] in "-~至到" and not line.follows_letters(start)
+    range_end = _RANGE_END.match(line.text, end, end + 30)
+    if range_end and (
+        range_end["mark"] != "-"
+        or (len(text), text) < (len(range_end["number"]), range_end["number"])
+    ):
+        after = line.after(range_end.end())
+        is_amount |= range_end["mark"] in "-~至到" and not line.follows_letters(start)
     elif after.spaced and not before.spaced and len(after.word) == 1 and not before.cues:
         # The space ties the number to what came before: 哪吒2 場次, or it stands alone: 2318 成交.
         is_alone = start == 0 and len(text) > 2 and not after.cues & {"amount", "year", "label"}
@@ -59,13 +73,11 @@ def _in_place(found: re.Match[str], line: Line) -> Number:
     return Number(text, start, end, line, before, after, is_amount)
 
 
-def _in_a_name(number: Number) -> Span | None:
-    """A number that goes with Latin letters: A21, 269D, CX888, PS5, iPhone 15."""
+def _alphanumeric_span(number: Number) -> Span | None:
+    """Return the span of a number that goes with Latin letters (A21, CX888, iPhone 15), or None."""
     text, start, end, line, before, after, is_amount = number
-    follows, leads = (
-        line.follows_letters(start),
-        line.character(end).isascii() and after.is_glued_to_code,
-    )
+    follows = line.follows_letters(start)
+    leads = line.character(end).isascii() and after.is_glued_to_code
     language = ENGLISH if line.is_english else line.locale.language
     if not (before.is_latin or follows or leads):
         return None
@@ -96,8 +108,11 @@ def _in_a_name(number: Number) -> Span | None:
     return span("model", text, language, number=text)
 
 
-def _english_kind(number: Number) -> str:
-    text, before, after = number.text, number.before, number.after
+def _english_class(number: Number) -> str:
+    """Return the class of a number that is said in English."""
+    text = number.text
+    before = number.before
+    after = number.after
     if "." in text:
         return "decimal"
     if not text.isdigit() or after.cues & {"english", "money"}:
@@ -114,8 +129,11 @@ def _english_kind(number: Number) -> str:
     return "code" if is_long or before.cues & {"room", "route", "brand"} else "cardinal"
 
 
-def _chinese_kind(number: Number) -> str:
-    text, before, after = number.text, number.before, number.after
+def _chinese_class(number: Number) -> str:
+    """Return the class of a number that is said in Cantonese or Mandarin."""
+    text = number.text
+    before = number.before
+    after = number.after
     if "discount" in after.cues and len(text) <= 4:
         return "discount"
     if _is_event(number):
@@ -128,11 +146,11 @@ def _chinese_kind(number: Number) -> str:
         return "year"
     if "generation" in after.cues and len(text) == 2 and text[1] in "05":
         return "generation"
-    if code := _kind_of_code(number):
+    if code := _identifier_class(number):
         return code
     if "label" in after.cues:
         return "address" if "address" in after.cues else "cardinal"
-    if after.cues & {"classifier", "duration"} or _opens_a_phrase(number):
+    if after.cues & {"classifier", "duration"} or _counts_next_word(number):
         return "quantity"
     if len(text) <= 2 or _ROUND.fullmatch(text):
         return "cardinal"
@@ -141,8 +159,8 @@ def _chinese_kind(number: Number) -> str:
     return "phone" if len(text) == 8 else "code"
 
 
-def _opens_a_phrase(number: Number) -> bool:
-    """2兄弟 counts, though 兄弟 is no classifier. 2合1 does not, nor the 2 that ends a title."""
+def _counts_next_word(number: Number) -> bool:
+    """Return True if a 2 counts a noun with no classifier, as in 2兄弟, but not 2合1 or 哪吒2."""
     opens = not number.before.word.isalnum() or "amount" in number.before.cues
     goes_on = number.after.is_han and not number.after.spaced and not number.after.cues
     is_paired = number.line.character(number.end + 1).isdigit()
@@ -150,7 +168,7 @@ def _opens_a_phrase(number: Number) -> bool:
 
 
 def _is_event(number: Number) -> bool:
-    """A month and a day, or a unit's number. 10大學 and 2024假期 are neither."""
+    """Return True if the number names a day or a unit by its digits: 38婦女節, but not 10大學."""
     text = number.text
     if "event" not in number.after.cues:
         return False
@@ -162,8 +180,9 @@ def _is_event(number: Number) -> bool:
 
 
 def _is_ordinal(number: Number) -> bool:
-    """After 第, or a day or month of a date."""
-    before, after = number.before.cues, number.after.cues
+    """Return True if the number follows 第, or is the day or month of a date."""
+    before = number.before.cues
+    after = number.after.cues
     if "ordinal" in before or number.line.joined_to(number.start) == "ordinal":
         return True
     if len(number.text) > 2:
@@ -174,7 +193,10 @@ def _is_ordinal(number: Number) -> bool:
 
 
 def _is_year(number: Number) -> bool:
-    text, before, after = number.text, number.before, number.after
+    """Return True if the number is a calendar year, and not an amount or a length of time."""
+    text = number.text
+    before = number.before
+    after = number.after
     says_year = bool(after.cues & {"year", "duration"})
     is_duration = "duration" in after.cues or "about" in before.cues
     if says_year and "era" in before.cues and len(text) in (3, 4):
@@ -186,30 +208,33 @@ def _is_year(number: Number) -> bool:
     if len(text) != 4 or _OPERATOR_AFTER.match(number.line.text, number.end):
         return False
     if says_year:
-        return (
-            "1400" <= text <= "2100" and not is_duration if text.endswith("00") else text < "2200"
-        )
+        if text.endswith("00"):
+            return "1400" <= text <= "2100" and not is_duration
+        return text < "2200"
     is_counted = "amount" in after.cues and not after.spaced
     is_code = any(map(number.beside, ("phone", "stock", "room")))
     return bool(_YEAR.fullmatch(text)) and not (is_counted or is_code or text.endswith("00"))
 
 
 def _is_short_year(number: Number) -> bool:
-    """97年 and 06年 are years, and 30年 is three decades."""
-    text, after = number.text, number.after
+    """Return True if two digits are a year: 97年 and 06年 are, but 30年 is three decades."""
+    text = number.text
+    after = number.after
     if number.line.joined_to(number.start) == "year":
         return True
     if "short_year" in after.cues:
-        return text < "27" and text not in ("10", "20") if after.word == "款" else True
+        return after.word != "款" or (text < "27" and text not in ("10", "20"))
     if after.word != "年" or "about" in number.before.cues:
         return False
     month_follows = re.match(r"年\d\d?月", number.line.text[number.end : number.end + 4])
     return bool(month_follows) or text < "10" or (text > "60" and text[1] != "0" and text != "75")
 
 
-def _kind_of_code(number: Number) -> str | None:
-    """Routes, phone numbers, stock codes and rooms, which are said digit by digit."""
-    text, before, after = number.text, number.before, number.after
+def _identifier_class(number: Number) -> str | None:
+    """Return the class of a route, phone number, stock code or room, or None if it is none."""
+    text = number.text
+    before = number.before
+    after = number.after
     if len(text) >= 3 and number.beside("room"):
         return "room"
     if "route" in after.cues:

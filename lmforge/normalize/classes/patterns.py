@@ -1,4 +1,4 @@
-"""What the recognisers' patterns share."""
+"""Regular expressions and helpers that the span rules share."""
 
 import re
 from collections.abc import Iterable
@@ -10,10 +10,10 @@ NUMBER = rf"(?:[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?:{_SPACES}))(?!\d)
 
 
 def pattern(text: str) -> re.Pattern[str]:
-    """A pattern that ignores case."""
+    """Compile a pattern that ignores case, and whose digits and letters are ASCII."""
     return re.compile(text, re.IGNORECASE | re.ASCII)
 
 
 def any_of(words: Iterable[str]) -> str:
-    """A pattern for the longest of the words."""
+    """Return a regular expression that matches the longest of the words."""
     return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))

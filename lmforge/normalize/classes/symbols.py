@@ -1,4 +1,4 @@
-"""Symbols. Most are silent; these are the places where a speaker would say one."""
+"""Span rules for symbols. Most symbols are silent; these rules find the ones that are said."""
 
 import re
 import unicodedata
@@ -7,12 +7,14 @@ from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
 # The classes that can stand at the start of a range, or before "per".
-_AMOUNTS = frozenset(
+_AMOUNT_CLASSES = frozenset(
     {"cardinal", "decimal", "quantity", "ordinal", "year", "money", "measure", "percent"}
     | {"time", "date", "day_and_month", "address", "discount", "fraction", "floor"}
 )
-_ENDS = re.compile(r"(?<![\d.])(?<!\d-)(\d[\d,]{0,15}(?:\.\d{1,6})?) ?$")
-_STARTS = re.compile(r" ?(?:[A-Z]{0,3}[$¥€£] ?|-)?(\d[\d,]{0,15}(?:\.\d{1,6})?)(-\d)?")
+_NUMBER_BEFORE = re.compile(r"(?<![\d.])(?<!\d-)(?P<value>\d[\d,]{0,15}(?:\.\d{1,6})?) ?$")
+_NUMBER_AFTER = re.compile(
+    r" ?(?:[A-Z]{0,3}[$¥€£] ?|-)?(?P<value>\d[\d,]{0,15}(?:\.\d{1,6})?)(?P<more>-\d)?"
+)
 _WEEKDAYS = re.compile(r"(?:星期|禮拜|礼拜|[週周])[一二三四五六] ?$")
 _ARITHMETIC = {"×": "times", "*": "times", "x": "times", "X": "times", "ⅹ": "times", "÷": "divided"}
 _ADDEND = re.compile(r" ?(?:\$|\d{1,3}(?![\dA-Za-z]))")
@@ -20,43 +22,50 @@ _SUM = re.compile(r"[\d. +×*÷-]{1,20}=")
 
 
 def _follows_amount(line: Line, start: int) -> bool:
-    """Whether a number comes just before, with at most its classifier between."""
-    if line.last_kind not in _AMOUNTS or start - line.last_end > 4:
+    """Return True if an amount comes just before `start`, with at most its classifier between."""
+    if line.last_kind not in _AMOUNT_CLASSES or start - line.last_end > 4:
         return False
-    gap, unit = line.text[line.last_end : start].strip(), line.after(line.last_end)
+    gap = line.text[line.last_end : start].strip()
+    unit = line.after(line.last_end)
     return not gap or (gap == unit.word and bool(unit.cues & {"classifier", "label", "year"}))
 
 
-def _dash(found: re.Match[str], line: Line) -> Span | None:
-    """3-5 is a range and -5 is negative, but the dashes of a code are silent."""
-    start, end = found.span()
+def _dash(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a dash as "to" (3-5), a subtraction or a sign (-5). Those of a code are silent."""
+    start, end = match.span()
     if _WEEKDAYS.search(line.text, max(0, start - 4), start):
-        return symbol(found[0], "to", line.locale.language)
-    if not (right := _STARTS.match(line.text, end)):
+        return symbol(match[0], "to", line.locale.language)
+    right = _NUMBER_AFTER.match(line.text, end)
+    if not right:
         return None
     if _follows_amount(line, start):
         language = line.spans[-1].language
-        if found[0] == "-" and _SUM.match(line.text, end):
-            return symbol(found[0], "less", language)
-        left = _ENDS.search(line.text, max(0, start - 24), start)
+        if match[0] == "-" and _SUM.match(line.text, end):
+            return symbol(match[0], "less", language)
+        left = _NUMBER_BEFORE.search(line.text, max(0, start - 24), start)
         is_dated = line.last_kind in ("time", "date", "day_and_month")
-        if is_dated or "~" in found[0]:
-            return symbol(found[0], "to", language)
-        if right[2] or (not left and line.character(start - 1).isdigit()):
+        if is_dated or "~" in match[0]:
+            return symbol(match[0], "to", language)
+        if right["more"] or (not left and line.character(start - 1).isdigit()):
             return None
         is_years = (
-            left and line.last_kind == "year" and len(right[1]) == 2 and left[1][2:] < right[1]
+            left
+            and line.last_kind == "year"
+            and len(right["value"]) == 2
+            and left["value"][2:] < right["value"]
         )
-        if not left or is_years or _value(left[1]) < _value(right[1]):
-            return symbol(found[0], "to", language)
+        if not left or is_years or _value(left["value"]) < _value(right["value"]):
+            return symbol(match[0], "to", language)
         return None
-    return _minus(found, right, line) if found[0] == "-" else None
+    return _minus(match, right, line) if match[0] == "-" else None
 
 
-def _minus(found: re.Match[str], number: re.Match[str], line: Line) -> Span | None:
-    start, before = found.start(), line.before(found.start())
+def _minus(match: re.Match[str], number: re.Match[str], line: Line) -> Span | None:
+    """Classify a dash as the sign of the number that follows, if the context allows one."""
+    start = match.start()
+    before = line.before(start)
     if (
-        not line.character(found.end()).isdigit()
+        not line.character(match.end()).isdigit()
         or before.word.isdigit()
         or before.is_glued_to_code
     ):
@@ -66,58 +75,62 @@ def _minus(found: re.Match[str], number: re.Match[str], line: Line) -> Span | No
         return symbol("-", "below_zero", language)
     opens = line.character(start - 1) in "\n (（=:：~" or "signed" in before.cues
     is_signed = opens or line.character(number.end()) == "%"
-    is_year = len(number[1]) == 4 and number[1][:2] in ("19", "20")
-    return symbol("-", "minus", language) if is_signed and not (is_year or number[2]) else None
+    is_year = len(number["value"]) == 4 and number["value"][:2] in ("19", "20")
+    return symbol("-", "minus", language) if is_signed and not (is_year or number["more"]) else None
 
 
 def _value(number: str) -> float:
     return float(number.replace(",", ""))
 
 
-def _operator(found: re.Match[str], line: Line) -> Span | None:
+def _operator(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a sign of multiplication or division after a number."""
     after_code = (
-        found[0] in "×*"
+        match[0] in "×*"
         and line.last_kind in ("model", "code", "power")
-        and found.start() == line.last_end
+        and match.start() == line.last_end
     )
-    if not (_follows_amount(line, found.start()) or after_code):
+    if not (_follows_amount(line, match.start()) or after_code):
         return None
-    if found[0].isalpha() and (line.last_kind == "year" or found.start() - line.last_end > 1):
+    if match[0].isalpha() and (line.last_kind == "year" or match.start() - line.last_end > 1):
         return None
-    return symbol(found[0], _ARITHMETIC[found[0]], line.spans[-1].language)
+    return symbol(match[0], _ARITHMETIC[match[0]], line.spans[-1].language)
 
 
-def _plus(found: re.Match[str], line: Line) -> Span | None:
-    """Some logs write + for a space, so it is said only in a sum, or at the end of a name."""
-    start, end = found.span()
+def _plus(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a + in a sum, or at the end of a name or amount. Elsewhere it is a log's space."""
+    start, end = match.span()
     may_add = line.last_kind != "year" and _follows_amount(line, start)
     if may_add and (_ADDEND.match(line.text, end) or _SUM.match(line.text, end)):
         return symbol("+", "plus", line.spans[-1].language)
     if line.last_end != start or line.character(end) not in "\n )）":
         return None
-    if line.last_kind in _AMOUNTS:
+    if line.last_kind in _AMOUNT_CLASSES:
         return symbol("+", "or_more", line.spans[-1].language)
     return symbol("+", "plus", ENGLISH) if line.last_kind in ("model", "letters", "word") else None
 
 
-def _equals(found: re.Match[str], line: Line) -> Span | None:
-    start, end = found.span()
-    if line.last_kind in _AMOUNTS | {"power"} and start - line.last_end <= 3:
+def _equals(match: re.Match[str], line: Line) -> Span | None:
+    """Classify an equals sign after an amount."""
+    start, end = match.span()
+    if line.last_kind in _AMOUNT_CLASSES | {"power"} and start - line.last_end <= 3:
         return symbol("=", "equals", line.language(start, end))
     return None
 
 
-def _between_words(found: re.Match[str], line: Line) -> Span | None:
-    before, after = line.before(found.start()), line.after(found.end())
+def _between_words(match: re.Match[str], line: Line) -> Span | None:
+    """Classify an & or @ between two words."""
+    before = line.before(match.start())
+    after = line.after(match.end())
     if not (before.word.isalnum() and after.word.isalnum()):
         return None
     language = line.locale.language if before.is_han and after.is_han else ENGLISH
-    return symbol(found[0], "and" if found[0] == "&" else "at", language)
+    return symbol(match[0], "and" if match[0] == "&" else "at", language)
 
 
-def _slash(found: re.Match[str], line: Line) -> Span | None:
-    """$238/位 is a price for each, and 2023/24 a stretch of years."""
-    start, end = found.span()
+def _slash(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a slash after an amount as "per" ($238/位) or, between years, "to" (2023/24)."""
+    start, end = match.span()
     if not _follows_amount(line, start):
         return None
     after = line.after(end)
@@ -130,22 +143,24 @@ def _slash(found: re.Match[str], line: Line) -> Span | None:
     return symbol("/", "per", line.locale.language) if "classifier" in after.cues else None
 
 
-def _hash(found: re.Match[str], line: Line) -> Span | None:
+def _hash(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a # before a number, which only English says."""
     return symbol("#", "number", ENGLISH) if line.is_english else None
 
 
-def _plus_or_minus(found: re.Match[str], line: Line) -> Span:
-    return symbol("±", "plus_or_minus", line.language(*found.span()))
+def _plus_or_minus(match: re.Match[str], line: Line) -> Span:
+    """Classify a ± before a number."""
+    return symbol("±", "plus_or_minus", line.language(*match.span()))
 
 
-def _numeral(found: re.Match[str], line: Line) -> Span | None:
-    """①, the ₂ of H₂O, Ⅳ: each is a number of its own, whatever stands beside it."""
-    value = unicodedata.numeric(found[0][0], -1.0)
+def _numeral(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a numeral character (①, Ⅳ, the ₂ of H₂O) as a number of its own."""
+    value = unicodedata.numeric(match[0][0], -1.0)
     if value < 0 or not value.is_integer():
         return None
-    plain = unicodedata.normalize("NFKC", found[0])
+    plain = unicodedata.normalize("NFKC", match[0])
     number = plain if plain.isdigit() else str(int(value))
-    return span("numeral", found[0], line.language(*found.span()), number=number)
+    return span("numeral", match[0], line.language(*match.span()), number=number)
 
 
 MULTIPLIED: Recogniser = (re.compile(r"[×*xXⅹ÷](?= ?\d)"), _operator)

@@ -1,4 +1,4 @@
-"""URLs, search operators and markup. Of all these, only a host's name is speech."""
+"""Span rules for URLs, search operators and markup, of which only a host name is said."""
 
 import re
 from collections.abc import Iterator
@@ -33,24 +33,30 @@ _PARAMETERS = rf"[?#](?=[!-~])(?:[!-~]|{_PART})*"
 _TAIL = re.compile(rf"(?:[:：]\d{{2,5}}(?!\d))?(?:{_PATH})?(?:{_PARAMETERS})?", re.ASCII)
 
 
-def _url(found: re.Match[str], line: Line) -> Span | None:
-    labels = re.split("[.。,，]", found["host"])
-    announced = bool(found["scheme"]) or labels[0].lower() == "www"
-    has_path = line.character(found.end()) == "/"
+def _url(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a URL with its port, path and parameters, if its labels make a host name."""
+    labels = re.split("[.。,，]", match["host"])
+    has_prefix = bool(match["scheme"]) or labels[0].lower() == "www"
+    has_path = line.character(match.end()) == "/"
     # A sentence may run on after the name, as in example.com.Then
-    size = next(
-        (n for n in range(len(labels), 1, -1) if _is_host(labels[:n], announced or has_path)),
-        len(labels) if announced else 0,
-    )
+    sizes = range(len(labels), 1, -1)
+    host_sizes = (size for size in sizes if _is_host(labels[:size], has_prefix or has_path))
+    size = next(host_sizes, len(labels) if has_prefix else 0)
     if not size:
         return None
     host = ".".join(labels[:size])
-    tail = _TAIL.match(line.text, found.start("host") + len(host))
+    tail = _TAIL.match(line.text, match.start("host") + len(host))
     assert tail
-    return span("url", line.text[found.start() : tail.end()], line.locale.language, host=host)
+    return span("url", line.text[match.start() : tail.end()], line.locale.language, host=host)
 
 
 def _is_host(labels: list[str], expected: bool) -> bool:
+    """Return True if the labels end in a suffix that makes them a host name.
+
+    Args:
+        labels: The parts between the dots.
+        expected: Whether a scheme, `www` or a path shows a URL, so that any public suffix will do.
+    """
     last = labels[-1].lower()
     if last in _LISTS["suffix"]:
         is_stock = (
@@ -66,14 +72,15 @@ def _is_host(labels: list[str], expected: bool) -> bool:
 
 @cache
 def _suffixes() -> "TLDExtract":
-    """The public suffix list that ships with tldextract, which by default would fetch a new one."""
+    """Return a parser with tldextract's bundled public suffix list, which fetches nothing."""
     from tldextract import TLDExtract
 
     return TLDExtract(suffix_list_urls=(), cache_dir=None)
 
 
-def _unspoken(found: re.Match[str], line: Line) -> Span:
-    return Span("silent", found[0], ENGLISH)
+def _silent(match: re.Match[str], line: Line) -> Span:
+    """Classify the match as text that is not said."""
+    return Span("silent", match[0], ENGLISH)
 
 
 _VALUE = r"[!-*,-~]"
@@ -85,18 +92,23 @@ _OPERATOR = re.compile(
 )
 
 LINKS: list[Recogniser] = [
-    (_OPERATOR, _unspoken),
-    (re.compile(r"(?<![a-z0-9])(?:magnet:\?|(?:ed2k|thunder|file)://)\S*", _FLAGS), _unspoken),
+    (_OPERATOR, _silent),
+    (re.compile(r"(?<![a-z0-9])(?:magnet:\?|(?:ed2k|thunder|file)://)\S*", _FLAGS), _silent),
     (_URL, _url),
-    (re.compile(rf"(?<![a-z0-9]){_SCHEME}(?:{_VALUE}|{_PART})*", _FLAGS), _unspoken),
+    (re.compile(rf"(?<![a-z0-9]){_SCHEME}(?:{_VALUE}|{_PART})*", _FLAGS), _silent),
 ]
-ESCAPES: Recogniser = (re.compile(r"(?:%[0-9A-F]{2}){2,}", _FLAGS), _unspoken)
+ESCAPES: Recogniser = (re.compile(r"(?:%[0-9A-F]{2}){2,}", _FLAGS), _silent)
 _TAG = rf"/?(?:{any_of(_LISTS['markup'])})(?:=[^\]>]{{0,200}}| ?/)?"
-MARKUP: Recogniser = (re.compile(rf"<{_TAG}>|\[{_TAG}\]", _FLAGS), _unspoken)
+MARKUP: Recogniser = (re.compile(rf"<{_TAG}>|\[{_TAG}\]", _FLAGS), _silent)
 
 
 def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Span]:
-    """www.hk01.com → w w w, dot, h k, 01, dot, com."""
+    """Yield the spans of a URL's host name: www.hk01.com gives www, dot, h, k, 01, dot, com.
+
+    Args:
+        url: A span of the class `url`.
+        url_words: A log's words and their counts, which help to split the labels.
+    """
     from lmforge.normalize.domains import split_label
 
     labels = dict(url.fields)["host"].split(".")
