@@ -4,6 +4,7 @@ import hashlib
 import json
 import tempfile
 import zipfile
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -20,13 +21,18 @@ MODULES = {"yue": "cantonese", "cmn": "mandarin", "en": "english"}
 
 @cache
 def grammar(language: str) -> dict[str, Rule]:
-    """The rule for each class of span."""
-    path = cache_folder("grammars") / f"{language}-{_digest()}.zip"
-    try:
-        return _load(path)
-    except (FileNotFoundError, zipfile.BadZipFile):
-        _save(import_module(f"lmforge.grammars.{MODULES[language]}").rules(), path)
-        return _load(path)
+    """Return the rule for each class of span. With nowhere to keep them, they are compiled anew."""
+    name = f"{language}-{_digest()}.zip"
+    with suppress(OSError, zipfile.BadZipFile):
+        return _load(cache_folder("grammars") / name)
+    module = import_module(f"{__package__}.{MODULES[language]}")
+    rules = {
+        kind: Rule(rule.transducer.copy().optimize().arcsort("ilabel"), rule.layout)
+        for kind, rule in module.rules().items()
+    }
+    with suppress(OSError):
+        _save(rules, cache_folder("grammars") / name)
+    return rules
 
 
 def _digest() -> str:
@@ -41,8 +47,7 @@ def _save(rules: dict[str, Rule], path: Path) -> None:
         with zipfile.ZipFile(draft, "w") as archive:
             archive.writestr("layouts", json.dumps({name: r.layout for name, r in rules.items()}))
             for name, rule in rules.items():
-                transducer = rule.transducer.copy().optimize().arcsort("ilabel")
-                archive.writestr(name, transducer.write_to_string())
+                archive.writestr(name, rule.transducer.write_to_string())
         draft.replace(path)
 
 

@@ -1,10 +1,14 @@
 """Array types, and the decorator for hot loops."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lmforge.core.cache import cache_folder
 
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
@@ -21,4 +25,11 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile with Numba, once per machine. Kernels release the GIL, so threads can share work."""
     import numba  # slow to import, and many commands run no kernel
 
-    return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy")
+    # Numba raises RuntimeError if it can write neither beside the source nor in the user's home.
+    with suppress(RuntimeError):
+        return cast(Callable[P, R], compile_(cache=True))
+    with suppress(OSError, RuntimeError):
+        numba.config.CACHE_DIR = str(cache_folder("kernels"))
+        return cast(Callable[P, R], compile_(cache=True))
+    return cast(Callable[P, R], compile_())
