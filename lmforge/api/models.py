@@ -11,7 +11,7 @@ from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, open_binary
-from lmforge.corpus.output import replacing_file
+from lmforge.corpus.output import ARPA_FILE, replacing_file
 from lmforge.corpus.records import read_batches
 from lmforge.evaluate.perplexity import measure
 from lmforge.ngram import check as checking
@@ -60,22 +60,39 @@ def prune(
     threshold: float | None = None,
     *,
     text: Sequence[Location] = (),
-    refit: bool = False,
+    refit: bool | None = None,
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
 ) -> Pruned:
-    """Prune by relative entropy, to `size` n-grams or at a `threshold` as in SRILM.
+    """Prune an ARPA model by relative entropy, and write the result.
 
-    Tokenised `text`, best the training text, tells how common each history is. With `refit`, the
-    n-grams that stay get new probabilities, which make up for those that go.
+    Args:
+        model: An ARPA file, or a build folder.
+        output: The ARPA file to write.
+        size: The number of n-grams to keep, of all orders together.
+        threshold: Instead of `size`, the least rise in perplexity that an n-gram must be worth,
+            as in SRILM.
+        text: Tokenised text, best the training text, that tells how common each history is.
+        refit: Whether the n-grams that stay get new probabilities, which make up for those that
+            go. It needs `size`, and is then the default.
+        options: How to read `text`.
+        drops: Gets the count of the lines of `text` that were dropped.
+
+    Returns:
+        The number of n-grams of each order, before and after.
+
+    Raises:
+        UserError: If an input cannot be read, or `size` cannot hold the vocabulary.
     """
     if (size is None) == (threshold is None):
         raise UserError("say how far to prune, with either --size or --threshold")
     if threshold is not None and not 0 <= threshold < math.inf:
         raise UserError("--threshold is a relative rise in perplexity, such as 1e-8")
+    if refit is None:
+        refit = size is not None
     if refit and size is None:
         raise UserError("--refit needs --size")
-    with replacing_file(Path(output), [_arpa_file(model), *text]) as file:
+    with replacing_file(Path(output), [_arpa_file(model), *text], ARPA_FILE) as file:
         given = load(model)
         whole = normalised(with_unknown_word(within_sentences(given)))
         if text:
@@ -114,7 +131,7 @@ def mix(
         raise UserError(f"there are {len(models)} models but {len(weights)} weights; give one each")
     if weights is not None and not all(0 < weight < math.inf for weight in weights):
         raise UserError("weights must be above zero; leave out a model that should have none")
-    with replacing_file(Path(output), [*map(_arpa_file, models), *dev]) as file:
+    with replacing_file(Path(output), [*map(_arpa_file, models), *dev], ARPA_FILE) as file:
         text = read_text(dev, options, drops) if dev else None
         sources = list(map(load, models))
         if not force:

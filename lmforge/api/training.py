@@ -13,7 +13,7 @@ from lmforge.core.progress import Progress, silent
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.corpus.files import STANDARD_INPUT, Location, extension
-from lmforge.corpus.output import replacing_file
+from lmforge.corpus.output import ARPA_FILE, replacing_file
 from lmforge.corpus.records import read_batches
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.distinct import distinct
@@ -98,7 +98,8 @@ def train(
         progress,
     )
     drops: Drops = Drops()
-    with replacing_file(Path(output), [*(paths or ()), *filter(None, (dev, words))]) as file:
+    inputs = [*(paths or ()), *filter(None, (dev, words))]
+    with replacing_file(Path(output), inputs, ARPA_FILE) as file:
         batches = read_batches(paths, options, drops)
         done = _in_shards(job, batches, file, memory) if memory else _whole(job, batches, file)
     return replace(done, drops=drops)

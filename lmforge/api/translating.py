@@ -11,7 +11,7 @@ from lmforge.core.errors import UserError, located
 from lmforge.core.locale import YUE_HK
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, find_files, read_rows
-from lmforge.corpus.output import replacing_file
+from lmforge.corpus.output import RULE_FILE, replacing_file
 from lmforge.normalize.script import convert
 from lmforge.pipeline.tables import read_translator
 from lmforge.translate import learning
@@ -65,7 +65,7 @@ def learn_rules(
     """
     names = find_files(paths)
     pairs = [pair for name in names for pair in read_pairs(name, encoding)]
-    with replacing_file(Path(output), inputs=names) as file:
+    with replacing_file(Path(output), names, RULE_FILE) as file:
         rule_set = learning.learn_rules(pairs, classes)
         if not rule_set.rules:
             raise UserError(

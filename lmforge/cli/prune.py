@@ -25,8 +25,13 @@ def prune(
         ),
     ] = None,
     refit: Annotated[
-        bool, typer.Option("--refit", help="Re-estimate what stays, for a better model.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--refit/--no-refit",
+            help="Re-estimate the n-grams that stay, for a better model. The default with --size.",
+            show_default=False,
+        ),
+    ] = None,
     column: options.Column = None,
     count_column: options.CountColumn = None,
     encoding: options.Encoding = "utf-8",

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ import pytest
 from lmforge.api import models
 from lmforge.api.perplexity import ppl
 from lmforge.api.training import train
+from lmforge.api.translating import learn_rules
 from lmforge.core.errors import UserError
 from tests.ngram import plain_models as plain
 
@@ -30,11 +32,11 @@ def folder(tmp_path_factory):
     models.mix([folder / "a.arpa", folder / "b.arpa"], folder / "mixed.arpa", [3, 1])
     models.prune(folder / "mixed.arpa", folder / "pruned.arpa", 40)
     models.prune(folder / "mixed.arpa", folder / "unigrams.arpa", 10)
-    models.prune(folder / "a.arpa", folder / "refit.arpa", 40, refit=True)
+    models.prune(folder / "a.arpa", folder / "plain.arpa", 40, refit=False)
     return folder
 
 
-WRITTEN = ["a.arpa", "sized.arpa", "mixed.arpa", "pruned.arpa", "unigrams.arpa", "refit.arpa"]
+WRITTEN = ["a.arpa", "sized.arpa", "mixed.arpa", "pruned.arpa", "unigrams.arpa", "plain.arpa"]
 
 
 def run(*command, **options):
@@ -145,6 +147,43 @@ def test_prune_writes_the_size_asked_for_and_check_exits_by_its_verdict(folder, 
     assert "is valid: 30 n-grams" in lmforge("check", output).stdout
     output.write_bytes(output.read_bytes().replace(b"<unk>", b"other"))
     assert "there is no 1-gram <unk>" in lmforge("check", output, fails=True).stdout
+
+
+def test_prune_refits_unless_told_not_to_and_that_gives_the_better_model(folder, lmforge, tmp_path):
+    for flags in ([], ["--refit"], ["--no-refit"]):
+        output = tmp_path / ("".join(flags).strip("-") or "default")
+        lmforge("prune", folder / "a.arpa", "--size", 40, *flags, "-o", output)
+    assert (tmp_path / "default").read_bytes() == (tmp_path / "refit").read_bytes()
+    assert (tmp_path / "no-refit").read_bytes() == (folder / "plain.arpa").read_bytes()
+    default, stolcke = ppl([tmp_path / "default", tmp_path / "no-refit"], [folder / "a.txt"])
+    assert default.tally.perplexity < stolcke.tally.perplexity
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda folder, out: train([folder / "a.txt"], out),
+        lambda folder, out: models.prune(folder / "a.arpa", out, 40),
+        lambda folder, out: models.mix([folder / "a.arpa", folder / "b.arpa"], out, [1, 1]),
+    ],
+)
+def test_a_model_replaces_a_model_and_nothing_else(folder, tmp_path, write):
+    (tmp_path / "precious.tsv").write_text("query\tcount\n")
+    with pytest.raises(UserError, match="is not an ARPA model"):
+        write(folder, tmp_path / "precious.tsv")
+    assert (tmp_path / "precious.tsv").read_text() == "query\tcount\n"
+    earlier = (folder / "plain.arpa").read_bytes()
+    (tmp_path / "lm.arpa").write_bytes(earlier)
+    write(folder, tmp_path / "lm.arpa")
+    assert (tmp_path / "lm.arpa").read_bytes() != earlier
+
+
+def test_rules_do_not_replace_a_model(folder, tmp_path):
+    (tmp_path / "pairs.tsv").write_text("他們\t佢哋\n" * 9, encoding="utf-8")
+    model = shutil.copy(folder / "a.arpa", tmp_path)
+    with pytest.raises(UserError, match="is not a rule file"):
+        learn_rules([tmp_path / "pairs.tsv"], model)
+    assert (tmp_path / "a.arpa").read_bytes() == (folder / "a.arpa").read_bytes()
 
 
 def test_unlike_models_are_mixed_only_by_force(folder, tmp_path):
