@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,23 @@ COMMANDS = {
 }
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # slow to import
+
+        print(f"lmforge {version('lmforge')}")
+        raise typer.Exit
+
+
+def _take_global_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Declare the options that come before a command."""
+
+
 def application() -> typer.Typer:
     app = typer.Typer(
         help="From raw query logs to a speech recogniser's language model, lexicon and graph.",
@@ -29,7 +47,7 @@ def application() -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+    app.callback()(_take_global_options)
     for panel, names in COMMANDS.items():
         for name in names:
             function = name.replace("-", "_")

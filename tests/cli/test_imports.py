@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -23,6 +24,11 @@ def test_help_imports_nothing_heavy(command):
     assert done.returncode == 0, done.stderr
     names = command or [name for group in COMMANDS.values() for name in group]
     assert all(name in done.stdout for name in names)
+
+
+def test_the_version_is_shown():
+    done = without(["numpy"], "--version")
+    assert (done.returncode, done.stdout) == (0, f"lmforge {version('lmforge')}\n")
 
 
 def test_the_ngram_commands_need_no_pynini(tmp_path):
