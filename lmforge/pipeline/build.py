@@ -1,10 +1,10 @@
 """The whole flow, from a recipe to a build folder."""
 
-import hashlib
 import json
 from importlib.metadata import version
 from pathlib import Path
 
+from lmforge.core.digests import digest_parts
 from lmforge.core.locale import locale_named
 from lmforge.corpus.files import find_files
 from lmforge.corpus.output import replacing_folder
@@ -20,9 +20,11 @@ from lmforge.pipeline import report
 from lmforge.pipeline.graphs import write_graphs
 from lmforge.pipeline.processor import format_normalizer
 from lmforge.pipeline.recipe import Recipe
+from lmforge.pipeline.scales import read_scales_file
 from lmforge.pipeline.stages import file_identity, library_versions
 from lmforge.pipeline.steps import Steps
 from lmforge.pipeline.tables import read_entries
+from lmforge.pipeline.tuning import carry_over_tuning
 
 # Second-pass weights without dev text, chosen on held-out Mandarin news.
 _UNTUNED = {"char": 0.7, "word": 0.3, "subword": 0.3}
@@ -38,6 +40,7 @@ def build(steps: Steps, output: Path) -> report.Report:
     steps.material.check()
 
     with replacing_folder(output, parts.MANIFEST, recipe.inputs, parts.ADDED_LATER) as folder:
+        read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
         first, prepared = steps.first_pass, steps.prepared
         for units in recipe.all_units:
             steps.model(units).units.save(folder / parts.units_folder(units))
@@ -52,12 +55,17 @@ def build(steps: Steps, output: Path) -> report.Report:
             added, surface = entries + prepared.names.entries, first.units.tokenizer.surface
             lexicon = build_lexicon(model.vocabulary.words, locale, added, surface)
             (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
+        manifest = _manifest(recipe, inputs, weights, folder)  # graphs have their own
         with stages.progress("Compiling G, L and LG"):
             write_graphs(folder, model, lexicon, phones)
         del model  # the report reads back what was written
 
-        _write_json(folder / parts.MANIFEST, _manifest(recipe, inputs, weights, folder))
+        _write_json(folder / parts.MANIFEST, manifest)
         figures = report.measure_build(steps, parts.Build(folder))
+        # Only now, so that the figures do not depend on what was in the folder before.
+        manifest |= carry_over_tuning(output, folder)
+        _write_json(folder / parts.MANIFEST, manifest)
+        figures["carried_over"] = manifest["carried_over"]
         _write_json(folder / parts.REPORT, figures)
         (folder / parts.PAGE).write_bytes(report_page(figures).encode())
     return figures
@@ -82,16 +90,12 @@ def _write_scorers(steps: Steps, folder: Path) -> dict[str, float]:
 def _manifest(
     recipe: Recipe, inputs: dict[str, int], weights: dict[str, float], folder: Path
 ) -> dict[str, object]:
-    def digest(name: str) -> str:
-        with (folder / name).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
     return {
         "format": parts.FORMAT,
         "recipe": recipe.model_dump(),
         "rescoring": weights,
         "input_bytes": inputs,
-        "sha256": {name: digest(name) for name in (parts.MODEL, parts.LEXICON)},
+        "sha256": digest_parts(folder),
         "versions": {"lmforge": version("lmforge"), **library_versions()},
     }
 

@@ -1,6 +1,7 @@
 """The build folder: where each part lives, and how to read it. See docs/formats.md."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lmforge.core.digests import digest_file, find_changed
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale, locale_named
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
@@ -27,7 +29,15 @@ REPORT = "report.json"
 PAGE = "report.html"
 NORMALIZER = "text/normalizer.json"
 WORD_COUNTS = "text/frequencies.json"
-ADDED_LATER = ("graphs", "scales.json")
+SCALES = "scales.json"
+TUNING = "tuning"  # a folder for whatever else is tuned. Like the scales, it outlives a rebuild
+ADDED_LATER = ("graphs", SCALES, TUNING)
+EDITABLE = (MODEL, LEXICON)
+
+# An edited lexicon is taken for damaged if it lacks this share of the model's words, or its last.
+_MAX_UNLISTED_SHARE = 0.25
+_LAST_WORDS = 3
+_REMAKE = "copy or make the build again"
 
 
 def units_folder(units: str) -> str:
@@ -63,11 +73,13 @@ class Build:
         if not (self.path / MANIFEST).is_file():
             raise located("this is not a build folder; make one with lmforge build", str(path))
         self._identity = self._stamp()
+        self._digests: dict[str, str] = {}
         with self.reading(MANIFEST) as file:
             self.manifest: dict[str, Any] = json.loads(file.read_bytes())
             if self.manifest["format"] > FORMAT:
                 raise located("a later lmforge made this build; upgrade to use it", str(path))
             self.locale: Locale = locale_named(self.manifest["recipe"]["locale"])
+            self._digests = dict(self.manifest.get("sha256", {}))
 
     def _stamp(self) -> tuple[int, int]:
         return self.path.stat().st_ino, (self.path / MANIFEST).stat().st_mtime_ns
@@ -80,16 +92,30 @@ class Build:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
-        """Read a part. What was read is of this build, or else there is an error."""
+        """Yield the path of a part, which is a file or a folder, for the caller to read.
+
+        Raises:
+            UserError: If the part is missing, damaged, or of another build.
+        """
         try:
+            self._verify(name)
             yield self.file(name)
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-            problem = f"this is missing or damaged ({error}); copy or make the build again"
+            problem = f"this is missing or damaged ({error}); {_REMAKE}"
             raise located(problem, str(self.path / name)) from None
         except UserError:
             self.file(name)
             raise
         self.file(name)
+
+    def _verify(self, part: str) -> None:
+        if part in EDITABLE:
+            return
+        names = [name for name in self._digests if Path(name).is_relative_to(part)]
+        changed = find_changed(self.path, self._digests, names)
+        if changed:
+            problem = f"this is missing, damaged or from another build; {_REMAKE}"
+            raise located(problem, str(self.path / changed[0]))
 
     def _units(self, units: str) -> Units:
         with self.reading(units_folder(units)) as folder:
@@ -134,14 +160,37 @@ class Build:
     @cached_property
     def _lexicon(self) -> Lexicon:
         with self.reading(LEXICON) as path:
-            return parse_lexicon(path.read_text(encoding="utf-8"), str(path))
+            lexicon = parse_lexicon(path.read_text(encoding="utf-8-sig"), str(path))
+            if LEXICON in self._digests and digest_file(path) != self._digests[LEXICON]:
+                _check_edited_lexicon(lexicon, self.model(), str(path))
+            return lexicon
 
     @cached_property
     def _scorers(self) -> list[Scorer]:
         scorers = []
-        for units, weight in self.manifest["rescoring"].items():
-            with self.reading(scorer_file(units)) as path, path.open("rb") as file:
+        for name, weight in self.manifest["rescoring"].items():
+            units = self._units(name)
+            with self.reading(scorer_file(name)) as path, path.open("rb") as file:
                 model = load_model(file, str(path))
-            scorers.append(Scorer(units, model, self._units(units).tokenizer, weight))
+                if model.vocabulary != units.vocabulary:  # not every manifest lists this part
+                    raise located(f"this is from another build; {_REMAKE}", str(path))
+            scorers.append(Scorer(name, model, units.tokenizer, weight))
         tokenizer = self.processor.tokenizer
         return scorers or [Scorer(tokenizer.units, self.model(), tokenizer, 1.0)]
+
+
+def _check_edited_lexicon(lexicon: Lexicon, model: Model, name: str) -> None:
+    """Refuse a lexicon that was cut short or is another model's, and warn of a few lost words."""
+    words = sorted(model.vocabulary.ordinary_words)  # the order of the file
+    listed = {*lexicon.readings, *lexicon.missing}
+    unlisted = [word for word in words if word not in listed]
+    if not unlisted:
+        return
+    problem = f"it lacks {len(unlisted):,} of the model's {len(words):,} words"
+    advice = "To leave a word out on purpose, keep it alone on its line"
+    is_cut_short = listed.isdisjoint(words[-_LAST_WORDS:])
+    if is_cut_short or len(unlisted) > _MAX_UNLISTED_SHARE * len(words):
+        cause = "so it was cut short or is from another build"
+        raise located(f"{problem}, {cause}; {_REMAKE}. {advice}", name)
+    examples = " ".join(unlisted[:5])
+    warnings.warn(f"{name}: {problem}, such as {examples}. {advice}", stacklevel=2)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lmforge.core.cache import cache_folder
+from lmforge.core.digests import digest_file, is_intact, write_manifest
 from lmforge.core.errors import UserError
 from lmforge.corpus.output import replacing_folder
 from lmforge.graph.compile import BLANK, SearchGraph, compile_graph
@@ -63,7 +64,8 @@ def graph_for(build: Build, inventory: Inventory) -> SearchGraph:
         places.append(cache_folder("graphs") / stamp)
     for place in places:
         with suppress(OSError, UnicodeError, UserError):
-            if (place / _STAMP).read_text(encoding="ascii").strip() == stamp:
+            is_current = (place / _STAMP).read_text(encoding="ascii").strip() == stamp
+            if is_current and is_intact(place, allow_extra=True):
                 return load_graph(place, graph_tokens(inventory))
     model, spelled = build.model(), spelled_for(build, inventory)
     for place in places:
@@ -84,12 +86,13 @@ def _spellings(model: Model, spelled: Spelled) -> Spellings:
 
 def _save(place: Path, stamp: str, model: Model, spelled: Spelled) -> SearchGraph:
     spellings = _spellings(model, spelled)
-    with replacing_folder(place, _STAMP) as folder:
+    with replacing_folder(place, _STAMP, is_part=True) as folder:
         graph = save_graphs(folder, model, spellings, spelled.speller)
         save_lines(
             folder / "missing.txt", sorted({*model.vocabulary.ordinary_words} - {*graph.words})
         )
         save_lines(folder / _STAMP, [stamp])
+        write_manifest(folder)
     return graph
 
 
@@ -97,6 +100,5 @@ def _stamp(folder: Path, inventory: Inventory) -> str:
     """By content, so that it survives a move to another machine."""
     digest = hashlib.sha256(ascii((_VERSION, inventory, graph_tokens(inventory))).encode())
     for name in (MODEL, LEXICON):
-        with (folder / name).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(digest_file(folder / name).encode())
     return digest.hexdigest()

@@ -1,10 +1,12 @@
 """The engine for one machine: a process per core, and shuffles through files on disk."""
 
+import os
 import pickle
 import shutil
 import signal
 import tempfile
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +24,7 @@ import pyarrow.parquet as pq
 
 from lmforge.core.arrays import Int64s
 from lmforge.core.cache import expiring_folder
+from lmforge.core.digests import is_intact, write_manifest
 from lmforge.core.errors import UserError
 from lmforge.pipeline.engine import BATCH_ROWS, Data, Function, hashes
 
@@ -35,7 +38,8 @@ _GROWTH = 100  # from a partition's text to the peak of counting it
 _SMALL = 1 << 20  # less data than this does not repay starting processes
 _BUCKETS = 4096
 _MOST_WORKERS = 8  # unless --memory makes room for more
-_DONE = "_SUCCESS"
+_DONE = "_SUCCESS"  # the mark that other readers of Parquet wait for
+_PARENT_CHECK_SECONDS = 0.5
 
 
 class Partition(NamedTuple):
@@ -77,7 +81,7 @@ class LocalEngine:
         return SharedFile(path)
 
     def load(self, location: str, schema: pa.Schema) -> "LocalData | None":
-        if not Path(location, _DONE).exists():
+        if not is_intact(Path(location)):
             return None
         files = sorted(Path(location).glob("*.parquet"))
         partitions = [Partition(f.stat().st_size, partial(_read_parquet, f, schema)) for f in files]
@@ -99,13 +103,33 @@ class LocalEngine:
     def run(self, task: Callable[[int, Partition], T], partitions: Sequence[Partition]) -> list[T]:
         if len(partitions) < 2 or self.workers < 2 or sum(p.size for p in partitions) <= _SMALL:
             return [task(n, partition) for n, partition in enumerate(partitions)]
-        pool = joblib.Parallel(self.workers, batch_size=1, max_nbytes=None, return_as="generator")
+        pool = joblib.Parallel(
+            self.workers,
+            batch_size=1,
+            max_nbytes=None,
+            return_as="generator",
+            initializer=_start_worker,
+            # joblib reuses workers only while these stay the same, so os.chdir gets new ones.
+            initargs=(os.getpid(), Path.cwd()),
+        )
         with warnings.catch_warnings():
             # joblib replaces a worker whose memory has grown, which is no fault.
             warnings.filterwarnings("ignore", "A worker stopped while")
             with _deaf_children():
                 results = pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions))
             return list(results)
+
+
+def _start_worker(parent: int, folder: Path) -> None:
+    """Work in the parent's folder, and end when the parent does, even if it is killed."""
+
+    def watch_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    os.chdir(folder)
+    threading.Thread(target=watch_parent, daemon=True).start()
 
 
 @contextmanager
@@ -194,8 +218,9 @@ class LocalData:
         folder = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
         try:
             self.engine.run(partial(_write_parquet, folder, self.schema), self.partitions)
+            write_manifest(folder)
             (folder / _DONE).touch()
-            if not (target / _DONE).exists():  # unless another build has just made the same
+            if not is_intact(target):  # unless another build has just made the same
                 shutil.rmtree(target, ignore_errors=True)
                 folder.rename(target)
         finally:

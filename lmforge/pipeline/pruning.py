@@ -1,5 +1,6 @@
 """Bring a sharded mixture to the driver, pruned on the workers if it is too large."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from lmforge.core.arrays import Int64s
+from lmforge.core.digests import is_intact, write_manifest
 from lmforge.corpus.output import replacing_file
 from lmforge.ngram.candidates import candidates, cutoff_for, outline, score_histogram
 from lmforge.ngram.entropy import check_size
@@ -45,9 +47,12 @@ def collect_model(
             return join(replace(shard, masses=()) for shard in mixture.collect())
     key = stage_key(["ngram"], mixture.stage.key, size, identity_of(keep))
     path = stages.driver_folder / f"pruned-{key[:20]}" / "model.npz"
-    if not path.exists():
+    if is_intact(path.parent):
+        os.utime(path.parent)  # so that it does not expire
+    else:
         with stages.progress(f"Pruning {label} to {size:,} n-grams"), replacing_file(path) as file:
             save_model(_pruned(stages.engine, mixture, size, keep), file)
+        write_manifest(path.parent)
     with path.open("rb") as stored:
         return load_model(stored, str(path))
 

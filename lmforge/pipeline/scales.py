@@ -3,16 +3,18 @@
 The keys are TYPED, SIMULATED, and for real posteriors the name of their inventory's graph.
 """
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from pydantic import TypeAdapter, ValidationError
 
 from lmforge.core.errors import located
 from lmforge.corpus.output import replacing_file
 from lmforge.decode.decoder import Scales
-from lmforge.pipeline.folder import Build
+from lmforge.pipeline.folder import SCALES, Build
 
 TYPED, SIMULATED = "typed", "simulated"
 
-_FILE = "scales.json"
 _TABLE = TypeAdapter(dict[str, Scales])
 
 
@@ -23,17 +25,23 @@ def default_scales(key: str) -> Scales:
 
 def read_scales(build: Build, key: str) -> Scales:
     """What was tuned for this input, or else the defaults."""
-    return _read(build).get(key) or default_scales(key)
+    return read_scales_file(build.file(SCALES)).get(key) or default_scales(key)
 
 
 def write_scales(build: Build, key: str, scales: Scales) -> None:
-    table = dict(sorted((_read(build) | {key: scales}).items()))
-    with replacing_file(build.file(_FILE)) as file:
-        file.write(_TABLE.dump_json(table, indent=2) + b"\n")
+    """Keep the scales for one input, beside those for the others."""
+    path = build.file(SCALES)
+    write_scales_file(path, read_scales_file(path) | {key: scales})
 
 
-def _read(build: Build) -> dict[str, Scales]:
-    if not (path := build.file(_FILE)).exists():
+def write_scales_file(path: Path, table: Mapping[str, Scales]) -> None:
+    with replacing_file(path) as file:
+        file.write(_TABLE.dump_json(dict(sorted(table.items())), indent=2) + b"\n")
+
+
+def read_scales_file(path: Path) -> dict[str, Scales]:
+    """Return the scales for each input, or none if there is no such file."""
+    if not path.exists():
         return {}
     try:
         return _TABLE.validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))

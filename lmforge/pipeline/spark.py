@@ -1,18 +1,21 @@
 """The engine for a cluster: the same functions, on Spark DataFrames through Arrow."""
 
+import json
 import os
 import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import pyarrow as pa
 
+from lmforge.core.digests import PARTS_FILE, is_intact, is_part, write_manifest
 from lmforge.core.errors import UserError
 from lmforge.corpus.files import is_uri
 from lmforge.pipeline.engine import BATCH_ROWS, Data, Function, Shared
@@ -127,9 +130,11 @@ class SparkEngine:
         return self.session.sparkContext.broadcast(value)
 
     def load(self, location: str, schema: pa.Schema) -> "SparkData | None":
-        context = self.session.sparkContext
-        marker = cast(Any, context._jvm).org.apache.hadoop.fs.Path(_uri(location), "_SUCCESS")
-        if not marker.getFileSystem(context._jsc.hadoopConfiguration()).exists(marker):
+        if is_uri(location):
+            intact = _RemoteStage(self.session, location).is_intact()
+        else:
+            intact = is_intact(Path(location))
+        if not intact:
             return None
         reader = self.session.read.schema(_spark_schema(schema))
         return SparkData(reader.parquet(re.sub(r"[*?[\]{}]", r"\\\g<0>", _uri(location))), schema)
@@ -177,6 +182,45 @@ class SparkData:
     def save(self, location: str) -> None:
         with _refusals():
             self.frame.write.mode("overwrite").parquet(_uri(location))
+        if is_uri(location):
+            _RemoteStage(self.frame.sparkSession, location).write_manifest()
+        else:
+            write_manifest(Path(location))
+
+
+class _RemoteStage:
+    """A stage at a URI, which is reached through Hadoop, as the executors reach it.
+
+    Its manifest has sizes in place of digests. These file systems keep checksums of their own, and
+    the driver could not read a cluster's whole output.
+    """
+
+    def __init__(self, session: "SparkSession", uri: str) -> None:
+        context = session.sparkContext
+        path = cast(Any, context._jvm).org.apache.hadoop.fs.Path
+        self._folder = path(uri)
+        self._manifest = path(uri, PARTS_FILE)
+        self._system = self._folder.getFileSystem(context._jsc.hadoopConfiguration())
+
+    def write_manifest(self) -> None:
+        with closing(self._system.create(self._manifest)) as stream:
+            stream.write(json.dumps(self._list_sizes(), indent=1).encode())
+
+    def is_intact(self) -> bool:
+        from py4j.protocol import Py4JJavaError
+
+        # A manifest that cannot be read is missing or damaged. Any other cause stops the new save.
+        with (
+            suppress(Py4JJavaError, ValueError),
+            closing(self._system.open(self._manifest)) as file,
+        ):
+            return bool(json.loads(file.readAllBytes()) == self._list_sizes())
+        return False
+
+    def _list_sizes(self) -> dict[str, int]:
+        files = self._system.listStatus(self._folder)
+        sizes = {file.getPath().getName(): file.getLen() for file in files}
+        return {name: size for name, size in sizes.items() if is_part(name)}
 
 
 def _uri(location: str) -> str:

@@ -19,6 +19,7 @@ import pyarrow as pa
 from lmforge import core, pipeline
 from lmforge.core.cache import expiring_folder
 from lmforge.core.digests import digest_code
+from lmforge.core.errors import located
 from lmforge.core.progress import Progress, silent
 from lmforge.corpus.files import is_uri
 from lmforge.pipeline.engine import Data, Engine, table
@@ -62,13 +63,14 @@ class Stages:
     def run(
         self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Data]
     ) -> Stage:
-        """The stage with this key, made only if no earlier run finished it."""
+        """The stage with this key, made only if no earlier run left it whole."""
         location = f"{self.folder.rstrip('/')}/{name}-{key[:20]}"
         if (data := self.engine.load(location, schema)) is None:
             with self.progress(description) if description else nullcontext():
                 make().save(location)
             data = self.engine.load(location, schema)
-            assert data is not None
+            if data is None:
+                raise located("this changed while it was written; run the command again", location)
         elif not is_uri(location):
             os.utime(location)  # so that it does not expire
         return Stage(key, location, data)
