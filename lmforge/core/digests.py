@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from lmforge.core.cache import cache_folder
+from lmforge.core.cache import cache_folder, expiring_folder
 from lmforge.core.threads import in_parallel
 
 PARTS_FILE = "_parts.json"  # readers of Parquet skip names that start with an underscore
@@ -76,6 +76,8 @@ def find_changed(folder: Path, manifest: Mapping[str, str], names: Iterable[str]
 def write_manifest(folder: Path) -> None:
     """Record a finished folder's parts, in a file beside them."""
     (folder / PARTS_FILE).write_text(json.dumps(digest_parts(folder), indent=1), encoding="ascii")
+    with suppress(OSError):
+        expiring_folder("digests")  # this is what adds to the records, so it clears the old ones
 
 
 def is_intact(folder: Path, *, allow_extra: bool = False) -> bool:

@@ -21,7 +21,7 @@ from lmforge.pipeline.folder import LEXICON, MODEL, Build
 
 Inventory = PhoneSet | Recogniser
 
-_VERSION = 1  # of the graphs' layout. Raise it, and every build makes its graphs again.
+_VERSION = 2  # of the graphs' layout. Raise it, and every build makes its graphs again.
 _STAMP = "source.sha256"
 
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -209,13 +209,12 @@ class _RemoteStage:
     def is_intact(self) -> bool:
         from py4j.protocol import Py4JJavaError
 
-        # A manifest that cannot be read is missing or damaged. Any other cause stops the new save.
-        with (
-            suppress(Py4JJavaError, ValueError),
-            closing(self._system.open(self._manifest)) as file,
-        ):
-            return bool(json.loads(file.readAllBytes()) == self._list_sizes())
-        return False
+        try:
+            with closing(self._system.open(self._manifest)) as stream:
+                manifest = json.loads(stream.readAllBytes())
+        except (Py4JJavaError, ValueError):  # missing or damaged; any other cause stops the save
+            return False
+        return bool(manifest == self._list_sizes())
 
     def _list_sizes(self) -> dict[str, int]:
         files = self._system.listStatus(self._folder)
