@@ -51,7 +51,7 @@ Encoding = Annotated[
 Format = Annotated[
     str | None,
     typer.Option(
-        help="text, tsv, csv, jsonl or parquet. By default the extension decides.",
+        help="text, tsv, csv, json, jsonl, parquet or xlsx. By default the extension decides.",
         rich_help_panel=_INPUT,
     ),
 ]

@@ -1,30 +1,44 @@
 """Split TSV and CSV lines into cells.
 
 A spreadsheet quotes cells, and a log holds whatever quotes its users typed. One parser reads both:
-quotes count as quoting only where they are well formed and give a row of the table's width.
+quotes count as quoting only where they are well formed and do not join the table's rows or cells.
 """
 
 import csv
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 SAMPLE = 200  # the lines that tell a file's layout
 _MAX_CELL_LINES = 100
+_BACKSLASHED_CELL = re.compile(r'(?<![^,;\t])"((?:[^"\\]|\\.)*+)"(?![^,;\t])')
+_ESCAPE = re.compile(r'\\(["\\])')
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    cells, _ = _quoted_row([line], delimiter) if '"' in line else ([], 0)
+    """Return the cells of a row that takes one line."""
+    cells, _ = _parse_quoted([line], delimiter) if '"' in line else ([], 0)
     return cells or line.split(delimiter)
 
 
-def _quoted_row(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
-    """The first row and the lines that it takes; no cells if its quotes are not well formed."""
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
+def _parse_quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
+    """Return the first row and the lines that it takes; no cells if it is not well formed."""
+    standard = (_double_quotes(line) + "\n" for line in lines)
+    reader = csv.reader(standard, delimiter=delimiter, strict=True)
     try:
         return next(reader), reader.line_num
     except csv.Error:
         return [], 0
+
+
+def _double_quotes(line: str) -> str:
+    """Rewrite Spark's cells, which escape a quote with a backslash, as the CSV standard's."""
+
+    def rewrite(cell: re.Match[str]) -> str:
+        return '"' + _ESCAPE.sub(r"\1", cell[1]).replace('"', '""') + '"'
+
+    return _BACKSLASHED_CELL.sub(rewrite, line) if '\\"' in line else line
 
 
 def usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
@@ -45,25 +59,31 @@ def find_delimiter(lines: Sequence[str]) -> str:
 
 
 def split_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, with the number of its first line."""
+    """Yield each row's cells, with the number of its first line. `width` is the usual one."""
     ahead: deque[str] = deque()
     number = 1
     while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
-        cells, taken = line.split(delimiter), 1
+        cells = line.split(delimiter)
+        taken = 1
         if '"' in line:
-            ahead.extend(islice(lines, _MAX_CELL_LINES - len(ahead)))
-            window = [line, *ahead]
-            quoted, spanned = _quoted_row(window, delimiter)
-            if len(quoted) == width and not _are_rows(window[:spanned], delimiter, width):
-                cells, taken = quoted, spanned
-                for _ in range(taken - 1):
-                    ahead.popleft()
+            quoted, _ = _parse_quoted([line], delimiter)
+            if not quoted:
+                ahead.extend(islice(lines, _MAX_CELL_LINES - len(ahead)))
+                window = [line, *ahead]
+                quoted, spanned = _parse_quoted(window, delimiter)
+                if len(quoted) >= width and not _are_rows(window[:spanned], delimiter, width):
+                    cells = quoted
+                    taken = spanned
+            elif delimiter != "\t" or len(cells) != width or len(quoted) == width:
+                cells = quoted
+            for _ in range(taken - 1):
+                ahead.popleft()
         yield number, cells
         number += taken
 
 
 def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
     """Whether lines that look like one quoted row are rather whole rows between stray quotes."""
-    if len(lines) == 1 or (width == 1 and delimiter != "\t"):
+    if width == 1 and delimiter != "\t":
         return False
     return all(line.count(delimiter) == width - 1 for line in lines if line)

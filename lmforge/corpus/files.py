@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import chain, takewhile
@@ -14,15 +14,19 @@ from typing import BinaryIO, cast
 import webencodings
 from xopen import xopen
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import UserError, located, wrong_encoding
 from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line
 
 Location = str | Path  # a path, or a URI such as s3://bucket/logs
 STANDARD_INPUT = "standard input"
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 16_000_000  # characters
+LINE_TOO_LONG = f"a line is over the limit of {MAX_LINE:,} characters; put each record on its own"
 UNDECODABLE = "\ufffd"
 _BLOCK = 1 << 20
+_HIDDEN = (".", "_", "~$")  # as are Spark's _SUCCESS and Excel's lock files
+_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_LINE_END = re.compile(r"\r\n?|\n")
 # xopen picks among several decompressors, whose errors have no base class in common.
 _DECOMPRESSOR = re.compile(
     r"^<class '[\w.]*(EOFError|zlib|gzip|isal|lzma|zstd)|^<class 'OSError'> Invalid data", re.I
@@ -34,49 +38,92 @@ def is_uri(location: Location) -> bool:
 
 
 def find_files(patterns: Iterable[Location]) -> list[str]:
-    """The files that paths, folders and globs stand for, each once."""
+    """Return the files that paths, folders and globs stand for, each once.
+
+    Raises:
+        UserError: A pattern matches nothing, or files that are not safe to read as they lie.
+    """
     found: dict[str, str] = {}
     for pattern in map(str, patterns):
         if pattern == "-":
             files = [STANDARD_INPUT]
         else:
-            files = _remote_files(pattern) if is_uri(pattern) else _local_files(pattern)
+            files = _find_remote(pattern) if is_uri(pattern) else _find_local(pattern)
         if not files:
             raise located("there is no such file; check the path", pattern)
+        _refuse_versioned_tables(files)
         found |= {os.path.realpath(file): file for file in files}
     return list(found.values())
 
 
-def _local_files(pattern: str) -> list[str]:
-    literal = Path(os.path.expanduser(pattern))  # noqa: PTH111
-    matches = [literal] if literal.exists() else glob.glob(str(literal), recursive=True)  # noqa: PTH207
+def _find_local(pattern: str) -> list[str]:
+    path = Path(os.path.expanduser(pattern))  # noqa: PTH111
+    # The part that exists is no glob, even in a folder called "logs [2024]".
+    root = next((part for part in (path, *path.parents) if part.exists()), path)
+    rest = str(path.relative_to(root))
+    matches = [rest] if root == path else glob.glob(rest, root_dir=root, recursive=True)  # noqa: PTH207
     files: list[Path] = []
-    for match in sorted(map(Path, matches)):
-        if not match.is_dir():
-            files.append(match)
-            continue
-        inside = sorted(path for path in match.rglob("*") if path.is_file())
-        files += (path for path in inside if _is_data(path.relative_to(match)))
+    for match in sorted(root / name for name in matches):
+        files += _walk(match, [match.resolve()]) if match.is_dir() else [match]
     return list(map(str, files))
 
 
-def _remote_files(pattern: str) -> list[str]:
+def _walk(folder: Path, roots: list[Path]) -> Iterator[Path]:
+    """Yield the files under a folder, following links that lead outside the `roots` so far."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(_HIDDEN):
+            continue
+        if not path.exists():
+            raise located("this link leads nowhere; mend or remove it", str(path))
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _walk(path, roots)
+        elif path.is_dir():
+            target = path.resolve()
+            if not any(target.is_relative_to(r) or r.is_relative_to(target) for r in roots):
+                yield from _walk(path, [*roots, target])
+
+
+def _find_remote(pattern: str) -> list[str]:
     from pyarrow import fs
 
-    root = "/".join(takewhile(lambda part: not glob.has_magic(part), pattern.split("/")))
+    parts = pattern.rstrip("/").split("/")
+    literal = list(takewhile(lambda part: not glob.has_magic(part), parts))
+    root = "/".join(literal)
     system, path = fs.FileSystem.from_uri(root)
     if system.get_file_info(path).is_file:
         return [root]
     listed = system.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
     inside = sorted(Path(info.path).relative_to(path) for info in listed if info.is_file)
-    files = (f"{root.rstrip('/')}/{name}" for name in inside if _is_data(name))
-    wanted = (pattern, pattern.rstrip("/") + "/*")
-    return [file for file in files if any(fnmatchcase(file, each) for each in wanted)]
+    visible = (name for name in inside if not any(p.startswith(_HIDDEN) for p in name.parts))
+    return [f"{root}/{name}" for name in visible if _matches(name.parts, parts[len(literal) :])]
 
 
-def _is_data(relative: Path) -> bool:
-    """Not hidden, and not a marker such as Spark's _SUCCESS."""
-    return not any(part.startswith((".", "_")) for part in relative.parts)
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Return whether a glob matches the path, or a folder that holds it."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def _refuse_versioned_tables(files: list[str]) -> None:
+    """Refuse the files of a table that keeps its deleted and replaced rows beside the live ones."""
+    parts = [file for file in files if extension(file) == ".parquet"]
+    if not parts:
+        return
+    from pyarrow import fs
+
+    first = parts[0]
+    system, path = fs.FileSystem.from_uri(first if is_uri(first) else Path(first).absolute())
+    # A table's log lies just above its partitions, which are called key=value.
+    folder = next(parent for parent in Path(path).parents if "=" not in parent.name)
+    for log, kind in _TABLE_LOGS.items():
+        if system.get_file_info(f"{folder}/{log}").type == fs.FileType.Directory:
+            problem = f"the files of a {kind} table include deleted rows"
+            raise located(f"{problem}; export the table as plain Parquet", str(folder))
 
 
 def extension(location: Location) -> str:
@@ -116,45 +163,87 @@ def _encoding(label: str) -> webencodings.Encoding:
     return webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding
 
 
-def text_blocks(location: Location, encoding: str) -> Iterator[str]:
-    """The file about a megabyte at a time, as whole lines with LF between them.
+def decode_file(location: Location, encoding: str, lossy: bool = True) -> Iterator[str]:
+    """Yield the file's text, about a megabyte at a time.
 
-    Bytes that do not decode become UNDECODABLE. A line past MAX_LINE is cut a little beyond it, so
-    it takes bounded memory and still shows as too long.
+    Args:
+        location: A path, a URI or STANDARD_INPUT.
+        encoding: A web label. A byte-order mark overrides it.
+        lossy: Let a few bytes that do not decode become UNDECODABLE.
+
+    Raises:
+        UserError: The file is not in this encoding.
     """
     with open_binary(location) as file:
         typed = location == STANDARD_INPUT and sys.stdin.isatty()
         blocks = iter(file.readline if typed else lambda: file.read(_BLOCK), b"")
         pieces, _ = webencodings.iter_decode(blocks, _encoding(encoding))
-        first = next(pieces, "")
-        # A lone CR ends lines in an old Mac's export, but is only noise in any other file.
-        newline = "\r" if "\r" in first and "\n" not in first else "\n"
-        rest = ""
-        for piece in chain([first], pieces):
-            lines, ended, after = piece.rpartition(newline)
-            if ended:
-                text, rest = rest + lines, after
-                if "\r" in text:
-                    text = text.replace("\r\n", "\n").replace(newline, "\n").removesuffix("\r")
-                yield text
-            elif len(rest) <= MAX_LINE:
-                rest += piece
-        if rest:
-            yield rest.removesuffix("\r")
+        yield from _check_encoding(pieces, str(location), encoding, lossy)
 
 
-def text_lines(location: Location, encoding: str) -> Iterator[str]:
-    for block in text_blocks(location, encoding):
+def _check_encoding(pieces: Iterable[str], name: str, encoding: str, lossy: bool) -> Iterator[str]:
+    """Pass the text on, unless so many lines are damaged that the encoding must be wrong."""
+    lines = non_ascii = damaged = first_damaged = 0
+    for piece in pieces:
+        start = "" if lines else piece[:4096]
+        if start.count("\0") > 4 + len(start) / 4:
+            raise wrong_encoding(name, encoding, 1, likely="utf-16le")
+        if UNDECODABLE not in piece:
+            count = piece.count("\n")
+            lines += count
+            non_ascii += 0 if piece.isascii() else count
+        else:
+            split = _LINE_END.split(piece.removesuffix("\n"))
+            bad = [n for n, line in enumerate(split, lines + 1) if UNDECODABLE in line]
+            first_damaged = first_damaged or bad[0]
+            damaged += len(bad)
+            lines += len(split)
+            non_ascii += sum(not line.isascii() for line in split)
+            # English decodes in any encoding, so it must not hide the loss of all the Chinese.
+            if not lossy or damaged > min(lines / 2, max(non_ascii / 2, lines / 20, 1)):
+                raise wrong_encoding(name, encoding, first_damaged)
+        yield piece
+
+
+def join_blocks(pieces: Iterator[str]) -> Iterator[str]:
+    """Yield decoded text as blocks of whole lines, with LF between them.
+
+    A line past MAX_LINE is cut a little beyond it, so it takes bounded memory and still shows as
+    too long.
+    """
+    first = next(pieces, "")
+    # A lone CR ends lines in an old Mac's export, but is only noise in any other file.
+    newline = "\r" if "\r" in first and "\n" not in first else "\n"
+    rest = ""
+    for piece in chain([first], pieces):
+        lines, ended, after = piece.rpartition(newline)
+        if ended:
+            text = rest + lines
+            rest = after
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace(newline, "\n").removesuffix("\r")
+            yield text
+        elif len(rest) <= MAX_LINE:
+            rest += piece
+    if rest:
+        yield rest.removesuffix("\r")
+
+
+def split_lines(pieces: Iterator[str]) -> Iterator[str]:
+    """Yield the lines of decoded text."""
+    for block in join_blocks(pieces):
         yield from block.split("\n")
 
 
 def read_lines(location: Location, encoding: str = "utf-8") -> Iterator[str]:
-    """Every line of a file in which none may be lost, such as a word list or a rule file."""
-    for number, line in enumerate(text_lines(location, encoding), 1):
-        if UNDECODABLE in line:
-            raise located(f"this is not {encoding}; save the file as UTF-8", str(location), number)
+    """Yield every line of a file in which none may be lost, such as a rule file.
+
+    Raises:
+        UserError: A line cannot be decoded, or is too long.
+    """
+    for number, line in enumerate(split_lines(decode_file(location, encoding, lossy=False)), 1):
         if len(line) > MAX_LINE:
-            raise located(f"lines may have {MAX_LINE:,} characters", str(location), number)
+            raise located(LINE_TOO_LONG, str(location), number)
         yield line
 
 

@@ -4,7 +4,11 @@ import re
 import unicodedata
 from collections.abc import Container, Sequence
 
-# Each is in order of preference. A person's id comes before a device's, a session's or an address.
+TEXT_HEADINGS = """
+    query queries search_query search_term keyword keywords text sentence
+    查詢 查询 關鍵字 關鍵詞 关键词 搜尋字詞 搜索词
+""".split()
+# The others are in order of preference. A person's id comes before a device's or a session's.
 USER_HEADINGS = """
     user_id user uid username account_id member_id customer_id anon_id user_hash user_pseudo_id
     用戶 用户 用戶id 用户id 用戶編號 用户编号 使用者 使用者id 會員編號 会员编号
@@ -16,6 +20,7 @@ TIME_HEADINGS = """
     timestamp datetime event_timestamp event_time query_time search_time created_at ts time
     時間 时间 時間戳 时间戳 日期時間 日期时间 訪問時間 访问时间 搜尋時間 搜索时间 查詢時間 查询时间
 """.split()
+LOG_HEADINGS = [*TEXT_HEADINGS, *USER_HEADINGS, *DATE_HEADINGS, *TIME_HEADINGS]
 
 _IGNORED = re.compile(r"[\s_@\ufeff-]+")
 
@@ -39,3 +44,8 @@ def find_heading(
             for start in range(len(path)):
                 indices.setdefault("".join(path[start:]), index)
     return next((indices[name] for name in map(fold_heading, usual) if name in indices), None)
+
+
+def list_headings(headings: Sequence[str]) -> str:
+    """Return the columns as a message lists them: 1 'query', 2 'count'."""
+    return ", ".join(f"{n} {heading[:24]!r}" for n, heading in enumerate(headings[:30], 1))

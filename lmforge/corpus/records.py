@@ -3,44 +3,46 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmforge.core.arrays import Bools
+from lmforge.core.arrays import Bools, Int64s
 from lmforge.core.batch import ONE, Batch
-from lmforge.core.drops import Dropped, Drops
+from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
-from lmforge.corpus import tables
 from lmforge.corpus.cells import NULL_MARKERS, parse_count, shows_fraction
-from lmforge.corpus.delimited import SAMPLE
+from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line
 from lmforge.corpus.files import (
+    LINE_TOO_LONG,
     MAX_LINE,
     STANDARD_INPUT,
     UNDECODABLE,
     Location,
-    extension,
+    decode_file,
     find_files,
-    text_blocks,
+    join_blocks,
 )
+from lmforge.corpus.formats import choose_format, guess_format
+from lmforge.corpus.headings import LOG_HEADINGS, list_headings
+from lmforge.corpus.tables import Chunk, read_log_table
 from lmforge.corpus.times import describe_bad_date, parse_times
 
 BLANK = "blank"
 NOT_DECODED = "undecodable"
 TOO_LONG = "too long"
+RAGGED = "ragged row"
 NEVER_SEEN = "count of zero"
+MISSING_VALUE = "missing value"
 TOTAL_ROW = "total row"
 
-FORMATS = ("text", "tsv", "csv", "jsonl", "parquet")
-_EXTENSIONS = {".tab": "tsv", ".ndjson": "jsonl", ".json": "jsonl", ".pq": "parquet"}
-_EXTENSIONS |= {f".{name}": name for name in FORMATS}
-_UNREADABLE = (".xlsx", ".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".7z")
-_ROWS = 50_000
 _BREAKS = re.compile("[\t\r\n]+")
+_NULL_MARKER = f"^ *(?:{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}) *$"
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])[:：]?")
+_SUBTOTAL = r"^ *(?:Total: |[總总合][計计][:：]) *\S"  # as in Google Ads' "Total: Account"
+_TOTAL_TOLERANCE = 0.02  # the rows' counts may have been rounded
 _ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
 
 
@@ -81,44 +83,31 @@ def read_records(paths: Iterable[Location] | None, options: ReadOptions) -> Iter
 
 
 def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> Iterator[Records]:
-    """Yield a file's records in batches.
+    """Return a file's records in batches.
 
     Args:
         name: A path or URI.
         options: The format, encoding and columns.
-        usual_columns: Find the user and time columns that are not named, by their headings.
+        usual_columns: Read it as a log. User and time columns that are not named are found by
+            their headings, and a plain line such as NULL is a missing value, as in a table.
+
+    Raises:
+        UserError: The file cannot be read as the options say.
     """
-    match _format(name, options):
-        case "text":
-            return _unless_mostly_bad(_plain_records(name, options), name, options)
-        case "tsv":
-            rows = tables.delimited_rows(name, options, "\t", usual_columns)
-        case "csv":
-            rows = tables.delimited_rows(name, options, None, usual_columns)
-        case "jsonl":
-            rows = tables.json_rows(name, options, usual_columns)
-        case _:
-            rows = tables.parquet_rows(name, options, usual_columns)
-    return _unless_mostly_bad(_table_records(rows, name, options, usual_columns), name, options)
-
-
-def _format(name: str, options: ReadOptions) -> str:
     has_columns = any(column is not None for column in options.columns)
-    if options.format:
-        chosen = options.format.lower()
-        if chosen not in FORMATS:
-            raise UserError(f"there is no format {chosen!r}; use one of {', '.join(FORMATS)}")
-        if chosen == "text" and has_columns:
-            raise UserError("plain text has no columns; use --format tsv or csv")
-        return chosen
-    if extension(name) in _UNREADABLE:
-        raise located("lmforge cannot read this kind of file; save it as CSV or text", name)
-    return _EXTENSIONS.get(extension(name), "tsv" if has_columns else "text")
+    chosen = choose_format(name, options.format)
+    if options.format and chosen == "text" and has_columns:
+        raise UserError("plain text has no columns; use --format tsv or csv")
+    if chosen == "text" and not has_columns:
+        return _refuse_if_mostly_bad(_read_plain(name, options, usual_columns), name)
+    return _refuse_if_mostly_bad(_read_table(name, options, usual_columns), name)
 
 
-def _problems(text: pa.LargeStringArray, whole: str) -> dict[int, str]:
-    """The unusable records. `whole` is all their text, which spares most batches two passes."""
+def _find_problems(text: pa.LargeStringArray, whole: str, nulls: bool) -> dict[int, str]:
+    """Return the unusable records. `whole` is all their text, which spares most two passes."""
     found = {BLANK: pc.or_(pc.utf8_is_space(text), pc.invert(pc.binary_length(text).cast("bool")))}
+    if nulls:
+        found[MISSING_VALUE] = pc.match_substring_regex(text, _NULL_MARKER)
     if len(whole) > MAX_LINE:
         found[TOO_LONG] = pc.greater(pc.utf8_length(text), MAX_LINE)
     if UNDECODABLE in whole:
@@ -133,19 +122,19 @@ def _split_lines(block: str) -> pa.LargeStringArray:
     return pc.split_pattern(whole, "\n").values
 
 
-def _plain_records(name: str, options: ReadOptions) -> Iterator[Records]:
+def _read_plain(name: str, options: ReadOptions, nulls: bool) -> Iterator[Records]:
     number = 1
-    for block in text_blocks(name, options.encoding):
+    for block in join_blocks(decode_file(name, options.encoding)):
         text = _split_lines(block)
         if number == 1 and not options.format:
             _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
         batch = Batch(text, np.full(len(text), ONE, np.int64))
-        yield Records(batch, range(number, number + len(text)), _problems(text, block))
+        yield Records(batch, range(number, number + len(text)), _find_problems(text, block, nulls))
         number += len(text)
 
 
 def _refuse_unless_plain(head: list[str], name: str) -> None:
-    """Models and tables read as lines without complaint, and would make a nonsense model."""
+    """Refuse models and tables, which read as lines without complaint and make a nonsense model."""
     lines = [line.strip() for line in head if line.strip()]
     if "\\data\\" in lines and any(line.startswith("ngram ") for line in lines):
         remedy = "give it to prune, mix, ppl or check, or to a recipe's source as `arpa`"
@@ -154,108 +143,111 @@ def _refuse_unless_plain(head: list[str], name: str) -> None:
     if sum(bool(_ENDS_IN_COUNT.search(line)) for line in lines) > len(lines) / 2:
         problem = "its lines end in a tab and a number; name that column with --count-column"
         raise located(f"{problem} and the text with --column, {remedy}", name)
-    tabs = {line.count("\t") for line in lines}
-    if len(lines) > 2 and len(tabs) == 1 and tabs != {0}:
-        listing = ", ".join(f"{n} {cell[:24]!r}" for n, cell in enumerate(lines[0].split("\t"), 1))
+    guessed = guess_format(lines, LOG_HEADINGS)
+    if guessed == "json":
+        raise located(f"this is JSON; name the text's field with --column, {remedy}", name)
+    if guessed != "text":
+        listing = list_headings(split_line(lines[0], find_delimiter(lines)))
         raise located(f"it has the columns {listing}; choose one with --column, {remedy}", name)
 
 
-def _table_records(
-    rows: Iterator[tables.Row], name: str, options: ReadOptions, usual: bool
-) -> Iterator[Records]:
-    head = list(islice(rows, _ROWS))
-    has_fractions = options.count_column is not None and any(
-        shows_fraction(row[1]) for _, row in head if not isinstance(row, Dropped)
-    )
+def _read_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Records]:
+    has_fractions = False
     total = 0.0
-    for chunk in filter(None, chain([head], iter(lambda: list(islice(rows, _ROWS)), []))):
-        records = _parsed(chunk, name, options, has_fractions, usual)
-        counts, last = records.batch.counts, len(chunk) - 1
-        total += counts[records.usable()].sum(dtype=float)
-        # A spreadsheet's last row would be the commonest query by far. Its count is half of all.
-        is_sum = options.count_column is not None and counts[last] >= 0.499 * total
-        if is_sum and _TOTAL.fullmatch(records.batch.text[last].as_py().strip()):
-            records.problems[last] = TOTAL_ROW
-        yield records
+    for chunk in read_log_table(name, options, usual_columns):
+        cells = chunk.columns
+        texts = [text if text.isprintable() else _BREAKS.sub(" ", text) for text in cells["text"]]
+        batch = Batch.of(texts)
+        problems = _find_problems(batch.text, "".join(texts), nulls=True)
+        problems |= dict.fromkeys(chunk.ragged, RAGGED)
+        subtotals = pc.indices_nonzero(pc.match_substring_regex(batch.text, _SUBTOTAL)).to_pylist()
+        problems |= dict.fromkeys(subtotals, TOTAL_ROW)
+        if "count" in cells:
+            has_fractions = has_fractions or any(map(shows_fraction, set(cells["count"])))
+            counts = _parse_counts(chunk, has_fractions, problems)
+            counts[subtotals] = 0
+            problems |= dict.fromkeys(_find_totals(texts, counts, problems, total), TOTAL_ROW)
+            total += counts.sum(dtype=float)
+            batch = Batch(batch.text, counts)
+        users = ["" if u in NULL_MARKERS else u for u in map(str.strip, cells.get("user", ()))]
+        days, seconds = _parse_times(chunk, options, usual_columns, problems)
+        yield Records(batch, chunk.lines, problems, users, days, seconds)
 
 
-def _parsed(
-    rows: list[tables.Row], name: str, options: ReadOptions, fractions: bool, usual: bool
-) -> Records:
-    lines = [number for number, _ in rows]
-    problems = {n: row.reason for n, (_, row) in enumerate(rows) if isinstance(row, Dropped)}
-    whole = next((row for _, row in rows if not isinstance(row, Dropped)), ["", *[None] * 4])
-    blank = [None if cell is None else "" for cell in whole]
-    filled = (blank if isinstance(row, Dropped) else row for _, row in rows)
-    columns = [() if column[0] is None else column for column in zip(*filled, strict=True)]
-    texts = [text if text.isprintable() else _BREAKS.sub(" ", text) for text in columns[0]]
-    users = [user if user not in NULL_MARKERS else "" for user in map(str.strip, columns[2])]
+def _refuse_cell(chunk: Chunk, index: int, problem: str, problems: dict[int, str]) -> None:
+    """Refuse the file for a bad cell, unless its row is dropped anyway or is damaged."""
+    if index in problems:
+        return
+    if not any(UNDECODABLE in cells[index] for cells in chunk.columns.values()):
+        raise located(problem, chunk.file, chunk.lines[index]) from None
+    problems[index] = NOT_DECODED
 
-    def refuse(index: int, problem: str) -> None:
-        if not any(UNDECODABLE in column[index] for column in columns if column):
-            raise located(problem, name, lines[index]) from None
-        problems[index] = NOT_DECODED
 
-    counts = [ONE] * len(rows)
-    for index, cell in enumerate(columns[1]):
-        if index not in problems:
-            try:
-                counts[index] = parse_count(cell, fractions)
-            except ValueError as error:
-                refuse(index, str(error))
-            if not counts[index]:
-                problems[index] = NEVER_SEEN
+def _parse_counts(chunk: Chunk, has_fractions: bool, problems: dict[int, str]) -> Int64s:
+    counts = np.zeros(len(chunk.lines), np.int64)
+    for index, cell in enumerate(chunk.columns["count"]):
+        try:
+            counts[index] = parse_count(cell, has_fractions)
+        except ValueError as error:
+            _refuse_cell(chunk, index, str(error), problems)
+    for index in np.flatnonzero(counts == 0).tolist():
+        problems.setdefault(index, NEVER_SEEN)
+    return counts
 
-    days = np.zeros(len(rows), np.int64)
-    seconds = np.full(len(rows), np.nan)
-    if columns[3]:
-        days, seconds = parse_times(
-            columns[3], options.date_format if options.date_column else None
-        )
-    if columns[3] and options.date_column is not None:
-        is_clock = usual and not days.any() and not np.isnan(seconds).all()
+
+def _find_totals(
+    texts: list[str], counts: Int64s, problems: dict[int, str], earlier: float
+) -> Iterator[int]:
+    """Yield the first or last row if it is a total, which would be by far the commonest query.
+
+    A last row must be the sum. A first row may be more, as it stands above the top queries only.
+    """
+    usable = [index for index in range(len(texts)) if index not in problems]
+    ends = {index for index in usable[:1] + usable[-1:] if _TOTAL.fullmatch(texts[index].strip())}
+    others = earlier + counts.sum(dtype=float) - sum(counts[index] for index in ends)
+    for index in ends:
+        excess = (counts[index] - others) / max(others, 1)
+        is_first = index == usable[0] and not earlier and others > 0
+        if abs(excess) <= _TOTAL_TOLERANCE or (is_first and excess > 0):
+            yield index
+
+
+def _parse_times(
+    chunk: Chunk, options: ReadOptions, allow_clock: bool, problems: dict[int, str]
+) -> tuple[list[int], list[float]]:
+    """Return the days and seconds of a date column and a time column, either of which will do."""
+    columns = [chunk.columns[role] for role in ("date", "time") if role in chunk.columns]
+    if not columns:
+        return [], []
+    days, seconds = parse_times(columns[0], options.date_format)
+    if options.date_column is not None:
+        is_clock = allow_clock and not days.any() and not np.isnan(seconds).all()
         for index in np.flatnonzero(np.isnan(seconds) if is_clock else days == 0).tolist():
-            if index not in problems:
-                refuse(index, describe_bad_date(columns[3][index], options.date_format))
-    if columns[4] and np.isnan(seconds).any():
-        more_days, more_seconds = parse_times(columns[4])
+            problem = describe_bad_date(columns[0][index], options.date_format)
+            _refuse_cell(chunk, index, problem, problems)
+    if len(columns) > 1:
+        more_days, more_seconds = parse_times(columns[1])
         days = np.where(days == 0, more_days, days)
-        seconds = np.where(np.isnan(seconds), more_seconds, seconds)
-
-    batch = Batch.of(texts, counts)
-    problems = _problems(batch.text, "".join(texts)) | problems
-    listed_days = days.tolist() if days.any() else []
-    listed_seconds = seconds.tolist() if columns[3] or columns[4] else []
-    return Records(batch, lines, problems, users, listed_days, listed_seconds)
+        # A spreadsheet's date is midnight, so the time column comes first.
+        seconds = np.where(np.isnan(more_seconds), seconds, more_seconds)
+    return days.tolist() if days.any() else [], seconds.tolist()
 
 
-def _unless_mostly_bad(
-    chunks: Iterator[Records], name: str, options: ReadOptions
-) -> Iterator[Records]:
-    """A few bad lines are noise. Many mean that the file is being misread."""
-    encoding = f"this is not {options.encoding}; name its encoding, such as --encoding big5-hkscs"
+def _refuse_if_mostly_bad(chunks: Iterator[Records], name: str) -> Iterator[Records]:
+    """Pass the records on. A few bad lines are noise, but many mean that the file is misread."""
     refusals = {
-        NOT_DECODED: f"{encoding} or gb18030",
-        tables.RAGGED.reason: "most rows do not have the table's columns; check --format",
-        TOO_LONG: f"lines may have {MAX_LINE:,} characters; put each record on its own line",
+        RAGGED: "most rows do not have the table's columns; check --format",
+        TOO_LONG: LINE_TOO_LONG,
     }
-    seen = not_ascii = 0
+    seen = 0
     bad: Drops = Drops()
     first_bad: dict[str, int] = {}
     for records in chunks:
-        text = records.batch.text
-        start = "" if seen else "".join(text[:SAMPLE].to_pylist())
-        if start.count("\0") > 4 + len(start) / 4:
-            raise located(f"{encoding} or utf-16le", name, 1)
-        seen += len(text)
-        not_ascii += pc.string_is_ascii(text).false_count
+        seen += len(records.batch)
         bad.update(records.problems.values())
         for index, reason in sorted(records.problems.items()):
             first_bad.setdefault(reason, records.lines[index])
-        filled = seen - bad[BLANK]
-        # English decodes in any encoding, so it must not hide the loss of all the Chinese.
-        misread = bad[NOT_DECODED] > max(not_ascii / 2, filled / 20, 1)
-        if misread or sum(bad[reason] for reason in refusals) > filled / 2:
-            reason = NOT_DECODED if misread else max(refusals, key=lambda reason: bad[reason])
+        if sum(bad[reason] for reason in refusals) > (seen - bad[BLANK]) / 2:
+            reason = max(refusals, key=bad.__getitem__)
             raise located(refusals[reason], name, first_bad[reason])
         yield records

@@ -1,208 +1,134 @@
-"""Pick the wanted columns out of TSV, CSV, JSON Lines and Parquet files."""
+"""Find the header and the wanted columns of a log that is a table."""
 
-import json
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+from itertools import islice
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from lmforge.core.drops import Dropped
 from lmforge.core.errors import located
 from lmforge.core.reading import ReadOptions
-from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line, split_rows, usual_width
-from lmforge.corpus.files import UNDECODABLE, open_binary, text_lines
-from lmforge.corpus.headings import DATE_HEADINGS, TIME_HEADINGS, USER_HEADINGS, find_heading
+from lmforge.corpus import headings as usual
+from lmforge.corpus.cells import is_numeric
+from lmforge.corpus.formats import Grid, Row, has_text, open_table
+from lmforge.corpus.headings import find_heading, fold_heading, list_headings
 
-# A line number, and the cells of text, count, user, date and time: None with no such column.
-Row = tuple[int, Sequence[Any] | Dropped]
-
-RAGGED = Dropped("ragged row")
-
-_USUAL_HEADINGS = {
-    *("query", "queries", "search query", "search term", "keyword", "keywords", "text", "sentence"),
-    *("查詢", "查询", "關鍵字", "關鍵詞", "关键词", "搜尋字詞", "搜索词"),
+_CHUNK_ROWS = 50_000
+_MIN_TELLING_ROWS = 4
+_ROLES = ("text", "count", "user", "date")  # in the order of ReadOptions.columns
+_FOUND_ROLES = {
+    "user": usual.USER_HEADINGS,
+    "date": usual.DATE_HEADINGS,
+    "time": usual.TIME_HEADINGS,
 }
-_TELLING_ROWS = 4
-_NUMERIC = re.compile(r"\s*\d[\d\s,.:/'TZ+-]*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _is_number(column: str | int) -> bool:
-    return str(column).isdecimal()
+class Chunk(NamedTuple):
+    """Neighbouring rows of a table, as columns."""
+
+    file: str
+    lines: Sequence[int]
+    columns: dict[str, list[str]]  # "text", and any of "count", "user", "date" and "time"
+    ragged: set[int]  # the rows that lack a named column, or have too many cells
 
 
-def _folded(heading: str) -> str:
-    return " ".join(heading.replace("\ufeff", "").casefold().split())
+def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Chunk]:
+    """Yield the columns that the options name, and with `usual_columns` those of users and times.
+
+    Raises:
+        UserError: A column is missing, or it is not clear which one holds the text.
+    """
+    named = [str(c) for c in options.columns if c is not None and not str(c).isdecimal()]
+    table = open_table(name, named or usual.LOG_HEADINGS, options.encoding, options.format)
+    if not (table.head if isinstance(table, Grid) else table.names):
+        return
+    header = (
+        _find_header(table.head, named, options) if isinstance(table, Grid) else (1, table.names)
+    )
+    start, headings = header
+    indices = _place_columns(headings, options, name)
+    required = list(indices)
+    if usual_columns and start:
+        for role, known in _FOUND_ROLES.items():
+            index = find_heading(headings, known, indices.values())
+            if index is not None:
+                indices.setdefault(role, index)
+
+    wanted = list(indices.values())
+    rows = table.select(header, wanted) if isinstance(table, Grid) else table.select(wanted)
+    while chunk := list(islice(rows, _CHUNK_ROWS)):
+        columns = {}
+        ragged: set[int] = set()
+        for position, role in enumerate(indices):
+            cells = [row[position] for _, row in chunk]
+            if role in required and None in cells:
+                ragged.update(index for index, cell in enumerate(cells) if cell is None)
+            columns[role] = [cell or "" for cell in cells]
+        yield Chunk(name, [line for line, _ in chunk], columns, ragged)
 
 
-def _places(
-    headings: Sequence[str], options: ReadOptions, name: str, usual: bool
-) -> list[int | None]:
-    """Where each wanted column is, from 0."""
-    listing = ", ".join(f"{n} {heading[:24]!r}" for n, heading in enumerate(headings[:30], 1))
-    folded = list(map(_folded, headings))
+def _place_columns(headings: Sequence[str], options: ReadOptions, name: str) -> dict[str, int]:
+    """Return the index of the text and of each other column that the options name."""
+    listing = list_headings(headings)
 
-    def place(column: str | int) -> int:
-        if _is_number(column):
+    def place(column: str) -> int:
+        if column.isdecimal():
             matches = [int(column) - 1] if 1 <= int(column) <= len(headings) else []
         else:
-            matches = [n for n, heading in enumerate(folded) if heading == _folded(str(column))]
+            matches = [n for n, h in enumerate(headings) if fold_heading(h) == fold_heading(column)]
+            # `query` and `_query` differ, but `query` and `Query` are too alike to choose between.
+            matches = [n for n in matches if headings[n].lower() == column.lower()] or matches
         if len(matches) != 1:
             problem = "several columns are called" if matches else "there is no column"
-            raise located(f"{problem} {column!r}; choose from {listing}", name)
+            shown = column if column.isdecimal() else repr(column)
+            raise located(f"{problem} {shown}; choose from {listing}", name)
         return matches[0]
 
-    text, *others = (None if column is None else place(column) for column in options.columns)
-    if text is None:
-        free = [n for n in range(len(headings)) if n not in others]
+    given = zip(_ROLES, options.columns, strict=True)
+    indices = {role: place(str(column)) for role, column in given if column is not None}
+    if "text" not in indices:
+        free = [n for n in range(len(headings)) if n not in indices.values()]
         if len(free) != 1:
             remedy = "name the text with --column, and any counts with --count-column"
             raise located(f"it has the columns {listing}; {remedy}", name)
-        text = free[0]
-    if text == others[0]:
+        indices["text"] = free[0]
+    if indices["text"] == indices.get("count"):
         raise located(f"the text and the counts need different columns of {listing}", name)
-    places = [text, *others, None]
-    if usual:
-        for role, known in enumerate((USER_HEADINGS, DATE_HEADINGS, TIME_HEADINGS), 2):
-            if places[role] is None:
-                places[role] = find_heading(headings, known, places)
-    return places
+    return indices
 
 
-def delimited_rows(
-    name: str, options: ReadOptions, delimiter: str | None, usual: bool
-) -> Iterator[Row]:
-    """The rows below the header. With no delimiter given, the file's first lines tell it."""
-    lines = text_lines(name, options.encoding)
-    sample = list(islice(lines, SAMPLE))
-    delimiter = delimiter or find_delimiter(sample)
-    head = [split_line(line, delimiter) for line in sample]
-    if not any(map(_has_text, head)):
-        return
-    width, _ = usual_width(sample, delimiter)
-    start, headings = _header(head, width, options, name)
-    places = _places(headings, options, name, usual and start > 0)
-    width = len(head[start - 1]) if start else width
-    required = [places[0], *(p for p, c in zip(places, options.columns, strict=False) if c)]
-    needed = 1 + max(place for place in required if place is not None)
-
-    for number, cells in split_rows(chain(sample[start:], lines), delimiter, width):
-        if len(cells) != width and (len(cells) < needed or _has_text(cells[width:])):
-            if _has_text(cells):
-                yield start + number, RAGGED
-        # Files that were joined end to end repeat their header.
-        elif _has_text(cells) and not (start and _same_row(cells, headings)):
-            cells += [""] * (width - len(cells))
-            yield start + number, [None if place is None else cells[place] for place in places]
-
-
-def _has_text(cells: Sequence[str]) -> bool:
-    return any(map(str.strip, cells))
-
-
-def _same_row(cells: list[str], headings: list[str]) -> bool:
-    return cells[0].lstrip("\ufeff") == headings[0] and cells[1 : len(headings)] == headings[1:]
-
-
-def _header(
-    head: list[list[str]], width: int, options: ReadOptions, name: str
-) -> tuple[int, list[str]]:
-    """How many lines stand above the records, and the header or else the first record."""
-    rows = [(n, cells) for n, cells in enumerate(head, 1) if _has_text(cells)]
-    named = {_folded(str(c)) for c in options.columns if c is not None and not _is_number(c)}
-    candidates = [(n, cells) for n, cells in rows if named & set(map(_folded, cells))]
-    if candidates:
-        n, cells = max(candidates, key=lambda row: len(named & set(map(_folded, row[1]))))
-        return n, _trimmed(cells, head)
-
-    full = [(n, cells) for n, cells in rows if len(cells) == width]
-    # A spreadsheet pads its title with empty cells.
-    filled = [(n, cells) for n, cells in full if sum(map(_has_text, zip(cells))) > 1] or full
-    n, first = filled[0]
-    if named and any(UNDECODABLE in cell or "\0" in cell for cell in first):
-        raise located(f"this is not {options.encoding}; name its encoding with --encoding", name, n)
-    if _is_header(first, [cells for _, cells in filled[1:]], options):
-        return n, _trimmed(first, head)
-    return 0, _trimmed(first, head)
+def _find_header(head: list[Row], named: list[str], options: ReadOptions) -> Row:
+    """Return the header, or else line 0 and the first full row."""
+    wanted = set(map(fold_heading, named))
+    line, cells = max(head, key=lambda row: len(wanted & set(map(fold_heading, row[1]))))
+    if not wanted & set(map(fold_heading, cells)):
+        widths = Counter(len(cells) for _, cells in head)
+        width = max(widths, key=lambda width: (widths[width], width))
+        full = [row for row in head if len(row[1]) == width]
+        # A spreadsheet pads its title with empty cells.
+        filled = [row for row in full if sum(bool(cell.strip()) for cell in row[1]) > 1] or full
+        line, cells = filled[0]
+        if not _is_header(cells, [below for _, below in filled[1:]], options):
+            line = 0
+    # It leaves empty columns at the right, too.
+    used = len(cells)
+    while used > 1 and not any(has_text(row[used - 1 : used]) for _, row in head):
+        used -= 1
+    return line, cells[:used]
 
 
 def _is_header(first: list[str], below: list[list[str]], options: ReadOptions) -> bool:
-    """Whether the row has a usual heading, or a word above a column of numbers or dates.
+    """Return whether the row has a usual heading, or a word above a column of numbers or dates.
 
     A few numbers prove nothing, unless the column was declared to hold them.
     """
     declared = {str(options.count_column), str(options.date_column)}
     for number, (top, *rest) in enumerate(zip(first, *below, strict=True), 1):
-        telling = len(rest) >= (1 if str(number) in declared else _TELLING_ROWS)
-        is_word = any(map(str.isalpha, top)) and not _NUMERIC.match(top)
-        if _folded(top) in _USUAL_HEADINGS or (
-            telling and is_word and all(map(_NUMERIC.fullmatch, rest))
-        ):
+        is_telling = len(rest) >= (1 if str(number) in declared else _MIN_TELLING_ROWS)
+        is_word = any(map(str.isalpha, top)) and not top.lstrip()[:1].isdigit()
+        if is_telling and is_word and all(map(is_numeric, rest)):
+            return True
+        may_be_query = str(number) == str(options.column) or len(first) == 1
+        known = usual.TEXT_HEADINGS if may_be_query else usual.LOG_HEADINGS
+        if find_heading([top.replace(".", "")], known) is not None:
             return True
     return False
-
-
-def _trimmed(cells: list[str], head: list[list[str]]) -> list[str]:
-    """Without the empty columns that a spreadsheet leaves at the right."""
-    used = len(cells)
-    while used > 1 and not any(_has_text(row[used - 1 : used]) for row in head):
-        used -= 1
-    return cells[:used]
-
-
-def json_rows(name: str, options: ReadOptions, usual: bool) -> Iterator[Row]:
-    """One row for each line that holds an object, or a bare string."""
-    lines = text_lines(name, options.encoding)
-    objects = ((n, _json_object(line)) for n, line in enumerate(lines, 1) if line.strip())
-    head = list(islice(objects, SAMPLE))
-    keys = list(dict.fromkeys(key for _, record in head for key in record or ()))
-    if head and not keys:
-        raise located("this is not JSON Lines, with an object on each line", name, head[0][0])
-    if not head:
-        return
-    wanted = [
-        None if place is None else keys[place] for place in _places(keys, options, name, usual)
-    ]
-    for number, record in chain(head, objects):
-        if record is None or isinstance(record.get(wanted[0] or "", {}), dict | list):
-            yield number, RAGGED
-        else:
-            yield number, [None if key is None else _cell(record.get(key)) for key in wanted]
-
-
-def _json_object(line: str) -> dict[str, object] | None:
-    try:
-        value = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return {"text": value} if isinstance(value, str) else value if isinstance(value, dict) else None
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        return _SURROGATE.sub(UNDECODABLE, value)
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, float):
-        return f"{value:.6f}"  # never three decimals, which would look like thousands
-    return "" if value is None else str(value)
-
-
-def parquet_rows(name: str, options: ReadOptions, usual: bool) -> Iterator[Row]:
-    import pyarrow.parquet as pq
-
-    with open_binary(name) as file:
-        try:
-            table = pq.ParquetFile(file)
-            names = table.schema_arrow.names
-            wanted = [None if n is None else names[n] for n in _places(names, options, name, usual)]
-            number = 0
-            for batch in table.iter_batches(columns=sorted(set(filter(None, wanted)))):
-                blank = [None] * len(batch)
-                columns = (map(_cell, batch[key].to_pylist()) if key else blank for key in wanted)
-                yield from enumerate(zip(*columns, strict=True), number + 1)
-                number += len(batch)
-        except pa.ArrowInvalid as error:
-            raise located(f"this is not a whole Parquet file ({error})", name) from None

@@ -3,11 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping
 
 import regex
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import UserError
 from lmforge.core.han import is_han, join_words, mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.lexicon.added import align
@@ -19,63 +19,35 @@ from lmforge.lexicon.syllables import is_syllable
 from lmforge.lexicon.typed import split_typed, with_unmarked_tones
 from lmforge.normalize.script import convert
 
-LONGEST_ENTRY = 1000  # characters, of a word or of a reading
-_READING_HEADING = re.compile(
-    r"(?i)(reading|pronunciation|phone)s?|jyutping|pinyin|[讀读發发拼]音|[粵粤]拼"
-)
-_WEIGHT_HEADING = re.compile(r"(?i)weight|prob(ability)?|count|權重|权重")
-_WORD_HEADING = re.compile(r"(?i)word|name|term|text|[詞词][語语]?")
+MAX_ENTRY_LENGTH = 1000  # characters, of a word or of a reading
 _VARIANT_NUMBER = re.compile(r"\(\d+\)$")  # CMUdict's "tomato(2)"
 _WEIGHT = re.compile(r"(?i)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?")
 
 
-def parse_entries(
-    rows: Iterable[tuple[int, Sequence[str]]], name: str, locale: Locale
-) -> tuple[Entry, ...]:
-    """From numbered rows of a word and its reading, with a weight before or after the reading.
+def place_entry(cells: list[str]) -> dict[str, str]:
+    """Return the word and reading of a row with no header, split by tabs, spaces or commas."""
+    cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    word, *rest = cells if len(cells) > 1 else re.split(r"[\s,]+", cells[0])
+    return {"word": word, "reading": " ".join(rest)}
 
-    With no tabs, the word ends at a space or comma. `/` or `|` parts alternative readings.
+
+def parse_entry_row(cells: Mapping[str, str], locale: Locale) -> list[Entry]:
+    """Return an entry for each of a row's readings, which `/` or `|` separates.
+
+    The weight may have a column of its own, or stand before or after the reading.
+
+    Raises:
+        UserError: The word, a reading or the weight is not valid.
     """
-    entries: list[Entry] = []
-    for line, (word, *rest) in _word_first(rows):
-        try:
-            typed, weight = _reading_and_weight(" ".join(rest).partition("#")[0].split())
-            readings = [each for each in re.split("[/|]", typed) if each.strip()] or [""]
-            entries += (parse_entry(word, reading, locale, weight) for reading in readings)
-        except UserError as error:
-            raise located(str(error), name, line) from None
-    if not entries:
-        raise located(
-            "there are no entries; write a word, a tab and its reading on each line", name
-        )
-    return tuple(entries)
-
-
-def _word_first(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are no comment or header. A header chooses the columns and their order."""
-    columns: list[int] | None = None
-    for line, typed in rows:
-        cells = [unicodedata.normalize("NFKC", cell).strip() for cell in typed]
-        cells = cells if len(cells) > 1 else re.split(r"[\s,]+", cells[0])
-        if cells[0].startswith(("#", ";;;")):
-            continue
-        if columns is None and (columns := _named_columns(cells)):
-            continue
-        if columns and len(typed) > 1:
-            cells = [cells[column] if column < len(cells) else "" for column in columns]
-        yield line, cells
-
-
-def _named_columns(cells: list[str]) -> list[int]:
-    """Where a header has the word, the reading and any weight. Empty if this is no header."""
-    words, readings, weights = (
-        [column for column, cell in enumerate(cells) if heading.fullmatch(cell)]
-        for heading in (_WORD_HEADING, _READING_HEADING, _WEIGHT_HEADING)
+    if not cells["reading"]:
+        cells = place_entry([cells["word"]])  # a row typed by hand, below a header
+    word, reading, weight = (
+        unicodedata.normalize("NFKC", cells.get(column, "")).strip()
+        for column in ("word", "reading", "weight")
     )
-    words += [column for column in range(len(cells)) if column not in readings + weights]
-    # The word "reading" may have an entry too, but then no other cell is a heading.
-    is_header = readings and (readings != [0] or any(map(_WORD_HEADING.fullmatch, cells)))
-    return [*words[:1], readings[0], *weights[:1]] if is_header else []
+    typed, share = _reading_and_weight([*reading.partition("#")[0].split(), *weight.split()])
+    readings = [each for each in re.split("[/|]", typed) if each.strip()] or [""]
+    return [parse_entry(word, each, locale, share) for each in readings]
 
 
 def _reading_and_weight(fields: list[str]) -> tuple[str, float]:
@@ -91,8 +63,8 @@ def _reading_and_weight(fields: list[str]) -> tuple[str, float]:
 
 def parse_entry(word: str, typed: str, locale: Locale, weight: float = 1.0) -> Entry:
     """The word in spoken form, with its reading in base units."""
-    if max(len(word), len(typed)) > LONGEST_ENTRY:
-        raise UserError(f"a word or a reading may have {LONGEST_ENTRY:,} characters")
+    if max(len(word), len(typed)) > MAX_ENTRY_LENGTH:
+        raise UserError(f"the word or reading is over the limit of {MAX_ENTRY_LENGTH:,} characters")
     if not typed.strip():
         raise UserError(f"{word!r} has no reading; write it after a tab")
     spoken = _spoken(word, locale)

@@ -10,7 +10,7 @@ from typing import IO
 
 import numpy as np
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import UserError, located, wrong_encoding
 from lmforge.core.threads import ordered_map
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram import arpa_rows
@@ -27,6 +27,7 @@ KENLM_BINARY = b"mmap lm "  # how its files start
 _NO_UNKNOWN_WORD = -100  # what KenLM gives unknown words if there is no <unk>
 _ROUNDING = 1e-4  # IRSTLM writes log-probabilities a little above 0
 _DATA = re.compile(rb"^[ \t]*\\data\\[ \t\r]*\n", re.MULTILINE)
+_IRSTLM = re.compile(rb"\A\s*[iq]ARPA\b")  # interpolated, or quantized
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,18})\s*=\s*(\d{1,18})\s*")
 _SECOND_FIELD = re.compile(rb"^[ \t\r]*[^ \t\r\n]+[ \t\r]+([^ \t\r\n]+)", re.MULTILINE)
 _MEND = "mend the line, or copy the file again if it was cut short"
@@ -118,6 +119,9 @@ class _Parser:
         if not (start := _DATA.search(first)):
             problem = "there is no \\data\\ line, so this is not an ARPA model"
             raise located(f"{problem}; `lmforge train` makes one from text", self.name)
+        if _IRSTLM.search(first, 0, start.start()):
+            problem = "this is IRSTLM's own format, whose numbers mean other things than ARPA's"
+            raise located(f"{problem}; convert it with `compile-lm --text=yes`", self.name)
         self.line += first.count(b"\n", 0, start.end())
         return chain([first[start.end() :]], blocks)
 
@@ -144,8 +148,8 @@ class _Parser:
         try:
             unigrams.decode()
         except UnicodeDecodeError as error:
-            problem = "this is not UTF-8, or is cut short; convert it, as by `iconv -f gb18030`"
-            raise self.error(problem, unigrams.count(b"\n", 0, error.start)) from None
+            line = self.line + unigrams.count(b"\n", 0, error.start)
+            raise wrong_encoding(self.name, "UTF-8", line) from None
         words = {spelling: spelling.decode() for spelling in _SECOND_FIELD.findall(unigrams)}
         if b"<UNK>" in words and b"<unk>" not in words:  # as the CMU toolkit spells it
             words[b"<UNK>"] = SPECIAL_WORDS[0]

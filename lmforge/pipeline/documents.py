@@ -5,21 +5,30 @@ from collections.abc import Iterator
 
 from lmforge.core.errors import located
 from lmforge.core.locale import Locale
-from lmforge.corpus.files import UNDECODABLE, Location, find_files, text_lines
+from lmforge.corpus.files import Location, find_files
+from lmforge.corpus.side_tables import Schema, read_table
 from lmforge.normalize.script import convert
 
-MOST_DAMAGED = 0.1  # crawled text has a few broken characters; the wrong encoding breaks most lines
+_DOCUMENTS = Schema(
+    "write a document on each line, or head the documents' column `text`",
+    required={"text": "contents content body document passage abstract 內容 内容 正文"},
+    optional={"title": "標題 标题"},
+    place=lambda cells: {"text": " ".join(cells[1:] or cells)},  # the first of several is an id
+    lossy=True,
+)
 
 
 def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> Iterator[str]:
-    """One to a line, in the locale's script. What stands before a first tab is an id."""
-    lines = (line for file in find_files([path]) for line in text_lines(file, encoding))
-    count = damaged = 0
-    for line in lines:
-        if text := line.rstrip().split("\t", 1)[-1].strip():
-            count, damaged = count + 1, damaged + (UNDECODABLE in text)
-            yield convert(unicodedata.normalize("NFKC", text), locale)
-    if not count:
-        raise located("it holds no documents; write one on each line", str(path))
-    if damaged > MOST_DAMAGED * count:
-        raise located(f"this is not {encoding}; save the file as UTF-8", str(path))
+    """Yield each document's title and text, in the locale's script.
+
+    Raises:
+        UserError: There are no documents.
+    """
+    is_empty = True
+    for file in find_files([path]):
+        for _, cells in read_table(file, _DOCUMENTS, encoding):
+            if text := f"{cells.get('title', '')} {cells['text']}".strip():
+                is_empty = False
+                yield convert(unicodedata.normalize("NFKC", text), locale)
+    if is_empty:
+        raise located(f"it holds no documents; {_DOCUMENTS.layout}", str(path))

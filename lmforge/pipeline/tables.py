@@ -4,14 +4,17 @@ Each reader imports its own stage, so that a command waits for no other.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lmforge.core.errors import located
+from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines, read_rows
+from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines
+from lmforge.corpus.side_tables import Cells, Schema, parse_rows, read_table
 
 if TYPE_CHECKING:
     from lmforge.graph.recogniser import Recogniser
@@ -20,24 +23,73 @@ if TYPE_CHECKING:
     from lmforge.translate.translator import Translator
 
 _GRAPH_SYMBOL = re.compile(r"<eps>|#\d+")  # in Kaldi's words.txt, but not words
+_WORD_HEADINGS = """
+    words term token name text entry headword phrase chinese hanzi
+    詞 词 詞語 词语 詞彙 词汇 單詞 单词 字詞 字词 字 漢字 汉字 中文 名稱 名称
+"""
+_COUNT_HEADINGS = "counts frequency freq weight 次數 次数 詞頻 词频 頻率 频率 頻次 频次 權重 权重"
+_READING_HEADINGS = """
+    readings pronunciation pronunciations phones phone phonemes jyutping pinyin
+    讀音 读音 發音 发音 拼音 粵拼 粤拼
+"""
 
 
 def read_vocabulary(path: Location, encoding: str = "utf-8") -> Vocabulary:
-    """The first field of each line, so a list with counts, a lexicon or a words.txt will do."""
-    fields = (re.split("[\0- ]", cells[0])[0] for _, cells in read_rows(path, encoding))
+    """Return the first field of each line, so a list with counts, a lexicon or words.txt will do.
+
+    Raises:
+        UserError: The file holds no words.
+    """
+    schema = Schema(
+        "put a word on each line",
+        required={"word": _WORD_HEADINGS},
+        optional={"count": _COUNT_HEADINGS, "reading": _READING_HEADINGS, "id": "index rank"},
+        place=lambda cells: {"word": cells[0]},
+        min_headings=2,
+    )
+    fields = (
+        re.split("[\0- ]", cells["word"])[0] for _, cells in read_table(path, schema, encoding)
+    )
     listed = Vocabulary.of(word for word in fields if word and not _GRAPH_SYMBOL.fullmatch(word))
     if not listed.ordinary_words:
-        raise located("there are no words in it; put one on each line", str(path))
+        raise located(f"there are no words in it; {schema.layout}", str(path))
     return listed
 
 
 def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[str, float]:
-    """A segmenter's words and their counts, in the locale's spelling."""
-    from lmforge.normalize.script import convert
-    from lmforge.tokenize.word_list import parse_word_list
+    """Return a segmenter's words and their counts, in the locale's spelling. Repeats add up.
 
-    rows = ((n, [convert(cell, locale) for cell in row]) for n, row in read_rows(path, encoding))
-    return parse_word_list(rows, str(path))
+    Raises:
+        UserError: The file holds no words, or some counts are not numbers.
+    """
+    from lmforge.normalize.script import convert
+    from lmforge.tokenize.word_list import parse_word_row, place_word
+
+    schema = Schema(
+        "write a word, a tab and a count on each line",
+        required={"word": _WORD_HEADINGS},
+        optional={"count": _COUNT_HEADINGS, "id": "index rank"},
+        place=place_word,
+        comments=("# ",),
+        min_headings=2,
+    )
+    rows = _skip_unknown_header(read_table(path, schema, encoding))
+    counts: dict[str, float] = {}
+    for _, (typed, count) in parse_rows(rows, parse_word_row, path):
+        if count:
+            word = convert(typed, locale)
+            counts[word] = counts.get(word, 0) + count
+    if not counts:
+        raise located(f"there are no words; {schema.layout}", str(path))
+    return counts
+
+
+def _skip_unknown_header(rows: Iterable[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
+    """Yield a word list's rows, less a first one whose count is a word."""
+    for index, (line, cells) in enumerate(rows):
+        count = cells.get("count", "")
+        if index or not count or any(map(str.isdigit, count)):
+            yield line, cells
 
 
 def read_pieces(path: Location) -> "Pieces":
@@ -58,17 +110,50 @@ def read_translator(path: Location | None) -> "Translator":
 
 
 def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str, str], ...]:
-    """Written forms, each with how it is said."""
-    from lmforge.normalize.classes.names import parse_exceptions
+    """Return written forms, each with how it is said.
 
-    return parse_exceptions(read_rows(path, encoding), str(path))
+    Raises:
+        UserError: Some rows are not such a pair.
+    """
+    layout = "expected two columns: a written form, and how it is said"
+
+    def parse(cells: Cells) -> tuple[str, str]:
+        if not (cells.get("written") and cells.get("spoken")):
+            raise UserError(layout)
+        return cells["written"], cells["spoken"]
+
+    schema = Schema(
+        layout,
+        required={
+            "written": "written_form from text word term 寫法 写法 原文",
+            "spoken": "spoken_form to said reading 讀法 读法",
+        },
+        place=lambda cells: {"written": cells[0], "spoken": cells[1]} if len(cells) == 2 else {},
+        comments=("# ",),
+    )
+    return tuple(pair for _, pair in parse_rows(read_table(path, schema, encoding), parse, path))
 
 
 def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> "tuple[Entry, ...]":
-    """Words and their readings, for the lexicon."""
-    from lmforge.lexicon.entries import parse_entries
+    """Return words and their readings, for the lexicon.
 
-    return parse_entries(read_rows(path, encoding), str(path), locale)
+    Raises:
+        UserError: The file holds no entries, or some are not valid.
+    """
+    from lmforge.lexicon.entries import parse_entry_row, place_entry
+
+    schema = Schema(
+        "write a word, a tab and its reading on each line",
+        required={"word": _WORD_HEADINGS, "reading": _READING_HEADINGS},
+        optional={"weight": "prob probability count 權重 权重"},
+        place=place_entry,
+        comments=("#", ";;;"),
+    )
+    parse = partial(parse_entry_row, locale=locale)
+    rows = parse_rows(read_table(path, schema, encoding), parse, path)
+    if not (entries := tuple(entry for _, row in rows for entry in row)):
+        raise located(f"there are no entries; {schema.layout}", str(path))
+    return entries
 
 
 def read_recogniser(tokens: Location, bpe_model: Location | None = None) -> "Recogniser":

@@ -3,49 +3,59 @@
 import gzip
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
-from lmforge.core.errors import located
+from lmforge.core.errors import UserError
 
 _FIELD = re.compile(r"[^\s,;，]+")
+_COUNT = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
+_LATIN = re.compile("[A-Za-z]")
+_JIEBA_TAG = re.compile(
+    r"[a-z]|[abdmnrtv]g|a[dn]|df|mq|n[rstwxz]|nrfg|nrt|r[rz]|u[dgjlvz]|v[dinq]|zg|eng"
+    r"|PER|LOC|ORG|TIME"
+)
 
 
-def parse_word_list(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> dict[str, float]:
-    """From numbered rows of a word and its count, which is 1 if left out. Repeats add up."""
-    counts: dict[str, float] = {}
-    for index, (line, cells) in enumerate(rows):
-        fields = _FIELD.findall(" ".join(cells))
-        if not fields:
-            continue
-        word, *rest = fields
-        if index == 0 and rest and not any(map(str.isdigit, "".join(rest))):
-            continue  # a header
-        if len(rest) > 1 and rest[-1].isalpha():
-            rest.pop()  # jieba's lists end in a part of speech
-        count = " ".join(rest) or "1"
-        try:
-            number = float(count)
-        except ValueError:
-            number = math.nan
-        if not 0 <= number < math.inf:
-            raise located(
-                f"{count!r} is not a count; write a word, a tab and plain digits", name, line
-            )
-        if number:
-            counts[word.lower()] = counts.get(word.lower(), 0) + number
-    if not counts:
-        raise located("there are no words; write a word, a tab and a count on each line", name)
-    return counts
+def place_word(cells: list[str]) -> dict[str, str]:
+    """Return the word and count of a row with no header, such as jieba's `Apple Store 300 nz`."""
+    word, *rest = _FIELD.findall(" ".join(cells)) or cells
+    if rest and _JIEBA_TAG.fullmatch(rest[-1]):
+        rest.pop()
+    elif len(rest) > 1 and rest[-1].isalpha() and _COUNT.fullmatch(rest[-2]):
+        rest.pop()  # a tag of the user's own
+    count = [rest.pop()] if rest and _COUNT.fullmatch(rest[-1]) else []
+    # Only a name with English in it has spaces. After any other word comes a mistyped count.
+    phrase = " ".join([word, *rest])
+    if _LATIN.search(phrase if count else word) and cells[0].startswith(phrase):
+        return {"word": phrase, "count": "".join(count)}
+    return {"word": word, "count": " ".join(rest + count)}
+
+
+def parse_word_row(cells: Mapping[str, str]) -> tuple[str, float]:
+    """Return a row's word in lower case, and its count, which is 1 if left out.
+
+    Raises:
+        UserError: The word is missing, or the count is not a plain number.
+    """
+    if not cells.get("count"):
+        cells = place_word([cells["word"]])  # a row typed by hand, below a header
+    count = cells["count"] or "1"
+    if not _COUNT.fullmatch(count) or math.isinf(float(count)):
+        raise UserError(f"{count[:30]!r} is not a count; write a word, a tab and plain digits")
+    if not cells["word"]:
+        raise UserError("this row has no word")
+    return cells["word"].lower(), float(count)
 
 
 def format_word_list(counts: Mapping[str, float]) -> str:
+    """Return the list as lines of a word, a tab and its count."""
     return "".join(f"{word}\t{counts[word]:.15g}\n" for word in sorted(counts))
 
 
 def read_word_list(text: str) -> dict[str, float]:
-    """What `format_word_list` wrote."""
+    """Parse the text that `format_word_list` wrote."""
     rows = (line.split("\t") for line in text.splitlines())
     return {word: float(count) for word, count in rows}
 

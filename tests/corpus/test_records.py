@@ -168,13 +168,16 @@ REFUSALS = [
     ("log.txt.gz", gzip.compress(TSV.encode())[:12] + b"\xff" * 99, {}, "damaged"),
     ("log.txt.zst", pa.compress(b"a\n", "zstd", asbytes=True)[:4] + b"\xff" * 99, {}, "damaged"),
     ("log.parquet", TSV, {}, "not a whole Parquet file"),
-    ("log.json", '[\n{"query": 1},\n]', {}, "not JSON Lines"),
-    ("log.xlsx", "PK", {}, "save it as CSV"),
+    ("log.json", '[\n{"query": 1},\n]', {}, "not whole JSON"),
+    ("log.xlsx", "PK", {}, "not a whole workbook"),
+    ("log.zip", "PK", {}, "save it as CSV"),
     ("log.tsv", "a\t01/02/2024\n", {"column": 1, "date_column": 2}, "line 1: .* date_format"),
 ]
 
 
-@pytest.mark.parametrize(("name", "content", "options", "message"), REFUSALS, ids=range(23))
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"), REFUSALS, ids=range(len(REFUSALS))
+)
 def test_a_refusal_names_the_cause(read, name, content, options, message):
     with pytest.raises(UserError, match=message):
         read(name, content, **options)

@@ -18,7 +18,7 @@ from lmforge.tokenize.units import (
     load_tokenizer,
     word_tokenizer,
 )
-from lmforge.tokenize.word_list import parse_word_list, shipped_words
+from lmforge.tokenize.word_list import shipped_words
 
 QUERIES = [
     "香港天氣",
@@ -123,24 +123,6 @@ def test_a_recognisers_english_pieces_are_its_own():
 def test_another_file_is_no_sentencepiece_model(content):
     with pytest.raises(UserError, match=r"tokens\.txt: not a SentencePiece model"):
         Pieces.parse(content, "tokens.txt")
-
-
-def test_word_lists_may_have_a_header_repeats_spaces_and_no_counts():
-    rows = [
-        ["word", "count"],
-        ["香港", "2"],
-        ["香港;1.5"],
-        ["天氣 7 n"],
-        ["卡拉OK"],
-        ["冇用", "0"],
-    ]
-    assert parse_word_list(enumerate(rows, 1), "w") == {"香港": 3.5, "天氣": 7, "卡拉ok": 1}
-
-
-@pytest.mark.parametrize("count", ["many", "-1", "nan", "inf", "5,000", "5 000"])
-def test_a_bad_count_is_refused_with_its_line(count):
-    with pytest.raises(UserError, match=r"w\.tsv, line 2: .* is not a count"):
-        parse_word_list([(1, ["香港", "2"]), (2, ["天氣", count])], "w.tsv")
 
 
 def test_the_command_takes_the_users_list_and_keeps_counts(lmforge, tmp_path):
