@@ -13,7 +13,7 @@ from lmforge.core.errors import UserError, located
 from lmforge.corpus.cells import format_cell, is_numeric
 from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line, split_rows, usual_width
 from lmforge.corpus.files import decode_file, extension, open_binary, split_lines
-from lmforge.corpus.headings import fold_heading
+from lmforge.corpus.headings import LOG_HEADINGS, fold_heading
 from lmforge.corpus.json_records import is_json, open_json
 
 FORMATS = ("text", "tsv", "csv", "json", "jsonl", "parquet", "xlsx")
@@ -23,6 +23,8 @@ _EXTENSIONS = {f".{name}": name for name in FORMATS}
 _EXTENSIONS |= {".tab": "tsv", ".ndjson": "jsonl", ".pq": "parquet"}
 _EXTENSIONS |= dict.fromkeys((".xlsm", ".xlsb", ".xls", ".ods"), "xlsx")
 _UNREADABLE = (".numbers", ".doc", ".docx", ".rtf", ".pdf", ".zip", ".tar", ".tgz", ".7z", ".rar")
+_MIN_REGULAR_SHARE = 0.9
+# In text a comma has a space after it, or groups the digits of a number.
 _COMMA_IN_TEXT = re.compile(r"[,;] |(?<=\d),(?=\d{3}(?![\d.]))")
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -82,24 +84,33 @@ def guess_format(head: Sequence[str], headings: Collection[str]) -> str:
         return "json"
     delimiter = find_delimiter(lines)
     width, agreeing = usual_width(lines, delimiter)
-    if width == 1 and not (lines and delimiter in lines[0]):
-        return "text"
-    known = set(map(fold_heading, headings))
-    # In text a comma has a space after it, or groups the digits of a number.
-    rows = [split_line(_COMMA_IN_TEXT.sub("", line), delimiter) for line in lines]
-    top = [*rows[:MAX_TITLE_ROWS], split_line(lines[0], delimiter)]
-    is_table = any(
-        len(row) >= max(width, 2) and sum(fold_heading(cell) in known for cell in row) >= needed
-        for row, needed in zip(top, [1] + [2] * len(top), strict=False)
-    )
-    if not is_table and width > 1 and len(lines) > 2 and agreeing >= 0.9 * len(lines):
-        body = [row for row in rows[1:] if len(row) == width]
-        numeric = {all(map(is_numeric, column)) for column in zip(*body, strict=True)}
-        is_table = len(body) >= agreeing / 2 and numeric == {True, False}
-        is_table = is_table or (delimiter == "\t" and agreeing == len(lines))
-    if not is_table:
+    is_regular = width > 1 and len(lines) > 2 and agreeing >= _MIN_REGULAR_SHARE * len(lines)
+    if not (
+        _has_header(lines, delimiter, headings)
+        or (is_regular and _has_numeric_column(lines, delimiter, width))
+        or (is_regular and delimiter == "\t" and agreeing == len(lines))
+    ):
         return "text"
     return "tsv" if delimiter == "\t" else "csv"
+
+
+def _has_header(lines: Sequence[str], delimiter: str, headings: Collection[str]) -> bool:
+    """Return whether an early line has two headings, or the first has one among tight cells."""
+    known = set(map(fold_heading, [*headings, *LOG_HEADINGS]))
+    for number, line in enumerate(lines[:MAX_TITLE_ROWS]):
+        cells = split_line(line, delimiter)
+        needed = 2 if number or _COMMA_IN_TEXT.search(line) else 1
+        if len(cells) > 1 and sum(fold_heading(cell) in known for cell in cells) >= needed:
+            return True
+    return False
+
+
+def _has_numeric_column(lines: Sequence[str], delimiter: str, width: int) -> bool:
+    """Return whether some column holds only numbers, and some other does not."""
+    rows = (split_line(_COMMA_IN_TEXT.sub("", line), delimiter) for line in lines[1:])
+    full = [row for row in rows if len(row) == width]
+    is_numeric_column = {all(map(is_numeric, column)) for column in zip(*full, strict=True)}
+    return 2 * len(full) >= len(lines) and is_numeric_column == {True, False}
 
 
 def open_table(
@@ -157,13 +168,14 @@ def _make_grid(rows: Iterable[Row]) -> Grid:
 
 
 def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
-    """Yield the rows of the visible sheets that have one of the headings, or else of all."""
+    """Yield the rows of the visible sheets that have the most of the headings."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     sheets: dict[str, Grid] = {}
     try:
         with open_binary(name) as file:
-            workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+            content = io.BytesIO(file.read())
+        workbook = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         for sheet in workbook.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
                 rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
@@ -173,13 +185,14 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
         raise located(f"this is not a whole workbook ({error}); save it again", name) from None
 
     known = set(map(fold_heading, headings))
-    headers = {
-        title: next((row for row in grid.head if known & set(map(fold_heading, row[1]))), None)
-        for title, grid in sheets.items()
-        if grid.head
-    }
-    titles = [title for title, header in headers.items() if header] or list(headers)
-    if any(not headers[title] or headers[title] != headers[titles[0]] for title in titles[1:]):
+
+    def count_headings(row: Row) -> int:
+        return len(known.intersection(map(fold_heading, row[1])))
+
+    headers = {title: max(g.head, key=count_headings) for title, g in sheets.items() if g.head}
+    most = max(map(count_headings, headers.values()), default=0)
+    titles = [title for title, header in headers.items() if count_headings(header) == most]
+    if any(not most or headers[title] != headers[titles[0]] for title in titles[1:]):
         problem = f"its sheets {', '.join(map(repr, titles))} do not share a header"
         raise located(f"{problem}; save the one that you want as a file of its own", name)
     for title in titles:

@@ -43,6 +43,7 @@ _NULL_MARKER = f"^ *(?:{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}) *$"
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])[:：]?")
 _SUBTOTAL = r"^ *(?:Total: |[總总合][計计][:：]) *\S"  # as in Google Ads' "Total: Account"
 _TOTAL_TOLERANCE = 0.02  # the rows' counts may have been rounded
+_SERVER_FIELD = re.compile(r"\d\d:\d\d:\d\d|(\d{1,3}\.){3}\d{1,3}")  # a time, or an IP address
 _ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
 
 
@@ -149,6 +150,11 @@ def _refuse_unless_plain(head: list[str], name: str) -> None:
     if guessed != "text":
         listing = list_headings(split_line(lines[0], find_delimiter(lines)))
         raise located(f"it has the columns {listing}; choose one with --column, {remedy}", name)
+    if len(lines) > 2 and sum(bool(_SERVER_FIELD.search(line)) for line in lines) > 0.9 * len(
+        lines
+    ):
+        problem = "its lines hold times or IP addresses, as a server's log does"
+        raise located(f"{problem}; save it as a table with a column of queries, {remedy}", name)
 
 
 def _read_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Records]:

@@ -132,6 +132,12 @@ def test_another_encoding_is_refused_with_its_line():
         plain.parsed(SMALL.replace("\ta", "\t香").encode("gb18030"))
 
 
+@pytest.mark.parametrize("mark", ["iARPA", "qARPA 2 256 256"])
+def test_irstlms_own_formats_are_refused(mark):
+    with pytest.raises(UserError, match="compile-lm --text=yes"):
+        plain.parsed(f"{mark}\n\n{SMALL}")
+
+
 def test_a_model_without_sentence_ends_is_refused():
     with pytest.raises(UserError, match="no 1-gram </s>"):
         plain.parsed(SMALL.replace("</s>", "b"))
