@@ -175,10 +175,11 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
     try:
         with open_binary(name) as file:
             content = io.BytesIO(file.read())
-        workbook = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        workbook = CalamineWorkbook.from_filelike(content)
         for sheet in workbook.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
-                rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                loaded = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                rows = loaded.to_python(skip_empty_area=False)
                 cells = ([format_cell(value) or "" for value in row] for row in rows)
                 sheets[sheet.name] = _make_grid(enumerate(cells, 1))
     except CalamineError as error:
