@@ -39,6 +39,7 @@ def rules(language: str) -> dict[str, Rule]:
         "power": Rule(power(language), "{base}^{exponent}"),
         "score": Rule(number(language) + cross(":", "比") + number(language), "{first}:{second}"),
         "measure": Rule(measure(language), "{amount}_{unit}"),
+        "rate": Rule(rate(language), "{unit}"),
         "scaled": Rule(amount(language) + table("scales", language), "{amount}{scale}"),
         "date": Rule(date(language), "{year}/{month}/{day}"),
         "address": Rule(number(language) | sometimes((NONZERO + DIGIT ** (2, 3)) @ DIGITS)),
@@ -116,9 +117,15 @@ def measure(language: str) -> Fst:
     )
 
 
+def rate(language: str) -> Fst:
+    """Return the verbaliser of a unit after a slash: kg → 每公斤."""
+    return insert("每") + (table("units", language) | table("rates", language))
+
+
 def money(language: str) -> Fst:
     """Return the verbaliser of prices without small change: 1.5_億_us$ → 一點五億美元."""
-    scale = table("scales", language).ques
+    lower_place = NONZERO @ DIGITS + union("", "千", "百")  # $1萬2 and $1萬2千
+    scale = (table("scales", language) + lower_place.ques).ques
     return amount(language) + delete("_") + scale + delete("_") + table("currencies", language)
 
 

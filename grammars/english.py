@@ -56,6 +56,7 @@ def rules() -> dict[str, Rule]:
         ),
         "money": Rule(money(), "{amount}_{scale}_{currency}"),
         "measure": Rule(counted("units"), "{amount}_{unit}"),
+        "rate": Rule(rate(), "{unit}"),
         "date": Rule(date(), "{month}/{day}/{year}"),
         "day_and_month": Rule(date(), "{first}/{second}/"),
         "time": Rule(time(), "{clock} {half}"),
@@ -183,6 +184,11 @@ def counted(name: str) -> Fst:
     """
     one = cross("1_", " one ") + table(name, "en_one")
     return one | other_than("1") @ amount() + delete("_") + table(name, EN)
+
+
+def rate() -> Fst:
+    """Return the verbaliser of a unit after a slash: kg → per kilogram."""
+    return insert(" per ") + (table("units", "en_one") | table("rates", "en_one"))
 
 
 def money() -> Fst:

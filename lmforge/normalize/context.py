@@ -210,7 +210,7 @@ class Cues:
 
     def _labels_by_word(self, side: str) -> dict[str, frozenset[str]]:
         labels: dict[str, frozenset[str]] = {}
-        for label, words in word_sets(side).items():
+        for label, words in (*word_sets(side).items(), *word_sets(f"{side}_learned").items()):
             for word in self._in_both_scripts(words):
                 labels[word] = labels.get(word, _NO_CUES) | {label}
         return labels

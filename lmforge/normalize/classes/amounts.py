@@ -10,7 +10,8 @@ from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span
 
 _AMOUNT = rf"(?P<amount>{NUMBER}(?:[-~]{NUMBER})?)"
-_SCALE = rf"(?: ?(?P<scale>{any_of(written_forms('scales'))})(?![a-z]))?"
+_CLIPPED_SCALE = r"(?<=[1-9])(?<!\d{3})[百千萬万][1-9][千百]?(?![\d.萬万])"  # the 萬2 of $1萬2
+_SCALE = rf"(?: ?(?P<scale>{_CLIPPED_SCALE}|{any_of(written_forms('scales'))})(?![a-z]))?"
 _CURRENCY = rf"(?P<currency>{any_of(c for c in written_forms('currencies') if not is_han(c))})"
 _UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(written_forms('units'))})(?:(?![a-z])|(?=x\d))"
 _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
@@ -113,11 +114,26 @@ def _score(match: re.Match[str], line: Line) -> Span | None:
         return None
     if after.cues & {"classifier", "label"} and "result" not in after.cues:
         return None
-    between_teams = before.is_han and after.is_han and before.spaced and after.spaced
+    if "range" in after.cues:
+        return None
+    between_teams = _is_between_teams(match, line)
     is_falling = len(first) == len(second) == 1 and (first >= second or first == "0")
-    if is_falling or (between_teams and len(first) == 1) or line.mentions("score", *match.span()):
+    is_about_match = any(line.mentions(topic, *match.span()) for topic in ("score", "sport"))
+    if is_falling or is_about_match or between_teams:
         return _ratio(match, line)
     return None
+
+
+def _is_between_teams(match: re.Match[str], line: Line) -> bool:
+    """Return True if two numbers stand between Han words that could name teams: 曼聯1-2曼城."""
+    before = line.before(match.start())
+    after = line.after(match.end())
+    if not (before.is_han and after.is_han):
+        return False
+    if before.spaced and after.spaced:
+        return len(match["first"]) == 1 or int(match["first"]) > int(match["second"])
+    is_football_score = len(match[0]) == 3 and match["second"] <= "5"
+    return is_football_score and not before.cues and after.cues <= {"other"}
 
 
 def _english_ordinal(match: re.Match[str], line: Line) -> Span:

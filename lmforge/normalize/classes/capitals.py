@@ -18,6 +18,10 @@ _CODA = (
     r"(?:[lmnr]?(?:[cst]h|[bdfgkmnpstxz])|ck|ct|ft|pt|s[kpt]|xt|ff|ll|ss|tt|zz|ght|tch|[chlrvw])?s?"
 )
 _PRONOUNCEABLE = re.compile(rf"{_ONSET}[aeiouy]{{1,3}}(?:[^aeiouy]{{1,3}}[aeiouy]{{1,3}})*{_CODA}")
+_ROMANIZED_SYLLABLE = re.compile(
+    "(?:ch|ts|sh|kw|ng|[fhklmnpstwy])(?:a[iumnptk]?|ei|i[umnptk]?|o[intk]?|u[intke]?|[aeiou]ng|ek)"
+    "|(?:ch|ts|sh|sz)e|tsz|a[pu]|o[ik]|uk"
+)
 _VOWEL = re.compile("[aeiouy]")
 _LETTER_NAMES = (
     "EY,B IY,S IY,D IY,IY,EH F,JH IY,EY CH,AY,JH EY,K EY,EH L,EH M,EH N,OW,P IY,K Y UW,AA R,EH S,"
@@ -50,6 +54,13 @@ def is_spelled(letters: str) -> bool:
 def is_word(word: str) -> bool:
     """Return True if CMUdict has this lower-case word."""
     return word in _cmudict()
+
+
+def is_romanized_syllable(word: str) -> bool:
+    """Return True for a short syllable of Hong Kong's place names that is no listed acronym."""
+    lists = word_sets("capitals")
+    is_listed = word in lists["spelled"] or word in lists["capitals"]
+    return not is_listed and _ROMANIZED_SYLLABLE.fullmatch(word) is not None
 
 
 def _is_always_spelled(word: str) -> bool:

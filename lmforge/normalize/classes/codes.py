@@ -9,6 +9,7 @@ from lmforge.normalize.spans import Span, span, symbol
 _PHONE = "|".join(
     [
         r"(?:(?:\+|\(\+?)(?:85[23]|86)\)?[ -]?|85[23][ -])\d{2,4}(?:[ -]?\d{3,4}){1,2}",
+        r"(?<![^ (（])\+(?:85[23]|886|86)(?![\d%]| ?[-\d])",  # a country code alone
         r"[23]\d{3}[ -]\d{4}|18\d\d \d{3}",  # Hong Kong's landlines and hotlines
         r"\(?0\d{2,3}[-) ] ?\d{3,4}[ -]?\d{4}|[48]00[ -]\d{3,4}[ -]\d{3,4}",  # the mainland's
         r"(?:1[ -])?(?:\(\d{3}\) ?|\d{3}[ -])\d{3}[ -]\d{4}",  # North America's

@@ -57,12 +57,37 @@ def _time(match: re.Match[str], line: Line) -> Span | None:
     """Classify a time of day, unless the line is about a match and it could be a score."""
     half = match["half"].lower() + "m" if match["half"] else ""
     is_padded = match["clock"].startswith("0") or match["clock"][-2:] in ("00", "30")
-    if not (half or is_padded) and line.mentions("score", *match.span()):
+    if not (half or is_padded) and _is_about_score(match, line):
         return None
     if "day_part" in line.before(match.start()).cues:
         half = ""
     clock = re.sub("[.：]", ":", match["clock"])
     return span("time", match[0], line.language(*match.span()), clock=clock, half=half)
+
+
+def _is_about_score(match: re.Match[str], line: Line) -> bool:
+    """Return True if the words near the match tell of a result, or of a sport and not its hours."""
+    if line.mentions("score", *match.span()):
+        return True
+    return line.mentions("sport", *match.span()) and not line.mentions("schedule", *match.span())
+
+
+def _season(match: re.Match[str], line: Line) -> Span | None:
+    """Classify the first of two short years in a row as a year: 24/25球季, 英超 23-24."""
+    if (int(match[0]) + 1) % 100 != int(match["next"]):
+        return None
+    after = line.after(match.end("next"))
+    is_league = not after.cues & {"classifier", "label"} and line.mentions("sport", *match.span())
+    if "season" in after.cues or is_league:
+        return Span("year", match[0], line.language(*match.span()))
+    return None
+
+
+def _dotted_day(match: re.Match[str], line: Line) -> Span | None:
+    """Classify 12.25 as a date if the next word names a day, as 聖誕 does."""
+    if "day_name" not in line.after(match.end()).cues or line.before(match.start()).is_latin:
+        return None
+    return _date(match, line)
 
 
 def _first_hour(match: re.Match[str], line: Line) -> Span:
@@ -79,6 +104,7 @@ def _decade(match: re.Match[str], line: Line) -> Span | None:
 
 
 DATES: list[Recogniser] = [
+    (pattern(r"(?<![-/.])\d\d(?=[-/](?P<next>\d\d)(?![-/.]?\d))"), _season),
     (pattern(rf"{_YEAR}{_MARK}{_MONTH}(?P=mark){_DAY}{_END}"), _date),
     (pattern(rf"{_DAY}{_MARK}{_MONTH}(?P=mark){_YEAR}{_END}"), _date),
     (pattern(rf"{_MONTH}{_MARK}{_DAY}(?P=mark){_YEAR}{_END}"), _date),
@@ -96,6 +122,7 @@ DATES: list[Recogniser] = [
         ),
         _day_and_month,
     ),
+    (pattern(rf"{_MONTH}\.{_DAY}(?= ?[^ -~])"), _dotted_day),
     (pattern(r"(?P<number>(?:1[5-9]|20)\d0|[2-9]0)'?s(?![a-z\d])"), _decade),
 ]
 TIMES: list[Recogniser] = [

@@ -3,14 +3,17 @@
 import re
 
 from lmforge.grammars.tables import rows, word_sets
-from lmforge.normalize.classes.capitals import is_spelled, is_word
+from lmforge.normalize.classes.capitals import is_romanized_syllable, is_spelled, is_word
 from lmforge.normalize.classes.patterns import any_of, pattern
 from lmforge.normalize.context import Line, Neighbour, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
 _MONTHS = {row["en"][:3]: row["en"] for row in rows("months")}
+_STREET_TYPES = {"st": "street", "dr": "drive", "rd": "road", "ave": "avenue", "ln": "lane"}
+_HOUSE_NUMBER = re.compile(r"\d[A-Za-z]?,? (?:[A-Za-z]{1,20} ){1,3}$")
 _POSSESSIVE = r"(?:'[A-Za-z]{1,5}(?![A-Za-z]))?"
 _UPPERCASE_BEFORE = re.compile(r"([A-Z]{2,20}) $")
+_UPPERCASE_WORD = re.compile(r"(?<![A-Za-z])[A-Z]{3,20}(?![A-Za-z])")
 _UPPERCASE_AFTER = re.compile(r" ([A-Z]{2,20})(?![a-z])")
 
 
@@ -37,13 +40,34 @@ def _number_sign(match: re.Match[str], line: Line) -> Span:
     return symbol(match[0], "number", ENGLISH)
 
 
-def _saint_or_street(match: re.Match[str], line: Line) -> Span | None:
-    """Classify "St" as street or saint, by the words beside it."""
+def _street_type(match: re.Match[str], line: Line) -> Span | None:
+    """Classify St, Dr, Rd and the like: a street after its name, and a title before a person's."""
+    short = match["short"].lower()
     before = line.before(match.start())
     after = line.after(match.end())
-    if before.is_latin and (before.word[-2:] in ("st", "nd", "rd", "th") or not after.word):
-        return span("name", match[0], ENGLISH, spoken="street")
-    return span("name", match[0], ENGLISH, spoken="saint|street") if after.is_latin else None
+    follows_name = (
+        before.is_latin
+        and line.character(match.start() - 2) != "."
+        and "function" not in before.cues
+    )
+    if short == "st":
+        is_street = follows_name and "saint" not in after.cues
+        if not is_street and after.is_latin and (match[0] != "ST" or "saint" in after.cues):
+            return span("name", match[0], ENGLISH, spoken="saint|street")
+    elif short == "dr":
+        has_house_number = _HOUSE_NUMBER.search(
+            line.text, max(0, match.start() - 40), match.start()
+        )
+        is_street = follows_name and (bool(has_house_number) or not after.is_latin)
+    else:
+        is_street = follows_name and "saint" not in after.cues
+    # Beside a brand, capitals are a model's letters: Focus ST.
+    is_model = match["short"].isupper() and line.character(match.start() - 2).islower()
+    if is_street and not is_model:
+        return span("name", match[0], ENGLISH, spoken=_STREET_TYPES[short])
+    if short == "dr" and (after.is_latin or not match["short"].isupper()):
+        return span("name", match[0], ENGLISH, spoken="doctor")
+    return None
 
 
 def _short_month(match: re.Match[str], line: Line) -> Span | None:
@@ -64,7 +88,10 @@ def _roman(match: re.Match[str], line: Line) -> Span | None:
     if "monarch" in before.cues:
         return span("regnal", match[0], ENGLISH, numeral=numeral)
     in_english = (
-        not line.has_han or "numbered" in before.cues or (before.is_latin and after.is_latin)
+        not line.has_han
+        or "numbered" in before.cues
+        or (before.is_latin and after.is_latin)
+        or (before.word == "-" and line.follows_letters(match.start()))  # SK-II
     )
     return span("roman", match[0], ENGLISH if in_english else line.locale.language, numeral=numeral)
 
@@ -83,7 +110,11 @@ def _is_roman_numeral(
         return text not in "xX"
     if before.cues & {"numbered", "monarch", "ordinal"}:
         return not (text in "iI" and after.is_latin)
-    has_a_noun = before.word.isalnum() or (after.is_han and bool(after.cues) and not after.spaced)
+    has_a_noun = (
+        before.word.isalnum()
+        or line.follows_letters(match.start())
+        or (after.is_han and bool(after.cues) and not after.spaced)
+    )
     return has_a_noun and text.isupper() and len(text) > 1 and text not in ("XX", "XXX")
 
 
@@ -100,19 +131,24 @@ def _capitals(match: re.Match[str], line: Line) -> Span:
         text = letters
     elif is_spelled(letters) and (initials := _initials_before_word(letters)):
         return Span("letters", initials, ENGLISH)
-    spelled = is_spelled(letters) and not _is_in_uppercase_phrase(letters, match, line)
+    spelled = is_spelled(letters) and not (
+        _is_in_uppercase_phrase(letters, match, line) or _is_in_place_name(letters, match, line)
+    )
     if "'" in text and text[len(letters) :].lower() != "'s":
         spelled = False  # I'M, WE'RE
     return Span("letters" if spelled else "word", text, ENGLISH)
 
 
 def _initials_before_word(letters: str) -> str | None:
-    """Return the initials that are joined to a word, such as the KK of KKBOX, or None."""
+    """Return the initials that are joined to a word, as in KKBOX and kpop, or None."""
     for size in (1, 2, 3):
         initials = letters[:size]
         word = letters[size:]
-        is_plain = len(word) >= 3 and len(letters) >= 5 and is_word(word.lower())
-        if is_plain and not set(initials) & set("AEIOU") and not is_spelled(word):
+        if len(letters) >= 5:
+            is_plain = len(word) >= 3 and is_word(word.lower())
+        else:  # many acronyms of four letters end in a word by chance
+            is_plain = word.lower() in word_sets("capitals")["headword"]
+        if is_plain and not set(initials.lower()) & set("aeiou") and not is_spelled(word):
             return None if letters.lower() in word_sets("capitals")["spelled"] else initials
     return None
 
@@ -124,6 +160,16 @@ def _is_in_uppercase_phrase(letters: str, match: re.Match[str], line: Line) -> b
     before = _UPPERCASE_BEFORE.search(line.text, max(0, match.start() - 21), match.start())
     after = _UPPERCASE_AFTER.match(line.text, match.end())
     return any(beside and not is_spelled(beside[1]) for beside in (before, after))
+
+
+def _is_in_place_name(letters: str, match: re.Match[str], line: Line) -> bool:
+    """Return True if capitals are a romanised syllable near an upper-case word: FU ON STREET."""
+    if not is_romanized_syllable(letters.lower()):
+        return False
+    if " " not in (line.character(match.start() - 1), line.character(match.end())):
+        return False
+    nearby = _UPPERCASE_WORD.findall(line.text[max(0, match.start() - 20) : match.end() + 20])
+    return not all(map(is_spelled, nearby))
 
 
 def _word(match: re.Match[str], line: Line) -> Span:
@@ -139,6 +185,9 @@ def _word(match: re.Match[str], line: Line) -> Span:
         line.character(match.start() - 1).isdigit() or line.character(match.end()).isdigit()
     )
     spelled = is_spelled(stem.upper() if in_a_code else stem) and not (apostrophe and ending != "s")
+    initials = _initials_before_word(stem) if spelled else None
+    if initials:
+        return Span("letters", text[: len(initials)], ENGLISH)
     return Span("letters" if spelled else "word", text, ENGLISH)
 
 
@@ -146,7 +195,10 @@ _ROMAN = r"(?=[xvi])x{0,3}(?:ix|iv|v?i{0,3})(?<=[xvi])"
 
 WORDS: list[Recogniser] = [
     (re.compile(r"(?<![A-Za-z])(?:v\.?s|V\.?[Ss])\.?(?![A-Za-z])"), _versus),
-    (re.compile(r"(?<![A-Za-z0-9])[Ss]t(?:\.|(?= |$))"), _saint_or_street),
+    (
+        pattern(rf"(?<![a-z0-9])(?P<short>{any_of(_STREET_TYPES)})(?:\.|(?![a-z0-9'/-]))"),
+        _street_type,
+    ),
     (pattern(rf"(?<![a-z])(?:sept|{any_of(_MONTHS)})(?![a-z])"), _short_month),
     (re.compile(r"(?<= )(?:OR|AND)(?= )"), _search_operator),
     (pattern(r"(?<![a-z])no\.(?= ?\d)"), _number_sign),

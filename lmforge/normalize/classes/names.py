@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from lmforge.core.errors import located
+from lmforge.core.han import is_han
 from lmforge.grammars.tables import rows
 from lmforge.normalize.context import Line
 from lmforge.normalize.spans import ENGLISH, Span, span
@@ -68,6 +69,9 @@ def listed_name(line: Line, start: int) -> Span | None:
     previous = line.character(start - 1)
     after = line.after(end)
     is_counted = name.text[-1].isdigit() and after.cues & {"classifier", "label"}
+    if after.spaced and len(after.word) == 1 and is_han(line.character(end + 2)):
+        # After a space, a classifier with more behind it begins a word: 7-11 分行.
+        is_counted = is_counted and after.cues & {"date", "year", "age"}
     ends_a_code = (
         previous.isascii() and previous.isalnum() and name.text[0].isalnum() and name.text.isascii()
     )

@@ -12,6 +12,10 @@ _ROUND = re.compile(r"[1-9]\d*00|[1-9]50")
 # The other end of a range or a list, whose classifier serves this number too: 2至3個.
 _RANGE_END = re.compile(rf" ?(?P<mark>[-~至到或、/]) ?(?P<number>{NUMBER})")
 _OPERATOR_AFTER = re.compile(r" ?[×*=÷xX] ?\d|\+\d{1,3}(?!\d)")
+# 1萬2 is one amount, but 600萬2房 is a price and two rooms.
+_HIGHER_PLACE = re.compile(
+    r"(?:(?<![\d.])\d?[1-9]|[一二兩两三四五六七八九]|(?<![\d十百千]))[百千萬万億亿]$|[12]米$"
+)
 _LETTERS = re.compile(r"[A-Za-z]{1,2}(?![A-Za-z])")
 _AIRLINE = re.compile(r"(?<![A-Za-z0-9])(?:CX|UO|HX|KA|CA|MU|CZ|MH|CI|BR|JL|NH|SQ|BA|UA|EK|QF) ?$")
 
@@ -140,6 +144,8 @@ def _chinese_class(number: Number) -> str:
         return "event"
     if not text.isdigit():
         return "decimal" if "." in text else "quantity"
+    if _is_clipped_amount(number):
+        return "cardinal"
     if _is_ordinal(number):
         return "ordinal"
     if _is_year(number):
@@ -165,6 +171,20 @@ def _counts_next_word(number: Number) -> bool:
     goes_on = number.after.is_han and not number.after.spaced and not number.after.cues
     is_paired = number.line.character(number.end + 1).isdigit()
     return number.text == "2" and opens and goes_on and not is_paired
+
+
+def _is_clipped_amount(number: Number) -> bool:
+    """Return True if a digit is the next place of an amount, whose power is left out: 1萬2蚊.
+
+    It counts nothing, so 2 is 二: 一萬兩蚊 would be 10,002 dollars.
+    """
+    if len(number.text) != 1:
+        return False
+    line = number.line.text
+    higher = _HIGHER_PLACE.search(line, max(0, number.start - 4), number.start)
+    if not higher or line[number.end : number.end + 1] in ("千", "百"):
+        return False
+    return not (higher[0][-1] in "億亿" and number.after.word[:1] in ("萬", "万"))
 
 
 def _is_event(number: Number) -> bool:
@@ -213,7 +233,12 @@ def _is_year(number: Number) -> bool:
         return text < "2200"
     is_counted = "amount" in after.cues and not after.spaced
     is_code = any(map(number.beside, ("phone", "stock", "room")))
-    return bool(_YEAR.fullmatch(text)) and not (is_counted or is_code or text.endswith("00"))
+    # A round number is an amount, unless it ends a title as the year of 唐探1900 does.
+    ends_title = (
+        text == "1900" and before.is_han and not (before.cues or before.spaced or after.cues)
+    )
+    is_round = text.endswith("00") and not ends_title
+    return bool(_YEAR.fullmatch(text)) and not (is_counted or is_code or is_round)
 
 
 def _is_short_year(number: Number) -> bool:
@@ -239,6 +264,8 @@ def _identifier_class(number: Number) -> str | None:
         return "room"
     if "route" in after.cues:
         return "route"
+    if len(text) == 3 and after.word in ("台", "臺") and number.near("television"):
+        return "digits"
     if "classifier" in after.cues:
         return None
     if len(text) >= 3 and number.beside("phone"):

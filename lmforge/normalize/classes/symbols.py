@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from lmforge.grammars.tables import written_forms
+from lmforge.normalize.classes.patterns import any_of, pattern
 from lmforge.normalize.context import Line, Recogniser
 from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 
@@ -18,6 +20,8 @@ _NUMBER_AFTER = re.compile(
 _WEEKDAYS = re.compile(r"(?:星期|禮拜|礼拜|[週周])[一二三四五六] ?$")
 _ARITHMETIC = {"×": "times", "*": "times", "x": "times", "X": "times", "ⅹ": "times", "÷": "divided"}
 _ADDEND = re.compile(r" ?(?:\$|\d{1,3}(?![\dA-Za-z]))")
+_SPREAD = re.compile(r" ?\d(?:\.\d{1,3})? ?[%厘]| ?\d\.\d")
+_RATE_UNIT = any_of(written_forms("units") - set("'\"”") - {"''"} | written_forms("rates"))
 _SUM = re.compile(r"[\d. +×*÷-]{1,20}=")
 
 
@@ -35,6 +39,8 @@ def _dash(match: re.Match[str], line: Line) -> Span | None:
     start, end = match.span()
     if _WEEKDAYS.search(line.text, max(0, start - 4), start):
         return symbol(match[0], "to", line.locale.language)
+    if match[0] == "-" and _is_spread(match, line):
+        return symbol("-", "less", line.language(start, end))
     right = _NUMBER_AFTER.match(line.text, end)
     if not right:
         return None
@@ -58,6 +64,11 @@ def _dash(match: re.Match[str], line: Line) -> Span | None:
             return symbol(match[0], "to", language)
         return None
     return _minus(match, right, line) if match[0] == "-" else None
+
+
+def _is_spread(match: re.Match[str], line: Line) -> bool:
+    """Return True if the sign joins a base rate to a percentage: P-2.25%, H+1.3%."""
+    return bool(_SPREAD.match(line.text, match.end())) and "rate" in line.before(match.start()).cues
 
 
 def _minus(match: re.Match[str], number: re.Match[str], line: Line) -> Span | None:
@@ -103,6 +114,13 @@ def _plus(match: re.Match[str], line: Line) -> Span | None:
     may_add = line.last_kind != "year" and _follows_amount(line, start)
     if may_add and (_ADDEND.match(line.text, end) or _SUM.match(line.text, end)):
         return symbol("+", "plus", line.spans[-1].language)
+    if _is_spread(match, line):
+        return symbol("+", "plus", line.language(start, end))
+    follows_round_number = (
+        line.last_kind in ("cardinal", "quantity") and line.text[start - 1] == "0"
+    )
+    if follows_round_number and "classifier" in line.after(end).cues:
+        return symbol("+", "odd", line.spans[-1].language)  # 100+個
     if line.last_end != start or line.character(end) not in "\n )）":
         return None
     if line.last_kind in _AMOUNT_CLASSES:
@@ -143,6 +161,23 @@ def _slash(match: re.Match[str], line: Line) -> Span | None:
     return symbol("/", "per", line.locale.language) if "classifier" in after.cues else None
 
 
+def _rate(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a slash and an abbreviated unit after an amount: $60/hr, 10mg/kg."""
+    if not _follows_amount(line, match.start()):
+        return None
+    has_unit = line.last_kind in ("money", "measure", "percent") or line.last_end < match.start()
+    is_size = match["unit"] in ("S", "M") or line.after(match.end()).word in ("size", "碼")
+    if is_size or not has_unit:  # $35/M is a drink's size, and 12/L a code
+        return None
+    return span("rate", match[0], line.spans[-1].language, unit=match["unit"].lower())
+
+
+def _stars(match: re.Match[str], line: Line) -> Span:
+    """Classify the stars of a grade or a hotel: 5**, 4*."""
+    name = "star" if match[0] == "*" else "two_stars"
+    return symbol(match[0], name, line.spans[-1].language if line.spans else ENGLISH)
+
+
 def _hash(match: re.Match[str], line: Line) -> Span | None:
     """Classify a # before a number, which only English says."""
     return symbol("#", "number", ENGLISH) if line.is_english else None
@@ -169,9 +204,11 @@ NUMERALS = "²³¹⁰⁴-⁹₀-₉Ⅰ-ⅿ①-⒛⓪-⓿❶-➓㉑-㉟㊱-㊿〡
 SYMBOLS: list[Recogniser] = [
     (re.compile(r"[-~—]{1,2}"), _dash),
     MULTIPLIED,
+    (re.compile(r"(?<=[3-7])(?<![\dA-Za-z.*-][3-7])\*\*?(?![*A-Za-z]| ?[\d(（$])"), _stars),
     (re.compile(r"\+"), _plus),
     (re.compile(r"(?<!=)=(?!=)"), _equals),
     (re.compile(r"&|(?<=[A-Za-z])@(?=[A-Za-z])"), _between_words),
+    (pattern(rf"/ ?(?P<unit>{_RATE_UNIT})(?![a-z\d])"), _rate),
     (re.compile(r"/"), _slash),
     (re.compile(r"#(?=\d)"), _hash),
     (re.compile(r"±(?= ?\d)"), _plus_or_minus),
