@@ -20,10 +20,17 @@ from lmforge.lexicon.phones import phone_set
 from lmforge.pipeline.decoding import SyllableDecoder, open_decoder
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import graph_name, graph_tokens
-from lmforge.pipeline.posteriors import Layout, check_files, layout_of, read_frames
+from lmforge.pipeline.posteriors import (
+    Layout,
+    check_files,
+    layout_of,
+    match_columns,
+    read_frames,
+    read_recogniser,
+)
 from lmforge.pipeline.recognition import sample
 from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, read_scales, write_scales
-from lmforge.pipeline.tables import read_recogniser, read_transcripts
+from lmforge.pipeline.tables import read_transcripts
 
 MAX_NBEST = 1000
 MAX_BEAM = 100
@@ -109,7 +116,7 @@ def decode_posteriors(
 ) -> Iterator[Result]:
     """A result for each array of CTC posteriors, (frames, tokens), in .npy and .npz files."""
     build = Build(folder)
-    layout = _layout(build, columns)
+    layout = _layout(build, columns, paths)
     check_files(paths, layout)
     decoder = open_decoder(build, layout.inventory, search.rescore, search.beam)
     scales = read_scales(build, graph_name(layout.inventory))
@@ -148,7 +155,7 @@ def tune_on_posteriors(
 ) -> dict[str, Figures]:
     """As `tune_on_text`, for one acoustic model. `references` is a Kaldi-style text file."""
     build = Build(folder)
-    layout = _layout(build, columns)
+    layout = _layout(build, columns, paths)
     ids, said = check_files(paths, layout), read_transcripts(references, encoding)
     if missing := [key for key in ids if key not in said]:
         problem = f"it has no text for {missing[0]}; start a line with the id of each array"
@@ -177,11 +184,12 @@ def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utteranc
     return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}
 
 
-def _layout(build: Build, columns: Columns) -> Layout:
+def _layout(build: Build, columns: Columns, paths: Sequence[Location]) -> Layout:
+    """Return the map from the columns of these posteriors to the tokens of their graph."""
     phones = phone_set(build.locale, columns.phones) if columns.phones else build.phones
     if columns.tokens is None:
         return layout_of(phones)
-    listed = read_recogniser(columns.tokens, columns.bpe_model)
+    listed = match_columns(read_recogniser(columns.tokens, build.locale, columns.bpe_model), paths)
     if not columns.phones and listed.tokens != graph_tokens(phones):
         return layout_of(listed)
     try:

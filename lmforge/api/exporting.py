@@ -1,23 +1,30 @@
 """Export a build for another recogniser."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lmforge.core.errors import UserError, located
 from lmforge.corpus.files import Location
 from lmforge.corpus.output import replacing_folder
-from lmforge.graph.exports import for_kaldi, kaldi_phones, write_kaldi, write_sherpa_onnx
+from lmforge.graph.exports import (
+    check_sherpa_onnx_tokens,
+    kaldi_phones,
+    write_kaldi,
+    write_sherpa_onnx,
+)
 from lmforge.graph.files import save_lines
 from lmforge.graph.fst import EPSILON
-from lmforge.graph.inventory import Coverage, coverage, in_phones
-from lmforge.graph.recogniser import SPELLING_PENALTY
+from lmforge.graph.inventory import Coverage, Spelled, coverage, in_phones
+from lmforge.graph.recogniser import SPELLING_PENALTY, Recogniser
 from lmforge.lexicon.phones import PhoneSet, phone_set
+from lmforge.pipeline.decoding import word_frequencies
 from lmforge.pipeline.folder import Build
-from lmforge.pipeline.graphs import Inventory, graph_name, spelled_for
+from lmforge.pipeline.graphs import graph_name, graph_tokens, spelled_for
+from lmforge.pipeline.posteriors import read_recogniser
 from lmforge.pipeline.scales import default_scales, read_scales
-from lmforge.pipeline.tables import read_recogniser
 
 # Each target, and the phone set that it gets if none is named.
 TARGETS = {"kaldi": "initial-final", "sherpa-onnx": "syllable"}
@@ -26,7 +33,17 @@ _MISSING = "missing.txt"
 
 @dataclass(frozen=True)
 class Export:
-    """What was written. The size is that of the search graph: Kaldi's LG, or HLG."""
+    """A summary of what `export` wrote.
+
+    Attributes:
+        files: The names in the output folder.
+        states: The number of states in the search graph, which is Kaldi's LG, or HLG.
+        arcs: The number of its arcs.
+        coverage: How much of the running text the graph can recognise.
+        lm_scale: The scale that is baked into HLG. None for Kaldi.
+        insertion_bonus: The bonus that is baked into HLG. None for Kaldi.
+        notes: Remarks for the user.
+    """
 
     files: tuple[str, ...]
     states: int
@@ -51,11 +68,27 @@ def export(
     silence_probability: float = 0.5,
     min_coverage: float = 0.9,
 ) -> Export:
-    """Write the folder that `target`, "kaldi" or "sherpa-onnx", loads.
+    """Write the graphs and the lexicon that another recogniser loads.
 
-    Words are spelled in the recogniser's own `tokens`, or pronounced in a set of `phones`. Given
-    both, the tokens are that set's phones. The scale and the bonus default to the build's.
-    Nothing is written if less than `min_coverage` of the running text can be spelled.
+    Args:
+        build: The build folder.
+        output: The folder to write. An earlier export there is replaced.
+        target: "kaldi" or "sherpa-onnx".
+        tokens: The recogniser's token file, in whose tokens words are spelled.
+        bpe_model: The recogniser's SentencePiece model.
+        phones: The phone set that words are pronounced in. With `tokens`, those are its phones.
+        lm_scale: The language model scale to bake into HLG. By default, the build's.
+        insertion_bonus: The bonus for each word, in nats. By default, the build's.
+        spelling_penalty: The cost of an unseen English word in HLG, in nats. None rules them out.
+        silence_probability: The probability of silence between words, for Kaldi.
+        min_coverage: The least share of the running text that the graph must cover.
+
+    Returns:
+        A summary of what was written.
+
+    Raises:
+        UserError: An option is out of range, the target cannot search a graph with these tokens,
+            or the coverage is too low. Nothing is written.
     """
     if target not in TARGETS:
         raise UserError(f"there is no export for {target!r}; use {' or '.join(TARGETS)}")
@@ -66,71 +99,83 @@ def export(
     _check_ranges(lm_scale, insertion_bonus, spelling_penalty, silence_probability, min_coverage)
 
     source = Build(build)
-    recogniser = None
+    units = None
+    if phones or not tokens:
+        units = phone_set(source.locale, phones or TARGETS[target])
     if tokens:
-        recogniser = replace(read_recogniser(tokens, bpe_model), spelling_penalty=spelling_penalty)
-    if recogniser and recogniser.blank and target == "sherpa-onnx":
-        problem = f"the blank has the id {recogniser.blank}, but sherpa-onnx's graph search needs 0"
-        raise located(problem, str(tokens))
-    inventory: Inventory = (
-        recogniser
-        if recogniser and not phones
-        else phone_set(source.locale, phones or TARGETS[target])
-    )
-    if recogniser and isinstance(inventory, PhoneSet):
-        listed = recogniser.tokens
-        listed = (EPSILON, *kaldi_phones(listed)) if target == "kaldi" else listed
-        spelled = in_phones(source.lexicon(), inventory, listed)
-    else:
-        spelled = spelled_for(source, inventory)
-    if target == "kaldi":
-        spelled = for_kaldi(spelled)
-    covered = coverage(spelled.lexicon, _word_counts(source))
+        table = read_recogniser(tokens, source.locale, bpe_model)
+        table = replace(table, spelling_penalty=spelling_penalty)
+    elif units:
+        table = Recogniser(graph_tokens(units))
+
+    with _errors_named(str(tokens or build)):
+        if target == "kaldi":
+            kaldi = kaldi_phones(table.graph_tokens, units.units if units else ())
+            table = replace(table, tokens=(EPSILON, *kaldi.speech), blank=0)
+        else:
+            check_sherpa_onnx_tokens(table)
+    spelled = _make_token_lexicon(source, table, units)
+    covered = coverage(spelled.lexicon, word_frequencies(source))
     if covered.overall < min_coverage:
-        raise located(_poor(covered, bool(tokens and not phones)), str(tokens or build))
+        raise located(_describe_poor_coverage(covered, not units), str(tokens or build))
 
     notes = spelled.notes
     inputs = [path for path in (tokens, bpe_model) if path]
     with replacing_folder(Path(output), _MISSING, inputs) as folder:
+        model = source.model()
         if target == "kaldi":
-            tonal = inventory if isinstance(inventory, PhoneSet) else None
-            groups = (tonal.tone_variants, tonal.tone_classes) if tonal else ((), ())
-            graph = write_kaldi(folder, source.model(), spelled, *groups, silence_probability)
+            graph = write_kaldi(folder, model, spelled.lexicon, kaldi, units, silence_probability)
         else:
-            tuned = read_scales(source, graph_name(inventory))
-            if lm_scale is None and tuned == default_scales(graph_name(inventory)):
+            key = graph_name(units or table)
+            tuned = read_scales(source, key)
+            if lm_scale is None and tuned == default_scales(key):
                 notes += ("the scales are not tuned for these tokens; lmforge tune does that",)
             lm_scale = tuned.lm_scale if lm_scale is None else lm_scale
             insertion_bonus = tuned.insertion_bonus if insertion_bonus is None else insertion_bonus
-            graph = write_sherpa_onnx(folder, source.model(), spelled, lm_scale, insertion_bonus)
+            graph = write_sherpa_onnx(folder, model, spelled, lm_scale, insertion_bonus)
         save_lines(folder / _MISSING, covered.missing)
         files = tuple(sorted(entry.name for entry in folder.iterdir()))
-    size = graph.fst.num_states, graph.fst.num_arcs
-    return Export(files, *size, covered, lm_scale, insertion_bonus, notes)
+    fst = graph.fst
+    return Export(files, fst.num_states, fst.num_arcs, covered, lm_scale, insertion_bonus, notes)
 
 
 def _check_ranges(
-    scale: float | None, bonus: float | None, penalty: float | None, silence: float, least: float
+    lm_scale: float | None,
+    insertion_bonus: float | None,
+    spelling_penalty: float | None,
+    silence_probability: float,
+    min_coverage: float,
 ) -> None:
     rules = {
-        "--lm-scale must be 0 or more": 0 <= (scale or 0) < math.inf,
-        "--insertion-bonus must be a finite number": math.isfinite(bonus or 0),
-        "--spelling-penalty must be 0 or more": 0 <= (penalty or 0) < math.inf,
-        "--silence-probability must be from 0 to below 1": 0 <= silence < 1,
-        "--min-coverage must be from 0 to 1, such as 0.9": 0 <= least <= 1,
+        "--lm-scale must be 0 or more": 0 <= (lm_scale or 0) < math.inf,
+        "--insertion-bonus must be a finite number": math.isfinite(insertion_bonus or 0),
+        "--spelling-penalty must be 0 or more": 0 <= (spelling_penalty or 0) < math.inf,
+        "--silence-probability must be from 0 to below 1": 0 <= silence_probability < 1,
+        "--min-coverage must be from 0 to 1, such as 0.9": 0 <= min_coverage <= 1,
     }
-    if broken := [rule for rule, holds in rules.items() if not holds]:
-        raise UserError(broken[0])
+    for rule, holds in rules.items():
+        if not holds:
+            raise UserError(rule)
 
 
-def _word_counts(build: Build) -> Mapping[str, float]:
-    counts = build.word_counts()
-    return {word: counts.get(word, 0.0) for word in build.model().vocabulary.ordinary_words}
+@contextmanager
+def _errors_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise located(str(error), name) from None
 
 
-def _poor(covered: Coverage, may_be_phones: bool) -> str:
-    remedy = "If the tokens are phones, name their set with --phones. " * may_be_phones
+def _make_token_lexicon(build: Build, table: Recogniser, units: PhoneSet | None) -> Spelled:
+    """Return the build's lexicon over the table's tokens, which are phones if `units` is given."""
+    if units:
+        return in_phones(build.lexicon(), units, table.tokens)
+    return spelled_for(build, table)
+
+
+def _describe_poor_coverage(covered: Coverage, may_be_phones: bool) -> str:
+    hint = "If the tokens are phones, name their set with --phones. " if may_be_phones else ""
     return (
         f"only {covered} can be spelled; the commonest words that cannot are "
-        f"{' '.join(covered.missing[:8])}. {remedy}To go on without them, lower --min-coverage"
+        f"{' '.join(covered.missing[:8])}. {hint}To go on without them, lower --min-coverage"
     )

@@ -1,8 +1,9 @@
-"""Both passes: search the graph, then rank its n-best list again with the whole models."""
+"""The two-pass decoder: beam search over LG, then n-best rescoring with larger models."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +17,25 @@ from lmforge.decode.timing import Timed, token_frames
 from lmforge.graph.compile import SearchGraph
 from lmforge.graph.spellings import Spellings
 
-DEPTH = 20  # hypotheses that the second pass sees
+DEPTH = 20  # the length of the n-best list that the second pass rescores
 
-# The columns of `Candidates.features`. Each scorer's cost follows them.
+# The columns of `Candidates.features`. From SCORERS on, there is one for each rescoring model.
 ACOUSTIC, GRAPH, WORDS, PRONUNCIATION, SCORERS = range(5)
 
 
 @dataclass(frozen=True)
 class Scales:
-    """What `tune` fits. Costs are natural logs, and the acoustic cost has the scale 1.
+    """The weights of a hypothesis's costs, which `tune` fits. The acoustic cost has the weight 1.
 
-    The first pass adds `lm_scale` times the graph's cost, less `insertion_bonus` for each word.
-    The second has its own bonus, a scale for the lexicon and one for each model by name; any that
-    is not given follows the first pass. Confidences are a softmax of its costs at `temperature`.
+    A second-pass weight that is not given follows the first pass.
+
+    Attributes:
+        lm_scale: The weight of the graph's cost in the first pass.
+        insertion_bonus: Nats taken off for each word in the first pass.
+        model_scales: The weight of each rescoring model, by name.
+        pronunciation_scale: The weight of the lexicon's cost in the second pass.
+        rescoring_bonus: Nats taken off for each word in the second pass.
+        temperature: Of the softmax that turns second-pass costs into confidences.
     """
 
     lm_scale: float = 0.6
@@ -45,21 +52,41 @@ class Scales:
             raise ValueError("temperature must be above 0")
 
     def first_pass(self, scorers: Sequence[Scorer]) -> Float64s:
-        """The weight of each feature."""
-        return np.array([1, self.lm_scale, -self.insertion_bonus, 0] + [0] * len(scorers), float)
+        """Return the first pass's weight for each column of `Candidates.features`."""
+        weights = np.zeros(SCORERS + len(scorers))
+        weights[ACOUSTIC] = 1
+        weights[GRAPH] = self.lm_scale
+        weights[WORDS] = -self.insertion_bonus
+        return weights
 
     def second_pass(self, scorers: Sequence[Scorer]) -> Float64s:
+        """Return the final weight for each column of `Candidates.features`.
+
+        The rescoring models and the lexicon replace the graph, unless there are no such models.
+        """
+        weights = self.first_pass(scorers)
         if not scorers:
-            return self.first_pass(scorers)
-        bonus = self.insertion_bonus if self.rescoring_bonus is None else self.rescoring_bonus
-        lexicon = self.lm_scale if self.pronunciation_scale is None else self.pronunciation_scale
-        share = self.lm_scale / sum(scorer.weight for scorer in scorers)
-        models = [self.model_scales.get(s.name, share * s.weight) for s in scorers]
-        return np.array([1, 0, -bonus, lexicon, *models], float)
+            return weights
+        weights[GRAPH] = 0
+        if self.rescoring_bonus is not None:
+            weights[WORDS] = -self.rescoring_bonus
+        weights[PRONUNCIATION] = (
+            self.lm_scale if self.pronunciation_scale is None else self.pronunciation_scale
+        )
+        unit_scale = self.lm_scale / sum(scorer.weight for scorer in scorers)
+        for column, scorer in enumerate(scorers, SCORERS):
+            weights[column] = self.model_scales.get(scorer.name, unit_scale * scorer.weight)
+        return weights
 
 
 class Candidates(NamedTuple):
-    """Distinct texts in the first pass's order, and their unscaled costs, (texts, features)."""
+    """An n-best list of distinct texts, in the first pass's order.
+
+    Attributes:
+        texts: The hypotheses, in spoken form.
+        features: Their unscaled costs and word counts, of shape (texts, features).
+        paths: The best path of each.
+    """
 
     texts: list[str]
     features: Float64s
@@ -67,15 +94,22 @@ class Candidates(NamedTuple):
 
 
 class Hypothesis(NamedTuple):
+    """A decoded text, its share of its n-best list's probability, and its scaled cost in nats."""
+
     text: str
     confidence: float
     cost: float
 
 
 class Decoder:
-    """Without scorers there is no second pass. It, and timings, need the graph's spellings.
+    """A two-pass CTC decoder: beam search over LG, then n-best rescoring. It is not thread-safe.
 
-    `text` makes spoken form of a path's words.
+    Args:
+        graph: LG.
+        scorers: The rescoring models. With none, there is no second pass.
+        spellings: The graph's lexicon, which rescoring and word timings need.
+        text: Joins a path's words into spoken form.
+        beam: The width of the search, in nats.
     """
 
     def __init__(
@@ -86,54 +120,103 @@ class Decoder:
         text: Callable[[list[str]], str] = join_words,
         beam: float = BEAM,
     ) -> None:
-        self.graph, self.scorers = graph, scorers
-        self._text, self._beam = text, beam
+        self.graph = graph
+        self.scorers = scorers
+        self._join_words = text
+        self._beam = beam
         self._searcher = Searcher(graph)
-        self._lexicon = Pronunciations(spellings) if spellings else None
+        self._aligner = Pronunciations(spellings) if spellings else None
 
     def decode(self, frames: Frames, scales: Scales, nbest: int = 1) -> list[Hypothesis]:
-        """Up to `nbest` distinct texts, best first; none if the graph cannot read the frames."""
-        return self.rank(self.candidates(frames, scales, max(nbest, DEPTH)), scales)[:nbest]
+        """Run both passes on one utterance.
+
+        Args:
+            frames: The acoustic costs.
+            scales: The weights of the costs.
+            nbest: The most hypotheses to return.
+
+        Returns:
+            Hypotheses with distinct texts, best first. There are none if no path reads the frames.
+
+        Raises:
+            UserError: The posteriors are too flat to search.
+        """
+        candidates = self.candidates(frames, scales, max(nbest, DEPTH))
+        return self.rank(candidates, scales)[:nbest]
 
     def candidates(self, frames: Frames, scales: Scales, depth: int = DEPTH) -> Candidates:
+        """Run the first pass, and compute the costs that the second pass weighs.
+
+        Args:
+            frames: The acoustic costs.
+            scales: The weights of the costs.
+            depth: The most paths to take from the lattice.
+
+        Returns:
+            The n-best list, with the best segmentation of each text.
+
+        Raises:
+            UserError: The posteriors are too flat to search.
+        """
         settings = Settings(scales.lm_scale, scales.insertion_bonus, self._beam)
         if depth > DEPTH:  # a long list was asked for, so keep all that the beam allows
             settings = settings._replace(lattice_beam=self._beam)
-        rows: dict[str, tuple[float, ...]] = {}
-        paths = []
+        best_paths: dict[str, Path] = {}
         for path in self._searcher.search(frames, settings, depth):
-            if (text := self._text(path.words)) not in rows:  # or else a dearer segmentation
-                lexicon = self._lexicon.cut(path).cost if self._lexicon and self.scorers else 0
-                rows[text] = path.acoustic, path.graph, len(path.words), lexicon
-                paths.append(path)
-        texts = list(rows)
+            best_paths.setdefault(self._join_words(path.words), path)
+        texts = list(best_paths)
+        paths = list(best_paths.values())
         if not texts:
             return Candidates([], np.empty((0, SCORERS + len(self.scorers))), [])
-        models = [model_costs(scorer, texts) for scorer in self.scorers]
-        return Candidates(texts, np.column_stack([list(rows.values()), *models]), paths)
+        path_features = [
+            (path.acoustic, path.graph, len(path.words), self._pronunciation_cost(path))
+            for path in paths
+        ]
+        model_features = [model_costs(scorer, texts) for scorer in self.scorers]
+        return Candidates(texts, np.column_stack([path_features, *model_features]), paths)
+
+    def _pronunciation_cost(self, path: Path) -> float:
+        return self._aligner.cut(path).cost if self._aligner and self.scorers else 0.0
 
     def rank(self, candidates: Candidates, scales: Scales) -> list[Hypothesis]:
+        """Run the second pass, and return all the candidates as hypotheses, best first."""
         costs = candidates.features @ scales.second_pass(self.scorers)
-        shares = np.exp(
-            (costs.min(initial=np.inf) - costs) / (scales.temperature or scales.lm_scale)
-        )
-        shares /= shares.sum()
+        temperature = scales.temperature or scales.lm_scale
+        confidences = np.exp((costs.min(initial=np.inf) - costs) / temperature)
+        confidences /= confidences.sum()
         return [
-            Hypothesis(candidates.texts[place], float(shares[place]), float(costs[place]))
-            for place in np.argsort(costs, kind="stable")
+            Hypothesis(candidates.texts[index], float(confidences[index]), float(costs[index]))
+            for index in np.argsort(costs, kind="stable")
         ]
 
     def timings(self, path: Path, frames: Frames) -> list[Timed]:
-        """The frames of each word, from the start of its first token to the end of its last."""
-        assert self._lexicon, "timings need the graph's spellings"
-        starts, ends = token_frames(frames.onsets, path.tokens)
-        spans: list[tuple[int, int]] = []
-        for (label, _), (first, end) in zip(
-            path.outputs, self._lexicon.cut(path).spans, strict=False
-        ):
-            goes_on = spans and not self.graph.starts_word[label]
-            spans.append((spans.pop()[0] if goes_on else min(first, end - 1), end))
+        """Align a path's words with the frames.
+
+        Args:
+            path: A path that was found for these frames.
+            frames: The acoustic costs.
+
+        Returns:
+            Each word, with the first frame of its first token and the frame after its last. The
+            words of a multiword share their token's frames evenly.
+        """
+        assert self._aligner, "timings need the graph's lexicon"
+        token_starts, token_ends = token_frames(frames.onsets, path.tokens)
+        token_spans = self._aligner.cut(path).spans
+        spans: list[tuple[float, float]] = []
+        for (label, _), (first, stop) in zip(path.outputs, token_spans, strict=False):
+            start = int(token_starts[min(first, stop - 1)])
+            end = int(token_ends[stop - 1])
+            num_words = int(self.graph.words_started[label])
+            if num_words > 1:
+                edges = np.linspace(start, end, num_words + 1).tolist()
+                spans += pairwise(edges)
+            elif num_words == 0 and spans:  # a later piece of an unseen word
+                word_start, _ = spans.pop()
+                spans.append((word_start, end))
+            else:
+                spans.append((start, end))
         return [
-            Timed(self._text([word]), int(starts[first]), int(ends[end - 1]))
-            for word, (first, end) in zip(path.words, spans, strict=False)
+            Timed(self._join_words([word]), *span)
+            for word, span in zip(path.words, spans, strict=False)
         ]

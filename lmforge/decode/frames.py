@@ -1,4 +1,4 @@
-"""What the search reads: a cost for each token at each frame."""
+"""The input of the search: the acoustic cost of each token at each frame."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,18 +14,30 @@ MAX_FRAMES = 15_000  # five minutes at 20 ms
 
 
 class Frames(NamedTuple):
-    """Natural-log costs, (frames, tokens), with infinity for what cannot be heard.
+    """Acoustic costs in nats, of shape (frames, tokens), with infinity for an impossible token.
 
-    `onsets` is the cost of a token that begins at the frame, and of blank. `holds` is the cost of
-    one that goes on from the frame before. For posteriors the two are the same array.
+    For posteriors, the two arrays are the same.
+
+    Attributes:
+        onsets: The cost of a token that begins at the frame, and of the blank.
+        holds: The cost of a token that continues from the frame before.
     """
 
     onsets: Float32s
     holds: Float32s
 
 
-def check_posteriors(shape: tuple[int, ...], dtype: np.dtype[Any], tokens: int) -> None:
-    """Refuse an array that cannot be posteriors over these tokens, without seeing its values."""
+def check_posteriors(shape: tuple[int, ...], dtype: np.dtype[Any], num_tokens: int) -> None:
+    """Check from its header alone that an array can be posteriors over so many tokens.
+
+    Args:
+        shape: The array's shape, which must be (frames, tokens) or (1, frames, tokens).
+        dtype: The array's type.
+        num_tokens: The number of tokens, with the blank.
+
+    Raises:
+        UserError: The type or the shape is wrong, or there are over MAX_FRAMES frames.
+    """
     if not np.issubdtype(dtype, np.floating):
         raise UserError(f"posteriors are floating-point numbers, and these are {dtype}")
     if not (len(shape) == 2 or (len(shape) == 3 and shape[0] == 1)):
@@ -33,43 +45,62 @@ def check_posteriors(shape: tuple[int, ...], dtype: np.dtype[Any], tokens: int) 
             f"posteriors have the shape (frames, tokens), and these have {shape}; "
             "save each utterance as an array of its own"
         )
-    frames, columns = shape[-2:]
-    if columns != tokens:
+    num_frames, num_columns = shape[-2:]
+    if num_columns != num_tokens:
         remedy = (
             "transpose them"
-            if frames == tokens
+            if num_frames == num_tokens
             else "name the acoustic model's own inventory with --phones or --tokens"
         )
         raise UserError(
-            f"the posteriors have {columns} columns, and there are {tokens} tokens "
+            f"the posteriors have {num_columns} columns, and there are {num_tokens} tokens "
             f"with blank; {remedy}"
         )
-    if frames > MAX_FRAMES:
-        raise UserError(f"{frames:,} frames is over the limit of {MAX_FRAMES:,}; split the audio")
+    if num_frames > MAX_FRAMES:
+        raise UserError(
+            f"{num_frames:,} frames is over the limit of {MAX_FRAMES:,}; split the audio"
+        )
 
 
 def from_posteriors(
-    posteriors: NDArray[Any], tokens: int, columns: Sequence[int] | None = None
+    posteriors: NDArray[Any],
+    num_tokens: int,
+    columns: Sequence[int] | None = None,
+    tag_columns: Sequence[int] = (),
 ) -> Frames:
-    """From probabilities, log-probabilities or logits.
+    """Convert CTC probabilities, log-probabilities or logits to normalised costs.
 
-    `columns` gives the column of each of the graph's tokens, blank first, if the orders differ.
-    The one past the last stands for a token that is never heard.
+    Args:
+        posteriors: An array of shape (frames, tokens) or (1, frames, tokens).
+        num_tokens: The number of columns that it must have.
+        columns: The column of each of the graph's tokens, blank first, if the orders differ.
+            The column `num_tokens` stands for a token that the model lacks.
+        tag_columns: Columns that are not spoken, whose probability is added to the blank's.
+
+    Returns:
+        The costs, in the order of the graph's tokens.
+
+    Raises:
+        UserError: The type or the shape is wrong, or a frame is not a distribution.
     """
-    check_posteriors(posteriors.shape, posteriors.dtype, tokens)
-    scores = np.asarray(posteriors, np.float32).reshape(-1, tokens)
+    check_posteriors(posteriors.shape, posteriors.dtype, num_tokens)
+    scores = np.asarray(posteriors, np.float32).reshape(-1, num_tokens)
     # Logits are all but never within [0, 1] throughout, and log-probabilities only for one token.
     if scores.size and scores.min() >= 0 and scores.max() < 1.01:
         with np.errstate(divide="ignore"):
             scores = np.log(scores)
     peaks = scores.max(axis=1, keepdims=True)
-    if len(broken := np.flatnonzero(~np.isfinite(peaks))):
+    bad_frames = np.flatnonzero(~np.isfinite(peaks))
+    if len(bad_frames):
         raise UserError(
-            f"frame {broken[0] + 1} holds NaN or infinity, or gives no token any probability; "
+            f"frame {bad_frames[0] + 1} holds NaN or infinity, or gives no token any probability; "
             "check the acoustic model's output, and cut off any padding"
         )
     costs = np.ascontiguousarray(peaks - scores)
     costs += np.log(np.exp(-costs).sum(axis=1, keepdims=True))
+    if tag_columns:
+        blank = BLANK if columns is None else columns[BLANK]
+        costs[:, blank] = -np.logaddexp.reduce(-costs[:, [blank, *tag_columns]], axis=1)
     if columns is not None:
         costs = np.pad(costs, ((0, 0), (0, 1)), constant_values=np.inf).take(columns, axis=1)
     return Frames(costs, costs)

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Bools, Float32s, Int32s, kernel
+from lmforge.core.arrays import Bytes, Float32s, Int32s, kernel
 from lmforge.core.errors import UserError
 from lmforge.decode.frames import BLANK, Frames
 from lmforge.decode.lattice import (
-    FRAME,
-    IDLE,
+    FRAME_START,
     LATTICE_FULL,
-    NODES,
     NONE,
+    NOT_QUEUED,
+    NUM_NODES,
     TABLE_FULL,
     Lattice,
     best_paths,
@@ -29,15 +29,27 @@ from lmforge.graph.compile import SearchGraph
 from lmforge.graph.fst import Fst
 
 BEAM = 12.0
-MIN_ACTIVE, MAX_ACTIVE = 20, 3000
+LATTICE_BEAM = 8.0
+MIN_ACTIVE = 20
+MAX_ACTIVE = 3000
 MAX_NODES = 1 << 24  # about 1 GB
-LATTICE_BEAM = 8.0  # how much worse than the best an n-best path may be
 
-_BANDS = 4
-_ROUNDING = 1e-2
+_NUM_BANDS = 4  # the beam is cut into bands, each with a list of the tokens that it can afford
+_ROUNDING_MARGIN = 1e-2  # links keep their costs in single precision, and nodes in double
+_GROWTH = 4  # of a lattice or a hash table that has run out of room
 
 
 class Settings(NamedTuple):
+    """The options of one search. Costs and beams are in nats.
+
+    Attributes:
+        lm_scale: The weight of the graph's costs.
+        insertion_bonus: Taken off a path's cost for each word.
+        beam: How much worse than a frame's best node another may be, and still be extended.
+        max_active: The beam narrows while a frame has more nodes than this.
+        lattice_beam: How much worse than the best path an n-best path may be.
+    """
+
     lm_scale: float = 1.0
     insertion_bonus: float = 0.0
     beam: float = BEAM
@@ -46,9 +58,18 @@ class Settings(NamedTuple):
 
 
 class Path(NamedTuple):
-    """`cost` is the whole; `acoustic` and `graph` are its unscaled parts."""
+    """One path through the lattice.
 
-    outputs: list[tuple[int, float]]  # each output label, with the cost of its arc
+    Attributes:
+        outputs: Each output label, with the cost of its arc.
+        tokens: The tokens that it reads, without blanks or repeats.
+        words: The words that its output labels stand for.
+        cost: Its whole cost, with the scale and the bonus applied.
+        acoustic: The cost of its frames.
+        graph: The unscaled cost of its arcs and its final state.
+    """
+
+    outputs: list[tuple[int, float]]
     tokens: tuple[int, ...]
     words: list[str]
     cost: float
@@ -57,46 +78,72 @@ class Path(NamedTuple):
 
 
 class Searcher:
-    """Searches one graph. It reuses its lattice, so each thread needs a searcher of its own."""
+    """A beam search over one graph. It reuses its lattice, so each thread needs its own."""
 
     def __init__(self, graph: SearchGraph) -> None:
         self._graph = graph
+        self._max_words_per_arc = max(1, int(graph.words_started.max()))
         self._lattice = empty_lattice()
 
-    def search(self, frames: Frames, settings: Settings, count: int = 1) -> list[Path]:
-        """The best paths with distinct words, or none if no path reads the frames."""
-        scale, bonus, beam = map(float, settings[:3])
-        slack = float(settings.lattice_beam) if count > 1 else 0.0
-        fst, tokens, paths = self._graph.fst, len(self._graph.tokens), []
+    def search(self, frames: Frames, settings: Settings, nbest: int = 1) -> list[Path]:
+        """Find the best paths that have distinct output labels.
+
+        Args:
+            frames: The acoustic costs.
+            settings: The scale, the bonus and the beams.
+            nbest: The most paths to return.
+
+        Returns:
+            The paths, best first. There are none if no path reads the frames.
+
+        Raises:
+            UserError: The posteriors are so flat that even a beam of 1 fills the lattice.
+        """
+        fst = self._graph.fst
+        # Always floats, so that the kernels are compiled once.
+        scale = float(settings.lm_scale)
+        bonus = float(settings.insertion_bonus)
+        beam = float(settings.beam)
+        lattice_beam = float(settings.lattice_beam) if nbest > 1 else 0.0
         # If no path ends between words, the right one may have been pruned: look wider. Failing
         # that, the audio stops within a word, and the words before it are still wanted.
-        for width, unfinished in ((beam, False), (2 * beam, False), (beam, True)):
-            self._fill(frames, Settings(scale, bonus, width, settings.max_active, slack))
-            costs, starts, arcs = best_paths(
-                self._lattice, fst, scale, count, slack + _ROUNDING, unfinished
+        for width, allow_partial in ((beam, False), (2 * beam, False), (beam, True)):
+            attempt = Settings(scale, bonus, width, settings.max_active, lattice_beam)
+            self._fill_lattice(frames, attempt)
+            costs, offsets, arcs = best_paths(
+                self._lattice, fst, scale, nbest, lattice_beam + _ROUNDING_MARGIN, allow_partial
             )
             if len(costs):
                 break
 
-        inputs, labels, weights = (a[arcs].tolist() for a in (fst.ilabels, fst.olabels, fst.costs))
-        for cost, (start, end) in zip(costs.tolist(), pairwise(starts.tolist()), strict=True):
-            outputs = [(labels[i], weights[i]) for i in range(start, end) if labels[i]]
-            heard = tuple([label for label in inputs[start:end] if label < tokens])
+        num_tokens = len(self._graph.tokens)
+        ilabels = fst.ilabels[arcs].tolist()
+        olabels = fst.olabels[arcs].tolist()
+        arc_costs = fst.costs[arcs].tolist()
+        paths = []
+        for cost, (start, end) in zip(costs.tolist(), pairwise(offsets.tolist()), strict=True):
+            outputs = [(olabels[i], arc_costs[i]) for i in range(start, end) if olabels[i]]
+            tokens = tuple([label for label in ilabels[start:end] if label < num_tokens])
             words = self._graph.words_of([label for label, _ in outputs])
-            state = fst.targets[arcs[end - 1]] if end > start else fst.start
-            graph = sum(weights[start:end]) + (0 if unfinished else float(fst.finals[state]))
-            acoustic = cost - scale * graph + bonus * len(words)
-            paths.append(Path(outputs, heard, words, cost, acoustic, graph))
+            graph_cost = sum(arc_costs[start:end])
+            if not allow_partial:
+                last_state = fst.targets[arcs[end - 1]] if end > start else fst.start
+                graph_cost += float(fst.finals[last_state])
+            acoustic_cost = cost - scale * graph_cost + bonus * len(words)
+            paths.append(Path(outputs, tokens, words, cost, acoustic_cost, graph_cost))
         return paths
 
-    def _fill(self, frames: Frames, settings: Settings) -> None:
-        """Search until the lattice has room. Past MAX_NODES it is the beam that gives way."""
-        graph = self._graph
-        while not _search(self._lattice, graph.fst, graph.starts_word, frames, settings):
-            nodes, _, table, sizes = self._lattice
-            more = len(nodes) << 2 * sizes[LATTICE_FULL], len(table) << 2 * sizes[TABLE_FULL]
-            if more[0] <= MAX_NODES:
-                self._lattice = empty_lattice(*more)
+    def _fill_lattice(self, frames: Frames, settings: Settings) -> None:
+        """Search, enlarging the lattice until it has room. Past MAX_NODES, halve the beam."""
+        fst = self._graph.fst
+        words_started = self._graph.words_started
+        max_bonus = max(settings.insertion_bonus, 0.0) * self._max_words_per_arc
+        while not _search(self._lattice, fst, words_started, frames, settings, max_bonus):
+            nodes, _, table, counters = self._lattice
+            num_nodes = len(nodes) * _GROWTH if counters[LATTICE_FULL] else len(nodes)
+            table_size = len(table) * _GROWTH if counters[TABLE_FULL] else len(table)
+            if num_nodes <= MAX_NODES:
+                self._lattice = empty_lattice(num_nodes, table_size)
             elif settings.beam > 1:
                 settings = settings._replace(beam=settings.beam / 2)
             else:
@@ -105,181 +152,233 @@ class Searcher:
 
 @kernel
 def _search(
-    lattice: Lattice, fst: Fst, starts_word: Bools, frames: Frames, given: Settings
+    lattice: Lattice,
+    fst: Fst,
+    words_started: Bytes,
+    frames: Frames,
+    settings: Settings,
+    max_bonus: float,
 ) -> bool:
-    """Fill the lattice, and say whether it had room.
+    """Fill the lattice frame by frame, and return whether it had room.
 
-    `cutoff` prunes the frame that paths leave, and `horizon` the one that they enter.
+    `cutoff` prunes the frame that paths leave, and `next_cutoff` the one that they enter.
+    `max_bonus` is the most that one arc can earn.
     """
-    nodes, _, table, sizes = lattice
+    nodes, _, table, counters = lattice
     table[:] = NONE
-    sizes[:] = 0
-    sizes[NODES] = 1
+    counters[:] = 0
+    counters[NUM_NODES] = 1
     start = nodes[0]
-    start.cost, start.state, start.last, start.link = 0.0, fst.start, BLANK, NONE
-    count, tokens = frames.onsets.shape
-    plausible = np.empty((_BANDS, tokens), np.int32)
+    start.cost = 0.0
+    start.state = fst.start
+    start.token = BLANK
+    start.first_link = NONE
+    num_frames, num_tokens = frames.onsets.shape
+    next_affordable = np.empty((_NUM_BANDS, num_tokens), np.int32)
     no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `reach` compiles once
     blank: Any = np.int32(BLANK)
-    scale, bonus, _, max_active, slack = given
-    gain = max(bonus, 0.0)  # the most that an arc can earn
+    scale, bonus, _, max_active, lattice_beam = settings
 
-    for frame in range(count):
-        onsets, holds = frames.onsets[frame], frames.holds[frame]
-        first, arrived = sizes[FRAME], sizes[NODES]
-        if first == arrived:
+    for frame in range(num_frames):
+        entry_costs = frames.onsets[frame]
+        self_loop_costs = frames.holds[frame]
+        first = counters[FRAME_START]
+        first_by_epsilon = counters[NUM_NODES]  # this frame's later nodes are reached by epsilons
+        if first == first_by_epsilon:
             return True
-        best, width = _prune(lattice, given)
-        settings = Settings(scale, bonus, width, max_active, slack)
-        lowest, last = nodes[best].cost, nodes[best].last
-        standing = min(onsets[BLANK], holds[last]) if last != BLANK else onsets[BLANK]
-        cutoff, horizon, band = lowest + width, lowest + standing + width, width / _BANDS
+        best, beam = _adapt_beam(lattice, settings)
+        adapted = Settings(scale, bonus, beam, max_active, lattice_beam)
+        best_cost = nodes[best].cost
+        # The best node can always stay where it is, which bounds the next frame's best cost.
+        stay_cost = entry_costs[BLANK]
+        if nodes[best].token != BLANK:
+            stay_cost = min(stay_cost, self_loop_costs[nodes[best].token])
+        cutoff = best_cost + beam
+        next_cutoff = best_cost + stay_cost + beam
+        band_width = beam / _NUM_BANDS
 
-        cheapest = np.inf
-        for token in range(1, tokens):
-            if onsets[token] - gain < cheapest:
-                cheapest = onsets[token] - gain
-        if lowest + cheapest >= horizon:
-            cheapest = np.inf  # no token can begin here
+        min_entry_cost = np.inf
+        for token in range(1, num_tokens):
+            if entry_costs[token] - max_bonus < min_entry_cost:
+                min_entry_cost = entry_costs[token] - max_bonus
+        if best_cost + min_entry_cost >= next_cutoff:
+            min_entry_cost = np.inf  # no token can begin here
         else:
-            _list_tokens(onsets, cheapest + gain, band, plausible)
-            _follow_epsilons(
-                lattice, fst, starts_word, tokens, settings, min(cutoff, horizon - cheapest)
-            )
+            _index_tokens(entry_costs, min_entry_cost + max_bonus, band_width, next_affordable)
+            epsilon_cutoff = min(cutoff, next_cutoff - min_entry_cost)
+            _follow_epsilons(lattice, fst, words_started, num_tokens, adapted, epsilon_cutoff)
 
-        end = sizes[FRAME] = sizes[NODES]
+        end = counters[NUM_NODES]
+        counters[FRAME_START] = end
         for turn in range(first, end):
-            # The best node goes first, so that the horizon is tight from the start.
-            index = best if turn == first else first if turn == best else turn
-            cost, state, last = nodes[index].cost, nodes[index].state, nodes[index].last
+            # The best node swaps turns with the first, so that the cutoff is tight from the start.
+            index = turn
+            if turn == first:
+                index = best
+            elif turn == best:
+                index = first
+            cost = nodes[index].cost
             if cost > cutoff:
                 continue
-            if index < arrived:  # one reached by epsilons can wait where it came from
-                to_blank, to_hold = np.float64(onsets[BLANK]), np.float64(holds[last])
-                if cost + to_blank < horizon:
-                    reach(lattice, index, no_arc, state, blank, to_blank, slack)
-                if last != BLANK and cost + to_hold < horizon:
-                    reach(lattice, index, no_arc, state, last, to_hold, slack)
-            if cost + cheapest < horizon:
-                within = plausible[int(min((horizon - cost - cheapest) / band, _BANDS - 1))]
-                horizon = _begin_tokens(
-                    lattice, fst, starts_word, index, onsets, within, settings, horizon
+            if index < first_by_epsilon:  # the others can wait in the node that they came from
+                state = nodes[index].state
+                held = nodes[index].token
+                blank_cost = np.float64(entry_costs[BLANK])
+                repeat_cost = np.float64(self_loop_costs[held])
+                if cost + blank_cost < next_cutoff:
+                    reach(lattice, index, no_arc, state, blank, blank_cost, lattice_beam)
+                if held != BLANK and cost + repeat_cost < next_cutoff:
+                    reach(lattice, index, no_arc, state, held, repeat_cost, lattice_beam)
+            if cost + min_entry_cost < next_cutoff:
+                band = int(min((next_cutoff - cost - min_entry_cost) / band_width, _NUM_BANDS - 1))
+                affordable = next_affordable[band]
+                next_cutoff = _follow_token_arcs(
+                    lattice,
+                    fst,
+                    words_started,
+                    index,
+                    entry_costs,
+                    affordable,
+                    adapted,
+                    next_cutoff,
                 )
-        if sizes[TABLE_FULL] or sizes[LATTICE_FULL]:
+        if counters[TABLE_FULL] or counters[LATTICE_FULL]:
             return False
 
-    _follow_epsilons(lattice, fst, starts_word, tokens, given, np.inf)
-    return not (sizes[TABLE_FULL] or sizes[LATTICE_FULL])
+    _follow_epsilons(lattice, fst, words_started, num_tokens, settings, np.inf)
+    return not (counters[TABLE_FULL] or counters[LATTICE_FULL])
 
 
 @inner_loop
-def _prune(lattice: Lattice, settings: Settings) -> tuple[int, float]:
-    """The newest frame's best node, and the beam that leaves neither too few nor too many."""
-    nodes, _, _, sizes = lattice
-    best = sizes[FRAME]
-    for index in range(sizes[FRAME], sizes[NODES]):
+def _adapt_beam(lattice: Lattice, settings: Settings) -> tuple[int, float]:
+    """Return the newest frame's best node, and a beam that keeps neither too few nor too many."""
+    nodes, _, _, counters = lattice
+    best = counters[FRAME_START]
+    for index in range(counters[FRAME_START], counters[NUM_NODES]):
         if nodes[index].cost < nodes[best].cost:
             best = index
-    width, notch = settings.beam, settings.beam / 16
-    active = _count_within(lattice, nodes[best].cost + width)
-    while active < MIN_ACTIVE and width < 1.5 * settings.beam:
-        width += notch
-        active = _count_within(lattice, nodes[best].cost + width)
-    while active > settings.max_active and width > 2 * notch:
-        width -= notch
-        active = _count_within(lattice, nodes[best].cost + width)
-    return best, width
+    beam = settings.beam
+    step = settings.beam / 16
+    num_active = _count_active(lattice, nodes[best].cost + beam)
+    while num_active < MIN_ACTIVE and beam < 1.5 * settings.beam:
+        beam += step
+        num_active = _count_active(lattice, nodes[best].cost + beam)
+    while num_active > settings.max_active and beam > 2 * step:
+        beam -= step
+        num_active = _count_active(lattice, nodes[best].cost + beam)
+    return best, beam
 
 
 @inner_loop
-def _count_within(lattice: Lattice, cutoff: float) -> int:
+def _count_active(lattice: Lattice, cutoff: float) -> int:
+    """Return the number of nodes in the newest frame that cost no more than the cutoff."""
     count = 0
-    for index in range(lattice.sizes[FRAME], lattice.sizes[NODES]):
-        count += lattice.nodes[index].cost <= cutoff
+    for index in range(lattice.counters[FRAME_START], lattice.counters[NUM_NODES]):
+        if lattice.nodes[index].cost <= cutoff:
+            count += 1
     return count
 
 
 @inner_loop
-def _list_tokens(onsets: Float32s, cheapest: float, band: float, plausible: Int32s) -> None:
-    """plausible[b, t] becomes the first token from t on within b + 1 bands of the cheapest.
+def _index_tokens(
+    entry_costs: Float32s, min_cost: float, band_width: float, next_affordable: Int32s
+) -> None:
+    """Set next_affordable[b, t] to the first token from t on within b + 1 bands of the cheapest.
 
     The last row has every possible token. Most nodes are near the edge of the beam, and can
     afford only the first row's few.
     """
-    for row in range(_BANDS):
-        limit = cheapest + (row + 1) * band if row < _BANDS - 1 else np.inf
-        following = len(onsets)
-        for token in range(len(onsets) - 1, BLANK, -1):
-            if onsets[token] < limit:
+    for band in range(_NUM_BANDS):
+        limit = min_cost + (band + 1) * band_width if band < _NUM_BANDS - 1 else np.inf
+        following = len(entry_costs)
+        for token in range(len(entry_costs) - 1, BLANK, -1):
+            if entry_costs[token] < limit:
                 following = token
-            plausible[row, token] = following
+            next_affordable[band, token] = following
 
 
 @inner_loop
-def _arc_cost(fst: Fst, starts_word: Bools, arc: int, settings: Settings) -> float:
-    bonus = settings.insertion_bonus if starts_word[fst.olabels[arc]] else 0.0
+def _arc_cost(fst: Fst, words_started: Bytes, arc: int, settings: Settings) -> float:
+    """Return an arc's scaled cost, less the bonus for the words that it starts."""
+    bonus = settings.insertion_bonus * words_started[fst.olabels[arc]]
     return float(settings.lm_scale * fst.costs[arc] - bonus)
 
 
 @inner_loop
 def _follow_epsilons(
-    lattice: Lattice, fst: Fst, starts_word: Bools, tokens: int, settings: Settings, cutoff: float
+    lattice: Lattice,
+    fst: Fst,
+    words_started: Bytes,
+    num_tokens: int,
+    settings: Settings,
+    cutoff: float,
 ) -> None:
-    """Extend the newest frame along back-off and homophone arcs, which end a state's arcs."""
-    nodes, _, _, sizes = lattice
-    sweep, redo = sizes[FRAME], NONE
-    while redo != NONE or sweep < sizes[NODES]:
-        if redo == NONE:
-            index, sweep = sweep, sweep + 1
+    """Extend the newest frame along the arcs that read no frame: back-off and disambiguation.
+
+    Nodes are visited in order. One whose cost falls after its visit is queued for another.
+    """
+    nodes, _, _, counters = lattice
+    unvisited = counters[FRAME_START]
+    queue = NONE
+    while queue != NONE or unvisited < counters[NUM_NODES]:
+        if queue == NONE:
+            index = unvisited
+            unvisited += 1
         else:
-            index, redo = redo, nodes[redo].redo
+            index = queue
+            queue = nodes[queue].next_queued
         node = nodes[index]
-        node.redo = IDLE
+        node.next_queued = NOT_QUEUED
         if node.cost > cutoff:
             continue
+        # Such arcs have the highest labels, so they come last.
         for arc in range(fst.offsets[node.state + 1] - 1, fst.offsets[node.state] - 1, -1):
-            if fst.ilabels[arc] < tokens:
+            if fst.ilabels[arc] < num_tokens:
                 break
-            step = _arc_cost(fst, starts_word, arc, settings)
-            if node.cost + step <= cutoff:
-                target, slack = fst.targets[arc], settings.lattice_beam
-                improved = reach(lattice, index, arc, target, node.last, step, slack)
-                if NONE < improved < sweep and nodes[improved].redo == IDLE:
-                    nodes[improved].redo, redo = redo, improved
+            cost = _arc_cost(fst, words_started, arc, settings)
+            if node.cost + cost <= cutoff:
+                improved = reach(
+                    lattice, index, arc, fst.targets[arc], node.token, cost, settings.lattice_beam
+                )
+                if NONE < improved < unvisited and nodes[improved].next_queued == NOT_QUEUED:
+                    nodes[improved].next_queued = queue
+                    queue = improved
 
 
 @inner_loop
-def _begin_tokens(
+def _follow_token_arcs(
     lattice: Lattice,
     fst: Fst,
-    starts_word: Bools,
+    words_started: Bytes,
     index: int,
-    onsets: Float32s,
-    plausible: Int32s,
+    entry_costs: Float32s,
+    next_affordable: Int32s,
     settings: Settings,
-    horizon: float,
+    next_cutoff: float,
 ) -> float:
-    """Take the node's arcs whose tokens begin within the horizon, and return it tightened.
+    """Extend a node along the arcs that begin a token, and return the tightened cutoff.
 
-    plausible[t] is the first token from t on that could. Arcs ascend by token, so the search
-    gallops past the rest: most of the unigram state's thousands of arcs are never read.
+    next_affordable[t] is the first token from t on that the node can afford. Arcs ascend by token,
+    so a galloping search skips the rest: most of the unigram state's arcs are never read.
     """
     node = lattice.nodes[index]
-    arc, end = fst.offsets[node.state], fst.offsets[node.state + 1]
-    while arc < end and fst.ilabels[arc] < len(onsets):
+    arc = fst.offsets[node.state]
+    end = fst.offsets[node.state + 1]
+    while arc < end and fst.ilabels[arc] < len(entry_costs):
         token = fst.ilabels[arc]
-        if plausible[token] != token:
+        wanted = next_affordable[token]
+        if wanted != token:
             stride = 1
-            while arc + stride < end and fst.ilabels[arc + stride] < plausible[token]:
+            while arc + stride < end and fst.ilabels[arc + stride] < wanted:
                 stride *= 2
             while stride > 1:
                 stride >>= 1
-                if arc + stride < end and fst.ilabels[arc + stride] < plausible[token]:
+                if arc + stride < end and fst.ilabels[arc + stride] < wanted:
                     arc += stride
-        elif token != node.last:  # the same token twice needs a blank between
-            step = onsets[token] + _arc_cost(fst, starts_word, arc, settings)
-            if node.cost + step < horizon:
-                reach(lattice, index, arc, fst.targets[arc], token, step, settings.lattice_beam)
-                horizon = min(horizon, node.cost + step + settings.beam)
+        elif token != node.token:  # the same token twice needs a blank between
+            cost = entry_costs[token] + _arc_cost(fst, words_started, arc, settings)
+            if node.cost + cost < next_cutoff:
+                reach(lattice, index, arc, fst.targets[arc], token, cost, settings.lattice_beam)
+                next_cutoff = min(next_cutoff, node.cost + cost + settings.beam)
         arc += 1
-    return horizon
+    return next_cutoff

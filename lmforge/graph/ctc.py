@@ -41,7 +41,7 @@ def ctc_graph(
     spellings = Spellings.of(lexicon, model.vocabulary, tokens, silence)
     graph = compile_graph(model, spellings, speller)
     lg = graph.fst
-    lg.costs[:] = scale * lg.costs - np.float32(bonus) * graph.starts_word[lg.olabels]
+    lg.costs[:] = scale * lg.costs - np.float32(bonus) * graph.words_started[lg.olabels]
     lg.finals[np.isfinite(lg.finals)] *= scale
     return replace(graph, fst=add_topology(lg, len(tokens)))
 

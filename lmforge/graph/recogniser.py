@@ -1,95 +1,224 @@
-"""Another recogniser's token list: tokens.txt, or a Hugging Face vocab.json."""
+"""A recogniser's token table, parsed from tokens.txt, vocab.json or a plain list."""
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from lmforge.core.arrays import Int64s
 from lmforge.core.errors import located
+from lmforge.core.locale import Locale
 
 # The cost of starting a word that the model has not seen: about one word in a thousand.
 SPELLING_PENALTY = 7.0
 
 _BLANKS = ("<blk>", "<blank>", "<ctc_blank>", "<ctc>")
 _PADS = ("<pad>", "[PAD]")  # Hugging Face's CTC models use their padding token as the blank
-_NUMBERED = re.compile(r"[ \t]*(.*?)[ \t]+([0-9]+)[ \t]*")
+_JSON_START = re.compile(r'\s*(\{\s*"[^\n]*":|\[\s*"[^\n]*"\s*,)')
+_TOKEN_AND_ID = re.compile(r"[ \t]*(.*?)[ \t]+([0-9]+)[ \t]*")
+_PIECE_AND_SCORE = re.compile(r"(.+)\t(0|-[0-9.e+-]+)[ \t]*")
 _DISAMBIGUATION = re.compile(r"#[0-9]+")
+_TAG = re.compile(r"<\|.+\|>")
 
 
 @dataclass(frozen=True)
 class Recogniser:
-    """A CTC model's tokens in the order of its output columns, and the column of its blank.
+    """The token table of a CTC model.
 
-    `bpe_model` is the content of its SentencePiece model. With no `spelling_penalty`, only words
-    of the language model can be recognised.
+    Attributes:
+        tokens: The tokens, in the order of the model's output columns.
+        blank: The column of the blank.
+        bpe_model: The content of the model's SentencePiece file, if it was given.
+        spelling_penalty: The cost, in nats, of an English word that the language model lacks.
+            With None, only words of the language model can be recognised.
+        num_added: How many of the last tokens come from added_tokens.json. Some models have
+            columns for those, and some do not.
     """
 
     tokens: tuple[str, ...]
     blank: int = 0
     bpe_model: bytes | None = None
     spelling_penalty: float | None = SPELLING_PENALTY
+    num_added: int = 0
 
     @property
     def columns(self) -> Int64s:
-        """The column of each of a graph's tokens: the blank changes places with the first."""
+        """The model's column for each graph label. The blank changes places with token 0."""
         columns = np.arange(len(self.tokens))
-        columns[[0, self.blank]] = self.blank, 0
+        columns[0] = self.blank
+        columns[self.blank] = 0
         return columns
 
     @property
     def graph_tokens(self) -> tuple[str, ...]:
+        """The tokens in the order of the graph's input labels, with the blank first."""
         return tuple(self.tokens[column] for column in self.columns)
 
+    @property
+    def names_blank(self) -> bool:
+        """Whether the blank is known by its name or place, and not just assumed to be token 0."""
+        return self.blank != 0 or self.tokens[0] in _BLANKS + _PADS
 
-def parse_tokens(lines: Iterable[str], name: str) -> Recogniser:
-    """From lines of a token and its id, lines of a token alone, or JSON from token to id."""
-    rows = [(number, line) for number, line in enumerate(lines, 1) if line]
-    text = "\n".join(line for _, line in rows)
-    is_json = re.match(r'\s*\{\s*"[^\n]*":', text) is not None
-    tokens = _in_order(_json_ids(text, name) if is_json else _listed_ids(rows, name), name)
-    while tokens and _DISAMBIGUATION.fullmatch(tokens[-1]):  # icefall lists these after its tokens
+    @property
+    def tag_columns(self) -> list[int]:
+        """The columns of tags such as SenseVoice's <|yue|>, which are output but not spoken."""
+        tags = (column for column, token in enumerate(self.tokens) if _TAG.fullmatch(token))
+        return [column for column in tags if column != self.blank]
+
+    def with_columns(self, num_columns: int) -> Self:
+        """Return the table of a model that has this many output columns.
+
+        NeMo's lists leave out the blank, which is the last column, and a Hugging Face model may
+        have no columns for its added tokens. Any other mismatch is left for the caller to report.
+        """
+        num_tokens = len(self.tokens)
+        if num_columns == num_tokens + 1 and not self.names_blank:
+            return replace(self, tokens=(*self.tokens, _BLANKS[0]), blank=num_tokens, num_added=0)
+        if num_columns >= num_tokens - self.num_added and num_columns > self.blank:
+            return replace(self, tokens=self.tokens[:num_columns], num_added=0)
+        return self
+
+
+class _Row(NamedTuple):
+    """One token of a file, with its id and, if it is known, its line number."""
+
+    token: str
+    id: int
+    line: int | None = None
+
+
+def parse_tokens(
+    lines: Iterable[str], name: str, locale: Locale, added: Mapping[str, int] | None = None
+) -> Recogniser:
+    """Parse a recogniser's token file.
+
+    Args:
+        lines: The file's lines. Each has a token and its id, a SentencePiece piece and its score,
+            or a token alone. Or they are JSON: a list, a map from token to id, or one such map for
+            each language.
+        name: The file's name, for errors.
+        locale: Picks the map, if there is one for each language.
+        added: The ids in a Hugging Face added_tokens.json.
+
+    Returns:
+        The token table, with no SentencePiece model.
+
+    Raises:
+        UserError: The file is malformed, its ids have a gap or a clash, or it is the byte-level
+            vocabulary of a model that has no CTC output.
+    """
+    numbered_lines = [(number, line) for number, line in enumerate(lines, 1) if line]
+    text = "\n".join(line for _, line in numbered_lines)
+    is_json = _JSON_START.match(text) is not None
+    rows = _parse_json(text, name, locale) if is_json else _parse_lines(numbered_lines, name)
+    _refuse_byte_level([row.token for row in rows], name)
+
+    listed = {(row.token, row.id) for row in rows}
+    added_rows = [_Row(*pair) for pair in (added or {}).items() if pair not in listed]
+    tokens = _sort_by_id(rows + added_rows, name)
+    while tokens and _DISAMBIGUATION.fullmatch(tokens[-1]):  # icefall and Kaldi list these last
         tokens.pop()
     if len(tokens) < 2:
         raise located("it lists no tokens; give the recogniser's tokens.txt or vocab.json", name)
-    blanks = _BLANKS + _PADS if is_json else _BLANKS
-    return Recogniser(tuple(tokens), next((tokens.index(b) for b in blanks if b in tokens), 0))
+    blank_names = _BLANKS + _PADS if is_json else _BLANKS
+    blank = next((tokens.index(token) for token in blank_names if token in tokens), 0)
+    return Recogniser(tuple(tokens), blank, num_added=len(added_rows))
 
 
-# A token, its id, and its line if that is known.
-_Listing = tuple[str, int, int | None]
+def parse_added_tokens(text: str, name: str) -> dict[str, int]:
+    """Parse a Hugging Face added_tokens.json.
+
+    Args:
+        text: The file's content.
+        name: The file's name, for errors.
+
+    Returns:
+        The id of each token.
+
+    Raises:
+        UserError: The text is not a JSON map from token to id.
+    """
+    return _check_id_map(_load_json(text, name), name)
 
 
-def _json_ids(text: str, name: str) -> list[_Listing]:
+def _load_json(text: str, name: str) -> Any:
     try:
-        ids = json.loads(text)
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise located(f"this is not valid JSON: {error.msg}", name) from None
-    if not all(isinstance(value, int) for value in ids.values()):
+
+
+def _check_id_map(ids: Any, name: str) -> dict[str, int]:
+    if not isinstance(ids, dict) or not all(isinstance(value, int) for value in ids.values()):
         raise located("it must map each token to its id, as vocab.json does", name)
-    return [(token, index, None) for token, index in ids.items()]
+    return ids
 
 
-def _listed_ids(rows: list[tuple[int, str]], name: str) -> list[_Listing]:
-    if not any(re.search(r"[^ \t][ \t]+[^ \t]", line) for _, line in rows):
-        return [(line.strip(" \t") or " ", i, number) for i, (number, line) in enumerate(rows)]
-    listings: list[_Listing] = []
-    for number, line in rows:
-        if match := _NUMBERED.fullmatch(line):
-            listings.append((match[1] or " ", int(match[2]), number))
+def _parse_json(text: str, name: str, locale: Locale) -> list[_Row]:
+    content = _load_json(text, name)
+    if isinstance(content, list) and all(isinstance(token, str) for token in content):
+        return [_Row(token, index) for index, token in enumerate(content)]
+    if isinstance(content, dict) and all(isinstance(value, dict) for value in content.values()):
+        content = _select_language(content, name, locale)
+    return [_Row(token, index) for token, index in _check_id_map(content, name).items()]
+
+
+def _select_language(vocabularies: Mapping[str, Any], name: str, locale: Locale) -> Any:
+    """Return the locale's part of an MMS vocab.json, whose keys are like yue-script_traditional."""
+    keys = [key for key in vocabularies if key.partition("-")[0] == locale.language]
+    if not keys:
+        raise located(
+            f"it has a vocabulary for each language, but none for {locale.language}, which is the "
+            "build's; save the one that the model uses as a file of its own",
+            name,
+        )
+    key = next((key for key in keys if key.endswith(locale.script)), keys[0])
+    return vocabularies[key]
+
+
+def _parse_lines(lines: list[tuple[int, str]], name: str) -> list[_Row]:
+    if not any(re.search(r"[^ \t][ \t]+[^ \t]", line) for _, line in lines):
+        return [
+            _Row(line.strip(" \t") or " ", index, number)
+            for index, (number, line) in enumerate(lines)
+        ]
+    scored = [match for _, line in lines if (match := _PIECE_AND_SCORE.fullmatch(line))]
+    if len(scored) == len(lines):
+        return [_Row(match[1], index) for index, match in enumerate(scored)]
+    rows = []
+    for number, line in lines:
+        match = _TOKEN_AND_ID.fullmatch(line)
+        if match:
+            rows.append(_Row(match[1] or " ", int(match[2]), number))
         elif line.strip():
             raise located("expected a token and its id, such as `<blk> 0`", name, number)
-    return listings
+    return rows
 
 
-def _in_order(listings: list[_Listing], name: str) -> list[str]:
+def _refuse_byte_level(tokens: list[str], name: str) -> None:
+    """Refuse byte-level BPE: in base64, as tiktoken writes it, or with GPT-2's Ġ for a space."""
+    is_base64 = tokens[:2] == ["IQ==", "Ig=="]
+    num_spaced = sum(token.startswith("Ġ") for token in tokens)
+    if is_base64 or num_spaced > max(2, len(tokens) / 10):
+        raise located(
+            "these are the byte-level tokens of a model such as Whisper or Qwen3-ASR, which has no "
+            "CTC output and takes no search graph; give it your names in its prompt, or make a CTC "
+            "model from Whisper's encoder with lmforge train-acoustic",
+            name,
+        )
+
+
+def _sort_by_id(rows: list[_Row], name: str) -> list[str]:
+    """Return the tokens in the order of their ids, which must be 0, 1, 2 and so on."""
     tokens: list[str] = []
-    for token, index, line in sorted(listings, key=lambda listing: listing[1]):
-        if index < len(tokens):
-            raise located(f"{token} has the id {index}, which is taken or negative", name, line)
-        if index > len(tokens):
+    for row in sorted(rows, key=lambda row: row.id):
+        if row.id < len(tokens):
+            problem = f"{row.token} has the id {row.id}, which is taken or negative"
+            raise located(problem, name, row.line)
+        if row.id > len(tokens):
             raise located(f"no token has the id {len(tokens)}; ids must count up from 0", name)
-        tokens.append(token)
+        tokens.append(row.token)
     return tokens

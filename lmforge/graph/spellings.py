@@ -1,8 +1,8 @@
-"""L: the lexicon as labels, with its disambiguation symbols and optional silence.
+"""L: the lexicon as integer labels, with its disambiguation symbols and optional silence.
 
 Input labels are the tokens, of which 0 is the blank and on no arc; then #0, which passes G's
-back-off through; then #1, #2 and so on, which end each spelling that is shared or that is the
-start of another. Those make L∘G determinisable.
+back-off through; then #1, #2 and so on, which end each pronunciation that is shared or that is a
+prefix of another. Those make L∘G determinisable.
 """
 
 import math
@@ -19,16 +19,31 @@ from lmforge.lexicon.lexicon import Lexicon
 
 UNKNOWN = SPECIAL_WORDS[UNK]
 _RESERVED = {EPSILON, "#0"}
+_MULTIWORD = "<words:"
+
+
+def join_multiword(words: Sequence[str]) -> str:
+    """Return the output symbol for a sequence of words that one token spans: <words:你+都>."""
+    return f"{_MULTIWORD}{'+'.join(words)}>"
+
+
+def split_multiword(symbol: str) -> list[str]:
+    """Return the words of a multiword symbol, or any other symbol as a list of one."""
+    if symbol.startswith(_MULTIWORD):
+        return symbol[len(_MULTIWORD) : -1].split("+")
+    return [symbol]
 
 
 class Silence(NamedTuple):
-    """A token that may stand between words, any number of times. With no probability it is free."""
+    """A token that may stand between words any number of times. With no probability it is free."""
 
     token: str
     probability: float | None = None
 
 
 class Spelling(NamedTuple):
+    """One pronunciation: a word's label, its input labels, and its cost in nats."""
+
     word: int
     labels: tuple[int, ...]
     cost: float
@@ -36,7 +51,14 @@ class Spelling(NamedTuple):
 
 @dataclass(frozen=True)
 class Spellings:
-    """`entries` are sorted by word. Silence spells the word 0, and #0 the word after the last."""
+    """A lexicon whose words and tokens are numbered as the labels of L.
+
+    Attributes:
+        tokens: The symbols of the input labels, without the disambiguation symbols.
+        words: The symbols of the output labels, with <eps> first.
+        entries: The pronunciations, sorted by word. Silence is a pronunciation of word 0. The last
+            entry is the back-off loop, which reads #0 and writes the label after the last word.
+    """
 
     tokens: tuple[str, ...]
     words: tuple[str, ...]
@@ -50,57 +72,84 @@ class Spellings:
         tokens: Sequence[str],
         silence: Silence | None = None,
     ) -> Self:
-        """Of the words that are in both the lexicon and the vocabulary."""
-        known = {*vocabulary.ordinary_words} - _RESERVED
-        spelled = {entry.word for entry in lexicon.entries} & known
-        if not spelled:
+        """Number the words that are in both the lexicon and the vocabulary, and their multiwords.
+
+        Args:
+            lexicon: Pronunciations over the tokens.
+            vocabulary: The language model's words.
+            tokens: The tokens in the order of their labels, with the blank first.
+            silence: The optional token between words.
+
+        Returns:
+            The numbered lexicon, with no disambiguation symbol but #0.
+
+        Raises:
+            UserError: No word is in both, or a pronunciation is empty or has an unlisted token.
+        """
+        lexicon_words = {entry.word for entry in lexicon.entries}
+        known = lexicon_words.intersection(vocabulary.ordinary_words) - _RESERVED
+        if not known:
             raise UserError(
                 "the model and the lexicon have no word in common, so the graph would be empty; "
                 "check that they share a script, a case and a unit"
             )
-        words = (EPSILON, *sorted({*spelled, UNKNOWN}))  # as Kaldi's prepare_lang.sh numbers them
+        multiwords = {
+            word for word in lexicon_words - known if known.issuperset(split_multiword(word))
+        }
+        # Sorted, as Kaldi's prepare_lang.sh numbers them.
+        words = (EPSILON, *sorted({*known, *multiwords, UNKNOWN}))
         word_labels = {word: label for label, word in enumerate(words) if label}
-        token_labels = {token: label for label, token in reversed([*enumerate(tokens)]) if label}
+        token_labels: dict[str, int] = {}
+        for label, token in enumerate(tokens[1:], 1):
+            token_labels.setdefault(token, label)
 
-        costs: dict[tuple[int, tuple[int, ...]], float] = {(len(words), (len(tokens),)): 0.0}
-        speech_cost = 0.0
+        backoff_loop = (len(words), (len(tokens),))
+        costs: dict[tuple[int, tuple[int, ...]], float] = {backoff_loop: 0.0}
+        no_silence_cost = 0.0
         if silence:
             costs[0, (token_labels[silence.token],)] = -math.log(silence.probability or 1)
-            speech_cost = -math.log1p(-(silence.probability or 0))
+            no_silence_cost = -math.log1p(-(silence.probability or 0))
         for word, phones, probability in lexicon.entries:
             if word in word_labels:
-                key = word_labels[word], _labels(word, phones, token_labels)
-                cost = speech_cost - math.log(probability)
+                key = (word_labels[word], _input_labels(word, phones, token_labels))
+                cost = no_silence_cost - math.log(probability)
                 costs[key] = min(cost, costs.get(key, cost))
         entries = tuple(Spelling(*key, cost) for key, cost in sorted(costs.items()))
         return cls(tuple(tokens), words, entries)
 
     @property
     def spells_unknown(self) -> bool:
-        """Whether <unk> can be said, as it can with Kaldi's phone for spoken noise."""
+        """Whether <unk> has a pronunciation, as it has with Kaldi's phone for spoken noise."""
         unknown = self.words.index(UNKNOWN)
         return any(entry.word == unknown for entry in self.entries)
 
     def disambiguated(self) -> Self:
-        """With #1, #2... added, so that no spelling equals or starts another."""
-        uses = Counter(entry.labels for entry in self.entries)
-        prefixes = {a for a, b in pairwise(sorted(uses)) if b[: len(a)] == a}
-        taken: Counter[tuple[int, ...]] = Counter()
+        """Return a copy with #1, #2... added, so that no pronunciation is a prefix of another."""
+        counts = Counter(entry.labels for entry in self.entries)
+        prefixes = {
+            labels
+            for labels, following in pairwise(sorted(counts))
+            if following[: len(labels)] == labels
+        }
+        last_symbol: Counter[tuple[int, ...]] = Counter()
         entries = []
         for word, labels, cost in self.entries:
-            if uses[labels] > 1 or labels in prefixes:
-                taken[labels] += 1
-                labels = (*labels, len(self.tokens) + taken[labels])
+            if counts[labels] > 1 or labels in prefixes:
+                last_symbol[labels] += 1
+                labels = (*labels, len(self.tokens) + last_symbol[labels])
             entries.append(Spelling(word, labels, cost))
         return replace(self, entries=tuple(entries))
 
     def input_symbols(self) -> list[str]:
-        last = max(entry.labels[-1] for entry in self.entries)
-        return [*self.tokens, *(f"#{k}" for k in range(last + 1 - len(self.tokens)))]
+        """Return the symbol of each input label: the tokens, then the disambiguation symbols."""
+        max_label = max(entry.labels[-1] for entry in self.entries)
+        num_disambiguation = max_label + 1 - len(self.tokens)
+        return [*self.tokens, *(f"#{number}" for number in range(num_disambiguation))]
 
 
-def _labels(word: str, phones: Sequence[str], labels: dict[str, int]) -> tuple[int, ...]:
-    if unlisted := [phone for phone in phones if phone not in labels]:
+def _input_labels(word: str, phones: Sequence[str], labels: dict[str, int]) -> tuple[int, ...]:
+    unlisted = [phone for phone in phones if phone not in labels]
+    if unlisted:
         raise UserError(f"{word} is spelled with {unlisted[0]}, which is not among the tokens")
     if not phones:
         raise UserError(f"{word} has an empty pronunciation; give it one, or take it out")
@@ -108,16 +157,21 @@ def _labels(word: str, phones: Sequence[str], labels: dict[str, int]) -> tuple[i
 
 
 def lexicon_fst(spellings: Spellings, backoff: int | None) -> Fst:
-    """A loop through state 0 for each spelling, with the word and the cost on its first arc.
+    """Build L: a loop through state 0 for each pronunciation, with word and cost on its first arc.
 
-    `backoff` is G's label for #0. Without it, L has no loop for #0.
+    Args:
+        spellings: The numbered lexicon.
+        backoff: G's label for #0. With None, L has no loop for #0.
+
+    Returns:
+        L, with its arcs sorted by output label.
     """
     arcs = [Arc(0, 0, len(spellings.tokens), backoff, 0.0)] if backoff else []
     num_states = 1
     for word, labels, cost in spellings.entries[:-1]:
         states = [0, *range(num_states, num_states + len(labels) - 1), 0]
         num_states += len(labels) - 1
-        for (source, target), label in zip(pairwise(states), labels, strict=True):
-            arcs.append(Arc(source, target, label, word, cost))
-            word, cost = 0, 0.0
+        arcs.append(Arc(0, states[1], labels[0], word, cost))
+        for (source, target), label in zip(pairwise(states[1:]), labels[1:], strict=True):
+            arcs.append(Arc(source, target, label, 0, 0.0))
     return sorted_by_output(from_arcs(arcs, {0: 0.0}))

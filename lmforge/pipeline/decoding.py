@@ -1,4 +1,4 @@
-"""A build's decoders, and text as input for them."""
+"""Loads a build's decoders, and turns text into input for them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,35 +21,74 @@ from lmforge.graph.recogniser import Recogniser
 from lmforge.graph.spellings import Spellings
 from lmforge.lexicon.phones import phone_set
 from lmforge.lexicon.pronounce import pronounce
+from lmforge.ngram.backoff import probabilities
+from lmforge.ngram.masses import stationary_masses
 from lmforge.ngram.model import Model
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import Inventory, graph_for, spelled_for
 from lmforge.pipeline.scales import SIMULATED
 
-LEAST_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
+MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
 MAX_SPOKEN = 300  # characters of a text that is turned into frames
+
+
+def word_frequencies(build: Build) -> dict[str, float]:
+    """Return how often each word of the build's model occurs in text that the model generates.
+
+    So each source counts by its weight in the mixture. A word that is in no source gets 0, since
+    the probability that smoothing gives it says nothing of real text.
+    """
+    model = build.model()
+    if model.order > 1:
+        marginals = stationary_masses(model)[0]
+    else:
+        marginals = probabilities(model.levels[0].logprobs)
+    seen = build.word_counts()
+    ids = model.vocabulary.ids
+    return {
+        word: float(marginals[ids[word]]) if word in seen else 0.0
+        for word in model.vocabulary.ordinary_words
+    }
 
 
 def open_decoder(
     build: Build, inventory: Inventory, rescore: bool = True, beam: float = BEAM
 ) -> Decoder:
+    """Load a build's decoder for one acoustic model, compiling its graph if need be.
+
+    Args:
+        build: The build.
+        inventory: The acoustic model's phone set or token table.
+        rescore: Whether to load the second pass's models.
+        beam: The width of the search, in nats.
+
+    Returns:
+        The decoder.
+
+    Raises:
+        UserError: The tokens cover less than MIN_COVERAGE of the build's running text.
+    """
     spelled = spelled_for(build, inventory)
     if isinstance(inventory, Recogniser):
         covered = coverage(spelled.lexicon, build.word_counts()).overall
-        if covered < LEAST_COVERAGE:
+        if covered < MIN_COVERAGE:  # only then is it worth loading the model to weigh the sources
+            covered = coverage(spelled.lexicon, word_frequencies(build)).overall
+        if covered < MIN_COVERAGE:
             raise UserError(
                 f"these tokens spell only {covered:.0%} of the build's text; "
                 "give the acoustic model's own list, or name its phone set with --phones"
             )
-    graph, text = graph_for(build, inventory), build.processor.tokenizer.text
+    graph = graph_for(build, inventory)
     words = Vocabulary.of(graph.words)
     spellings = Spellings.of(spelled.lexicon, words, spelled.tokens, spelled.silence)
-    return Decoder(graph, build.scorers() if rescore else (), spellings, text, beam)
+    scorers = build.scorers() if rescore else ()
+    return Decoder(graph, scorers, spellings, build.processor.tokenizer.text, beam)
 
 
 def unigram_decoder(build: Build, inventory: Inventory, flat: bool = False) -> Decoder:
-    """What the model's longer n-grams are measured against; or if `flat`, the whole model."""
-    model, spelled = build.model(), spelled_for(build, inventory)
+    """Return a baseline decoder with only the model's unigrams, made uniform if `flat`."""
+    model = build.model()
+    spelled = spelled_for(build, inventory)
     level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
     if flat:
         level = replace(level, logprobs=np.full_like(level.logprobs, -np.log10(len(level))))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lmforge.api.decoding import Columns, decode_posteriors, decode_syllables, tune_on_posteriors
+from lmforge.api.exporting import export
 from lmforge.api.scoring import score
 from lmforge.core.errors import UserError
 from lmforge.core.han import mixed_tokens
@@ -84,6 +85,74 @@ def test_a_recognisers_own_tokens_in_its_own_script_and_order(base, tmp_path):
     np.savez(tmp_path / "p.npz", **{k: clean(v, tokens, len(tokens) - 1) for k, v in heard.items()})
     found = decode_posteriors(base, [tmp_path / "p.npz"], Columns(tokens=tmp_path / "vocab.json"))
     assert texts(found) == ["部printer壞咗", "hong kong", "香港kpop"]
+
+
+def decode_with(base, folder, heard, tokens, blank, name="tokens.txt"):
+    """Decode clean posteriors over `tokens`, with the token file that is in the folder."""
+    np.savez(folder / "p.npz", *(clean(line.split(), tokens, blank) for line in heard))
+    return texts(decode_posteriors(base, [folder / "p.npz"], Columns(tokens=folder / name)))
+
+
+SIMPLIFIED = list("香港天气部坏咗谢九龙巴士报告讲故事去公园")
+
+
+def test_nemos_list_leaves_out_the_blank_which_comes_last(base, tmp_path):
+    listed = ["<unk>", *SIMPLIFIED]
+    (tmp_path / "tokens.txt").write_text("\n".join(listed), encoding="utf-8")
+    assert decode_with(base, tmp_path, ["谢 谢"], [*listed, "blank"], len(listed)) == ["謝謝"]
+
+    silent = np.zeros((9, len(listed) + 1), np.float32)
+    silent[:, 0] = 1
+    np.save(tmp_path / "u.npy", silent)
+    with pytest.raises(UserError, match="put <blk> first"):
+        next(decode_posteriors(base, [tmp_path / "u.npy"], Columns(tokens=tmp_path / "tokens.txt")))
+
+
+@pytest.mark.parametrize("added", [[], ["<s>", "</s>"]])
+def test_a_model_may_or_may_not_have_columns_for_its_added_tokens(base, tmp_path, added):
+    listed = [*SIMPLIFIED, "[UNK]", "[PAD]"]
+    (tmp_path / "vocab.json").write_text(json.dumps({t: i for i, t in enumerate(listed)}))
+    ids = {"<s>": len(listed), "</s>": len(listed) + 1}
+    (tmp_path / "added_tokens.json").write_text(json.dumps(ids))
+    found = decode_with(base, tmp_path, ["谢 谢"], listed + added, len(listed) - 1, "vocab.json")
+    assert found == ["謝謝"]
+
+
+def test_sensevoices_tags_are_not_heard_as_words(base, tmp_path):
+    tokens = ["<unk>", *SIMPLIFIED, "<|yue|>", "<|woitn|>"]
+    (tmp_path / "tokens.txt").write_text("\n".join(tokens), encoding="utf-8")
+    posteriors = clean(["<|yue|>", "<|woitn|>", "谢", "谢"], tokens)
+    posteriors[[0, 1, 3, 4], 0] = -40  # on a tag's frames, any character is likelier than blank
+    np.save(tmp_path / "u.npy", posteriors)
+    columns = Columns(tokens=tmp_path / "tokens.txt")
+    assert texts(decode_posteriors(base, [tmp_path / "u.npy"], columns)) == ["謝謝"]
+
+
+def test_tokens_may_span_several_words(base, tmp_path):
+    tokens = ["<blank>", *SIMPLIFIED, "▁香港", "港天", "天气报告", "谢谢", "去公"]
+    (tmp_path / "tokens.txt").write_text("\n".join(tokens), encoding="utf-8")
+    heard = ["香 港天 气", "▁香港 天气报告", "谢谢", "去公 园"]
+    expected = ["香港天氣", "香港天氣報告", "謝謝", "去公園"]
+    assert decode_with(base, tmp_path, heard, tokens, 0) == expected
+
+
+def test_coverage_follows_the_weights_of_the_sources(tmp_path):
+    sources = {
+        "log": ("\n".join(QUERIES[2::2] * 40), 0.96),
+        "a": ("蘋果橙", 0.02),
+        "b": ("貓", 0.02),
+    }
+    recipe = ""
+    for name, (text, weight) in sources.items():
+        (tmp_path / f"{name}.txt").write_text(text, encoding="utf-8")
+        recipe += f'[sources.{name}]\npath = "{name}.txt"\nweight = {weight}\n'
+    mixed = built(tmp_path, recipe)
+    tokens = ["<blk>", *SIMPLIFIED]
+    (tmp_path / "tokens.txt").write_text("\n".join(tokens), encoding="utf-8")
+    done = export(mixed, tmp_path / "out", "sherpa-onnx", tokens=tmp_path / "tokens.txt")
+    assert 0.94 < done.coverage.overall < 0.999
+    assert done.coverage.missing[0] == "貓"
+    assert decode_with(mixed, tmp_path, ["谢 谢"], tokens, 0) == ["謝謝"]
 
 
 def test_a_phone_set_in_the_acoustic_models_own_order(base, tmp_path):

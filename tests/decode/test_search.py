@@ -55,7 +55,7 @@ def pynini_nbest(graph, log_probs, scale, bonus, count):
         topology.set_final(last)
 
     lg = without_disambiguation(graph.fst, len(graph.tokens))
-    costs = scale * lg.costs - bonus * graph.starts_word[lg.olabels]
+    costs = scale * lg.costs - bonus * graph.words_started[lg.olabels]
     lg = lg._replace(costs=costs.astype("f4"), finals=(scale * lg.finals).astype("f4"))
     words = (heard @ topology @ to_pynini(lg).arcsort()).project("output").rmepsilon()
     paths = pynini.shortestpath(words, nshortest=count, unique=True).paths()

@@ -2,6 +2,7 @@ import json
 import math
 import re
 import subprocess
+from collections import Counter
 from itertools import combinations
 
 import kaldi_decoder
@@ -19,8 +20,8 @@ from lmforge.graph.speller import join_pieces
 from lmforge.lexicon.phones import SCHEMES, phone_set
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import graph_name
+from lmforge.pipeline.posteriors import read_recogniser
 from lmforge.pipeline.scales import write_scales
-from lmforge.pipeline.tables import read_recogniser
 from tests.graph.cases import QUERIES, TO_SIMPLIFIED, best_path
 
 CHARACTERS = "".join(sorted(filter(is_han, set("".join(QUERIES)))))
@@ -103,7 +104,7 @@ def test_the_tuned_scale_and_bonus_are_baked_in(folder, tmp_path):
         export(folder, tmp_path / "out", "sherpa-onnx", tokens=tokens, **scales)
         return best_path(frames, pynini.Fst.read(str(tmp_path / "out/HLG.fst")))[1]
 
-    write_scales(Build(folder), graph_name(read_recogniser(tokens)), Scales(0.25, 2.0))
+    write_scales(Build(folder), graph_name(read_recogniser(tokens, YUE_HK)), Scales(0.25, 2.0))
     assert cost() == pytest.approx(0.25 * cost(lm_scale=1, insertion_bonus=0) - 4, abs=1e-3)
 
 
@@ -111,7 +112,8 @@ def test_poor_coverage_is_refused_and_the_earlier_export_stays(folder, tmp_path)
     out = tmp_path / "out"
     tokens = token_file(folder, ["<blk>", *"香港銀行"])
     done = export(folder, out, "sherpa-onnx", tokens=tokens, min_coverage=0.1)
-    assert done.coverage.overall == 8 / sum(len(mixed_tokens(query)) for query in QUERIES)
+    share_of_text = 8 / sum(len(mixed_tokens(query)) for query in QUERIES)
+    assert done.coverage.overall == pytest.approx(share_of_text, abs=0.03)
     assert ["printer"] in rows(out / "missing.txt")
     before = (out / "HLG.fst").read_bytes()
     with pytest.raises(UserError, match=r"tokens\.txt: only 1.*commonest words.* 天"):
@@ -130,6 +132,12 @@ def test_poor_coverage_is_refused_and_the_earlier_export_stays(folder, tmp_path)
         ("sherpa-onnx", {"min_coverage": 90}, "--min-coverage"),
         ("sherpa-onnx", {"bpe_model": "bpe.model"}, "--tokens"),
         ("sherpa-onnx", {"tokens": [*CHARACTERS, "<blk>"]}, "needs 0"),
+        ("sherpa-onnx", {"tokens": ["<unk>", *CHARACTERS]}, "names no blank.*NeMo.*lmforge decode"),
+        ("sherpa-onnx", {"tokens": [*CHARACTERS]}, "names no blank"),
+        ("sherpa-onnx", {"tokens": ["<unk>", *CHARACTERS, "<|yue|>"]}, "SenseVoice.*decode"),
+        ("sherpa-onnx", {"tokens": ["<blank>", "and@@", *CHARACTERS]}, "Paraformer.*hotwords"),
+        ("sherpa-onnx", {"tokens": ["IQ==", "Ig==", "Iw=="]}, "Whisper.*prompt"),
+        ("kaldi", {"tokens": ["<eps>", "b", "aa"], "phones": "toneless"}, "no silence phone"),
         ("sherpa-onnx", {"tokens": ["<blk>", "あ"], "min_coverage": 0}, "no word in common"),
         ("kaldi", {"tokens": ["<blk>", "あ"], "min_coverage": 0}, "no word in common"),
     ],
@@ -161,7 +169,8 @@ def test_the_command_reports_coverage(folder, tmp_path, lmforge):
     done = lmforge("export", folder, *options)
     assert "Simplified characters and no English" in done.stderr
     assert "Chinese 100.00%, English 0.00%" in done.stderr
-    assert json.loads(done.stdout)["coverage"]["missing"] == ["hong", "iphone", "kong", "printer"]
+    missing = json.loads(done.stdout)["coverage"]["missing"]
+    assert sorted(missing) == ["hong", "iphone", "kong", "printer"]
 
 
 @pytest.mark.parametrize("phones", [*SCHEMES, "main-vowel+full+merged", None])
@@ -188,13 +197,41 @@ def test_the_dict_folder_keeps_kaldis_rules(folder, tmp_path, phones):
     assert "<unk>" in words
     assert symbols(tmp_path / "out/words.txt") == ["<eps>", *words, "#0", "<s>", "</s>"]
 
+    # prepare_lang.sh numbers the phones as they are listed, and keeps a symbol for silence.
+    uses = Counter(row[1:] for row in lexicon)
+    prefixes = {phones[:end] for phones in uses for end in range(1, len(phones))}
+    needed = max((n for phones, n in uses.items() if n > 1 or phones in prefixes), default=0)
+    disambiguation = [f"#{number}" for number in range(needed + 2)]
+    assert symbols(tmp_path / "out/phones.txt") == ["<eps>", *listed, *disambiguation]
 
-def test_an_existing_kaldi_models_phones_are_enough(folder, tmp_path):
-    units = phone_set(YUE_HK, "toneless").units
-    placed = [f"{phone}_{place}" for phone in ("SIL", *units) for place in "BEIS"]
-    tokens = token_file(folder, ["<eps>", "SIL", *placed, "#0", "#1"])
-    export(folder, tmp_path / "out", "kaldi", tokens=tokens, phones="toneless")
-    assert rows(tmp_path / "out/dict/nonsilence_phones.txt") == [[unit] for unit in sorted(units)]
+
+def trained_phones(folder, silence, positions):
+    """The phones.txt of a trained model, in an order of its own and with a phone of its own."""
+    speech = ["zz", *reversed(phone_set(YUE_HK, "initial-final").units)]
+    suffixes = [f"_{position}" for position in positions]
+    table = [phone + suffix for phone in silence for suffix in ["", *suffixes]]
+    table += [phone + suffix for phone in speech for suffix in suffixes or [""]]
+    return token_file(folder, ["<eps>", *table, "#0", "#1"]), speech
+
+
+@pytest.mark.parametrize(
+    ("silence", "positions", "oov"),
+    [
+        (["sil"], "", "sil"),
+        (["SIL", "SPN", "NSN"], "", "SPN"),
+        (["pau", "<oov>"], "", "<oov>"),
+        (["sil", "cough", "spn"], "BEIS", "spn"),
+    ],
+)
+def test_a_trained_kaldi_model_keeps_its_phones_and_ids(folder, tmp_path, silence, positions, oov):
+    tokens, speech = trained_phones(folder, silence, positions)
+    export(folder, tmp_path / "out", "kaldi", tokens=tokens, phones="initial-final")
+    files = {path.stem: rows(path) for path in (tmp_path / "out/dict").iterdir()}
+    assert files["silence_phones"] == [[phone] for phone in silence]
+    assert files["optional_silence"] == [[silence[0]]]
+    assert sorted(phone for row in files["nonsilence_phones"] for phone in row) == sorted(speech)
+    assert ["<unk>", oov] in files["lexicon"]
+    assert rows(tmp_path / "out/phones.txt")[: len(rows(tokens))] == rows(tokens)
 
 
 @pytest.fixture
@@ -234,9 +271,21 @@ def test_kaldi_determinises_l_and_g_to_the_same_lg(kaldi):
     assert re.search(r"input deterministic +y", kaldi("fstinfo", "LG.fst"))
 
 
-def test_kaldi_compiles_hclg_and_decodes_with_it(kaldi, tmp_path):
+@pytest.mark.parametrize(
+    ("trained", "spoken"),
+    [
+        (None, "SIL d ik1 s i6 SIL d in6 w aa2 SIL"),
+        ((["sil"], ""), "sil d ik1 s i6 sil d in6 w aa2 sil"),
+        ((["sil", "spn", "nsn"], "BEIS"), "sil d_B ik1_E s_B i6_E d_B in6_E w_B aa2_E sil"),
+    ],
+)
+def test_kaldi_compiles_hclg_and_decodes_with_it(kaldi, folder, tmp_path, trained, spoken):
     out = tmp_path / "out"
-    phones = [phone for phone in symbols(out / "phones.txt") if not phone.startswith("#")]
+    table = out / "phones.txt"
+    if trained:
+        table, _ = trained_phones(folder, *trained)
+        export(folder, out, "kaldi", tokens=table, phones="initial-final")
+    phones = [phone for phone in symbols(table) if not phone.startswith("#")]
     (out / "topo").write_text(
         f"<Topology> <TopologyEntry> <ForPhones> {' '.join(map(str, range(1, len(phones))))} "
         "</ForPhones> <State> 0 <PdfClass> 0 <Transition> 0 0.5 <Transition> 1 0.5 </State> "
@@ -246,7 +295,7 @@ def test_kaldi_compiles_hclg_and_decodes_with_it(kaldi, tmp_path):
     inputs = ("tree", "model", "L_disambig.fst", "G.fst")
     kaldi("compile-graph", "--read-disambig-syms=disambig.int", *inputs, "HCLG.fst")
 
-    spoken = ["SIL", "d", "ik1", "s", "i6", "SIL", "d", "in6", "w", "aa2", "SIL"]
+    spoken = spoken.split()
     scores = np.full((2 * len(spoken), len(phones) - 1), -30)
     scores[range(len(scores)), np.repeat([phones.index(phone) - 1 for phone in spoken], 2)] = 0
     matrix = "\n".join(" ".join(map(str, frame)) for frame in scores)

@@ -73,9 +73,13 @@ def test_a_long_word_does_not_multiply_its_spellings():
     assert found[" ".join("个" * 30)] == 1
 
 
-def test_a_character_model_is_refused_for_a_recogniser_of_longer_pieces():
-    with pytest.raises(UserError, match=r'33% .* units = "word"'):
-        spelled(["天", "氣", "cat"], "天 气 天气")
+def test_a_long_token_stands_for_each_sequence_of_words_in_the_builds_script():
+    entries = spelled(["頭", "發", "髮", "頭髮"], "头 发 ▁头发 电话").lexicon.entries
+    assert {entry.word for entry in entries if entry.phones == ("▁头发",)} == {
+        "頭髮",
+        "<words:頭+髮>",
+        "<words:頭+發>",
+    }
 
 
 def test_a_model_of_pieces_keeps_its_cuts():
@@ -121,7 +125,7 @@ def test_an_unseen_english_word_is_spelled_from_pieces(tokens, heard, expected):
         graph = search_graph(model, s.lexicon, s.tokens, s.silence, s.speller)
         lg = to_pynini(without_disambiguation(graph.fst, len(s.tokens)))
         best = best_path([s.tokens.index(token) for token in heard.split()], lg)
-        return best and (graph.words_of(best[0]), best[1], graph.starts_word[best[0]].sum())
+        return best and (graph.words_of(best[0]), best[1], graph.words_started[best[0]].sum())
 
     words, cost, bonuses = decode(7.0)
     unseen = sum(word not in model.vocabulary for word in expected)
