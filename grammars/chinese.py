@@ -40,6 +40,7 @@ def rules(language: str) -> dict[str, Rule]:
         "score": Rule(number(language) + cross(":", "比") + number(language), "{first}:{second}"),
         "measure": Rule(measure(language), "{amount}_{unit}"),
         "rate": Rule(rate(language), "{unit}"),
+        "masked": Rule(masked(language), "{amount}_{currency}"),
         "scaled": Rule(amount(language) + table("scales", language), "{amount}{scale}"),
         "date": Rule(date(language), "{year}/{month}/{day}"),
         "address": Rule(number(language) | sometimes((NONZERO + DIGIT ** (2, 3)) @ DIGITS)),
@@ -87,7 +88,7 @@ def discount(language: str) -> Fst:
 def fraction(language: str) -> Fst:
     """Return the verbaliser of fractions, denominator first: "3 2/1" (3½) → 三又二分之一."""
     whole = (cardinal(language) + insert("又")).ques + delete(" ")
-    return whole + cardinal(language) + delete("/") + say("parts", language) + cardinal(language)
+    return whole + cardinal(language) + delete("/") + say("parts", language) + number(language)
 
 
 def power(language: str) -> Fst:
@@ -115,6 +116,12 @@ def measure(language: str) -> Fst:
         insert("華氏") + amount(language) + cross("_°f", "度"),
         rarely(insert("攝氏") + amount(language) + cross("_°c", "度")),
     )
+
+
+def masked(language: str) -> Fst:
+    """Return the verbaliser of an amount whose last digits are hidden: 3xx_$ → 三百幾蚊."""
+    rounded = (DIGIT.plus + cross("x", "0").plus) @ cardinal(language)
+    return rounded + say("odd", language) + delete("_") + table("currencies", language).ques
 
 
 def rate(language: str) -> Fst:

@@ -51,8 +51,11 @@ _LINK_RULES = _RuleList(*urls.LINKS)
 _DIGIT_RULES = _RuleList(
     *dates.DATES, *dates.TIMES, *codes.CODES, *amounts.AMOUNTS, numbers.BARE_NUMBER
 )
-_LETTER_RULES = _RuleList(amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS)
+_LETTER_RULES = _RuleList(
+    amounts.MASKED_PRICE, amounts.PRICE, codes.FLOOR, symbols.MULTIPLIED, *latin.WORDS
+)
 _SYMBOL_RULES = _RuleList(
+    amounts.MASKED_PRICE,
     amounts.PRICE,
     amounts.VULGAR_FRACTION,
     codes.PHONE,

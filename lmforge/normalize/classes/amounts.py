@@ -15,6 +15,7 @@ _SCALE = rf"(?: ?(?P<scale>{_CLIPPED_SCALE}|{any_of(written_forms('scales'))})(?
 _CURRENCY = rf"(?P<currency>{any_of(c for c in written_forms('currencies') if not is_han(c))})"
 _UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(written_forms('units'))})(?:(?![a-z])|(?=x\d))"
 _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
+_MASKED = r"(?P<amount>[1-9]\d{0,3}x{1,4})(?![a-z]| ?\d)"
 _POINTS = r"[1-9]\d{0,2}|0"
 
 _MEMORY_SIZES = {"16", "32", "64", "128", "256", "512"}
@@ -32,6 +33,27 @@ def _money(match: re.Match[str], line: Line) -> Span | None:
         fields["currency"] = "元"
     language = ENGLISH if line.is_english else line.locale.language
     return span("money", match[0], language, **fields)
+
+
+def _masked(match: re.Match[str], line: Line) -> Span | None:
+    """Classify an amount with x for its last digits, if it is a price or counts: $3xx, 2x歲."""
+    currency = (match.groupdict().get("currency") or "").lower()
+    after = line.after(match.end())
+    is_counted = not after.spaced and after.cues & {"money", "age", "amount"}
+    if line.is_english or line.follows_letters(match.start()) or not (currency or is_counted):
+        return None
+    if "money" in after.cues:
+        currency = ""
+    amount = match["amount"].lower()
+    return span("masked", match[0], line.locale.language, amount=amount, currency=currency)
+
+
+def _rating(match: re.Match[str], line: Line) -> Span | None:
+    """Classify a rating such as 8.5/10, which Chinese says as a fraction."""
+    language = line.language(*match.span())
+    if language == ENGLISH or float(match["numerator"]) > int(match["denominator"]):
+        return None
+    return span("fraction", match[0], language, whole="", **match.groupdict())
 
 
 def _percent(match: re.Match[str], line: Line) -> Span:
@@ -141,10 +163,16 @@ def _english_ordinal(match: re.Match[str], line: Line) -> Span:
     return span("ordinal", match[0], ENGLISH, number=match["number"])
 
 
+MASKED_PRICE: Recogniser = (pattern(rf"{_CURRENCY} ?{_MASKED}"), _masked)
 PRICE: Recogniser = (pattern(rf"{_CURRENCY} ?{_AMOUNT}{_SCALE}"), _money)
 VULGAR_FRACTION: Recogniser = (pattern(rf"(?:(?P<whole>\d{{1,9}}) ?)?{_VULGAR}"), _fraction)
 
 AMOUNTS: list[Recogniser] = [
+    (pattern(_MASKED), _masked),
+    (
+        pattern(r"(?<!/)(?P<numerator>\d\.\d\d?) ?/ ?(?P<denominator>5|10)(?![./]?\d|[a-z])"),
+        _rating,
+    ),
     (pattern(rf"{_AMOUNT} ?(?P<sign>[%‰])"), _percent),
     (pattern(rf"{_AMOUNT}{_SCALE} ?{_CURRENCY}(?![a-z]| ?\d)"), _money),
     (pattern(r"(?P<amount>\d+\.\d\d?) ?(?P<currency>蚊)"), _money),

@@ -55,10 +55,11 @@ def _street_type(match: re.Match[str], line: Line) -> Span | None:
         if not is_street and after.is_latin and (match[0] != "ST" or "saint" in after.cues):
             return span("name", match[0], ENGLISH, spoken="saint|street")
     elif short == "dr":
+        ends_name = not (after.is_latin or after.word.isdigit())
         has_house_number = _HOUSE_NUMBER.search(
             line.text, max(0, match.start() - 40), match.start()
         )
-        is_street = follows_name and (bool(has_house_number) or not after.is_latin)
+        is_street = follows_name and (bool(has_house_number) or ends_name)
     else:
         is_street = follows_name and "saint" not in after.cues
     # Beside a brand, capitals are a model's letters: Focus ST.

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from lmforge.core.errors import located
 from lmforge.core.han import is_han
 from lmforge.grammars.tables import rows
 from lmforge.normalize.context import Line
@@ -93,39 +92,6 @@ def _builtin_names(language: str) -> Names:
         spoken = [cell for cell in cells[:column] if cell][-1]
         readings.update(dict.fromkeys(written.split(), spoken))
     return Names("name", readings)
-
-
-def parse_exceptions(
-    table: Iterable[tuple[int, list[str]]], name: str
-) -> tuple[tuple[str, str], ...]:
-    """Return the pairs of written and spoken forms in a user's table of exceptions.
-
-    Args:
-        table: Each row's line number and cells. A row has two cells, unless a header names the
-            columns `written` and `spoken`. Rows that start with "# " are comments.
-        name: The file's name, for error messages.
-
-    Raises:
-        UserError: If a row lacks either form, or has more cells and no header.
-    """
-    body = [
-        (number, [cell.strip() for cell in row])
-        for number, row in table
-        if not row[0].startswith("# ")
-    ]
-    for index, (_, row) in enumerate(body):
-        header = [cell.lower() for cell in row]
-        if "written" in header and "spoken" in header:
-            columns = (header.index("written"), header.index("spoken"))
-            body = [
-                (number, [cells[column] for column in columns if column < len(cells)])
-                for number, cells in body[index + 1 :]
-            ]
-            break
-    for number, cells in body:
-        if len(cells) != 2 or not all(cells):
-            raise located("expected two columns: a written form, and how it is said", name, number)
-    return tuple((written, spoken) for _, (written, spoken) in body)
 
 
 def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from lmforge.core.han import is_han
 from lmforge.grammars.tables import written_forms
 from lmforge.normalize.classes.patterns import any_of, pattern
 from lmforge.normalize.context import Line, Recogniser
@@ -11,7 +12,7 @@ from lmforge.normalize.spans import ENGLISH, Span, span, symbol
 # The classes that can stand at the start of a range, or before "per".
 _AMOUNT_CLASSES = frozenset(
     {"cardinal", "decimal", "quantity", "ordinal", "year", "money", "measure", "percent"}
-    | {"time", "date", "day_and_month", "address", "discount", "fraction", "floor"}
+    | {"time", "date", "day_and_month", "address", "discount", "fraction", "floor", "masked"}
 )
 _NUMBER_BEFORE = re.compile(r"(?<![\d.])(?<!\d-)(?P<value>\d[\d,]{0,15}(?:\.\d{1,6})?) ?$")
 _NUMBER_AFTER = re.compile(
@@ -22,6 +23,8 @@ _ARITHMETIC = {"×": "times", "*": "times", "x": "times", "X": "times", "ⅹ": "
 _ADDEND = re.compile(r" ?(?:\$|\d{1,3}(?![\dA-Za-z]))")
 _SPREAD = re.compile(r" ?\d(?:\.\d{1,3})? ?[%厘]| ?\d\.\d")
 _RATE_UNIT = any_of(written_forms("units") - set("'\"”") - {"''"} | written_forms("rates"))
+_ORDER_QUANTITY = re.compile(r"[×*] ?[1-9]\d?(?![\dA-Za-z.])|x ?[2-4](?=$|[,，、)）])")
+_SURCHARGE = re.compile(r" ?(?:\$ ?\d|\d{1,3}蚊)")
 _SUM = re.compile(r"[\d. +×*÷-]{1,20}=")
 
 
@@ -96,6 +99,8 @@ def _value(number: str) -> float:
 
 def _operator(match: re.Match[str], line: Line) -> Span | None:
     """Classify a sign of multiplication or division after a number."""
+    if _is_order_quantity(match, line):
+        return symbol(match[0], "times", line.locale.language)
     after_code = (
         match[0] in "×*"
         and line.last_kind in ("model", "code", "power")
@@ -108,18 +113,28 @@ def _operator(match: re.Match[str], line: Line) -> Span | None:
     return symbol(match[0], _ARITHMETIC[match[0]], line.spans[-1].language)
 
 
+def _is_order_quantity(match: re.Match[str], line: Line) -> bool:
+    """Return True if the sign tells how many of a thing, as on a bill: 魚蛋x2.
+
+    A capital X, or more text after the number, is as often a model: 寶馬X5, 佳能x7電池.
+    """
+    follows_han = is_han(line.character(match.start() - 1))
+    return follows_han and bool(_ORDER_QUANTITY.match(line.text, match.start()))
+
+
 def _plus(match: re.Match[str], line: Line) -> Span | None:
-    """Classify a + in a sum, or at the end of a name or amount. Elsewhere it is a log's space."""
+    """Classify a + in a sum or surcharge, or after a name or amount. Elsewhere it is a space."""
     start, end = match.span()
     may_add = line.last_kind != "year" and _follows_amount(line, start)
     if may_add and (_ADDEND.match(line.text, end) or _SUM.match(line.text, end)):
         return symbol("+", "plus", line.spans[-1].language)
-    if _is_spread(match, line):
+    if _is_spread(match, line) or (line.has_han and _SURCHARGE.match(line.text, end)):
         return symbol("+", "plus", line.language(start, end))
     follows_round_number = (
         line.last_kind in ("cardinal", "quantity") and line.text[start - 1] == "0"
     )
-    if follows_round_number and "classifier" in line.after(end).cues:
+    after = line.after(end)
+    if follows_round_number and "classifier" in after.cues and not after.spaced:
         return symbol("+", "odd", line.spans[-1].language)  # 100+個
     if line.last_end != start or line.character(end) not in "\n )）":
         return None
