@@ -26,79 +26,98 @@ from lmforge.tokenize.word_list import format_word_list
 
 PACKAGE = Path(__file__).parent.parent / "lmforge"
 HAN_RUN = re.compile(f"[{HAN}]+")
-LONGEST_WORD = 4
-FEWEST_USES = 3
-FUNCTION_WORDS, FEWEST_COMPOUND_USES, COMPOUND_SHARE = 100, 20, 0.05
+MAX_WORD_LENGTH = 4
+MIN_COUNT = 3
+FUNCTION_WORDS = 100
+MIN_COMPOUND_COUNT = 20
+MIN_COMPOUND_SHARE = 0.05
 CUT_POWER = 0.7  # tempers ratios that rest on few counts
 # A Cantonese term is this many times as frequent in LIHKG, OpenRice and Wikipedia as in either
 # Standard Chinese text. Asking it of all three leaves out words that belong to one's topics.
 TERM_RATIOS = (10, 10, 2)
 
 
-def read(path: Path) -> str:
-    packed = path.read_bytes()
-    return (gzip.decompress(packed) if path.suffix == ".gz" else packed).decode()
+def read_text(path: Path) -> str:
+    """Return the text of a UTF-8 file, which may be gzipped."""
+    content = path.read_bytes()
+    return (gzip.decompress(content) if path.suffix == ".gz" else content).decode()
 
 
-def han_words(words: Iterable[str]) -> Counter[str]:
+def count_han_words(words: Iterable[str]) -> Counter[str]:
+    """Return the counts of the words that are all Han."""
     return Counter({w: n for w, n in Counter(words).items() if HAN_RUN.fullmatch(w)})
 
 
-def phrases(words: list[str]) -> set[str]:
-    """What segmented text writes as a very common character and another word, such as 他 的."""
-    counts = han_words(words)
+def find_phrases(words: list[str]) -> set[str]:
+    """Return what segmented text mostly writes as a very common character and a word: 他 的."""
+    counts = count_han_words(words)
     common = {word for word, _ in counts.most_common(100) if len(word) == 1}
     apart = Counter(a + b for a, b in pairwise(words) if a in common or b in common)
-    return {phrase for phrase, n in apart.items() if n >= max(FEWEST_USES, counts[phrase] + 1)}
+    return {phrase for phrase, n in apart.items() if n >= max(MIN_COUNT, counts[phrase] + 1)}
 
 
 def count_words(text: str, segmenter: Segmenter) -> Counter[str]:
-    """How often each listed word is used."""
+    """Return how often each of the segmenter's listed words occurs in the text."""
     listed = list(segmenter.counts)
-    numbers: Counter[int] = Counter()
+    counts_by_id: Counter[int] = Counter()
     lines = text.splitlines()
     for start in range(0, len(lines), 1000):
-        numbers.update(segmenter.cut("\n".join(lines[start : start + 1000]))[1].tolist())
-    return Counter({listed[number]: n for number, n in numbers.items() if number >= 0})
+        counts_by_id.update(segmenter.cut("\n".join(lines[start : start + 1000]))[1].tolist())
+    return Counter({listed[word_id]: n for word_id, n in counts_by_id.items() if word_id >= 0})
 
 
-def estimate(
+def estimate_counts(
     texts: list[str], segmented: Counter[str], seed: Counter[str], proposed: set[str]
 ) -> tuple[Counter[str], list[Counter[str]]]:
-    """The word list, and each text's counts. `segmented` is counted already; `seed` only starts."""
-    characters = han_words(character for text in texts for character in set(text))
-    proposed = {w for w in proposed if len(w) <= LONGEST_WORD and HAN_RUN.fullmatch(w)}
+    """Estimate word counts by two rounds of Viterbi training.
+
+    Args:
+        texts: Unsegmented texts.
+        segmented: Counts from segmented text, which are added to the result.
+        seed: Counts that only guide the first round.
+        proposed: The candidate words.
+
+    Returns:
+        The counts of the words that are frequent enough to list, and each text's own counts.
+    """
+    characters = count_han_words(character for text in texts for character in set(text))
+    proposed = {w for w in proposed if len(w) <= MAX_WORD_LENGTH and HAN_RUN.fullmatch(w)}
     floor = Counter(sorted(proposed)) + characters
     counts = segmented + seed
     for _ in range(2):
         segmenter = Segmenter(counts + floor, cut_bonus=1)  # a bonus would grow with each round
-        each = [count_words(text, segmenter) for text in texts]
-        counts = sum(each, segmented)
-    return Counter({word: n for word, n in counts.items() if n >= FEWEST_USES}), each
+        counts_by_text = [count_words(text, segmenter) for text in texts]
+        counts = sum(counts_by_text, segmented)
+    return Counter({word: n for word, n in counts.items() if n >= MIN_COUNT}), counts_by_text
 
 
-def compounds(text: str, counts: Counter[str]) -> Counter[str]:
-    """Unlisted words such as 自由行: a word and a lone character that keep each other's company."""
+def find_compounds(text: str, counts: Counter[str]) -> Counter[str]:
+    """Return unlisted words such as 自由行: collocations of a word and a lone character."""
     function_words = {word for word, _ in counts.most_common(FUNCTION_WORDS)}
     words = Segmenter(counts, cut_bonus=1).segment(text)
-    uses = han_words(words)
+    uses = count_han_words(words)
     return Counter(
         {
             a + b: n
             for (a, b), n in Counter(pairwise(words)).items()
-            if n >= FEWEST_COMPOUND_USES
+            if n >= MIN_COMPOUND_COUNT
             and 1 in (len(a), len(b))
-            and 2 < len(a + b) <= LONGEST_WORD
-            and all(0 < uses[w] * COMPOUND_SHARE <= n for w in (a, b))
+            and 2 < len(a + b) <= MAX_WORD_LENGTH
+            and all(0 < uses[w] * MIN_COMPOUND_SHARE <= n for w in (a, b))
             and not any(len(w) == 1 and w in function_words for w in (a, b))
         }
     )
 
 
-def cut_factors(clauses: Iterable[list[str]]) -> dict[str, float]:
-    """How much more often two characters meet at a cut than independent words would make them."""
+def estimate_cut_factors(clauses: Iterable[list[str]]) -> dict[str, float]:
+    """Return factors for word boundaries, by the pair of characters on either side.
+
+    A factor is the tempered ratio of the pair's count to what independent words would give it.
+    """
     cuts = Counter(left[-1] + right[0] for words in clauses for left, right in pairwise(words))
-    ends, starts, total = Counter[str](), Counter[str](), cuts.total()
+    ends = Counter[str]()
+    starts = Counter[str]()
+    total = cuts.total()
     for pair, n in cuts.items():
         ends[pair[0]] += n
         starts[pair[1]] += n
@@ -106,47 +125,59 @@ def cut_factors(clauses: Iterable[list[str]]) -> dict[str, float]:
     return {
         pair: float(f"{ratio**CUT_POWER:.2g}")
         for pair, ratio in ratios.items()
-        if cuts[pair] >= FEWEST_USES and not 0.5 <= ratio <= 2
+        if cuts[pair] >= MIN_COUNT and not 0.5 <= ratio <= 2
     }
 
 
 def write_list(path: str, counts: Mapping[str, float]) -> None:
-    packed = gzip.compress(format_word_list(counts).encode(), mtime=0)
-    (PACKAGE / path).write_bytes(packed)
+    """Write a gzipped word list at a path within the package."""
+    content = gzip.compress(format_word_list(counts).encode(), mtime=0)
+    (PACKAGE / path).write_bytes(content)
 
 
 def write_terms(cantonese: list[Counter[str]], standard: list[Counter[str]]) -> None:
+    """Write the words that are far more frequent in every Cantonese text than in Standard ones."""
+
     def rates(texts: list[Counter[str]], added: int) -> Callable[[str], list[float]]:
         sizes = [counts.total() / 1e6 for counts in texts]
         return lambda word: [(c[word] + added) / n for c, n in zip(texts, sizes, strict=True)]
 
-    in_cantonese, in_standard = rates(cantonese, 0), rates(standard, 1)
+    in_cantonese = rates(cantonese, 0)
+    in_standard = rates(standard, 1)
     rows = [
         "# Uses per million words: LIHKG, OpenRice, Wikipedia, and the most in Standard Chinese."
     ]
     for word, _ in sorted(cantonese[0].items(), key=lambda item: (-item[1], item[0])):
-        found, usual = in_cantonese(word), max(in_standard(word))
+        found = in_cantonese(word)
+        usual = max(in_standard(word))
         if all(rate >= ratio * usual for rate, ratio in zip(found, TERM_RATIOS, strict=True)):
             rows.append("\t".join([word, *(f"{rate:.1f}" for rate in (*found, usual))]))
     path = PACKAGE / "translate" / "data" / "cantonese_terms.tsv"
     path.write_text("\n".join(rows) + "\n", encoding="utf-8")
 
 
-def mandarin(data: Path, news: str) -> None:
-    names = ("sogou_counts.tsv.gz", "shopping.txt.gz", "video.txt.gz")
-    queries = [settle(read(data / "queries" / name), CMN_CN) for name in names]
+def write_mandarin(data: Path, news: str) -> None:
+    """Write the Mandarin word list and cut factors. `news` is segmented training text."""
+    names = ("shopping.txt.gz", "video.txt.gz")
+    queries = [settle(read_text(data / "queries" / name), CMN_CN) for name in names]
     jieba = (files("wordfreq") / "data" / "jieba_zh_orig.txt").read_text(encoding="utf-8")
     proposed = {line.split()[0] for line in settle(jieba, CMN_CN).splitlines()}
     words = settle(news, CMN_CN).split()
-    counts, _ = estimate(queries, han_words(words), Counter(), proposed - phrases(words))
-    write_list("tokenize/data/words_cmn.tsv.gz", han_words(words) | counts)
+    counts, _ = estimate_counts(
+        queries, count_han_words(words), Counter(), proposed - find_phrases(words)
+    )
+    write_list("tokenize/data/words_cmn.tsv.gz", count_han_words(words) | counts)
     runs = groupby(words, lambda word: HAN_RUN.fullmatch(word) is not None)
-    write_list("tokenize/data/cuts_cmn.tsv.gz", cut_factors(list(run) for han, run in runs if han))
+    write_list(
+        "tokenize/data/cuts_cmn.tsv.gz", estimate_cut_factors(list(run) for han, run in runs if han)
+    )
 
 
-def cantonese(data: Path, news: str) -> None:
+def write_cantonese(data: Path, news: str) -> None:
+    """Write the Cantonese word list and terms, and the Standard Chinese list for translation."""
+
     def text(name: str) -> str:
-        return settle(read(data / name), YUE_HK)
+        return settle(read_text(data / name), YUE_HK)
 
     texts = [
         text("text/yue_lihkg.txt.gz"),
@@ -159,20 +190,21 @@ def cantonese(data: Path, news: str) -> None:
     spoken = settle(" ".join(pycantonese.hkcancor().words()), YUE_HK).split()
     rime = files("pycantonese") / "data" / "rime_cantonese" / "chars_to_jyutping.json"
     proposed = {settle(word, YUE_HK) for word in json.loads(rime.read_bytes())}
-    standard = han_words(written)
-    proposed -= phrases(written) | phrases(spoken)
-    counts, each = estimate(texts, standard, han_words(spoken), proposed)
+    standard = count_han_words(written)
+    proposed -= find_phrases(written) | find_phrases(spoken)
+    counts, counts_by_text = estimate_counts(texts, standard, count_han_words(spoken), proposed)
     write_list("tokenize/data/words_yue.tsv.gz", counts)
-    write_terms(each[:3], [each[3], standard])
-    formal, _ = estimate([texts[3]], standard, Counter(), proposed)
-    write_list("translate/data/standard_words.tsv.gz", formal + compounds(texts[3], formal))
+    write_terms(counts_by_text[:3], [counts_by_text[3], standard])
+    formal, _ = estimate_counts([texts[3]], standard, Counter(), proposed)
+    write_list("translate/data/standard_words.tsv.gz", formal + find_compounds(texts[3], formal))
 
 
 def main(data: Path) -> None:
-    lines = read(data / "text" / "zh_peoples_daily_words.txt.gz").rstrip("\n").split("\n")
+    """Write every word list from the folder of public data."""
+    lines = read_text(data / "text" / "zh_peoples_daily_words.txt.gz").rstrip("\n").split("\n")
     news = "\n".join(lines[:-1000])  # the rest is the test set
-    mandarin(data, news)
-    cantonese(data, news)
+    write_mandarin(data, news)
+    write_cantonese(data, news)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from lmforge.core.locale import Locale
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.sharing import ARPABET, VOWELS, closes, naturalise, nearest_sounds
 from lmforge.lexicon.syllables import Syllable, split_syllable, syllable_shares
+from lmforge.lexicon.tables import table
 
 # Each scheme's units, from the parts of a syllable. A star marks a unit that carries the tone.
 SCHEMES = {
@@ -25,7 +26,6 @@ SCHEMES = {
     "toneless": "onset final",
 }
 SHARINGS = ("partial", "full")
-RARE = 5e-4  # of running syllables: a tonal unit that is rarer than this can be merged
 _PREFIXES = {"coda": "_", "tone": "T"}
 
 # The start and end of each tone's pitch, from 1 to 5, which say what tones sound alike.
@@ -36,20 +36,30 @@ _CONTOURS = {
 
 
 class Unit(NamedTuple):
+    """An acoustic unit: a stem, such as a final or an English phone, and its tone if any."""
+
     stem: str
     tone: str = ""
 
     @property
     def name(self) -> str:
+        """The unit as a lexicon writes it, such as `ong4`."""
         return self.stem + self.tone
 
 
 @dataclass(frozen=True)
 class PhoneSet:
-    """A scheme's units for a locale. Base units are tonal syllables and upper-case ARPAbet.
+    """An acoustic model's inventory of units, with the mapping to them from base units.
 
-    The inventory holds what the dictionary's syllables need, so it is the same for every build.
-    A unit outside it, from a user's reading or by merging, becomes the nearest one inside.
+    Base units are tonal syllables and upper-case ARPAbet. The inventory comes from a fixed list of
+    syllables, so it is the same for every build and release. A unit outside it, from a user's
+    reading or by merging, becomes the nearest one inside.
+
+    Attributes:
+        locale: Decides between Jyutping and Pinyin.
+        scheme: How a syllable is cut into units: a key of `SCHEMES`.
+        sharing: "partial" keeps English vowels apart; "full" maps all English to native units.
+        merged: Whether rare tonal units are merged into their nearest neighbours.
     """
 
     locale: Locale
@@ -59,62 +69,81 @@ class PhoneSet:
 
     @property
     def name(self) -> str:
-        """Such as `main-vowel+full+merged`. `phone_set` takes it back."""
-        return self.scheme + "+full" * (self.sharing == "full") + "+merged" * self.merged
+        """The name that `phone_set` parses, such as `main-vowel+full+merged`."""
+        parts = [self.scheme]
+        if self.sharing == "full":
+            parts.append("full")
+        if self.merged:
+            parts.append("merged")
+        return "+".join(parts)
 
     @cached_property
     def units(self) -> tuple[str, ...]:
+        """The units' names in a fixed order: native ones, then English ones."""
         return tuple(unit.name for unit in self._inventory)
 
     @property
     def tone_variants(self) -> tuple[tuple[str, ...], ...]:
-        """Every unit once, beside those that differ in tone alone: Kaldi's nonsilence_phones."""
-        return self._grouped(lambda unit: unit.stem)
+        """The units in groups that differ in tone alone, as Kaldi's nonsilence_phones has them."""
+        return self._group_units(lambda unit: unit.stem)
 
     @property
     def tone_classes(self) -> tuple[tuple[str, ...], ...]:
-        """For each tone, the units that carry it: Kaldi's extra_questions."""
-        return self._grouped(lambda unit: unit.tone)
+        """The tonal units grouped by tone, as Kaldi's extra_questions has them."""
+        return self._group_units(lambda unit: unit.tone)
 
     def spell(self, base_units: Iterable[str]) -> tuple[str, ...]:
-        """A reading in this set's units."""
+        """Return a pronunciation in this set's units.
+
+        Args:
+            base_units: Tonal syllables and upper-case ARPAbet phones.
+
+        Raises:
+            UserError: If a base unit is neither.
+        """
         units: list[str] = []
-        for english, run in groupby(base_units, ARPABET.__contains__):
-            if english:
-                units += self._spell_english(tuple(run))
+        for is_english, run in groupby(base_units, ARPABET.__contains__):
+            if is_english:
+                units += self._english_units(tuple(run))
             else:
                 for syllable in run:
-                    units += _spell_syllable(self, syllable)
+                    units += _syllable_units(self, syllable)
         return tuple(units)
 
     def apply(self, lexicon: Lexicon) -> Lexicon:
-        """The lexicon in this set's units. Readings that become the same add their weights."""
+        """Return the lexicon in this set's units. Pronunciations that become equal are merged."""
         entries = (Entry(word, self.spell(phones), p) for word, phones, p in lexicon.entries)
         return Lexicon.of(entries, lexicon.missing)
 
-    def _cut(self, syllable: Syllable) -> Iterator[Unit]:
+    def _split(self, syllable: Syllable) -> Iterator[Unit]:
+        """Yield the scheme's units for a syllable, whether or not the inventory has them."""
         for slot in SCHEMES[self.scheme].split():
             part = slot.rstrip("*")
+            value = getattr(syllable, part)
             # A lone English consonant has a tone only where it is made a whole syllable.
-            if (value := getattr(syllable, part)) and (part != "tone" or syllable.final):
-                yield Unit(_PREFIXES.get(part, "") + value, syllable.tone * (slot != part))
+            if value and (part != "tone" or syllable.final):
+                tone = syllable.tone if slot.endswith("*") else ""
+                yield Unit(_PREFIXES.get(part, "") + value, tone)
 
-    def _spell_english(self, phones: Sequence[str]) -> Iterator[str]:
+    def _english_units(self, phones: Sequence[str]) -> Iterator[str]:
+        """Yield the units for a run of ARPAbet phones."""
         if self.sharing == "full":
             for syllable in naturalise(phones, self.locale):
-                yield from (_nearest(self, unit) for unit in self._cut(syllable))
+                yield from (_nearest_unit(self, unit) for unit in self._split(syllable))
             return
         sounds = nearest_sounds(self.locale)
         for index, phone in enumerate(phones):
-            if phone in self._english:
+            if phone in self._english_phones:
                 yield phone
-            elif Unit(coda := f"_{sounds[phone].closed}") in self._shares and closes(phones, index):
+                continue
+            coda = f"_{sounds[phone].closed}"
+            if Unit(coda) in self._shares and closes(phones, index):
                 yield coda
             else:
                 yield sounds[phone].onset
 
     @cached_property
-    def _english(self) -> frozenset[str]:
+    def _english_phones(self) -> frozenset[str]:
         """The English phones that stay apart. Whole syllables have no consonants to share."""
         if self.sharing == "full":
             return frozenset()
@@ -122,33 +151,46 @@ class PhoneSet:
 
     @cached_property
     def _shares(self) -> Mapping[Unit, float]:
+        """The native units of the inventory, each with its rate per running syllable."""
         shares: dict[Unit, float] = defaultdict(float)
         for syllable, share in syllable_shares(self.locale).items():
-            for unit in self._cut(split_syllable(syllable, self.locale)):
+            for unit in self._split(split_syllable(syllable, self.locale)):
                 shares[unit] += share
         if not self.merged:
             return dict(shares)
-        commonest = {unit.stem: unit for unit in sorted(shares, key=shares.__getitem__)}
-        return {u: s for u, s in shares.items() if s >= RARE or commonest[u.stem] == u}
+        kept = _merged_inventories(self.locale)[self.scheme]
+        return {unit: share for unit, share in shares.items() if unit.name in kept}
 
     @cached_property
     def _inventory(self) -> list[Unit]:
-        return [*sorted(self._shares), *map(Unit, sorted(self._english))]
+        return [*sorted(self._shares), *map(Unit, sorted(self._english_phones))]
 
-    def _grouped(self, key: Callable[[Unit], str]) -> tuple[tuple[str, ...], ...]:
+    def _group_units(self, key: Callable[[Unit], str]) -> tuple[tuple[str, ...], ...]:
+        """Return the units' names grouped by a key, less those whose key is empty."""
         groups = groupby(sorted(self._inventory, key=key), key)
         return tuple(tuple(unit.name for unit in group) for shared, group in groups if shared)
 
 
 @cache
-def _spell_syllable(phones: PhoneSet, syllable: str) -> tuple[str, ...]:
-    units = phones._cut(split_syllable(syllable, phones.locale))
-    return tuple(_nearest(phones, unit) for unit in units)
+def _merged_inventories(locale: Locale) -> Mapping[str, frozenset[str]]:
+    """Return the names of the native units that each scheme keeps when rare ones are merged."""
+    rows = table(f"{locale.romanisation}_merged.tsv")
+    return {scheme: frozenset(units.split()) for scheme, units in rows}
 
 
 @cache
-def _nearest(phones: PhoneSet, unit: Unit) -> str:
-    """The unit itself; else its stem on the closest tone; else the closest stem that rhymes."""
+def _syllable_units(phones: PhoneSet, syllable: str) -> tuple[str, ...]:
+    """Return a tonal syllable's units in a phone set."""
+    units = phones._split(split_syllable(syllable, phones.locale))
+    return tuple(_nearest_unit(phones, unit) for unit in units)
+
+
+@cache
+def _nearest_unit(phones: PhoneSet, unit: Unit) -> str:
+    """Return the name of the inventory's unit that is nearest to this one.
+
+    That is the unit itself, else its stem on the closest tone, else the closest stem that rhymes.
+    """
     if unit in phones._shares:
         return unit.name
     contours = _CONTOURS[phones.locale.romanisation] | {"": (0, 0)}
@@ -169,7 +211,17 @@ def _nearest(phones: PhoneSet, unit: Unit) -> str:
 def phone_set(
     locale: Locale, name: str = "syllable", sharing: str = "partial", merged: bool = False
 ) -> PhoneSet:
-    """A scheme by name. The name may carry the options too, as in `main-vowel+full+merged`."""
+    """Return the phone set of this name.
+
+    Args:
+        locale: Decides between Jyutping and Pinyin.
+        name: A scheme. It may carry the two options too, as in `main-vowel+full+merged`.
+        sharing: "partial" or "full", unless the name says.
+        merged: Whether rare tonal units are merged. The name can also turn this on.
+
+    Raises:
+        UserError: If the scheme, an option or the sharing is unknown.
+    """
     scheme, *options = name.lower().split("+")
     if scheme not in SCHEMES or not {*options} <= {*SHARINGS, "merged"}:
         known = f"{', '.join(SCHEMES)}, with +full or +merged if wanted"

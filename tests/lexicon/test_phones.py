@@ -1,3 +1,4 @@
+import hashlib
 import re
 from itertools import chain, product
 
@@ -85,6 +86,16 @@ def test_inventories_are_near_the_published_sizes():
     full, partial = (phone_set(YUE_HK, "main-vowel", sharing) for sharing in ("full", "partial"))
     assert len(full.units) <= 94
     assert set(partial.units) - set(full.units) == VOWELS
+
+
+@pytest.mark.parametrize(
+    ("locale", "digest"), [(YUE_HK, "8dd7c14dd1d2de35"), (CMN_CN, "a73e625889e9aced")]
+)
+def test_every_inventory_is_the_one_that_models_of_0_1_0_were_trained_on(locale, digest):
+    """Learning the tables again must not move a column of anyone's acoustic model."""
+    by_name = {phones.name: phones.units for phones in EVERY_SET if phones.locale == locale}
+    inventories = [by_name[name] for name in sorted(by_name)]
+    assert hashlib.sha256(repr(inventories).encode()).hexdigest()[:16] == digest
 
 
 def test_merging_moves_only_rare_units_and_keeps_their_vowel():
