@@ -1,4 +1,4 @@
-"""Gather what the domain splitter knows about words: frequencies, pairs, spelling, syllables."""
+"""Gather the word statistics of the domain splitter: frequencies, pairs, spelling, syllables."""
 
 import math
 import re
@@ -16,13 +16,14 @@ import wordfreq
 
 from lmforge.core.arrays import Bytes
 from lmforge.normalize.domains_spans import FACT_UNIT, FACTS, LETTERS, LONGEST_WORD, Knowledge
-from training.script import lines
+from training.script import read_column
 
 Name = list[str]  # a domain name as words and single letters
 
 FOREIGN_LANGUAGES = ("de", "es", "fr", "id", "it", "nl", "pt", "sv", "tr")
-RAREST_FOREIGN_ZIPF = 3.0
-PAIRS, PAIRED_WORDS = 250_000, 8000
+MIN_FOREIGN_ZIPF = 3.0
+MAX_PAIRS = 250_000
+MAX_PAIRED_WORDS = 8000
 WORD = re.compile(f"[a-z]{{1,{LONGEST_WORD}}}")
 # The shape of a syllable in the Hong Kong government's romanisation, and the surnames outside it.
 HONG_KONG_SYLLABLE = re.compile(
@@ -34,6 +35,7 @@ SPHINX = Path(pocketsphinx.get_model_path()) / "en-us"
 
 
 def zipf_frequencies(language: str) -> dict[str, float]:
+    """Return wordfreq's Zipf frequencies for a language, with words folded to a to z."""
     found: dict[str, float] = {}
     for word, share in wordfreq.get_frequency_dict(language).items():
         plain = re.sub("['\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
@@ -43,12 +45,13 @@ def zipf_frequencies(language: str) -> dict[str, float]:
 
 
 def log_counts(words: Iterable[str]) -> dict[str, float]:
+    """Return log(1 + count) for each word of a to z."""
     return {word: math.log1p(n) for word, n in Counter(words).items() if WORD.fullmatch(word)}
 
 
 def dictionary_words() -> tuple[set[str], set[str]]:
-    """CMUdict's words, and those of them that it reads letter by letter."""
-    entries = [line.split(" ", 1) for line in lines(SPHINX / "cmudict-en-us.dict")]
+    """Return CMUdict's words, and those of them that it reads letter by letter."""
+    entries = [line.split(" ", 1) for line in read_column(SPHINX / "cmudict-en-us.dict")]
     names = {word: phones for word, phones in entries if len(word) == 1} | {"a": "EY"}
     words = [(re.sub(r"\(\d\)|'", "", word), phones) for word, phones in entries]
     words = [(word, phones) for word, phones in words if WORD.fullmatch(word)]
@@ -57,14 +60,15 @@ def dictionary_words() -> tuple[set[str], set[str]]:
 
 
 def pinyin_words() -> Iterator[tuple[Name, float]]:
-    """Common Chinese words as syllables, with their shares of text."""
+    """Yield common Chinese words as toneless Pinyin syllables, with their relative frequencies."""
     for word in wordfreq.top_n_list("zh", 20_000):
-        if syllables := pypinyin.lazy_pinyin(word, errors="ignore"):
+        syllables = pypinyin.lazy_pinyin(word, errors="ignore")
+        if syllables:
             yield syllables, wordfreq.get_frequency_dict("zh")[word]
 
 
 def hong_kong_names(wikipedia: list[str]) -> list[Name]:
-    """Romanised names in Wikipedia's Cantonese text, such as Tsim Sha Tsui and Chan Tai-man."""
+    """Return the romanised names in Cantonese Wikipedia, such as Tsim Sha Tsui and Chan Tai-man."""
     names = set()
     for paragraph in wikipedia:
         for phrase in re.findall("[A-Z][a-z]+(?:[ -][A-Za-z][a-z]+)+", paragraph):
@@ -76,19 +80,21 @@ def hong_kong_names(wikipedia: list[str]) -> list[Name]:
 
 
 def spoken_pairs(words: list[str]) -> Iterator[tuple[tuple[str, str], float]]:
-    """Pairs that beat chance in PocketSphinx's language model, with log10 of their shares."""
+    """Yield the bigrams that beat chance in PocketSphinx's model, with log10 probabilities."""
     model = pocketsphinx.NGramModel.readfile(str(SPHINX / "en-us.lm.bin"))
-    unit = math.log10(1.0001)
-    alone = {word: score for word in words if (score := model.prob([word])) * unit > -9}
-    for first in alone:
-        for second, chance in alone.items():
-            if (score := model.prob([second, first])) > chance:
-                yield (first, second), (alone[first] + score) * unit
+    unit = math.log10(1.0001)  # the model's scores are logarithms to this base
+    scores = {word: model.prob([word]) for word in words}
+    unigrams = {word: score for word, score in scores.items() if score * unit > -9}
+    for first in unigrams:
+        for second, unigram in unigrams.items():
+            bigram = model.prob([second, first])
+            if bigram > unigram:
+                yield (first, second), (unigrams[first] + bigram) * unit
 
 
 def word_pairs(queries: list[str], english: Mapping[str, float]) -> dict[tuple[str, str], float]:
-    """The pairs that most exceed chance, in PocketSphinx's language model or in the queries."""
-    shares = dict(spoken_pairs(sorted(english, key=lambda w: -english[w])[:PAIRED_WORDS]))
+    """Return the affinities of the bigrams that most exceed chance, in speech or in the queries."""
+    shares = dict(spoken_pairs(sorted(english, key=lambda w: -english[w])[:MAX_PAIRED_WORDS]))
     counts = Counter(pair for query in queries for pair in pairwise(query.split()))
     total = counts.total()
     for pair, count in counts.items():
@@ -98,12 +104,12 @@ def word_pairs(queries: list[str], english: Mapping[str, float]) -> dict[tuple[s
         for (a, b), share in shares.items()
         if a in english and b in english
     }
-    ranked = sorted(affinity, key=lambda pair: -(10 ** shares[pair]) * affinity[pair])[:PAIRS]
+    ranked = sorted(affinity, key=lambda pair: -(10 ** shares[pair]) * affinity[pair])[:MAX_PAIRS]
     return {pair: 1 + min(affinity[pair], 5) for pair in ranked}
 
 
 def letter_costs(words: Iterable[str]) -> Bytes:
-    """A Witten-Bell model of each letter after three others, counting each word once."""
+    """Return the quantised costs of a Witten-Bell letter 4-gram that counts each word once."""
     text = "".join(f"```{word}" for word in words) + "`"  # ` comes just before a
     codes = np.frombuffer(text.encode(), dtype=np.uint8) - ord("`")
     counts = np.zeros((LETTERS,) * 4)
@@ -119,6 +125,7 @@ def letter_costs(words: Iterable[str]) -> Bytes:
 
 
 def name_facts(names: list[Name]) -> dict[str, dict[str, float]]:
+    """Return the log counts of words, acronyms and two-word phrases in split domain names."""
     words = [word for name in names for word in name]
     runs = (
         "".join(run) for name in names for lone, run in groupby(name, lambda w: not w[1:]) if lone
@@ -133,7 +140,7 @@ def name_facts(names: list[Name]) -> dict[str, dict[str, float]]:
 
 
 def with_facts(known: Knowledge, facts: Mapping[str, Mapping[str, float]]) -> Knowledge:
-    """The same words, with these facts about them replaced."""
+    """Return a copy of the statistics with these facts replaced. Unlisted words are ignored."""
     table = known.facts.copy()
     for fact, values in facts.items():
         words = np.array(list(values), dtype=known.words.dtype)
@@ -145,17 +152,23 @@ def with_facts(known: Knowledge, facts: Mapping[str, Mapping[str, float]]) -> Kn
     return replace(known, facts=table)
 
 
-def gather(data: Path, names: list[Name], romanised: list[Name]) -> Knowledge:
-    """Everything but the facts from `names`, whose words only get their rows."""
+def gather_knowledge(data: Path, names: list[Name], romanised: list[Name]) -> Knowledge:
+    """Return the word statistics, but for the facts that `name_facts` gives.
+
+    Args:
+        data: The folder of public data.
+        names: Split domain names. Their words only get their rows.
+        romanised: Hong Kong names, from `hong_kong_names`.
+    """
     english = zipf_frequencies("en")
     foreign: dict[str, float] = {}
     for language in FOREIGN_LANGUAGES:
         for word, zipf in zipf_frequencies(language).items():
-            if zipf >= RAREST_FOREIGN_ZIPF and zipf > foreign.get(word, 0):
+            if zipf >= MIN_FOREIGN_ZIPF and zipf > foreign.get(word, 0):
                 foreign[word] = zipf
     listed, spelled = dictionary_words()
-    queries = [query.lower() for query in lines(data / "queries/english.txt.gz")]
-    latin = re.findall("[A-Za-zÀ-ɏ]+", "\n".join(lines(data / "text/yue_wikipedia.txt.gz")))
+    queries = [query.lower() for query in read_column(data / "queries/english.txt.gz")]
+    latin = re.findall("[A-Za-zÀ-ɏ]+", "\n".join(read_column(data / "text/yue_wikipedia.txt.gz")))
     pinyin: dict[str, float] = {}
     for syllables, share in pinyin_words():
         for syllable in syllables:

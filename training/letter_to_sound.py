@@ -28,15 +28,18 @@ from lmforge.ngram.storage import save_model
 
 TABLES = Path(__file__).parent.parent / "lmforge" / "lexicon" / "data"
 PHONES = ["", *sorted(ARPABET)]
-ORDER, SIZE, ROUNDS = 7, 400_000, 8
-FOLDS, TEST_FOLD = 20, 0
+ORDER = 7
+SIZE = 400_000
+ROUNDS = 8
+FOLDS = 20
+TEST_FOLD = 0
 STEP = 1 / 32  # of stored log-probabilities, so that they compress
 
 Words = Mapping[str, list[Reading]]
 
 
 def fold(number: int) -> Words:
-    """A twentieth of CMUdict. A word shares its fold with its plural and its possessive."""
+    """Return a twentieth of CMUdict. A word shares its fold with its plural and its possessive."""
     return {
         word: [tuple(phones.split()) for phones in readings]
         for word, readings in cmudict().items()
@@ -46,82 +49,95 @@ def fold(number: int) -> Words:
 
 
 @kernel
-def _align(letters: Int32s, phones: Int32s, chances: Float64s, counts: Float64s) -> Int32s:
-    """How many phones (m,) each letter (n,) gives, by the posterior; empty if none can.
+def _align(letters: Int32s, phones: Int32s, probabilities: Float64s, counts: Float64s) -> Int32s:
+    """Align a word's letters with its phones, and add the expected counts to `counts`.
 
-    `chances` is p(first phone, second phone | letter), with 0 for no phone. The expected uses are
-    added to `counts`, of the same shape.
+    Args:
+        letters: The word in ASCII, shape (n,).
+        phones: Its phones' indexes in `PHONES`, shape (m,).
+        probabilities: p(first phone, second phone | letter), with 0 for no phone.
+        counts: The accumulator, of the same shape.
+
+    Returns:
+        How many phones each letter gives, by the posterior; empty if no alignment is possible.
     """
-    n, m = len(letters), len(phones)
-    first, second = np.zeros((m + 1, 3), np.int32), np.zeros((m + 1, 3), np.int32)
+    n = len(letters)
+    m = len(phones)
+    first = np.zeros((m + 1, 3), np.int32)
+    second = np.zeros((m + 1, 3), np.int32)
     for j in range(m):
         first[j, 1] = first[j, 2] = phones[j]
         second[j, 2] = phones[j + 1] if j + 1 < m else 0
-    rest, best = np.zeros((n + 1, m + 1)), np.zeros((n + 1, m + 1), np.int32)
-    rest[n, m] = 1
+    backward = np.zeros((n + 1, m + 1))
+    best = np.zeros((n + 1, m + 1), np.int32)
+    backward[n, m] = 1
     for i in range(n - 1, -1, -1):
         for j in range(m + 1):
-            most = 0.0
+            best_mass = 0.0
             for k in range(min(3, m - j + 1)):
-                chance = chances[letters[i], first[j, k], second[j, k]] * rest[i + 1, j + k]
-                rest[i, j] += chance
-                if chance > most * 1.000001:  # of a doubled letter, the second always sounds
-                    most, best[i, j] = chance, k
-    if not rest[0, 0]:
+                mass = probabilities[letters[i], first[j, k], second[j, k]] * backward[i + 1, j + k]
+                backward[i, j] += mass
+                if mass > best_mass * 1.000001:  # of a doubled letter, the second sounds
+                    best_mass = mass
+                    best[i, j] = k
+    if not backward[0, 0]:
         return np.zeros(0, np.int32)
-    so_far, taken, used = np.zeros((n + 1, m + 1)), np.zeros(n, np.int32), 0
-    so_far[0, 0] = 1 / rest[0, 0]
+    forward = np.zeros((n + 1, m + 1))
+    phone_counts = np.zeros(n, np.int32)
+    used = 0
+    forward[0, 0] = 1 / backward[0, 0]
     for i in range(n):
         for j in range(m + 1):
             for k in range(min(3, m - j + 1)):
-                chance = so_far[i, j] * chances[letters[i], first[j, k], second[j, k]]
-                so_far[i + 1, j + k] += chance
-                counts[letters[i], first[j, k], second[j, k]] += chance * rest[i + 1, j + k]
-        taken[i] = best[i, used]
-        used += taken[i]
-    return taken
+                mass = forward[i, j] * probabilities[letters[i], first[j, k], second[j, k]]
+                forward[i + 1, j + k] += mass
+                counts[letters[i], first[j, k], second[j, k]] += mass * backward[i + 1, j + k]
+        phone_counts[i] = best[i, used]
+        used += phone_counts[i]
+    return phone_counts
 
 
 def graphones(words: Words) -> list[list[str]]:
-    """Each reading as graphones from right to left, aligned by expectation maximisation."""
+    """Return each reading as graphones from right to left, aligned by expectation maximisation."""
     pairs = [(word, reading) for word in sorted(words) for reading in words[word]]
     arrays = [
         (np.array([*word.encode()], np.int32), np.array([*map(PHONES.index, reading)], np.int32))
         for word, reading in pairs
     ]
-    chances = np.ones((128, len(PHONES), len(PHONES)))
-    chances[:, :, 1:] = 0.1
+    probabilities = np.ones((128, len(PHONES), len(PHONES)))
+    probabilities[:, :, 1:] = 0.1
     for _ in range(ROUNDS):
-        counts = np.zeros_like(chances)
-        alignments = [_align(letters, phones, chances, counts) for letters, phones in arrays]
+        counts = np.zeros_like(probabilities)
+        alignments = [_align(letters, phones, probabilities, counts) for letters, phones in arrays]
         counts[counts < 2] = 0  # what only an abbreviation or a slip needs
-        chances = counts / np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
+        probabilities = counts / np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
     sentences = []
-    for (word, reading), taken in zip(pairs, alignments, strict=True):
+    for (word, reading), phone_counts in zip(pairs, alignments, strict=True):
         phones = iter(reading)
-        given = ["+".join(next(phones) for _ in range(count)) for count in taken]
+        given = ["+".join(next(phones) for _ in range(count)) for count in phone_counts]
         if given:
             sentences.append([f"{c}:{sounds}" for c, sounds in zip(word, given, strict=True)][::-1])
     return sentences
 
 
 def train(sentences: list[list[str]]) -> Model:
+    """Return a pruned Kneser-Ney model of graphone sequences, with quantised log-probabilities."""
     vocabulary = Vocabulary.of(graphone for sentence in sentences for graphone in sentence)
     whole, masses = estimate(Sentences.of(sentences, vocabulary), ORDER, "kneser-ney")
     model = prune_by_entropy(whole, masses, SIZE)
     levels = (
         replace(
-            x,
-            logprobs=(x.logprobs / STEP).round() * STEP,
-            backoffs=(x.backoffs / STEP).round() * STEP,
+            level,
+            logprobs=(level.logprobs / STEP).round() * STEP,
+            backoffs=(level.backoffs / STEP).round() * STEP,
         )
-        for x in model.levels
+        for level in model.levels
     )
     return Model(vocabulary, tuple(levels))
 
 
 def error_rates(guesser: LetterToSound, words: Words) -> tuple[float, float]:
-    """Of words, and of phones, each against the word's nearest listed reading."""
+    """Return the word and phone error rates, each against a word's nearest listed reading."""
     nearest = [
         min((Levenshtein.distance(guess, reading), len(reading)) for reading in words[word])
         for word, guess in zip(words, guesser.guess(list(words)), strict=True)
@@ -131,8 +147,10 @@ def error_rates(guesser: LetterToSound, words: Words) -> tuple[float, float]:
 
 
 def main() -> None:
+    """Write the model, and print its error rates on the held-out fold."""
     words = {w: r for n in range(FOLDS) if n != TEST_FOLD for w, r in fold(n).items()}
-    model, stored = train(graphones(words)), io.BytesIO()
+    model = train(graphones(words))
+    stored = io.BytesIO()
     save_model(model, stored)
     (TABLES / MODEL).write_bytes(lzma.compress(stored.getvalue()))
     test = fold(TEST_FOLD)

@@ -1,4 +1,4 @@
-"""What users' entries say about words, and about the characters and shorter words inside them."""
+"""Users' lexicon entries: the readings that they give words, and the tokens inside those."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,24 +15,31 @@ Added = tuple[str, Reading, float]  # an Entry
 OWN_SHARE = 0.8  # of a word's probability, for its entries; its other readings keep the rest
 PART_SHARE = 0.1  # the least that a part of an entry's word gives to its reading there
 LONGEST_PART = 8
-_ONE_USE_IN = 1000  # words: in running text, an entry counts as a word this common
+_WORDS_PER_ENTRY_USE = 1000  # in running text, an entry counts as a word this common
 
 
 def align(word: str, reading: Reading) -> list[tuple[str, Reading]] | None:
-    """Each character or English word with its share of the reading, if that can be told."""
+    """Divide a word's reading among its Han characters and English words.
+
+    A Han character takes one unit, unless it is the whole word. One English word may take more.
+
+    Returns:
+        Each token with its units, or None if there are too few units or the division is ambiguous.
+    """
     tokens = mixed_tokens(word)
-    elastic = [i for i, token in enumerate(tokens) if not is_han(token) or len(tokens) == 1]
-    spare = len(reading) - len(tokens)
-    if spare < 0 or (spare and len(elastic) != 1):
+    stretchable = [i for i, token in enumerate(tokens) if not is_han(token) or len(tokens) == 1]
+    extra_units = len(reading) - len(tokens)
+    if extra_units < 0 or (extra_units and len(stretchable) != 1):
         return None
-    shares = [reading[i : i + 1] for i in range(len(reading))]
-    if spare:
-        span = slice(elastic[0], elastic[0] + spare + 1)
-        shares[span] = [reading[span]]
-    return list(zip(tokens, shares, strict=True))
+    token_readings = [reading[i : i + 1] for i in range(len(reading))]
+    if extra_units:
+        span = slice(stretchable[0], stretchable[0] + extra_units + 1)
+        token_readings[span] = [reading[span]]
+    return list(zip(tokens, token_readings, strict=True))
 
 
 def own_readings(added: Iterable[Added]) -> Mapping[str, Readings]:
+    """Return each entry word's readings, normalised. A repeated reading has its highest weight."""
     weights: dict[str, dict[Reading, float]] = defaultdict(dict)
     for word, reading, weight in added:
         weights[word][reading] = max(weight, weights[word].get(reading, 0))
@@ -40,31 +47,38 @@ def own_readings(added: Iterable[Added]) -> Mapping[str, Readings]:
 
 
 def part_readings(added: Iterable[Added]) -> Mapping[str, Readings]:
-    """The readings of the tokens that an entry's word may be cut into."""
-    found = []
+    """Return the readings that entries imply for the shorter runs of tokens inside their words."""
+    part_entries = []
     for word, reading, _ in added:
         aligned = align(word, reading) or []
         for start in range(len(aligned)):
             for end in range(start + 1, min(start + LONGEST_PART, len(aligned)) + 1):
-                tokens, shares = zip(*aligned[start:end], strict=True)
+                tokens, units = zip(*aligned[start:end], strict=True)
                 if end - start < len(aligned):
-                    found.append((join_words(list(tokens)), tuple(chain(*shares)), 1.0))
-    return own_readings(found)
+                    part_entries.append((join_words(list(tokens)), tuple(chain(*units)), 1.0))
+    return own_readings(part_entries)
 
 
 @lru_cache(maxsize=4)
 def reader_with(locale: Locale, added: tuple[Added, ...]) -> Reader:
-    """The locale's reader, which also knows the entries that are all Han."""
+    """Return the locale's reader, extended with those of the users' entries that are all Han.
+
+    An entry for a single character turns off the context model for that character.
+    """
     shipped = reader(locale)
-    own = {w: rs for w, rs in own_readings(added).items() if all(map(is_han, w))}
-    if not own:
+    user_readings = {
+        w: readings for w, readings in own_readings(added).items() if all(map(is_han, w))
+    }
+    if not user_readings:
         return shipped
     entries = shipped.entries
-    common = entries.total // _ONE_USE_IN
+    min_count = entries.total // _WORDS_PER_ENTRY_USE
     rows = dict(entries.rows)
-    for word, readings in own.items():
-        known = int(rows[word][1]) if word in rows else 1
-        count = max(known, common) if len(word) > 1 else known
+    for word, readings in user_readings.items():
+        shipped_count = int(rows[word][1]) if word in rows else 1
+        count = max(shipped_count, min_count) if len(word) > 1 else shipped_count
         rows[word] = (word, str(count), entries.word_class(word), format_readings(readings))
-    weights = {character: w for character, w in shipped.weights.items() if character not in own}
+    weights = {
+        character: w for character, w in shipped.weights.items() if character not in user_readings
+    }
     return Reader(Dictionary(rows.values()), weights)

@@ -18,11 +18,20 @@ from lmforge.lexicon.dictionary import Dictionary, Reading, Readings, dictionary
 from lmforge.lexicon.tables import table
 
 SHARED = "*"  # stands for the character in the weights of evidence, which all characters share
-_LONGEST_OVERLAP = 4
+_MAX_OVERLAP_LENGTH = 4
 
 
 class Place(NamedTuple):
-    """A character that no word reads: where it is in the text, and in which word of the path."""
+    """The position of a polyphonic character that no dictionary word reads.
+
+    Attributes:
+        text: The whole text.
+        lattice: The dictionary words that start at each position of the text.
+        words: The text's best segmentation.
+        position: The character's index in `text`.
+        number: The index in `words` of the word that holds it.
+        offset: Its index in that word.
+    """
 
     text: str
     lattice: list[list[str]]
@@ -33,7 +42,15 @@ class Place(NamedTuple):
 
 
 def parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | None]]:
-    """The text as words that have readings, and as characters, with a place if they have many."""
+    """Segment text into words that have readings, and single characters elsewhere.
+
+    Args:
+        text: Text in the dictionary's script and spelling.
+        entries: The dictionary.
+
+    Yields:
+        Each word or character, with its `Place` if it is a polyphone, and otherwise None.
+    """
     lattice = entries.lattice(text)
     words = entries.best_path(lattice)
     start = 0
@@ -42,47 +59,57 @@ def parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | None]]:
             yield word, None
         else:
             for offset, character in enumerate(word):
-                doubtful = len(entries.readings(character)) > 1
-                place = (text, lattice, words, start + offset, number, offset)
-                yield character, Place(*place) if doubtful else None
+                if len(entries.readings(character)) > 1:
+                    yield character, Place(text, lattice, words, start + offset, number, offset)
+                else:
+                    yield character, None
         start += len(word)
 
 
 def features(place: Place, entries: Dictionary) -> list[str]:
-    """What surrounds the character. The first says whether it is a word by itself."""
+    """Return the names of a polyphone's context features: its neighbours and their word classes.
+
+    The first is always "alone" or "inside": whether the character is a word by itself.
+    """
     text, _, words, position, number, offset = place
     word = words[number]
     alone = len(word) == 1
-    found = ["alone" if alone else "inside"]
+    names = ["alone" if alone else "inside"]
     if not alone:
         edge = "first" if offset == 0 else "last" if offset == len(word) - 1 else "middle"
-        found += [edge, f"word={word}", f"{edge},class={entries.word_class(word)}"]
+        names += [edge, f"word={word}", f"{edge},class={entries.word_class(word)}"]
     for side, step in (("before", -1), ("after", 1)):
         if 0 <= position + step < len(text):
-            found.append(f"{side}={_shape(text[position + step])}")
+            names.append(f"{side}={_shape(text[position + step])}")
         if alone and 0 <= number + step < len(words):
-            other = words[number + step]
-            kind = entries.word_class(other) or unicodedata.category(other[0])[0]
-            found.append(f"{side},class={kind}")
-            if len(other) > 1:
-                found.append(f"{side}={other}")
-    return found
+            neighbor = words[number + step]
+            word_class = entries.word_class(neighbor) or unicodedata.category(neighbor[0])[0]
+            names.append(f"{side},class={word_class}")
+            if len(neighbor) > 1:
+                names.append(f"{side}={neighbor}")
+    return names
 
 
 def _shape(character: str) -> str:
-    """Han characters stand for themselves, and others for their kind: digit, letter, mark."""
+    """Return a Han character itself, and any other as its Unicode class: letter, digit, mark."""
     category = unicodedata.category(character)
     return character if category == "Lo" else category[0]
 
 
 def evidence(place: Place, entries: Dictionary) -> Iterator[tuple[str, Reading, float]]:
-    """How the dictionary words over this character read it: a kind, a reading, a probability."""
-    first = place.position - place.offset
-    last = first + len(place.words[place.number])
-    for start in range(max(place.position - _LONGEST_OVERLAP + 1, 0), place.position + 1):
+    """Yield the readings that overlapping dictionary words give a polyphone.
+
+    Yields:
+        A feature name, a reading and its probability in the overlapping word. The name is "within"
+        if that word lies inside the segmented word that holds the polyphone, and else "across".
+    """
+    word_start = place.position - place.offset
+    word_end = word_start + len(place.words[place.number])
+    for start in range(max(place.position - _MAX_OVERLAP_LENGTH + 1, 0), place.position + 1):
         for word in place.lattice[start][1:]:
-            if (end := start + len(word)) > place.position:
-                kind = "within" if first <= start and end <= last else "across"
+            end = start + len(word)
+            if end > place.position:
+                kind = "within" if word_start <= start and end <= word_end else "across"
                 for reading, probability in entries.readings(word).items():
                     yield kind, (reading[place.position - start],), probability
 
@@ -92,18 +119,25 @@ Weights = Mapping[str, Mapping[str, Mapping[Reading, float]]]  # by character, t
 
 @dataclass(frozen=True)
 class Reader:
+    """A grapheme-to-phoneme model for Han text: a dictionary and a log-linear polyphone model."""
+
     entries: Dictionary
     weights: Weights
 
     def read(self, text: str) -> Iterator[tuple[str, Readings]]:
-        """The text in parts, each with its readings here. What is not Han has none."""
+        """Yield the text's words and characters, each with its readings in this context.
+
+        Args:
+            text: Text in the dictionary's script and spelling. What is not Han has no readings.
+        """
         for part, place in parts(text, self.entries):
             if place and part in self.weights:
-                yield part, self._choose(part, place)
+                yield part, self._disambiguate(part, place)
             else:
                 yield part, self.entries.readings(part)
 
-    def _choose(self, character: str, place: Place) -> Readings:
+    def _disambiguate(self, character: str, place: Place) -> Readings:
+        """Return the posterior over a polyphone's readings at this place."""
         scores = dict.fromkeys(self.entries.readings(character), 0.0)
         weights = self.weights[character]
         for feature in features(place, self.entries):
@@ -119,6 +153,7 @@ class Reader:
 
 @cache
 def reader(locale: Locale) -> Reader:
+    """Return the locale's shipped reader, which is loaded once."""
     weights: dict[str, dict[str, dict[Reading, float]]] = defaultdict(dict)
     for character, feature, units, weight in table(f"{locale.romanisation}_context.tsv.gz"):
         weights[character].setdefault(feature, {})[tuple(units.split())] = float(weight)

@@ -15,28 +15,40 @@ WORD_PENALTY = 2.0  # in nats: a listed word says more about a reading than its 
 
 
 def ranked(weights: Readings) -> Readings:
-    """Weights as probabilities, the likeliest first. Ties keep their order."""
+    """Return the weights normalised to probabilities, likeliest first. Ties keep their order."""
     total = sum(weights.values())
-    return {r: weights[r] / total for r in sorted(weights, key=lambda r: -weights[r])}
+    order = sorted(weights, key=lambda reading: -weights[reading])
+    return {reading: weights[reading] / total for reading in order}
 
 
 def blend(first: Readings, second: Readings, share: float) -> Readings:
-    """A mixture in which the second has this share. If one is empty, the other has it all."""
+    """Return the linear interpolation of two distributions over readings, likeliest first.
+
+    Args:
+        first: A distribution. If either is empty, the other has all the probability.
+        second: Another.
+        share: The weight of `second`, from 0 to 1.
+    """
     readings = {**first, **second}
     return ranked({r: (1 - share) * first.get(r, 0) + share * second.get(r, 0) for r in readings})
 
 
 def format_readings(readings: Readings) -> str:
+    """Return readings as a cell of the dictionary: `ce1:0.99|geoi1:0.01`, or a lone `siu1`."""
     if len(readings) == 1:
         return " ".join(next(iter(readings)))
     return "|".join(f"{' '.join(units)}:{p:.3g}" for units, p in readings.items())
 
 
 class Dictionary:
-    """From rows of a word, its count, its word class, and readings like `ce1:0.99|geoi1:0.01`.
+    """A pronouncing dictionary of Han characters and words, with unigram counts.
 
-    A longer word has a syllable for each character. It may have no readings: it then only helps
-    to find the words around it.
+    A word has one syllable for each character. It may have no readings: it then only helps to
+    segment the text around it.
+
+    Attributes:
+        rows: For each word, four strings: the word, its count, its part of speech, and its readings
+            as `format_readings` writes them.
     """
 
     def __init__(self, rows: Iterable[Sequence[str]]) -> None:
@@ -45,11 +57,12 @@ class Dictionary:
 
     @cached_property
     def characters(self) -> frozenset[str]:
+        """The characters that have a reading."""
         return frozenset(word for word, row in self.rows.items() if len(word) == 1 and row[3])
 
     @cached_property
     def character_counts(self) -> Counter[str]:
-        """Each character's uses, in all of its words."""
+        """Each character's count, summed over the words that hold it."""
         counts: Counter[str] = Counter()
         for word, row in self.rows.items():
             for character in word:
@@ -58,12 +71,15 @@ class Dictionary:
 
     @cached_property
     def total(self) -> int:
+        """The sum of all words' counts."""
         return sum(int(row[1]) for row in self.rows.values())
 
     def word_class(self, word: str) -> str:
+        """Return the word's part of speech, or an empty string if it is unknown."""
         return self.rows[word][2] if word in self.rows else ""
 
     def readings(self, word: str) -> Readings:
+        """Return the word's readings, likeliest first; none if it is not listed."""
         if word not in self._parsed:
             if word not in self.rows:
                 return {}
@@ -73,39 +89,49 @@ class Dictionary:
         return self._parsed[word]
 
     def lattice(self, text: str) -> list[list[str]]:
-        """For each position, the words that start there: its character, then the longer ones."""
-        rows, reach = self.rows, self._reach
+        """Return the words that start at each position: its character, then any longer ones."""
+        rows = self.rows
+        max_lengths = self._max_lengths
         lattice = []
         for start, character in enumerate(text):
-            last = min(start + reach.get(text[start : start + 2], 0), len(text))
-            longer = [w for end in range(start + 2, last + 1) if (w := text[start:end]) in rows]
-            lattice.append([character, *longer])
+            max_length = max_lengths.get(text[start : start + 2], 0)
+            words = [character]
+            for end in range(start + 2, min(start + max_length, len(text)) + 1):
+                word = text[start:end]
+                if word in rows:
+                    words.append(word)
+            lattice.append(words)
         return lattice
 
     def best_path(self, lattice: list[list[str]]) -> list[str]:
-        """The likeliest words through a lattice."""
-        rows, each = self.rows, math.log(self.total) + WORD_PENALTY
-        costs, first = [0.0] * (len(lattice) + 1), [""] * len(lattice)
+        """Return the likeliest segmentation in a lattice, by Viterbi search under the unigrams."""
+        rows = self.rows
+        word_cost = math.log(self.total) + WORD_PENALTY
+        costs = [0.0] * (len(lattice) + 1)
+        best_words = [""] * len(lattice)
         for start in reversed(range(len(lattice))):
             costs[start] = math.inf
             for word in lattice[start]:
-                cost = each + costs[start + len(word)]
+                cost = word_cost + costs[start + len(word)]
                 if word in rows:
                     cost -= math.log(int(rows[word][1]))
                 if cost < costs[start]:
-                    costs[start], first[start] = cost, word
-        words, start = [], 0
+                    costs[start] = cost
+                    best_words[start] = word
+        words = []
+        start = 0
         while start < len(lattice):
-            words.append(first[start])
-            start += len(first[start])
+            words.append(best_words[start])
+            start += len(best_words[start])
         return words
 
     @cached_property
-    def _reach(self) -> dict[str, int]:
+    def _max_lengths(self) -> dict[str, int]:
         """The length of the longest word that starts with each pair of characters."""
         return {word[:2]: len(word) for word in sorted(self.rows, key=len)}
 
 
 @cache
 def dictionary(locale: Locale) -> Dictionary:
+    """Return the locale's shipped dictionary, which is loaded once."""
     return Dictionary(table(f"{locale.romanisation}_words.tsv.gz"))

@@ -26,7 +26,10 @@ MARGIN = 5.0  # in log10, below the best one
 
 
 class States(NamedTuple):
-    """A model's n-grams as one table. Row 0 is the empty history, and unigram w is row w + 1."""
+    """The letter-to-sound model's n-grams as one flat trie, for the search kernel.
+
+    Row 0 is the empty history, and unigram w is row w + 1.
+    """
 
     children: Int64s  # row r is extended by rows children[r] to children[r + 1]
     graphones: Int32s
@@ -37,6 +40,8 @@ class States(NamedTuple):
 
 
 class LetterToSound:
+    """A grapheme-to-phoneme converter for English, over an n-gram model of graphones."""
+
     def __init__(self, model: Model) -> None:
         pairs = [word.partition(":") for word in model.vocabulary.words]
         self._phones = [tuple(filter(None, phones.split("+"))) for _, _, phones in pairs]
@@ -45,20 +50,26 @@ class LetterToSound:
         by_letter[0] = EOS
 
         levels = model.levels
-        below = np.cumsum([0, 1, *map(len, levels)], dtype=np.int32)
-        shifted = list(zip(levels, below, strict=False))
-        contexts = np.concatenate([level.contexts + first for level, first in shifted])
+        level_starts = np.cumsum([0, 1, *map(len, levels)], dtype=np.int32)
+        with_offsets = list(zip(levels, level_starts, strict=False))
+        contexts = np.concatenate([level.contexts + offset for level, offset in with_offsets])
         self._states = States(
             np.searchsorted(contexts, np.arange(model.size + 2)) + 1,
             np.concatenate([[0], *(level.words for level in levels)], dtype=np.int32),
             np.concatenate([[0], *(level.logprobs for level in levels)], dtype=np.float32),
             np.concatenate([[0], *(level.backoffs for level in levels)], dtype=np.float32),
-            np.concatenate([[0], *(x.suffixes + first for x, first in shifted)], dtype=np.int32),
+            np.concatenate(
+                [[0], *(level.suffixes + offset for level, offset in with_offsets)], dtype=np.int32
+            ),
             by_letter,
         )
 
     def guess(self, words: Sequence[str]) -> list[Reading]:
-        """The likeliest phones of each word, which has only a to z and apostrophes."""
+        """Return the likeliest ARPAbet phones of each word.
+
+        Args:
+            words: Words of only a to z and apostrophes.
+        """
         backwards = "".join(f"{word[::-1]}\0" for word in words).encode("ascii")
         starts = np.cumsum([0, *(len(word) + 1 for word in words)])
         path = _search(np.frombuffer(backwards, np.uint8), starts, self._states).tolist()
@@ -70,31 +81,44 @@ class LetterToSound:
 
 @cache
 def letter_to_sound() -> LetterToSound:
+    """Return the shipped letter-to-sound model, which is loaded once."""
     packed = lzma.decompress((TABLES / MODEL).read_bytes())
     return LetterToSound(load_model(io.BytesIO(packed), MODEL))
 
 
 @kernel
 def _search(letters: Bytes, starts: Int64s, states: States) -> Int32s:
-    """Viterbi beam search: from the letters (n,) of words that each end in 0, to graphones (n,)."""
+    """Return the best graphone for each letter, by Viterbi beam search with backoff.
+
+    Args:
+        letters: The reversed words in ASCII, each followed by 0, shape (n,).
+        starts: Where each word starts in `letters`, and then n.
+        states: The model.
+    """
     path = np.zeros(len(letters), np.int32)
-    seen = np.zeros(states.by_letter[-1], np.int64)  # the last visit that scored each graphone
+    last_visit = np.zeros(
+        states.by_letter[-1], np.int64
+    )  # the last visit that scored each graphone
     visit = 0
     for word in range(len(starts) - 1):
         length = starts[word + 1] - starts[word]
         scores = np.full((length + 1, BEAM), -np.inf)
         rows = np.zeros((length + 1, BEAM), np.int32)
         parents = np.zeros((length + 1, BEAM), np.int32)
-        scores[0, 0], rows[0, 0] = 0, BOS + 1
+        scores[0, 0] = 0
+        rows[0, 0] = BOS + 1
         for step in range(length):
             letter = letters[starts[word] + step]
-            low, high = states.by_letter[letter], states.by_letter[letter + 1]
-            floor = -np.inf
+            low = states.by_letter[letter]
+            high = states.by_letter[letter + 1]
+            cutoff = -np.inf
             for parent in range(BEAM):
-                score, history = scores[step, parent], rows[step, parent]
+                score = scores[step, parent]
+                history = rows[step, parent]
                 visit += 1
-                while score > floor:
-                    row, last = states.children[history], states.children[history + 1]
+                while score > cutoff:
+                    row = states.children[history]
+                    last = states.children[history + 1]
                     end = last
                     while row < end:
                         middle = (row + end) // 2
@@ -104,7 +128,7 @@ def _search(letters: Bytes, starts: Int64s, states: States) -> Int32s:
                             end = middle
                     while row < last and states.graphones[row] < high:
                         total = score + states.logprobs[row]
-                        if seen[states.graphones[row]] != visit and total > floor:
+                        if last_visit[states.graphones[row]] != visit and total > cutoff:
                             _insert(
                                 scores[step + 1],
                                 rows[step + 1],
@@ -113,12 +137,13 @@ def _search(letters: Bytes, starts: Int64s, states: States) -> Int32s:
                                 row,
                                 parent,
                             )
-                            floor = max(scores[step + 1, 0] - MARGIN, scores[step + 1, -1])
-                        seen[states.graphones[row]] = visit
+                            cutoff = max(scores[step + 1, 0] - MARGIN, scores[step + 1, -1])
+                        last_visit[states.graphones[row]] = visit
                         row += 1
                     if history == 0:
                         break
-                    score, history = score + states.backoffs[history], states.suffixes[history]
+                    score += states.backoffs[history]
+                    history = states.suffixes[history]
         best = 0
         for step in range(length, 0, -1):
             path[starts[word] + step - 1] = states.graphones[rows[step, best]]
@@ -130,17 +155,20 @@ def _search(letters: Bytes, starts: Int64s, states: States) -> Int32s:
 def _insert(
     scores: Float64s, rows: Int32s, parents: Int32s, score: float, row: int, parent: int
 ) -> None:
-    """Put a hypothesis in a beam (BEAM,), best first, in place of the worst or of its like."""
+    """Insert a hypothesis into a beam, which is three arrays (BEAM,) sorted best first.
+
+    It competes with the hypothesis in the same state, if there is one, and else with the worst.
+    """
     slot = 0
     while slot < BEAM - 1 and rows[slot] != row:
         slot += 1
     if score <= scores[slot]:
         return
     while slot and scores[slot - 1] < score:
-        scores[slot], rows[slot], parents[slot] = (
-            scores[slot - 1],
-            rows[slot - 1],
-            parents[slot - 1],
-        )
+        scores[slot] = scores[slot - 1]
+        rows[slot] = rows[slot - 1]
+        parents[slot] = parents[slot - 1]
         slot -= 1
-    scores[slot], rows[slot], parents[slot] = score, row, parent
+    scores[slot] = score
+    rows[slot] = row
+    parents[slot] = parent

@@ -15,6 +15,8 @@ from lmforge.lexicon.words import word_readings
 
 
 class Entry(NamedTuple):
+    """One pronunciation of a word, with its probability given the word."""
+
     word: str
     phones: tuple[str, ...]
     probability: float = 1.0
@@ -22,19 +24,26 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Lexicon:
+    """A pronunciation lexicon, with the words that could not be given a pronunciation."""
+
     entries: tuple[Entry, ...]
     missing: tuple[str, ...] = ()  # words with no reading
 
     @classmethod
     def of(cls, entries: Iterable[Entry], missing: Iterable[str] = ()) -> Self:
-        """In order of word, likeliest reading first. Repeats become one entry."""
+        """Return a lexicon sorted by word, with each word's likeliest pronunciation first.
+
+        Args:
+            entries: In any order. Repeats are merged, and their probabilities added, up to 1.
+            missing: The words that have no pronunciation.
+        """
         totals: dict[tuple[str, tuple[str, ...]], float] = defaultdict(float)
         for word, phones, probability in entries:
             totals[word, phones] += probability
         # Rounded as lexicon.txt is, so that a lexicon that is read back gives the same graph.
         merged = (Entry(*key, float(f"{min(p, 1):.4g}")) for key, p in totals.items())
-        ranked = sorted(merged, key=lambda entry: (entry.word, -entry.probability, entry.phones))
-        return cls(tuple(ranked), tuple(sorted(set(missing))))
+        ordered = sorted(merged, key=lambda entry: (entry.word, -entry.probability, entry.phones))
+        return cls(tuple(ordered), tuple(sorted(set(missing))))
 
     @cached_property
     def readings(self) -> Mapping[str, list[Entry]]:
@@ -46,20 +55,33 @@ class Lexicon:
 
 
 def format_lexicon(lexicon: Lexicon) -> str:
-    """Lines of word, probability and phones. A word with no reading stands alone, at the end."""
+    """Return the text of lexicon.txt: a word, a probability and phones on each line.
+
+    Words with no pronunciation come last, each alone on its line.
+    """
     lines = [f"{word}\t{p:.4g}\t{' '.join(phones)}" for word, phones, p in lexicon.entries]
     return "".join(f"{line}\n" for line in (*lines, *lexicon.missing))
 
 
 def parse_lexicon(text: str, name: str = "lexicon.txt") -> Lexicon:
-    """What `format_lexicon` wrote, perhaps edited since."""
-    entries, missing = [], []
+    """Return the lexicon in the text of a lexicon.txt, which may have been edited by hand.
+
+    Args:
+        text: Lines as `format_lexicon` writes them, with any white space between fields.
+        name: The file's name, for errors.
+
+    Raises:
+        UserError: If a line lacks its phones, or a probability above 0 and up to 1.
+    """
+    entries = []
+    missing = []
     for number, line in enumerate(text.split("\n"), 1):
         match line.split():
             case [word]:
                 missing.append(word)
             case [word, weight, *phones]:
-                if not (phones and 0 < (probability := number_or_nan(weight)) <= 1):
+                probability = number_or_nan(weight)
+                if not (phones and 0 < probability <= 1):
                     problem = "write a word, a probability above 0 and up to 1, and its phones"
                     raise located(problem, name, number)
                 entries.append(Entry(word, tuple(phones), probability))
@@ -67,6 +89,7 @@ def parse_lexicon(text: str, name: str = "lexicon.txt") -> Lexicon:
 
 
 def number_or_nan(text: str) -> float:
+    """Return the text as a float, or NaN, which fails every range check, if it is none."""
     try:
         return float(text)
     except ValueError:
@@ -74,7 +97,7 @@ def number_or_nan(text: str) -> float:
 
 
 def readable_characters(locale: Locale) -> frozenset[str]:
-    """The Han characters that have a reading, in their usual spelling."""
+    """Return the Han characters that have a reading, in their usual spelling."""
     return dictionary(locale).characters
 
 
@@ -84,15 +107,19 @@ def build_lexicon(
     added: Iterable[Entry] = (),
     surface: Callable[[str], str] = str,
 ) -> Lexicon:
-    """Readings in base units: tonal syllables, and upper-case ARPAbet for English.
+    """Return a lexicon for a vocabulary, in base units: tonal syllables and upper-case ARPAbet.
 
-    `added` holds users' entries, and `surface` gives the text that a token stands for.
+    Args:
+        words: The vocabulary. Special words such as `<s>` are left out.
+        locale: Decides between Jyutping and Pinyin.
+        added: Users' entries.
+        surface: Gives the text that a token stands for, such as `print` for `▁print`.
     """
     surfaces = {word: surface(word) for word in words if word not in SPECIAL_WORDS}
-    found = word_readings(set(surfaces.values()), locale, added)
+    readings = word_readings(set(surfaces.values()), locale, added)
     entries = (
         Entry(word, phones, probability)
         for word, text in surfaces.items()
-        for phones, probability in found[text].items()
+        for phones, probability in readings[text].items()
     )
-    return Lexicon.of(entries, (word for word, text in surfaces.items() if not found[text]))
+    return Lexicon.of(entries, (word for word, text in surfaces.items() if not readings[text]))

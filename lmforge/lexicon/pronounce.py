@@ -1,4 +1,4 @@
-"""Running text, with the likeliest reading of each Han character and each other word."""
+"""Grapheme-to-phoneme conversion of running text: the likeliest reading of each token."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,50 +22,67 @@ _ITEM = regex.compile(
 )
 _RADICAL = regex.compile("[\u2e80-\u2fdf]")  # text copied from a PDF has these for characters
 _REPEATED = regex.compile(r"(\p{Han})々")
-_STAND_IN = regex.compile(r"[^\p{Han}\p{P}\s]")
+_NOT_HAN_OR_PUNCTUATION = regex.compile(r"[^\p{Han}\p{P}\s]")
 
 
 def pronounce(text: str, locale: Locale, added: Iterable[Added] = ()) -> list[Item]:
-    """Each Han character, word and number as it is written, with its base units, if it has any.
+    """Return each Han character, word and number of a text, with its likeliest reading.
 
-    Numbers have none: the normaliser says them. Punctuation only serves as context.
+    Args:
+        text: Text in either script. Punctuation only serves as context.
+        locale: Decides between Jyutping and Pinyin.
+        added: Users' entries, which override the shipped readings.
+
+    Returns:
+        Each token as written, with its tonal syllable or ARPAbet phones, or None if it has no
+        reading. Numbers have none: the normaliser says them.
     """
     return Pronouncer(locale, added).items(text)
 
 
 class Pronouncer:
-    """`pronounce` for many lines, with users' entries prepared once."""
+    """A reusable form of `pronounce`, which prepares users' entries once for many lines."""
 
     def __init__(self, locale: Locale, added: Iterable[Added] = ()) -> None:
         added = tuple(added)
-        self._locale, self._reader = locale, reader_with(locale, added)
+        self._locale = locale
+        self._reader = reader_with(locale, added)
         # Entries with English in them, by their first token, the longest first.
         self._phrases: dict[str, list[list[tuple[str, Reading]]]] = {}
         own = own_readings(added)
         for word in sorted(own, key=len, reverse=True):
-            if not all(map(is_han, word)) and (aligned := align(word, next(iter(own[word])))):
+            if all(map(is_han, word)):
+                continue
+            aligned = align(word, next(iter(own[word])))
+            if aligned:
                 self._phrases.setdefault(mixed_tokens(word)[0], []).append(aligned)
 
     def items(self, text: str) -> list[Item]:
-        usual = _in_usual_spelling(text, self._locale)
-        han = list(self._by_position(usual))
+        """Return each token of the text with its likeliest reading, as `pronounce` does."""
+        canonical = _to_dictionary_spelling(text, self._locale)
+        han_readings = list(self._read_characters(canonical))
         matches = list(_ITEM.finditer(text))
         readings = [
-            _english(match[0], self._locale) if match["word"] else han[match.start()]
+            _read_english(match[0], self._locale) if match["word"] else han_readings[match.start()]
             for match in matches
         ]
         if self._phrases:
-            tokens = [usual[m.start()] if m["han"] else fold(m[0]) for m in matches]
-            for index, reading in self._own_phrases(tokens).items():
+            tokens = [canonical[m.start()] if m["han"] else fold(m[0]) for m in matches]
+            for index, reading in self._match_phrases(tokens).items():
                 readings[index] = reading
         return [(match[0], reading) for match, reading in zip(matches, readings, strict=True)]
 
-    def _by_position(self, text: str) -> Iterator[Reading | None]:
+    def _read_characters(self, text: str) -> Iterator[Reading | None]:
+        """Yield the likeliest reading of each character of the text, or None."""
         for part, readings in self._reader.read(text):
             best = next(iter(readings), None)
-            yield from ((unit,) for unit in best) if best and len(part) > 1 else [best]
+            if best and len(part) > 1:
+                yield from ((syllable,) for syllable in best)
+            else:
+                yield best
 
-    def _own_phrases(self, tokens: list[str]) -> Mapping[int, Reading]:
+    def _match_phrases(self, tokens: list[str]) -> Mapping[int, Reading]:
+        """Return the readings that users' mixed-language entries give, by the token's index."""
         found: dict[int, Reading] = {}
         for start, token in enumerate(tokens):
             for aligned in self._phrases.get(token, ()):
@@ -76,19 +93,20 @@ class Pronouncer:
 
 
 def fold(word: str) -> str:
-    """An English word as spoken form has it."""
+    """Return an English word as spoken form writes it: NFKC, lower case, plain apostrophes."""
     return unicodedata.normalize("NFKC", word).lower().replace("’", "'")
 
 
-def _in_usual_spelling(text: str, locale: Locale) -> str:
-    """The text as the dictionary would spell it, with every character still in its place."""
+def _to_dictionary_spelling(text: str, locale: Locale) -> str:
+    """Return the text in the dictionary's script and spelling, character for character."""
     text = _RADICAL.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
     text = _REPEATED.sub(r"\1\1", text)
     # Letters are hidden from the converter, which would make one character of two in "o既".
-    converted = convert(_STAND_IN.sub(" ", text), locale)
+    converted = convert(_NOT_HAN_OR_PUNCTUATION.sub(" ", text), locale)
     return "".join(new if is_han(new) else old for old, new in zip(text, converted, strict=True))
 
 
 @lru_cache(maxsize=100_000)
-def _english(word: str, locale: Locale) -> Reading | None:
+def _read_english(word: str, locale: Locale) -> Reading | None:
+    """Return a Latin word's likeliest reading, or None."""
     return next(iter(english_readings([word], locale)[word]), None)

@@ -14,7 +14,13 @@ ARPABET = VOWELS | CONSONANTS
 
 
 class Nearest(NamedTuple):
-    """A row of data/*_english.tsv."""
+    """The native sounds nearest to an English phone: a row of data/*_english.tsv.
+
+    Attributes:
+        onset: A consonant as an onset.
+        closed: A consonant as a coda, or the nucleus that a vowel gives before a coda.
+        alone: The syllable that a consonant makes alone, or the final that a vowel does.
+    """
 
     onset: str
     closed: str
@@ -23,35 +29,47 @@ class Nearest(NamedTuple):
 
 @cache
 def nearest_sounds(locale: Locale) -> Mapping[str, Nearest]:
+    """Return the nearest native sounds to each ARPAbet phone, and under "tone" the level tone."""
     rows = table(f"{locale.romanisation}_english.tsv")
     return {phone: Nearest(*(cell.strip("-") for cell in cells)) for phone, *cells in rows}
 
 
 @cache
 def _finals(locale: Locale) -> tuple[dict[str, Syllable], dict[tuple[str, str], Syllable]]:
-    """A syllable with each final, by the final's name, and by nucleus and coda if no glide."""
+    """Return two indexes of one sample syllable for each final.
+
+    The first is by the final's name. The second, of finals with no glide, is by nucleus and coda.
+    """
     syllables = list(reversed(list(toneless_syllables(locale).values())))
     by_name = {s.final: s for s in syllables}
     return by_name, {(s.nucleus, s.coda): s for s in syllables if not s.glide}
 
 
 def closes(phones: Sequence[str], index: int) -> bool:
-    """Whether a consonant stands here, after a vowel and not before one."""
+    """Return whether `phones[index]` is a coda: a consonant after a vowel and not before one."""
     before, here, after = ["", *phones, "", ""][index : index + 3]
     return before in VOWELS and here in CONSONANTS and after not in VOWELS
 
 
 def naturalise(phones: Sequence[str], locale: Locale) -> Iterator[Syllable]:
-    """English as native syllables on a level tone. A consonant that fits none has no final."""
-    sounds, (by_name, by_parts) = nearest_sounds(locale), _finals(locale)
-    tone, onset, index = sounds["tone"].alone, "", 0
+    """Yield ARPAbet phones as native syllables on a level tone.
+
+    A consonant that fits into no syllable becomes one with an onset and no final.
+    """
+    sounds = nearest_sounds(locale)
+    by_name, by_parts = _finals(locale)
+    tone = sounds["tone"].alone
+    onset = ""
+    index = 0
     while index < len(phones):
-        phone, sound = phones[index], sounds[phones[index]]
+        phone = phones[index]
+        sound = sounds[phones[index]]
         index += 1
         if phone in VOWELS:
             coda = sounds[phones[index]].closed if closes(phones, index) else ""
             closed = by_parts.get((sound.closed, coda)) if coda else None
-            index += closed is not None
+            if closed is not None:
+                index += 1
             rime = closed or by_name[sound.alone]
             yield rime._replace(written=onset + rime.final, onset=onset, tone=tone)
             onset = ""

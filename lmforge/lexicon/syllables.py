@@ -10,7 +10,10 @@ from lmforge.lexicon.tables import table
 
 
 class Syllable(NamedTuple):
-    """A final is a glide, a nucleus and a coda. Parts that the syllable lacks are empty."""
+    """A syllable split into its parts, each of which is empty if the syllable lacks it.
+
+    The final is the glide, the nucleus and the coda together.
+    """
 
     written: str  # without the tone
     onset: str
@@ -23,7 +26,7 @@ class Syllable(NamedTuple):
 
 @cache
 def toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
-    """Every syllable that the language allows, in use or not, by its spelling."""
+    """Return every syllable that the language allows, in use or not, by its spelling."""
     syllables = {}
     for written, *cells, onsets in table(f"{locale.romanisation}_finals.tsv"):
         parts = [cell.strip("-") for cell in cells]
@@ -34,21 +37,28 @@ def toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
 
 @cache
 def syllable_shares(locale: Locale) -> Mapping[str, float]:
-    """Each tonal syllable of the dictionary, and its share of running text."""
+    """Return each tonal syllable of the locale's inventory, with its share of running text."""
     rows = table(f"{locale.romanisation}_syllables.tsv")
     return {syllable: float(share) for syllable, share in rows}
 
 
 @cache
 def tones(locale: Locale) -> tuple[str, ...]:
+    """Return the locale's tone digits, in order."""
     return tuple(sorted({syllable[-1] for syllable in syllable_shares(locale)}))
 
 
 def is_syllable(unit: str, locale: Locale) -> bool:
+    """Return whether a non-empty unit is a legal syllable with its tone, such as `hou2`."""
     return unit[:-1] in toneless_syllables(locale) and unit[-1] in tones(locale)
 
 
 def split_syllable(unit: str, locale: Locale) -> Syllable:
+    """Return the parts of a tonal syllable.
+
+    Raises:
+        UserError: If the unit is not a legal syllable with its tone.
+    """
     if not is_syllable(unit, locale):
         raise UserError(f"{unit!r} is not a {locale.romanisation.title()} syllable with its tone")
     return toneless_syllables(locale)[unit[:-1]]._replace(tone=unit[-1])

@@ -1,15 +1,16 @@
-"""Jyutping and Pinyin as people and programs write them."""
+"""Parse Jyutping and Pinyin in the many ways that people and programs write them."""
 
 import re
 import unicodedata
 from functools import cache
+from typing import NamedTuple
 
 from lmforge.core.locale import Locale
 from lmforge.lexicon.syllables import syllable_shares, toneless_syllables, tones
 
 # Cantonese with tone marks is Yale, whose letters differ too, so it is not taken for Jyutping.
 _MARKS = {"jyutping": {}, "pinyin": str.maketrans("\u0304\u0301\u030c\u0306\u0300", "12334")}
-_LONGEST = len("zhuang1")
+_MAX_SYLLABLE_LENGTH = len("zhuang1")
 
 # Other spellings, as a pattern and its replacement in decomposed lower case.
 _RESPELLINGS = {
@@ -34,16 +35,16 @@ _RESPELLINGS = {
 _UNMARKED = {"jyutping": "", "pinyin": "5"}
 
 
-def _plain(typed: str, locale: Locale) -> str:
-    """Lower case in the tables' spelling, with any tone mark after its letter."""
+def _canonicalize(typed: str, locale: Locale) -> str:
+    """Return romanised text in lower case and the tables' spelling, with tone marks decomposed."""
     text = unicodedata.normalize("NFKD", typed).lower()
     for pattern, replacement in _RESPELLINGS[locale.romanisation]:
         text = re.sub(pattern, replacement, text)
     return text
 
 
-def _tone_last(plain: str, locale: Locale) -> str | None:
-    """One syllable with its tone, if any, at the end: `zho1ng` is `zhong1`."""
+def _parse_syllable(plain: str, locale: Locale) -> str | None:
+    """Return a syllable with any tone at its end (`zho1ng` is `zhong1`), or None if illegal."""
     plain = plain.translate(_MARKS[locale.romanisation])
     tone = "".join(filter(str.isdigit, plain))
     letters = plain.replace(tone, "")
@@ -52,35 +53,61 @@ def _tone_last(plain: str, locale: Locale) -> str | None:
 
 
 def split_typed(typed: str, locale: Locale) -> list[str] | None:
-    """The syllables of `nei5hou2`, `Běijīng` or `xi'an`, each with its tone if it has one.
+    """Split romanised text, such as `nei5hou2`, `Běijīng` or `xi'an`, into syllables.
 
-    None if the text is not made of syllables.
+    Returns:
+        The syllables, each with its tone digit if it has a tone, or None if the text is not made
+        of syllables.
     """
     syllables: list[str] = []
-    for word in re.findall(r"[^\s'’·\d-]+\d*|\d+", _plain(typed, locale)):
-        # The best split of each suffix. As in Pinyin's own rule, a consonant between vowels opens
-        # the later syllable; after that, fewer syllables are better.
-        best: dict[int, tuple[int, int, int, str]] = {len(word): (0, 0, 0, "")}
-        for start in reversed(range(len(word))):
-            bare = start > 0 and not re.match("[^aeiouv][gwh]?[aeiouvy]", word[start : start + 3])
-            options = [
-                (best[end][0] + bare, best[end][1] + 1, end, syllable)
-                for end in range(start + 1, start + _LONGEST + 1)
-                if end in best and (syllable := _tone_last(word[start:end], locale))
-            ]
-            if options:
-                best[start] = min(options)
-        if 0 not in best:
+    for word in re.findall(r"[^\s'’·\d-]+\d*|\d+", _canonicalize(typed, locale)):
+        splits = _split_suffixes(word, locale)
+        if 0 not in splits:
             return None
         start = 0
         while start < len(word):
-            *_, start, syllable = best[start]
-            syllables.append(syllable)
+            syllables.append(splits[start].syllable)
+            start = splits[start].end
     return syllables
 
 
+class _Split(NamedTuple):
+    """A division of a word's suffix into syllables. The least is the best.
+
+    As in Pinyin's own rule, a consonant between vowels opens the later syllable. After that, fewer
+    syllables are better.
+    """
+
+    missing_onsets: int
+    syllable_count: int
+    end: int  # of the first syllable
+    syllable: str
+
+
+def _split_suffixes(word: str, locale: Locale) -> dict[int, _Split]:
+    """Return the best split of each suffix that has one, by the suffix's start."""
+    best = {len(word): _Split(0, 0, 0, "")}
+    for start in reversed(range(len(word))):
+        has_onset = re.match("[^aeiouv][gwh]?[aeiouvy]", word[start : start + 3])
+        penalty = 0 if start == 0 or has_onset else 1
+        options = []
+        for end in range(start + 1, start + _MAX_SYLLABLE_LENGTH + 1):
+            syllable = _parse_syllable(word[start:end], locale) if end in best else None
+            if syllable:
+                rest = best[end]
+                options.append(
+                    _Split(rest.missing_onsets + penalty, rest.syllable_count + 1, end, syllable)
+                )
+        if options:
+            best[start] = min(options)
+    return best
+
+
 def with_unmarked_tones(syllables: list[str], locale: Locale) -> list[str]:
-    """Among syllables with tones, Pinyin leaves the neutral tone unwritten: `hǎo de`."""
+    """Return the syllables with the neutral tone added where Pinyin leaves it unwritten: `hǎo de`.
+
+    Nothing is added in Jyutping, or if no syllable has a tone.
+    """
     if not any(syllable[-1].isdigit() for syllable in syllables):
         return syllables
     return [s if s[-1].isdigit() else s + _UNMARKED[locale.romanisation] for s in syllables]
@@ -88,11 +115,13 @@ def with_unmarked_tones(syllables: list[str], locale: Locale) -> list[str]:
 
 @cache
 def tonal_syllables(typed: str, locale: Locale) -> tuple[str, ...]:
-    """The tonal syllables that one typed syllable may mean: all in use, if it has no tone.
+    """Return the tonal syllables that one typed syllable may mean.
 
-    Empty if it is not a syllable. `PhoneSet.spell` takes any of them.
+    Returns:
+        The syllable itself if it has a tone, all of its tones in use if it has none, and nothing if
+        it is not a syllable. A phone set can give units for any of them.
     """
-    syllable = _tone_last(_plain(typed, locale), locale)
+    syllable = _parse_syllable(_canonicalize(typed, locale), locale)
     if syllable is None:
         return ()
     if syllable[-1].isdigit():

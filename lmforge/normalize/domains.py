@@ -13,61 +13,69 @@ from functools import lru_cache
 
 UrlWords = tuple[tuple[str, int], ...]  # in alphabetical order
 
-_LONGEST_LABEL = 63  # the limit of DNS; a longer run is split a piece at a time
-_PIECE = re.compile(rf"[a-z]{{1,{_LONGEST_LABEL}}}|\d+|[^\W\d_a-z]+")
+_MAX_LABEL_LENGTH = 63  # the limit of DNS; a longer run is split a piece at a time
+_PIECE = re.compile(rf"[a-z]{{1,{_MAX_LABEL_LENGTH}}}|\d+|[^\W\d_a-z]+")
 _WORD_OR_ADDRESS = re.compile(r"[a-z0-9]+(?:[-.@/:。][a-z0-9]+)*")
 _UNDOTTED_ADDRESS = re.compile("^www|(?:com|cn|hk)$")
-_SHORTEST_WORD = 4
-_FEWEST_USES = 2
-_MOST_WORDS = 20_000
-_RAREST_ZIPF, _COMMONEST_ZIPF = 3.0, 4.5
+_MIN_WORD_LENGTH = 4
+_MIN_COUNT = 2
+_MAX_WORDS = 20_000
+_MIN_ZIPF = 3.0
+_MAX_ZIPF = 4.5
 
 
 def split_label(label: str, words: UrlWords = ()) -> list[str]:
-    """One label of a host name as lower-case words, single letters and runs of digits.
+    """Split one label of a host name into lower-case words, single letters and runs of digits.
 
-    `words`, from `log_words`, are the names that a log's users know and English does not.
+    Args:
+        label: The part of a host name between two dots.
+        words: From `log_words`: the names that a log's users know and English does not.
     """
-    found: list[str] = []
+    tokens: list[str] = []
     for piece in _PIECE.findall(label.lower()):
         if len(piece) > 1 and "a" <= piece[0] <= "z":
-            found += _split_letters(piece, _words_within(piece, words))
+            tokens += _split_letters(piece, _words_within(piece, words))
         else:
-            found.append(piece)
-    return found
+            tokens.append(piece)
+    return tokens
 
 
 def log_words(counts: Mapping[str, int]) -> UrlWords:
-    """The commonest Latin words of counted queries, leaving out the parts of addresses."""
+    """Return the commonest Latin words of a log, with their counts, in alphabetical order.
+
+    Args:
+        counts: Each query's count. The parts of web and email addresses in it are left out.
+    """
     words: Counter[str] = Counter()
     for query, count in counts.items():
         for word in _WORD_OR_ADDRESS.findall(query.lower()):
             if (
-                len(word) >= _SHORTEST_WORD
+                len(word) >= _MIN_WORD_LENGTH
                 and word.isalpha()
                 and not _UNDOTTED_ADDRESS.search(word)
             ):
                 words[word] += count
-    ranked = sorted(words.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WORDS]
-    return tuple(sorted((word, count) for word, count in ranked if count >= _FEWEST_USES))
+    ranked = sorted(words.items(), key=lambda item: (-item[1], item[0]))[:_MAX_WORDS]
+    return tuple(sorted((word, count) for word, count in ranked if count >= _MIN_COUNT))
 
 
 def _words_within(letters: str, words: UrlWords) -> UrlWords:
-    """The log's words that occur in these letters: a far cheaper cache key than all of them."""
+    """Return the log's words that occur in these letters: a far cheaper cache key than all."""
     found = []
     for start in range(len(letters) if words else 0):
-        for end in range(start + _SHORTEST_WORD, len(letters) + 1):
-            at = bisect_left(words, (letters[start:end],))
-            if at == len(words) or not words[at][0].startswith(letters[start:end]):
+        for end in range(start + _MIN_WORD_LENGTH, len(letters) + 1):
+            index = bisect_left(words, (letters[start:end],))
+            if index == len(words) or not words[index][0].startswith(letters[start:end]):
                 break
-            if words[at][0] == letters[start:end]:
-                found.append(words[at])
+            if words[index][0] == letters[start:end]:
+                found.append(words[index])
     return tuple(found)
 
 
 @lru_cache(maxsize=100_000)
 def _split_letters(letters: str, words: UrlWords) -> tuple[str, ...]:
+    """Split a run of a to z, with the log's words given frequencies by their counts."""
     from lmforge.normalize.domains_model import shipped_splitter  # most text has no URL
 
-    zipf = {word: min(_RAREST_ZIPF + math.log10(n) / 2, _COMMONEST_ZIPF) for word, n in words}
+    zipf = {word: min(_MIN_ZIPF + math.log10(n) / 2, _MAX_ZIPF) for word, n in words}
     return tuple(shipped_splitter().split(letters, zipf))

@@ -12,18 +12,21 @@ from lmforge.core.arrays import Float32s
 from lmforge.normalize.domains_spans import Knowledge, Spans, describe
 from lmforge.normalize.spelling import TABLES
 
-WORD, ACRONYM = 0, 1
+WORD = 0
+ACRONYM = 1
 LONGEST_ACRONYM = 6  # longer ones are two in a row
 _PATTERN_UNIT = 0.02
 
 
 @dataclass(frozen=True)
 class Network:
+    """The scorer of spans: a ReLU network over dense features, plus hashed patterns' weights."""
+
     layers: list[Float32s]  # [inputs + 1, outputs] each: the last row is the bias
     pattern_weights: Float32s  # [slot, WORD or ACRONYM]
 
     def activations(self, features: Float32s) -> list[Float32s]:
-        """The input of each layer, and the output of the last."""
+        """Return the input of each layer, and then the output of the last."""
         values = [features]
         for layer in self.layers:
             output = values[-1] @ layer[:-1] + layer[-1]
@@ -31,7 +34,7 @@ class Network:
         return values
 
     def scores(self, spans: Spans, output: Float32s) -> Float32s:
-        """[span, WORD or ACRONYM], given the last layer's output."""
+        """Return the scores [span, WORD or ACRONYM], given the last layer's output."""
         scores: Float32s = output + self.pattern_weights[spans.patterns].sum(axis=1)
         lengths = spans.ends - spans.starts
         scores[(lengths == 1) | (lengths > LONGEST_ACRONYM), ACRONYM] = -np.inf
@@ -40,24 +43,32 @@ class Network:
 
 @dataclass(frozen=True)
 class Splitter:
+    """A semi-Markov model that splits domain names, with the word statistics that it uses."""
+
     known: Knowledge
     network: Network
 
     def split(self, letters: str, frequencies: Mapping[str, float]) -> list[str]:
-        """The best reading of a run of a to z, as words and single letters."""
+        """Return the best split of a run of letters into words and single letters.
+
+        Args:
+            letters: Only a to z.
+            frequencies: Zipf frequencies of the user's own words.
+        """
         spans = describe(letters, self.known, frequencies)
         scores = self.network.scores(spans, self.network.activations(spans.features)[-1])
         best = [0.0] + [-math.inf] * len(letters)
-        arrival = [(0, WORD)] * len(best)
+        backpointers = [(0, WORD)] * len(best)
         columns = (spans.starts, spans.ends, scores.max(axis=1), scores.argmax(axis=1))
         for start, end, score, kind in zip(*(column.tolist() for column in columns), strict=True):
             if best[start] + score > best[end]:
-                best[end], arrival[end] = best[start] + score, (start, kind)
+                best[end] = best[start] + score
+                backpointers[end] = (start, kind)
 
         words: list[str] = []
         end = len(letters)
         while end:
-            start, kind = arrival[end]
+            start, kind = backpointers[end]
             words[:0] = letters[start:end] if kind == ACRONYM else [letters[start:end]]
             end = start
         return words
@@ -65,13 +76,18 @@ class Splitter:
 
 @cache
 def shipped_splitter() -> Splitter:
+    """Return the shipped splitter, which is loaded once."""
     with (TABLES / "domains.npz").open("rb") as file:
         return read_splitter(file)
 
 
 def write_splitter(splitter: Splitter, file: IO[bytes]) -> None:
-    """Arrays go column by column, and sorted numbers as differences, which compresses better."""
-    known, network = splitter.known, splitter.network
+    """Write a splitter to a binary file, as a compressed .npz archive.
+
+    Arrays go column by column, and sorted numbers as differences, which compresses better.
+    """
+    known = splitter.known
+    network = splitter.network
     patterns = np.rint(network.pattern_weights / _PATTERN_UNIT).clip(-127, 127)
     np.savez_compressed(
         file,
@@ -86,6 +102,7 @@ def write_splitter(splitter: Splitter, file: IO[bytes]) -> None:
 
 
 def read_splitter(file: IO[bytes]) -> Splitter:
+    """Return the splitter that `write_splitter` wrote to a binary file."""
     with np.load(file) as arrays:
         words = arrays["words"].T.copy()
         known = Knowledge(

@@ -1,4 +1,4 @@
-"""What is known about each stretch of a run of letters: the input of the domain splitter."""
+"""The domain splitter's features, for each span of a run of letters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,6 +34,8 @@ _ENGLISH, _PINYIN, _HONG_KONG = map(FACTS.index, ("english", "pinyin", "hong_kon
 
 @dataclass(frozen=True)
 class Knowledge:
+    """The statistics of words, word pairs and spelling that spans' features are taken from."""
+
     words: NDArray[np.bytes_]  # sorted; the first is empty, and stands for every unknown word
     facts: Bytes  # [word, fact]
     pairs: Int64s  # sorted: first word * len(words) + second word
@@ -42,6 +44,8 @@ class Knowledge:
 
 
 class Spans(NamedTuple):
+    """The candidate words in a run of letters, with their features."""
+
     starts: Int64s  # [span], ascending
     ends: Int64s
     features: Float32s  # [span, feature]
@@ -49,14 +53,20 @@ class Spans(NamedTuple):
 
 
 def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -> Spans:
-    """Every span of a run of a to z. `frequencies` raises those of the user's own words."""
+    """Return every span of up to `LONGEST_WORD` letters, with its features.
+
+    Args:
+        letters: Only a to z.
+        known: The word statistics.
+        frequencies: Zipf frequencies of the user's own words, which raise their English ones.
+    """
     size = len(letters)
     starts, ends = _span_edges(size)
     lengths = ends - starts
     texts = [letters[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    rows = _find(known.words, np.array(texts, dtype=known.words.dtype))
+    rows = _find_rows(known.words, np.array(texts, dtype=known.words.dtype))
     facts = known.facts[rows] * FACT_UNIT
-    rows *= facts.any(axis=1)  # training hides some words by clearing their facts
+    rows[~facts.any(axis=1)] = 0  # training hides some words by clearing their facts
     if frequencies:
         raised = [frequencies.get(text, 0.0) for text in texts]
         facts[:, _ENGLISH] = np.maximum(facts[:, _ENGLISH], raised)
@@ -71,15 +81,16 @@ def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -
 
     # An unknown word is likelier as a known one with an ending, or between two common ones.
     by_length = np.zeros((size + 1, LONGEST_WORD + 1))
-    by_length[starts, lengths] = english * (lengths > 2)
+    by_length[starts, lengths] = np.where(lengths > 2, english, 0)
     ending_at = np.zeros(size + 1)
     np.maximum.at(ending_at, ends, by_length[starts, lengths])
     stem = by_length[starts, lengths - 1]
+    ends_in_s = last % LETTERS == ord("s") - ord("a") + 1
 
     features = [
         *(english > 0, cost / 10, cost / (lengths + 1) - 2),
         *(vowels / lengths, vowels == 0),
-        *(stem / 3, stem * (last % LETTERS == ord("s") - ord("a") + 1) / 3),
+        *(stem / 3, np.where(ends_in_s, stem, 0) / 3),
         by_length[starts, np.maximum(lengths - 2, 0)] / 3,
         by_length[starts + 1, lengths - 1] / 3,
         *(ending_at[starts] / 3, by_length.max(axis=1)[ends] / 3),
@@ -87,36 +98,38 @@ def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -
         *_syllable_runs(starts, ends, facts[:, _PINYIN] > 0, size),
         *_syllable_runs(starts, ends, facts[:, _HONG_KONG] > 0, size),
     ]
-    patterns = _patterns(codes, starts, ends, first, last, rows)
-    blocks = (_shapes(size), np.array(features, dtype=np.float32), facts.T / 3)
+    patterns = _hash_patterns(codes, starts, ends, first, last, rows)
+    blocks = (_shape_features(size), np.array(features, dtype=np.float32), facts.T / 3)
     return Spans(starts, ends, np.concatenate(blocks, dtype=np.float32).T, patterns)
 
 
 @cache
 def _span_edges(size: int) -> tuple[Int64s, Int64s]:
+    """Return the starts and ends of all spans in a run of this many letters, by start."""
     starts, lengths = np.divmod(np.arange(size * LONGEST_WORD), LONGEST_WORD)
     inside = starts + lengths < size
     return starts[inside], (starts + lengths + 1)[inside]
 
 
 @cache
-def _shapes(size: int) -> Float32s:
-    """[feature, span]: each span's length and place."""
+def _shape_features(size: int) -> Float32s:
+    """Return the features [feature, span] of each span's length and position."""
     starts, ends = _span_edges(size)
-    lengths, whole = ends - starts, np.full(len(starts), np.log(min(size, 40)) - 2)
+    lengths = ends - starts
+    whole = np.full(len(starts), np.log(min(size, 40)) - 2)
     short = (lengths == 1, lengths == 2, lengths == 3)
     shapes = [lengths / 4, np.log(lengths), *short, starts == 0, ends == size, whole]
     return np.array(shapes, dtype=np.float32)
 
 
-def _find(table: NDArray[np.generic], keys: NDArray[np.generic]) -> Int64s:
-    """The row of each key in a sorted table, or 0."""
+def _find_rows(table: NDArray[np.generic], keys: NDArray[np.generic]) -> Int64s:
+    """Return the row of each key in a sorted table, or 0 if it is absent."""
     rows = table[:-1].searchsorted(keys)
-    return np.asarray(rows * (table[rows] == keys))
+    return np.where(table[rows] == keys, rows, 0)
 
 
 def _edge_letters(codes: Int64s, starts: Int64s, ends: Int64s) -> tuple[Int64s, Int64s]:
-    """Each span's first and last three letters, as numbers in base 27 padded with edges."""
+    """Return each span's first and last three letters, in base 27 and padded with edges."""
     triples = (codes[:-2] * LETTERS + codes[1:-1]) * LETTERS + codes[2:]
     padding = LETTERS ** np.maximum(3 - (ends - starts), 0)
     return triples[starts + 3] // padding * padding, triples[ends] % (LETTERS**3 // padding)
@@ -125,8 +138,9 @@ def _edge_letters(codes: Int64s, starts: Int64s, ends: Int64s) -> tuple[Int64s, 
 def _spelling_costs(
     table: Bytes, codes: Int64s, starts: Int64s, ends: Int64s, first: Int64s, last: Int64s
 ) -> Float32s:
-    """How unlike a word each span is spelled, in nats."""
-    costs, lengths = table.ravel(), ends - starts
+    """Return each span's cost as a word under the letter 4-gram model, in nats."""
+    costs = table.ravel()
+    lengths = ends - starts
     inner = table[codes[:-3], codes[1:-2], codes[2:-1], codes[3:]].cumsum(dtype=np.int64)
     total = (inner[ends - 1] - inner[starts + 2]) * (lengths > 3) + costs[last * LETTERS]
     for place in range(3):
@@ -135,10 +149,10 @@ def _spelling_costs(
 
 
 def _affinities(known: Knowledge, starts: Int64s, ends: Int64s, rows: Int64s) -> Float32s:
-    """[2, span]: each word's best affinity with a word just after it, and with one just before."""
+    """Return [2, span]: each word's best affinity with a word just after it, and just before."""
     words = rows.nonzero()[0]
     left, right = (words[side] for side in (ends[words, None] == starts[words]).nonzero())
-    found = known.affinities[_find(known.pairs, rows[left] * len(known.words) + rows[right])]
+    found = known.affinities[_find_rows(known.pairs, rows[left] * len(known.words) + rows[right])]
     best = np.zeros((2, len(rows)), dtype=np.float32)
     for pair in found.nonzero()[0].tolist():
         for place in ((0, left[pair]), (1, right[pair])):
@@ -149,10 +163,14 @@ def _affinities(known: Knowledge, starts: Int64s, ends: Int64s, rows: Int64s) ->
 def _syllable_runs(
     starts: Int64s, ends: Int64s, is_syllable: NDArray[np.bool_], size: int
 ) -> Float32s:
-    """[2, span]: for a syllable, the letters in the longest run through it, and their share."""
+    """Return [2, span]: for a syllable, the longest run of syllables through it.
+
+    The rows are the run's length in letters, scaled, and its share of the name.
+    """
     spans = is_syllable.nonzero()[0].tolist()
     syllables = [(starts.item(span), ends.item(span)) for span in spans]
-    before, after = [0] * (size + 1), [0] * (size + 1)
+    before = [0] * (size + 1)
+    after = [0] * (size + 1)
     for start, end in syllables:
         before[end] = max(before[end], before[start] + end - start)
     for start, end in reversed(syllables):
@@ -160,16 +178,19 @@ def _syllable_runs(
     features = np.zeros((2, len(starts)), dtype=np.float32)
     for span, (start, end) in zip(spans, syllables, strict=True):
         run = before[start] + end - start + after[end]
-        features[0, span], features[1, span] = min(run, 16) / 6, run / size
+        features[0, span] = min(run, 16) / 6
+        features[1, span] = run / size
     return features
 
 
-def _patterns(
+def _hash_patterns(
     codes: Int64s, starts: Int64s, ends: Int64s, first: Int64s, last: Int64s, rows: Int64s
 ) -> Int64s:
+    """Return [span, pattern]: hashes of the word, and of the letters at and around its edges."""
     pairs = codes[:-1] * LETTERS + codes[1:]
     across = pairs[ends + 1] * LETTERS**2 + pairs[ends + 3]
-    unknown, length = rows == 0, np.minimum(ends - starts, 4)
+    unknown = rows == 0
+    length = np.minimum(ends - starts, 4)
     patterns = np.array(
         [
             rows,

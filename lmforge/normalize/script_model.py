@@ -1,4 +1,4 @@
-"""Which character a typed one stands for, by its context.
+"""The classifiers that choose, by context, which character a typed one stands for.
 
 Each ambiguous character (系, 只, 面, and the letter d) has its own logistic regression over its
 neighbours. Neighbours are folded to Simplified first, so one model serves both scripts and any
@@ -20,17 +20,17 @@ from lmforge.normalize.spelling import TABLES
 WEIGHT_UNIT = 0.1  # weights are stored as whole multiples of this, in nats
 HAN_RUN = re.compile(f"[{HAN}]+")
 
-_REACH = 3
-_ACROSS = 12
-_QUERY_LENGTH = 12
+_WINDOW = 3
+_MAX_SKIP = 12
+_MAX_QUERY_LENGTH = 12
 _REGISTERS = {
     "cantonese": "嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜",
     "standard": "的是这们",
     "writes喺": "喺",
 }
-_MARKED = {marker: name for name, markers in _REGISTERS.items() for marker in markers}
-_MARKER = re.compile(f"[{''.join(_MARKED)}]")
-_MARGIN = "_" * _REACH
+_REGISTER_BY_MARKER = {marker: name for name, markers in _REGISTERS.items() for marker in markers}
+_MARKER = re.compile(f"[{''.join(_REGISTER_BY_MARKER)}]")
+_MARGIN = "_" * _WINDOW
 
 
 class Folding(dict[int, str]):
@@ -45,6 +45,8 @@ class Folding(dict[int, str]):
 
 @dataclass(frozen=True)
 class Characters:
+    """The mapping between Simplified and Traditional characters, with their classes."""
+
     candidates: dict[str, str]  # what a Simplified character may stand for, commonest first
     certain: list[int]  # converts those with one candidate; `str.translate` is slow on a dict
     ambiguous: frozenset[str]  # those with several
@@ -54,47 +56,58 @@ class Characters:
 
 
 class Context:
-    """A line as the classifiers see it."""
+    """A line folded for feature extraction, with the features that hold for all of it."""
 
     def __init__(self, text: str, folding: Folding) -> None:
         self._folded = f"{_MARGIN}{text.translate(folding)}{_MARGIN}"
         markers = _MARKER.findall(self._folded)
-        self._line = sorted({_MARKED[marker] for marker in markers}) if markers else []
-        self._line.append("query" if len(text) <= _QUERY_LENGTH else "prose")
+        self._line_features = (
+            sorted({_REGISTER_BY_MARKER[marker] for marker in markers}) if markers else []
+        )
+        self._line_features.append("query" if len(text) <= _MAX_QUERY_LENGTH else "prose")
 
     def features(self, start: int, end: int) -> list[str]:
-        """The surroundings of text[start:end], which is written * in each."""
-        left = self._folded[start : start + _REACH]
-        return self._features(left, self._folded[end + _REACH : end + 2 * _REACH])
+        """Return the context features of text[start:end], which is written * in each."""
+        left = self._folded[start : start + _WINDOW]
+        return self._features(left, self._folded[end + _WINDOW : end + 2 * _WINDOW])
 
     def heard_features(self, start: int, end: int) -> list[str]:
-        """The same across spaces and punctuation, as the line will stand in spoken form."""
-        left = self._folded[max(0, start - _ACROSS) : start + _REACH].replace("_", "")
-        right = self._folded[end + _REACH : end + _REACH + _ACROSS].replace("_", "")
-        return self._features((_MARGIN + left)[-_REACH:], (right + _MARGIN)[:_REACH])
+        """Return the features of text[start:end] across spaces and marks, as in spoken form."""
+        left = self._folded[max(0, start - _MAX_SKIP) : start + _WINDOW].replace("_", "")
+        right = self._folded[end + _WINDOW : end + _WINDOW + _MAX_SKIP].replace("_", "")
+        return self._features((_MARGIN + left)[-_WINDOW:], (right + _MARGIN)[:_WINDOW])
 
     def _features(self, left: str, right: str) -> list[str]:
-        one, two = f"{left[2]}*", f"{left[1:]}*"
+        """Return the n-gram features of the three characters on each side, and the line's."""
+        after_one = f"{left[2]}*"
+        after_two = f"{left[1:]}*"
         return [
             "*",
-            one,
-            two,
+            after_one,
+            after_two,
             f"{left}*",
             f"*{right[0]}",
             f"*{right[:2]}",
             f"*{right}",
-            one + right[0],
-            one + right[:2],
-            two + right[0],
+            after_one + right[0],
+            after_one + right[:2],
+            after_two + right[0],
             f"{left[1]}?*",
             f"*?{right[1]}",
-            *self._line,
+            *self._line_features,
         ]
 
 
 def probabilities(typed: str, features: Sequence[str], candidates: str) -> dict[str, float]:
-    """The probability of each of a character's candidates."""
-    sums = map(sum, zip(*filter(None, map(_weights(typed).get, features)), strict=True))
+    """Return the probability of each character that a typed one may stand for.
+
+    Args:
+        typed: An ambiguous character, which has a classifier.
+        features: Its context, from `Context`.
+        candidates: What it may stand for, in the classifier's order.
+    """
+    active_weights = filter(None, map(_weights(typed).get, features))
+    sums = map(sum, zip(*active_weights, strict=True))
     if len(candidates) == 2:  # as most have, and this is the normaliser's hottest spot
         first = 1 / (1 + math.exp(WEIGHT_UNIT * next(sums)))
         return {candidates[0]: first, candidates[1]: 1 - first}
@@ -104,16 +117,23 @@ def probabilities(typed: str, features: Sequence[str], candidates: str) -> dict[
 
 
 def through_opencc(text: str, conversion: str) -> str:
-    """OpenCC's answer, character for character. It would stop at NUL, so it is shown none."""
-    convert: Callable[[str], str] = _opencc(conversion).convert
-    if text.isprintable() and len(whole := convert(text)) == len(text):
-        return whole
+    """Return OpenCC's conversion of a text, with exactly one character for each of the input's.
 
-    def converted(run: re.Match[str]) -> str:
+    Args:
+        text: Any text. OpenCC would stop at a NUL, so it is shown none.
+        conversion: The name of an OpenCC configuration, such as "s2t".
+    """
+    convert: Callable[[str], str] = _opencc(conversion).convert
+    if text.isprintable():
+        whole = convert(text)
+        if len(whole) == len(text):
+            return whole
+
+    def convert_run(run: re.Match[str]) -> str:
         answer = convert(run[0])
         return answer if len(answer) == len(run[0]) else "".join(convert(c)[0] for c in run[0])
 
-    return HAN_RUN.sub(converted, text)
+    return HAN_RUN.sub(convert_run, text)
 
 
 @cache
@@ -122,28 +142,36 @@ def _opencc(conversion: str) -> opencc.OpenCC:
 
 
 def is_everyday(simplified: str) -> bool:
-    """Whether keyboards offer this form. They lack 𠮶 and 䢂, so everyone types 嗰 and 𨋢."""
+    """Return whether keyboards offer this Simplified character.
+
+    They lack 𠮶 and 䢂, so everyone types 嗰 and 𨋢.
+    """
     return "\u4e00" <= simplified <= "\u9fff"
 
 
 @cache
 def characters() -> Characters:
-    """Rows: a Simplified character, its candidates, and the forms that only Traditional uses."""
+    """Return the shipped table of characters, which is loaded once."""
     lines = (TABLES / "script_characters.tsv").read_text(encoding="utf-8").splitlines()
     return characters_from([line.split("\t") for line in lines if not line.startswith("#")])
 
 
 def characters_from(rows: Sequence[Sequence[str]]) -> Characters:
+    """Return the table of characters that these rows give.
+
+    Args:
+        rows: A Simplified character, its candidates, and its forms that only Traditional uses.
+    """
     certain = list(range(max(ord(typed) for typed, _, _ in rows) + 1))
-    for typed, meant, _ in rows:
-        if len(meant) == 1:
-            certain[ord(typed)] = ord(meant)
+    for typed, targets, _ in rows:
+        if len(targets) == 1:
+            certain[ord(typed)] = ord(targets)
     return Characters(
-        candidates={typed: meant for typed, meant, _ in rows if meant != typed},
+        candidates={typed: targets for typed, targets, _ in rows if targets != typed},
         certain=certain,
-        ambiguous=frozenset(typed for typed, meant, _ in rows if len(meant) > 1),
+        ambiguous=frozenset(typed for typed, targets, _ in rows if len(targets) > 1),
         folding=Folding({ord(form): typed for typed, _, forms in rows for form in forms}),
-        simplified=frozenset(typed for typed, meant, _ in rows if typed not in meant),
+        simplified=frozenset(typed for typed, targets, _ in rows if typed not in targets),
         traditional=frozenset(
             form for typed, _, forms in rows if is_everyday(typed) for form in forms
         ),
@@ -152,7 +180,7 @@ def characters_from(rows: Sequence[Sequence[str]]) -> Characters:
 
 @cache
 def _weights(typed: str) -> dict[str, tuple[int, ...]]:
-    """For each feature, its weights for the second and later candidates against the first."""
+    """Return each feature's weights for a character's later candidates, against its first."""
     weights: dict[str, tuple[int, ...]] = {}
     for group in _weight_rows()[typed].split("\t"):
         values, *features = group.split(" ")
@@ -162,5 +190,6 @@ def _weights(typed: str) -> dict[str, tuple[int, ...]]:
 
 @cache
 def _weight_rows() -> dict[str, str]:
+    """Return each ambiguous character's row of weights, still unparsed."""
     text = gzip.decompress((TABLES / "script_weights.tsv.gz").read_bytes()).decode()
     return {line[0]: line[2:] for line in text.splitlines()}

@@ -18,11 +18,13 @@ _ENDS_ALONE = re.compile(
     rf"(?![A-Za-zÀ-ɏ0-9@#&+_'/\\=-]|[.:][A-Za-z0-9]| (?!o[{HAN}])[A-Za-z]\b)", re.ASCII
 )
 _SPACE_THEN_HAN = re.compile(f" [{HAN}]")
-_SURE_ENOUGH = 0.75  # a missed 啲 costs less than a lost letter
-_WIDEST_CONDITION = 8
+_MIN_PROBABILITY = 0.75  # a missed 啲 costs less than a lost letter
+_MAX_LEFT_CONTEXT = 8
 
 
 class StandIn(NamedTuple):
+    """A rule for a typed form: the character that it means, and the context in which it does."""
+
     meant: str  # empty where the row says that this is no stand-in
     before: str  # patterns, compiled only when needed
     after: str
@@ -30,31 +32,41 @@ class StandIn(NamedTuple):
 
 
 def replace_stand_ins(text: str, locale: Locale) -> str:
-    """The text with the stand-ins of the locale's language as characters."""
-    pattern, rows = _stand_ins(locale.language)
+    """Return the text with stand-ins, such as o既, replaced by the characters that they mean.
+
+    Args:
+        text: Text in the locale's script.
+        locale: Only the stand-ins of its language are replaced.
+    """
+    pattern, rows = _load_stand_ins(locale.language)
     if not pattern.search(text):
         return text
     context = None
 
     def is_likely(typed: str, char: str, start: int, end: int) -> bool:
+        """Return whether the classifier finds that text[start:end] means `char`."""
         nonlocal context
         context = context or Context(text, characters().folding)
         # People put spaces round a letter that they would not put round a character.
-        start -= text[start - 1 : start] == " "
-        end += bool(_SPACE_THEN_HAN.match(text, end))
+        if text[start - 1 : start] == " ":
+            start -= 1
+        if _SPACE_THEN_HAN.match(text, end):
+            end += 1
         return any(
-            probabilities(typed, features(start, end), typed + char)[char] >= _SURE_ENOUGH
+            probabilities(typed, features(start, end), typed + char)[char] >= _MIN_PROBABILITY
             for features in (context.features, context.heard_features)
         )
 
-    def meant(match: re.Match[str]) -> str:
-        typed, (start, end) = match[0], match.span()
+    def replace(match: re.Match[str]) -> str:
+        """Return the character that a typed form means here, or else the form itself."""
+        typed = match[0]
+        start, end = match.span()
         after_number = typed[0] == "o" and text[start - 1 : start].isdigit()  # as in $38o既
         if typed[0].isascii() and not after_number and not _STARTS_ALONE.match(text, start):
             return match[0]
         if typed[-1].isascii() and not _ENDS_ALONE.match(text, end):
             return match[0]
-        before = text[max(0, start - _WIDEST_CONDITION) : start]
+        before = text[max(0, start - _MAX_LEFT_CONTEXT) : start]
         for row in rows[typed]:
             if re.search(row.before, before) and re.compile(row.after).match(text, end):
                 holds = row.meant and (
@@ -63,16 +75,17 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
                 return row.meant if holds else match[0]
         return match[0]
 
-    return pattern.sub(meant, text)
+    return pattern.sub(replace, text)
 
 
 @cache
-def _stand_ins(language: str) -> tuple[re.Pattern[str], dict[str, list[StandIn]]]:
-    """A pattern for the typed forms, and the rows of each. The table's header gives its columns."""
+def _load_stand_ins(language: str) -> tuple[re.Pattern[str], dict[str, list[StandIn]]]:
+    """Return a pattern for a language's typed forms, and the rules of each form in order."""
     rows = defaultdict(list)
     for line in (TABLES / "stand_ins.tsv").read_text(encoding="utf-8").splitlines():
         if line.startswith(f"{language}\t"):
-            _, forms, meant, before, after, *_ = f"{line}\t\t".replace("H", f"[{HAN}]").split("\t")
+            cells = f"{line}\t\t".replace("H", f"[{HAN}]").split("\t")
+            _, forms, meant, before, after, *_ = cells
             row = StandIn(meant.strip("?-"), f"(?:{before})\\Z", after, meant.endswith("?"))
             for typed in forms.split():
                 rows[typed].append(row)

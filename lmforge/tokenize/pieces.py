@@ -16,23 +16,37 @@ from lmforge.core.han import HAN
 WORD_START = "▁"
 DEFAULT_PIECES = 8000
 
-_TRAINING_CHARACTERS = 2_000_000  # more text hardly changes the pieces, and takes much longer
+_MAX_TRAINING_CHARACTERS = 2_000_000  # more hardly changes the pieces, and takes much longer
 _HAN_RUN = re.compile(f"[{HAN}]{{1,200}}")
 
 
-class _Loaded(NamedTuple):
+class _LoadedModel(NamedTuple):
+    """A SentencePiece processor, and whether its English pieces are in upper case."""
+
     processor: Any
     upper_case: bool
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """A serialised model. Pieces are slices of the text, whatever the model normalises them to."""
+    """A serialised SentencePiece model, which cuts text into pieces.
+
+    The pieces are slices of the given text, whatever the model normalises them to.
+    """
 
     model: bytes
 
     @classmethod
     def parse(cls, model: bytes, name: str) -> Self:
+        """Return the model in a file's bytes, after checking that it loads.
+
+        Args:
+            model: The file's content.
+            name: The file's name, for errors.
+
+        Raises:
+            UserError: If it is not a SentencePiece model.
+        """
         problem = located("not a SentencePiece model; give a file such as bpe.model", name)
         if not model:
             raise problem
@@ -43,44 +57,55 @@ class Pieces:
         return cls(model)
 
     def of_han(self, run: str) -> list[str]:
-        """Characters that the model lacks stand alone."""
-        return self._cut(run, run)
+        """Return the pieces of a run of Han characters. One that the model lacks stands alone."""
+        return self._encode(run, run)
 
     def of_latin(self, word: str) -> list[str]:
-        first, *rest = self._cut(word, word.upper() if _load(self.model).upper_case else word)
+        """Return the pieces of a lower-case word, with `WORD_START` before the first."""
+        cased = word.upper() if _load(self.model).upper_case else word
+        first, *rest = self._encode(word, cased)
         return [WORD_START + first, *rest]
 
-    def _cut(self, text: str, as_the_model_writes: str) -> list[str]:
+    def _encode(self, text: str, cased: str) -> list[str]:
+        """Return `text` cut where the model cuts `cased`, the same text in the model's case."""
         processor = _load(self.model).processor
         lengths = []
-        for number in processor.encode(as_the_model_writes):
-            if processor.is_unknown(number) or processor.is_byte(number):
-                return self._cut_around_unknown(text, as_the_model_writes)
-            lengths.append(len(processor.id_to_piece(number).replace(WORD_START, "")))
+        for piece_id in processor.encode(cased):
+            if processor.is_unknown(piece_id) or processor.is_byte(piece_id):
+                return self._encode_around_unknown(text, cased)
+            lengths.append(len(processor.id_to_piece(piece_id).replace(WORD_START, "")))
         if sum(lengths) != len(text):
             return list(text)
-        pieces, start = [], 0
+        pieces = []
+        start = 0
         for length in filter(None, lengths):
             pieces.append(text[start : start + length])
             start += length
         return pieces
 
-    def _cut_around_unknown(self, text: str, written: str) -> list[str]:
+    def _encode_around_unknown(self, text: str, cased: str) -> list[str]:
+        """Return the pieces of a text, with each character that the model lacks as its own."""
         processor = _load(self.model).processor
-        unknown = [i for i, c in enumerate(written) if processor[c] == processor.unk_id()]
-        if not unknown or len(text) != len(written):
+        unknown = [i for i, c in enumerate(cased) if processor[c] == processor.unk_id()]
+        if not unknown or len(text) != len(cased):
             return list(text)
-        pieces, start = [], 0
+        pieces = []
+        start = 0
         for end in (*unknown, len(text)):
-            pieces += self._cut(text[start:end], written[start:end]) + list(text[end : end + 1])
+            pieces += self._encode(text[start:end], cased[start:end]) + list(text[end : end + 1])
             start = end + 1
         return pieces
 
 
 def learn_pieces(records: Iterable[tuple[str, int]], size: int = DEFAULT_PIECES) -> Pieces:
-    """Up to `size` pieces of two or more Han characters, from spoken form and fixed-point counts.
+    """Train a SentencePiece unigram model on the Han runs of counted text.
 
-    The order of the records does not matter.
+    Args:
+        records: Spoken form with fixed-point counts. Their order does not matter.
+        size: The most pieces of two or more characters. Single characters come on top.
+
+    Raises:
+        UserError: If `size` is below 1.
     """
     import sentencepiece
 
@@ -90,9 +115,12 @@ def learn_pieces(records: Iterable[tuple[str, int]], size: int = DEFAULT_PIECES)
     for text, count in records:
         for run in _HAN_RUN.findall(text):
             runs[run] += count
-    rows, alphabet, room = [], set[str](), _TRAINING_CHARACTERS
+    rows = []
+    alphabet = set[str]()
+    budget = _MAX_TRAINING_CHARACTERS
     for run in sorted(runs, key=lambda run: (-runs[run], zlib.crc32(run.encode()), run)):
-        if (room := room - len(run)) < 0:
+        budget -= len(run)
+        if budget < 0:
             break
         rows.append(f"{run}\t{max(round(runs[run] / ONE), 1)}")
         alphabet.update(run)
@@ -118,10 +146,11 @@ def learn_pieces(records: Iterable[tuple[str, int]], size: int = DEFAULT_PIECES)
 
 
 @lru_cache(maxsize=4)
-def _load(model: bytes) -> _Loaded:
+def _load(model: bytes) -> _LoadedModel:
+    """Return a serialised model's processor, which is kept for later calls."""
     import sentencepiece
 
     processor = sentencepiece.SentencePieceProcessor(model_proto=model)
     pieces = [processor.id_to_piece(number) for number in range(len(processor))]
     words = [piece for piece in pieces if not piece.startswith("<")]
-    return _Loaded(processor, sum(map(str.isupper, words)) > sum(map(str.islower, words)))
+    return _LoadedModel(processor, sum(map(str.isupper, words)) > sum(map(str.islower, words)))

@@ -16,11 +16,19 @@ from lmforge.tokenize.word_model import (
     word_model,
 )
 
-_UNLISTED = -50.0  # the log-probability of an unlisted mark or Latin word: below any listed one
+_UNLISTED_LOGPROB = -50.0  # of an unlisted mark or Latin word: below any listed one
 
 
 class Segmenter:
-    """Cuts Han text into words. A run of letters or digits stays whole; a mark stands alone."""
+    """A Chinese word segmenter over a unigram model, with a model of unlisted words.
+
+    A run of letters or digits stays whole, and a punctuation mark stands alone.
+
+    Args:
+        counts: Each listed word's count, which is positive.
+        cut_bonus: A factor on every word's probability. Above 1, it favours shorter words.
+        cut_factors: Further factors for a word boundary between two characters, by the pair.
+    """
 
     def __init__(
         self,
@@ -28,38 +36,46 @@ class Segmenter:
         cut_bonus: float = CUT_BONUS,
         cut_factors: Mapping[str, float] | None = None,
     ) -> None:
-        self.counts, self.cut_factors = counts, cut_factors or {}
+        self.counts = counts
+        self.cut_factors = cut_factors or {}
         self.model = word_model(counts, cut_bonus, self.cut_factors)
 
     def cut(self, text: str) -> tuple[Int64s, Int32s]:
-        """Where each word starts, then the text's end; and each word's place in the list, or -1."""
+        """Return the best segmentation of a text, as arrays.
+
+        Returns:
+            The offset at which each word starts, followed by the text's length; and each word's
+            index in `counts`, or -1 if it is unlisted.
+        """
         return _best_path(code_points(text), self.model)
 
     def segment(self, text: str) -> list[str]:
-        """The words, spaces among them, so that they join to give the text again."""
+        """Return the text's words, with its spaces among them, so that they join to the text."""
         return [text[start:end] for start, end in pairwise(self.cut(text)[0].tolist())]
 
 
 def code_points(text: str) -> Int32s:
+    """Return the text's code points as a read-only array. Lone surrogates are kept."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
 
 @kernel
 def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
-    """From code points (n,) to the words' bounds (words + 1,) and numbers (words,)."""
+    """Return the best words' offsets (words + 1,) and ids (words,), for code points (n,)."""
     size = len(codes)
     kinds = np.zeros(size + 1, np.uint8)
     characters = np.zeros(size + 1, np.int32)
-    paired = np.zeros(size + 1)  # the pair's part of p(character | the one before)
+    bigram_terms = np.zeros(size + 1)  # the pair's part of p(character | the one before)
     cut_scores = np.zeros(size + 1)
     for i in range(size):
         code = min(codes[i], CODE_POINTS - 1)
-        kinds[i], characters[i] = model.kinds[code], model.characters[code]
+        kinds[i] = model.kinds[code]
+        characters[i] = model.characters[code]
         if i:
             pair = np.int64(characters[i - 1]) << 32 | characters[i]
             row = np.searchsorted(model.pairs, pair)
             if row < len(model.pairs) and model.pairs[row] == pair:
-                paired[i] = model.pair_shares[row]
+                bigram_terms[i] = model.pair_shares[row]
             cut = np.int64(codes[i - 1]) << 32 | codes[i]
             row = np.searchsorted(model.cuts, cut)
             if row < len(model.cuts) and model.cuts[row] == cut:
@@ -68,7 +84,7 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
     # From the end: the log-probability of the text from i on, and the word that it opens with.
     best = np.zeros(size + 1)
     ends = np.zeros(size + 1, np.int64)
-    numbers = np.zeros(size + 1, np.int32)
+    word_ids = np.zeros(size + 1, np.int32)
     for start in range(size - 1, -1, -1):
         best[start] = -np.inf
         if start and kinds[start - 1] == LETTER and kinds[start] == LETTER:
@@ -77,9 +93,14 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
             end = start + 1
             while kinds[start] == LETTER and kinds[end] == LETTER:
                 end += 1
-            best[start], ends[start], numbers[start] = _UNLISTED + best[end], end, -1
+            best[start] = _UNLISTED_LOGPROB + best[end]
+            ends[start] = end
+            word_ids[start] = -1
 
-        node, end, all_han, after_word = characters[start], start + 1, True, False
+        node = characters[start]
+        end = start + 1
+        all_han = True
+        after_word = False
         while True:
             length = end - start
             all_han = all_han and length <= LONGEST_NEW_WORD and kinds[end - 1] == HAN_CHARACTER
@@ -87,27 +108,32 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
             if after_word:
                 probability += model.suffixes[characters[end - 1]]
             if all_han:
-                new = model.places[characters[start], length, 0]
+                new_word_probability = model.places[characters[start], length, 0]
                 for i in range(start + 1, end):
                     in_place = model.places[characters[i], length, i - start]
-                    new *= paired[i] + model.place_shares[characters[i - 1]] * in_place
-                probability += new
+                    new_word_probability *= (
+                        bigram_terms[i] + model.place_shares[characters[i - 1]] * in_place
+                    )
+                probability += new_word_probability
             score = np.log(probability) + best[end] if probability else -np.inf
             if score > best[start]:
-                best[start], ends[start], numbers[start] = score, end, model.words[node]
+                best[start] = score
+                ends[start] = end
+                word_ids[start] = model.words[node]
             if end == size or not (node or all_han):
                 break
             after_word = length > 1 and model.words[node] >= 0
-            low, high = model.child_starts[node], model.child_starts[node + 1]
+            low = model.child_starts[node]
+            high = model.child_starts[node + 1]
             child = low + np.searchsorted(model.labels[low:high], characters[end])
             node = child if child < high and model.labels[child] == characters[end] else 0
             end += 1
         best[start] += cut_scores[start]
 
     bounds = np.zeros(size + 1, np.int64)
-    words = 0
-    while bounds[words] < size:
-        numbers[words] = numbers[bounds[words]]
-        bounds[words + 1] = ends[bounds[words]]
-        words += 1
-    return bounds[: words + 1], numbers[:words]
+    word_count = 0
+    while bounds[word_count] < size:
+        word_ids[word_count] = word_ids[bounds[word_count]]
+        bounds[word_count + 1] = ends[bounds[word_count]]
+        word_count += 1
+    return bounds[: word_count + 1], word_ids[:word_count]

@@ -20,41 +20,51 @@ UNITS = ("char", "word", "subword")
 
 Table = Mapping[str, float] | str
 
-_KIND_FILE, _PIECES_FILE = "units.txt", "pieces.model"
-_WORDS_FILE, _CUTS_FILE = "words.tsv", "cuts.tsv"
+_KIND_FILE = "units.txt"
+_PIECES_FILE = "pieces.model"
+_WORDS_FILE = "words.tsv"
+_CUTS_FILE = "cuts.tsv"
 _RUN = re.compile(f"[{HAN}]+|[^{HAN}\\s]+")
 
 
 class Tokenizer:
-    """What all units share: a token is its own text, and a rare word falls back on characters."""
+    """The base class of tokenizers, which cut spoken form into a language model's units.
+
+    By default a token is its own text, and one outside the vocabulary falls back on characters.
+    """
 
     units: ClassVar[str]
     kind: ClassVar[str]  # its name in a saved folder
 
     def tokenize(self, spoken: str) -> list[str]:
+        """Return the tokens of a line in spoken form."""
         raise NotImplementedError
 
     def spell(self, token: str) -> list[str]:
-        """What stands for a token outside the vocabulary. An English word stands for itself."""
+        """Return the smaller tokens that replace an OOV token. An English word stays whole."""
         return mixed_tokens(token)
 
     def surface(self, token: str) -> str:
-        """The text that the lexicon pronounces for a token."""
+        """Return the text that the lexicon pronounces for a token."""
         return token
 
     def text(self, tokens: Sequence[str]) -> str:
-        """Tokens as spoken form again."""
+        """Return tokens joined into spoken form again."""
         return join_words(list(tokens))
 
     def save(self, folder: Path) -> None:
-        """Write everything that `load_tokenizer` needs, so a later release cuts text the same."""
+        """Write all that `load_tokenizer` needs, so that a later release cuts text in the same way.
+
+        Args:
+            folder: Where the files go. It is made if it is missing.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _KIND_FILE).write_text(f"{self.kind}\n", encoding="utf-8")
 
 
 @dataclass(frozen=True)
 class CharTokenizer(Tokenizer):
-    """Han characters and whole English words."""
+    """A tokenizer into Han characters and whole English words."""
 
     units = kind = "char"
 
@@ -64,7 +74,14 @@ class CharTokenizer(Tokenizer):
 
 @dataclass(frozen=True)
 class WordTokenizer(Tokenizer):
-    """Chinese and English words. Each table is given, or named by the language that ships it."""
+    """A tokenizer into Chinese and English words.
+
+    Each table is a mapping, or the code of a language whose shipped table is meant.
+
+    Attributes:
+        words: The words' counts.
+        cuts: Factors for a word boundary between two characters, by the pair.
+    """
 
     words: Table
     cuts: Table = field(default_factory=dict)
@@ -74,7 +91,7 @@ class WordTokenizer(Tokenizer):
     def _segmenter(self) -> "Segmenter":
         if isinstance(self.words, str) and isinstance(self.cuts, str):
             return _shared_segmenter(self.words, self.cuts)
-        return _segmenter(self.words, self.cuts)
+        return _make_segmenter(self.words, self.cuts)
 
     def __reduce__(self) -> tuple[type, tuple[Table, Table]]:
         return WordTokenizer, (self.words, self.cuts)
@@ -90,14 +107,19 @@ class WordTokenizer(Tokenizer):
 
 @dataclass(frozen=True)
 class SubwordTokenizer(Tokenizer):
-    """Learned pieces of Han text. English words stay whole, since a piece has no pronunciation."""
+    """A tokenizer into SentencePiece pieces of Han text, and whole English words.
+
+    English stays whole because a piece of it has no pronunciation.
+    """
 
     pieces: Pieces
     units = kind = "subword"
 
     def tokenize(self, spoken: str) -> list[str]:
-        runs = _RUN.findall(spoken)
-        return [t for run in runs for t in (self.pieces.of_han(run) if is_han(run) else [run])]
+        tokens: list[str] = []
+        for run in _RUN.findall(spoken):
+            tokens += self.pieces.of_han(run) if is_han(run) else [run]
+        return tokens
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -105,13 +127,15 @@ class SubwordTokenizer(Tokenizer):
 
 
 class RecogniserTokenizer(SubwordTokenizer):
-    """A recogniser's pieces, English included: `▁print er`, in spoken form's lower case."""
+    """A tokenizer into a recogniser's own pieces, English too: `▁print er`, in lower case."""
 
     kind = "recogniser"
 
     def tokenize(self, spoken: str) -> list[str]:
-        han, latin = self.pieces.of_han, self.pieces.of_latin
-        return [t for run in _RUN.findall(spoken) for t in (han if is_han(run) else latin)(run)]
+        tokens: list[str] = []
+        for run in _RUN.findall(spoken):
+            tokens += self.pieces.of_han(run) if is_han(run) else self.pieces.of_latin(run)
+        return tokens
 
     def spell(self, token: str) -> list[str]:
         first, *rest = list(self.surface(token))
@@ -125,11 +149,22 @@ class RecogniserTokenizer(SubwordTokenizer):
 
 
 def word_tokenizer(locale: Locale, words: Mapping[str, float] | None = None) -> WordTokenizer:
-    """A user's `words` replace the locale's list."""
+    """Return a word tokenizer for a locale.
+
+    Args:
+        locale: Gives the shipped word list and cut factors.
+        words: A user's words and counts, which replace the shipped list.
+    """
     return WordTokenizer(locale.language if words is None else words, locale.language)
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
+    """Return the tokenizer that `Tokenizer.save` wrote to a folder.
+
+    Raises:
+        UserError: If the folder names an unknown kind of units, or its SentencePiece model is bad.
+        OSError: If one of its files cannot be read.
+    """
     kind = (folder / _KIND_FILE).read_text(encoding="utf-8").strip()
     if kind == CharTokenizer.kind:
         return CharTokenizer()
@@ -143,7 +178,7 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     raise located(f"{kind!r} is no kind of units; build again", str(folder / _KIND_FILE))
 
 
-def _segmenter(words: Table, cuts: Table) -> "Segmenter":
+def _make_segmenter(words: Table, cuts: Table) -> "Segmenter":
     from lmforge.tokenize.segmenter import Segmenter  # character units need not wait for Numba
 
     return Segmenter(
@@ -152,4 +187,4 @@ def _segmenter(words: Table, cuts: Table) -> "Segmenter":
     )
 
 
-_shared_segmenter = cache(_segmenter)
+_shared_segmenter = cache(_make_segmenter)

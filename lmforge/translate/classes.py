@@ -15,16 +15,24 @@ import numpy as np
 from lmforge.core.arrays import Int64s, kernel
 
 DEFAULT_CLASSES = 10
-_MOST_ROUNDS = 30
+_MAX_ROUNDS = 30
 
 
 def word_classes(sentences: Iterable[Sequence[str]], count: int) -> dict[str, int]:
-    """Each word's class, from 1 to `count`. Sentence edges have a class of their own."""
+    """Cluster words into classes that maximise the likelihood of a class bigram model.
+
+    Args:
+        sentences: The training text, in words. Sentence edges have a class of their own.
+        count: The number of classes.
+
+    Returns:
+        Each word's class, from 1 to `count`.
+    """
     bigrams = Counter(pair for words in sentences for pair in pairwise(("", *words, "")))
-    uses: Counter[str] = Counter()
+    unigrams: Counter[str] = Counter()
     for (word, _), n in bigrams.items():
-        uses[word] += n
-    words = ["", *sorted(uses.keys() - {""}, key=lambda word: (-uses[word], word))]
+        unigrams[word] += n
+    words = ["", *sorted(unigrams.keys() - {""}, key=lambda word: (-unigrams[word], word))]
     ids = {word: number for number, word in enumerate(words)}
 
     rows = [(ids[a], ids[b], 0, n) for (a, b), n in bigrams.items()]
@@ -33,62 +41,73 @@ def word_classes(sentences: Iterable[Sequence[str]], count: int) -> dict[str, in
     starts = np.searchsorted(links[:, 0], np.arange(len(words) + 1))
     # The commonest words start alone in their classes, and all others share the last.
     classes = np.minimum(np.arange(len(words)), count)
-    pairs = np.zeros((count + 1, count + 1), np.int64)
+    class_bigrams = np.zeros((count + 1, count + 1), np.int64)
     forward = links[links[:, 2] == 0]
-    np.add.at(pairs, (classes[forward[:, 0]], classes[forward[:, 1]]), forward[:, 3])
-    for _ in range(_MOST_ROUNDS):
-        if not _exchange(starts, links, classes, pairs):
+    np.add.at(class_bigrams, (classes[forward[:, 0]], classes[forward[:, 1]]), forward[:, 3])
+    for _ in range(_MAX_ROUNDS):
+        if not _exchange(starts, links, classes, class_bigrams):
             break
     return dict(zip(words[1:], classes[1:].tolist(), strict=True))
 
 
 @kernel
-def _exchange(starts: Int64s, links: Int64s, classes: Int64s, pairs: Int64s) -> int:
-    """One round over the words, updating `classes` (words,) and `pairs` (classes, classes).
+def _exchange(starts: Int64s, links: Int64s, classes: Int64s, class_bigrams: Int64s) -> int:
+    """Move each word in turn to its best class, and return how many words moved.
 
-    Word w's neighbours are links[starts[w]:starts[w + 1]], as rows of (w, neighbour, 0 if it
-    follows or 1 if it precedes, count). Gives the number of words that moved.
+    Args:
+        starts: Word w's neighbours are `links[starts[w]:starts[w + 1]]`.
+        links: Rows of a word, a neighbour, 0 if that follows or 1 if it precedes, and a count.
+        classes: Each word's class, updated in place.
+        class_bigrams: The count of each pair of classes, updated in place.
     """
 
     def growth(n: int, added: int) -> float:
+        """Return f(n + added) - f(n), where f(n) = n log n."""
         return float((n + added) * np.log(max(n + added, 1)) - n * np.log(max(n, 1)))
 
-    size, moved = len(pairs), 0
+    size = len(class_bigrams)
+    moved = 0
     for word in range(1, len(classes)):
-        beside = np.zeros((2, size), np.int64)  # counts by the class that follows, and precedes
-        repeats = uses = 0
+        neighbors = np.zeros((2, size), np.int64)  # counts by following and preceding class
+        self_bigrams = word_count = 0
         for row in range(starts[word], starts[word + 1]):
-            neighbour, side, n = links[row, 1], links[row, 2], links[row, 3]
-            uses += n * (1 - side)
-            if neighbour == word:
-                repeats += n
+            neighbor = links[row, 1]
+            side = links[row, 2]
+            n = links[row, 3]
+            if side == 0:
+                word_count += n
+            if neighbor == word:
+                self_bigrams += n
             else:
-                beside[side, classes[neighbour]] += n
+                neighbors[side, classes[neighbor]] += n
 
         old = best = classes[word]
         for other in range(size):
-            pairs[old, other] -= beside[0, other]
-            pairs[other, old] -= beside[1, other]
-        pairs[old, old] -= repeats
+            class_bigrams[old, other] -= neighbors[0, other]
+            class_bigrams[other, old] -= neighbors[1, other]
+        class_bigrams[old, old] -= self_bigrams
 
         gains = np.zeros(size)
         for new in range(1, size):
-            members = beside[1, new]  # their bigrams with this word are out of `pairs` for now
+            class_count = neighbors[1, new]  # their bigrams with this word are out of the table
             for other in range(size):
-                members += pairs[new, other]
+                class_count += class_bigrams[new, other]
                 if other != new:
-                    gains[new] += growth(pairs[new, other], beside[0, other])
-                    gains[new] += growth(pairs[other, new], beside[1, other])
-            gains[new] += growth(pairs[new, new], beside[0, new] + beside[1, new] + repeats)
-            gains[new] -= 2 * growth(members, uses)
+                    gains[new] += growth(class_bigrams[new, other], neighbors[0, other])
+                    gains[new] += growth(class_bigrams[other, new], neighbors[1, other])
+            gains[new] += growth(
+                class_bigrams[new, new], neighbors[0, new] + neighbors[1, new] + self_bigrams
+            )
+            gains[new] -= 2 * growth(class_count, word_count)
         for new in range(1, size):
             if gains[new] > gains[best] + 1e-6:  # rounding differs between machines
                 best = new
 
         for other in range(size):
-            pairs[best, other] += beside[0, other]
-            pairs[other, best] += beside[1, other]
-        pairs[best, best] += repeats
+            class_bigrams[best, other] += neighbors[0, other]
+            class_bigrams[other, best] += neighbors[1, other]
+        class_bigrams[best, best] += self_bigrams
         classes[word] = best
-        moved += best != old
+        if best != old:
+            moved += 1
     return moved

@@ -19,6 +19,8 @@ from lmforge.translate.terms import cantonese_terms
 
 
 class Need(NamedTuple):
+    """The least evidence on which a kind of rule is accepted."""
+
     holds: float  # examples in which the rule is right
     precision: float  # their share of the examples that it changes
 
@@ -40,7 +42,14 @@ _FUNCTION_SHARE = 4e-4  # deleting a rarer word saves edits too, but only by los
 
 
 class Judge:
-    """`standard`, `cantonese` and `pairs` count the words of each kind of text."""
+    """The test of whether a candidate rule has enough evidence to be used on formal text.
+
+    Args:
+        standard: Word counts of Standard Chinese text.
+        cantonese: Word counts of Cantonese text.
+        pairs: Word counts of the Standard Chinese side of the training pairs.
+        split: Segments text into words.
+    """
 
     def __init__(
         self,
@@ -49,40 +58,47 @@ class Judge:
         pairs: Counter[str],
         split: Callable[[str], Words],
     ) -> None:
-        self.standard, self.cantonese = _rates(standard), _rates(cantonese)
-        self.pairs, self.pair_words, self.split = pairs, pairs.total(), split
+        self.standard = _relative_frequencies(standard)
+        self.cantonese = _relative_frequencies(cantonese)
+        self.pairs = pairs
+        self.pair_words = pairs.total()
+        self.split = split
         self._need = cache(self._find_need)
 
     def formality(self, word: str) -> float:
-        """How many times as frequent the word is in formal text as in the pairs."""
+        """Return how many times as frequent a word is in formal text as in the pairs."""
         return self.standard(word) * self.pair_words / (self.pairs[word] + 1)
 
     def trusts(self, candidate: Candidate, score: Score) -> bool:
+        """Return whether a candidate rule's score is evidence enough to accept it."""
         (source, after, before), text = candidate
         # Each neighbour multiplies the rules to choose from, and so the chance of a lucky one.
-        neighbours = (after is not None) + (before is not None)
-        if score.gain < max(2 + neighbours, _GAIN_PER_EXAMPLE * score.fits):
+        neighbor_count = 2 - (after, before).count(None)
+        if score.gain < max(2 + neighbor_count, _GAIN_PER_EXAMPLE * score.fits):
             return False
         # Writers spell a final particle in many ways, so dropping it would beat every spelling.
         if not text and before in (None, EDGE, "，") and source[0] in cantonese_terms():
             return False
-        holds, precision = self._need(source, text, neighbours > 0)
+        holds, precision = self._need(source, text, neighbor_count > 0)
         if text and score.holds >= _ESTABLISHED.holds:
             precision = _ESTABLISHED.precision
-        return score.holds >= max(holds + (neighbours > 0), precision * score.fits)
+        if neighbor_count:
+            holds += 1
+        return score.holds >= max(holds, precision * score.fits)
 
-    def _find_need(self, source: Words, text: str, has_neighbour: bool) -> Need:
+    def _find_need(self, source: Words, text: str, has_neighbor: bool) -> Need:
+        """Return the evidence that is needed to rewrite the words `source` as `text`."""
         if not source:
             return _INSERTION
         if len(source) > 1 and (not text or text in source):
             return _NEVER  # a deletion is judged as one, a word at a time
         formality = max(map(self.formality, source))
-        more = _HOLDS_PER_DOUBLING * log2(max(formality, 1))
+        extra_holds = _HOLDS_PER_DOUBLING * log2(max(formality, 1))
         if not text:
-            if has_neighbour and source[0] in cantonese_terms():
+            if has_neighbor and source[0] in cantonese_terms():
                 return _TERM_DELETION
-            if has_neighbour and self.pairs[source[0]] >= _FUNCTION_SHARE * self.pair_words:
-                return Need(_DELETION.holds + more, _DELETION.precision)
+            if has_neighbor and self.pairs[source[0]] >= _FUNCTION_SHARE * self.pair_words:
+                return Need(_DELETION.holds + extra_holds, _DELETION.precision)
             return _NEVER
         target = self.split(text)
         # Terms in a source were written by earlier rules, so formal text does not show their rate.
@@ -92,11 +108,13 @@ class Judge:
         if formality <= 1:
             return _EVERYDAY
         if cantonese_terms().intersection(target).difference(source):
-            shortens = len(text) < len("".join(source))
-            return Need(_FORMAL_TO_TERM.holds + shortens, _FORMAL_TO_TERM.precision)
-        return Need(_FORMAL.holds + more, _FORMAL.precision)
+            if len(text) < len("".join(source)):
+                return Need(_FORMAL_TO_TERM.holds + 1, _FORMAL_TO_TERM.precision)
+            return _FORMAL_TO_TERM
+        return Need(_FORMAL.holds + extra_holds, _FORMAL.precision)
 
 
-def _rates(counts: Mapping[str, float]) -> Callable[[str], float]:
+def _relative_frequencies(counts: Mapping[str, float]) -> Callable[[str], float]:
+    """Return a function from a word to its relative frequency, which is 0 if it is unseen."""
     total = sum(counts.values())
     return lambda word: counts.get(word, 0) / total

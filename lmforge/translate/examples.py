@@ -1,4 +1,4 @@
-"""A training pair while rules are learned: what a rule would do to it, and which it suggests."""
+"""A training pair during rule learning: the effect of a rule on it, and the rules it suggests."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -10,7 +10,7 @@ from lmforge.translate.rules import EDGE_MARKS, Neighbour
 
 LONGEST_SOURCE = 2  # words
 LONGEST_TARGET = 4  # characters
-_WIDEST_GAP = 12  # characters; a longer stretch with nothing in common is a free translation
+_MAX_GAP = 12  # characters; a longer stretch with nothing in common is a free translation
 
 Words = tuple[str, ...]
 # What a rule looks for: source, after and before.
@@ -23,82 +23,112 @@ Names = Callable[[str], tuple[Neighbour, ...]]
 
 
 class Example:
-    """`words` is the translation so far, with "" at each end. Marks do not count as edits."""
+    """A partly translated sentence and its reference. Punctuation does not count towards edits.
+
+    Args:
+        words: The translation so far, with an empty string at each end.
+        reference: The Cantonese sentence, in words.
+        listed: Whether a word is in the rules' word list, and so may be rewritten.
+    """
 
     def __init__(self, words: Words, reference: Sequence[str], listed: Callable[[str], bool]):
-        self.words, self.reference, self.listed = words, reference, listed
+        self.words = words
+        self.reference = reference
+        self.listed = listed
         spellings = [word if word.isalnum() else "" for word in words]
-        wanted = [word for word in reference if word.isalnum()]
-        self.text, self.wanted = "".join(spellings), "".join(wanted)
+        reference_words = [word for word in reference if word.isalnum()]
+        self.text = "".join(spellings)
+        self.reference_text = "".join(reference_words)
         self.offsets = list(accumulate(map(len, spellings), initial=0))
-        self.wanted_cuts = set(accumulate(map(len, wanted), initial=0))
-        self.distance = Levenshtein.distance(self.text, self.wanted)
+        self.reference_cuts = set(accumulate(map(len, reference_words), initial=0))
+        self.distance = Levenshtein.distance(self.text, self.reference_text)
 
-    def matches(self, wanted: PatternIndex, names: Names) -> dict[Pattern, list[int]]:
-        """The wanted patterns that fit, with the positions at which each starts."""
+    def matches(self, index: PatternIndex, names: Names) -> dict[Pattern, list[int]]:
+        """Return the patterns that match this sentence, with the word positions where each starts.
+
+        Args:
+            index: The patterns to look for.
+            names: Gives the neighbour conditions that a word satisfies.
+        """
         found: dict[Pattern, list[int]] = {}
         words = self.words
         for start, end in self._spans():
-            if by_after := wanted.get(words[start:end]):
-                for after in names(words[start - 1]):
-                    if by_before := by_after.get(after):
-                        for before in names(words[end]):
-                            if pattern := by_before.get(before):
-                                found.setdefault(pattern, []).append(start)
+            by_after = index.get(words[start:end])
+            if not by_after:
+                continue
+            for after in names(words[start - 1]):
+                by_before = by_after.get(after)
+                if not by_before:
+                    continue
+                for before in names(words[end]):
+                    pattern = by_before.get(before)
+                    if pattern:
+                        found.setdefault(pattern, []).append(start)
         return found
 
     def gain(self, starts: Sequence[int], size: int, target: str) -> int:
-        """The edits saved by writing `target` for the `size` words at each start."""
-        text, free = "", 0
+        """Return the character edits saved by writing `target` for `size` words at each start.
+
+        A start inside the previous rewrite is skipped. The gain is negative if the rule harms.
+        """
+        text = ""
+        resume = 0
         for start in starts:
-            if start >= free:
-                text += self.text[self.offsets[free] : self.offsets[start]] + target
-                free = start + size
-        text += self.text[self.offsets[free] :]
-        return self.distance - Levenshtein.distance(text, self.wanted)
+            if start >= resume:
+                text += self.text[self.offsets[resume] : self.offsets[start]] + target
+                resume = start + size
+        text += self.text[self.offsets[resume] :]
+        return self.distance - Levenshtein.distance(text, self.reference_text)
 
     def rewritten(self, starts: Sequence[int], size: int, target: Words) -> "Example":
+        """Return a copy with the words `target` in place of `size` words at each start."""
         words: list[str] = []
-        free = 0
+        resume = 0
         for start in starts:
-            if start >= free:
-                words += self.words[free:start] + target
-                free = start + size
-        return Example((*words, *self.words[free:]), self.reference, self.listed)
+            if start >= resume:
+                words += self.words[resume:start] + target
+                resume = start + size
+        return Example((*words, *self.words[resume:]), self.reference, self.listed)
 
     @cached_property
     def proposals(self) -> list[Proposal]:
-        """The rewrites that would help, from an alignment with the reference."""
-        places, words, found = self._places(), self.words, []
+        """The rewrites that would save edits, found by aligning the text with the reference."""
+        aligned = self._alignment_points()
+        words = self.words
+        found = []
         for start, end in self._spans() if self.distance else ():
-            left, right = self.offsets[start], self.offsets[end]
-            head, tail = self.text[:left], self.text[right:]
+            left = self.offsets[start]
+            right = self.offsets[end]
+            head = self.text[:left]
+            tail = self.text[right:]
             targets = {
-                self.wanted[first:last]
-                for first in places[left]
-                for last in places[right]
+                self.reference_text[first:last]
+                for first in aligned[left]
+                for last in aligned[right]
                 if 0 <= last - first <= LONGEST_TARGET
             }
             for target in targets:
-                gain = self.distance - Levenshtein.distance(head + target + tail, self.wanted)
+                gain = self.distance - Levenshtein.distance(
+                    head + target + tail, self.reference_text
+                )
                 if gain > 0:
                     found.append(((words[start:end], target), words[start - 1], words[end], gain))
         return found
 
-    def _places(self) -> list[list[int]]:
-        """For each offset in the text, the offsets in the reference that it may align with."""
-        places: list[list[int]] = []
+    def _alignment_points(self) -> list[list[int]]:
+        """Return the offsets in the reference that each offset in the text may align with."""
+        aligned: list[list[int]] = []
         last = 0
-        for block in Indel.opcodes(self.text, self.wanted).as_matching_blocks():
-            inner = [cut for cut in range(last + 1, block.b) if cut in self.wanted_cuts]
-            gap = sorted({last, *inner, block.b}) if block.b - last <= _WIDEST_GAP else []
-            places += [gap] * (block.a + 1 - len(places))
-            places += ([block.b + step] for step in range(1, block.size))
+        for block in Indel.opcodes(self.text, self.reference_text).as_matching_blocks():
+            inner = [cut for cut in range(last + 1, block.b) if cut in self.reference_cuts]
+            gap = sorted({last, *inner, block.b}) if block.b - last <= _MAX_GAP else []
+            aligned += [gap] * (block.a + 1 - len(aligned))
+            aligned += ([block.b + step] for step in range(1, block.size))
             last = block.b + block.size
-        return places
+        return aligned
 
     def _spans(self) -> Iterator[tuple[int, int]]:
-        """The gaps beside a clause's words, and the runs of words that a rule may rewrite."""
+        """Yield the word spans that a rule may rewrite, with empty ones where it may insert."""
         for start in range(1, len(self.words)):
             if not all(w in EDGE_MARKS or not w for w in self.words[start - 1 : start + 1]):
                 yield start, start
@@ -109,7 +139,14 @@ class Example:
 
 
 def contexts(source: Words, after: str, before: str, names: Names) -> list[Pattern]:
-    """The patterns that fit `source` between two words. An insertion needs one of them itself."""
+    """Return every pattern that matches `source` between two words.
+
+    Args:
+        source: The words to rewrite. If there are none, a pattern must name a neighbouring word.
+        after: The word on the left.
+        before: The word on the right.
+        names: Gives the neighbour conditions that a word satisfies.
+    """
     return [
         (source, left, right)
         for left in names(after)

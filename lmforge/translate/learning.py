@@ -18,24 +18,34 @@ from lmforge.translate.search import best_rules
 from lmforge.translate.translator import rule_segmenter
 
 # The word list is mostly Standard Chinese, with enough of the other two to know their words.
-_CANTONESE_WEIGHT, _FEWEST_CANTONESE_USES = 0.02, 5
+_CANTONESE_WEIGHT = 0.02
+_MIN_CANTONESE_COUNT = 5
 _PAIR_WEIGHT = 20
 # A word that is more formal than this has no class, so it is spared what was learned in speech.
-_MOST_FORMAL = 3
+_MAX_FORMALITY = 3
 _NO_CLASS = "<no class>"
-_NEIGHBOURING_MARKS = ("？", "！", "，")
+_NEIGHBOR_MARKS = ("？", "！", "，")
 # Dictionaries write faan1, "back" or "again", as 翻. People type 返.
-_IN_DICTIONARIES, _AS_TYPED = "翻", "返"
+_IN_DICTIONARIES = "翻"
+_AS_TYPED = "返"
 
 
 def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES) -> RuleSet:
-    """From text in Hong Kong's spelling. The order of the pairs does not matter."""
+    """Learn an ordered set of translation rules from parallel text.
+
+    Args:
+        pairs: Standard Chinese and Cantonese sentences, in Hong Kong's spelling and any order.
+        classes: How many word classes rules may name as neighbours; 0 for none.
+
+    Raises:
+        UserError: If `classes` is negative or above the limit.
+    """
     if not 0 <= classes <= MOST_CLASSES:
         raise UserError(f"cannot make {classes} word classes; ask for 0 to {MOST_CLASSES}")
     standard = packaged_words("lmforge.translate", "standard_words")
     cantonese = shipped_words(YUE_HK.language)
-    pairs = [(source, _as_typed(source, target, cantonese)) for source, target in pairs]
-    counts = _word_list(standard, cantonese, (side for pair in pairs for side in pair))
+    pairs = [(source, _respell_faan(source, target, cantonese)) for source, target in pairs]
+    counts = _make_word_list(standard, cantonese, (side for pair in pairs for side in pair))
     segmenter = rule_segmenter(counts)
 
     @cache
@@ -46,33 +56,41 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
     def listed(word: str) -> bool:
         return word in counts
 
-    sources, targets = [split(source) for source, _ in pairs], [split(t) for _, t in pairs]
+    sources = [split(source) for source, _ in pairs]
+    targets = [split(target) for _, target in pairs]
     judge = Judge(standard, cantonese, Counter(w for words in sources for w in words), split)
-    uses = Counter(word for words in sources + targets for word in words)
-    known = {
-        w for w, n in uses.items() if n > 1 and listed(w) and judge.formality(w) < _MOST_FORMAL
+    pair_counts = Counter(word for words in sources + targets for word in words)
+    classable = {
+        w
+        for w, n in pair_counts.items()
+        if n > 1 and listed(w) and judge.formality(w) < _MAX_FORMALITY
     }
-    rule_set = RuleSet((), counts, _classes(sources + targets, known, classes) if classes else {})
+    class_by_word = _cluster_words(sources + targets, classable, classes) if classes else {}
+    rule_set = RuleSet((), counts, class_by_word)
 
     @cache
     def names(word: str) -> tuple[Neighbour, ...]:
-        itself = word if listed(word) or word in _NEIGHBOURING_MARKS else None
+        """Return the neighbour conditions that a word satisfies: none, its class, itself."""
+        itself = word if listed(word) or word in _NEIGHBOR_MARKS else None
         return tuple(dict.fromkeys((None, rule_set.class_of(word), itself)))
 
     examples = [Example(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)]
     rules = list(best_rules(examples, names, split, judge.trusts))
-    return replace(rule_set, rules=(*_respellings(rules, counts), *rules))
+    return replace(rule_set, rules=(*_make_spelling_rules(rules, counts), *rules))
 
 
-def _respellings(rules: list[Rule], counts: Mapping[str, float]) -> list[Rule]:
-    """Opening rules that let what was learned about 什麼 reach Hong Kong's 甚麼."""
+def _make_spelling_rules(rules: list[Rule], counts: Mapping[str, float]) -> list[Rule]:
+    """Return opening rules that let what was learned about 什麼 reach Hong Kong's 甚麼."""
     translated = {rule.source for rule in rules if rule.after is None and rule.before is None}
     variants = {word: word.replace("甚麼", "什麼") for word in sorted(counts) if "甚麼" in word}
     return [Rule((word,), (usual,)) for word, usual in variants.items() if (usual,) in translated]
 
 
-def _as_typed(source: str, target: str, cantonese: Mapping[str, float]) -> str:
-    """Except where 翻 means "turn over": in the source too, or in a word such as 翻版."""
+def _respell_faan(source: str, target: str, cantonese: Mapping[str, float]) -> str:
+    """Return the target with dictionaries' 翻 ("back", "again") as the 返 that people type.
+
+    翻 stays where it means "turn over": if the source has it too, or in a word such as 翻版.
+    """
 
     def is_meant(i: int) -> bool:
         words = (target[max(i - 1, 0) : i + 1], target[i : i + 2])
@@ -88,12 +106,13 @@ def _as_typed(source: str, target: str, cantonese: Mapping[str, float]) -> str:
     )
 
 
-def _word_list(
+def _make_word_list(
     standard: Mapping[str, float], cantonese: Mapping[str, float], sentences: Iterable[str]
 ) -> dict[str, float]:
+    """Return the rules' word list: Standard Chinese, with Cantonese and the pairs' words added."""
     counts = dict(standard)
     for word, n in cantonese.items():
-        if n >= _FEWEST_CANTONESE_USES:
+        if n >= _MIN_CANTONESE_COUNT:
             counts[word] = counts.get(word, 0) + max(1, int(n * _CANTONESE_WEIGHT))
     for word, n in Counter(rule_segmenter(counts).segment("\n".join(sentences))).items():
         if all(map(is_han, word)) and (word in counts or n > 1 or len(word) == 1):
@@ -101,12 +120,15 @@ def _word_list(
     return counts
 
 
-def _classes(sentences: Iterable[Words], known: set[str], count: int) -> dict[str, int]:
-    """Both languages share the classes, since a sentence is part of each while rules apply."""
+def _cluster_words(sentences: Iterable[Words], classable: set[str], count: int) -> dict[str, int]:
+    """Return the classes of the words in `classable`, learned from the sentences' clauses.
+
+    Both languages share the classes, since a sentence is part of each while rules apply.
+    """
     clauses = (
-        [word if word in known else _NO_CLASS for word in clause]
+        [word if word in classable else _NO_CLASS for word in clause]
         for words in sentences
         for is_edge, clause in groupby(words, EDGE_MARKS.__contains__)
         if not is_edge
     )
-    return {word: n for word, n in word_classes(clauses, count).items() if word in known}
+    return {word: n for word, n in word_classes(clauses, count).items() if word in classable}

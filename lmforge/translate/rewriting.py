@@ -23,7 +23,10 @@ _NO_CLASS = -1  # which that formula turns into _ANY, so no class fits it
 
 
 class RuleTable(NamedTuple):
-    """Words have numbers. The last two are a line's end and, as -1, any unlisted word."""
+    """A rule set as arrays over word ids, for the rewriting kernel.
+
+    The last two ids are a line's end and, as -1, any unlisted word.
+    """
 
     classes: Int32s  # by word
     rule_starts: Int32s  # word w's rules are rules[rule_starts[w]:rule_starts[w + 1]], in order
@@ -34,28 +37,40 @@ class RuleTable(NamedTuple):
 
 
 def rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
-    """`numbers` counts from 0, and covers every word that a rule names."""
+    """Return a rule set compiled to arrays.
 
-    def code(neighbour: Neighbour) -> int:
-        if isinstance(neighbour, str):
-            return numbers[neighbour]
-        return _ANY if neighbour is None else -2 - neighbour
+    Args:
+        rule_set: The rules and word classes.
+        numbers: Each word's id, counting from 0 in order. It covers every word that a rule names.
+    """
+
+    def encode(neighbor: Neighbour) -> int:
+        if isinstance(neighbor, str):
+            return numbers[neighbor]
+        return _ANY if neighbor is None else -2 - neighbor
 
     rows: list[tuple[int, ...]] = []
     words: list[int] = []
     for number, rule in enumerate(rule_set.rules):
-        shift = not rule.source and isinstance(rule.after, str)
-        key = code(rule.source[0] if rule.source else rule.after if shift else rule.before)
-        source, target = len(words), len(words) + len(rule.source)
+        shift = 0
+        if rule.source:
+            key = encode(rule.source[0])
+        elif isinstance(rule.after, str):
+            key = encode(rule.after)
+            shift = 1
+        else:
+            key = encode(rule.before)
+        source = len(words)
+        target = len(words) + len(rule.source)
         words += (numbers[word] for word in rule.source + rule.target)
-        neighbours = code(rule.after), code(rule.before)
-        rows.append((key, number, shift, *neighbours, source, target, len(words)))
+        neighbors = encode(rule.after), encode(rule.before)
+        rows.append((key, number, shift, *neighbors, source, target, len(words)))
     classes = [*map(rule_set.class_of, numbers), EDGE, None]
-    filed = np.array(sorted(rows), np.int32).reshape(-1, 8)
+    sorted_rows = np.array(sorted(rows), np.int32).reshape(-1, 8)
     return RuleTable(
         np.array([_NO_CLASS if n is None else n for n in classes], np.int32),
-        np.searchsorted(filed[:, 0], np.arange(len(numbers) + 2)).astype(np.int32),
-        filed[:, 1:].copy(),
+        np.searchsorted(sorted_rows[:, 0], np.arange(len(numbers) + 2)).astype(np.int32),
+        sorted_rows[:, 1:].copy(),
         np.array(words, np.int32),
         np.cumsum([0, *map(len, numbers)], dtype=np.int32),
         code_points("".join(numbers)).copy(),
@@ -66,9 +81,18 @@ def rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
 def rewrite(
     codes: Int32s, bounds: Int64s, words: Int32s, table: RuleTable, kinds: Bytes
 ) -> tuple[Int32s, Int64s]:
-    """Translate code points that `Segmenter.cut` gave `bounds` and `words` for.
+    """Apply the rules to segmented text, clause by clause.
 
-    Gives the new code points, and the firings, flat: a rule's number, then an offset in `codes`.
+    Args:
+        codes: The text's code points.
+        bounds: Its words' offsets, from `Segmenter.cut`.
+        words: Its words' ids, likewise.
+        table: The rules.
+        kinds: The kind of each code point, from the segmenter's model.
+
+    Returns:
+        The translation's code points, and the firings as one flat array: for each, the rule's
+        number and then its offset in `codes`.
     """
     classes, rule_starts, rules, rule_words, spelling_starts, spellings = table
     line_end = len(classes) - 2
@@ -77,7 +101,8 @@ def rewrite(
 
     last = -1
     while last < len(words):
-        first, last = last, last + 1
+        first = last
+        last = last + 1
         while last < len(words) and classes[words[last]] != EDGE:
             last += 1
         size = last - first + 1  # with an edge at each end
@@ -88,21 +113,23 @@ def rewrite(
             clause[i - first, START] = bounds[max(i, 0)]
             clause[i - first, SIZE] = bounds[i + 1] - bounds[i] if inside else 0
 
-        done = -1
+        last_rule = -1
         while size > 2:
-            # The earliest rule after `done` that fits, and where: `fits` holds its number there.
-            best, best_row = len(rules), 0
-            fits = np.full(size, -1, np.int64)
+            # Find the earliest rule after the last that fits, and mark the words where it starts.
+            next_rule = len(rules)
+            next_row = 0
+            matching_rule = np.full(size, -1, np.int64)
             for i in range(size):
                 word = clause[i, WORD]
                 if word < 0:
                     continue
                 for row in range(rule_starts[word], rule_starts[word + 1]):
-                    number, start = rules[row, NUMBER], i + rules[row, SHIFT]
-                    if number > best:
+                    number = rules[row, NUMBER]
+                    start = i + rules[row, SHIFT]
+                    if number > next_rule:
                         break
                     end = start + rules[row, TARGET] - rules[row, SOURCE]
-                    if number <= done or start == 0 or end >= size:
+                    if number <= last_rule or start == 0 or end >= size:
                         continue
                     match = True
                     for wanted, at in ((rules[row, AFTER], start - 1), (rules[row, BEFORE], end)):
@@ -111,35 +138,39 @@ def rewrite(
                     for j in range(start, end):
                         match &= clause[j, WORD] == rule_words[rules[row, SOURCE] + j - start]
                     if match:
-                        best, best_row, fits[start] = number, row, number
+                        next_rule = number
+                        next_row = row
+                        matching_rule[start] = number
                         break
-            if best == len(rules):
+            if next_rule == len(rules):
                 break
 
-            source, target, end = (
-                rules[best_row, SOURCE],
-                rules[best_row, TARGET],
-                rules[best_row, END],
-            )
+            source = rules[next_row, SOURCE]
+            target = rules[next_row, TARGET]
+            end = rules[next_row, END]
             rewritten = np.zeros((size * (1 + end - target), 3), np.int64)
-            filled = free = 0
+            filled = resume = 0
             for i in range(size):
-                if fits[i] == best and i >= free:
-                    firings.append(best)
+                if matching_rule[i] == next_rule and i >= resume:
+                    firings.append(next_rule)
                     firings.append(clause[i, START])
-                    free = i + target - source
+                    resume = i + target - source
                     for j in range(target, end):
                         rewritten[filled, WORD] = rule_words[j]
                         rewritten[filled, START] = clause[i, START]
                         filled += 1
-                if i >= free:
+                if i >= resume:
                     for column in range(3):
                         rewritten[filled, column] = clause[i, column]
                     filled += 1
-            clause, size, done = rewritten, filled, best
+            clause = rewritten
+            size = filled
+            last_rule = next_rule
 
         for i in range(1, size):
-            word, start, length = clause[i, WORD], clause[i, START], clause[i, SIZE]
+            word = clause[i, WORD]
+            start = clause[i, START]
+            length = clause[i, SIZE]
             if length:
                 spelling = codes[start : start + length]
             elif word != line_end:
@@ -147,7 +178,8 @@ def rewrite(
             else:
                 continue
             # Words of letters or digits that a rule brought together must not become one.
-            left, right = text[-1] if text else 0, spelling[0]
+            left = text[-1] if text else 0
+            right = spelling[0]
             if max(left, right) < CODE_POINTS and kinds[left] == kinds[right] == LETTER:
                 text.append(np.int32(32))
             for code in spelling:

@@ -36,13 +36,22 @@ _RULE = re.compile(
     r"(?: after (?P<after>\S+))?(?: before (?P<before>\S+))?"
 )
 _KEYWORDS = frozenset(("with", "after", "before"))
-_COUNT, _CLASS = re.compile(r"\d{1,15}(\.\d+)?"), re.compile(r"<(\d{1,9})>")
+_COUNT = re.compile(r"\d{1,15}(\.\d+)?")
+_CLASS = re.compile(r"<(\d{1,9})>")
 _WORD = re.compile(r"[\w']+")
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Rewrites the words `source` as `target`, where they stand after and before its neighbours."""
+    """A rewrite of the words `source` as `target`, where its neighbours match.
+
+    Attributes:
+        source: The words to replace; none for an insertion.
+        target: The words to write; none for a deletion.
+        after: What must stand on the left: a word, a class, or None for anything.
+        before: What must stand on the right, likewise.
+        gain: The character edits that it saved in training, if it was learned.
+    """
 
     source: tuple[str, ...]
     target: tuple[str, ...]
@@ -51,7 +60,9 @@ class Rule:
     gain: int | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        source, target = " ".join(self.source), " ".join(self.target)
+        """Return the rule as a line of a rule file, without its gain."""
+        source = " ".join(self.source)
+        target = " ".join(self.target)
         if source and target:
             text = f"replace {source} with {target}"
         else:
@@ -64,7 +75,7 @@ class Rule:
         return text
 
     def sought(self) -> list[str]:
-        """The words that the rule looks for."""
+        """Return the words that the rule looks for: its source, and neighbours that are words."""
         return [*self.source, *(n for n in (self.after, self.before) if isinstance(n, str))]
 
 
@@ -77,12 +88,14 @@ class RuleSet:
     classes: Mapping[str, int]
 
     def class_of(self, word: str) -> int | None:
+        """Return a word's class, `EDGE` for a clause's end, or None if it has no class."""
         if not word or word in EDGE_MARKS:
             return EDGE
         return self.classes.get(word)
 
 
 def format_rules(rule_set: RuleSet) -> str:
+    """Return the text of a rule file, which `parse_rules` reads back."""
     lines = [f"lmforge rules {FORMAT_VERSION}", _PREAMBLE, "[rules]"]
     lines += (f"{r}" if r.gain is None else f"{r}  # gain {r.gain}" for r in rule_set.rules)
     lines += ("", "[words]", "# Word, count, and class if it has one.")
@@ -93,8 +106,16 @@ def format_rules(rule_set: RuleSet) -> str:
 
 
 def parse_rules(text: str, name: str) -> RuleSet:
-    """Read a rule file. A rule that could never fire is an error, like one that is misspelled."""
-    lines = _lines(settle(text.removeprefix("\ufeff"), YUE_HK))
+    """Return the rule set in the text of a rule file.
+
+    Args:
+        text: The file's content, which may have been edited by hand.
+        name: The file's name, for errors.
+
+    Raises:
+        UserError: If the version is wrong, a line is malformed, or a rule could never fire.
+    """
+    lines = _content_lines(settle(text.removeprefix("\ufeff"), YUE_HK))
     _check_version(next(lines, (None, "", "")), name)
     rules: dict[int, Rule] = {}
     counts: dict[str, float] = {}
@@ -113,36 +134,44 @@ def parse_rules(text: str, name: str) -> RuleSet:
         except ValueError as error:
             raise located(str(error), name, number) from None
 
-    used = {EDGE, *classes.values()}
-    written: set[str] = set()
+    used_classes = {EDGE, *classes.values()}
+    produced_words: set[str] = set()
     for number, rule in rules.items():
         for word in rule.sought():
-            if len(word) > 1 and any(map(is_han, word)) and not (word in counts or word in written):
+            if (
+                len(word) > 1
+                and any(map(is_han, word))
+                and not (word in counts or word in produced_words)
+            ):
                 remedy = f"add a line such as '{word} 100' under [words], or write it as its words"
                 raise located(f"{word} is not a listed word; {remedy}", name, number)
         for neighbour in (rule.after, rule.before):
-            if isinstance(neighbour, int) and neighbour not in used:
+            if isinstance(neighbour, int) and neighbour not in used_classes:
                 raise located(f"no word under [words] has the class <{neighbour}>", name, number)
-        written.update(rule.target)
+        produced_words.update(rule.target)
     return RuleSet(tuple(rules.values()), counts, classes)
 
 
 @cache
 def shipped_rules() -> RuleSet:
+    """Return the shipped Cantonese rules, which are parsed once."""
     return parse_rules((files("lmforge.rules") / SHIPPED).read_text(encoding="utf-8"), SHIPPED)
 
 
-def _lines(text: str) -> Iterator[tuple[int, str, str]]:
-    """The number, single-spaced content and comment of each line that has content."""
+def _content_lines(text: str) -> Iterator[tuple[int, str, str]]:
+    """Yield the number, single-spaced content and comment of each line that has content."""
     for number, line in enumerate(text.split("\n"), 1):
         content, _, comment = line.partition("#")
-        if words := content.split():
+        words = content.split()
+        if words:
             yield number, " ".join(words), comment
 
 
 def _check_version(first: tuple[int | None, str, str], name: str) -> None:
+    """Raise a UserError unless the file's first line names the format that this release reads."""
     number, line, _ = first
-    if not (match := _VERSION.fullmatch(line)):
+    match = _VERSION.fullmatch(line)
+    if not match:
         problem = f"a rule file opens with 'lmforge rules {FORMAT_VERSION}'; learn-rules makes one"
         raise located(problem, name, number)
     if int(match[1]) != FORMAT_VERSION:
@@ -151,6 +180,7 @@ def _check_version(first: tuple[int | None, str, str], name: str) -> None:
 
 
 def _parse_rule(line: str, comment: str) -> Rule:
+    """Return the rule on a line of [rules], or raise a ValueError that says how to write it."""
     match = _RULE.fullmatch(line)
     words = tuple(match["words"].split()) if match else ()
     target = tuple((match["target"] or "").split()) if match else ()
@@ -162,16 +192,19 @@ def _parse_rule(line: str, comment: str) -> Rule:
     for word in (*words, *target):
         if not _WORD.fullmatch(word):
             raise ValueError(f"{word} is not a word; a mark or a class can only be a neighbour")
-    after, before = _parse_neighbour(match["after"]), _parse_neighbour(match["before"])
+    after = _parse_neighbor(match["after"])
+    before = _parse_neighbor(match["before"])
     if match["verb"] == "insert":
         if not isinstance(after, str) and not isinstance(before, str):
             raise ValueError("an insertion needs a word as its neighbour on one side")
-        words, target = (), words
+        target = words
+        words = ()
     gain = re.match(r"\s*gain\s+(\d{1,15})", comment)
     return Rule(words, target, after, before, int(gain[1]) if gain else None)
 
 
-def _parse_neighbour(text: str | None) -> Neighbour:
+def _parse_neighbor(text: str | None) -> Neighbour:
+    """Return a neighbour condition: a word or mark, a class, or None if there is none."""
     if text == "<edge>":
         return EDGE
     if text is None or len(text) == 1 or _WORD.fullmatch(text):
@@ -180,12 +213,15 @@ def _parse_neighbour(text: str | None) -> Neighbour:
 
 
 def _parse_class(text: str, expected: str) -> int:
-    if not (match := _CLASS.fullmatch(text)) or not 1 <= int(match[1]) <= MOST_CLASSES:
+    """Return the number in a class such as `<3>`, or raise a ValueError that opens `expected`."""
+    match = _CLASS.fullmatch(text)
+    if not match or not 1 <= int(match[1]) <= MOST_CLASSES:
         raise ValueError(f"{expected} a class from <1> to <{MOST_CLASSES}>, not {text}")
     return int(match[1])
 
 
 def _parse_word(line: str, counts: dict[str, float], classes: dict[str, int]) -> None:
+    """Add a line of [words] to `counts` and `classes`, or raise a ValueError."""
     word, *rest = line.split()
     counted = bool(rest and _COUNT.fullmatch(rest[0]) and float(rest[0]))
     if word in ("replace", "delete", "insert") and not counted:

@@ -1,9 +1,9 @@
 """Transformation-based learning (Brill, 1995), with scores that are kept up to date.
 
-Most of the millions of possible rules never matter, so the search goes in rounds with a falling
-bar. A round gathers the rules whose proposals clear the bar, and scores them on every example that
-they fit. Then it takes the best, applies it, and rescores only the examples that changed, as in
-Ngai and Florian (2001), until no rule clears the bar.
+Most of the millions of possible rules never matter, so the search goes in rounds, with a falling
+threshold on the gain (`BARS`). A round gathers the rules whose proposals reach the threshold, and
+scores them on every example that they fit. Then it takes the best, applies it, and rescores only
+the examples that changed, as in Ngai and Florian (2001), until no rule reaches the threshold.
 """
 
 import heapq
@@ -22,6 +22,8 @@ Candidate = tuple[Pattern, str]  # with the text that it writes
 
 @dataclass(slots=True)
 class Score:
+    """A candidate rule's effect on the training examples."""
+
     gain: int = 0  # edits saved, less edits added
     fits: int = 0  # examples that the rule changes
     holds: int = 0  # examples that it improves, and whose reference has what it writes
@@ -34,19 +36,30 @@ Trusted = Callable[[Candidate, Score], bool]
 def best_rules(
     examples: list[Example], names: Names, split: Callable[[str], Words], trusted: Trusted
 ) -> Iterator[Rule]:
-    """Rules, best first, each applied to `examples` in place. `split` cuts text into words."""
-    for bar in BARS:
-        table = _Scores(examples, names, _promising(examples, names, trusted, bar), trusted, bar)
+    """Yield rules greedily, best first, applying each before the next is chosen.
+
+    Args:
+        examples: The training pairs. They are replaced in place as rules apply.
+        names: Gives the neighbour conditions that a word satisfies.
+        split: Segments text into words.
+        trusted: Whether a candidate's score is evidence enough.
+    """
+    for threshold in BARS:
+        candidates = _find_candidates(examples, names, trusted, threshold)
+        table = _ScoreTable(examples, names, candidates, trusted, threshold)
         while best := table.pop():
             ((source, after, before), text), gain = best
             yield Rule(source, split(text), after, before, gain)
             table.apply((source, after, before), split(text))
 
 
-def _promising(
-    examples: list[Example], names: Names, trusted: Trusted, bar: int
+def _find_candidates(
+    examples: list[Example], names: Names, trusted: Trusted, threshold: int
 ) -> dict[Candidate, Score]:
-    """Rules that would be taken if they fitted only where they were proposed, with that score."""
+    """Return the rules that could be accepted in this round, each with an optimistic score.
+
+    That score assumes that the rule fits only where it was proposed.
+    """
     totals: dict[tuple[Words, str], int] = {}
     for example in examples:
         for rewrite, _, _, gain in example.proposals:
@@ -54,41 +67,46 @@ def _promising(
     gains: defaultdict[Candidate, list[int]] = defaultdict(list)
     for example in examples:
         for rewrite, after, before, gain in example.proposals:
-            if totals[rewrite] >= bar:
+            if totals[rewrite] >= threshold:
                 for pattern in contexts(rewrite[0], after, before, names):
                     gains[pattern, rewrite[1]].append(gain)
-    return {
-        candidate: score
-        for candidate, each in gains.items()
-        if sum(each) >= bar
-        and trusted(candidate, score := Score(sum(each), len(each), len(each)))
-        and all(map(is_han, candidate[1]))
-    }
+    candidates = {}
+    for candidate, example_gains in gains.items():
+        total = sum(example_gains)
+        if total < threshold:
+            continue
+        score = Score(total, len(example_gains), len(example_gains))
+        if trusted(candidate, score) and all(map(is_han, candidate[1])):
+            candidates[candidate] = score
+    return candidates
 
 
-class _Scores:
-    """The exact scores of one round's candidates, and a queue of those that clear the bar."""
+class _ScoreTable:
+    """The exact scores of one round's candidates, with a queue of those that are acceptable."""
 
     def __init__(
         self,
         examples: list[Example],
         names: Names,
-        promises: dict[Candidate, Score],
+        optimistic_scores: dict[Candidate, Score],
         trusted: Trusted,
-        bar: int,
+        threshold: int,
     ) -> None:
-        self.examples, self.names, self.trusted, self.bar = examples, names, trusted, bar
+        self.examples = examples
+        self.names = names
+        self.trusted = trusted
+        self.threshold = threshold
         # Where each pattern fits: the example, and the positions in it.
-        self.sites: dict[Pattern, dict[int, list[int]]] = {p: {} for p, _ in promises}
+        self.sites: dict[Pattern, dict[int, list[int]]] = {p: {} for p, _ in optimistic_scores}
         self._index_patterns()
         for index, example in enumerate(examples):
             for pattern, starts in example.matches(self.index, names).items():
                 self.sites[pattern][index] = starts
 
         self.scores: dict[Pattern, dict[str, Score]] = {}
-        for (pattern, text), promise in promises.items():
-            promise.fits = len(self.sites[pattern])
-            if trusted((pattern, text), promise):
+        for (pattern, text), optimistic in optimistic_scores.items():
+            optimistic.fits = len(self.sites[pattern])
+            if trusted((pattern, text), optimistic):
                 self.scores.setdefault(pattern, {})[text] = Score()
         self.sites = {pattern: self.sites[pattern] for pattern in self.scores}
         self._index_patterns()
@@ -98,10 +116,11 @@ class _Scores:
         self.queued: dict[Candidate, int] = {}
         for pattern, sites in self.sites.items():
             for index, starts in sites.items():
-                self._count(pattern, examples[index], starts, 1)
-            self._offer(pattern)
+                self._add_to_scores(pattern, examples[index], starts, 1)
+            self._update_queue(pattern)
 
     def pop(self) -> tuple[Candidate, int] | None:
+        """Remove and return the best acceptable candidate with its gain, or None."""
         while self.queue:
             negated, _, candidate = heapq.heappop(self.queue)
             if self.queued.get(candidate) == -negated:
@@ -109,45 +128,57 @@ class _Scores:
         return None
 
     def apply(self, rule: Pattern, target: Words) -> None:
+        """Rewrite every example that the pattern matches, and update the affected scores."""
         touched: set[Pattern] = set()
         for index, starts in list(self.sites[rule].items()):
             old = self.examples[index]
             new = self.examples[index] = old.rewritten(starts, len(rule[0]), target)
             for pattern in old.matches(self.index, self.names):
-                self._count(pattern, old, self.sites[pattern].pop(index), -1)
+                self._add_to_scores(pattern, old, self.sites[pattern].pop(index), -1)
                 touched.add(pattern)
             for pattern, found in new.matches(self.index, self.names).items():
                 self.sites[pattern][index] = found
-                self._count(pattern, new, found, 1)
+                self._add_to_scores(pattern, new, found, 1)
                 touched.add(pattern)
         for pattern in touched:
-            self._offer(pattern)
+            self._update_queue(pattern)
 
     def _index_patterns(self) -> None:
+        """Index the current patterns by source, then left neighbour, then right neighbour."""
         self.index: PatternIndex = {}
         for pattern in self.sites:
             source, after, before = pattern
             self.index.setdefault(source, {}).setdefault(after, {})[before] = pattern
 
-    def _count(self, pattern: Pattern, example: Example, starts: list[int], sign: int) -> None:
+    def _add_to_scores(
+        self, pattern: Pattern, example: Example, starts: list[int], sign: int
+    ) -> None:
+        """Add (sign 1) or remove (sign -1) one example's part in a pattern's scores."""
         for text, score in self.scores[pattern].items():
             gain = example.gain(starts, len(pattern[0]), text)
             score.gain += sign * gain
             score.fits += sign
-            score.holds += sign * (gain > 0 and text in example.wanted)
+            if gain > 0 and text in example.reference_text:
+                score.holds += sign
 
-    def _offer(self, pattern: Pattern) -> None:
+    def _update_queue(self, pattern: Pattern) -> None:
+        """Queue a pattern's acceptable candidates at their current gains, and withdraw the rest."""
         for text, score in self.scores[pattern].items():
             candidate = pattern, text
-            if score.gain < self.bar or not self.trusted(candidate, score):
+            if score.gain < self.threshold or not self.trusted(candidate, score):
                 self.queued.pop(candidate, None)
             elif self.queued.get(candidate) != score.gain:
                 self.queued[candidate] = score.gain
-                heapq.heappush(self.queue, (-score.gain, _rank(candidate), candidate))
+                heapq.heappush(self.queue, (-score.gain, _tie_break(candidate), candidate))
 
 
-def _rank(candidate: Candidate) -> tuple[int, int, str]:
-    """Of rules with equal gains the most general wins, then the shortest, then by spelling."""
-    (source, *neighbours), text = candidate
-    narrowness = sum(2 if isinstance(n, str) else n is not None for n in neighbours)
-    return narrowness + 2 * len(source), len(text), ascii(candidate)
+def _tie_break(candidate: Candidate) -> tuple[int, int, str]:
+    """Return a sort key for rules of equal gain: most general, then shortest, then by spelling."""
+    (source, *neighbors), text = candidate
+    specificity = 2 * len(source)
+    for neighbor in neighbors:
+        if isinstance(neighbor, str):
+            specificity += 2
+        elif neighbor is not None:
+            specificity += 1
+    return specificity, len(text), ascii(candidate)

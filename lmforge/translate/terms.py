@@ -10,12 +10,18 @@ from lmforge.tokenize.units import word_tokenizer
 
 @cache
 def cantonese_terms() -> frozenset[str]:
+    """Return the shipped set of Cantonese terms, such as 係 and 唔."""
     table = (files("lmforge.translate") / "data" / "cantonese_terms.tsv").read_text("utf-8")
     return frozenset(row.split("\t")[0] for row in table.splitlines() if not row.startswith("#"))
 
 
 def term_mask(spoken: str) -> list[bool]:
-    """For each Han character and each other word of the text, whether it is part of a term."""
-    terms, words = cantonese_terms(), word_tokenizer(YUE_HK)
-    in_term = (word in terms for word in words.tokenize(spoken) for c in word if is_han(c))
+    """Return, for each Han character and each other word, whether it is in a Cantonese term.
+
+    Args:
+        spoken: Text in spoken form.
+    """
+    terms = cantonese_terms()
+    tokenizer = word_tokenizer(YUE_HK)
+    in_term = (word in terms for word in tokenizer.tokenize(spoken) for c in word if is_han(c))
     return [is_han(token) and next(in_term) for token in mixed_tokens(spoken)]

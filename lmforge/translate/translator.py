@@ -15,18 +15,26 @@ from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, shipped_rules
 
 
 class Firing(NamedTuple):
+    """One application of a rule."""
+
     number: int  # the rule's place in the file, from 0
     rule: Rule
     offset: int  # of the character in the input where it acted
 
 
 def rule_segmenter(counts: Mapping[str, float]) -> Segmenter:
-    """With no bonus for cuts: a word that is cut in two is open to its parts' rules."""
+    """Return the segmenter that rules are learned and applied with, for a word list.
+
+    It has no bonus for cuts, since a word that is cut in two is open to its parts' rules.
+    """
     return Segmenter({**dict.fromkeys(sorted(EDGE_MARKS), 1.0), **counts}, cut_bonus=1)
 
 
 class Translator:
-    """Takes Traditional text in the locale's spelling. All but the rules' words stays as it is."""
+    """A rule-based translator from Standard Chinese to written Cantonese.
+
+    It takes Traditional text in Hong Kong's spelling. Whatever no rule rewrites stays as it is.
+    """
 
     def __init__(self, rule_set: RuleSet) -> None:
         self.rule_set = rule_set
@@ -36,10 +44,11 @@ class Translator:
         return Translator, (self.rule_set,)
 
     def translate(self, written: str) -> str:
+        """Return the translation of a text."""
         return self._rewrite(written)[0]
 
     def explain(self, written: str) -> tuple[str, list[Firing]]:
-        """The translation, and the rules that fired, in the order of the file."""
+        """Return the translation, and the rules that fired, in the order of the rule file."""
         text, fired = self._rewrite(written)
         return text, [Firing(n, self.rules[n], offset) for n, offset in sorted(fired.tolist())]
 
@@ -49,7 +58,13 @@ class Translator:
         counts: Sequence[int] | Int64s | None = None,
         firings: Counter[int] | None = None,
     ) -> list[str]:
-        """Faster than line by line. `firings` gains each line's count, or 1, by rule number."""
+        """Return the translation of each line, faster than `translate` would one by one.
+
+        Args:
+            lines: The texts. They may hold line breaks.
+            counts: How many times each line occurs; once by default.
+            firings: If given, each firing adds its line's count to the entry for the rule's number.
+        """
         text, fired = self._rewrite("\n".join(lines))
         if firings is not None and len(fired):
             ends = np.cumsum([len(line) + 1 for line in lines])
@@ -64,6 +79,7 @@ class Translator:
         return ["\n".join(islice(rest, line.count("\n") + 1)) for line in lines]
 
     def _rewrite(self, written: str) -> tuple[str, Int64s]:
+        """Return the translation, and a row of the rule's number and offset for each firing."""
         segmenter, table = self._compiled
         cut = segmenter.cut(written)
         codes, fired = rewrite(code_points(written), *cut, table, segmenter.model.kinds)
@@ -71,6 +87,7 @@ class Translator:
 
     @cached_property
     def _compiled(self) -> tuple[Segmenter, RuleTable]:
+        """The segmenter and the rule table, which share their word ids."""
         targets = dict.fromkeys(word for rule in self.rules for word in rule.target)
         sought = {word: 1.0 for rule in self.rules for word in rule.sought()}
         segmenter = rule_segmenter({**sought, **self.rule_set.counts})
@@ -80,11 +97,12 @@ class Translator:
 
 @cache
 def shipped_translator() -> Translator:
+    """Return the translator with the shipped rules, which is made once."""
     return _ShippedTranslator(shipped_rules())
 
 
 class _ShippedTranslator(Translator):
-    """Pickles as a name, so an executor loads the rules once."""
+    """The shipped translator, which pickles by name so that an executor loads the rules once."""
 
     def __reduce__(self) -> tuple[Callable[..., Translator], tuple[RuleSet, ...]]:
         return shipped_translator, ()
