@@ -10,8 +10,9 @@ from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import YUE_HK
 from lmforge.core.reading import PLAIN, ReadOptions
-from lmforge.corpus.files import Location, find_files, read_rows
+from lmforge.corpus.files import Location, find_files
 from lmforge.corpus.output import RULE_FILE, replacing_file
+from lmforge.corpus.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.script import convert
 from lmforge.pipeline.tables import read_translator
 from lmforge.translate import learning
@@ -22,6 +23,14 @@ from lmforge.translate.translator import Firing
 
 LONGEST_SENTENCE = 500  # characters; aligning a pair takes time in the square of its length
 _BATCH = 1000
+_PAIRS = Schema(
+    "write Standard Chinese, a tab, and its Cantonese",
+    required={
+        "standard": "standard_chinese mandarin zh cmn source 書面語 普通話",
+        "cantonese": "yue target 粵語 廣東話 口語",
+    },
+    place=lambda cells: dict(zip(("standard", "cantonese"), cells, strict=False)),
+)
 
 
 class Translation(NamedTuple):
@@ -76,15 +85,8 @@ def learn_rules(
 
 
 def read_pairs(path: str | Path, encoding: str = "utf-8") -> list[tuple[str, str]]:
-    """The first two columns, in Hong Kong's script and spelling."""
-    pairs = []
-    for line, cells in read_rows(path, encoding):
-        if len(cells) < 2 or not all(cells[:2]):
-            raise located("write Standard Chinese, a tab, and its Cantonese", str(path), line)
-        if max(map(len, cells[:2])) > LONGEST_SENTENCE:
-            problem = f"a side may have {LONGEST_SENTENCE} characters; give a sentence on each line"
-            raise located(problem, str(path), line)
-        pairs.append((convert(cells[0], YUE_HK), convert(cells[1], YUE_HK)))
+    """Return a file's pairs of Standard Chinese and Cantonese, in Hong Kong's script."""
+    pairs = [pair for _, pair in parse_rows(read_table(path, _PAIRS, encoding), _parse_pair, path)]
     if not pairs:
         raise located("there are no pairs; write Standard Chinese, a tab, and Cantonese", str(path))
     terms = cantonese_terms()
@@ -92,3 +94,12 @@ def read_pairs(path: str | Path, encoding: str = "utf-8") -> list[tuple[str, str
     if first > 2 * second + 5:
         raise located("the Cantonese is in the first column; swap the columns", str(path))
     return pairs
+
+
+def _parse_pair(cells: Cells) -> tuple[str, str]:
+    if not (cells.get("standard") and cells.get("cantonese")):
+        raise UserError(_PAIRS.layout)
+    if max(map(len, cells.values())) > LONGEST_SENTENCE:
+        remedy = "give a sentence on each line"
+        raise UserError(f"a side may have {LONGEST_SENTENCE} characters; {remedy}")
+    return convert(cells["standard"], YUE_HK), convert(cells["cantonese"], YUE_HK)

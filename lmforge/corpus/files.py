@@ -15,7 +15,6 @@ import webencodings
 from xopen import xopen
 
 from lmforge.core.errors import UserError, located, wrong_encoding
-from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line
 
 Location = str | Path  # a path, or a URI such as s3://bucket/logs
 STANDARD_INPUT = "standard input"
@@ -245,15 +244,3 @@ def read_lines(location: Location, encoding: str = "utf-8") -> Iterator[str]:
         if len(line) > MAX_LINE:
             raise located(LINE_TOO_LONG, str(location), number)
         yield line
-
-
-def read_rows(location: Location, encoding: str = "utf-8") -> Iterator[tuple[int, list[str]]]:
-    """The line number and cells of each row of a small table, less empty cells at its end."""
-    lines = list(read_lines(location, encoding))
-    delimiter = find_delimiter(lines[:SAMPLE]) if extension(location) == ".csv" else "\t"
-    for number, line in enumerate(lines, 1):
-        cells = [cell.strip() for cell in split_line(line, delimiter)]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield number, cells
