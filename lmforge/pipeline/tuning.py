@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lmforge.pipeline.folder import MANIFEST, SCALES, TUNING
+from lmforge.pipeline.folder import MANIFEST, REPORT, SCALES, TUNING
 from lmforge.pipeline.scales import read_scales_file, write_scales_file
 
 
@@ -28,10 +28,7 @@ def carry_over_tuning(old: Path, new: Path) -> dict[str, Any]:
     fresh = read_scales_file(new / SCALES)
     earlier = read_scales_file(old / SCALES)
     recorded = _read_tuned_by_build(old)
-    if recorded is None:  # format 1 did not always record it, and then the fresher scales win
-        users = {}
-    else:
-        users = {key: each for key, each in earlier.items() if asdict(each) != recorded.get(key)}
+    users = {key: each for key, each in earlier.items() if asdict(each) != recorded.get(key)}
     scales = earlier | fresh | users
     carried = sorted(key for key in earlier if key in users or key not in fresh)
     if carried:
@@ -41,12 +38,21 @@ def carry_over_tuning(old: Path, new: Path) -> dict[str, Any]:
         shutil.copytree(old / TUNING, new / TUNING)
         files = sorted(path for path in (new / TUNING).rglob("*") if path.is_file())
         carried += (path.relative_to(new).as_posix() for path in files)
-    defaults = {key: asdict(each) for key, each in scales.items() if key not in users}
-    return {"carried_over": carried, "tuned_by_build": defaults}
+    automatic = {key: asdict(each) for key, each in scales.items() if key not in users}
+    return {"carried_over": carried, "tuned_by_build": automatic}
 
 
-def _read_tuned_by_build(build: Path) -> dict[str, Any] | None:
-    # Building again is the remedy for a damaged manifest, so that must not stop it.
+def _read_tuned_by_build(build: Path) -> dict[str, Any]:
+    """Return the scales that a build tuned by itself, or none if that cannot be told."""
+    # Building again is the remedy for a damaged build, so damage must not stop it.
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return dict(json.loads((build / MANIFEST).read_bytes())["tuned_by_build"])
-    return None
+        manifest = json.loads((build / MANIFEST).read_bytes())
+        if "tuned_by_build" in manifest:
+            return dict(manifest["tuned_by_build"])
+        # Builds of version 0.1.0 have them only in the report.
+        report = json.loads((build / REPORT).read_bytes())
+        scales = dict(report["recognition"]["scales"])
+        if report["speech"]:
+            scales[report["speech"]["graph"]] = report["speech"]["scales"]
+        return scales
+    return {}

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -140,7 +140,8 @@ def test_tuning_outlives_a_rebuild_which_says_so(recipes, build):
     assert report["carried_over"] == Build(build).manifest["carried_over"] == carried
 
 
-def test_a_builds_own_tuning_replaces_an_earlier_builds_but_never_the_users(tmp_path):
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_builds_own_tuning_replaces_an_earlier_builds_but_never_the_users(tmp_path, is_released):
     def rebuild(old, day):
         new = tmp_path / str(day)
         scales = Scales(lm_scale=day, model_scales={"char": 0.1})
@@ -150,6 +151,11 @@ def test_a_builds_own_tuning_replaces_an_earlier_builds_but_never_the_users(tmp_
 
     build = rebuild(tmp_path / "none", 1)
     path = build / "scales.json"
+    if is_released:  # version 0.1.0 kept a build's own scales in its report
+        own = {key: asdict(scales) for key, scales in read_scales_file(path).items()}
+        report = {"recognition": {"scales": own}, "speech": None}
+        (build / "report.json").write_text(json.dumps(report))
+        (build / "manifest.json").write_text("{}")
     write_scales_file(path, read_scales_file(path) | {"typed": Scales(lm_scale=9)})
     for day in (2, 3):
         build = rebuild(build, day)
