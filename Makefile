@@ -13,7 +13,7 @@ export LMFORGE_PEERS := $(abspath $(PEERS))
 needs = $(if $($(1)),,$(error $(2): give $(1)=...))
 needs_data = $(call needs,DATA,this needs the folder of public data (docs/data.md))
 
-.PHONY: lm test lint wheel peers bench speech results rules tables submit clean
+.PHONY: lm test lint wheel lowest peers bench speech results rules tables submit clean
 .DELETE_ON_ERROR:
 
 lm: $(VENV)/.base  ## build RECIPE, or LOG with ARGS, into OUT
@@ -28,13 +28,20 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel: dist/lmforge.zip  ## install the wheel afresh, and build a log with it outside the checkout
-	trial=$$(mktemp -d) && trap 'rm -rf "$$trial"' EXIT && cd "$$trial" \
-	  && $(PYTHON) -m venv venv && venv/bin/pip install --quiet '$(CURDIR)'/dist/lmforge-*.whl \
-	  && printf '%s\n' '$$20 飯盒' '香港天气' 'openrice.com' > log.txt \
-	  && venv/bin/lmforge build log.txt -o out --work work \
-	  && test "$$(echo ji6 sap6 man1 | venv/bin/lmforge decode out --syllables)" = 二十蚊 \
-	  && test "$$(echo 他們 | venv/bin/lmforge translate)" = 佢哋
+# Installs the wheel afresh, with any further arguments for pip, and uses it outside the checkout.
+define try_wheel
+trial=$$(mktemp -d) && trap 'rm -rf "$$trial"' EXIT && cd "$$trial" \
+  && $(PYTHON) -m venv venv \
+  && venv/bin/pip install --quiet --no-compile '$(CURDIR)'/dist/lmforge-*.whl $(1) \
+  && PATH="$$trial/venv/bin:$$PATH" '$(CURDIR)/.ci/smoke'
+endef
+
+wheel: dist/lmforge.zip  ## try the wheel with the newest versions of its dependencies
+	$(call try_wheel)
+
+lowest: dist/lmforge.zip  ## try the wheel with the lowest versions that pyproject.toml allows
+	$(BIN)/python .ci/lowest.py > dist/lowest.txt
+	$(call try_wheel,--constraint '$(CURDIR)/dist/lowest.txt')
 
 bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
 	$(needs_data)
@@ -105,7 +112,7 @@ submit: $(VENV)/.spark dist/lmforge.zip $(LIBRARIES)  ## run jobs/JOB.py on MAST
 	  --conf spark.log.level=WARN --driver-memory 3g $(SPARK_ARGS) \
 	  jobs/$(JOB).py $(RECIPE) $(if $(filter build,$(JOB)),-o $(OUT)) $(WORK:%=--work %) $(ARGS)
 
-dist/lmforge.zip: pyproject.toml $(shell find lmforge grammars rules -type f -not -name '*.pyc' -not -name '*.nb?') | $(BIN)/python
+dist/lmforge.zip: pyproject.toml NOTICE $(shell find lmforge grammars rules -type f -not -name '*.pyc' -not -name '*.nb?') | $(BIN)/python
 	rm -rf dist/lmforge-*.whl build/lib
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	cp dist/lmforge-*.whl $@
