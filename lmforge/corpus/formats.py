@@ -128,7 +128,8 @@ def open_table(
             sheets of a workbook to read.
         encoding: That of a text format.
         given_format: One of FORMATS. By default the extension and the first lines decide.
-        lossy: Let a few bytes that do not decode pass.
+        lossy: Let a few bytes that do not decode pass, and take the fields of JSON from its first
+            records alone, so that it need not fit in memory.
 
     Raises:
         UserError: The file is damaged, or is not of its format.
@@ -145,7 +146,7 @@ def open_table(
     if not given_format and chosen in ("text", "tsv"):
         chosen = guess_format(sample, headings)
     if chosen in ("json", "jsonl"):
-        return Fields(*open_json(name, sample, pieces))
+        return Fields(*open_json(name, sample, pieces, SAMPLE if lossy else None))
     lines = split_lines(pieces)
     sample = list(islice(lines, SAMPLE))
     delimiter = find_delimiter(sample) if chosen == "csv" else "\t"

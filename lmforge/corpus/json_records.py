@@ -10,7 +10,6 @@ import ijson
 
 from lmforge.core.errors import located
 from lmforge.corpus.cells import format_cell
-from lmforge.corpus.delimited import SAMPLE
 from lmforge.corpus.files import split_lines
 
 BARE_STRING = "text"  # the field of a record that is only a string
@@ -36,13 +35,16 @@ def is_json(lines: Sequence[str]) -> bool:
     return True
 
 
-def open_json(name: str, head: Sequence[str], pieces: Iterator[str]) -> tuple[list[str], Select]:
+def open_json(
+    name: str, head: Sequence[str], pieces: Iterator[str], sample: int | None
+) -> tuple[list[str], Select]:
     """Return the names of the first records' fields, and a function that yields some of them.
 
     Args:
         name: The file's name, for messages.
         head: Its first lines.
         pieces: All of its text.
+        sample: How many records tell the fields, or None for all.
 
     Raises:
         UserError: The file is not JSON, or its records are neither objects nor strings.
@@ -58,7 +60,7 @@ def open_json(name: str, head: Sequence[str], pieces: Iterator[str]) -> tuple[li
     else:
         records = enumerate(_parse_document(name, _find_records("\n".join(lines)), pieces), 1)
     records = ((n, {BARE_STRING: r} if isinstance(r, str) else r) for n, r in records)
-    first = list(islice(records, SAMPLE))
+    first = list(islice(records, sample))
     paths = list(dict.fromkeys(path for _, record in first for path in _list_paths(record)))
     if first and not paths:
         raise located("its records are not JSON objects or strings", name, first[0][0])

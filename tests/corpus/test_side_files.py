@@ -90,6 +90,11 @@ def test_a_bilingual_list_gives_both_names(boosts, header):
     assert found == {"中環": 1, "central": 1, "九龍塘": 1, "kowloon tong": 1}
 
 
+def test_a_field_that_comes_late_in_json_is_read(boosts):
+    rows = [{"name": "中環"}] * 300 + [{"name": "燊記", "boost": 5}]
+    assert boosts("names.json", json.dumps(rows)) == {"中環": 1, "燊記": 5}
+
+
 def test_every_bad_name_is_named(boosts):
     rows = ["燊記\t0", "啟德", "啟德\tkai dak", *["中環\t5000"] * 10]
     with pytest.raises(UserError, match=r"line 1: '0' .* Line 3: .*no tone.* lines 12, 13$"):
