@@ -9,13 +9,15 @@ from pathlib import Path
 import pytest
 
 from lmforge import api
+from lmforge.core.locale import YUE_HK
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.corpus.records import read_file
 from lmforge.ngram.arpa_reader import read_arpa
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.estimate import estimate
 from lmforge.ngram.sentences import Sentences
 from lmforge.pipeline.recipe import MAX_BYTES, read_recipe
-from lmforge.pipeline.tables import read_translator
+from lmforge.pipeline.tables import read_translator, read_words
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 RULES = """lmforge rules 1
@@ -93,6 +95,23 @@ def test_rule_files(tmp_path):
 def test_recipes(tmp_path, monkeypatch, name):
     monkeypatch.setenv("LMFORGE_DATA", "data")
     fuzz(tmp_path / "recipe.toml", (RECIPES / f"{name}.toml").read_bytes(), read_recipe, 1500)
+
+
+TABLES = {
+    "csv": 'Top\n\nword,count,time\n"香港, 九龍",12,2024-10-31 09:30\n天氣,"1,234",1730367000\n',
+    "json": '{"rows": [{"word": "香港", "count": 1.5, "user": {"id": 7}}, {"word": "天氣"}]}',
+    "jsonl": '{"word": "香港", "count": 12, "ts": 20241031}\n{"word": "天氣", "count": 3}\n',
+}
+
+
+@pytest.mark.parametrize("extension", TABLES)
+def test_tables(tmp_path, extension):
+    def use(path):
+        with suppress(api.UserError):
+            list(read_file(str(path), api.ReadOptions("word", "count"), usual_columns=True))
+        read_words(path, YUE_HK)
+
+    fuzz(tmp_path / f"words.{extension}", TABLES[extension].encode(), use, 500)
 
 
 def test_a_huge_recipe_is_refused_unread(tmp_path):

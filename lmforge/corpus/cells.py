@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from lmforge.core.batch import ONE
+from lmforge.core.errors import UserError
 from lmforge.corpus.files import UNDECODABLE
 from lmforge.corpus.times import parse_day as parse_day
 
@@ -20,6 +21,7 @@ NULL_MARKERS = frozenset(
 )
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])[:：]?")
 _NUMERIC = re.compile(r"\s*\d[\d\s,.:/'TZ+-]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,' ’_])\d{3}(\1\d{3})*(\.\d+)?")
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
@@ -32,7 +34,7 @@ def is_numeric(cell: str) -> bool:
 
 
 def shows_fraction(cell: str) -> bool:
-    """Whether the cell shows that its column's point is a decimal point."""
+    """Return whether the cell shows that its column's point is a decimal point."""
     cell = cell.strip()
     return "." in cell and bool(_NUMBER.fullmatch(cell)) and not _is_ambiguous(cell)
 
@@ -41,22 +43,39 @@ def _is_ambiguous(cell: str) -> bool:
     return bool(_THOUSANDS_OR_FRACTION.fullmatch(cell))
 
 
-@lru_cache(maxsize=1 << 14)
-def parse_count(cell: str, has_fractions: bool) -> int:
-    """The count in fixed point. A ValueError says what is wrong with it."""
+def parse_number(cell: str, has_fractions: bool) -> Decimal:
+    """Return a count as people write it, such as 1,234 or 1.2e3.
+
+    Args:
+        cell: The count.
+        has_fractions: Other cells show that 1.234 is a fraction, and not thousands.
+
+    Raises:
+        UserError: The cell is not a count, is ambiguous, or is over MAX_COUNT.
+    """
     text = unicodedata.normalize("NFKC", cell).strip()
     if _is_ambiguous(text) and not has_fractions:
         whole = text.replace(".", "")
-        raise ValueError(f"the count {text} is ambiguous; write {whole} or {text}0")
+        raise UserError(f"the count {text} is ambiguous; write {whole} or {text}0")
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")
     if not _NUMBER.fullmatch(text):
-        raise ValueError(
-            f"{cell[:30]!r} is not a count such as 12 or 1,234; mend it, or check --count-column"
-        )
+        problem = f"{cell[:30]!r} is not a count such as 12 or 1,234"
+        raise UserError(f"{problem}; mend it, or check which column holds the counts")
     if (count := Decimal(text)) > MAX_COUNT:
-        raise ValueError(f"a count may be {MAX_COUNT:,} at most; check --count-column")
-    return round(count * ONE)
+        raise UserError(f"a count may be {MAX_COUNT:,} at most; check which column holds them")
+    return count
+
+
+@lru_cache(maxsize=1 << 14)
+def parse_count(cell: str, has_fractions: bool) -> int:
+    """Return `parse_number`'s count in fixed point."""
+    return round(parse_number(cell, has_fractions) * ONE)
+
+
+def is_total_label(cell: str) -> bool:
+    """Return whether the cell is what a spreadsheet calls its row of sums."""
+    return bool(_TOTAL.fullmatch(cell.strip()))
 
 
 def format_cell(value: object) -> str | None:

@@ -15,6 +15,8 @@ _MAX_CELL_LINES = 100
 _BACKSLASHED_CELL = re.compile(r'(?<![^,;\t])"((?:[^"\\]|\\.)*+)"(?![^,;\t])')
 _ESCAPE = re.compile(r'\\(["\\])')
 
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))  # a document may be one long cell
+
 
 def split_line(line: str, delimiter: str) -> list[str]:
     """Return the cells of a row that takes one line."""

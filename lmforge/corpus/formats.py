@@ -95,13 +95,17 @@ def guess_format(head: Sequence[str], headings: Collection[str]) -> str:
 
 
 def _has_header(lines: Sequence[str], delimiter: str, headings: Collection[str]) -> bool:
-    """Return whether an early line has two headings, or the first has one among tight cells."""
+    """Return whether an early line has headings, and the lines below it have cells.
+
+    One heading will do in the first line, unless its commas are as in text.
+    """
     known = set(map(fold_heading, [*headings, *LOG_HEADINGS]))
     for number, line in enumerate(lines[:MAX_TITLE_ROWS]):
         cells = split_line(line, delimiter)
         needed = 2 if number or _COMMA_IN_TEXT.search(line) else 1
         if len(cells) > 1 and sum(fold_heading(cell) in known for cell in cells) >= needed:
-            return True
+            below = lines[number + 1 :]
+            return 2 * sum(delimiter in row for row in below) >= len(below)
     return False
 
 

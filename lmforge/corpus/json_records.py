@@ -106,7 +106,7 @@ def _parse_document(name: str, prefix: str, pieces: Iterator[str]) -> Iterator[o
             records.clear()
         parser.close()
     except (ijson.JSONError, UnicodeError) as error:
-        cause = str(error).partition("\n")[0][:80]
+        cause = re.split(r"\n|\\n", str(error))[0].removeprefix("b'")[:80]
         raise located(f"this is not whole JSON ({cause}); export it again", name) from None
     yield from records
 

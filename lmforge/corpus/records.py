@@ -13,7 +13,7 @@ from lmforge.core.batch import ONE, Batch
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
-from lmforge.corpus.cells import NULL_MARKERS, parse_count, shows_fraction
+from lmforge.corpus.cells import NULL_MARKERS, is_total_label, parse_count, shows_fraction
 from lmforge.corpus.delimited import SAMPLE, find_delimiter, split_line
 from lmforge.corpus.files import (
     LINE_TOO_LONG,
@@ -40,7 +40,6 @@ TOTAL_ROW = "total row"
 
 _BREAKS = re.compile("[\t\r\n]+")
 _NULL_MARKER = f"^ *(?:{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}) *$"
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])[:：]?")
 _SUBTOTAL = r"^ *(?:Total: |[總总合][計计][:：]) *\S"  # as in Google Ads' "Total: Account"
 _TOTAL_TOLERANCE = 0.02  # the rows' counts may have been rounded
 _SERVER_FIELD = re.compile(r"\d\d:\d\d:\d\d|(\d{1,3}\.){3}\d{1,3}")  # a time, or an IP address
@@ -194,7 +193,7 @@ def _parse_counts(chunk: Chunk, has_fractions: bool, problems: dict[int, str]) -
     for index, cell in enumerate(chunk.columns["count"]):
         try:
             counts[index] = parse_count(cell, has_fractions)
-        except ValueError as error:
+        except UserError as error:
             _refuse_cell(chunk, index, str(error), problems)
     for index in np.flatnonzero(counts == 0).tolist():
         problems.setdefault(index, NEVER_SEEN)
@@ -209,7 +208,7 @@ def _find_totals(
     A last row must be the sum. A first row may be more, as it stands above the top queries only.
     """
     usable = [index for index in range(len(texts)) if index not in problems]
-    ends = {index for index in usable[:1] + usable[-1:] if _TOTAL.fullmatch(texts[index].strip())}
+    ends = {index for index in usable[:1] + usable[-1:] if is_total_label(texts[index])}
     others = earlier + counts.sum(dtype=float) - sum(counts[index] for index in ends)
     for index in ends:
         excess = (counts[index] - others) / max(others, 1)

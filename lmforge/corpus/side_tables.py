@@ -5,12 +5,13 @@ Unlike a log, a side file loses no row: one that cannot be placed or parsed is r
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TypeVar
 
 from lmforge.core.errors import UserError, bad_rows, located
-from lmforge.corpus.cells import is_numeric
+from lmforge.corpus.cells import is_numeric, is_total_label, parse_number
 from lmforge.corpus.files import LINE_TOO_LONG, MAX_LINE, STANDARD_INPUT, Location
 from lmforge.corpus.formats import MAX_TITLE_ROWS, Fields, Grid, Row, Selected, open_table
 from lmforge.corpus.headings import find_heading, fold_heading, list_headings
@@ -95,6 +96,16 @@ def parse_rows(
             problems.append((line, str(error)))
     if problems:
         raise bad_rows(problems, str(name))
+
+
+def drop_total(rows: list[tuple[int, Cells]], label: str, count: str) -> list[tuple[int, Cells]]:
+    """Return the rows, less a last one whose `label` is Total and whose `count` is their sum."""
+    if rows and is_total_label(rows[-1][1][label]):
+        with suppress(UserError):
+            *counts, total = (parse_number(cells.get(count) or "0", True) for _, cells in rows)
+            if total and total == sum(counts):
+                return rows[:-1]
+    return rows
 
 
 def _drop_comments(rows: Iterable[Row], schema: Schema) -> Iterator[Row]:

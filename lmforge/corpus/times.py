@@ -16,6 +16,9 @@ Seconds = NDArray[np.float64]  # since midnight; NaN where there is no time of d
 _SECONDS_PER_DAY = 86_400
 _EPOCH = date(1970, 1, 1).toordinal()
 _DATE = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?:\D|$)"
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_DAY_FIRST = r"^\[?(?:\w+, )?(\d\d?)[ /-]([A-Za-z]{3})[a-z]*[ /-](\d{4})"
+_MONTH_FIRST = r"^(?:\w+, )?([A-Za-z]{3})[a-z]* (\d\d?),? (\d{4})"
 _CLOCK = (
     r"(?i)(?:^|[\sT日:_])(?P<before>[上下]午)? ?(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<after>[ap]m)?"
@@ -32,8 +35,8 @@ _HOUR_DIRECTIVE = re.compile("%[HIXc]")
 def parse_times(cells: Sequence[str], date_format: str | None = None) -> tuple[Days, Seconds]:
     """Return the day and the time of day of each cell.
 
-    Dates start with the year, since 01/02 has two meanings. Unix times are taken in UTC, and
-    other times as they are written, whatever their zone.
+    Dates start with the year or name the month, since 01/02 has two meanings. Unix times are
+    taken in UTC, and other times as they are written, whatever their zone.
 
     Args:
         cells: Dates, times of day, or both.
@@ -44,7 +47,7 @@ def parse_times(cells: Sequence[str], date_format: str | None = None) -> tuple[D
         return _parse_formatted(text, date_format)
     days = np.zeros(len(text), np.int64)
     seconds = np.full(len(text), np.nan)
-    for parse in (_parse_punctuated, _parse_unix, _parse_compact):
+    for parse in (_parse_punctuated, _parse_unix, _parse_compact, _parse_month_name):
         if not (pending := np.flatnonzero(days == 0)).size:
             break
         days[pending], parsed = parse(text.take(pending))
@@ -103,6 +106,14 @@ def _parse_compact(text: pa.StringArray) -> tuple[Days, Seconds]:
     groups = pc.extract_regex(text, _COMPACT)
     days = _to_days(groups)
     return days, np.where(days > 0, _to_seconds(_get_numbers(groups, "hour"), groups), np.nan)
+
+
+def _parse_month_name(text: pa.StringArray) -> tuple[Days, Seconds]:
+    text = pc.replace_substring_regex(text, _DAY_FIRST, r"\3-\2-\1")
+    text = pc.utf8_lower(pc.replace_substring_regex(text, _MONTH_FIRST, r"\3-\1-\2"))
+    for number, month in enumerate(_MONTHS, 1):
+        text = pc.replace_substring(text, f"-{month}-", f"-{number}-")
+    return _to_days(pc.extract_regex(text, _DATE)), np.full(len(text), np.nan)
 
 
 def _parse_unix(text: pa.StringArray) -> tuple[Days, Seconds]:

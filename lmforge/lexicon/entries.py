@@ -27,7 +27,7 @@ _WEIGHT = re.compile(r"(?i)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?")
 def place_entry(cells: list[str]) -> dict[str, str]:
     """Return the word and reading of a row with no header, split by tabs, spaces or commas."""
     cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
-    word, *rest = cells if len(cells) > 1 else re.split(r"[\s,]+", cells[0])
+    word, *rest = cells if len(cells) > 1 else re.split(r"[\s,;]+", cells[0])
     return {"word": word, "reading": " ".join(rest)}
 
 
@@ -45,6 +45,8 @@ def parse_entry_row(cells: Mapping[str, str], locale: Locale) -> list[Entry]:
         unicodedata.normalize("NFKC", cells.get(column, "")).strip()
         for column in ("word", "reading", "weight")
     )
+    if weight and not _WEIGHT.fullmatch(weight):
+        raise UserError(f"the weight {weight[:30]!r} is not a number such as 3 or 0.5")
     typed, share = _reading_and_weight([*reading.partition("#")[0].split(), *weight.split()])
     readings = [each for each in re.split("[/|]", typed) if each.strip()] or [""]
     return [parse_entry(word, each, locale, share) for each in readings]

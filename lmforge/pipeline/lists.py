@@ -10,7 +10,7 @@ from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import HAN
 from lmforge.corpus.cells import NULL_MARKERS, is_numeric
-from lmforge.corpus.side_tables import Cells, Schema, parse_rows, read_table
+from lmforge.corpus.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 from lmforge.lexicon.entries import parse_entry
 from lmforge.lexicon.lexicon import Entry
 from lmforge.lexicon.sharing import ARPABET
@@ -20,7 +20,7 @@ from lmforge.normalize.normalizer import Normalizer
 MAX_NAMES = 100_000
 MAX_BOOST = 1000
 
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.,．]+([eE][-+]?\d+)?")
 _TONAL = r"(?:[a-zü:]{1,6}[1-9](?:\*[1-6])?[ -]?)+"
 # What may follow a name on a line with no tabs: `燊記,5`, `燊記,san1 gei3`, or a sherpa-onnx
 # hotword's `燊記 :3.5`. The name's own commas and colons stay, as in `M+, 博物館道` and `1,000`.
@@ -69,7 +69,7 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
 
     boosts: dict[str, int] = {}
     entries: list[Entry] = []
-    for _, names in parse_rows(rows, parse, path):
+    for _, names in parse_rows(drop_total(rows, "name", "boost"), parse, path):
         entries += names.entries
         for spoken, boost in names.boosts:
             boosts[spoken] = max(boosts.get(spoken, 0), boost)

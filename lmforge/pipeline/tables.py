@@ -4,7 +4,6 @@ Each reader imports its own stage, so that a command waits for no other.
 """
 
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.corpus.cells import parse_number, shows_fraction
 from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines
-from lmforge.corpus.side_tables import Cells, Schema, parse_rows, read_table
+from lmforge.corpus.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 
 if TYPE_CHECKING:
     from lmforge.graph.recogniser import Recogniser
@@ -63,7 +63,7 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
         UserError: The file holds no words, or some counts are not numbers.
     """
     from lmforge.normalize.script import convert
-    from lmforge.tokenize.word_list import parse_word_row, place_word
+    from lmforge.tokenize.word_list import place_word
 
     schema = Schema(
         "write a word, a tab and a count on each line",
@@ -73,23 +73,27 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
         comments=("# ",),
         min_headings=2,
     )
-    rows = _skip_unknown_header(read_table(path, schema, encoding))
+    rows = [
+        (line, cells if cells.get("count") else place_word([cells["word"]]))
+        for line, cells in read_table(path, schema, encoding)
+    ]
+    if rows and rows[0][0] == 1 and re.fullmatch(r"\D+", rows[0][1]["count"]):
+        del rows[0]  # a header with other headings than the known ones
+    has_fractions = any(shows_fraction(cells["count"]) for _, cells in rows)
+
+    def parse(cells: Cells) -> tuple[str, float]:
+        if not cells["word"]:
+            raise UserError("this row has no word")
+        count = parse_number(cells["count"] or "1", has_fractions)
+        return convert(cells["word"], locale).lower(), float(count)
+
     counts: dict[str, float] = {}
-    for _, (typed, count) in parse_rows(rows, parse_word_row, path):
+    for _, (word, count) in parse_rows(drop_total(rows, "word", "count"), parse, path):
         if count:
-            word = convert(typed, locale)
             counts[word] = counts.get(word, 0) + count
     if not counts:
         raise located(f"there are no words; {schema.layout}", str(path))
     return counts
-
-
-def _skip_unknown_header(rows: Iterable[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
-    """Yield a word list's rows, less a first one whose count is a word."""
-    for index, (line, cells) in enumerate(rows):
-        count = cells.get("count", "")
-        if index or not count or any(map(str.isdigit, count)):
-            yield line, cells
 
 
 def read_pieces(path: Location) -> "Pieces":
@@ -117,6 +121,10 @@ def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str,
     """
     layout = "expected two columns: a written form, and how it is said"
 
+    def place(cells: list[str]) -> Cells:
+        pair = cells if len(cells) > 1 else re.split(r"\s*[,;，](?!\d{3})\s*", cells[0])
+        return {"written": pair[0], "spoken": pair[1]} if len(pair) == 2 else {}
+
     def parse(cells: Cells) -> tuple[str, str]:
         if not (cells.get("written") and cells.get("spoken")):
             raise UserError(layout)
@@ -128,7 +136,7 @@ def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str,
             "written": "written_form from text word term 寫法 写法 原文",
             "spoken": "spoken_form to said reading 讀法 读法",
         },
-        place=lambda cells: {"written": cells[0], "spoken": cells[1]} if len(cells) == 2 else {},
+        place=place,
         comments=("# ",),
     )
     return tuple(pair for _, pair in parse_rows(read_table(path, schema, encoding), parse, path))

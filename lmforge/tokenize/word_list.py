@@ -1,13 +1,10 @@
 """Word lists: the shipped ones, and users' own."""
 
 import gzip
-import math
 import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-
-from lmforge.core.errors import UserError
 
 _FIELD = re.compile(r"[^\s,;，]+")
 _COUNT = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
@@ -20,7 +17,7 @@ _JIEBA_TAG = re.compile(
 
 def place_word(cells: list[str]) -> dict[str, str]:
     """Return the word and count of a row with no header, such as jieba's `Apple Store 300 nz`."""
-    word, *rest = _FIELD.findall(" ".join(cells)) or cells
+    word, *rest = cells if len(cells) > 1 else _FIELD.findall(cells[0]) or cells
     if rest and _JIEBA_TAG.fullmatch(rest[-1]):
         rest.pop()
     elif len(rest) > 1 and rest[-1].isalpha() and _COUNT.fullmatch(rest[-2]):
@@ -31,22 +28,6 @@ def place_word(cells: list[str]) -> dict[str, str]:
     if _LATIN.search(phrase if count else word) and cells[0].startswith(phrase):
         return {"word": phrase, "count": "".join(count)}
     return {"word": word, "count": " ".join(rest + count)}
-
-
-def parse_word_row(cells: Mapping[str, str]) -> tuple[str, float]:
-    """Return a row's word in lower case, and its count, which is 1 if left out.
-
-    Raises:
-        UserError: The word is missing, or the count is not a plain number.
-    """
-    if not cells.get("count"):
-        cells = place_word([cells["word"]])  # a row typed by hand, below a header
-    count = cells["count"] or "1"
-    if not _COUNT.fullmatch(count) or math.isinf(float(count)):
-        raise UserError(f"{count[:30]!r} is not a count; write a word, a tab and plain digits")
-    if not cells["word"]:
-        raise UserError("this row has no word")
-    return cells["word"].lower(), float(count)
 
 
 def format_word_list(counts: Mapping[str, float]) -> str:

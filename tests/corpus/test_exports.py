@@ -109,6 +109,7 @@ def test_a_servers_log_is_not_text(tmp_path, line):
         "月薪20,000\n月薪30,000\n月薪45,000\n",
         "March 1, 2024\nMay 2, 2024\nJune 3, 2024\n",
         "你好,早晨\n天氣,點呀\n食飯,未呀\n",
+        "天氣\n日期,時間\n地圖\n新聞\n",
         "time, please\n天氣\n地圖\n",
         '["天氣"]\n[地圖]\n{新聞}\n',
         '{"a": 1} 係咩\n天氣\n地圖\n',

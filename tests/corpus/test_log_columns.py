@@ -36,6 +36,8 @@ def read_log(path, content=None, **options):
         ("1730367000", DAY, HALF_PAST_NINE),
         ("1730367000500", DAY, HALF_PAST_NINE + 0.5),
         ("1730367000.500000", DAY, HALF_PAST_NINE + 0.5),
+        ("[31/Oct/2024:09:30:00 +0800]", DAY, HALF_PAST_NINE),
+        ("October 31, 2024", DAY, nan),
         ("00:00:01", 0, 1),
         ("31/10/2024 09:30", 0, HALF_PAST_NINE),
         ("2024-02-30", 0, nan),

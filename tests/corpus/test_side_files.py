@@ -54,6 +54,7 @@ def as_parquet(rows):
 OBJECTS = [{"name": "燊記", "weight": 5}, {"name": "啟德體育園", "weight": 3.5}]
 NAMES = {
     "tabs.txt": "# October\n燊記\t5\n啟德體育園\t3.5\n",
+    "total.csv": "name,boost\n燊記,５\n啟德體育園,3.5\nTotal,8.5\n",
     "commas.txt": "燊記,5\n啟德體育園，3.5\n",
     "hotwords.txt": "燊 記 :5\n啟德體育園 :3.5\n",
     "header.tsv": "name\tweight\n燊記\t5\n啟德體育園\t3.5\n",
@@ -140,8 +141,15 @@ def test_word_lists_may_have_a_header_repeats_tags_and_no_counts(save, header):
     assert read_words(save("words.txt", header + rows), YUE_HK) == expected
 
 
+def test_a_word_list_has_counts_as_a_log_does(save):
+    path = save("words.csv", 'word,count\n香港,"1,200"\n天氣,7\nTotal,"1,207"\n')
+    assert read_words(path, YUE_HK) == {"香港": 1200, "天氣": 7}
+    with pytest.raises(UserError, match=r"line 2: the count 1\.200 is ambiguous"):
+        read_words(save("words.csv", "word,count\n香港,1.200\n"), YUE_HK)
+
+
 @pytest.mark.parametrize("word", ["天氣", "kpop"])
-@pytest.mark.parametrize("count", ["many", "-1", "nan", "inf", "5,000", "5 000"])
+@pytest.mark.parametrize("count", ["many", "-1", "nan", "inf", "5,00"])
 def test_a_bad_count_is_refused_with_its_line(save, word, count):
     with pytest.raises(UserError, match=r"words\.tsv, line 2: .* is not a count"):
         read_words(save("words.tsv", f"香港\t2\n{word}\t{count}\n"), YUE_HK)
