@@ -44,13 +44,13 @@ def _double_quotes(line: str) -> str:
 
 
 def usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
-    """The commonest number of cells, and how many of the lines have it."""
+    """Return the commonest number of cells, and how many of the lines have it."""
     widths = Counter(len(split_line(line, delimiter)) for line in lines if line.strip())
     return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
-    """Whichever of tab, semicolon and comma splits most lines alike; the rarer one wins a tie."""
+    """Return whichever of tab, semicolon and comma splits most lines alike, the first if tied."""
 
     def lines_split(delimiter: str) -> int:
         width, agreeing = usual_width(lines, delimiter)
@@ -85,7 +85,7 @@ def split_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[tup
 
 
 def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Whether lines that look like one quoted row are rather whole rows between stray quotes."""
+    """Return whether lines that look like one quoted row are whole rows between stray quotes."""
     if width == 1 and delimiter != "\t":
         return False
     return all(line.count(delimiter) == width - 1 for line in lines if line)

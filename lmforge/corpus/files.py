@@ -126,7 +126,7 @@ def _refuse_versioned_tables(files: list[str]) -> None:
 
 
 def extension(location: Location) -> str:
-    """The extension that tells the format: `.tsv` for `log.TSV.gz`."""
+    """Return the extension that tells the format: `.tsv` for `log.TSV.gz`."""
     path = Path(str(location).lower())
     return (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix
 
@@ -144,7 +144,7 @@ def _open_raw(location: Location) -> BinaryIO:
 
 @contextmanager
 def open_binary(location: Location) -> Iterator[BinaryIO]:
-    """The file's bytes, decompressed."""
+    """Open the file's bytes, decompressed."""
     try:
         with _open_raw(location) as raw, xopen(raw, "rb", threads=0) as file:
             yield file

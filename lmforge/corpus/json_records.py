@@ -16,8 +16,9 @@ BARE_STRING = "text"  # the field of a record that is only a string
 MAX_DEPTH = 20  # of the fields that can be named
 
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*"[^"]*"\s*,')
+_HUGE_NUMBER = re.compile(rb"([0-9]{1000})[0-9]+")
 
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]
 Select = Callable[[Sequence[int]], Iterator[tuple[int, Sequence[str | None]]]]
 
 
@@ -29,7 +30,7 @@ def is_json(lines: Sequence[str]) -> bool:
     if not _OPENING.match(text):
         return False
     try:
-        ijson.parse_coro(ijson.sendable_list(), multiple_values=True).send(text.encode())
+        ijson.parse_coro(ijson.sendable_list(), multiple_values=True).send(_encode(text))
     except ijson.JSONError:
         return False
     return True
@@ -80,11 +81,16 @@ def _parse_line(line: str) -> object:
         return None
 
 
+def _encode(text: str) -> bytes:
+    """Return text as ijson takes it. It crashes on more digits than Python's `int` allows."""
+    return _HUGE_NUMBER.sub(rb"\1", text.encode())
+
+
 def _find_records(start: str) -> str:
     """Return ijson's prefix for the records: the top array, an array inside one object, or ""."""
     events = ijson.sendable_list()
     with suppress(ijson.JSONError):
-        ijson.parse_coro(events, multiple_values=True).send(start.encode())
+        ijson.parse_coro(events, multiple_values=True).send(_encode(start))
     if events and events[0][1] == "start_array":
         return "item"
     objects = [prefix for prefix, event, _ in events if event == "start_map"]
@@ -101,7 +107,7 @@ def _parse_document(name: str, prefix: str, pieces: Iterator[str]) -> Iterator[o
     parser = ijson.items_coro(records, prefix, multiple_values=True)
     try:
         for piece in filter(None, pieces):
-            parser.send(piece.encode())
+            parser.send(_encode(piece))
             yield from records
             records.clear()
         parser.close()
@@ -111,7 +117,7 @@ def _parse_document(name: str, prefix: str, pieces: Iterator[str]) -> Iterator[o
     yield from records
 
 
-def _list_paths(record: object, above: Path = ()) -> Iterator[Path]:
+def _list_paths(record: object, above: FieldPath = ()) -> Iterator[FieldPath]:
     if isinstance(record, dict) and len(above) < MAX_DEPTH:
         for key, value in record.items():
             yield from _list_paths(value, (*above, key))
@@ -119,7 +125,7 @@ def _list_paths(record: object, above: Path = ()) -> Iterator[Path]:
         yield above
 
 
-def _get_cell(record: object, path: Path) -> str | None:
+def _get_cell(record: object, path: FieldPath) -> str | None:
     for key in path:
         if not isinstance(record, dict) or key not in record:
             return None

@@ -66,11 +66,12 @@ class Records:
 def read_batches(
     paths: Iterable[Location] | None, options: ReadOptions = PLAIN, drops: Drops | None = None
 ) -> Iterator[Batch]:
-    """The usable records of the files or of standard input. The rest are counted in `drops`."""
+    """Yield the usable records of the files or standard input, counting the rest in `drops`."""
     for records in read_records(paths, options):
         batch = records.batch
         if records.problems:
-            batch = Batch(batch.text.filter(usable := records.usable()), batch.counts[usable])
+            usable = records.usable()
+            batch = Batch(batch.text.filter(usable), batch.counts[usable])
             if drops is not None:
                 drops.update(records.problems.values())
         if len(batch):
@@ -78,6 +79,7 @@ def read_batches(
 
 
 def read_records(paths: Iterable[Location] | None, options: ReadOptions) -> Iterator[Records]:
+    """Yield every record of the files or of standard input, usable or not."""
     for name in find_files(paths) if paths else [STANDARD_INPUT]:
         yield from read_file(name, options)
 
@@ -116,7 +118,7 @@ def _find_problems(text: pa.LargeStringArray, whole: str, nulls: bool) -> dict[i
 
 
 def _split_lines(block: str) -> pa.LargeStringArray:
-    """From buffers, since converting a Python value would make Arrow import pandas."""
+    """Return the lines, by way of buffers: a Python value would make Arrow import pandas."""
     data = pa.py_buffer(block.encode())
     whole = pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, data.size])), data)
     return pc.split_pattern(whole, "\n").values

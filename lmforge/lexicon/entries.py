@@ -64,7 +64,11 @@ def _reading_and_weight(fields: list[str]) -> tuple[str, float]:
 
 
 def parse_entry(word: str, typed: str, locale: Locale, weight: float = 1.0) -> Entry:
-    """The word in spoken form, with its reading in base units."""
+    """Return the word in spoken form, with its reading in base units.
+
+    Raises:
+        UserError: The reading is not valid, or does not match the word's characters.
+    """
     if max(len(word), len(typed)) > MAX_ENTRY_LENGTH:
         raise UserError(f"the word or reading is over the limit of {MAX_ENTRY_LENGTH:,} characters")
     if not typed.strip():

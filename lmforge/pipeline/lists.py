@@ -21,6 +21,7 @@ MAX_NAMES = 100_000
 MAX_BOOST = 1000
 
 _NUMBER = re.compile(r"[-+]?[\d.,．]+([eE][-+]?\d+)?")
+_TONE = re.compile(r"[A-Za-z][1-6]\b|[\u0304\u030c]")  # a number, or Pinyin's macron or caron
 _TONAL = r"(?:[a-zü:]{1,6}[1-9](?:\*[1-6])?[ -]?)+"
 # What may follow a name on a line with no tabs: `燊記,5`, `燊記,san1 gei3`, or a sherpa-onnx
 # hotword's `燊記 :3.5`. The name's own commas and colons stay, as in `M+, 博物館道` and `1,000`.
@@ -108,7 +109,7 @@ def _looks_like_reading(cell: str) -> bool:
     """Return whether a cell is meant as syllables or phones, right or wrong, and not as a name."""
     if re.search(f"[{HAN}]", cell):
         return False
-    has_tones = bool(re.search(r"[A-Za-z][1-6]\b", cell)) and not re.search(r"[,()']", cell)
+    has_tones = bool(_TONE.search(unicodedata.normalize("NFD", cell))) and "," not in cell
     return has_tones or cell.islower() or set(cell.split()) <= ARPABET
 
 

@@ -4,7 +4,6 @@ Each reader imports its own stage, so that a command waits for no other.
 """
 
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +12,10 @@ from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.corpus.cells import parse_number, shows_fraction
-from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines
+from lmforge.corpus.files import Location, read_lines
 from lmforge.corpus.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 
 if TYPE_CHECKING:
-    from lmforge.graph.recogniser import Recogniser
     from lmforge.lexicon.lexicon import Entry
     from lmforge.tokenize.pieces import Pieces
     from lmforge.translate.translator import Translator
@@ -97,14 +95,14 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
 
 
 def read_pieces(path: Location) -> "Pieces":
-    """A recogniser's SentencePiece model."""
+    """Return a recogniser's SentencePiece model."""
     from lmforge.tokenize.pieces import Pieces
 
     return Pieces.parse(Path(path).read_bytes(), str(path))
 
 
 def read_translator(path: Location | None) -> "Translator":
-    """With no path, the rules that ship."""
+    """Return a translator with the rules of a file, or with the shipped ones."""
     from lmforge.translate.rules import parse_rules
     from lmforge.translate.translator import Translator, shipped_translator
 
@@ -162,19 +160,3 @@ def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> "tu
     if not (entries := tuple(entry for _, row in rows for entry in row)):
         raise located(f"there are no entries; {schema.layout}", str(path))
     return entries
-
-
-def read_recogniser(tokens: Location, bpe_model: Location | None = None) -> "Recogniser":
-    """A CTC model's tokens.txt or vocab.json, with its SentencePiece model if it has one."""
-    from lmforge.graph.recogniser import parse_tokens
-
-    listed = parse_tokens(read_lines(tokens), str(tokens))
-    return replace(listed, bpe_model=Path(bpe_model).read_bytes()) if bpe_model else listed
-
-
-def read_transcripts(path: Location, encoding: str = "utf-8") -> dict[str, str]:
-    """The texts of a Kaldi-style file, by utterance id."""
-    from lmforge.evaluate.transcripts import parse_transcripts
-
-    name = STANDARD_INPUT if str(path) == "-" else str(path)
-    return parse_transcripts(read_lines(name, encoding), name)
