@@ -5,7 +5,7 @@ Every look-up goes a bounded distance, which keeps the time linear in a line's l
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from string import ascii_letters
 from typing import NamedTuple
 
@@ -74,10 +74,14 @@ class Line:
         self.cues = cues
         self.locale = cues.locale
         self.has_han = not text.isascii() and _HAN.search(text) is not None
-        self.is_english = not self.has_han and _is_english(text)
         self.spans: list[Span] = []
         self.last_end = 0
         self.last_kind = ""
+
+    @cached_property
+    def is_english(self) -> bool:
+        """Whether the line has an English word and no Han, so that its numbers are English."""
+        return not self.has_han and _is_english(self.text)
 
     def character(self, index: int) -> str:
         """Return the character at an index, or a line break if that is outside the line."""

@@ -18,4 +18,6 @@ _FOREIGN = regex.compile(
 
 def is_foreign(text: str) -> bool:
     """Return True if the text has a word in a script other than Han or Latin."""
-    return _UNUSUAL.search(text) is not None and _FOREIGN.search(text) is not None
+    if text.isascii() or not _UNUSUAL.search(text):
+        return False
+    return _FOREIGN.search(text) is not None

@@ -8,14 +8,14 @@ costs little, and a leak cannot be undone.
 import re
 
 from lmforge.core.han import HAN
-from lmforge.normalize.addresses import has_home_address
+from lmforge.normalize.addresses import FLAT_CHARACTERS, has_home_address
 
 # Every pattern here is for lower-case text.
 
 _DOT = r"(?:[.。點点]| ?[(\[]dot[)\]] ?| ?dot )"
 _DOMAIN = rf"[a-z0-9-]{{1,63}}(?:{_DOT}[a-z0-9-]{{1,63}}){{0,4}}{_DOT}"
 _MAIL_PROVIDER = "(?:gmail|hotmail|yahoo|outlook|icloud|netvigator|foxmail|qq|163|126)(?![a-z0-9])"
-_MAY_BE_EMAIL = re.compile("[@#]|%40|at(?![a-z])|艾特|小老鼠")
+_MAY_BE_EMAIL = re.compile("@|#|%40|at(?![a-z])|艾特|小老鼠")
 _EMAIL = re.compile(
     rf"[\w.+-] ?(?:@|%40|[(（\[{{] ?at ?[)）\]}}]|艾特|小老鼠) ?{_DOMAIN}[a-z]{{2}}"
     rf"|[a-z0-9_](?:@|艾特|小老鼠){_MAIL_PROVIDER}"
@@ -41,7 +41,8 @@ _FIGURES = {
     **{word: str(value) for value, word in enumerate(_DIGIT_WORDS)},
     "oh": "0",
 }
-_ANY_DIGIT = re.compile(rf"[\d{''.join(_DIGIT_CHARACTERS)}]|{'|'.join(_DIGIT_WORDS)}|oh")
+# Only literals, so that `re` can skip to the characters that start one.
+_ANY_DIGIT = re.compile("|".join([*"0123456789", *_FIGURES]))
 _MARK = rf"[^a-z\d{HAN}$¥€£×=%]"  # what may part the groups of one number
 _GAP = f"{_MARK}{{0,3}}"
 _DIGIT_RUN = re.compile(rf"(?:{_ANY_DIGIT.pattern})(?:{_GAP}(?:{_ANY_DIGIT.pattern})){{5,}}")
@@ -107,6 +108,9 @@ _ACCOUNT_NUMBERS = (
     re.compile(r"(?<![\d-])(?P<serial>(?:\d{3}-){1,2}\d{6}-\d{3}|\d{3}-\d\d-\d{4})(?![\d-])"),
 )
 
+# Most Chinese queries have none of these characters, and need no other test.
+_MAY_BE_PERSONAL = re.compile(f"[0-9A-Za-z{''.join(_DIGIT_CHARACTERS)}{FLAT_CHARACTERS}]")
+
 
 def personal_data(text: str) -> str | None:
     """Return the kind of personal data that the text holds, or None if it holds none.
@@ -117,6 +121,8 @@ def personal_data(text: str) -> str | None:
     Returns:
         A reason for dropping the record, such as "mobile number". It never quotes the text.
     """
+    if not _MAY_BE_PERSONAL.search(text):
+        return None
     text = text.lower()
     if _MAY_BE_EMAIL.search(text) and _has_email_address(text):
         return "e-mail address"

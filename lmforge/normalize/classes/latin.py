@@ -1,6 +1,7 @@
 """Span rules for Latin words, letter sequences, abbreviations and Roman numerals."""
 
 import re
+from functools import lru_cache
 
 from lmforge.grammars.tables import rows, word_sets
 from lmforge.normalize.classes.capitals import is_romanized_syllable, is_spelled, is_word
@@ -173,12 +174,23 @@ def _is_in_place_name(letters: str, match: re.Match[str], line: Line) -> bool:
     return not all(map(is_spelled, nearby))
 
 
+@lru_cache(maxsize=1 << 16)
+def _plain_word(text: str) -> Span | None:
+    """Return the span of a word whose class needs no context, as most need none, or else None."""
+    if len(text) > 2 and text.isalpha() and text[1:].islower() and not is_spelled(text.lower()):
+        return Span("word", text, ENGLISH)
+    return None
+
+
 def _word(match: re.Match[str], line: Line) -> Span:
     """Classify a word in lower or mixed case, as a word or as letters.
 
     Capitals inside it part words only in a long run, so YouTube stays whole.
     """
     text = match[0]
+    plain = _plain_word(text)
+    if plain:
+        return plain
     if not text[1:].islower() and len(text) > 11 and not is_word(text.lower()):
         text = re.split("(?<=[a-z]{2})(?=[A-Z])", text[:40], maxsplit=1)[0]
     stem, apostrophe, ending = text.lower().partition("'")

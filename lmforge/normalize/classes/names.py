@@ -25,14 +25,16 @@ class Names:
         self.readings = readings
         lengths: dict[str, set[int]] = defaultdict(set)
         for written in readings:
-            lengths[written[:2]] |= {len(written), 1}
+            lengths[written[:2]].add(len(written))
+            if written[0] in readings:
+                lengths[written[:2]].add(1)
         self.lengths = {start: sorted(sizes, reverse=True) for start, sizes in lengths.items()}
         self.initials = {case(written[0])[0] for written in readings for case in (str, str.upper)}
 
     def match(self, line: Line, start: int) -> Span | None:
         """Return the longest form at `start`, in any case and not inside a word, or None."""
         prefix = line.text[start : start + 2].lower()
-        for length in self.lengths.get(prefix) or self.lengths.get(prefix[:1], []):
+        for length in self.lengths.get(prefix) or self.lengths.get(prefix[:1], ()):
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
             if spoken is not None and _stands_alone(line, start, start + len(text)):
@@ -60,8 +62,10 @@ def listed_name(line: Line, start: int) -> Span | None:
 
     7-11月, 4km and DR650 are not the names 7-11, 4k and Dr.
     """
-    names = _builtin_names(ENGLISH if line.is_english else line.locale.language)
-    name = names.match(line, start) if line.text[start] in names.initials else None
+    # Every language has the same forms, so the line's language matters only after a match.
+    name = _builtin_names(line.locale.language).match(line, start)
+    if name and line.is_english:
+        name = _builtin_names(ENGLISH).match(line, start)
     if not name:
         return None
     end = start + len(name.text)
