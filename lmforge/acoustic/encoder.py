@@ -21,16 +21,22 @@ from lmforge.core.errors import located
 
 @dataclass(frozen=True)
 class Encoder:
+    """A pretrained network, and the feature extractor that prepares its input."""
+
     network: Any
     extractor: Any
 
     @property
     def width(self) -> int:
+        """The size of the network's hidden states."""
         return int(self.network.config.hidden_size)
 
     @torch.no_grad()
     def features(self, samples: Float32s) -> torch.Tensor:
-        """Of one window, (frames, width + PITCH_FEATURES). Its loudness makes no difference."""
+        """Return one window's hidden states and pitch, of shape (frames, width + PITCH_FEATURES).
+
+        The window is peak-normalised first, so its loudness makes no difference.
+        """
         samples = samples * np.float32(0.5 / max(np.abs(samples).max(), 1e-4))
         inputs = self.extractor(samples, sampling_rate=RATE, padding=False, return_tensors="pt")
         given = inputs[self.network.main_input_name].to(precision())
@@ -42,12 +48,14 @@ class Encoder:
         return torch.cat([functional.layer_norm(states, [self.width]), pitch], dim=1).bfloat16()
 
     def digest(self) -> str:
+        """Return a SHA-256 digest of the weights and the extractor's settings."""
         digest = hashlib.sha256(self.extractor.to_json_string().encode())
         for weights in self.network.parameters():
             digest.update(weights.flatten().view(torch.uint8).numpy())
         return digest.hexdigest()
 
     def save(self, folder: Path) -> None:
+        """Write the encoder to a folder, in Hugging Face's layout."""
         with quietly():
             self.network.save_pretrained(folder, save_original_format=False)
             self.extractor.save_pretrained(folder)
@@ -56,7 +64,16 @@ class Encoder:
 
 
 def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Encoder:
-    """Its first `layers`, or else all but the last `spare`."""
+    """Return the lower layers of a pretrained encoder.
+
+    Args:
+        source: A hub name or a folder.
+        layers: How many layers to keep.
+        spare: How many of the top layers to leave out, if `layers` is not given.
+
+    Raises:
+        UserError: The model cannot be loaded, is of another family, or has fewer layers.
+    """
     config = load_part(transformers.AutoConfig, source)
     is_whisper = config.model_type == "whisper"
     if not is_whisper and getattr(config, "inputs_to_logits_ratio", None) != HOP:
@@ -74,7 +91,7 @@ def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Enco
 
 
 def _unpadded(whisper: Any, spectrogram: torch.Tensor) -> torch.Tensor:
-    """Whisper's own `forward` takes only 30 seconds, most of which would be padding."""
+    """Run Whisper's encoder on input of any length. Its own `forward` needs 30 seconds."""
     entered = functional.gelu(whisper.conv2(functional.gelu(whisper.conv1(spectrogram)))).mT
     states: torch.Tensor = entered + whisper.embed_positions.weight[: entered.shape[1]]
     for layer in whisper.layers:

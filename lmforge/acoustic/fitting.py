@@ -13,30 +13,34 @@ from lmforge.acoustic.head import Head
 from lmforge.acoustic.pitch import PITCH_FEATURES
 from lmforge.core.progress import Progress
 
-LEARNING_RATE, WARM_UP, WEIGHT_DECAY = 2e-3, 0.05, 0.05
+LEARNING_RATE = 2e-3
+WARM_UP = 0.05  # the share of training in which the rate rises; then it falls linearly
+WEIGHT_DECAY = 0.05
 BATCH_FRAMES = 2000
 LEAST_BATCHES = 30  # in an epoch, so that a few minutes of speech get enough steps
 ISOLATED_SHARE = 0.25  # of an epoch's running speech, as isolated syllables are unlike it
 
 
 class Take(NamedTuple):
-    """One version of a clip. Its features are loaded when they are needed."""
+    """One augmented version of a clip. Its features are loaded when they are needed."""
 
     frames: int
     features: Callable[[], torch.Tensor]
 
 
 class Example(NamedTuple):
+    """An utterance's takes and CTC labels. An `isolated` one is a row of lone syllables."""
+
     takes: list[Take]
     labels: list[int]
     isolated: bool = False
 
 
 class Epoch(NamedTuple):
-    """On the dev clips, with no language model: units wrong in percent, and nats for each unit."""
+    """An epoch's metrics on the dev clips, with no language model. The lesser is the better."""
 
-    error_rate: float
-    loss: float
+    error_rate: float  # of units, in percent
+    loss: float  # CTC loss, in nats for each unit
 
 
 def fit_head(
@@ -47,14 +51,28 @@ def fit_head(
     pitch: bool,
     progress: Progress,
 ) -> tuple[Head, list[Epoch]]:
-    """The head of the least `Epoch`, and every epoch's figures. Each sees one take of each clip."""
+    """Train a CTC head. An epoch uses one random take of each example.
+
+    Args:
+        train: The examples to learn from.
+        dev: The examples that choose the checkpoint.
+        tokens: The number of output columns, including the blank.
+        epochs: The number of passes over `train`.
+        pitch: Whether the head is given the pitch features.
+        progress: Announces each epoch.
+
+    Returns:
+        The checkpoint with the lowest dev error rate, and each epoch's dev metrics.
+    """
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        head, chance = _untrained(train, tokens, pitch), random.Random(0)
+        head = _untrained(train, tokens, pitch)
+        chance = random.Random(0)
         optimiser = torch.optim.AdamW(
             head.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
         )
-        best, history = head, list[Epoch]()
+        best = head
+        history: list[Epoch] = []
         for epoch in range(epochs):
             with progress(f"Epoch {epoch + 1} of {epochs}"):
                 batches = _batches(_drawn(train, chance), chance)
@@ -70,15 +88,18 @@ def fit_head(
 
 
 def _untrained(train: Sequence[Example], tokens: int, pitch: bool) -> Head:
+    """Return a new head that standardises features by a sample of the training frames."""
     some = train[:: 1 + len(train) // 500]
     frames = torch.cat([take.features()[::10] for each in some for take in each.takes])
     deviation, mean = torch.std_mean(frames[:, :-PITCH_FEATURES].float(), dim=0)
     head = Head(len(mean), tokens, pitch)
-    head.mean, head.scale = mean, 1 / (deviation + 1e-4)
+    head.mean = mean
+    head.scale = 1 / (deviation + 1e-4)
     return head
 
 
 def _drawn(train: Sequence[Example], chance: random.Random) -> Iterator[tuple[Take, list[int]]]:
+    """Yield an epoch's takes and labels, with isolated syllables kept to ISOLATED_SHARE."""
     running = sum(each.takes[0].frames for each in train if each.labels and not each.isolated)
     isolated = sum(each.takes[0].frames for each in train if each.isolated)
     share = ISOLATED_SHARE * running / isolated if running and isolated else 1
@@ -91,7 +112,7 @@ _Batch = list[tuple[Take, list[int]]]
 
 
 def _batches(drawn: Iterator[tuple[Take, list[int]]], chance: random.Random) -> list[_Batch]:
-    """Clips of about the same length go together."""
+    """Return batches of takes of about the same length, in random order."""
     ranked = sorted(drawn, key=lambda each: each[0].frames * chance.uniform(0.95, 1.05))
     most = min(BATCH_FRAMES, sum(take.frames for take, _ in ranked) / LEAST_BATCHES)
     batches: list[_Batch] = []
@@ -123,8 +144,12 @@ def _step(head: Head, optimiser: torch.optim.Optimizer, batch: _Batch) -> None:
 
 @torch.no_grad()
 def _measure(head: Head, dev: Sequence[Example]) -> Epoch:
-    errors, loss = 0, 0.0
-    for (take, *_), labels, _ in dev:
+    """Return the error rate of greedy decoding, and the loss, on each example's first take."""
+    errors = 0
+    loss = 0.0
+    for example in dev:
+        take = example.takes[0]
+        labels = example.labels
         posteriors = head([take.features()])
         heard = posteriors[0, : take.frames].argmax(dim=1).unique_consecutive()
         errors += Levenshtein.distance(heard[heard > 0].tolist(), labels)

@@ -1,5 +1,6 @@
 """The part that is trained: a small convolutional network from features to CTC posteriors."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -11,14 +12,17 @@ from lmforge.acoustic.pretrained import precision
 
 WIDTH = 256
 DILATIONS = (1, 2, 3)
-FEATURE_DROPOUT, FRAME_DROPOUT, DROPOUT = 0.25, 0.1, 0.2
+FEATURE_DROPOUT = 0.25
+FRAME_DROPOUT = 0.1
+DROPOUT = 0.2
 _BUCKET = 32  # frames; each new shape makes the CPU's kernels be planned again
 
 
 class Head(nn.Module):
-    """It works on pairs of frames, which halves its cost, and gives posteriors for both.
+    """A CTC head: dilated residual convolutions over a frozen encoder's features.
 
-    Features are standardised by the training data. By each clip's own they did worse, as a short
+    It works on pairs of frames, which halves its cost, and gives posteriors for both. Features
+    are standardised by the training data's statistics and not by each clip's, because a short
     clip's mean says much about its words.
     """
 
@@ -40,8 +44,9 @@ class Head(nn.Module):
         self.exit = nn.Linear(WIDTH, 2 * tokens)
 
     def forward(self, clips: Sequence[torch.Tensor]) -> torch.Tensor:
-        """Log-posteriors, (clips, frames, tokens), which go on past the end of each clip."""
-        batch, frames = len(clips), -(-max(map(len, clips)) // _BUCKET) * _BUCKET
+        """Return log-posteriors of shape (clips, frames, tokens), padded past each clip's end."""
+        batch = len(clips)
+        frames = math.ceil(max(map(len, clips)) / _BUCKET) * _BUCKET
         features = torch.zeros(batch, frames, len(self.mean), dtype=precision())
         pitch = torch.zeros(batch, PITCH_FEATURES, frames)
         for row, clip in enumerate(clips):
@@ -63,6 +68,6 @@ class Head(nn.Module):
         return logits.reshape(batch, frames, -1).float().log_softmax(dim=2)
 
     def _dropped(self, values: torch.Tensor, share: float) -> torch.Tensor:
-        """Dropout of whole channels, which draws far fewer random numbers."""
+        """Apply dropout to whole channels, which draws far fewer random numbers than usual."""
         channels = torch.ones_like(values[:, :1])
         return values * functional.dropout(channels, share) if self.training else values

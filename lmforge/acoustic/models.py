@@ -23,23 +23,30 @@ from lmforge.graph.recogniser import Recogniser
 from lmforge.lexicon.phones import PhoneSet, phone_set
 
 FORMAT = 1
-SETTINGS, HEAD, ENCODER = "acoustic.json", "head.safetensors", "encoder"
+SETTINGS = "acoustic.json"
+HEAD = "head.safetensors"
+ENCODER = "encoder"
 
 
 @dataclass(frozen=True)
 class AcousticModel:
-    """`tokens` names the columns of `logits`. They are `phones`, or else characters and pieces."""
+    """A CTC model of 16 kHz speech."""
 
-    tokens: Recogniser
-    phones: PhoneSet | None
+    tokens: Recogniser  # the names of its output columns
+    phones: PhoneSet | None  # None if the tokens are characters and word pieces
     logits: Callable[[Float32s], torch.Tensor]  # of one window
 
     @torch.no_grad()
     def posteriors(self, samples: Float32s) -> tuple[Float32s, Float64s]:
-        """Log-posteriors, (frames, tokens), and the seconds at which frames start, and all end."""
+        """Return log-posteriors of shape (frames, tokens), and the frames' times.
+
+        The times are in seconds: each frame's start, and then the last one's end. A silent window
+        becomes one blank frame.
+        """
         silence = torch.full((1, len(self.tokens.tokens)), -30.0)
         silence[0, self.tokens.blank] = 0
-        parts, times = [], []
+        parts = []
+        times = []
         for frame, window in windows(samples):
             parts.append(silence if is_silent(window) else self.logits(window).log_softmax(dim=1))
             times.append(frame * HOP + np.linspace(0, len(window), len(parts[-1]), endpoint=False))
@@ -49,7 +56,7 @@ class AcousticModel:
 def save_acoustic(
     folder: Path, encoder: Encoder, head: Head, phones: PhoneSet, training: Mapping[str, object]
 ) -> None:
-    """With its own copy of the encoder, so that it needs no hub and outlives any change there."""
+    """Write a model to a folder, with a copy of its encoder so that it never needs the hub."""
     encoder.save(folder / ENCODER)
     (folder / HEAD).write_bytes(save(head.state_dict()))
     settings = {
@@ -64,6 +71,11 @@ def save_acoustic(
 
 
 def load_acoustic(source: str) -> AcousticModel:
+    """Return the model in a folder from `save_acoustic`, or a Hugging Face CTC model.
+
+    Raises:
+        UserError: The model is missing, damaged, of a later format, or not a CTC model.
+    """
     return _own(Path(source)) if Path(source, SETTINGS).exists() else _from_hugging_face(source)
 
 
@@ -93,7 +105,8 @@ def _from_hugging_face(source: str) -> AcousticModel:
         problem = f"{config.model_type} is not a CTC model; train-acoustic can make one from it"
         raise located(problem, source)
     network = load_network(transformers.AutoModelForCTC, source)
-    extractor, tokenizer = load_extractor(source), load_part(transformers.AutoTokenizer, source)
+    extractor = load_extractor(source)
+    tokenizer = load_part(transformers.AutoTokenizer, source)
     names = {column: token for token, column in tokenizer.get_vocab().items()}
     tokens = tuple(names.get(column, f"<{column}>") for column in range(config.vocab_size))
 

@@ -25,8 +25,9 @@ def precision() -> torch.dtype:
     With those instructions bfloat16 is three times as fast, and without them far slower. A
     PyTorch that is too old to report them gets float32.
     """
-    get_capabilities = getattr(torch.cpu, "get_capabilities", dict)
-    return torch.bfloat16 if get_capabilities().get("avx512_bf16") else torch.float32
+    if hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return torch.float32
 
 
 def on_one_core() -> None:

@@ -1,4 +1,4 @@
-"""Mono sound at 16 kHz: where it is quiet, and the ways in which training varies it."""
+"""Silence detection, segmentation and augmentation of mono audio at 16 kHz."""
 
 from collections.abc import Iterator
 
@@ -17,19 +17,25 @@ _SILENCE = 1e-4  # the loudest frame's root mean square: 80 dB below full scale
 
 
 def loudness(samples: Float32s) -> Float32s:
-    """The root mean square of each whole frame, less any constant offset."""
+    """Return the root mean square of each whole frame, after removing its DC offset."""
     frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
     return np.asarray(frames.std(axis=1))
 
 
 def is_silent(samples: Float32s) -> bool:
-    """Or too short to hold a syllable."""
+    """Return True if the audio is under 100 ms long, or no frame is louder than -80 dBFS."""
     return len(samples) < 5 * HOP or bool(loudness(samples).max() < _SILENCE)
 
 
 def windows(samples: Float32s, seconds: float = WINDOW_SECONDS) -> Iterator[tuple[int, Float32s]]:
-    """Parts of at most so many seconds, each with its first frame, cut at the quietest moments."""
-    longest, cuts = round(seconds * RATE / HOP), [0]
+    """Split audio at its quietest moments into windows that last at most `seconds`.
+
+    Returns:
+        The index of each window's first frame, and its samples. No window that comes of a cut is
+        shorter than a third of the limit.
+    """
+    longest = round(seconds * RATE / HOP)
+    cuts = [0]
     if len(samples) > longest * HOP:
         quiet = np.convolve(loudness(samples), np.hanning(15), "same")
         while len(samples) - cuts[-1] * HOP > longest * HOP:
@@ -40,16 +46,21 @@ def windows(samples: Float32s, seconds: float = WINDOW_SECONDS) -> Iterator[tupl
 
 
 def trimmed(samples: Float32s) -> Float32s:
-    """Without the quiet at either end, but for a frame or two."""
+    """Return the audio without its leading and trailing silence, but for a frame or two."""
     levels = loudness(samples)
     loud = np.flatnonzero(levels >= levels.max() / 50)
     return samples[max(loud[0] - 2, 0) * HOP : (loud[-1] + 2) * HOP]
 
 
 def take(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
-    """A clip's windows: as it is, or "slower", "faster" or "either", to sound like someone else.
+    """Return the windows of one augmented version of a clip.
 
-    Those come with pauses, another microphone and noise, in windows as short as spoken queries.
+    Args:
+        samples: The clip.
+        speed: "slower", "faster" or "either" perturbs the speed, pads with silence, applies a
+            random frequency response, adds noise, and cuts windows as short as spoken queries.
+            None leaves the clip as it is.
+        seed: Fixes the random choices.
     """
     seconds = WINDOW_SECONDS
     if speed:
@@ -57,21 +68,19 @@ def take(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
         played = soxr.resample(samples, RATE * random.uniform(*_SPEEDS[speed]), RATE)
         voice = _filtered(np.pad(played, random.integers(0, RATE * 4 // 5, 2)), 0, random)
         level = voice.std() * 10 ** (-random.uniform(12, 45) / 20)
-        samples, seconds = (
-            voice + np.float32(level) * noise(len(voice), random),
-            random.uniform(3, 8),
-        )
+        samples = voice + np.float32(level) * noise(len(voice), random)
+        seconds = random.uniform(3, 8)
     return (window for _, window in windows(samples, seconds))
 
 
 def noise(length: int, random: np.random.Generator) -> Float32s:
-    """From white to brown, with a standard deviation of 1."""
+    """Return noise of a random colour, from white to brown, with a standard deviation of 1."""
     hiss = _filtered(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
     return np.asarray(hiss / hiss.std())
 
 
 def _filtered(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:
-    """Through a smooth random response of a few decibels, times frequency to the power -slope."""
+    """Apply a smooth random response of a few decibels, times frequency to the power -slope."""
     size = fft.next_fast_len(len(samples), real=True)
     pitches = np.log(fft.rfftfreq(size, 1 / RATE) + 150)
     decibels = np.interp(pitches, np.linspace(pitches[0], pitches[-1], 6), random.normal(0, 4, 6))

@@ -36,10 +36,12 @@ def keep_pair(reference: str, hypothesis: str) -> tuple[str, str]:
 def align(said: Sequence[str], heard: Sequence[str], spelling: Spelling = str) -> list[Edit]:
     """Return the fewest edits that turn the reference's tokens into the hypothesis's."""
     edits = []
-    for tag, i, j in Levenshtein.editops(*_numbered(said, heard, spelling)).as_list():
-        if tag == "replace":
+    for step in Levenshtein.editops(*_numbered(said, heard, spelling)):
+        i = step.src_pos
+        j = step.dest_pos
+        if step.tag == "replace":
             edits.append(Edit("substitutions", said[i], heard[j], i, j))
-        elif tag == "delete":
+        elif step.tag == "delete":
             edits.append(Edit("deletions", said[i], "", i, None))
         else:
             edits.append(Edit("insertions", "", heard[j], None, j))
@@ -53,7 +55,7 @@ def count_errors(reference: str, hypothesis: str, spelling: Spelling = str) -> i
 
 
 def error_rate(
-    references: Sequence[str], hypotheses: Sequence[str], pairing: Pairing = keep_pair
+    references: Sequence[str], hypotheses: Sequence[str], *, pairing: Pairing = keep_pair
 ) -> float | None:
     """Return the errors per 100 reference tokens, or None if the references have no tokens."""
     pairs = [pairing(*pair) for pair in zip(references, hypotheses, strict=True)]
