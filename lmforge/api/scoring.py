@@ -5,18 +5,13 @@ import warnings
 from lmforge.core.errors import located
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.corpus.files import Location
+from lmforge.corpus.transcripts import read_for_scoring
 from lmforge.evaluate.errors import Figures, error_figures, paired_difference
 from lmforge.evaluate.readings import ReadingMatcher
-from lmforge.evaluate.transcripts import (
-    is_other_script,
-    nbest_lists,
-    simplified,
-    terms_of,
-)
+from lmforge.evaluate.transcripts import is_other_script, nbest_lists, simplified, terms_of
 from lmforge.evaluate.webscore import Collection, webscore
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.pipeline.documents import read_documents
-from lmforge.pipeline.tables import read_transcripts
 
 
 def score(
@@ -28,25 +23,33 @@ def score(
     baseline: Location | None = None,
     encoding: str = "utf-8",
 ) -> Figures:
-    """Compare two Kaldi-style text files, and give the figures as data ready for JSON.
+    """Return a recogniser's error rates against references, as data ready for JSON.
 
-    Hypotheses may be n-best lists, with the ids `utt-1`, `utt-2` and so on. `documents`, a file
-    with one to a line, adds "webscore". `baseline`, a second recogniser's output, adds
-    "against_baseline", the paired difference.
+    Args:
+        reference: A Kaldi-style text file or data folder, a manifest, a `.trn` file, or bare lines.
+        hypothesis: The recogniser's output, in any of those forms. It may hold n-best lists, with
+            the ids `utt-1`, `utt-2` and so on.
+        locale: The language in which numbers are read.
+        documents: A collection with a document on each line. It adds "webscore".
+        baseline: A second recogniser's output. It adds "against_baseline", the paired difference.
+        encoding: The files' encoding.
+
+    Raises:
+        UserError: A file cannot be read, or its utterances cannot be paired with the references.
     """
     normalizer = Normalizer(locale_named(locale))
-    said = read_transcripts(reference, encoding)
-    systems = [_lists(path, said, encoding) for path in (hypothesis, baseline) if path is not None]
-    sides = [list(said.values()), *([t for texts in lists for t in texts] for lists in systems)]
-    spelling = simplified if any(is_other_script(s, normalizer.locale) for s in sides) else str
-
+    paths = [hypothesis] if baseline is None else [hypothesis, baseline]
+    by_id, *outputs = read_for_scoring(reference, paths, encoding)
+    systems = [_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)]
+    is_mixed = any(is_other_script(file.values(), normalizer.locale) for file in (by_id, *outputs))
+    spelling = simplified if is_mixed else str
     pairing = ReadingMatcher(normalizer, spelling).match
-    references = list(said.values())
+    references = list(by_id.values())
+    if not any(pairing(text, "")[0] for text in references):
+        raise located("it has no words; write an id and then its text on each line", str(reference))
     best = [texts[0] if texts else "" for texts in systems[0]]
 
     figures = error_figures(references, systems[0], terms_of(normalizer.locale), spelling, pairing)
-    if not figures["tokens"]:
-        raise located("it has no words; write an id and then its text on each line", str(reference))
     figures["missing"] = sum(not texts for texts in systems[0])
     if baseline is not None:
         before = [texts[0] if texts else "" for texts in systems[1]]
@@ -58,18 +61,22 @@ def score(
     return figures
 
 
-def _lists(path: Location, said: dict[str, str], encoding: str) -> list[list[str]]:
-    """In the references' order. An utterance that the file lacks has an empty list."""
-    heard = nbest_lists(read_transcripts(path, encoding), said)
-    if said and not heard.keys() & said.keys():
-        problem = "none of its ids is in the references; start each line with the utterance's id"
-        raise located(problem, str(path))
+def _lists(
+    hypotheses: dict[str, str], references: dict[str, str], path: Location
+) -> list[list[str]]:
+    """Return each reference's n-best list, which is empty if the file at `path` lacks it."""
+    lists = nbest_lists(hypotheses, references)
+    if references and not lists.keys() & references.keys():
+        problem = f"none of its ids is one of the references', such as {next(iter(references))}"
+        raise located(f"{problem}; start each line with the utterance's id", str(path))
+    missing = [key for key in references if key not in lists]
+    extra = [key for key in lists if key not in references]
     for ids, fate in (
-        ([key for key in said if key not in heard], "have no hypothesis, and count as deleted"),
-        ([key for key in heard if key not in said], "have no reference, and are left out"),
+        (missing, "have no hypothesis, and count as deleted"),
+        (extra, "have no reference, and are left out"),
     ):
         if ids:
             warnings.warn(
                 f"{path}: {len(ids):,} of the ids, such as {ids[0]}, {fate}", stacklevel=3
             )
-    return [heard.get(key, []) for key in said]
+    return [lists.get(key, []) for key in references]

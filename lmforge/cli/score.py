@@ -22,7 +22,10 @@ _CONFUSIONS = 10
 def score(
     reference: Annotated[
         Path,
-        typer.Argument(help="An utterance's id and its text on each line.", show_default=False),
+        typer.Argument(
+            help="Lines of an id and its text, a manifest, a .trn file, or bare lines.",
+            show_default=False,
+        ),
     ],
     hypothesis: Annotated[
         Path, typer.Argument(help="The same, from any recogniser.", show_default=False)
@@ -37,7 +40,7 @@ def score(
     json: Json = False,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Error rates and WebScore from Kaldi-style text files."""
+    """Error rates and WebScore of any recogniser's output."""
     from lmforge.api import scoring
     from lmforge.cli.console import figure, print_json, print_lines, print_table
 

@@ -14,7 +14,10 @@ from lmforge.core.locale import DEFAULT_LOCALE
 
 def train_acoustic(
     manifests: Annotated[
-        list[Path], typer.Argument(help="Tables of `path` and `text`.", show_default=False)
+        list[Path],
+        typer.Argument(
+            help="Tables of `path` and `text`, or Kaldi data folders.", show_default=False
+        ),
     ],
     output: Output,
     dev: Annotated[

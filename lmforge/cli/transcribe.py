@@ -17,7 +17,11 @@ def transcribe(
     build: BuildFolder,
     inputs: Annotated[
         list[Path],
-        typer.Argument(help="WAV, FLAC, MP3 or Ogg; folders; or manifests.", show_default=False),
+        typer.Argument(
+            help="WAV, FLAC, MP3 or Ogg, or - for standard input; folders; manifests; or Kaldi "
+            "data folders.",
+            show_default=False,
+        ),
     ],
     acoustic: Annotated[
         str, typer.Option(help="From train-acoustic, or any Hugging Face CTC model.")
@@ -37,8 +41,10 @@ def transcribe(
 
     if timings and nbest > 1 and not json:
         raise UserError("--timings and --nbest write different tables; --json gives both")
-    clips = failed = 0
-    seconds = work = 0.0
+    clips = 0
+    failed = 0
+    seconds = 0.0
+    work = 0.0
     for heard in speech.transcribe(build, acoustic, inputs, Search(nbest, beam, rescore), encoding):
         if json:
             print_json(_as_json(heard))
@@ -50,8 +56,11 @@ def transcribe(
             print_lines([f"{heard.id} {heard.text}".rstrip()])
         if heard.error or heard.silent:
             say(f"lmforge: {heard.error or f'{heard.id}: it is empty or silent'}")
-        clips, failed = clips + 1, failed + bool(heard.error)
-        seconds, work = seconds + heard.seconds, work + heard.cpu_seconds
+        if heard.error:
+            failed += 1
+        clips += 1
+        seconds += heard.seconds
+        work += heard.cpu_seconds
     if seconds:
         say(f"{seconds:,.1f} s of audio, at {work / seconds:.3f} times real time on one core")
     if failed:

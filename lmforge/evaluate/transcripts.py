@@ -1,11 +1,10 @@
-"""Kaldi-style transcripts, and the one spelling in which they are compared."""
+"""Group hypotheses into n-best lists, and normalise transcripts for scoring."""
 
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 
 from lmforge.core.drops import Dropped
-from lmforge.core.errors import located
 from lmforge.core.han import HAN, is_han, join_words, mixed_tokens
 from lmforge.core.locale import CMN_CN, Locale
 from lmforge.evaluate.errors import Terms
@@ -14,34 +13,21 @@ from lmforge.normalize.script import convert
 from lmforge.normalize.spelling import settle
 from lmforge.translate.terms import term_mask
 
-MAX_CHARACTERS = 100_000
 OTHER_SCRIPT = 0.05  # the share of characters that conversion changes in a file of the other script
 
 _TERMS = {"yue": term_mask}
 _NOT_SPEECH = re.compile(r"<[^<>\s]+>|\[[A-Za-z_-]+\]|▁")  # <unk>, [noise], a word-start mark
 _WORD = re.compile(f"[{HAN}]|[^\\W_{HAN}]+(?:'[^\\W_{HAN}]+)*")
 _RANKED = re.compile(r"(.+)-(\d+)")
-_WITH_CONFIDENCE = re.compile(r"^(\S+-\d+\t[^\t]*)\t[01]\.\d{4}$")  # as `decode --nbest` writes
 _CLAUSE = re.compile(r".{1,150}(?:[。！？；，]|[.,!?;] |$)|.{1,150} |.{1,150}")
 
 
-def parse_transcripts(lines: Iterable[str], name: str) -> dict[str, str]:
-    """Each line is an utterance's id, then white space and its text, which may be empty."""
-    texts: dict[str, str] = {}
-    for number, line in enumerate(lines, 1):
-        if not (fields := _WITH_CONFIDENCE.sub(r"\1", line).split(maxsplit=1)):
-            continue
-        if fields[0] in texts:
-            problem = f"the id {fields[0]} is used twice; start each line with an id of its own"
-            raise located(problem, name, number)
-        if len(line) > MAX_CHARACTERS:
-            raise located(f"lines may have {MAX_CHARACTERS:,} characters", name, number)
-        texts[fields[0]] = "".join(fields[1:]).strip()
-    return texts
-
-
 def nbest_lists(hypotheses: Mapping[str, str], ids: Mapping[str, str]) -> dict[str, list[str]]:
-    """The hypotheses by utterance. Kaldi numbers an n-best list's ids: utt-1, utt-2 and so on."""
+    """Return each utterance's hypotheses, best first.
+
+    Kaldi numbers the ids of an n-best list: utt-1, utt-2 and so on. An id that is itself among
+    the references' `ids` is never taken apart.
+    """
     ranked: dict[str, dict[int, str]] = {}
     for key, text in hypotheses.items():
         match = None if key in ids else _RANKED.fullmatch(key)

@@ -1,4 +1,4 @@
-"""Transcribed clips to an acoustic model's examples: labels, and features that are kept on disk."""
+"""Turn transcribed clips into training examples: CTC labels, and features cached on disk."""
 
 import hashlib
 import os
@@ -36,12 +36,16 @@ from lmforge.pipeline.hearing import UTTERANCE_SECONDS
 
 JOINED = 12  # isolated syllables of one speaker, whose pitches then show each other's tones
 NOISES = 0.02  # clips of noise alone, for each clip of speech
+MAX_LABELS_PER_FRAME = 0.8  # CTC needs a frame for each label, and some for blanks
 
 
 class Said(NamedTuple):
-    """Files that are heard one after another, and their syllables and English phones."""
+    """A training utterance: clips that are played in turn, and their base units.
 
-    paths: tuple[str, ...]
+    It has several clips only if it is `isolated`, and then each clip is one syllable.
+    """
+
+    clips: tuple[Clip, ...]
     units: tuple[str, ...]
     isolated: bool = False
 
@@ -49,12 +53,18 @@ class Said(NamedTuple):
 def label(
     clips: Sequence[Clip], normalizer: Normalizer, pronouncer: Pronouncer, drops: Drops
 ) -> list[Said]:
-    """Text that is tonal syllables already is taken as it stands."""
-    labelled, lone = [], dict[str, list[Said]]()
+    """Return the clips as utterances labelled with tonal syllables and English phones.
+
+    Text that is tonal syllables already is taken as it stands. A speaker's one-syllable clips are
+    joined in groups. Clips with no text or no reading are counted in `drops`.
+    """
+    labeled = []
+    isolated: dict[str, list[tuple[Clip, str]]] = {}  # by speaker
     for clip in clips:
         units = tuple((clip.text or "").lower().split())
         if not all(is_syllable(unit, normalizer.locale) for unit in units):
-            readings = [r for _, r in pronouncer.items(scoring_form(clip.text or "", normalizer))]
+            spoken = scoring_form(clip.text or "", normalizer)
+            readings = [reading for _, reading in pronouncer.items(spoken)]
             if not all(readings):
                 drops["no reading"] += 1
                 continue
@@ -62,43 +72,50 @@ def label(
         if not units:
             drops["no text"] += 1
         elif len(units) == 1 and clip.speaker:
-            lone.setdefault(clip.speaker, []).append(Said((clip.path,), units))
+            isolated.setdefault(clip.speaker, []).append((clip, units[0]))
         else:
-            labelled.append(Said((clip.path,), units))
-    for own in lone.values():
-        mixed = [own[place] for place in np.random.default_rng(0).permutation(len(own))]
-        for start in range(0, len(mixed), JOINED):
-            paths, syllables, _ = zip(*mixed[start : start + JOINED], strict=True)
-            labelled.append(Said(sum(paths, ()), sum(syllables, ()), isolated=True))
-    return labelled
+            labeled.append(Said((clip,), units))
+    for pairs in isolated.values():
+        shuffled = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]
+        for start in range(0, len(shuffled), JOINED):
+            group, syllables = zip(*shuffled[start : start + JOINED], strict=True)
+            labeled.append(Said(group, syllables, isolated=True))
+    return labeled
 
 
 @dataclass
 class Features:
-    """The encoder's features, each made once and kept in the user's cache under its content."""
+    """A cache of the encoder's features, in the user's cache folder.
+
+    An entry's key is a digest of the samples, the encoder and the code. So a moved file is found
+    again, and two segments of one file are kept apart.
+    """
 
     encoder: Encoder
 
     def examples(
         self, said: Sequence[Said], phones: PhoneSet, perturb: bool, drops: Drops
     ) -> list[Example]:
-        """With `perturb`, a clip also has a slower and a faster take, each with noise."""
-        labels = {unit: label for label, unit in enumerate(phones.units, 1)}
+        """Return an example for each usable utterance, and count the other clips in `drops`.
+
+        With `perturb`, an utterance also has a slower and a faster take, each with noise.
+        """
+        label_ids = {unit: index for index, unit in enumerate(phones.units, 1)}
         examples = []
         for usable, takes, problems in ordered_map(partial(self._takes, perturb), said):
             for reason, message in problems:
                 drops[reason] += 1
                 if message:
                     warnings.warn(f"a clip is left out. {message}", stacklevel=2)
-            spelled = [labels[unit] for unit in phones.spell(usable.units)]
-            if takes and len(spelled) > takes[0].frames * 0.8:
-                drops["too much text for its audio"] += len(usable.paths)
+            labels = [label_ids[unit] for unit in phones.spell(usable.units)]
+            if takes and len(labels) > takes[0].frames * MAX_LABELS_PER_FRAME:
+                drops["too much text for its audio"] += len(usable.clips)
             elif takes:
-                examples.append(Example(takes, spelled, usable.isolated))
+                examples.append(Example(takes, labels, usable.isolated))
         return examples
 
     def noises(self, clips: int) -> Iterator[Example]:
-        """So that a recording with nobody in it gives no words."""
+        """Yield examples of noise with no labels, so that noise alone is decoded as no words."""
         for number in range(1 + int(NOISES * clips)):
             random = np.random.default_rng(number)
             hiss = sound.noise(int(random.integers(1, 5)) * sound.RATE, random)
@@ -106,28 +123,32 @@ class Features:
 
     @cached_property
     def _place(self) -> tuple[Path, str]:
-        code = b"".join(Path(str(m.__file__)).read_bytes() for m in (encoding, pitch, sound))
+        """The cache's folder, and the part of the key that all entries share."""
+        modules = (encoding, pitch, sound)
+        code = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
         return expiring_folder("features"), hashlib.sha256(code).hexdigest() + self.encoder.digest()
 
     def _takes(self, perturb: bool, said: Said) -> tuple[Said, list[Take], list[tuple[str, str]]]:
-        """What is usable of it, the takes of that, and a reason and message for each other file."""
+        """Return an utterance's usable part, its takes, and why each other clip is dropped."""
         on_one_core()
-        usable, problems = {}, []
-        for place, path in enumerate(said.paths):
+        usable = {}
+        problems = []
+        for index, clip in enumerate(said.clips):
             try:
-                samples = read_audio(path, UTTERANCE_SECONDS)
+                samples = read_audio(clip.path, UTTERANCE_SECONDS, clip.start, clip.end)
             except UserError as error:
                 problems.append(("unreadable or too long", str(error)))
                 continue
             if sound.is_silent(samples):
                 problems.append(("silent", ""))
             else:
-                usable[place] = sound.trimmed(samples) if said.isolated else samples
+                usable[index] = sound.trimmed(samples) if said.isolated else samples
         if not usable:
             return said, [], problems
         if said.isolated:
-            paths, units = (tuple(part[place] for place in usable) for part in said[:2])
-            said = Said(paths, units, isolated=True)
+            clips = tuple(said.clips[index] for index in usable)
+            units = tuple(said.units[index] for index in usable)
+            said = Said(clips, units, isolated=True)
         samples = np.concatenate(list(usable.values()))
         digest = hashlib.sha256(samples.tobytes()).hexdigest()
         # Isolated syllables are drawn seldom, so one take of each is enough.
@@ -139,6 +160,7 @@ class Features:
         return said, takes, problems
 
     def _take(self, name: str, windows: Callable[[], Iterator[Float32s]]) -> Take:
+        """Return the take that is cached under `name`, encoding its `windows` if it is not."""
         folder, key = self._place
         path = folder / hashlib.sha256(f"{key} {name}".encode()).hexdigest()[:32]
         try:
@@ -146,7 +168,8 @@ class Features:
                 frames = file.get_slice("features").get_shape()[0]
             os.utime(path)
         except (FileNotFoundError, SafetensorError):
-            frames = len(features := torch.cat(list(map(self.encoder.features, windows()))))
+            features = torch.cat([self.encoder.features(window) for window in windows()])
+            frames = len(features)
             with replacing_file(path) as output:
                 output.write(save({"features": features}))
         return Take(frames, lambda: load_file(path)["features"])

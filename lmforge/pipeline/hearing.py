@@ -1,4 +1,4 @@
-"""Clips through an acoustic model, to the posteriors that the decoder reads."""
+"""Run an acoustic model over clips, to give the posteriors that the decoder reads."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -25,17 +25,18 @@ UTTERANCE_SECONDS = 120  # longer audio is cut at pauses, and decoded part by pa
 
 
 class Part(NamedTuple):
-    """Log-posteriors, (frames, tokens), and the seconds at which frames start, and all end."""
+    """The acoustic model's output for a stretch of a clip that is decoded as one utterance."""
 
-    posteriors: NDArray[np.float16]
-    times: Float64s
+    posteriors: NDArray[np.float16]  # natural logs, (frames, tokens)
+    times: Float64s  # seconds into the clip: each frame's start, and then the last one's end
 
     def frames(self, layout: Layout) -> Frames:
+        """Return the posteriors as the decoder takes them."""
         return from_posteriors(self.posteriors, len(layout.names), layout.columns)
 
 
 class Sound(NamedTuple):
-    """A clip as it was heard. It has no parts if it is silent, or if there is an `error`."""
+    """A clip with its posteriors. It has no parts if it is silent, or if there is an `error`."""
 
     clip: Clip
     parts: list[Part]
@@ -45,12 +46,21 @@ class Sound(NamedTuple):
 
 
 def require_audio() -> None:
+    """Raise a UserError unless the packages of the extra `audio` are installed."""
     if not all(map(find_spec, ("soundfile", "soxr", "torch", "transformers"))):
         raise UserError("speech needs PyTorch: install lmforge with its extra, [audio]")
 
 
 def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]:
-    """One of lmforge's acoustic models or a Hugging Face CTC model, and what its columns are."""
+    """Return an acoustic model, and the map from its output columns to a graph's tokens.
+
+    Args:
+        source: A folder from `train-acoustic`, or a Hugging Face CTC model's name or folder.
+        locale: The locale of the build that will decode its output.
+
+    Raises:
+        UserError: The model cannot be loaded, or is for another locale.
+    """
     require_audio()
     from lmforge.acoustic.models import load_acoustic
 
@@ -63,7 +73,10 @@ def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]
 
 
 def hear(model: "AcousticModel", clips: Iterable[Clip], most_seconds: int) -> Iterator[Sound]:
-    """In order, each clip on one core. One that cannot be read does not stop the others."""
+    """Yield each clip's posteriors in order, computing one clip on each core.
+
+    A clip that cannot be read, or lasts over `most_seconds`, has an `error` and stops no other.
+    """
     unwanted = Event()
     try:
         yield from ordered_map(partial(_hear, model, most_seconds, unwanted), clips)
@@ -79,7 +92,7 @@ def _hear(model: "AcousticModel", most_seconds: int, unwanted: Event, clip: Clip
     on_one_core()
     start = time.thread_time()
     try:
-        samples = read_audio(clip.path, most_seconds)
+        samples = read_audio(clip.path, most_seconds, clip.start, clip.end)
     except UserError as error:
         return Sound(clip, [], error=str(error))
     parts = []

@@ -1,5 +1,6 @@
 """The documents and speech that a recipe measures with. Several builds can share one reading."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,37 +22,46 @@ DEV_CLIPS = 500  # enough for half a dozen scales
 
 @dataclass
 class Material:
+    """A recipe's evaluation sets, each read or run through the acoustic model at most once."""
+
     settings: Evaluation
     locale: Locale
 
     def check(self) -> None:
-        """Refuse what can be refused before any long step."""
+        """Raise a UserError for a missing clip or a bad acoustic model, before any long step."""
         for clips in (self._dev_clips, *self._test_clips.values()):
-            if lost := next((clip for clip in clips if not Path(clip.path).is_file()), None):
-                raise located("there is no such file; check its manifest", lost.path)
+            for clip in clips:
+                if not Path(clip.path).is_file():
+                    raise located("there is no such file; check its manifest", clip.path)
         if self.settings.acoustic:
             _ = self.layout
 
     @property
     def transcripts(self) -> list[str]:
+        """The raw text of every dev and test clip."""
         every = (self._dev_clips, *self._test_clips.values())
         return [clip.text for clips in every for clip in clips if clip.text]
 
     @cached_property
     def documents(self) -> list[str] | None:
+        """The collection for WebScore, if the recipe has one."""
         path = self.settings.documents
         return list(read_documents(path, self.locale)) if path else None
 
     @property
     def layout(self) -> Layout:
+        """The map from the acoustic model's columns to a graph's tokens."""
         return self._acoustic[1]
 
     @cached_property
     def dev(self) -> list[Sound]:
-        return self._heard(self._dev_clips[:: -(-len(self._dev_clips) // DEV_CLIPS) or 1])
+        """The posteriors of at most DEV_CLIPS dev clips, evenly spaced."""
+        step = max(math.ceil(len(self._dev_clips) / DEV_CLIPS), 1)
+        return self._heard(self._dev_clips[::step])
 
     @cached_property
     def tests(self) -> dict[str, list[Sound]]:
+        """The posteriors of each test set's clips."""
         return {name: self._heard(clips) for name, clips in self._test_clips.items()}
 
     @cached_property

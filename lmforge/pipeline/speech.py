@@ -23,19 +23,27 @@ from lmforge.pipeline.scales import default_scales, write_scales
 
 
 def evaluate_speech(build: Build, material: Material) -> Figures:
-    """The scales are kept in the build. Each of "tests" has the figures of `summarise`, the
-    real-time factor on one core, and with documents, "webscore".
+    """Tune the decoder on the dev clips, store its scales in the build, and score the test clips.
+
+    Returns:
+        The graph's name, the scales, and "tests". Each test set has the metrics of `summarise`,
+        the real-time factor on one core, and "webscore" if there are documents.
     """
-    layout, key = material.layout, graph_name(material.layout.inventory)
-    decoder, scales = open_decoder(build, layout.inventory), default_scales(key)
-    if dev := readable(material.dev):
+    layout = material.layout
+    key = graph_name(layout.inventory)
+    decoder = open_decoder(build, layout.inventory)
+    scales = default_scales(key)
+    dev = readable(material.dev)
+    if dev:
         scales = tune(decoder, utterances(build, layout, dev), scales)
         write_scales(build, key, scales)
 
-    tests, pairs = {}, {}
+    tests = {}
+    pairs = {}
     for name, every in material.tests.items():
         sounds = readable(every)
-        said, heard = references(build, sounds), recognised(decoder, scales, layout, sounds)
+        said = references(build, sounds)
+        heard = recognised(decoder, scales, layout, sounds)
         seconds = sum(sound.seconds for sound in sounds)
         work = sum(sound.cpu_seconds for sound in sounds) + sum(each.seconds for each in heard)
         tests[name] = summarise(said, heard, terms_of(build.locale)) | {
@@ -53,6 +61,7 @@ def evaluate_speech(build: Build, material: Material) -> Figures:
 
 
 def readable(sounds: Sequence[Sound]) -> list[Sound]:
+    """Return the clips that could be read, with a warning for each other one."""
     for sound in sounds:
         if sound.error:
             warnings.warn(f"a clip is left out. {sound.error}", stacklevel=2)
@@ -60,10 +69,12 @@ def readable(sounds: Sequence[Sound]) -> list[Sound]:
 
 
 def references(build: Build, sounds: Sequence[Sound]) -> list[str]:
+    """Return each clip's transcript in its usual spoken form."""
     return [scoring_form(sound.clip.text or "", build.processor.normalizer) for sound in sounds]
 
 
 def utterances(build: Build, layout: Layout, sounds: Sequence[Sound]) -> Utterances:
+    """Return the clips' frames and references, as the tuner takes them."""
     said = references(build, sounds)
     return lambda: zip((_frames(sound, layout) for sound in sounds), said, strict=True)
 
@@ -71,10 +82,11 @@ def utterances(build: Build, layout: Layout, sounds: Sequence[Sound]) -> Utteran
 def recognised(
     decoder: Decoder, scales: Scales, layout: Layout, sounds: Sequence[Sound]
 ) -> list[Heard]:
+    """Return the result of decoding each clip."""
     return list(recognise(decoder, scales, (_frames(sound, layout) for sound in sounds)))
 
 
 def _frames(sound: Sound, layout: Layout) -> Frames:
-    """Of a clip that is one utterance, or silent."""
+    """Return the frames of a clip that is short enough to be one part. A silent one has none."""
     [part] = sound.parts or [Part(np.empty((0, len(layout.names)), np.float16), np.zeros(1))]
     return part.frames(layout)

@@ -12,7 +12,7 @@ from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.corpus.cells import parse_number, shows_fraction
-from lmforge.corpus.files import STANDARD_INPUT, Location, read_lines
+from lmforge.corpus.files import Location, read_lines
 from lmforge.corpus.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 
 if TYPE_CHECKING:
@@ -164,7 +164,6 @@ def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> "tu
 
 def read_transcripts(path: Location, encoding: str = "utf-8") -> dict[str, str]:
     """The texts of a Kaldi-style file, by utterance id."""
-    from lmforge.evaluate.transcripts import parse_transcripts
+    from lmforge.corpus import transcripts
 
-    name = STANDARD_INPUT if str(path) == "-" else str(path)
-    return parse_transcripts(read_lines(name, encoding), name)
+    return transcripts.read_transcripts(path, encoding)

@@ -11,12 +11,15 @@ import soundfile
 import soxr
 
 from lmforge import api
+from lmforge.api.speech import _apart
 from lmforge.core.locale import YUE_HK
+from lmforge.corpus.audio import read_audio
 from lmforge.corpus.manifests import Clip, read_manifest
 from lmforge.evaluate.errors import error_rate
 from lmforge.evaluate.transcripts import scoring_form
 from lmforge.lexicon.pronounce import Pronouncer
-from lmforge.pipeline.recipe import parse_recipe
+from lmforge.pipeline.material import Material
+from lmforge.pipeline.recipe import Evaluation, parse_recipe
 from tests.pipeline.samples import Hostile, lines
 
 ENCODER, ENGLISH = "openai/whisper-base", "facebook/wav2vec2-base-960h"
@@ -135,6 +138,47 @@ def test_features_are_made_once_and_training_repeats_exactly(speech, tmp_path, m
     monkeypatch.setattr("lmforge.acoustic.encoder.Encoder.features", None)
     api.train_acoustic([path], tmp_path / "b", **options)
     assert len({(tmp_path / name / "head.safetensors").read_bytes() for name in "ab"}) == 1
+
+
+def test_segments_of_one_recording_work_as_files_do(folder, clips, tmp_path, monkeypatch):
+    """In transcribing, tuning, a recipe's evaluation, and training with its cache of features."""
+    chosen = clips[:3]
+    pieces = [read_audio(clip.path, 60) for clip in chosen]
+    soundfile.write(tmp_path / "all.wav", np.concatenate(pieces), 16_000, "FLOAT")
+    times = np.cumsum([0, *map(len, pieces)]) / 16_000
+    kaldi = {
+        "wav.scp": ["all all.wav"],
+        "segments": [f"{c.id} all {times[n]} {times[n + 1]}" for n, c in enumerate(chosen)],
+        "text": [f"{clip.id} {clip.text}" for clip in chosen],
+    }
+    for name, rows in kaldi.items():
+        (tmp_path / name).write_text(lines(rows), "utf-8")
+    files = manifest(tmp_path / "files.tsv", chosen)
+    build = shutil.copytree(folder / "build", tmp_path / "build")
+
+    def transcribe(source):
+        return [(t.id, t.text, t.words) for t in api.transcribe(build, folder / "am", [source])]
+
+    assert transcribe(tmp_path) == transcribe(files)
+    tuned = api.tune_on_speech(build, folder / "am", [tmp_path])
+    assert tuned["separate-tone"]["error_rate"] < 15
+    material = Material(Evaluation(acoustic=str(folder / "am"), speech=str(tmp_path)), YUE_HK)
+    material.check()
+    assert [sound.seconds for sound in material.tests["speech"]] == pytest.approx(np.diff(times))
+
+    options = {"encoder": ENCODER, "epochs": 1, "perturb": False}
+    whole = api.train_acoustic([files], tmp_path / "a", **options)
+    monkeypatch.setattr("lmforge.acoustic.encoder.Encoder.features", None)  # all must be cached
+    assert api.train_acoustic([tmp_path / "wav.scp"], tmp_path / "b", **options) == whole
+    assert whole.clips == 2
+    assert len({(tmp_path / name / "head.safetensors").read_bytes() for name in "ab"}) == 1
+
+
+def test_no_audio_of_a_dev_clip_is_trained_on():
+    first, second = Clip("1", "a.wav", "", "", 0, 2.1), Clip("2", "a.wav", "", "", 2, 4)
+    whole, other = Clip("3", "a.wav"), Clip("4", "b.wav")
+    assert _apart([first, second, whole, other], [first]) == ([second, other], [first])
+    assert _apart([first, second, whole, other], [whole]) == ([other], [whole])
 
 
 def test_labels_come_from_the_normaliser_and_the_lexicon(speech):

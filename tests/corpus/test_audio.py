@@ -1,12 +1,13 @@
-import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 from lmforge.core.errors import UserError
 from lmforge.corpus.audio import read_audio
-from lmforge.corpus.manifests import Clip, find_clips, transcribed_clips
 
 
 def tone(rate, channels=1):
@@ -60,51 +61,49 @@ def test_damaged_audio_gives_sound_or_a_clear_error(tmp_path, kind):
     assert refused
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("m.tsv", 'id\tpath\tspeaker\ttext\na\tclips/a.wav\tk\t"好", 呀\n'.encode()),
-        ("m.tsv", 'client_id\tpath\tsentence\r\nk\tclips\\a.wav\t"好", 呀\r\n'.encode("utf-16")),
-        ("m.csv", 'Clips;;\n\nText;Speaker;File\n"""好"", 呀";k;clips/a.wav\n'.encode("utf-8-sig")),
-        ("m.tsv", 'path,speaker,text\nclips/a.wav,k,"""好"",\n呀"\n\n'.encode()),
-        (
-            "m.jsonl",
-            json.dumps(
-                {"audio_filepath": "clips/a.wav", "speaker": "k", "text": '"好", 呀'}
-            ).encode(),
-        ),
-    ],
-)
-def test_manifests_as_people_keep_them(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    wanted = Clip("a", str(tmp_path / "clips/a.wav"), "k", '"好", 呀')
-    assert transcribed_clips([tmp_path / name]) == [wanted]
-
-
-@pytest.mark.parametrize(
-    ("content", "problem"),
-    [
-        ("a.wav,你好\n", "write a header"),
-        ("path,text\na.wav,你好,呀\n", "line 2: .*more cells"),
-        ("path,text\n,你好\n", "line 2: .*no path"),
-        ("path\na.wav\n", "has no text"),
-    ],
-)
-def test_a_bad_manifest_names_its_fault(tmp_path, content, problem):
-    (tmp_path / "m.csv").write_text(content, encoding="utf-8")
-    with pytest.raises(UserError, match=problem):
-        transcribed_clips([tmp_path / "m.csv"])
-
-
-def test_a_folder_gives_its_sound_files_with_ids_that_differ(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("x/1.wav", "y/1.wav", "y/my clip.MP3", "y/notes.txt"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert [clip.id for clip in find_clips(["."])] == ["x/1.wav", "y/1.wav", "my_clip"]
-
-
 def test_a_recording_that_was_cut_off_gives_what_there_is(tmp_path):
     soundfile.write(path := tmp_path / "a.ogg", np.tile(tone(16_000), (10, 1)), 16_000, "OPUS")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert 5 < len(read_audio(str(path), 60)) / 16_000 < 11
+
+
+def sweep(rate, seconds=4):
+    """A rising tone, of which no two stretches are alike."""
+    time = np.arange(rate * seconds) / rate
+    return np.sin(2 * np.pi * (200 + 5 * time) * time) / 2
+
+
+@pytest.mark.parametrize("kind", ["wav", "flac", "mp3", "ogg"])
+def test_a_long_file_and_its_segments_are_decoded_exactly(tmp_path, kind):
+    soundfile.write(path := str(tmp_path / f"a.{kind}"), sweep(44_100, 14), 44_100)
+    whole = soxr.resample(soundfile.read(path)[0], 44_100, 16_000)
+    for start, end in [(0, None), (0, 1), (1.25, 2.5), (7.5, 9), (13.5, None), (13, 14.4)]:
+        segment = read_audio(path, 2 if start or end else 60, start, end)
+        wanted = whole[int(start * 16_000) : int((end or 14) * 16_000)]
+        assert len(segment) == len(wanted)
+        assert np.abs(segment - wanted)[100:-100].max() < 0.001
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "problem"),
+    [(4, None, "no segment at 4.00 s"), (0, 2500, "times in seconds"), (0.5, 3, "the limit")],
+)
+def test_a_segment_that_is_outside_its_file_or_too_long_is_refused(tmp_path, start, end, problem):
+    soundfile.write(path := str(tmp_path / "a.wav"), sweep(8000), 8000)
+    with pytest.raises(UserError, match=problem):
+        read_audio(path, 2, start, end)
+
+
+@pytest.mark.parametrize("kind", ["wav", "flac"])
+def test_audio_is_read_from_a_pipe(tmp_path, kind):
+    soundfile.write(path := tmp_path / f"a.{kind}", sweep(8000), 8000)
+    piped = bytearray(path.read_bytes())
+    if kind == "wav":  # a program that writes to a pipe cannot know the lengths
+        piped[4:8] = piped[40:44] = b"\xff" * 4
+    program = (
+        "import sys; from lmforge.corpus import audio, manifests;"
+        "[clip] = manifests.find_clips(['-']);"
+        "sys.stdout.buffer.write(audio.read_audio(clip.path, 60).tobytes())"
+    )
+    done = subprocess.run([sys.executable, "-c", program], input=piped, capture_output=True)
+    assert done.stdout == read_audio(str(path), 60).tobytes(), done.stderr

@@ -128,7 +128,7 @@ def test_numbered_ids_are_an_nbest_list_unless_the_references_have_them(scored):
     [
         ("a 香港\na 天氣\n", "a 香港\n", "ref, line 2: the id a is used twice"),
         ("a 香港\n", "香港\n", "hyp: none of its ids"),
-        ("香港\n", "香港\n", "ref: it has no words"),
+        ("a ？\n", "a 香港\n", "ref: it has no words"),
         ("", "", "ref: it has no words"),
     ],
 )
