@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lmforge.core.errors import UserError
+from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.progress import Progress, silent
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import Location, extension, is_uri
@@ -17,6 +18,8 @@ from lmforge.pipeline.stages import Stages, default_folder
 from lmforge.pipeline.steps import Steps
 
 SUBMITTED = "submitted"  # for `spark`: the master and settings that spark-submit gave
+
+GENERAL_TEXT = {"yue": "ctcpc", "cmn": "mandarin-words"}  # built-in corpora, by language
 
 
 def build(
@@ -45,17 +48,38 @@ def recipe_for(
     options: ReadOptions = PLAIN,
     dev: Location | None = None,
     test: Sequence[Location] = (),
+    *,
+    public: bool = False,
 ) -> Recipe:
-    """The recipe in a .toml file, or the default recipe for some logs."""
+    """Return the recipe in a .toml file, or the default recipe for some logs.
+
+    The default holds out whichever of dev and test text is not given, and offers the built-in
+    general text as an optional source.
+
+    Args:
+        inputs: One recipe, or the logs' files, folders and globs.
+        locale: Overrides the recipe's, or the default.
+        options: How to read the logs.
+        dev: Raw text to tune on.
+        test: Files of raw text to measure on.
+        public: Whether the logs and test text hold nothing private, so that all may be kept.
+
+    Raises:
+        UserError: If the recipe is invalid, or comes with arguments that are for logs.
+    """
     if any(extension(path) == ".toml" for path in inputs):
-        if len(inputs) > 1 or options != PLAIN or dev or test:
+        if len(inputs) > 1 or options != PLAIN or dev or test or public:
             raise UserError("a recipe names its own inputs and their options; give it alone")
         return read_recipe(Path(inputs[0]), locale)
+    declared = {"public": True} if public else {}
+    log = {"path": list(map(str, inputs)), **options.given, "hold_out": "auto", **declared}
+    corpus = GENERAL_TEXT[locale_named(locale or DEFAULT_LOCALE).language]
+    general = {"corpus": corpus, "prose": True, "optional": True}
     table = {
-        "sources": {"log": {"path": list(map(str, inputs)), **options.given}},
+        "sources": {"log": log, "general": general},
         "evaluate": {
             "dev": dev and held_out_table(dev, options),
-            "test": {str(path): held_out_table(path, options) for path in test},
+            "test": {str(path): held_out_table(path, options) | declared for path in test},
         },
     }
     return parse_recipe(table | ({"locale": locale} if locale else {}), "the command line")

@@ -8,12 +8,14 @@ import typer
 from lmforge.cli.options import (
     Column,
     CountColumn,
+    DateColumn,
     Encoding,
     Format,
     Json,
     Memory,
     Output,
     Spark,
+    UserColumn,
     Work,
 )
 from lmforge.core.reading import ReadOptions
@@ -27,12 +29,20 @@ def build(
     test: Annotated[
         list[Path] | None, typer.Option(help="For a bare log: text to measure on.")
     ] = None,
+    public: Annotated[
+        bool,
+        typer.Option(
+            "--public", help="For a bare log: it is not private, so keep what few people typed."
+        ),
+    ] = False,
     spark: Spark = None,
     work: Work = None,
     memory: Memory = None,
     json: Json = False,
     column: Column = None,
     count_column: CountColumn = None,
+    user_column: UserColumn = None,
+    date_column: DateColumn = None,
     encoding: Encoding = "utf-8",
     format: Format = None,
 ) -> None:
@@ -41,8 +51,8 @@ def build(
     from lmforge.cli.console import print_json, step
     from lmforge.cli.summary import print_summary
 
-    options = ReadOptions(column, count_column, encoding, format)
-    recipe = building.recipe_for(inputs, locale, options, dev, test or ())
+    options = ReadOptions(column, count_column, encoding, format, user_column, date_column)
+    recipe = building.recipe_for(inputs, locale, options, dev, test or (), public=public)
     report = building.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
     if json:
         print_json(report)

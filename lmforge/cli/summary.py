@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lmforge.cli.console import figure, print_table
 from lmforge.core.drops import describe_drops
-from lmforge.pipeline.report import TRAINING_SAMPLE, Report
+from lmforge.pipeline.report import Report
+from lmforge.pipeline.verdict import TRAINING_SAMPLE
 
 
 def print_summary(report: Report, folder: Path) -> None:
@@ -17,20 +18,29 @@ def print_summary(report: Report, folder: Path) -> None:
     pruned = f", pruned from {unpruned:,}" if size < unpruned else ""
     print(f"\n{len(model['ngrams'])}-gram {model['units']} model: {size:,} n-grams{pruned}")
     print(f"{model['words']:,} words, {report['without_readings']['count']:,} with no reading")
-    if len(report["sources"]) > 1 and not model["dev_sentences"]:
-        print("There is no dev text, so no weight was fitted.")
+    _print_privacy(report)
     if report["perplexity"]:
         print()
         _print_perplexities(report)
     if report["recognition"]["tests"]:
-        print("\nMixed error rate in %, decoding from syllables, and through simulated noise:")
+        print("\nCharacters and English words wrong, in %, when the test text is decoded:")
         _print_recognition(report)
     if report["speech"] and report["speech"]["tests"]:
         print()
         _print_speech(report["speech"])
     if TRAINING_SAMPLE in report["perplexity"]:
         print("\nThe model has seen the training sample, which flatters it. Give it test text.")
+    if concerns := report["verdict"]["concerns"]:
+        print("\nTo look at:", *concerns, sep="\n- ")
     print(f"\n{folder}: lm.arpa, lexicon.txt, graphs/ (G.fst, L.fst, LG.fst), report.html")
+
+
+def _print_privacy(report: Report) -> None:
+    if withheld := report["verdict"]["privacy"]:
+        print("", *withheld, sep="\n")
+        print(
+            "To keep all of a text that is not private, give --public (in a recipe, public = true)."
+        )
 
 
 def _print_sources(report: Report) -> None:
@@ -38,7 +48,8 @@ def _print_sources(report: Report) -> None:
         for name, source in report["sources"].items():
             counts = [figure(source.get(key), 0) for key in ("records", "kept", "distinct")]
             dropped = describe_drops(Counter(source.get("dropped", {})))
-            yield [name, *counts, f"{source['weight']:.3f}", dropped and f"({dropped})"]
+            weight = f"{source['weight']:.3f}" if source["weight"] else "unused"
+            yield [name, *counts, weight, dropped and f"({dropped})"]
 
     print_table(["source", "records", "kept", "distinct", "weight", "dropped"], rows())
 
@@ -51,14 +62,16 @@ def _print_perplexities(report: Report) -> None:
             figure(test["sentences"], 0),
             figure(test["perplexity"]),
             f"{test['oov_rate']:.2%}",
-            "/".join(f"{100 * ratio:.0f}" for ratio in test["hit_ratios"]),
-            *map(figure, test["rescoring"].values()),
+            figure(test["comparable"]),
+            *map(figure, list(test["rescoring"].values())[-1:]),
         ]
         for name, test in tests.items()
     ]
-    second = [f"rescoring: {name}" for name in next(iter(tests.values()))["rescoring"]]
-    second[1:] = (name.removeprefix("rescoring: ") for name in second[1:])
-    print_table(["test set", "sentences", "perplexity", "OOV", "hits % by order", *second], rows)
+    headings = ["test set", "sentences", "perplexity", "unknown words", "comparable*"]
+    if report["model"]["rescoring"]:
+        headings.append("after rescoring*")
+    print_table(headings, rows)
+    print("* Perplexity per character or English word, on sentences with no unknown word.")
     for name, test in tests.items():
         if len(alone := test.get("sources", {})) > 1:
             each = ", ".join(f"{source} {figure(value)}" for source, value in alone.items())
@@ -71,15 +84,15 @@ def _print_recognition(report: Report) -> None:
     rows = []
     for name, test in report["recognition"]["tests"].items():
         typed, noisy = test["typed"], test["simulated"]
-        row = {"test set": name, "unigrams alone": figure(typed["unigram_error_rate"])}
-        row["first pass"] = figure(typed["first_pass_error_rate"])
+        row = {"test set": name, "with no context": figure(typed["unigram_error_rate"])}
+        row["from syllables"] = figure(typed["first_pass_error_rate"])
         if report["model"]["rescoring"]:
-            row["rescored"] = figure(typed["error_rate"])
-        row["simulated"] = figure(noisy["error_rate"])
+            row["after rescoring"] = figure(typed["error_rate"])
+        row["from simulated audio"] = figure(noisy["error_rate"])
         if "webscore" in typed:
             row["WebScore@1"] = figure(typed["webscore"]["at"]["1"])
             row["simulated WebScore@1"] = figure(noisy["webscore"]["at"]["1"])
-        row["ms, median/95th"] = "/".join(map(figure, typed["latency_ms"].values()))
+        row["median ms"] = figure(typed["latency_ms"]["median"])
         rows.append(row)
     print_table(list(rows[0]), (list(row.values()) for row in rows))
 
@@ -99,5 +112,3 @@ def _print_speech(speech: Report) -> None:
     ]
     errors = "errors %", "95% interval", "Chinese", "English"
     print_table(["speech", "clips", *errors, "WebScore@1", "× real time"], rows)
-    if not speech["tuned_on"]:
-        print("There is no speech_dev, so the decoder's scales are not tuned.")

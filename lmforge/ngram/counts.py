@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from lmforge.core.arrays import Int32s, Int64s, kernel
+from lmforge.core.arrays import Bools, Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.threads import in_parallel, spans
@@ -18,6 +18,7 @@ from lmforge.core.vocabulary import BOS
 from lmforge.ngram.prefetch import AHEAD, prefetch
 from lmforge.ngram.rows import PAD, Rows, pad
 from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.support import NOBODY, SUPPORTED, group_support, merge_support
 from lmforge.ngram.trie import Grams, grow
 
 MOST_POSITIONS = 2**31 - 1
@@ -30,24 +31,26 @@ class Text:
     """Ids, with tallies[:, owners[i]] for the full n-gram that ends at i.
 
     The tallies are a count and a number of distinct sentences. If all positions have the same
-    ones, `owners` is empty.
+    ones, `owners` is empty. Private text has support[owners[i]] too.
     """
 
     ids: Int32s
     owners: Int32s
     tallies: Int64s
     padded: bool
+    support: Int64s | None = None
 
     @classmethod
     def of_sentences(cls, sentences: Sentences, unit: int | None) -> Self:
         """A sentence is wholly present from a count of `unit`, and partly so below it."""
         counts = sentences.counts
-        if len(counts) and (counts == counts[0]).all():
+        if sentences.support is None and len(counts) and (counts == counts[0]).all():
             counts, owners = counts[:1], np.empty(0, np.int32)
         else:
             owners = np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(sentences.starts))
         present = np.ceil(np.minimum(counts / unit, 1) * ONE).astype(np.int64) if unit else counts
-        return cls(sentences.ids, owners, np.stack((counts, present)), padded=False)
+        tallies = np.stack((counts, present))
+        return cls(sentences.ids, owners, tallies, padded=False, support=sentences.support)
 
     @classmethod
     def of_rows(cls, rows: Rows) -> Self:
@@ -57,7 +60,8 @@ class Text:
         owners[:, -2] = np.arange(1, len(ids) + 1)
         tallies = np.zeros((2, len(ids) + 1), np.int64)
         tallies[:, 1:] = rows.tallies.T
-        return cls(ids.ravel(), owners.ravel(), tallies, padded=True)
+        support = None if rows.support is None else np.append(NOBODY, rows.support)
+        return cls(ids.ravel(), owners.ravel(), tallies, padded=True, support=support)
 
     def ends(self) -> Int32s:
         """The positions at which n-grams end."""
@@ -74,16 +78,23 @@ class Tallied:
     `counts` are plain counts. `types` are what Kneser-Ney discounts: for a full n-gram its distinct
     sentences, and for any other the distinct words before it. `repeats` are the evidence that types
     leave out: further occurrences of those sentences, or further types of those longer n-grams.
-    Textbook methods count every sentence as distinct, and have no repeats.
+    Textbook methods count every sentence as distinct, and have no repeats. Only private text has
+    `support`.
     """
 
     grams: Grams
     counts: Int64s
     types: Int64s
     repeats: Int64s | None
+    support: Int64s | None = None
 
     def columns(self) -> list[Int64s]:
         return [self.counts, self.types] + ([] if self.repeats is None else [self.repeats])
+
+    def reaches(self, min_count: int) -> Bools:
+        """Return which n-grams have this fixed-point count, and enough people if they need any."""
+        enough = self.counts >= min_count
+        return enough if self.support is None else enough & (self.support == SUPPORTED)
 
 
 Counts = list[Tallied]
@@ -104,7 +115,11 @@ def count(text: Text, words: int, order: int, unit: int | None) -> Counts:
             )
             full = slice(None) if is_top else grams.opening
             _excess(counts[full], ONE / unit, types[full], repeats[full])
-        levels.append(Tallied(grams, counts, types, repeats))
+        support = None
+        if text.support is not None:
+            positions, rows = occurrences.T
+            support = group_support(len(grams), rows, text.support[text.owners[positions]])
+        levels.append(Tallied(grams, counts, types, repeats, support))
     for column in levels[0].columns():
         column[BOS] = 0  # it is never predicted
     return levels
@@ -116,6 +131,8 @@ def hand_down(upper: Tallied, lower: Tallied) -> None:
     if lower.repeats is not None:
         jobs.append((upper.types, ONE, MOST_REPEATS, lower.repeats))
     in_parallel(lambda job: _add_clipped(upper.grams.suffixes, *job), jobs)
+    if lower.support is not None and upper.support is not None:
+        merge_support(lower.support, upper.grams.suffixes, upper.support)
 
 
 def hand_down_all(levels: Counts) -> None:
@@ -135,12 +152,17 @@ def ngram_ids(levels: Sequence[Grams], rows: Int64s) -> Int32s:
 def full_rows(levels: Counts) -> Rows:
     """The n-grams that `count` tallied, padded to one length."""
     trie = [level.grams for level in levels]
-    ids, tallies = [], []
+    ids = []
+    tallies = []
+    supports = []
     for order, level in enumerate(levels, 1):
         rows = np.flatnonzero(level.counts)
         ids.append(pad(ngram_ids(trie[:order], rows), len(levels)))
         tallies.append(np.column_stack((level.counts[rows], level.types[rows])))
-    return Rows(np.concatenate(ids), np.concatenate(tallies))
+        if level.support is not None:
+            supports.append(level.support[rows])
+    support = np.concatenate(supports) if supports else None
+    return Rows(np.concatenate(ids), np.concatenate(tallies), support)
 
 
 def find(grams: Grams, contexts: Int64s, words: Int32s) -> Int64s:

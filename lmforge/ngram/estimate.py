@@ -18,6 +18,7 @@ from lmforge.ngram.plan import Plan, make_plan, survey
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.smooth import smooth
 from lmforge.ngram.summary import Summary, summarise
+from lmforge.ngram.support import SUPPORTED, group_support
 from lmforge.ngram.tuned import default_discount
 
 
@@ -93,12 +94,16 @@ def _select(
     carry a back-off weight and a mass, with the log-probability NaN.
     """
     least = [0, *(max(plan.cutoff(order), 1) for order in range(2, plan.order + 1))]
-    kept = [level.counts >= count for level, count in zip(counts, least, strict=True)]
+    kept = [np.ones(len(counts[0].grams), np.bool_)]
+    kept += (level.reaches(count) for level, count in zip(counts[1:], least[1:], strict=True))
     if all(rows.all() for rows in kept):
         return model, kept
     for level, rows in zip(model.levels, kept, strict=True):
         level.logprobs[~rows] = np.nan
-    for rows, seen, count in zip(kept, as_history, least, strict=False):
-        rows |= seen >= count
+    for rows, seen, count, upper in zip(kept, as_history, least, counts[1:], strict=False):
+        is_history = seen >= count
+        if upper.support is not None:
+            is_history &= group_support(len(rows), upper.grams.contexts, upper.support) == SUPPORTED
+        rows |= is_history
     kept = closure(model, kept)
     return subset(model, kept), kept

@@ -40,10 +40,11 @@ class Survey:
 
 @dataclass(frozen=True)
 class Plan:
-    """The last three fields are for `tuned` alone.
+    """How to estimate one source's model.
 
-    `unit` is the count of a sentence seen once, `repetition` the share of the text that repeats an
-    earlier sentence, and `dev` the dev text's full n-grams.
+    Three fields are for `tuned` alone: `unit` is the count of a sentence seen once, `repetition`
+    the share of the text that repeats an earlier sentence, and `dev` the dev text's full n-grams.
+    The n-grams of a `private` source come with their support, and need it to be listed.
     """
 
     vocabulary: Vocabulary
@@ -53,6 +54,7 @@ class Plan:
     unit: int | None = None
     repetition: float = 0.0
     dev: Counts | None = None
+    private: bool = False
 
     @property
     def backs_off(self) -> bool:

@@ -13,12 +13,16 @@ from lmforge.core.vocabulary import BOS, EOS, UNK, Vocabulary
 
 @dataclass(frozen=True)
 class Sentences:
-    """Sentence i is ids[starts[i]:starts[i + 1]], from <s> to </s>, seen counts[i] / ONE times."""
+    """Sentence i is ids[starts[i]:starts[i + 1]], from <s> to </s>, seen counts[i] / ONE times.
+
+    Private text also has each sentence's `support`: the people who typed it.
+    """
 
     vocabulary: Vocabulary
     ids: Int32s
     starts: Int64s
     counts: Int64s
+    support: Int64s | None = None
 
     @classmethod
     def of(

@@ -30,6 +30,7 @@ from lmforge.ngram.rows import Rows, pad
 from lmforge.ngram.sentences import Sentences
 from lmforge.ngram.sharding import Sharding
 from lmforge.ngram.summary import Summary, summarise
+from lmforge.ngram.support import NOBODY
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,13 @@ class Statistics:
 
 @dataclass(frozen=True)
 class Parameters:
+    """What every shard needs to estimate one source, and how many n-grams it will withhold."""
+
     plan: Plan
     sharding: Sharding
     discounts: dict[Kind, Discount]
     shared: tuple[Rows, ...]
+    withheld: int
 
 
 def ngram_rows(sentences: Sentences, plan: Plan) -> Rows:
@@ -74,12 +78,15 @@ def shard_statistics(rows: Rows, plan: Plan, sharding: Sharding) -> Statistics:
 
 
 def fit_parameters(statistics: Statistics, plan: Plan, sharding: Sharding) -> Parameters:
-    counts = _count_with(Rows.empty(plan.order), statistics.shared, plan)
+    counts = _count_with(Rows.empty(plan.order, plan.private), statistics.shared, plan)
     _put(counts, statistics.shared)
     hand_down_all(counts[:2])
-    discounts = choose_discounts(statistics.summary + summarise(counts, plan), plan)
+    summary = statistics.summary + summarise(counts, plan)
+    discounts = choose_discounts(summary, plan)
     unigrams = _take(counts[:1], np.flatnonzero(counts[0].counts))
-    return Parameters(plan, sharding, discounts, (unigrams, *statistics.shared[1:]))
+    return Parameters(
+        plan, sharding, discounts, (unigrams, *statistics.shared[1:]), summary.withheld
+    )
 
 
 def estimate_shard(rows: Rows, parameters: Parameters) -> tuple[Model, Masses]:
@@ -94,7 +101,9 @@ def _count_with(rows: Rows, shared: tuple[Rows, ...], plan: Plan) -> Counts:
     """Count the rows, in a trie that also has a place for each shared bigram."""
     if plan.order > 1:
         ids = np.concatenate((rows.ids, pad(shared[1].ids, plan.order)))
-        rows = Rows(ids, np.pad(rows.tallies, ((0, len(shared[1])), (0, 0))))
+        padding = (0, len(shared[1]))
+        support = None if rows.support is None else np.pad(rows.support, padding)
+        rows = Rows(ids, np.pad(rows.tallies, (padding, (0, 0))), support)
     return plan.count(Text.of_rows(rows))
 
 
@@ -104,7 +113,11 @@ def _take(counts: Counts, rows: Int64s) -> Rows:
     tallies = np.column_stack([column[rows] for column in columns])
     for column in columns:
         column[rows] = 0
-    return Rows(ngram_ids([level.grams for level in counts], rows), tallies)
+    support = None
+    if (supports := counts[-1].support) is not None:
+        support = supports[rows]
+        supports[rows] = NOBODY
+    return Rows(ngram_ids([level.grams for level in counts], rows), tallies, support)
 
 
 def _put(counts: Counts, shared: tuple[Rows, ...]) -> None:
@@ -114,3 +127,5 @@ def _put(counts: Counts, shared: tuple[Rows, ...]) -> None:
             places = find(level.grams, places, rows.ids[:, 1])
         for column, tallies in zip(level.columns(), rows.tallies.T, strict=True):
             column[places] = tallies
+        if level.support is not None:
+            level.support[places] = rows.support

@@ -5,7 +5,7 @@ With K and F the sums that a history's n-grams keep and free, and h' its suffix:
     interpolating   p(w | h) = (kept(hw) + F p(w | h')) / (K + F)
     backing off     p(w | h) = kept(hw) / (K + F), and the words not seen after h share the rest
 
-An n-gram below its order's cut-off frees all that it has.
+An n-gram that is cut off, for its count or for lack of support, frees all that it has.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
+from lmforge.core.arrays import Bools, Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.threads import in_parallel
 from lmforge.core.vocabulary import BOS
@@ -78,12 +78,14 @@ def _smooth_level(
     grams = level.grams
     probabilities = np.empty(len(grams), np.float32)
     types = level.counts if plan.backs_off else level.types
+    # Every word of the vocabulary keeps its count, so the threshold starts at the bigrams.
+    listed = level.reaches(plan.cutoff(order)) if order > 1 else np.ones(len(grams), np.bool_)
     jobs = []
     for kind, start, stop in ranges(grams, order):
         curves = _tabulate(discounts[kind])
         for rows in _blocks(grams.contexts, start, stop):
             repeats = _NO_REPEATS if level.repeats is None else level.repeats[rows]
-            tallies = level.counts[rows], types[rows], repeats, plan.cutoff(order)
+            tallies = listed[rows], types[rows], repeats
             method = curves, discounts[kind].strength, plan.backs_off
             links = grams.contexts[rows], grams.suffixes[rows], lower
             jobs.append(partial(_smooth, *tallies, *method, *links, probabilities[rows], backoffs))
@@ -105,10 +107,9 @@ def _blocks(contexts: Int32s, start: int, stop: int) -> Iterator[slice]:
 
 @kernel
 def _smooth(
-    counts: Int64s,
+    listed: Bools,
     types: Int64s,
     repeats: Int64s,
-    cutoff: int,
     curves: Float64s,
     strength: float,
     backs_off: bool,
@@ -145,7 +146,7 @@ def _smooth(
         if len(repeats):
             more = split(repeats[row], REPEATS)
             kept, freed = kept + more[0], freed + more[1]
-        if counts[row] < cutoff:
+        if not listed[row]:
             kept, freed = 0.0, kept + freed
         history = np.uint32(contexts[row] - first)
         shares[row] = kept

@@ -26,17 +26,20 @@ class Summary:
 
     For each order, `ngrams` has the types and repeats of dev n-grams, and `histories` the sums of
     those tallies' segments over all that follows a dev history. Keys are rows of the dev trie.
+    `withheld` is the number of n-grams that lack support.
     """
 
     counts_of_counts: Int64s
     ngrams: tuple[Rows, ...]
     histories: tuple[Rows, ...]
+    withheld: int
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
             self.counts_of_counts + other.counts_of_counts,
             tuple(a + b for a, b in zip(self.ngrams, other.ngrams, strict=True)),
             tuple(a + b for a, b in zip(self.histories, other.histories, strict=True)),
+            self.withheld + other.withheld,
         )
 
 
@@ -50,7 +53,12 @@ def summarise(counts: Counts, plan: Plan) -> Summary:
         met = np.flatnonzero(contexts >= 0)
         rows = contexts[met]
         ngrams.append(_keyed(met, np.column_stack((level.types[rows], level.repeats[rows]))))
-    return Summary(_counts_of_counts(counts, plan), tuple(ngrams), tuple(histories))
+    withheld = sum(
+        np.count_nonzero(level.counts) - np.count_nonzero(level.reaches(1))
+        for level in counts[1:]
+        if level.support is not None
+    )
+    return Summary(_counts_of_counts(counts, plan), tuple(ngrams), tuple(histories), int(withheld))
 
 
 def _counts_of_counts(counts: Counts, plan: Plan) -> Int64s:

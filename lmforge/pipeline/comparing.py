@@ -19,11 +19,11 @@ from lmforge.pipeline.recipe import Limits
 from lmforge.pipeline.recognition import recognise, sample
 from lmforge.pipeline.scales import SIMULATED, TYPED, read_scales
 from lmforge.pipeline.speech import readable, recognised, references
+from lmforge.pipeline.verdict import SET_ASIDE
 
 DECODED = 1000  # sentences of each test set, if the recipe's builds decode none
 _LISTED = 20
 _BETTER_IF_HIGHER = {"webscore", "lost_records"}
-_SET_ASIDE = ("held out", "before the window")
 _INPUTS = {TYPED: "from syllables", SIMULATED: "simulated"}
 
 
@@ -205,7 +205,7 @@ def _sources(old: Build, new: Build) -> Iterator[Change]:
 
 def _drop_rates(source: Figures) -> dict[str, float]:
     """Without what the recipe sets aside, which grows with the log."""
-    dropped = {r: n for r, n in source["dropped"].items() if not r.startswith(_SET_ASIDE)}
+    dropped = {r: n for r, n in source["dropped"].items() if not r.startswith(SET_ASIDE)}
     whole = source["kept"] + sum(dropped.values())
     return {reason: round(100 * count / whole, 2) for reason, count in dropped.items()}
 

@@ -25,7 +25,8 @@ from lmforge.pipeline.texts import WORDS, as_batch
 
 # N-grams travel in blocks, since an engine's cost is mostly per row.
 COUNTS = pa.schema(
-    {"shard": pa.int32(), "source": pa.int32(), "ids": pa.binary(), "tallies": pa.binary()}
+    {"shard": pa.int32(), "source": pa.int32()}
+    | {name: pa.binary() for name in ("ids", "tallies", "support")}
 )
 WORD_IDS = pa.schema({"id": pa.int32(), "word": pa.string()})
 _SPARSE = pa.schema({"place": pa.int64(), "value": pa.int64()})
@@ -75,15 +76,15 @@ def count_words(rows: pa.Table) -> Iterator[pa.Table]:
 
 
 def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Method) -> Counted:
-    """`texts` are each source's distinct sentences of tokens."""
+    """Count each source's distinct sentences of tokens. One with `support` is private."""
     engine, shared = stages.engine, stages.engine.broadcast(method)
     surveys = [_survey(stages, text, shared) for text in texts]
-    plans = [
-        make_plan(
-            method.vocabulary, each, method.order, method.smoothing, method.dev, method.cutoffs
+    plans = []
+    for text, surveyed in zip(texts, surveys, strict=True):
+        plan = make_plan(
+            method.vocabulary, surveyed, method.order, method.smoothing, method.dev, method.cutoffs
         )
-        for each in surveys
-    ]
+        plans.append(replace(plan, private="support" in text.data.schema.names))
     sharding = Sharding(1)
     if surveys:
         surveyed = reduce(add, surveys)
@@ -91,7 +92,7 @@ def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Me
 
     def counts() -> Data:
         # A row for every shard, so that one with no n-grams of its own is estimated too.
-        markers = table(COUNTS, ((n, _NO_SOURCE, b"", b"") for n in range(sharding.shards)))
+        markers = table(COUNTS, ((n, _NO_SOURCE, b"", b"", b"") for n in range(sharding.shards)))
         # The tallies that `tuned` needs include those of the other methods.
         planned = engine.broadcast([make_plan(method.vocabulary, s, method.width) for s in surveys])
         counted = (
@@ -156,8 +157,12 @@ def _count(
     sharding: Sharding,
     rows: pa.Table,
 ) -> Iterator[pa.Table]:
-    ngrams = ngram_rows(_sentences(method.value, rows), plans.value[source])
-    blocks = in_blocks(sharding.of(ngrams.ids), ngrams.ids, ngrams.tallies)
+    sentences = _sentences(method.value, rows)
+    if "support" in rows.column_names:
+        sentences = replace(sentences, support=np.asarray(rows["support"]))
+    ngrams = ngram_rows(sentences, plans.value[source])
+    support = np.empty((len(ngrams), 0)) if ngrams.support is None else ngrams.support
+    blocks = in_blocks(sharding.of(ngrams.ids), ngrams.ids, ngrams.tallies, support)
     yield table(COUNTS, ((shard, source, *columns) for shard, columns in blocks))
 
 
@@ -175,10 +180,11 @@ def from_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) ->
     return np.frombuffer(joined, dtype).reshape(-1, width)
 
 
-def source_rows(shard: pa.Table, source: int, order: int) -> Rows:
-    """One source's n-grams from the blocks of a shard, cut down to their last `order` words."""
+def source_rows(shard: pa.Table, source: int, plan: Plan) -> Rows:
+    """One source's n-grams from the blocks of a shard, cut down to the plan's order."""
     blocks = shard.filter(np.asarray(shard["source"]) == source)
     if not len(tallies := from_blocks(blocks["tallies"], np.int64, 2)):
-        return Rows.empty(order)
+        return Rows.empty(plan.order, plan.private)
     ids = from_blocks(blocks["ids"], np.int32, 1).reshape(len(tallies), -1)
-    return Rows(ids[:, -order:], tallies)
+    support = from_blocks(blocks["support"], np.int64, 1).ravel() if plan.private else None
+    return Rows(ids[:, -plan.order :], tallies, support)

@@ -77,6 +77,37 @@ def table(schema: pa.Schema, rows: Iterable[Sequence[object]]) -> pa.Table:
     return pa.table(columns, schema=schema) if columns else schema.empty_table()
 
 
+def apply_per_group(
+    data: Data,
+    key: Callable[[pa.Table], Int64s],
+    groups: int,
+    function: Function,
+    schema: pa.Schema,
+) -> Data:
+    """Call the function on at most `groups` tables, with all the rows of one key in the same table.
+
+    Args:
+        data: The rows.
+        key: Gives a well-spread number, zero or more, for each row of a batch.
+        groups: How many tasks share the rows.
+        function: Takes the rows of one task.
+        schema: That of the function's results.
+    """
+    numbered = data.schema.append(pa.field("shard", pa.int32()))
+    spread = data.map_batches(partial(_number_groups, key, groups), numbered)
+    return spread.apply_per_shard(partial(_call_on_group, function), schema)
+
+
+def _number_groups(
+    key: Callable[[pa.Table], Int64s], groups: int, rows: pa.Table
+) -> Iterator[pa.Table]:
+    yield rows.append_column("shard", pa.array(key(rows) % groups, pa.int32()))
+
+
+def _call_on_group(function: Function, rows: pa.Table) -> Iterable[pa.Table]:
+    return function(rows.drop_columns("shard"))
+
+
 def commonest(data: Data, size: int) -> dict[str, int]:
     """The `size` rows with the highest `count`, by their `text`, which also breaks ties."""
     schema = data.schema.append(pa.field("shard", pa.int32()))

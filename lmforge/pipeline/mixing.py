@@ -33,6 +33,8 @@ T = TypeVar("T")
 
 MIXTURE = pa.schema({"shard": pa.int32(), "part": pa.int32(), "npz": pa.binary()})
 _PART_BYTES = 256 << 10
+MIN_OPTIONAL_WEIGHT = 0.02  # a source with less does not repay its n-grams
+UNFITTED_OPTIONAL_SHARE = 0.2  # of the optional sources together, when there is no dev text
 
 # What gives a source's shard: parameters for its counts, or a whole model that the user gave.
 Component = Parameters | Shard
@@ -40,23 +42,33 @@ Component = Parameters | Shard
 
 @dataclass(frozen=True)
 class Ingredients:
-    """The counted sources, then those given as models, and any weights that the user fixed."""
+    """What to mix: the counted sources, then those given as models.
+
+    `weights` has any weight that the user fixed, for each source. `optional` has the places of the
+    sources that are left out unless they help.
+    """
 
     counted: Counted
     given: Sequence[Shard] = ()
     given_key: object = ()
     weights: Sequence[float | None] = (None,)
+    optional: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """`perplexities` has, for each test set, every source's figure and then the exact mixture's."""
+    """A mixture of the sources' models, in shards.
+
+    `perplexities` has, for each test set, every source's figure and then the exact mixture's.
+    `withheld` has, for each counted source, the number of its n-grams that lack support.
+    """
 
     stage: Stage
     vocabulary: Vocabulary
     sharding: Sharding
     weights: list[float]
     perplexities: dict[str, list[float]]
+    withheld: list[int]
 
     def each_shard(self, function: Callable[[Shard], object]) -> Data:
         """The function's value for each shard, emitted for `total` or `values`."""
@@ -90,7 +102,7 @@ def mix_sources(
         scoring = partial(_probabilities, components(), sharding, stages.engine.broadcast(texts))
         emitted = shards.apply_per_shard(emitting(scoring), VALUES)
         found: list[Float64s] = total(emitted, sharding.shards, _add_each)
-        weights = _weights(ingredients.weights, dev, found[-1] if dev else None)
+        weights = _weights(ingredients, dev, found[-1] if dev else None)
         choices = [*np.eye(len(weights)), np.array(weights)]
         return weights, {
             name: [mixture_perplexity(list(each), choice, test) for choice in choices]
@@ -99,7 +111,7 @@ def mix_sources(
 
     sources = counted.stage.key, counted.method.identity, ingredients.given_key
     tested = [(name, identity_of(test)) for name, test in tests.items()]
-    key = stage_key(["ngram"], sources, ingredients.weights, tested)
+    key = stage_key(["ngram"], sources, ingredients.weights, ingredients.optional, tested)
     weights: list[float] = [1.0]
     perplexities: dict[str, list[float]] = {}
     if len(ingredients.weights) > 1 or tests:
@@ -111,7 +123,12 @@ def mix_sources(
         MIXTURE,
         lambda: shards.apply_per_shard(partial(_mix, components(), sharding, weights), MIXTURE),
     )
-    return Mixture(stage, counted.method.vocabulary, sharding, weights, perplexities)
+
+    def count_withheld() -> list[int]:
+        return [each.withheld for each in components().value if isinstance(each, Parameters)]
+
+    withheld = stages.small("withheld", stage_key(["ngram"], sources), count_withheld)
+    return Mixture(stage, counted.method.vocabulary, sharding, weights, perplexities, withheld)
 
 
 def _add_each(lists: Iterator[list[T]]) -> list[T]:
@@ -128,19 +145,21 @@ def _fit(stages: Stages, counted: Counted) -> list[Parameters]:
 
 def _statistics(plans: Shared[list[Plan]], sharding: Sharding, rows: pa.Table) -> list[Statistics]:
     return [
-        shard_statistics(source_rows(rows, source, plan.order), plan, sharding)
+        shard_statistics(source_rows(rows, source, plan), plan, sharding)
         for source, plan in enumerate(plans.value)
     ]
 
 
-def _estimated(components: list[Component], sharding: Sharding, rows: pa.Table) -> Iterator[Shard]:
+def _estimate(
+    components: list[Component], source: int, sharding: Sharding, rows: pa.Table
+) -> Shard:
+    """Return one source's model in the shard that these rows of counts belong to."""
     index = rows["shard"][0].as_py()
-    for source, component in enumerate(components):
-        if isinstance(component, Shard):
-            yield cut(component, sharding, index)
-        else:
-            own = source_rows(rows, source, component.plan.order)
-            yield Shard(*estimate_shard(own, component), sharding, index)
+    component = components[source]
+    if isinstance(component, Shard):
+        return cut(component, sharding, index)
+    model, masses = estimate_shard(source_rows(rows, source, component.plan), component)
+    return Shard(model, masses, sharding, index)
 
 
 def _probabilities(
@@ -150,30 +169,43 @@ def _probabilities(
     rows: pa.Table,
 ) -> list[Float64s]:
     """For each text, what each source gives the tokens that this shard owns: (sources, tokens)."""
-    by_source = [
-        [dev_probabilities(shard, text) for text in texts.value]
-        for shard in _estimated(components.value, sharding, rows)
-    ]
+    by_source = []
+    for source in range(len(components.value)):
+        shard = _estimate(components.value, source, sharding, rows)
+        by_source.append([dev_probabilities(shard, text) for text in texts.value])
     return [np.array(each) for each in zip(*by_source, strict=True)]
 
 
 def _weights(
-    fixed: Sequence[float | None], dev: Sentences | None, probabilities: Float64s | None
+    ingredients: Ingredients, dev: Sentences | None, probabilities: Float64s | None
 ) -> list[float]:
-    """Sources without a weight share what the others leave: by EM on dev text, or else equally."""
-    weights = np.array([weight or 0.0 for weight in fixed])
-    if (free := weights == 0).any():
-        shares = np.full(free.sum(), 1 / free.sum())
-        if dev and probabilities is not None:
-            shares = fit_weights(list(probabilities[free]), dev)
-        weights[free] = shares * (1 - weights.sum())
+    """Return the mixture's weights. Sources without one share what the others leave.
+
+    They share it by EM on the dev text, or else equally. An optional source that would get less
+    than MIN_OPTIONAL_WEIGHT gets 0.
+    """
+    weights = np.array([weight or 0.0 for weight in ingredients.weights])
+    free = weights == 0
+    optional = np.isin(np.arange(len(weights)), ingredients.optional)
+    shares = np.zeros(len(weights))
+    if dev and probabilities is not None and free.any():
+        shares[free] = fit_weights(list(probabilities[free]), dev)
+        shares[optional & (shares < MIN_OPTIONAL_WEIGHT)] = 0
+    else:
+        shares[optional] = UNFITTED_OPTIONAL_SHARE / max(optional.sum(), 1)
+        required = free & ~optional
+        shares[required] = (1 - shares.sum()) / max(required.sum(), 1)
+    if free.any():
+        weights += shares / shares.sum() * (1 - weights.sum())
     return [float(weight) for weight in weights / weights.sum()]
 
 
 def _mix(
     components: Shared[list[Component]], sharding: Sharding, weights: list[float], rows: pa.Table
 ) -> Iterator[pa.Table]:
-    mixed = mix_shards(list(_estimated(components.value, sharding, rows)), weights)
+    used = [source for source, weight in enumerate(weights) if weight]
+    shards = [_estimate(components.value, source, sharding, rows) for source in used]
+    mixed = mix_shards(shards, [weights[source] for source in used])
     save_model(mixed.model, file := io.BytesIO(), mixed.masses)
     file.seek(0)
     parts = enumerate(iter(lambda: file.read(_PART_BYTES), b""))

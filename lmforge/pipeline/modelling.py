@@ -34,6 +34,7 @@ class Counts:
     counted: Counted
     given: dict[str, Model]
     frequencies: dict[str, float]
+    withheld_words: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Modelled:
     sources: list[str]
     names: Sentences | None
     frequencies: dict[str, float]
+    withheld_words: dict[str, int]
 
 
 def _read_models(recipe: Recipe) -> dict[str, Model]:
@@ -71,7 +73,7 @@ def count_units(
     settings, locale = recipe.model, prepared.normalizer.locale
     given = _read_models(recipe) if name == settings.units else {}
     tokenizer = make_tokenizer(name, settings, locale, prepared.sources)
-    tokenised = tokenise(stages, prepared.sources, tokenizer, settings.vocabulary_size)
+    tokenised = tokenise(stages, prepared.sources, tokenizer, locale, settings.vocabulary_size)
 
     shares = {source: unigram_weights(model) for source, model in given.items()}
     shares |= {"the recipe's text": tokenised.shares} if tokenised.shares else {}
@@ -94,7 +96,7 @@ def count_units(
         counted_order,
     )
     counted = count_sources(stages, f"{name} n-grams", tokenised.texts, method)
-    return Counts(units, counted, given, dict(frequencies))
+    return Counts(units, counted, given, dict(frequencies), tokenised.withheld_words)
 
 
 def _vocabulary(words: Iterable[str], tokenizer: Tokenizer, locale: Locale) -> Vocabulary:
@@ -111,9 +113,10 @@ def mix_units(stages: Stages, recipe: Recipe, prepared: Prepared, counts: Counts
         [as_source(model, units.vocabulary) for model in counts.given.values()],
         [file_identity(recipe.sources[name].arpa or "") for name in counts.given],
         [recipe.fixed_weight(name) for name in sources],
+        [place for place, name in enumerate(sources) if recipe.sources[name].optional],
     )
     tests = {name: units.sentences(lines) for name, lines in prepared.tests.items()}
     mixture = mix_sources(stages, f"the {units.tokenizer.units} models", ingredients, tests)
     names = [text for text, _ in prepared.names.boosts]
     kept = units.sentences(names) if names else None
-    return Modelled(units, mixture, sources, kept, counts.frequencies)
+    return Modelled(units, mixture, sources, kept, counts.frequencies, counts.withheld_words)

@@ -1,18 +1,13 @@
 """What a log is like: its languages, its lengths, and how its common queries were rewritten."""
 
 from collections import Counter
-from collections.abc import Iterator
 
-import pyarrow as pa
-
-from lmforge.core.batch import ONE
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.evaluate.errors import Figures
 from lmforge.normalize.spans import Span
-from lmforge.pipeline.engine import commonest
+from lmforge.pipeline.reading import RawSource
 from lmforge.pipeline.speaking import Speaker
-from lmforge.pipeline.stages import Stage, Stages, stage_key
-from lmforge.pipeline.texts import TRAIN, WORDS, sample, with_role
+from lmforge.pipeline.texts import TRAIN, sample
 
 KINDS = ("Chinese", "English", "mixed", "URL", "number")
 LONGEST = 20  # longer queries share this length's bar
@@ -21,23 +16,10 @@ _EXAMPLES = 4
 _UNCHANGED = {"han", "word", "silent"}
 
 
-def profile(
-    stages: Stages, records: Stage, speaker: Speaker, occurrences: float, min_count: int
-) -> Figures:
-    """Shares are of a sample of the occurrences. Only queries seen `min_count` times are quoted."""
-
-    def drawn() -> Figures:
-        top = commonest(records.data.map_batches(_training, WORDS), _SAMPLED)
-        quotable = sorted((q for q in top if top[q] >= min_count * ONE), key=lambda q: (-top[q], q))
-        queries = Counter(sample(records.data, TRAIN, occurrences, _SAMPLED))
-        return _shapes(queries, speaker) | {"rewrites": _rewrites(quotable, speaker)}
-
-    key = stage_key(["normalize", "grammars"], records.key, speaker.identity, min_count)
-    return stages.small("profile", key, drawn)
-
-
-def _training(rows: pa.Table) -> Iterator[pa.Table]:
-    yield with_role(rows, TRAIN).select(WORDS.names)
+def profile(raw: RawSource, speaker: Speaker, occurrences: float, quotable: list[str]) -> Figures:
+    """Return the kinds and lengths of a sample of the queries, and rewrites of `quotable` ones."""
+    queries = Counter(sample(raw.records.data, TRAIN, occurrences, _SAMPLED))
+    return _shapes(queries, speaker) | {"rewrites": _rewrites(quotable, speaker)}
 
 
 def _shapes(queries: Counter[str], speaker: Speaker) -> Figures:

@@ -98,6 +98,7 @@ class Text(Table):
     encoding: str = "utf-8"
     format: str | None = None
     prose: bool = False
+    public: bool | None = None
 
     @property
     def options(self) -> ReadOptions:
@@ -105,18 +106,19 @@ class Text(Table):
 
 
 class Source(Text):
-    corpus: Literal["ctcpc", "hkcancor"] | None = None
+    corpus: Literal["ctcpc", "hkcancor", "mandarin-words"] | None = None
     arpa: File | None = None
     names: File | None = None
 
     weight: Annotated[float, Field(gt=0)] | None = None
+    optional: bool = False
     translate: bool = False
     readings: Annotated[int, Field(gt=0, le=16)] = 1
     blocklist: File | None = None
     min_count: Positive | None = None
     min_users: Positive | None = None
     user_column: str | int | None = None
-    hold_out: Annotated[float, Field(gt=0, lt=0.5)] | None = None
+    hold_out: Annotated[float, Field(gt=0, lt=0.5)] | Literal["auto"] | None = None
 
     date_column: str | int | None = None
     date_format: str | None = None
@@ -124,6 +126,16 @@ class Source(Text):
     half_life_days: Annotated[float, Field(gt=0)] | None = None
     dev_days: Days | None = None
     test_days: Days | None = None
+
+    @property
+    def is_log(self) -> bool:
+        """Return True if this is the user's own queries, as opposed to prose or a list."""
+        return bool(self.path) and not self.prose
+
+    @property
+    def is_public(self) -> bool:
+        """Return True if the support threshold does not apply. By default only logs need it."""
+        return not self.is_log if self.public is None else self.public
 
     @property
     def is_dated(self) -> bool:
@@ -135,8 +147,12 @@ class Source(Text):
             raise ValueError("give one of path, corpus, arpa and names")
         if self.arpa or self.names:
             kind, others = ("arpa", {"weight"}) if self.arpa else ("names", {"weight", "encoding"})
+            if self.public:  # as they are by default
+                others.add("public")
             if extra := self.model_dump(exclude_defaults=True).keys() - {kind, *others}:
                 raise ValueError(f"{min(extra)} does not apply to {kind}")
+        if self.optional and self.weight:
+            raise ValueError("an optional source has its weight fitted; give only one of the two")
         if self.min_users and self.user_column is None:
             raise ValueError("min_users needs a user_column")
         if self.corpus and self.is_dated:
@@ -321,7 +337,11 @@ def parse_recipe(table: dict[str, Any], name: str, folder: Path = Path()) -> Rec
     except ValidationError as error:
         first = error.errors()[0]
         # The path to the key, without the names that pydantic gives to the members of a union.
-        keys = [key for key in first["loc"] if not re.match(r"(constrained-)?(str|int)$", str(key))]
+        keys = [
+            key
+            for key in first["loc"]
+            if not re.match(r"(constrained-)?(str|int|float)$", str(key))
+        ]
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "this should")
         problem = "this is missing" if first["type"] == "missing" else problem
         place = ".".join(map(str, keys))

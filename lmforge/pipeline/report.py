@@ -1,28 +1,26 @@
 """A build's figures, as the plain data of report.json."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 from lmforge.evaluate.combination import combine
 from lmforge.evaluate.perplexity import comparable_perplexities, scored
-from lmforge.evaluate.transcripts import scoring_form
 from lmforge.pipeline.folder import Build
 from lmforge.pipeline.graphs import graph_megabytes
-from lmforge.pipeline.preparing import Prepared, seen_in_training
+from lmforge.pipeline.preparing import Spoken, seen_in_training
 from lmforge.pipeline.profile import profile
 from lmforge.pipeline.pruning import ngram_counts
-from lmforge.pipeline.quoting import rare_words
+from lmforge.pipeline.quoting import unquotable_words
 from lmforge.pipeline.recognition import evaluate_recognition
 from lmforge.pipeline.speech import evaluate_speech
-from lmforge.pipeline.stages import Stages
+from lmforge.pipeline.stages import Stages, stage_key
 from lmforge.pipeline.steps import Steps
 from lmforge.pipeline.texts import TRAIN, sample
+from lmforge.pipeline.traffic import describe_traffic, quotable_queries
+from lmforge.pipeline.verdict import TRAINING_SAMPLE, write_verdict
 
 Report = dict[str, Any]
 
-TRAINING_SAMPLE = "training sample"
-RARE_WORD = "(a rare word)"
 _SAMPLED = 200
 _LISTED = 30
 
@@ -30,13 +28,13 @@ _LISTED = 30
 def measure_build(steps: Steps, build: Build) -> Report:
     stages, recipe, prepared, first = steps.stages, steps.recipe, steps.prepared, steps.first_pass
     with stages.progress("Measuring perplexity"):
-        tests = _test_sets(stages, prepared)
+        tests = _test_sets(steps)
         figures = {name: _perplexities(build, lines) for name, lines in tests.items()}
         for name, (*each, exact) in first.mixture.perplexities.items():
             alone = dict(zip(first.sources, each, strict=True))
             figures[name] |= {"sources": alone, "exact": exact}
-        for name, drops in prepared.test_drops.items():
-            figures[name]["dropped"] = dict(sorted(drops.items()))
+        for name, test in prepared.given_tests.items():
+            figures[name]["dropped"] = dict(sorted(test.tally.drops.items()))
     with stages.progress("Decoding the test text"):
         documents, limit = steps.material.documents, recipe.evaluate.decode
         recognition = evaluate_recognition(build, prepared.dev, tests, documents, limit)
@@ -66,14 +64,18 @@ def measure_build(steps: Steps, build: Build) -> Report:
             "speech": speech,
             "min_count": recipe.report.min_count,
         }
-        _hide_rare_words(steps, report)
-    return report | {"seconds": dict(stages.seconds)}
+        _drop_unquotable(steps, report)
+    return {"verdict": write_verdict(report)} | report | {"seconds": dict(stages.seconds)}
 
 
 def _source(steps: Steps, name: str) -> Report:
     if not (source := steps.prepared.sources.get(name)):
         return {}
-    tally, least = source.tally, steps.recipe.report.min_count
+    tally = source.tally
+    withheld = None
+    if source.private:
+        ngrams = steps.first_pass.mixture.withheld[steps.first_pass.sources.index(name)]
+        withheld = {"ngrams": ngrams, "words": steps.first_pass.withheld_words[name]}
     return {
         "records": tally.kept + tally.drops.total(),
         "kept": tally.kept,
@@ -81,23 +83,41 @@ def _source(steps: Steps, name: str) -> Report:
         "distinct": tally.distinct,
         "characters": tally.characters,
         "rules": dict(Counter(dict(sorted(tally.notes.items()))).most_common(_LISTED)),
-        "queries": source.log
-        and profile(steps.stages, *source.log, tally.occurrences[TRAIN], least),
+        "withheld": withheld,
+        **_describe_log(steps.stages, source, steps.recipe.report.min_count),
     }
 
 
-def _test_sets(stages: Stages, prepared: Prepared) -> dict[str, list[str]]:
+def _describe_log(stages: Stages, source: Spoken, min_count: int) -> Report:
+    """Return the "queries" and the "traffic" of a log. Other sources have neither."""
+    if not source.log:
+        return {"queries": None, "traffic": None}
+    raw, speaker = source.log
+
+    def describe() -> Report:
+        quotable = quotable_queries(raw, min_count)
+        return {
+            "queries": profile(raw, speaker, source.tally.occurrences[TRAIN], quotable),
+            "traffic": describe_traffic(stages, raw, speaker, quotable),
+        }
+
+    return stages.small("profile", stage_key([], source.stage.key, min_count), describe)
+
+
+def _test_sets(steps: Steps) -> dict[str, list[str]]:
     """Each test set, and apart, its sentences that are in the training text and those that are new.
 
     With none, a little training text at least shows that the build works from end to end.
     """
+    prepared = steps.prepared
+    own = {n: text for n, text in prepared.sources.items() if not steps.recipe.sources[n].optional}
     if not prepared.tests:
-        texts = [(each.stage.data, each.tally.occurrences) for each in prepared.sources.values()]
-        lines = [
-            line for data, seen in texts for line in sample(data, TRAIN, seen[TRAIN], _SAMPLED)
-        ]
+        lines = []
+        for text in own.values():
+            lines += sample(text.stage.data, TRAIN, text.tally.occurrences[TRAIN], _SAMPLED)
         return {TRAINING_SAMPLE: lines} if lines else {}
-    seen, tests = seen_in_training(stages, prepared), {}
+    seen = seen_in_training(steps.stages, own, prepared.tests)
+    tests = {}
     for name, lines in prepared.tests.items():
         tests[name] = lines
         old, new = [line for line in lines if line in seen], [x for x in lines if x not in seen]
@@ -123,23 +143,20 @@ def _perplexities(build: Build, lines: list[str]) -> Report:
     }
 
 
-def _hide_rare_words(steps: Steps, report: Report) -> None:
-    cells, prepared = list(_quoted(report)), steps.prepared
-    given = [line for name in prepared.test_drops for line in prepared.tests[name]]
-    given += (scoring_form(text, prepared.normalizer) for text in steps.material.transcripts)
-    words = (holder[key] for holder, key in cells)
-    rare = rare_words(steps.stages, prepared, words, given, report["min_count"])
-    for holder, key in cells:
-        if holder[key] in rare:
-            holder[key] = RARE_WORD
-
-
-def _quoted(report: Report) -> Iterator[tuple[Any, str | int]]:
-    """Where the report holds a word: a list or a table, and the place in it."""
-    missing = report["without_readings"]["words"]
-    yield from ((missing, place) for place in range(len(missing)))
-    yield from ((oov, "word") for test in report["perplexity"].values() for oov in test["top_oovs"])
+def _drop_unquotable(steps: Steps, report: Report) -> None:
+    """Remove from the report's lists each row that quotes a rare word of private text."""
     decoded = [kind for test in report["recognition"]["tests"].values() for kind in test.values()]
-    for figures in (*decoded, *(report["speech"] or {"tests": {}})["tests"].values()):
-        for confusion in figures["confusions"]:
-            yield from ((confusion, "reference"), (confusion, "hypothesis"))
+    decoded += (report["speech"] or {"tests": {}})["tests"].values()
+    lists = [report["without_readings"]["words"]]
+    lists += (test["top_oovs"] for test in report["perplexity"].values())
+    lists += (figures["confusions"] for figures in decoded)
+    words = (word for rows in lists for row in rows for word in _quoted(row))
+    hidden = unquotable_words(steps.stages, steps.prepared, words, report["min_count"])
+    for rows in lists:
+        rows[:] = [row for row in rows if hidden.isdisjoint(_quoted(row))]
+
+
+def _quoted(row: str | Report) -> list[str]:
+    """Return the words in a row of one of the report's lists."""
+    cells = row.values() if isinstance(row, dict) else [row]
+    return [cell for cell in cells if isinstance(cell, str)]

@@ -4,21 +4,38 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from lmforge.core.drops import Dropped
+from lmforge.ngram.support import NOBODY, SUPPORTED
 from lmforge.normalize.blocklist import Blocklist
 from lmforge.normalize.normalizer import Normalizer, Reading
 from lmforge.normalize.prose import split_sentences
-from lmforge.pipeline.engine import Shared, table
+from lmforge.pipeline.engine import Data, Shared, table
+from lmforge.pipeline.reading import RawSource
 from lmforge.pipeline.stages import Stage, Stages, stage_key
-from lmforge.pipeline.texts import DROPPED, NOTED, TEXTS, TRAIN
+from lmforge.pipeline.texts import DROPPED, NOTED, SUPPORTED_TEXTS, TRAIN, merge_by_key
 from lmforge.translate.translator import Translator
 
 BLOCKED = Dropped("blocklist")
 
-Record = tuple[str, str, int, int]  # a row of TEXTS
+
+class TextRow(NamedTuple):
+    """A row of SUPPORTED_TEXTS."""
+
+    role: str
+    text: str
+    weight: int  # the column `count`, whose name a tuple has taken
+    records: int
+    support: int
+
+    def with_text(self, text: str) -> "TextRow":
+        return TextRow(self.role, text, self.weight, self.records, self.support)
+
+    def dropped(self, refusal: Dropped) -> "TextRow":
+        return TextRow(DROPPED, refusal.reason, 0, self.records, NOBODY)
 
 
 @dataclass(frozen=True)
@@ -33,80 +50,92 @@ class Speaker:
 
     @property
     def identity(self) -> tuple[object, ...]:
+        """Return the values that its output depends on, for a stage's key."""
         rules = self.translator and self.translator.rule_set
         return self.normalizer, self.prose, rules, self.readings, self.blocklist
 
     def kept(self, query: str) -> tuple[str, str] | None:
-        """A query's written and spoken forms, before any translation, unless it is dropped."""
-        [written] = _sentences(self, (TRAIN, query, 1, 1))
-        spoken = written if written[0] == DROPPED else _spoken(self, written)[0]
-        return None if spoken[0] == DROPPED else (written[1], spoken[1])
+        """Return a query's written and spoken forms, untranslated, or None if it is dropped."""
+        [written] = _sentences(self, TextRow(TRAIN, query, 1, 1, NOBODY))
+        spoken = written if written.role == DROPPED else _spoken(self, written)[0]
+        return None if spoken.role == DROPPED else (written.text, spoken.text)
 
 
-def speak_source(stages: Stages, name: str, records: Stage, speaker: Speaker) -> Stage:
-    packages = ["normalize", "grammars", *(["translate", "tokenize"] if speaker.translator else [])]
-    return stages.run(
-        "spoken",
-        f"Normalising {'and translating ' if speaker.translator else ''}{name}",
-        stage_key(packages, records.key, speaker.identity),
-        TEXTS,
-        lambda: records.data.map_batches(
-            partial(_speak, stages.engine.broadcast(speaker)), TEXTS
-        ).sum_by_key("role", "text"),
-    )
+def speak_source(stages: Stages, name: str, raw: RawSource, speaker: Speaker) -> Stage:
+    """Return the stage of a source's distinct sentences in spoken form."""
+
+    def normalize() -> Data:
+        normalizing = partial(_speak, stages.engine.broadcast(speaker))
+        rows = raw.records.data.map_batches(normalizing, SUPPORTED_TEXTS)
+        return merge_by_key(rows, raw.groups, "role", "text")
+
+    packages = ["normalize", "grammars"]
+    description = f"Normalising {name}"
+    if speaker.translator:
+        packages += ["translate", "tokenize"]
+        description = f"Normalising and translating {name}"
+    key = stage_key(packages, raw.records.key, speaker.identity)
+    return stages.run("spoken", description, key, SUPPORTED_TEXTS, normalize)
 
 
 def _speak(shared: Shared[Speaker], rows: pa.Table) -> Iterator[pa.Table]:
     speaker = shared.value
-    done: list[Record] = []
-    written: list[Record] = []
-    for record in zip(*(column.to_pylist() for column in rows.columns), strict=True):
-        for sentence in _sentences(speaker, record):
-            (done if sentence[0] == DROPPED else written).append(sentence)
+    done: list[TextRow] = []
+    written: list[TextRow] = []
+    for row in map(TextRow, *(column.to_pylist() for column in rows.columns)):
+        for sentence in _sentences(speaker, row):
+            (done if sentence.role == DROPPED else written).append(sentence)
     if speaker.translator:
-        written = _translated(speaker.translator, written, done)
-    for record in written:
-        done += _spoken(speaker, record)
-    yield table(TEXTS, done)
+        written, firings = _translate(speaker.translator, written)
+        done += firings
+    for row in written:
+        done += _spoken(speaker, row)
+    yield table(SUPPORTED_TEXTS, done)
 
 
-def _sentences(speaker: Speaker, record: Record) -> list[Record]:
-    """The record's written form. Each sentence of prose is a record from here on."""
-    role, text, count, records = record
-    if role == DROPPED:
-        return [record]
-    text = speaker.normalizer.written(text)
+def _sentences(speaker: Speaker, row: TextRow) -> list[TextRow]:
+    """Return the row in written form, screened. Each sentence of prose becomes a row."""
+    if row.role == DROPPED:
+        return [row]
+    text = speaker.normalizer.written(row.text)
     parts = (split_sentences(text) if speaker.prose else None) or [text]
     sentences = []
     for part in parts:
         refusal = speaker.normalizer.screen(part) or (speaker.blocklist.blocks(part) and BLOCKED)
-        sentences.append(
-            (DROPPED, refusal.reason, 0, records) if refusal else (role, part, count, records)
-        )
+        sentences.append(row.dropped(refusal) if refusal else row.with_text(part))
     return sentences
 
 
-def _translated(translator: Translator, written: list[Record], notes: list[Record]) -> list[Record]:
+def _translate(translator: Translator, rows: list[TextRow]) -> tuple[list[TextRow], list[TextRow]]:
+    """Return the rows in Cantonese, and a row for each rule that fired, with how often."""
+    # The report lists the rules that fired, and a rule can spell out much of a rare query.
+    weights = [row.records if row.support == SUPPORTED else 0 for row in rows]
     firings: Counter[int] = Counter()
-    texts = translator.translate_all([r[1] for r in written], [r[3] for r in written], firings)
-    notes += ((NOTED, str(translator.rules[n]), 0, times) for n, times in firings.items())
-    return [(old[0], text, old[2], old[3]) for old, text in zip(written, texts, strict=True)]
+    texts = translator.translate_all([row.text for row in rows], weights, firings)
+    translated = [row.with_text(text) for row, text in zip(rows, texts, strict=True)]
+    fired = [
+        TextRow(NOTED, str(translator.rules[number]), 0, times, NOBODY)
+        for number, times in (+firings).items()
+    ]
+    return translated, fired
 
 
-def _spoken(speaker: Speaker, record: Record) -> list[Record]:
-    role, text, _, records = record
-    readings = speaker.normalizer.readings(text, speaker.readings if role == TRAIN else 1)
-    if not isinstance(readings, Dropped) and speaker.blocklist.blocks(readings[0].text):
-        readings = BLOCKED
+def _spoken(speaker: Speaker, row: TextRow) -> list[TextRow]:
+    readings = speaker.normalizer.readings(row.text, speaker.readings if row.role == TRAIN else 1)
     if isinstance(readings, Dropped):
-        return [(DROPPED, readings.reason, 0, records)]
-    return _shared_out(readings, record)
+        return [row.dropped(readings)]
+    if speaker.blocklist.blocks(readings[0].text):
+        return [row.dropped(BLOCKED)]
+    return _shared_out(readings, row)
 
 
-def _shared_out(readings: list[Reading], record: Record) -> list[Record]:
-    """Each reading with its share of the count. The best takes what rounding leaves."""
-    role, _, count, records = record
+def _shared_out(readings: list[Reading], row: TextRow) -> list[TextRow]:
+    """Return each reading with its share of the count. The best takes what rounding leaves."""
     best, *others = readings
-    shares = [(role, other.text, int(count * other.weight), 0) for other in others]
-    rest = count - sum(share[2] for share in shares)
-    return [(role, best.text, rest, records), *(share for share in shares if share[2])]
+    shares = [
+        TextRow(row.role, other.text, int(row.weight * other.weight), 0, row.support)
+        for other in others
+    ]
+    rest = row.weight - sum(share.weight for share in shares)
+    usual = TextRow(row.role, best.text, rest, row.records, row.support)
+    return [usual, *(share for share in shares if share.weight)]

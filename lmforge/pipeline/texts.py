@@ -5,7 +5,7 @@ count, and stay exact when a task runs twice.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,12 +16,17 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Float64s, Int64s
 from lmforge.core.batch import ONE, Batch
 from lmforge.core.drops import Drops
-from lmforge.pipeline.engine import Data, Shared, hashes
+from lmforge.ngram.support import SUPPORTED, group_support
+from lmforge.pipeline.engine import BATCH_ROWS, Data, Shared, apply_per_group, hashes
 
 TEXTS = pa.schema(
     {"role": pa.string(), "text": pa.string(), "count": pa.int64(), "records": pa.int64()}
 )
 WORDS = pa.schema({"text": pa.string(), "count": pa.int64()})
+# A build also keeps track of who typed each text or word: see lmforge.ngram.support.
+_SUPPORT = pa.field("support", pa.int64())
+SUPPORTED_TEXTS = TEXTS.append(_SUPPORT)
+SUPPORTED_WORDS = WORDS.append(_SUPPORT)
 TRAIN, DEV, TEST, DROPPED = "train", "dev", "test", "dropped"
 NOTED = "noted"  # not records, but tallies for the report, such as a rule's firings
 
@@ -30,6 +35,11 @@ _TALLIES = pa.schema([*TEXTS, *((name, pa.int64()) for name in ("distinct", "len
 
 def with_role(rows: pa.Table, role: str) -> pa.Table:
     return rows.filter(pc.equal(rows["role"], role))
+
+
+def only_supported(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the rows that enough people typed, or that are public."""
+    yield rows.filter(pc.equal(rows["support"], SUPPORTED))
 
 
 def has_role(rows: pa.Table, *roles: str) -> Bools:
@@ -45,6 +55,36 @@ def dropping(rows: pa.Table, mask: Bools, reason: str) -> pa.Table:
     """The rows, with those under the mask turned into drops."""
     role, text = pc.if_else(mask, DROPPED, rows["role"]), pc.if_else(mask, reason, rows["text"])
     return with_columns(rows, role=role, text=text, count=pc.if_else(mask, 0, rows["count"]))
+
+
+def merge_by_key(data: Data, groups: int, *keys: str) -> Data:
+    """Return one row for each distinct key, with `support` merged and every other column summed.
+
+    The keys include `text`. The work is split into `groups` tasks, each held in memory whole.
+    """
+    merge = partial(merge_rows, keys)
+    merged_batches = data.map_batches(merge, data.schema)
+    return apply_per_group(merged_batches, text_hashes, groups, merge, data.schema)
+
+
+def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield `merge_by_key` of one table, in batches."""
+    summed = [name for name in rows.column_names if name not in (*keys, "support")]
+    aggregates = [*((name, "sum") for name in summed), ("support", "list")]
+    merged = rows.group_by(keys, use_threads=False).aggregate(aggregates)
+    merged = merged.rename_columns({f"{name}_sum": name for name in summed})
+    lists = merged["support_list"].combine_chunks()
+    groups = np.asarray(pc.list_parent_indices(lists))
+    support = group_support(len(merged), groups, np.asarray(lists.flatten()))
+    merged = merged.append_column("support", pa.array(support))
+    merged = merged.select(rows.column_names).cast(rows.schema)
+    for start in range(0, len(merged), BATCH_ROWS):
+        yield merged.slice(start, BATCH_ROWS)
+
+
+def text_hashes(rows: pa.Table) -> Int64s:
+    """Return a hash of each row's text."""
+    return hashes(rows["text"])
 
 
 def as_batch(rows: pa.Table) -> Batch:
@@ -100,7 +140,8 @@ def _tallies(rows: pa.Table) -> Iterator[pa.Table]:
     lengths = np.asarray(pc.utf8_length(rows["text"]))
     volumes = np.ceil(np.asarray(rows["count"]) / ONE * lengths).astype(np.int64)
     extra = [np.ones(len(rows), np.int64), lengths, volumes]
-    yield pa.table([*with_columns(rows, text=label).columns, *extra], schema=_TALLIES)
+    labelled = with_columns(rows, text=label).select(TEXTS.names)
+    yield pa.table([*labelled.columns, *extra], schema=_TALLIES)
 
 
 def sample(texts: Data, role: str, occurrences: float, limit: int) -> list[str]:
@@ -113,7 +154,7 @@ def sample(texts: Data, role: str, occurrences: float, limit: int) -> list[str]:
 
 
 def _sample(role: str, share: float, rows: pa.Table) -> Iterator[pa.Table]:
-    rows = with_role(rows, role)
+    rows = with_role(rows, role).select(TEXTS.names)
     times = drawn(rows, share, "sample")
     yield with_columns(rows, records=times).filter(times > 0)
 

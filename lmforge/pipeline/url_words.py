@@ -1,0 +1,56 @@
+"""The logs' own English words, which help to split their domain names. A build keeps them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from lmforge.ngram.support import SUPPORTED
+from lmforge.normalize.domains import UrlWords, log_words
+from lmforge.pipeline.engine import Shared, commonest, table, union
+from lmforge.pipeline.reading import RawSource
+from lmforge.pipeline.speaking import Speaker
+from lmforge.pipeline.stages import Stages, stage_key
+from lmforge.pipeline.texts import SUPPORTED_WORDS, TRAIN, WORDS, merge_by_key, with_role
+
+MAX_URL_WORDS = 20_000
+MIN_QUERIES = 3  # distinct ones; a word in fewer is more often a typo than a name
+_MAYBE_LATIN = re.compile("[A-Za-z]{3}")
+_LATIN_WORD = re.compile(r"(?<![!-~])[A-Za-z]{3,30}(?![!-~])")
+
+
+def find_url_words(stages: Stages, logs: Sequence[tuple[RawSource, Speaker]]) -> UrlWords:
+    """Return the commonest supported Latin words of the queries that the logs' normalisers keep."""
+
+    def count() -> dict[str, int]:
+        found = [
+            raw.records.data.map_batches(
+                partial(_latin_words, stages.engine.broadcast(speaker)), SUPPORTED_WORDS
+            )
+            for raw, speaker in logs
+        ]
+        words = merge_by_key(union(found), max(raw.groups for raw, _ in logs), "text")
+        return dict(sorted(commonest(words.map_batches(_usable, WORDS), MAX_URL_WORDS).items()))
+
+    if not logs:
+        return ()
+    inputs = [(raw.records.key, speaker.identity) for raw, speaker in logs]
+    return log_words(stages.small("url-words", stage_key(["normalize", "grammars"], inputs), count))
+
+
+def _latin_words(speaker: Shared[Speaker], rows: pa.Table) -> Iterator[pa.Table]:
+    rows = with_role(rows, TRAIN)
+    found = []
+    for query, support in zip(rows["text"].to_pylist(), rows["support"].to_pylist(), strict=True):
+        # The written form has its escapes undone, so an encoded log gives the same words.
+        if _MAYBE_LATIN.search(query) and (forms := speaker.value.kept(query)):
+            words = set(_LATIN_WORD.findall(forms[0].lower()))
+            found += ((word, 1, support) for word in words)
+    yield table(SUPPORTED_WORDS, found)
+
+
+def _usable(words: pa.Table) -> Iterator[pa.Table]:
+    supported = np.asarray(words["support"]) == SUPPORTED
+    yield words.filter(supported & (np.asarray(words["count"]) >= MIN_QUERIES)).select(WORDS.names)
