@@ -74,7 +74,8 @@ def recipe_for(
     declared = {"public": True} if public else {}
     log = {"path": list(map(str, inputs)), **options.given, "hold_out": "auto", **declared}
     corpus = GENERAL_TEXT[locale_named(locale or DEFAULT_LOCALE).language]
-    general = {"corpus": corpus, "prose": True, "optional": True}
+    # Its trigrams seen once would quadruple a small log's model, for 3% in perplexity.
+    general = {"corpus": corpus, "prose": True, "optional": True, "cutoffs": [1, 1, 2]}
     table = {
         "sources": {"log": log, "general": general},
         "evaluate": {

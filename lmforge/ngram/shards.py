@@ -127,5 +127,5 @@ def _put(counts: Counts, shared: tuple[Rows, ...]) -> None:
             places = find(level.grams, places, rows.ids[:, 1])
         for column, tallies in zip(level.columns(), rows.tallies.T, strict=True):
             column[places] = tallies
-        if level.support is not None:
+        if level.support is not None and rows.support is not None:
             level.support[places] = rows.support

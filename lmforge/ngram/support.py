@@ -49,7 +49,8 @@ def group_support(size: int, groups: Int32s | Int64s, support: Int64s) -> Int64s
 def merge_support(totals: Int64s, rows: Int32s | Int64s, support: Int64s) -> None:
     """Merge support[i] into totals[rows[i]], in place."""
     # Writable and contiguous, so that Numba compiles one version for all callers.
-    _merge(totals, np.require(rows, np.int64, "CW"), np.require(support, np.int64, "CW"))
+    rows = np.require(rows, np.int64, ("C", "W"))
+    _merge(totals, rows, np.require(support, np.int64, ("C", "W")))
 
 
 @kernel

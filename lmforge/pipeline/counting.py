@@ -1,7 +1,7 @@
 """Tokenised text to each source's n-gram counts, grouped into shards."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -48,6 +48,7 @@ class Method:
     dev: Sentences | None = None
     spell: Callable[[str], list[str]] | None = None
     counted_order: int = 0
+    source_cutoffs: Mapping[int, Sequence[int]] = field(default_factory=dict)  # by place
 
     @property
     def width(self) -> int:
@@ -55,7 +56,8 @@ class Method:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return self.vocabulary, self.order, self.smoothing, self.cutoffs, identity_of(self.dev)
+        cutoffs = self.cutoffs, self.source_cutoffs
+        return self.vocabulary, self.order, self.smoothing, cutoffs, identity_of(self.dev)
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,10 @@ def count_sources(stages: Stages, label: str, texts: Sequence[Stage], method: Me
     engine, shared = stages.engine, stages.engine.broadcast(method)
     surveys = [_survey(stages, text, shared) for text in texts]
     plans = []
-    for text, surveyed in zip(texts, surveys, strict=True):
+    for place, (text, surveyed) in enumerate(zip(texts, surveys, strict=True)):
+        cutoffs = method.source_cutoffs.get(place, method.cutoffs)[: method.order]
         plan = make_plan(
-            method.vocabulary, surveyed, method.order, method.smoothing, method.dev, method.cutoffs
+            method.vocabulary, surveyed, method.order, method.smoothing, method.dev, cutoffs
         )
         plans.append(replace(plan, private="support" in text.data.schema.names))
     sharding = Sharding(1)

@@ -94,6 +94,11 @@ def count_units(
         units.sentences(prepared.dev) if prepared.dev else None,
         tokenizer.spell,
         counted_order,
+        {
+            place: cutoffs
+            for place, source in enumerate(prepared.sources)
+            if (cutoffs := recipe.sources[source].cutoffs) is not None
+        },
     )
     counted = count_sources(stages, f"{name} n-grams", tokenised.texts, method)
     return Counts(units, counted, given, dict(frequencies), tokenised.withheld_words)

@@ -56,7 +56,7 @@ def _count_words(text: Spoken, words: list[str]) -> list[dict[str, Any]]:
 def _find_words(words: list[str], rows: pa.Table) -> Iterator[pa.Table]:
     rows = rows.filter(has_role(rows, TRAIN, DEV, TEST))
     rows = rows.filter(pc.match_substring_regex(rows["text"], "|".join(map(re.escape, words))))
-    found = []
+    found: list[tuple[str, int, int]] = []
     for word in words:
         pattern = _pattern(word)
         holding = rows.filter(pc.match_substring(rows["text"], word)).to_pylist()

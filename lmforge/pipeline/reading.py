@@ -22,6 +22,7 @@ from lmforge.corpus.records import Records, read_file
 from lmforge.corpus.times import parse_day
 from lmforge.ngram.plan import check_total
 from lmforge.ngram.support import NOBODY, person_ids
+from lmforge.normalize.escapes import decode_escapes
 from lmforge.pipeline.engine import Data, apply_per_group, hashes, table
 from lmforge.pipeline.hygiene import (
     BLANK_USER,
@@ -156,7 +157,9 @@ def read_source(
         return list(days.sort_by("day").to_pylist())
 
     options = source.options, source.is_public, source.is_dated, source.prose
-    key = stage_key(["corpus", "ngram", "tokenize"], files, identities, options)
+    key = stage_key(
+        ["corpus", "ngram", "normalize.escapes", "tokenize"], files, identities, options
+    )
     logged = stages.run("logged", f"Reading {name}", key, LOGGED, clean)
     days = [row for row in stages.small("days", key, count_days) if row["day"] <= _tomorrow()]
     last_day = max((row["day"] for row in days), default=0)
@@ -222,7 +225,7 @@ def _as_rows(records: Records, file: SourceFile, source: Source) -> Iterator[pa.
     seconds = np.asarray(records.seconds) if len(records.seconds) else np.nan
     columns = {
         "role": pa.repeat(TRAIN, size),
-        "text": pc.utf8_trim_whitespace(records.batch.text),
+        "text": _as_typed(records.batch.text),
         "count": records.batch.counts,
         "records": np.ones(size, np.int64),
         "support": np.full(size, NOBODY),
@@ -240,6 +243,13 @@ def _as_rows(records: Records, file: SourceFile, source: Source) -> Iterator[pa.
         for reason in records.problems.values()
     )
     yield table(TIMED, drops)
+
+
+def _as_typed(text: pa.Array) -> pa.Array:
+    """Return the texts unescaped and trimmed, so that an encoded log counts as the plain one."""
+    escaped = pc.match_substring_regex(text, "[%&+]")
+    decoded = pa.array(map(decode_escapes, text.filter(escaped).to_pylist()), text.type)
+    return pc.utf8_trim_whitespace(pc.replace_with_mask(text, escaped, decoded))
 
 
 def _user_ids(records: Records) -> Int64s:

@@ -24,7 +24,7 @@ from lmforge.core.errors import UserError, located
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.reading import ReadOptions
 from lmforge.corpus.files import Location, extension, is_uri, read_lines
-from lmforge.ngram.plan import check_method
+from lmforge.ngram.plan import HIGHEST_ORDER, check_method
 
 NAMES_WEIGHT = 0.01
 MAX_BYTES = 1_000_000
@@ -112,6 +112,7 @@ class Source(Text):
 
     weight: Annotated[float, Field(gt=0)] | None = None
     optional: bool = False
+    cutoffs: list[Positive] | None = None
     translate: bool = False
     readings: Annotated[int, Field(gt=0, le=16)] = 1
     blocklist: File | None = None
@@ -151,6 +152,8 @@ class Source(Text):
                 others.add("public")
             if extra := self.model_dump(exclude_defaults=True).keys() - {kind, *others}:
                 raise ValueError(f"{min(extra)} does not apply to {kind}")
+        with _as_value_error():
+            check_method(HIGHEST_ORDER, "tuned", self.cutoffs or ())
         if self.optional and self.weight:
             raise ValueError("an optional source has its weight fitted; give only one of the two")
         if self.min_users and self.user_column is None:

@@ -9,7 +9,15 @@ import numpy as np
 
 from lmforge.decode.decoder import SCORERS, Decoder, Scales
 from lmforge.decode.frames import Frames
-from lmforge.evaluate.errors import Figures, Terms, error_figures, error_rate, paired_difference
+from lmforge.evaluate.errors import (
+    Figures,
+    Pairing,
+    Terms,
+    error_figures,
+    error_rate,
+    keep_pair,
+    paired_difference,
+)
 from lmforge.evaluate.transcripts import terms_of
 from lmforge.evaluate.tuning import tune
 from lmforge.evaluate.webscore import Collection, webscore
@@ -101,16 +109,22 @@ def recognise(decoder: Decoder, scales: Scales, utterances: Iterable[Frames]) ->
             yield Heard("", [""], dict.fromkeys(each, ""), seconds)
 
 
-def summarise(references: Sequence[str], heard: Sequence[Heard], terms: Terms | None) -> Figures:
+def summarise(
+    references: Sequence[str],
+    heard: Sequence[Heard],
+    terms: Terms | None,
+    pairing: Pairing = keep_pair,
+) -> Figures:
     """The `error_figures`, with the latency and what the second pass added."""
     first, best = [h.first_pass for h in heard], [h.ranked[0] for h in heard]
     median, slow = 1000 * np.percentile([h.seconds for h in heard], (50, 95))
     return {
-        **error_figures(references, [h.ranked for h in heard], terms),
-        "first_pass_error_rate": error_rate(references, first),
-        "rescoring": paired_difference(references, first, best),
+        **error_figures(references, [h.ranked for h in heard], terms, pairing=pairing),
+        "first_pass_error_rate": error_rate(references, first, pairing=pairing),
+        "rescoring": paired_difference(references, first, best, pairing=pairing),
         "each_model_alone": {
-            name: error_rate(references, [h.alone[name] for h in heard]) for name in heard[0].alone
+            name: error_rate(references, [h.alone[name] for h in heard], pairing=pairing)
+            for name in heard[0].alone
         },
         "latency_ms": {"median": round(float(median), 2), "p95": round(float(slow), 2)},
     }

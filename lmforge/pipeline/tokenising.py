@@ -177,7 +177,7 @@ def _count_words(rows: pa.Table) -> Iterator[pa.Table]:
 
 def _may_be_chosen(tokenizer: Tokenizer, locale: Locale, words: pa.Table) -> Bools:
     """Return which words have support, or are public because a dictionary has them."""
-    allowed = np.asarray(words["support"]) == SUPPORTED
+    allowed: Bools = np.asarray(words["support"]) == SUPPORTED
     rare = np.flatnonzero(~allowed)
     allowed[rare] = [
         _is_in_dictionary(word, tokenizer, locale) for word in words["text"].take(rare).to_pylist()

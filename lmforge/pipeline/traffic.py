@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from lmforge.core.batch import ONE
 from lmforge.evaluate.errors import Figures, percent
 from lmforge.pipeline.engine import Shared, commonest, table
-from lmforge.pipeline.hygiene import NO_USER_COLUMN
+from lmforge.pipeline.hygiene import BLANK_USER, NO_USER_COLUMN
 from lmforge.pipeline.reading import RawSource
 from lmforge.pipeline.speaking import Speaker
 from lmforge.pipeline.stages import Stages
@@ -140,23 +140,36 @@ def _rising(recent: Counter[str], earlier: Counter[str], recent_share: float) ->
 
 
 def _describe_users(raw: RawSource) -> Figures | None:
-    """Return the number of known users, and the percent of their records that the heaviest sent."""
+    """Return the number of users, and the percent of records from the heaviest and from blank ones.
+
+    With no user column, return None.
+    """
     users = raw.logged.data.map_batches(_user_records, WORDS).sum_by_key("text")
     totals = users.map_batches(_user_totals, WORDS).sum_by_key("text").collect().to_pylist()
     total = {row["text"]: row["count"] for row in totals}
-    if not total.get("users"):
+    if not total.get("records"):
         return None
-    heaviest = sorted(commonest(users, max(HEAVIEST)).values(), reverse=True)
-    sizes = [size for size in HEAVIEST if size == 1 or size < total["users"]]
-    shares = {str(size): percent(sum(heaviest[:size]), total["records"]) for size in sizes}
-    return {"count": total["users"], "heaviest": shares}
+    known = users.map_batches(_known_users, WORDS)
+    heaviest = sorted(commonest(known, max(HEAVIEST)).values(), reverse=True)
+    sizes = [size for size in HEAVIEST if size < total["users"]]
+    return {
+        "count": total["users"],
+        "heaviest": {str(size): percent(sum(heaviest[:size]), total["records"]) for size in sizes},
+        "blank": percent(total["blank"], total["records"]),
+    }
 
 
 def _user_records(rows: pa.Table) -> Iterator[pa.Table]:
-    known = rows.filter(pc.greater(rows["user"], NO_USER_COLUMN))
-    yield pa.table([known["user"].cast(pa.string()), known["records"]], schema=WORDS)
+    rows = rows.filter(pc.not_equal(rows["user"], NO_USER_COLUMN))
+    yield pa.table([rows["user"].cast(pa.string()), rows["records"]], schema=WORDS)
+
+
+def _known_users(users: pa.Table) -> Iterator[pa.Table]:
+    yield users.filter(pc.not_equal(users["text"], str(BLANK_USER)))
 
 
 def _user_totals(users: pa.Table) -> Iterator[pa.Table]:
+    [known] = _known_users(users)
     records = int(np.asarray(users["count"]).sum())
-    yield table(WORDS, [("users", len(users)), ("records", records)])
+    blank = records - int(np.asarray(known["count"]).sum())
+    yield table(WORDS, [("users", len(known)), ("records", records), ("blank", blank)])

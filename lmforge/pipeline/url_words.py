@@ -42,7 +42,7 @@ def find_url_words(stages: Stages, logs: Sequence[tuple[RawSource, Speaker]]) ->
 
 def _latin_words(speaker: Shared[Speaker], rows: pa.Table) -> Iterator[pa.Table]:
     rows = with_role(rows, TRAIN)
-    found = []
+    found: list[tuple[str, int, int]] = []
     for query, support in zip(rows["text"].to_pylist(), rows["support"].to_pylist(), strict=True):
         # The written form has its escapes undone, so an encoded log gives the same words.
         if _MAYBE_LATIN.search(query) and (forms := speaker.value.kept(query)):

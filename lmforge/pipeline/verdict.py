@@ -11,6 +11,7 @@ SET_ASIDE = ("held out", "before the window")  # drops that the recipe asks for
 
 MAX_DROP_SHARE = 0.1  # of a source's records, for any one reason
 MAX_USER_PERCENT = 5.0
+MIN_USERS_TO_JUDGE = 100  # among fewer, anyone may have a large share
 MAX_OOV_RATE = 0.03
 
 _Figures = Mapping[str, Any]
@@ -77,9 +78,15 @@ def _source_concerns(name: str, source: _Figures) -> Iterator[str]:
             yield f"“{name}” has dates in the future, in {count:,} of its records: check its clock."
         elif share > MAX_DROP_SHARE and not reason.startswith(SET_ASIDE):
             yield f"{share:.0%} of the records of “{name}” were dropped ({reason})."
-    users = (source.get("traffic") or {}).get("users")
-    if users and (heaviest := users["heaviest"]["1"]) > max(MAX_USER_PERCENT, 300 / users["count"]):
-        yield f"One user, perhaps a bot, sent {heaviest:.0f}% of “{name}”."
+    if users := (source.get("traffic") or {}).get("users"):
+        heaviest = users["heaviest"].get("1", 0)
+        if heaviest > MAX_USER_PERCENT and users["count"] >= MIN_USERS_TO_JUDGE:
+            yield f"One user, perhaps a bot, sent {heaviest:.0f}% of “{name}”."
+        if source["withheld"] and users["blank"] > 100 * MAX_DROP_SHARE:
+            yield (
+                f"{users['blank']:.0f}% of the records of “{name}” have a blank user, "
+                "and together count as one person."
+            )
 
 
 def _model_concerns(report: _Figures) -> Iterator[str]:

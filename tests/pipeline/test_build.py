@@ -91,12 +91,32 @@ def test_bad_input_names_its_line_and_leaves_the_earlier_build_whole(built, tmp_
 def test_a_bare_log_builds_with_a_summary(lmforge, tmp_path):
     (log := tmp_path / "log.csv").write_text("Query,n\n天气,5\n$20 飯盒,2\n맛집,1\n", "utf-8")
     done = lmforge("build", log, "--column", "query", "--count-column", "n", "-o", tmp_path / "out")
-    for part in ("1 other language", "perplexity", "OOV", "training sample", "lm.arpa"):
+    for part in ("1 other language", "perplexity", "unknown words", "training sample", "lm.arpa"):
         assert part in done.stdout
+    assert "were withheld, because they occur fewer than 3 times" in done.stdout
+    assert "--public" in done.stdout
     assert decoded(tmp_path / "out", "ji6 sap6 man1 faan6 hap2") == ["二十蚊飯盒"]
-    # The log has none of these characters, and each has dozens of obscure homophones.
-    assert decoded(tmp_path / "out", "ngo5 heoi3 daai6 hok6") == ["我去大學"]
+    assert decoded(tmp_path / "out", "ngo5 heoi3 daai6 hok6") == ["我去大學"]  # from general text
     assert not check(tmp_path / "out").problems
+
+
+def test_common_characters_that_no_source_has_beat_their_obscure_homophones(recipe, tmp_path):
+    made = recipe({"log.txt": "天氣"}, sources={"log": {"path": "log.txt"}}, **QUICK)
+    building.build(made, tmp_path / "out")
+    assert decoded(tmp_path / "out", "ngo5 heoi3 daai6 hok6") == ["我去大學"]
+
+
+@pytest.mark.parametrize(
+    ("dev", "helps"), [("天氣", False), ("天氣\n我哋去機場", True), (None, True)]
+)
+def test_an_optional_source_is_left_out_unless_it_helps(stages, recipe, dev, helps):
+    files = {"log.txt": "天氣\n" * 9, "prose.txt": "我哋去機場", "dev.txt": dev or ""}
+    sources = SOURCES | {"prose": SOURCES["prose"] | {"optional": True}}
+    made = recipe(files, sources=sources, evaluate={"dev": dev and "dev.txt"})
+    steps = Steps(stages, made)
+    model = steps.pruned()
+    assert ("機 場" in map(model.spelled, model.ngrams(2))) == helps
+    assert (steps.first_pass.mixture.weights[1] > 0) == helps
 
 
 def test_the_same_lines_in_another_order_give_the_same_files(recipe, tmp_path):

@@ -63,8 +63,13 @@ def sample(tmp_path_factory):
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    shared = {"sources": SOURCES, "evaluate": {"dev": "dev.txt"}}
-    return lambda **model: parse_recipe(shared | {"model": model}, "recipe.toml", folder)
+
+    def make(public=False, **model):
+        sources = SOURCES | {"log": SOURCES["log"] | {"public": public}}
+        table = {"sources": sources, "model": model, "evaluate": {"dev": "dev.txt"}}
+        return parse_recipe(table, "recipe.toml", folder)
+
+    return make
 
 
 def unpruned(steps):
@@ -80,7 +85,7 @@ def read_parts(folder):
 @pytest.mark.parametrize("shards", [1, 11])
 def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
-    steps = Steps(stages, sample())
+    steps = Steps(stages, sample(public=True))
     units, mixture = steps.first_pass.units, steps.first_pass.mixture
     dev, models = units.sentences(steps.prepared.dev), []
     for source in steps.prepared.sources.values():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from lmforge.core.errors import UserError
+from lmforge.pipeline.hygiene import REPEATED
 from lmforge.pipeline.preparing import prepare
 from lmforge.pipeline.recipe import read_recipe
 from tests.pipeline.samples import RECIPES, lines, queries, texts
@@ -60,7 +61,7 @@ def test_min_users_counts_each_known_user_once(stages, recipe):
     rows = ["q\tuser", "天氣\ta", "天氣\tb", "秘密\ta", "秘密\ta", "秘密\t"]
     options = {"path": "log.tsv", "column": "q", "user_column": "user", "min_users": 2}
     log = prepared_log(stages, recipe, lines(rows), **options)
-    assert (texts(log), log.tally.drops) == ({"天氣": 2}, {"below min_users": 3})
+    assert (texts(log), log.tally.drops) == ({"天氣": 2}, {"below min_users": 2, REPEATED: 1})
 
 
 DATING = {"window_days": 5, "half_life_days": 1, "dev_days": 1, "test_days": 1}
@@ -118,7 +119,7 @@ def test_a_stage_is_redone_only_when_its_input_or_options_change(stages, recipe,
     (tmp_path / "a.txt").write_text("天氣", encoding="utf-8")
     (log := tmp_path / "b.txt").write_text("地圖", encoding="utf-8")
     run()
-    assert len(steps) == 4
+    assert len(steps) == 6
     run()
     assert steps == []
     run(readings=2)
@@ -127,7 +128,7 @@ def test_a_stage_is_redone_only_when_its_input_or_options_change(stages, recipe,
     log.write_text("新聞", encoding="utf-8")
     os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))  # as cp -p leaves it
     assert texts(run().sources["b"]) == {"新聞": 1}
-    assert steps == ["Reading b", "Normalising b"]
+    assert steps == ["Reading b", "Merging the records of b", "Normalising b"]
 
 
 def test_no_test_sentence_is_in_the_demos_training_text(stages):
