@@ -30,6 +30,9 @@ def print_summary(report: Report, folder: Path) -> None:
         _print_speech(report["speech"])
     if TRAINING_SAMPLE in report["perplexity"]:
         print("\nThe model has seen the training sample, which flatters it. Give it test text.")
+    if kept := report["carried_over"]:
+        print(f"\nTuning was carried over from the earlier build: {', '.join(kept)}.")
+        print("Tune again if the model has changed much.")
     if concerns := report["verdict"]["concerns"]:
         print("\nTo look at:", *concerns, sep="\n- ")
     print(f"\n{folder}: lm.arpa, lexicon.txt, graphs/ (G.fst, L.fst, LG.fst), report.html")

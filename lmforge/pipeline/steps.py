@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lmforge.core.locale import locale_named
-from lmforge.corpus.output import replacing_file
+from lmforge.corpus.output import ARPA_FILE, replacing_file
 from lmforge.lexicon.dictionary import dictionary
 from lmforge.ngram.arpa_writer import write_arpa
 from lmforge.ngram.entropy import check_size
@@ -72,7 +72,7 @@ class Steps:
         return share_among_unseen(model, unseen)
 
     def write_pruned(self, path: Path) -> None:
-        with replacing_file(path, self.recipe.inputs) as file:
+        with replacing_file(path, self.recipe.inputs, ARPA_FILE) as file:
             write_arpa(self.pruned(), file)
 
     def write_unpruned(self, location: str) -> None:

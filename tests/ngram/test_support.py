@@ -35,7 +35,7 @@ def test_without_users_each_occurrence_is_a_person():
     assert SUPPORTED not in (merged(twice, twice), merged(fraction, once))
 
 
-@pytest.mark.filterwarnings("ignore:.*counts of counts")
+@pytest.mark.filterwarnings("ignore:the counts of")
 @pytest.mark.parametrize("smoothing", ["tuned", "kneser-ney", "katz"])
 def test_a_model_lists_exactly_the_ngrams_of_three_people_and_sums_to_one(smoothing):
     rng = random.Random(1)

@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import string
 
 import pytest
 
@@ -26,7 +25,7 @@ def planted_log(seed):
     rows = [(rng.randrange(1, 29), f"u{rng.randrange(300)}", q) for q in queries(1500, seed)]
     characters = rng.sample(RARE, len(RARE))
     names = ["".join(pair) for pair in zip(characters[::2], characters[1::2], strict=True)]
-    words = ["".join(rng.choices(string.ascii_lowercase, k=9)) for _ in names]
+    words = ["".join(rng.choices(["ba", "di", "fo", "ku", "ma", "po", "ti"], k=5)) for _ in names]
     users = []
     for number, (name, word) in enumerate(zip(names, words, strict=True)):
         first, second = (f"customer{number}{side}" for side in "ab")
@@ -108,7 +107,7 @@ def ngram_texts(model):
 def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, tmp_path):
     folder = request.getfixturevalue(made)
     names, words, users = planted[2]
-    api.export(folder, "kaldi", tmp_path / "kaldi")
+    api.export(folder, tmp_path / "kaldi", "kaldi")
     files = [path for root in (folder, tmp_path) for path in root.rglob("*") if path.is_file()]
     contents = b"".join(path.read_bytes() for path in files)
     opened = Build(folder)
@@ -132,14 +131,14 @@ def test_both_engines_withhold_the_same(local_build, spark_build):
 
 @pytest.mark.parametrize("public", [False, True])
 def test_without_users_occurrences_count_and_public_text_is_kept_whole(stages, recipe, public):
-    log = ["嶠靄 qwzrtx"] * 2 + ["鎧澄 plmnbv"] * 2 + ["去鎧澄 plmnbv", "penguin", "\U00020021"]
+    log = ["嶠靄 tibomaf"] * 2 + ["鎧澄 pomkadu"] * 2 + ["去鎧澄 pomkadu", "penguin", "\U00020021"]
     source = {"path": "log.txt", "public": public}
     model = Steps(
         stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK)
     ).pruned()
     listed = ngram_texts(model)
-    assert {"鎧澄plmnbv", "penguin"} <= listed  # three occurrences, and a word of the dictionary
-    for rare in ("嶠靄", "qwzrtx", "去鎧", "penguin</s>", "\U00020021"):
+    assert {"鎧澄pomkadu", "penguin"} <= listed  # three occurrences, and a word of the dictionary
+    for rare in ("嶠靄", "tibomaf", "去鎧", "penguin</s>", "\U00020021"):
         assert (rare in listed) == public
 
 
