@@ -8,7 +8,6 @@ from functools import lru_cache
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.corpus.files import UNDECODABLE
-from lmforge.corpus.times import parse_day as parse_day
 
 MAX_COUNT = 10**12
 # What databases, spreadsheets and analytics tools write for a missing value.
