@@ -82,7 +82,7 @@ def compare(
     with open_stages(spark, work, progress=progress) as stages:
         steps = Steps(stages, rules)
         steps.material.check()
-        if not given and any(s.test_days or s.hold_out for s in rules.sources.values()):
+        if not given and rules.holds_out_test:
             texts = steps.prepared.tests
         else:
             texts = {

@@ -287,6 +287,14 @@ class Recipe(Table):
         size = self.rescoring.size
         return None if size == "unpruned" else size or 5 * self.model.size
 
+    @property
+    def holds_out_test(self) -> bool:
+        """Return True if some test text may be taken from a source."""
+        shares = {source.hold_out for source in self.sources.values()} - {None}
+        if self.evaluate.test:
+            shares.discard("auto")
+        return bool(shares) or any(source.test_days for source in self.sources.values())
+
     def fixed_weight(self, name: str) -> float | None:
         """Dev text is older than new names, and would give them no weight."""
         source = self.sources[name]

@@ -82,6 +82,11 @@ def _source_concerns(name: str, source: _Figures) -> Iterator[str]:
         heaviest = users["heaviest"].get("1", 0)
         if heaviest > MAX_USER_PERCENT and users["count"] >= MIN_USERS_TO_JUDGE:
             yield f"One user, perhaps a bot, sent {heaviest:.0f}% of “{name}”."
+        if not source["traffic"]["days"]:
+            yield (
+                f"No dates were read from “{name}”, so a person counts only once for each query. "
+                'If it has dates, give their column, or a date_format such as "%d/%m/%Y %H:%M".'
+            )
         if source["withheld"] and users["blank"] > 100 * MAX_DROP_SHARE:
             yield (
                 f"{users['blank']:.0f}% of the records of “{name}” have a blank user, "

@@ -131,14 +131,14 @@ def test_both_engines_withhold_the_same(local_build, spark_build):
 
 @pytest.mark.parametrize("public", [False, True])
 def test_without_users_occurrences_count_and_public_text_is_kept_whole(stages, recipe, public):
-    log = ["嶠靄 tibomaf"] * 2 + ["鎧澄 pomkadu"] * 2 + ["去鎧澄 pomkadu", "penguin", "\U00020021"]
+    log = ["嶠靄 tibomaf"] * 2 + ["鎧澄 pomkadu"] * 2 + ["去鎧澄 pomkadu", "penguin", "\U0002c000"]
     source = {"path": "log.txt", "public": public}
     model = Steps(
         stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK)
     ).pruned()
     listed = ngram_texts(model)
     assert {"鎧澄pomkadu", "penguin"} <= listed  # three occurrences, and a word of the dictionary
-    for rare in ("嶠靄", "tibomaf", "去鎧", "penguin</s>", "\U00020021"):
+    for rare in ("嶠靄", "tibomaf", "去鎧", "penguin</s>", "\U0002c000"):
         assert (rare in listed) == public
 
 
