@@ -29,7 +29,7 @@ _UNIT = (
 )
 # After a floor or a block, the word for a flat is often left out: 18樓B, 3座18B, 2單元502.
 _LETTER = rf"[a-hj-n]{_END}(?![區区出舖鋪铺館馆廳厅])"
-_DOOR_NUMBER = rf"\d\d?0[1-9]{_END}(?![年舖鋪铺])"
+_DOOR_NUMBER = rf"\d\d?0[1-9]{_END}(?!年|[號号]?[舖鋪铺])"
 _BUILDING = r"(?:[閣阁苑邨村廈厦軒轩樓楼居臺台園园庭]|中心|小[區区]|公寓|\d[號号])"
 _ENGLISH_PLACE = (
     rf"{_START}(?:house|court|building|bldg|mansions?|estate|gardens?|tower|centre|center|villas?"

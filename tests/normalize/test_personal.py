@@ -154,6 +154,7 @@ def test_a_transcript_can_be_read_out_with_its_personal_data():
         "2樓 B室",
         "12/F 中環中心",
         "旺角中心 3樓 12號舖",
+        "尖沙咀中心 2樓 201號舖",
         "阳光小区 3层 2室1厅",
         "flat 27 inch tv",
     ],

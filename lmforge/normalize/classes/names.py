@@ -34,7 +34,7 @@ class Names:
     def match(self, line: Line, start: int) -> Span | None:
         """Return the longest form at `start`, in any case and not inside a word, or None."""
         prefix = line.text[start : start + 2].lower()
-        for length in self.lengths.get(prefix) or self.lengths.get(prefix[:1], ()):
+        for length in self.lengths.get(prefix) or self.lengths.get(prefix[:1], []):
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
             if spoken is not None and _stands_alone(line, start, start + len(text)):
