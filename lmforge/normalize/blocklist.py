@@ -28,6 +28,7 @@ class Blocklist:
 
     @cached_property
     def _by_length(self) -> dict[int, set[tuple[str, ...]]]:
+        """The terms, by their number of tokens."""
         index: dict[int, set[tuple[str, ...]]] = {}
         for term in self.terms:
             index.setdefault(len(term), set()).add(term)

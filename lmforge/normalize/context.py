@@ -210,9 +210,11 @@ class Cues:
         }
 
     def _in_both_scripts(self, words: frozenset[str]) -> set[str]:
+        """Return the words as they are listed and in the locale's script."""
         return {*words, *convert("，".join(sorted(words)), self.locale).split("，")}
 
     def _labels_by_word(self, side: str) -> dict[str, frozenset[str]]:
+        """Return each cue word's labels, from the edited and learned lists of one side."""
         labels: dict[str, frozenset[str]] = {}
         for label, words in (*word_sets(side).items(), *word_sets(f"{side}_learned").items()):
             for word in self._in_both_scripts(words):

@@ -143,10 +143,12 @@ class Normalizer:
 
     @cached_property
     def _cached_verbalize(self) -> Callable[[Span], list[Choice]]:
+        """`_verbalize` behind a cache of the most recent spans."""
         return lru_cache(MAX_CACHED_SPANS)(self._verbalize)
 
     @cached_property
     def _classifier(self) -> Classifier:
+        """The span classifier, with the user's exceptions in written form."""
         pairs = ((self.written(form), spoken) for form, spoken in self.exceptions)
         exceptions = users_names((form, spoken) for form, spoken in pairs if form)
         return Classifier(self.locale, exceptions)

@@ -94,6 +94,7 @@ def _minus(match: re.Match[str], number: re.Match[str], line: Line) -> Span | No
 
 
 def _value(number: str) -> float:
+    """Return the value of a number that may have commas."""
     return float(number.replace(",", ""))
 
 
