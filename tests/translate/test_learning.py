@@ -99,7 +99,7 @@ def test_a_bad_file_of_pairs_is_refused(tmp_path, text, message):
 
 def test_pairs_that_teach_nothing_leave_the_old_rules_whole(tmp_path):
     (tmp_path / "pairs.tsv").write_text("他\t佢\n", encoding="utf-8")
-    (tmp_path / "old.rules").write_text("old")
+    (tmp_path / "old.rules").write_text("lmforge rules 1\n")
     with pytest.raises(UserError, match="give more pairs"):
         learn_into_file([tmp_path / "pairs.tsv"], tmp_path / "old.rules")
-    assert (tmp_path / "old.rules").read_text() == "old"
+    assert (tmp_path / "old.rules").read_text() == "lmforge rules 1\n"
