@@ -96,9 +96,7 @@ def _search(letters: Bytes, starts: Int64s, states: States) -> Int32s:
         states: The model.
     """
     path = np.zeros(len(letters), np.int32)
-    last_visit = np.zeros(
-        states.by_letter[-1], np.int64
-    )  # the last visit that scored each graphone
+    last_visit = np.zeros(states.by_letter[-1], np.int64)  # the last to score each graphone
     visit = 0
     for word in range(len(starts) - 1):
         length = starts[word + 1] - starts[word]

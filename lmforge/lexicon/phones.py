@@ -163,6 +163,7 @@ class PhoneSet:
 
     @cached_property
     def _inventory(self) -> list[Unit]:
+        """Every unit, in the order of `units`."""
         return [*sorted(self._shares), *map(Unit, sorted(self._english_phones))]
 
     def _group_units(self, key: Callable[[Unit], str]) -> tuple[tuple[str, ...], ...]:

@@ -138,6 +138,7 @@ class RecogniserTokenizer(SubwordTokenizer):
         return tokens
 
     def spell(self, token: str) -> list[str]:
+        """Return an OOV piece's characters, with any mark of a word's start on the first."""
         first, *rest = list(self.surface(token))
         return [WORD_START + first if token.startswith(WORD_START) else first, *rest]
 
@@ -179,6 +180,7 @@ def load_tokenizer(folder: Path) -> Tokenizer:
 
 
 def _make_segmenter(words: Table, cuts: Table) -> "Segmenter":
+    """Return a segmenter for two tables, loading those that are named by a language."""
     from lmforge.tokenize.segmenter import Segmenter  # character units need not wait for Numba
 
     return Segmenter(

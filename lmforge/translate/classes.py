@@ -69,7 +69,8 @@ def _exchange(starts: Int64s, links: Int64s, classes: Int64s, class_bigrams: Int
     moved = 0
     for word in range(1, len(classes)):
         neighbors = np.zeros((2, size), np.int64)  # counts by following and preceding class
-        self_bigrams = word_count = 0
+        self_bigrams = 0
+        word_count = 0
         for row in range(starts[word], starts[word + 1]):
             neighbor = links[row, 1]
             side = links[row, 2]

@@ -102,7 +102,7 @@ def rewrite(
     last = -1
     while last < len(words):
         first = last
-        last = last + 1
+        last += 1
         while last < len(words) and classes[words[last]] != EDGE:
             last += 1
         size = last - first + 1  # with an edge at each end
@@ -149,7 +149,8 @@ def rewrite(
             target = rules[next_row, TARGET]
             end = rules[next_row, END]
             rewritten = np.zeros((size * (1 + end - target), 3), np.int64)
-            filled = resume = 0
+            filled = 0
+            resume = 0
             for i in range(size):
                 if matching_rule[i] == next_rule and i >= resume:
                     firings.append(next_rule)
