@@ -9,6 +9,7 @@ import numpy as np
 from lmforge.decode.decoder import Decoder, Scales
 from lmforge.decode.frames import Frames
 from lmforge.evaluate.errors import Figures
+from lmforge.evaluate.readings import ReadingMatcher
 from lmforge.evaluate.transcripts import scoring_form, terms_of
 from lmforge.evaluate.tuning import Utterances, tune
 from lmforge.evaluate.webscore import Collection, webscore
@@ -38,20 +39,22 @@ def evaluate_speech(build: Build, material: Material) -> Figures:
         scales = tune(decoder, utterances(build, layout, dev), scales)
         write_scales(build, key, scales)
 
+    pairing = ReadingMatcher(build.processor.normalizer).match
     tests = {}
     pairs = {}
     for name, every in material.tests.items():
         sounds = readable(every)
-        said = references(build, sounds)
+        said = [sound.clip.text or "" for sound in sounds]
         heard = recognised(decoder, scales, layout, sounds)
         seconds = sum(sound.seconds for sound in sounds)
         work = sum(sound.cpu_seconds for sound in sounds) + sum(each.seconds for each in heard)
-        tests[name] = summarise(said, heard, terms_of(build.locale)) | {
+        tests[name] = summarise(said, heard, terms_of(build.locale), pairing) | {
             "unreadable": len(every) - len(sounds),
             "audio_seconds": round(seconds, 1),
             "real_time_factor": round(work / seconds, 4) if seconds else None,
         }
-        pairs[name] = said, [each.ranked[0] for each in heard]
+        spoken = [pairing(text, each.ranked[0]) for text, each in zip(said, heard, strict=True)]
+        pairs[name] = [ref for ref, _ in spoken], [hyp for _, hyp in spoken]
     if material.documents and pairs:
         queries = (text for pair in pairs.values() for texts in pair for text in texts)
         collection = Collection(material.documents, queries)

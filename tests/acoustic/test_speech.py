@@ -16,10 +16,13 @@ from lmforge.core.locale import YUE_HK
 from lmforge.corpus.audio import read_audio
 from lmforge.corpus.manifests import Clip, read_manifest
 from lmforge.evaluate.errors import error_rate
-from lmforge.evaluate.transcripts import scoring_form
+from lmforge.evaluate.readings import ReadingMatcher
 from lmforge.lexicon.pronounce import Pronouncer
+from lmforge.pipeline.folder import Build
 from lmforge.pipeline.material import Material
 from lmforge.pipeline.recipe import Evaluation, parse_recipe
+from lmforge.pipeline.recognition import Heard
+from lmforge.pipeline.speech import evaluate_speech
 from tests.pipeline.samples import Hostile, lines
 
 ENCODER, ENGLISH = "openai/whisper-base", "facebook/wav2vec2-base-960h"
@@ -31,8 +34,9 @@ def manifest(path, clips):
 
 
 def errors(clips, transcripts):
-    said = [scoring_form(clip.text, api.normalizer()) for clip in clips]
-    return error_rate(said, [transcript.text for transcript in transcripts])
+    heard = [transcript.text for transcript in transcripts]
+    pairing = ReadingMatcher(api.normalizer()).match
+    return error_rate([clip.text for clip in clips], heard, pairing=pairing)
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +92,15 @@ def test_the_build_reports_what_transcribing_gives(folder, clips):
     assert "Real speech" in (folder / "build/report.html").read_text(encoding="utf-8")
     [change] = [c for c in api.compare(*[folder / "build"] * 2).changes if c.key == "error_rate"]
     assert change.old == change.new == report["tests"]["speech"]["error_rate"]
+
+
+def test_the_report_takes_any_reading_of_a_number(folder, clips, tmp_path, monkeypatch):
+    test = manifest(tmp_path / "test.tsv", [clips[0]._replace(text="23號")])
+    heard = Heard("二十三號", ["廿三號"], {}, 0.1)
+    monkeypatch.setattr("lmforge.pipeline.speech.recognised", lambda *_: [heard])
+    material = Material(Evaluation(acoustic=str(folder / "am"), speech=str(test)), YUE_HK)
+    figures = evaluate_speech(Build(folder / "build"), material)["tests"]["speech"]
+    assert figures["error_rate"] == figures["first_pass_error_rate"] == 0
 
 
 def test_tuning_gives_the_scales_that_the_build_found(folder):
@@ -200,7 +213,10 @@ def test_labels_come_from_the_normaliser_and_the_lexicon(speech):
 def test_a_hugging_face_model_is_decoded_over_its_own_letters(speech, tmp_path):
     english = read_manifest(str(speech / "en_common_voice/train.tsv"))
     (text := tmp_path / "text.txt").write_text(lines(clip.text for clip in english[1:]), "utf-8")
-    api.build(api.recipe_for([text]), tmp_path / "build")
+    source = {"path": str(text), "public": True}
+    api.build(
+        parse_recipe({"sources": {"said": source}}, "recipe.toml", tmp_path), tmp_path / "build"
+    )
     with pytest.warns(UserWarning, match="not tuned"):
         heard = list(api.transcribe(tmp_path / "build", ENGLISH, [c.path for c in english[:5]]))
     # The model's own best letters have "passords" and "hared".

@@ -18,7 +18,7 @@ def write(folder, files):
         ("m.tsv", 'id\tpath\tspeaker\ttext\na\tclips/a.wav\tk\t"好", 呀\n'.encode()),
         ("m.tsv", 'client_id\tpath\tsentence\r\nk\tclips\\a.wav\t"好", 呀\r\n'.encode("utf-16")),
         ("m.csv", 'Clips;;\n\nText;Speaker;File\n"""好"", 呀";k;clips/a.wav\n'.encode("utf-8-sig")),
-        ("m.tsv", 'path,speaker,text\nclips/a.wav,k,"""好"",\n呀"\n,,\n'.encode()),
+        ("m.tsv", 'path,speaker,text\nclips/a.wav,k,"""好"",\n呀"\n\n'.encode()),
         (
             "m.jsonl",
             json.dumps(
