@@ -46,7 +46,10 @@ def _double_quotes(line: str) -> str:
 def usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
     """Return the commonest number of cells, and how many of the lines have it."""
     widths = Counter(len(split_line(line, delimiter)) for line in lines if line.strip())
-    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+    # A line with quotes may be only part of a row, so a tie goes to a width seen without them.
+    plain = {line.count(delimiter) + 1 for line in lines if delimiter in line and '"' not in line}
+    width = max(widths, key=lambda width: (widths[width], width in plain, width), default=1)
+    return width, widths[width]
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
