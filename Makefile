@@ -91,7 +91,7 @@ rules: $(VENV)/.base  ## learn the shipped translation rules again
 
 tables: $(VENV)/.dev  ## learn every shipped table again; later ones rest on earlier ones
 	$(needs_data)
-	for table in script domains word_lists readings; do $(BIN)/python -m training.$$table $(DATA) || exit; done
+	for table in script domains word_lists number_cues readings; do $(BIN)/python -m training.$$table $(DATA) || exit; done
 	$(BIN)/python -m training.letter_to_sound
 	$(MAKE) rules
 
