@@ -1,4 +1,4 @@
-"""The second pass's costs: whole models in the place of the graph's pruned one."""
+"""The second pass's costs: those of the rescoring models, and that of the lexicon."""
 
 import math
 from collections.abc import Sequence
@@ -18,101 +18,129 @@ from lmforge.tokenize.units import Tokenizer
 
 
 class Scorer(Protocol):
-    """A second-pass model, with its share of the language model scale before any tuning."""
+    """An n-gram model that rescores n-best lists in the second pass."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The key of its scale in `Scales.model_scales`."""
+
     @property
-    def model(self) -> Model: ...
+    def model(self) -> Model:
+        """The n-gram model."""
+
     @property
-    def weight(self) -> float: ...
+    def weight(self) -> float:
+        """Its share of the language model scale, before any tuning."""
+
     @property
-    def tokenizer(self) -> Tokenizer: ...
+    def tokenizer(self) -> Tokenizer:
+        """The tokenizer that cuts spoken form into the model's units."""
 
 
 def model_costs(scorer: Scorer, texts: Sequence[str]) -> Float64s:
-    """Negative natural-log probabilities of texts in spoken form."""
-    known = scorer.model.vocabulary.ids
-    cut = (
+    """Score texts with a rescoring model.
+
+    Args:
+        scorer: The model and its tokenizer.
+        texts: Sentences in spoken form.
+
+    Returns:
+        The negative natural-log probability of each.
+    """
+    vocabulary = scorer.model.vocabulary
+    known = vocabulary.ids
+    tokenized = (
         [
             part
             for token in scorer.tokenizer.tokenize(text)
-            for part in ((token,) if token in known else _known_parts(scorer, token))
+            for part in ((token,) if token in known else _segment_oov(scorer, token))
         ]
         for text in texts
     )
-    sentences = Sentences.of(cut, scorer.model.vocabulary)
+    sentences = Sentences.of(tokenized, vocabulary)
     return np.asarray(-math.log(10) * score(scorer.model, sentences).totals(sentences))
 
 
-def _known_parts(scorer: Scorer, word: str) -> list[str]:
-    """A word outside the vocabulary, as the likeliest words within it.
+def _segment_oov(scorer: Scorer, word: str) -> list[str]:
+    """Cut a word outside the vocabulary into the words within it that the unigrams like best.
 
-    Spelled out, a rare compound such as 貨物運輸 would lose to its own misspellings, which the
-    tokenizer does not join and so scores as common words.
+    Cut into characters, a rare compound such as 貨物運輸 would lose to its own misspellings, which
+    the tokenizer does not join and so scores as common words.
     """
     if not is_han(word):
         return scorer.tokenizer.spell(word)
-    ids, logprobs = scorer.model.vocabulary.ids, scorer.model.levels[0].logprobs
-    best: list[tuple[float, list[str]]] = [(0.0, [])]
+    ids = scorer.model.vocabulary.ids
+    logprobs = scorer.model.levels[0].logprobs
+    best_by_end: list[tuple[float, list[str]]] = [(0.0, [])]
     for end in range(1, len(word) + 1):
-        best.append(
-            max(
-                (logprob + logprobs[ids.get(word[start:end], UNK)], [*parts, word[start:end]])
-                for start, (logprob, parts) in enumerate(best)
-                if word[start:end] in ids or start == end - 1
-            )
-        )
-    return best[-1][1]
+        candidates = []
+        for start, (logprob, parts) in enumerate(best_by_end):
+            part = word[start:end]
+            if part in ids or len(part) == 1:
+                candidates.append((logprob + logprobs[ids.get(part, UNK)], [*parts, part]))
+        best_by_end.append(max(candidates))
+    _, parts = best_by_end[-1]
+    return parts
 
 
 class Cut(NamedTuple):
-    """The lexicon's cost, and the (start, end) of each of a path's outputs among its tokens."""
+    """An alignment of a path's output labels with its tokens.
+
+    Attributes:
+        cost: The cost of the pronunciations that it uses, in nats.
+        spans: For each output label, the index of its first token and the index after its last.
+    """
 
     cost: float
     spans: tuple[tuple[int, int], ...]
 
 
-_NO_CUT = Cut(math.inf, ())
+_NO_ALIGNMENT = Cut(math.inf, ())
 
 
 class Pronunciations:
-    """Recovers the lexicon's share of a path's cost, which LG has merged with the model's."""
+    """Aligns a path's words with its tokens, to recover the lexicon's cost from that of LG."""
 
     def __init__(self, spellings: Spellings) -> None:
-        self._spellings: dict[int, list[tuple[tuple[int, ...], float]]] = {}
-        self._silence: dict[int, float] = {}
+        self._pronunciations: dict[int, list[tuple[tuple[int, ...], float]]] = {}
+        self._silence_costs: dict[int, float] = {}
         for word, labels, cost in spellings.entries:
             tokens = tuple(label for label in labels if label < len(spellings.tokens))
             if not word:
-                self._silence[tokens[0]] = cost
+                self._silence_costs[tokens[0]] = cost
             elif tokens:
-                self._spellings.setdefault(word, []).append((tokens, cost))
+                self._pronunciations.setdefault(word, []).append((tokens, cost))
 
     def cut(self, path: Path) -> Cut:
-        """The cheapest way to share the path's tokens out among its words."""
-        heard = path.tokens
-        reached = self._after_silence({0: Cut(0.0, ())}, heard)
-        for word, arc_cost in path.outputs:
-            further: dict[int, Cut] = {}
-            for start, (so_far, spans) in reached.items():
-                # A label outside the lexicon is one piece of a word that was spelled out.
-                piece = [(heard[start : start + 1], arc_cost)]
-                for tokens, cost in self._spellings.get(word, piece):
-                    end = start + len(tokens)
-                    if (
-                        heard[start:end] == tokens
-                        and so_far + cost < further.get(end, _NO_CUT).cost
-                    ):
-                        further[end] = Cut(so_far + cost, (*spans, (start, end)))
-            if not further:  # the path stops within this word
-                return Cut(0.0, (*reached[max(reached)].spans, (max(reached), len(heard))))
-            reached = self._after_silence(further, heard) if self._silence else further
-        return reached.get(len(heard)) or Cut(0.0, reached[max(reached)].spans)
+        """Return the cheapest alignment of a path's words with its tokens.
 
-    def _after_silence(self, reached: dict[int, Cut], heard: tuple[int, ...]) -> dict[int, Cut]:
-        for place, (cost, spans) in list(reached.items()):
-            while place < len(heard) and heard[place] in self._silence:
-                place, cost = place + 1, cost + self._silence[heard[place]]
-                reached[place] = min(Cut(cost, spans), reached.get(place, _NO_CUT))
-        return reached
+        A path that stops within a word has the cost 0, and its last word has the tokens left over.
+        """
+        tokens = path.tokens
+        # The best alignment of the words so far, by the number of tokens that it has used.
+        by_end = self._skip_silence({0: Cut(0.0, ())}, tokens)
+        for word, arc_cost in path.outputs:
+            extended: dict[int, Cut] = {}
+            for start, (prefix_cost, spans) in by_end.items():
+                # A label outside the lexicon is one piece of a word that was spelled out.
+                as_piece = [(tokens[start : start + 1], arc_cost)]
+                for pronunciation, cost in self._pronunciations.get(word, as_piece):
+                    end = start + len(pronunciation)
+                    if tokens[start:end] != pronunciation:
+                        continue
+                    if prefix_cost + cost < extended.get(end, _NO_ALIGNMENT).cost:
+                        extended[end] = Cut(prefix_cost + cost, (*spans, (start, end)))
+            if not extended:
+                furthest = max(by_end)
+                return Cut(0.0, (*by_end[furthest].spans, (furthest, len(tokens))))
+            by_end = self._skip_silence(extended, tokens) if self._silence_costs else extended
+        return by_end.get(len(tokens)) or Cut(0.0, by_end[max(by_end)].spans)
+
+    def _skip_silence(self, by_end: dict[int, Cut], tokens: tuple[int, ...]) -> dict[int, Cut]:
+        """Extend each alignment over the silence tokens that follow it, in place."""
+        for end, (cost, spans) in list(by_end.items()):
+            while end < len(tokens) and tokens[end] in self._silence_costs:
+                cost += self._silence_costs[tokens[end]]
+                end += 1
+                by_end[end] = min(Cut(cost, spans), by_end.get(end, _NO_ALIGNMENT))
+        return by_end

@@ -274,8 +274,7 @@ def _count_active(lattice: Lattice, cutoff: float) -> int:
     """Return the number of nodes in the newest frame that cost no more than the cutoff."""
     count = 0
     for index in range(lattice.counters[FRAME_START], lattice.counters[NUM_NODES]):
-        if lattice.nodes[index].cost <= cutoff:
-            count += 1
+        count += int(lattice.nodes[index].cost <= cutoff)  # a branch here is often mispredicted
     return count
 
 

@@ -1,1 +1,1 @@
-"""The transducers G, L and LG, and exports for other recognisers."""
+"""The transducers G, L, LG and HLG, token tables, and exports for other recognisers."""

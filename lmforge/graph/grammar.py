@@ -1,4 +1,4 @@
-"""G: a back-off model as a transducer, laid out as Kaldi's arpa2fst does it.
+"""G: a back-off n-gram model as a transducer, laid out as Kaldi's arpa2fst does it.
 
 There is a state for each history, an arc for each n-gram, and a back-off arc #0:<eps> from each
 history to the next shorter one. The start state is the history <s>, and </s> is a final cost.
@@ -18,83 +18,115 @@ UNIGRAM_STATE = 0
 
 
 def grammar_fst(model: Model, words: Sequence[str], unknown: bool = True) -> Fst:
-    """G over a table of words, in which <eps> is first and #0 would come next after the last.
+    """Convert an n-gram model to G.
 
-    N-grams with a word outside the table are left out, and so is <unk> unless `unknown`.
+    Args:
+        model: The n-gram model.
+        words: The symbol of each label, with <eps> first. The label after the last is #0.
+            N-grams with a word that is not here are left out.
+        unknown: Whether to keep the n-grams that have <unk>.
+
+    Returns:
+        G, with its states in order of the length of their histories.
     """
     label_of = {word: label for label, word in enumerate(words)}
     labels = np.array([label_of.get(word, 0) for word in model.vocabulary.words], np.int32)
     labels[[BOS, EOS] if unknown else [UNK, BOS, EOS]] = 0
-    usable = _usable_rows(model, labels > 0)
-    histories = _histories(model, usable)
-    num_states = 1 + sum(int(rows.sum()) for rows in histories)
-    arc_rows = [
-        rows & (labels > 0)[level.words] for rows, level in zip(usable, model.levels, strict=True)
+    has_label = labels > 0
+    usable_masks = _find_usable_ngrams(model, has_label)
+    history_masks = _find_histories(model, usable_masks)
+    arc_masks = [
+        is_usable & has_label[level.words]
+        for is_usable, level in zip(usable_masks, model.levels, strict=True)
     ]
-    g = blank_fst(UNIGRAM_STATE, num_states, num_states - 1 + sum(int(r.sum()) for r in arc_rows))
+    num_histories = sum(int(mask.sum()) for mask in history_masks)
+    num_word_arcs = sum(int(mask.sum()) for mask in arc_masks)
+    g = blank_fst(UNIGRAM_STATE, 1 + num_histories, num_word_arcs + num_histories)
 
-    # `below` gives each row of the level below its state, or that of its longest suffix with one.
-    below = np.array([UNIGRAM_STATE], np.int32)
-    first_source, first_state, first_arc = 0, 1, 0
-    backoff_targets, backoff_costs = np.empty(0, np.int32), np.empty(0, np.float32)
+    # Each turn writes one order's n-grams: the arcs of the states from `first_source` up to
+    # `first_new_state`. `context_states` gives each n-gram of the order below its state, or that
+    # of its longest suffix that has one.
+    context_states = np.array([UNIGRAM_STATE], np.int32)
+    first_source = UNIGRAM_STATE
+    first_new_state = UNIGRAM_STATE + 1
+    first_arc = 0
+    backoff_targets = np.empty(0, np.int32)
+    backoff_costs = np.empty(0, np.float32)
     start = UNIGRAM_STATE
     for level, is_usable, is_arc, is_history in zip(
-        model.levels, usable, arc_rows, histories, strict=True
+        model.levels, usable_masks, arc_masks, history_masks, strict=True
     ):
-        states = below[level.suffixes]
-        shorter = states[is_history]
-        states[is_history] = first_state + np.arange(len(shorter))
-        ends = is_usable & (level.words == EOS)
-        g.finals[below[level.contexts[ends]]] = _costs(level.logprobs[ends])
+        states = context_states[level.suffixes]
+        suffix_states = states[is_history]
+        states[is_history] = first_new_state + np.arange(len(suffix_states))
+        ends_sentence = is_usable & (level.words == EOS)
+        final_states = context_states[level.contexts[ends_sentence]]
+        g.finals[final_states] = _to_costs(level.logprobs[ends_sentence])
 
-        sources = below[level.contexts[is_arc]] - first_source
-        counts = np.bincount(sources, minlength=first_state - first_source) + bool(first_source)
-        stops = first_arc + np.cumsum(counts)
-        g.offsets[first_source:first_state] = stops - counts
-        places = first_arc + np.arange(len(sources)) + sources  # after each earlier back-off arc
-        rows = _in_label_order(level, is_arc, labels)
-        g.ilabels[places] = g.olabels[places] = labels[level.words[rows]]
-        g.costs[places], g.targets[places] = _costs(level.logprobs[rows]), states[rows]
-        if first_source:
-            g.ilabels[stops - 1], g.olabels[stops - 1] = len(words), 0
-            g.costs[stops - 1], g.targets[stops - 1] = backoff_costs, backoff_targets
+        has_backoffs = first_source != UNIGRAM_STATE
+        sources = context_states[level.contexts[is_arc]] - first_source
+        out_degrees = np.bincount(sources, minlength=first_new_state - first_source)
+        if has_backoffs:
+            out_degrees += 1
+        stops = first_arc + np.cumsum(out_degrees)
+        g.offsets[first_source:first_new_state] = stops - out_degrees
+        # Adding the source skips the back-off arc of each earlier state.
+        arcs = first_arc + np.arange(len(sources)) + sources
+        rows = _sort_by_label(level, is_arc, labels)
+        arc_labels = labels[level.words[rows]]
+        g.ilabels[arcs] = arc_labels
+        g.olabels[arcs] = arc_labels
+        g.costs[arcs] = _to_costs(level.logprobs[rows])
+        g.targets[arcs] = states[rows]
+        if has_backoffs:
+            backoff_arcs = stops - 1
+            g.ilabels[backoff_arcs] = len(words)
+            g.olabels[backoff_arcs] = 0
+            g.costs[backoff_arcs] = backoff_costs
+            g.targets[backoff_arcs] = backoff_targets
         else:
             start = int(states[BOS])
 
-        below, backoff_targets, backoff_costs = states, shorter, _costs(level.backoffs[is_history])
-        first_source, first_state = first_state, first_state + len(shorter)
-        first_arc += int(counts.sum())
+        context_states = states
+        backoff_targets = suffix_states
+        backoff_costs = _to_costs(level.backoffs[is_history])
+        first_source = first_new_state
+        first_new_state += len(suffix_states)
+        first_arc += int(out_degrees.sum())
     return g._replace(start=start)
 
 
-def _usable_rows(model: Model, has_label: Bools) -> list[Bools]:
-    """For each level, the n-grams that a sentence of labelled words can use."""
-    first = has_label.copy()
-    first[[BOS, EOS]] = True
-    usable = [first]
-    for below, level in zip(model.levels, model.levels[1:], strict=False):
-        goes_on = usable[-1] & (below.words != EOS)
-        usable.append(goes_on[level.contexts] & first[level.words] & (level.words != BOS))
-    return usable
+def _find_usable_ngrams(model: Model, has_label: Bools) -> list[Bools]:
+    """Return, for each order, which n-grams a sentence of labelled words can use."""
+    usable_words = has_label.copy()
+    usable_words[[BOS, EOS]] = True
+    masks = [usable_words]
+    for lower, level in zip(model.levels, model.levels[1:], strict=False):
+        can_continue = masks[-1] & (lower.words != EOS)
+        can_follow = usable_words[level.words] & (level.words != BOS)
+        masks.append(can_continue[level.contexts] & can_follow)
+    return masks
 
 
-def _histories(model: Model, usable: list[Bools]) -> list[Bools]:
-    """For each level, the n-grams that need a state: what follows differs from their suffix's."""
-    histories = []
-    for level, above, is_usable in zip(model.levels, model.levels[1:], usable, strict=False):
-        differs = level.backoffs != 0
-        differs[above.contexts] = True
-        histories.append(differs & is_usable & (level.words != EOS))
-    return [*histories, np.zeros(len(model.levels[-1]), bool)]
+def _find_histories(model: Model, usable_masks: list[Bools]) -> list[Bools]:
+    """Return, for each order, which n-grams need a state, as they predict unlike their suffixes."""
+    masks = []
+    for level, higher, is_usable in zip(model.levels, model.levels[1:], usable_masks, strict=False):
+        differs_from_suffix = level.backoffs != 0
+        differs_from_suffix[higher.contexts] = True
+        masks.append(differs_from_suffix & is_usable & (level.words != EOS))
+    return [*masks, np.zeros(len(model.levels[-1]), bool)]
 
 
-def _in_label_order(level: Level, chosen: Bools, labels: Int32s) -> Int32s:
-    rows = np.flatnonzero(chosen).astype(np.int32)
-    if np.all(np.diff(labels[labels > 0]) > 0):
+def _sort_by_label(level: Level, is_arc: Bools, labels: Int32s) -> Int32s:
+    """Return the rows that become arcs, sorted by history and then by their word's label."""
+    rows = np.flatnonzero(is_arc).astype(np.int32)
+    if np.all(np.diff(labels[labels > 0]) > 0):  # the labels are in the vocabulary's order
         return rows
     keys = level.contexts[rows].astype(np.int64) << 32 | labels[level.words[rows]]
     return rows[np.argsort(keys, kind="stable")]
 
 
-def _costs(logprobs: Float32s) -> Float32s:
+def _to_costs(logprobs: Float32s) -> Float32s:
+    """Convert base-10 log-probabilities to finite costs in nats."""
     return np.maximum(logprobs, np.float32(LOG_ZERO)) * np.float32(-math.log(10))

@@ -1,10 +1,10 @@
-"""How a recogniser writes English: its case, its pieces or letters, and what parts its words."""
+"""Maps English words to a recogniser's tokens: its case, its pieces or letters, its separator."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Container, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from lmforge.core.errors import UserError
 from lmforge.graph.characters import SECOND_CHOICE, Ways
@@ -12,107 +12,162 @@ from lmforge.graph.speller import Speller
 from lmforge.tokenize.pieces import WORD_START
 
 _SEPARATORS = (WORD_START, "|", " ", "<space>")
-_PIECE = re.compile(f"{WORD_START}?[A-Za-z']+")
-# Models differ on whether a separator follows the last word, or comes before Chinese. With no
-# Chinese it is all but required, or an unseen "weather" would come out as "we at her".
-_NO_SEPARATOR, _NO_SEPARATOR_IN_ENGLISH = 0.01, 1e-6
+_LATIN_PIECE = re.compile(f"{WORD_START}?[A-Za-z']+")
+_MIN_SHARED_PIECES = 0.8  # the share of a SentencePiece model's pieces that the table must have
+
+# The weight of a word with no separator after it. Models differ on whether one follows the last
+# word, or comes before Chinese. With no Chinese it is all but required, or an unseen "weather"
+# would come out as "we at her".
+_NO_SEPARATOR_BILINGUAL = 0.01
+_NO_SEPARATOR_ENGLISH = 1e-6
+
+
+class _Segmentation(NamedTuple):
+    """A text cut into pieces. The least is the best: fewest pieces, and then commonest."""
+
+    num_pieces: int
+    rarity: float
+    pieces: tuple[str, ...]
 
 
 class Pieces:
-    """Spells lower-case words in a recogniser's tokens."""
+    """Maps lower-case English words to a recogniser's tokens.
+
+    Args:
+        tokens: The recogniser's tokens, without the blank.
+        bpe_model: The content of its SentencePiece model, if it is known.
+        bilingual: Whether it also has Chinese tokens.
+
+    Attributes:
+        marks_starts: Whether a word's first piece is marked with ▁.
+        separator: The token that stands between words, if there is one.
+        case: "upper" or "lower", as most of the Latin tokens are. None if there are none.
+
+    Raises:
+        UserError: The SentencePiece model is damaged, or is not this recogniser's.
+    """
 
     def __init__(self, tokens: Sequence[str], bpe_model: bytes | None, bilingual: bool) -> None:
-        self._unparted = _NO_SEPARATOR if bilingual else _NO_SEPARATOR_IN_ENGLISH
+        self._no_separator_weight = _NO_SEPARATOR_BILINGUAL if bilingual else _NO_SEPARATOR_ENGLISH
         self._ranks = {token: rank for rank, token in enumerate(tokens)}
-        self._latin = [token for token in tokens if _PIECE.fullmatch(token)]
-        self.separator = next((token for token in _SEPARATORS if token in self._ranks), None)
+        self._latin = [token for token in tokens if _LATIN_PIECE.fullmatch(token)]
         self.marks_starts = any(token.startswith(WORD_START) for token in self._latin)
+        self.separator = next((token for token in _SEPARATORS if token in self._ranks), None)
         if self.marks_starts and self.separator != WORD_START:
-            self.separator = None  # in such a list, | is only a character
-        upper, lower = (sum(map(test, self._latin)) for test in (str.isupper, str.islower))
-        self.case = "upper" if upper > lower else "lower" if lower else None
-        self._has_both_cases = min(upper, lower) * 10 > max(upper, lower)
-        self._model = _load(bpe_model, self._ranks) if bpe_model is not None else None
+            self.separator = None  # in such a table, | is only a character
+        num_upper = sum(token.isupper() for token in self._latin)
+        num_lower = sum(token.islower() for token in self._latin)
+        self.case: str | None = None
+        if num_upper or num_lower:
+            self.case = "upper" if num_upper > num_lower else "lower"
+        self._has_both_cases = min(num_upper, num_lower) * 10 > max(num_upper, num_lower)
+        self._model = None if bpe_model is None else _load_sentencepiece(bpe_model, self._ranks)
 
     @property
     def guessed(self) -> bool:
-        """Whether words are cut into pieces without the model that the recogniser's were cut by."""
+        """Whether words are cut into pieces by a guess, for want of the SentencePiece model."""
         return self.marks_starts and self._model is None
 
     def encode(self, text: str) -> tuple[str, ...] | None:
-        """The SentencePiece model's own cut, if there is a model and the list has its pieces."""
+        """Return the SentencePiece model's pieces for the text, if the table has them all."""
         pieces = tuple(self._model.encode(text, out_type=str)) if self._model else ()
         return pieces if pieces and all(piece in self._ranks for piece in pieces) else None
 
     def word(self, word: str) -> Ways:
+        """Return the token sequences for a whole word, with and without any separator after it."""
         ways = self.part(word, opens=True)
         if self.marks_starts or not self.separator:
             return ways
-        parted = {(*way, self.separator): p for way, p in ways.items()}
-        return {**parted, **{way: p * self._unparted for way, p in ways.items()}}
+        separated = {(*way, self.separator): weight for way, weight in ways.items()}
+        bare = {way: weight * self._no_separator_weight for way, weight in ways.items()}
+        return separated | bare
 
     def part(self, text: str, opens: bool) -> Ways:
-        """Letters that open a word, or that go on with one."""
+        """Return the token sequences for letters that start a word, if `opens`, or continue one."""
         if "'" not in self._ranks:
             text = text.replace("'", "")
-        usual, other = (text.upper(), text) if self.case == "upper" else (text, text.upper())
+        usual_case = text.upper() if self.case == "upper" else text
+        other_case = text if self.case == "upper" else text.upper()
+        capitalized = text.capitalize() if opens else usual_case
         ways: dict[tuple[str, ...], float] = {}
-        for form in dict.fromkeys((usual, text.capitalize() if opens else usual, other)):
-            if (self._has_both_cases or not ways) and (way := self._cut(form, opens)):
+        for form in dict.fromkeys((usual_case, capitalized, other_case)):
+            way = self._segment(form, opens)
+            if way:
                 ways.setdefault(way, SECOND_CHOICE if ways else 1.0)
+                if not self._has_both_cases:
+                    break
         return ways
 
-    def _cut(self, text: str, opens: bool) -> tuple[str, ...] | None:
-        if opens and (pieces := self.encode(text)):
+    def _segment(self, text: str, starts_word: bool) -> tuple[str, ...] | None:
+        """Return the SentencePiece model's pieces for the text, or failing that, the fewest."""
+        pieces = self.encode(text) if starts_word else None
+        if pieces:
             return pieces
-        return self._fewest(WORD_START + text if opens and self.marks_starts else text)
+        return self._fewest_pieces(WORD_START + text if starts_word and self.marks_starts else text)
 
-    def _fewest(self, text: str) -> tuple[str, ...] | None:
-        """The fewest pieces; of those, the earliest in the list, where the frequent ones are."""
-        best: dict[int, tuple[int, float, tuple[str, ...]]] = {0: (0, 0.0, ())}
+    def _fewest_pieces(self, text: str) -> tuple[str, ...] | None:
+        """Return the fewest pieces that make the text, preferring early, and so common, tokens."""
+        best_by_end = {0: _Segmentation(0, 0.0, ())}
         for end in range(1, len(text) + 1):
-            cuts = [
-                (count + 1, rarity + math.log1p(self._ranks[piece]), (*pieces, piece))
-                for start, (count, rarity, pieces) in best.items()
-                if (piece := text[start:end]) in self._ranks
-            ]
-            if cuts:
-                best[end] = min(cuts)
-        return best[len(text)][2] if len(text) in best else None
+            candidates = []
+            for start, prefix in best_by_end.items():
+                piece = text[start:end]
+                if piece in self._ranks:
+                    rarity = prefix.rarity + math.log1p(self._ranks[piece])
+                    pieces = (*prefix.pieces, piece)
+                    candidates.append(_Segmentation(len(pieces), rarity, pieces))
+            if candidates:
+                best_by_end[end] = min(candidates)
+        return best_by_end[len(text)].pieces if len(text) in best_by_end else None
 
-    def speller(self, spellings: Iterable[Sequence[str]], penalty: float) -> Speller | None:
-        """Each piece costs what its share of the known words' spellings says."""
-        seen = Counter(token for spelling in spellings for token in spelling)
-        in_case = str.upper if self.case == "upper" else str.lower
-        usable = [token for token in self._latin if token == in_case(token)]
-        total = sum(seen[token] + 1 for token in usable)
-        priced = {
-            token: (token.removeprefix(WORD_START).lower(), math.log(total / (seen[token] + 1)))
-            for token in usable
-        }
-        marked = {token: price for token, price in priced.items() if token[0] == WORD_START}
-        plain = {token: price for token, price in priced.items() if token not in marked}
+    def speller(self, tokenizations: Iterable[Sequence[str]], penalty: float) -> Speller | None:
+        """Make the out-of-vocabulary loop for these tokens.
+
+        Args:
+            tokenizations: The token sequences of the known English words. A piece's probability
+                is its share of these, with add-one smoothing.
+            penalty: The cost of starting an unseen word, in nats.
+
+        Returns:
+            The loop's pieces and costs, or None if the recogniser has no English.
+        """
         if not self.case:
             return None
+        counts = Counter(token for tokenization in tokenizations for token in tokenization)
+        to_case = str.upper if self.case == "upper" else str.lower
+        usable = [token for token in self._latin if token == to_case(token)]
+        total = sum(counts[token] + 1 for token in usable)
+        marked = {}
+        unmarked = {}
+        for token in usable:
+            text = token.removeprefix(WORD_START).lower()
+            cost = math.log(total / (counts[token] + 1))
+            if token.startswith(WORD_START):
+                marked[token] = (text, cost)
+            else:
+                unmarked[token] = (text, cost)
         if self.marks_starts:
-            return Speller(penalty, marked, plain, opener=self.separator)
-        unclosed = -math.log(self._unparted) if self.separator else 0.0
-        return Speller(penalty, plain, plain, closer=self.separator, unclosed=unclosed)
+            return Speller(penalty, marked, unmarked, opener=self.separator)
+        no_separator_cost = -math.log(self._no_separator_weight) if self.separator else 0.0
+        return Speller(
+            penalty, unmarked, unmarked, closer=self.separator, unclosed=no_separator_cost
+        )
 
 
-def _load(bpe_model: bytes, tokens: dict[str, int]) -> Any:
+def _load_sentencepiece(content: bytes, tokens: Container[str]) -> Any:
+    """Load a SentencePiece model, and check that its pieces are among these tokens."""
     from sentencepiece import SentencePieceProcessor
 
     model = SentencePieceProcessor()
     try:
-        model.load_from_serialized_proto(bpe_model)
+        model.load_from_serialized_proto(content)
     except RuntimeError:
         raise UserError("--bpe-model is not a SentencePiece model, such as bpe.model") from None
     pieces = [model.id_to_piece(index) for index in range(len(model))]
-    listed = sum(piece in tokens for piece in pieces)
-    if listed < 0.8 * len(pieces):
+    num_shared = sum(piece in tokens for piece in pieces)
+    if num_shared < _MIN_SHARED_PIECES * len(pieces):
         raise UserError(
-            f"only {listed:,} of the BPE model's {len(pieces):,} pieces are among the tokens; "
+            f"only {num_shared:,} of the BPE model's {len(pieces):,} pieces are among the tokens; "
             "give the two files of one recogniser"
         )
     return model

@@ -1,4 +1,4 @@
-"""A way through LG for English words that the model has not seen: piece by piece."""
+"""The out-of-vocabulary loop, a path through LG that spells an English word piece by piece."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,18 +7,24 @@ from lmforge.graph.fst import EPSILON, Arc, Fst, add_arcs
 from lmforge.graph.grammar import UNIGRAM_STATE
 
 # A piece is output as <first:kp> or <next:op>.
-_FIRST, _NEXT = "<first:", "<next:"
+_FIRST_PIECE = "<first:"
+_NEXT_PIECE = "<next:"
 
-# Each token's text and cost.
+# For each token, the text that it outputs and its cost in nats.
 Priced = Mapping[str, tuple[str, float]]
 
 
 @dataclass(frozen=True)
 class Speller:
-    """An unseen word costs `penalty`, and is a `first` piece and then any `later` ones.
+    """The pieces and costs with which a word outside the vocabulary is spelled.
 
-    A bare `opener` and a later piece do for a first piece. If words end with a `closer`, ending
-    without it costs `unclosed`.
+    Attributes:
+        penalty: The cost of starting such a word, in nats.
+        first: The pieces that can start it.
+        later: The pieces that can continue it.
+        opener: A bare word-start token. With a later piece, it stands for a first piece.
+        closer: The token that ends a word, if the recogniser has one.
+        unclosed: The cost of ending a word without that token.
     """
 
     penalty: float
@@ -32,41 +38,55 @@ class Speller:
 def add_speller(
     lg: Fst, tokens: Sequence[str], words: Sequence[str], speller: Speller
 ) -> tuple[Fst, tuple[str, ...]]:
-    """The unigram state, which has no back-off of its own, backs off to a loop of pieces."""
-    before, inside, opened = range(lg.num_states, lg.num_states + 3)
+    """Add the out-of-vocabulary loop to LG, as the back-off of its unigram state.
+
+    Args:
+        lg: The graph, whose unigram state has no back-off yet.
+        tokens: The symbols of its input labels.
+        words: The symbols of its output labels.
+        speller: The pieces and their costs.
+
+    Returns:
+        The new graph, and its output symbols: the words, followed by the pieces.
+    """
+    before_word, inside_word, after_word_start = range(lg.num_states, lg.num_states + 3)
     backoff = len(tokens)
     arcs = [
-        Arc(UNIGRAM_STATE, before, backoff, 0, speller.penalty),
-        Arc(inside, UNIGRAM_STATE, backoff, 0, speller.unclosed),
+        Arc(UNIGRAM_STATE, before_word, backoff, 0, speller.penalty),
+        Arc(inside_word, UNIGRAM_STATE, backoff, 0, speller.unclosed),
     ]
-    steps = [(before, _FIRST, speller.first), (inside, _NEXT, speller.later)]
+    piece_sets = [
+        (before_word, _FIRST_PIECE, speller.first),
+        (inside_word, _NEXT_PIECE, speller.later),
+    ]
     if speller.opener:
-        arcs.append(Arc(before, opened, tokens.index(speller.opener, 1), 0, 0.0))
-        steps.append((opened, _FIRST, speller.later))
+        arcs.append(Arc(before_word, after_word_start, tokens.index(speller.opener, 1), 0, 0.0))
+        piece_sets.append((after_word_start, _FIRST_PIECE, speller.later))
     if speller.closer:
-        arcs.append(Arc(inside, UNIGRAM_STATE, tokens.index(speller.closer, 1), 0, 0.0))
-    word_labels = {word: label for label, word in enumerate(words)}
-    for source, mark, pieces in steps:
-        for label, token in enumerate(tokens):
-            if label and token in pieces:
+        arcs.append(Arc(inside_word, UNIGRAM_STATE, tokens.index(speller.closer, 1), 0, 0.0))
+    olabels = {word: label for label, word in enumerate(words)}
+    for source, prefix, pieces in piece_sets:
+        for ilabel, token in enumerate(tokens[1:], 1):
+            if token in pieces:
                 text, cost = pieces[token]
-                word = word_labels.setdefault(f"{mark}{text}>", len(word_labels))
-                arcs.append(Arc(source, inside, label, word, cost))
-    return add_arcs(lg, arcs), tuple(word_labels)
+                olabel = olabels.setdefault(f"{prefix}{text}>", len(olabels))
+                arcs.append(Arc(source, inside_word, ilabel, olabel, cost))
+    return add_arcs(lg, arcs), tuple(olabels)
 
 
-def starts_word(output: str) -> bool:
-    return output != EPSILON and not output.startswith(_NEXT)
+def starts_word(symbol: str) -> bool:
+    """Return whether an output symbol starts a word, as all but epsilon and later pieces do."""
+    return symbol != EPSILON and not symbol.startswith(_NEXT_PIECE)
 
 
-def join_pieces(outputs: Iterable[str]) -> list[str]:
-    """A path's outputs as words, with each spelled word put together."""
+def join_pieces(symbols: Iterable[str]) -> list[str]:
+    """Return a path's output symbols as words, with the pieces of each spelled word joined."""
     words: list[str] = []
-    for output in outputs:
-        if output.startswith(_NEXT) and words:
-            words[-1] += output[len(_NEXT) : -1]
-        elif output.startswith(_FIRST):
-            words.append(output[len(_FIRST) : -1])
+    for symbol in symbols:
+        if symbol.startswith(_NEXT_PIECE) and words:
+            words[-1] += symbol[len(_NEXT_PIECE) : -1]
+        elif symbol.startswith(_FIRST_PIECE):
+            words.append(symbol[len(_FIRST_PIECE) : -1])
         else:
-            words.append(output)
+            words.append(symbol)
     return words

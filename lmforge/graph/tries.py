@@ -1,7 +1,7 @@
-"""L∘G, composed, determinised and pushed in one step.
+"""L∘G, composed, determinised and weight-pushed in one step.
 
 The arcs that leave a state of G carry distinct words, so determinising L∘G only ever merges
-spellings that start at the same state of G. The result is a trie of spellings for each state.
+pronunciations that start at the same state of G. The result is a trie for each state.
 
 - Each arc costs what the best word below it costs beyond the best word below its parent, so a
   beam sees the language model from a word's first token.
@@ -18,17 +18,34 @@ from lmforge.core.errors import UserError
 from lmforge.graph.fst import Fst, blank_fst
 from lmforge.graph.spellings import Spellings
 
-# G's states come first in the result, and then the tries' other nodes. Each part is written in
-# order, so three cursors do: the next arc of a root, the next node, and the next arc of a node.
-_ROOT_ARC, _NODE, _NODE_ARC = range(3)
+# G's states, the tries' roots, come first in the result, and then the tries' other nodes. Each part
+# is written in order, through a cursor: for the arcs of roots, for nodes, and for their arcs.
+_ROOT_ARC_CURSOR, _NODE_CURSOR, _NODE_ARC_CURSOR = range(3)
+
+# The columns of the table of one trie's nodes:
+#   _FIRST, _STOP: the range of the sorted entries that pass through the node
+#   _DEPTH: the number of labels read on the way to it
+#   _WORD_IS_OUTPUT: whether an arc on the way has output the word already
+_FIRST, _STOP, _DEPTH, _WORD_IS_OUTPUT, _NUM_COLUMNS = range(5)
+
+_SILENCE_ARC = -1  # silence has no arc of G: it is as if each state had a free loop for it
+_NO_TAIL = 0  # state 0 is a root, and so never part of a tail
 
 
-class _Table(NamedTuple):
-    """Word w has entries word_starts[w] to word_starts[w + 1]; entry e spells
-    labels[starts[e]:starts[e + 1]], and is number ranks[e] in the order of spellings."""
+class _FlatLexicon(NamedTuple):
+    """A lexicon as arrays, for the kernel.
 
-    word_starts: Int64s
-    starts: Int64s
+    Attributes:
+        word_offsets: Word w has the entries from word_offsets[w] up to word_offsets[w + 1].
+        label_offsets: Entry e reads labels[label_offsets[e]:label_offsets[e + 1]].
+        labels: The input labels of all the entries.
+        costs: The cost of each entry.
+        ranks: The rank of each entry, when they are sorted by their labels.
+        by_rank: The entry that has each rank.
+    """
+
+    word_offsets: Int64s
+    label_offsets: Int64s
     labels: Int32s
     costs: Float32s
     ranks: Int64s
@@ -36,146 +53,190 @@ class _Table(NamedTuple):
 
 
 def compose(spellings: Spellings, g: Fst) -> Fst:
-    """Deterministic if the spellings are disambiguated. If not, those that are shared or start
-    another branch off on their last token, so that every word is on a token's arc."""
-    table = _table(spellings)
-    last_words, tail_starts = _tail_slots(table, g)
+    """Compose a lexicon with G.
 
-    def grow(lg: Fst, first_node_arc: int) -> list[int]:
-        cursors = np.array([0, g.num_states, first_node_arc])
-        tails = np.zeros(tail_starts[-1], np.int32)
-        _grow_tries(g, table, last_words, tail_starts, tails, cursors, lg)
-        return list(cursors.tolist())
+    Args:
+        spellings: The numbered lexicon.
+        g: G over the lexicon's words.
 
-    root_arcs, num_states, node_arcs = grow(blank_fst(0, 0, 0), 0)
+    Returns:
+        LG, whose first states are those of G. It is deterministic if the lexicon is
+        disambiguated. If not, a pronunciation that is shared, or is a prefix of another, branches
+        off on its last token, so that every word is output on a token's arc.
+
+    Raises:
+        UserError: LG would have more states than OpenFst allows.
+    """
+    lexicon = _flatten(spellings)
+    last_words, tail_offsets = _allocate_tails(lexicon, g)
+
+    def build_into(lg: Fst, first_node_arc: int) -> Int64s:
+        cursors = np.zeros(3, np.int64)
+        cursors[_NODE_CURSOR] = g.num_states
+        cursors[_NODE_ARC_CURSOR] = first_node_arc
+        tails = np.full(tail_offsets[-1], _NO_TAIL, np.int32)
+        _build_tries(g, lexicon, last_words, tail_offsets, tails, cursors, lg)
+        return cursors
+
+    # A first run, with nowhere to write, measures the result.
+    num_root_arcs, num_states, num_node_arcs = build_into(blank_fst(0, 0, 0), 0).tolist()
     if num_states >= 2**31:
         raise UserError("the graph would have more states than OpenFst allows; prune the model")
-    lg = blank_fst(g.start, num_states, root_arcs + node_arcs)
+    lg = blank_fst(g.start, num_states, num_root_arcs + num_node_arcs)
     lg.finals[: g.num_states] = g.finals
-    grow(lg, root_arcs)
+    build_into(lg, num_root_arcs)
     return lg
 
 
-def _table(spellings: Spellings) -> _Table:
-    words, labels, costs = zip(*spellings.entries, strict=True)
-    by_rank = np.array(sorted(range(len(labels)), key=labels.__getitem__))
-    return _Table(
-        np.searchsorted(words, np.arange(len(spellings.words) + 2)),
-        np.cumsum([0, *map(len, labels)]),
-        np.array([label for spelling in labels for label in spelling], np.int32),
-        np.array(costs, np.float32),
-        np.argsort(by_rank),
-        by_rank,
+def _flatten(spellings: Spellings) -> _FlatLexicon:
+    words, sequences, costs = zip(*spellings.entries, strict=True)
+    by_rank = np.array(sorted(range(len(sequences)), key=sequences.__getitem__))
+    return _FlatLexicon(
+        word_offsets=np.searchsorted(words, np.arange(len(spellings.words) + 2)),
+        label_offsets=np.cumsum([0, *map(len, sequences)]),
+        labels=np.array([label for sequence in sequences for label in sequence], np.int32),
+        costs=np.array(costs, np.float32),
+        ranks=np.argsort(by_rank),
+        by_rank=by_rank,
     )
 
 
-def _tail_slots(table: _Table, g: Fst) -> tuple[Int32s, Int64s]:
-    """A slot for every label of every spelling of each (word, target) pair of G.
+def _allocate_tails(lexicon: _FlatLexicon, g: Fst) -> tuple[Int32s, Int64s]:
+    """Give a slot to every label of every pronunciation of each (word, target) pair of G.
 
-    A history is entered only by its last word, so such a pair is known by its target. Only the
-    unigram state is entered by many words, and those pairs are known by the word. Returns the
-    word of each state, and where the slots start for each state and then for each word.
+    A history is entered only by its last word, so such a pair is keyed by its target. Only the
+    unigram state is entered by many words, and those pairs are keyed by the word.
+
+    Returns:
+        The word that enters each state; and the first slot of each state, then of each word.
     """
     last_words = np.zeros(g.num_states, np.int32)
     is_word = g.olabels > 0
     last_words[g.targets[is_word]] = g.olabels[is_word]
-    lengths = np.diff(table.starts[table.word_starts])
-    return last_words, np.cumsum(np.concatenate(([0], lengths[last_words], lengths)))
+    num_labels = np.diff(lexicon.label_offsets[lexicon.word_offsets])
+    return last_words, np.cumsum(np.concatenate(([0], num_labels[last_words], num_labels)))
 
 
 @kernel
-def _grow_tries(
+def _build_tries(
     g: Fst,
-    table: _Table,
+    lexicon: _FlatLexicon,
     last_words: Int32s,
-    tail_starts: Int64s,
+    tail_offsets: Int64s,
     tails: Int32s,
     cursors: Int64s,
     lg: Fst,
 ) -> None:
-    """Write the tries into `lg` at the cursors, or only move the cursors if it has no room.
+    """Write each state's trie into `lg` at the cursors. If `lg` is empty, only move the cursors.
 
-    `tails` holds, for each slot of `_tail_slots`, the state that reads on from there, or 0.
+    `tails` holds, for each slot of `_allocate_tails`, the state that reads on from there.
     """
-    word_starts, starts, labels, entry_costs, ranks, by_rank = table
-    writing = len(lg.targets) > 0
-    # One state's entries in the order of spellings; and by entry, its arc of G and its whole cost.
-    entries = np.empty(len(ranks), np.int64)
-    arcs = np.empty(len(ranks), np.int64)
-    costs = np.empty(len(ranks), np.float32)
-    # Its trie, breadth first: each node's range of `entries`, its depth, whether its word is out
-    # already, and the cost of its best entry.
-    nodes = np.empty((len(labels) + 1, 4), np.int64)
-    paid = np.empty(len(labels) + 1, np.float32)
+    word_offsets, label_offsets, labels, entry_costs, ranks, by_rank = lexicon
+    is_writing = len(lg.targets) > 0
+    # These describe one state of G at a time.
+    entries = np.empty(len(ranks), np.int64)  # that leave the state, sorted by their labels
+    arc_of = np.empty(len(ranks), np.int64)  # by entry: its arc of G
+    cost_of = np.empty(len(ranks), np.float32)  # by entry: its own cost and its arc's
+    nodes = np.empty((len(labels) + 1, _NUM_COLUMNS), np.int64)  # the trie, breadth first
+    pushed_costs = np.empty(len(labels) + 1, np.float32)  # by node: its best entry's cost
 
     for state in range(len(g.finals)):
-        count = 0
-        for entry in range(word_starts[1]):  # silence, as if G had a free loop for it
-            entries[count], arcs[entry], costs[entry] = ranks[entry], -1, entry_costs[entry]
-            count += 1
+        # Gather the entries of the state's words, and sort them.
+        num_entries = 0
+        for entry in range(word_offsets[1]):
+            entries[num_entries] = ranks[entry]
+            arc_of[entry] = _SILENCE_ARC
+            cost_of[entry] = entry_costs[entry]
+            num_entries += 1
         for arc in range(g.offsets[state], g.offsets[state + 1]):
-            for entry in range(word_starts[g.ilabels[arc]], word_starts[g.ilabels[arc] + 1]):
-                entries[count], arcs[entry] = ranks[entry], arc
-                costs[entry] = entry_costs[entry] + g.costs[arc]
-                count += 1
-        _shell_sort(entries, count)
-        for i in range(count):
-            entries[i] = by_rank[entries[i]]
+            for entry in range(word_offsets[g.ilabels[arc]], word_offsets[g.ilabels[arc] + 1]):
+                entries[num_entries] = ranks[entry]
+                arc_of[entry] = arc
+                cost_of[entry] = entry_costs[entry] + g.costs[arc]
+                num_entries += 1
+        _shell_sort(entries, num_entries)
+        for index in range(num_entries):
+            entries[index] = by_rank[entries[index]]
 
-        nodes[0, 0], nodes[0, 1], nodes[0, 2], nodes[0, 3], paid[0] = 0, count, 0, 0, 0.0
-        node, num_nodes = 0, 1
+        nodes[0, _FIRST] = 0
+        nodes[0, _STOP] = num_entries
+        nodes[0, _DEPTH] = 0
+        nodes[0, _WORD_IS_OUTPUT] = False
+        pushed_costs[0] = 0.0
+        num_nodes = 1
+        node = 0
         while node < num_nodes:
-            first, stop, depth = nodes[node, 0], nodes[node, 1], nodes[node, 2]
-            part = _NODE_ARC if node else _ROOT_ARC
-            if writing:
-                lg.offsets[cursors[_NODE] + node - 1 if node else state] = cursors[part]
+            first = nodes[node, _FIRST]
+            stop = nodes[node, _STOP]
+            depth = nodes[node, _DEPTH]
+            arc_cursor = _NODE_ARC_CURSOR if node else _ROOT_ARC_CURSOR
+            if is_writing:
+                source = cursors[_NODE_CURSOR] + node - 1 if node else state
+                lg.offsets[source] = cursors[arc_cursor]
             while first < stop:
-                # The branch: entries first to last, which go on with the same label.
-                entry, last = entries[first], first + 1
-                arc, position, best = arcs[entry], starts[entry] + depth, costs[entry]
-                alone, ends = True, position + 1 == starts[entry + 1]
-                while not ends and last < stop:
-                    other = entries[last]
-                    if labels[starts[other] + depth] != labels[position]:
+                # Find the branch: the entries from `first` on that go on with the same label.
+                entry = entries[first]
+                arc = arc_of[entry]
+                position = label_offsets[entry] + depth
+                is_last_label = position + 1 == label_offsets[entry + 1]
+                has_one_word = True
+                best_cost = cost_of[entry]
+                branch_stop = first + 1
+                while not is_last_label and branch_stop < stop:
+                    other = entries[branch_stop]
+                    if labels[label_offsets[other] + depth] != labels[position]:
                         break
-                    alone, best = alone and arcs[other] == arc, min(best, costs[other])
-                    last += 1
+                    has_one_word = has_one_word and arc_of[other] == arc
+                    best_cost = min(best_cost, cost_of[other])
+                    branch_stop += 1
 
-                word, target = (0, state) if arc < 0 else (g.olabels[arc], g.targets[arc])
-                if not ends:
-                    new = cursors[_NODE] + num_nodes - 1
-                    if alone and arc >= 0:
+                # It leads to a state of G, to a tail that exists already, or to a new node.
+                word = 0 if arc == _SILENCE_ARC else g.olabels[arc]
+                target = state if arc == _SILENCE_ARC else g.targets[arc]
+                if not is_last_label:
+                    new_state = cursors[_NODE_CURSOR] + num_nodes - 1
+                    if has_one_word and arc != _SILENCE_ARC:
                         key = target if last_words[target] == word else len(last_words) + word
-                        slot = tail_starts[key] + position - starts[word_starts[word]]
-                        target = tails[slot] = tails[slot] or new
+                        slot = tail_offsets[key] + position - label_offsets[word_offsets[word]]
+                        if tails[slot] == _NO_TAIL:
+                            tails[slot] = new_state
+                        target = tails[slot]
                     else:
-                        target = new
-                    if target == new:
-                        nodes[num_nodes, 0], nodes[num_nodes, 1] = first, last
-                        nodes[num_nodes, 2], nodes[num_nodes, 3] = depth + 1, alone
-                        paid[num_nodes] = best
+                        target = new_state
+                    if target == new_state:
+                        nodes[num_nodes, _FIRST] = first
+                        nodes[num_nodes, _STOP] = branch_stop
+                        nodes[num_nodes, _DEPTH] = depth + 1
+                        nodes[num_nodes, _WORD_IS_OUTPUT] = has_one_word
+                        pushed_costs[num_nodes] = best_cost
                         num_nodes += 1
 
-                if writing:
-                    at = cursors[part]
-                    lg.ilabels[at], lg.targets[at] = labels[position], target
-                    lg.olabels[at] = word if alone and not nodes[node, 3] else 0
-                    lg.costs[at] = best - paid[node]
-                cursors[part] += 1
-                first = last
+                if is_writing:
+                    new_arc = cursors[arc_cursor]
+                    outputs_word = has_one_word and not nodes[node, _WORD_IS_OUTPUT]
+                    lg.ilabels[new_arc] = labels[position]
+                    lg.olabels[new_arc] = word if outputs_word else 0
+                    lg.costs[new_arc] = best_cost - pushed_costs[node]
+                    lg.targets[new_arc] = target
+                cursors[arc_cursor] += 1
+                first = branch_stop
             node += 1
-        cursors[_NODE] += num_nodes - 1
+        cursors[_NODE_CURSOR] += num_nodes - 1
 
 
 @kernel
 def _shell_sort(values: Int64s, count: int) -> None:
-    """Most states have two or three entries, for which a library sort's set-up is the cost."""
+    """Sort the first `count` values in place.
+
+    Most states have two or three entries, for which a library sort's set-up is the main cost.
+    """
     gap = count
     while gap > 1:
         gap = gap // 3 + 1
-        for i in range(gap, count):
-            value, j = values[i], i
-            while j >= gap and values[j - gap] > value:
-                values[j] = values[j - gap]
-                j -= gap
-            values[j] = value
+        for index in range(gap, count):
+            value = values[index]
+            hole = index
+            while hole >= gap and values[hole - gap] > value:
+                values[hole] = values[hole - gap]
+                hole -= gap
+            values[hole] = value

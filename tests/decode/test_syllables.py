@@ -3,7 +3,7 @@ import pytest
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.decode.decoder import Decoder, Scales
-from lmforge.decode.syllables import MAX_LINE, SyllableReader
+from lmforge.decode.syllables import MAX_LINE_LENGTH, SyllableReader
 from lmforge.graph.compile import search_graph
 from lmforge.lexicon.phones import phone_set
 from lmforge.normalize.normalizer import Normalizer
@@ -93,7 +93,7 @@ def test_nbest_texts_are_distinct_and_confidences_are_their_probabilities(canton
         ("hoeng7", "hoeng7 is neither"),
         ("iphone 15", "15 is neither"),
         ("香港", "lmforge pronounce"),
-        ("ze6 " * MAX_LINE, "split this one"),
+        ("ze6 " * MAX_LINE_LENGTH, "longer than the limit"),
     ],
     ids=lambda value: value[:12],
 )

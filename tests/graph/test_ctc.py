@@ -58,7 +58,7 @@ def test_hlg_costs_what_lg_does_on_the_collapsed_frames_with_the_scale_and_bonus
 def test_blocks_change_no_cost(seed):
     model, lexicon = random_case(seed)
     lg = compile_graph(model, Spellings.of(lexicon, model.vocabulary, TOKENS)).fst
-    hlg = to_pynini(add_topology(lg, len(TOKENS), block=1))
+    hlg = to_pynini(add_topology(lg, len(TOKENS), block_size=1))
     wanted = pynini.I_LABEL_SORTED | pynini.ACCESSIBLE | pynini.COACCESSIBLE
     assert hlg.properties(wanted, True) == wanted
     assert_same_costs(hlg, to_pynini(without_disambiguation(lg, len(TOKENS))), lexicon, seed)
