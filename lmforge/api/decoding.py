@@ -10,6 +10,7 @@ from lmforge.core.errors import UserError, located
 from lmforge.core.reading import PLAIN, ReadOptions
 from lmforge.corpus.files import STANDARD_INPUT, Location, find_files
 from lmforge.corpus.records import read_batches, read_file
+from lmforge.corpus.transcripts import read_transcripts
 from lmforge.decode.decoder import Decoder, Hypothesis, Scales
 from lmforge.decode.frames import Frames
 from lmforge.decode.search import BEAM
@@ -30,7 +31,6 @@ from lmforge.pipeline.posteriors import (
 )
 from lmforge.pipeline.recognition import sample
 from lmforge.pipeline.scales import SIMULATED, TYPED, default_scales, read_scales, write_scales
-from lmforge.pipeline.tables import read_transcripts
 
 MAX_NBEST = 1000
 MAX_BEAM = 100
@@ -38,7 +38,13 @@ MAX_BEAM = 100
 
 @dataclass(frozen=True)
 class Result:
-    """Distinct hypotheses, best first. A line's id is its number, and `count` is fixed-point."""
+    """The decoder's output for one utterance.
+
+    Attributes:
+        id: The array's id, or the line's number.
+        hypotheses: Distinct texts, best first.
+        count: The line's count, in fixed point, if a count column was named.
+    """
 
     id: str
     hypotheses: list[Hypothesis]
@@ -46,6 +52,7 @@ class Result:
 
     @property
     def text(self) -> str:
+        """The best hypothesis's text, or the empty string if there is none."""
         return self.hypotheses[0].text if self.hypotheses else ""
 
 
@@ -67,7 +74,13 @@ class Columns:
 
 @dataclass(frozen=True)
 class Search:
-    """With `rescore` off there is only the first pass."""
+    """The options of the search.
+
+    Attributes:
+        nbest: The most hypotheses to return for each utterance.
+        beam: The width of the first pass, in nats.
+        rescore: Whether to run the second pass.
+    """
 
     nbest: int = 1
     beam: float = BEAM
@@ -80,7 +93,8 @@ class Search:
             raise UserError(f"--beam must be above 0 and at most {MAX_BEAM}")
 
 
-RECIPE_PHONES, BEST_ONLY = Columns(), Search()
+RECIPE_PHONES = Columns()
+BEST_ONLY = Search()
 
 
 def decode_syllables(
@@ -90,8 +104,23 @@ def decode_syllables(
     search: Search = BEST_ONLY,
     drops: Drops | None = None,
 ) -> Iterator[Result]:
-    """A result for each line of Jyutping or Pinyin, which may lack tones and hold English words."""
-    build, names = Build(folder), find_files(paths) if paths else [STANDARD_INPUT]
+    """Decode lines of Jyutping or Pinyin, which may lack tones and hold English words.
+
+    Args:
+        folder: The build.
+        paths: Files, folders or globs. By default, standard input.
+        options: How to read them.
+        search: The options of the search.
+        drops: Counts the records that cannot be read, which are decoded as empty lines.
+
+    Yields:
+        A result for each line.
+
+    Raises:
+        UserError: A line has something that is neither a syllable nor an English word.
+    """
+    build = Build(folder)
+    names = find_files(paths) if paths else [STANDARD_INPUT]
     syllables = SyllableDecoder(build, search.rescore, search.beam)
     scales = read_scales(build, TYPED)
     for name in names:
@@ -114,14 +143,29 @@ def decode_posteriors(
     columns: Columns = RECIPE_PHONES,
     search: Search = BEST_ONLY,
 ) -> Iterator[Result]:
-    """A result for each array of CTC posteriors, (frames, tokens), in .npy and .npz files."""
+    """Decode arrays of CTC posteriors, each of shape (frames, tokens).
+
+    Args:
+        folder: The build.
+        paths: .npy and .npz files, or folders or globs of them.
+        columns: What the arrays' columns stand for.
+        search: The options of the search.
+
+    Yields:
+        A result for each array.
+
+    Raises:
+        UserError: An array is damaged or does not fit the columns, or the tokens cover under half
+            of the build's text.
+    """
     build = Build(folder)
     layout = _layout(build, columns, paths)
     check_files(paths, layout)
     decoder = open_decoder(build, layout.inventory, search.rescore, search.beam)
     scales = read_scales(build, graph_name(layout.inventory))
     for key, frames in read_frames(paths, layout):
-        if not (found := decoder.decode(frames, scales, search.nbest)):
+        found = decoder.decode(frames, scales, search.nbest)
+        if not found:
             warnings.warn(f"{key}: no path through the graph reads these posteriors", stacklevel=2)
         yield Result(key, found)
 
@@ -129,9 +173,19 @@ def decode_posteriors(
 def tune_on_text(
     folder: Path | str, dev: Location, options: ReadOptions = PLAIN, limit: int = 1000
 ) -> dict[str, Figures]:
-    """Tune for typed syllables and for the simulated channel, on up to `limit` lines of raw text.
+    """Tune the scales for typed syllables and the simulated channel, and save them in the build.
 
-    The scales are kept in the build, and returned with the dev error rates before and after.
+    Args:
+        folder: The build.
+        dev: A file of raw text, with a query on each line.
+        options: How to read it.
+        limit: The most lines to use.
+
+    Returns:
+        For "typed" and "simulated", the scales and the dev error rates before and after.
+
+    Raises:
+        UserError: No line can be spoken.
     """
     build = Build(folder)
     lines = (line for batch in read_batches([dev], options) for line in batch.lines())
@@ -153,16 +207,32 @@ def tune_on_posteriors(
     columns: Columns = RECIPE_PHONES,
     encoding: str = "utf-8",
 ) -> dict[str, Figures]:
-    """As `tune_on_text`, for one acoustic model. `references` is a Kaldi-style text file."""
+    """Tune the scales for one acoustic model, and save them in the build.
+
+    Args:
+        folder: The build.
+        references: The transcript of each array, by its id.
+        paths: .npy and .npz files of dev posteriors, or folders or globs of them.
+        columns: What the arrays' columns stand for.
+        encoding: The encoding of the references.
+
+    Returns:
+        Under the name of the model's graph, the scales and the dev error rates before and after.
+
+    Raises:
+        UserError: There are no arrays, or one is damaged or has no reference.
+    """
     build = Build(folder)
     layout = _layout(build, columns, paths)
-    ids, said = check_files(paths, layout), read_transcripts(references, encoding)
-    if missing := [key for key in ids if key not in said]:
+    ids = check_files(paths, layout)
+    transcripts = read_transcripts(references, encoding)
+    missing = [key for key in ids if key not in transcripts]
+    if missing:
         problem = f"it has no text for {missing[0]}; start a line with the id of each array"
         raise located(problem, str(references))
     if not ids:
         raise UserError("the files hold no posteriors to tune on")
-    spoken = {key: scoring_form(said[key], build.processor.normalizer) for key in ids}
+    spoken = {key: scoring_form(transcripts[key], build.processor.normalizer) for key in ids}
 
     def utterances() -> Iterator[tuple[Frames, str]]:
         return ((frames, spoken[key]) for key, frames in read_frames(paths, layout))
@@ -172,7 +242,7 @@ def tune_on_posteriors(
 
 
 def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
-    """Tune, keep the scales under `key`, and give them with the error rates before and after."""
+    """Tune the scales, save them under `key`, and return them with the old and new error rates."""
 
     def measured(scales: Scales) -> float | None:
         pairs = [(said, Result("", decoder.decode(f, scales)).text) for f, said in utterances()]
@@ -180,7 +250,8 @@ def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utteranc
 
     scales = tune(decoder, utterances, default_scales(key))
     write_scales(build, key, scales)
-    before, after = measured(default_scales(key)), measured(scales)
+    before = measured(default_scales(key))
+    after = measured(scales)
     return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}
 
 

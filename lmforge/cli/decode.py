@@ -65,11 +65,9 @@ def decode(
     from lmforge.core.errors import UserError
     from lmforge.core.reading import ReadOptions
 
-    search, columns, drops = (
-        Search(nbest, beam, rescore),
-        Columns(phones, tokens, bpe_model),
-        Drops(),
-    )
+    search = Search(nbest, beam, rescore)
+    columns = Columns(phones, tokens, bpe_model)
+    drops = Drops()
     if syllables and columns != Columns():
         raise UserError("--phones, --tokens and --bpe-model are for posteriors, not --syllables")
     if syllables:

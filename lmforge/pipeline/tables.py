@@ -160,10 +160,3 @@ def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> "tu
     if not (entries := tuple(entry for _, row in rows for entry in row)):
         raise located(f"there are no entries; {schema.layout}", str(path))
     return entries
-
-
-def read_transcripts(path: Location, encoding: str = "utf-8") -> dict[str, str]:
-    """The texts of a Kaldi-style file, by utterance id."""
-    from lmforge.corpus import transcripts
-
-    return transcripts.read_transcripts(path, encoding)

@@ -40,7 +40,10 @@ def base(tmp_path_factory):
     # Without the thirty thousand characters that have a reading, each graph is made at once.
     words = sorted({token for query in QUERIES for token in mixed_tokens(query)})
     (folder / "words.txt").write_text("\n".join(words), encoding="utf-8")
-    return built(folder, '[sources.log]\npath = "log.txt"\n[model]\nvocabulary = "words.txt"\n')
+    return built(
+        folder,
+        '[sources.log]\npath = "log.txt"\npublic = true\n[model]\nvocabulary = "words.txt"\n',
+    )
 
 
 @pytest.fixture
@@ -145,7 +148,7 @@ def test_coverage_follows_the_weights_of_the_sources(tmp_path):
     recipe = ""
     for name, (text, weight) in sources.items():
         (tmp_path / f"{name}.txt").write_text(text, encoding="utf-8")
-        recipe += f'[sources.{name}]\npath = "{name}.txt"\nweight = {weight}\n'
+        recipe += f'[sources.{name}]\npath = "{name}.txt"\npublic = true\nweight = {weight}\n'
     mixed = built(tmp_path, recipe)
     tokens = ["<blk>", *SIMPLIFIED]
     (tmp_path / "tokens.txt").write_text("\n".join(tokens), encoding="utf-8")
@@ -255,7 +258,8 @@ def test_damaged_scales_are_refused_with_the_remedy(build):
 def test_a_base_model_and_five_lines_decode_new_words_and_old(base, tmp_path):
     new = ["啟德體育園", "啟德體育園門票", "kpop演唱會", "啟德體育園kpop", "kpop"]
     (tmp_path / "new.txt").write_text("\n".join(new), encoding="utf-8")
-    sources = f'[sources.base]\narpa = "{base / "lm.arpa"}"\n[sources.new]\npath = "new.txt"\n'
+    sources = f'[sources.base]\narpa = "{base / "lm.arpa"}"\n'
+    sources += '[sources.new]\npath = "new.txt"\npublic = true\n'
     adapted = built(tmp_path, sources)
 
     wanted = ["啟德體育園", "香港kpop演唱會", *QUERIES]

@@ -14,7 +14,8 @@ from lmforge.pipeline.recognition import evaluate_recognition, sample
 from tests.decode.building import built
 
 RECIPE = (
-    '[sources.talk]\npath = "train.txt"\n[model]\nsize = 36000\n[rescoring]\nsize = "unpruned"\n'
+    '[sources.talk]\npath = "train.txt"\npublic = true\n'
+    '[model]\nsize = 36000\n[rescoring]\nsize = "unpruned"\n'
 )
 
 
