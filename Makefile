@@ -49,7 +49,7 @@ bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmark
 
 results: $(VENV)/.dev  ## run the experiments on text, and update docs/results.md
 	$(needs_data)
-	for name in papers three_models translation; do $(BIN)/python -m experiments.$$name $(DATA) || exit; done
+	for name in query_logs cantonese_registers translation; do $(BIN)/python -m experiments.$$name $(DATA) || exit; done
 
 # Each acoustic model trains on one core, two at a time. An order-only prerequisite is the model
 # whose cached features this one needs.
@@ -91,8 +91,8 @@ rules: $(VENV)/.base  ## learn the shipped translation rules again
 
 tables: $(VENV)/.dev  ## learn every shipped table again; later ones rest on earlier ones
 	$(needs_data)
-	for table in script domains word_lists number_cues readings; do $(BIN)/python -m training.$$table $(DATA) || exit; done
-	$(BIN)/python -m training.letter_to_sound
+	for table in script domains word_lists number_cues readings; do $(BIN)/python -m tools.tables.$$table $(DATA) || exit; done
+	$(BIN)/python -m tools.tables.letter_to_sound
 	$(MAKE) rules
 
 # Executors get lmforge and its libraries as archives, which Spark unpacks. Zipped imports would

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.harness import Bench
-from experiments.common import ROOT, TABLE, record
+from tools.doc_tables import ROOT, TABLE, record
 
 PAGE = ROOT / "docs/benchmarks.md"
 

@@ -14,14 +14,14 @@ import kaldifst
 import numpy as np
 
 from benchmarks.harness import LMFORGE, Bench, Row
+from lmforge.asr.evaluate import sample
+from lmforge.asr.recognizer import SyllableDecoder
+from lmforge.builds.folder import Build
+from lmforge.builds.scales import SIMULATED, default_scales
 from lmforge.core.arrays import Float32s
-from lmforge.decode.frames import from_posteriors
-from lmforge.decode.search import BEAM, MAX_ACTIVE, Searcher, Settings
-from lmforge.graph.compile import SearchGraph
-from lmforge.pipeline.decoding import SyllableDecoder
-from lmforge.pipeline.folder import Build
-from lmforge.pipeline.recognition import sample
-from lmforge.pipeline.scales import SIMULATED, default_scales
+from lmforge.decode.beam_search import BEAM, MAX_ACTIVE, Searcher, Settings
+from lmforge.decode.emissions import from_posteriors
+from lmforge.graph.lg import SearchGraph
 
 UTTERANCES = 1000
 RUNS = 3

@@ -41,13 +41,13 @@ def prepare() -> None:
     from dataclasses import replace
 
     from lmforge.core.locale import YUE_HK
-    from lmforge.graph.compile import compile_graph
-    from lmforge.graph.files import save_fst, save_lines, save_words
-    from lmforge.graph.inventory import in_phones
-    from lmforge.graph.spellings import Spellings, lexicon_fst
+    from lmforge.graph.lexicon_fst import Spellings, lexicon_fst
+    from lmforge.graph.lg import compile_graph
+    from lmforge.graph.storage import save_fst, save_lines, save_words
+    from lmforge.graph.tokens.inventory import in_phones
     from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
     from lmforge.lexicon.phones import phone_set
-    from lmforge.ngram.arpa_reader import read_arpa
+    from lmforge.ngram.arpa.reader import read_arpa
 
     with ARPA.open("rb") as file:
         model = read_arpa(file, str(ARPA))
@@ -62,10 +62,10 @@ def prepare() -> None:
 
 
 def by_tries() -> None:
-    from lmforge.graph.compile import search_graph
-    from lmforge.graph.files import save_fst
+    from lmforge.graph.lg import search_graph
+    from lmforge.graph.storage import save_fst
     from lmforge.lexicon.lexicon import parse_lexicon
-    from lmforge.ngram.arpa_reader import read_arpa
+    from lmforge.ngram.arpa.reader import read_arpa
 
     with ARPA.open("rb") as file:
         model = read_arpa(file, str(ARPA))

@@ -7,7 +7,7 @@ import opencc
 
 from benchmarks.harness import LMFORGE, Bench, Row
 from lmforge.core.locale import YUE_HK
-from lmforge.normalize.spelling import settle
+from lmforge.normalize.script.variants import settle
 from lmforge.translate.translator import shipped_translator
 
 BATCH = 1000

@@ -11,11 +11,11 @@ from nltk.translate.bleu_score import corpus_bleu
 from nltk.translate.chrf_score import corpus_chrf
 from rapidfuzz.distance import Levenshtein
 
-from experiments.common import record
-from lmforge.api.translating import read_pairs
+from lmforge.api._translate import read_pairs
 from lmforge.core.han import HAN
 from lmforge.translate.learning import learn_rules
 from lmforge.translate.translator import Translator, shipped_translator
+from tools.doc_tables import record
 
 TOKEN = re.compile(f"[{HAN}]|[a-z]+|\\d")
 

@@ -6,12 +6,22 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.fixtures.graphs", "tests.fixtures.recipes"]
+
+MUST_RUN = tuple(os.environ.get("LMFORGE_MUST_RUN", "").split())
+
+
+def pytest_configure(config):
+    """A path that has moved must not silently stop forcing its tests to run."""
+    for path in MUST_RUN:
+        if not (config.rootpath / path).exists():
+            raise pytest.UsageError(f"LMFORGE_MUST_RUN names {path}, which does not exist")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    must_run = os.environ.get("LMFORGE_MUST_RUN")
-    if report.skipped and must_run and report.nodeid.startswith(must_run):
+    if report.skipped and report.nodeid.startswith(MUST_RUN):
         report.outcome, report.longrepr = "failed", f"this test must run: {report.longrepr[2]}"
     return report
 

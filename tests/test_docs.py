@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from lmforge.cli import application
-from lmforge.pipeline.recipe import Table
+from lmforge.recipe import Table, Text
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -51,6 +51,6 @@ def test_every_command_and_recipe_key_is_in_the_manual():
     for name in typer.main.get_command(application()).commands:
         assert f"`{name} " in commands
     recipes = read(ROOT / "docs/recipes.md") + commands
-    tables = [*Table.__subclasses__(), *Table.__subclasses__()[0].__subclasses__()]
+    tables = [*Table.__subclasses__(), *Text.__subclasses__()]
     for key in {key for table in tables for key in table.model_fields}:
         assert re.search(rf"[`\[.]{key}[`\].]|^{key} =", recipes, re.M), key

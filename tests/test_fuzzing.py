@@ -11,13 +11,13 @@ import pytest
 from lmforge import api
 from lmforge.core.locale import YUE_HK
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.corpus.records import read_file
-from lmforge.ngram.arpa_reader import read_arpa
-from lmforge.ngram.arpa_writer import write_arpa
-from lmforge.ngram.estimate import estimate
-from lmforge.ngram.sentences import Sentences
-from lmforge.pipeline.recipe import MAX_BYTES, read_recipe
+from lmforge.io.records import read_file
+from lmforge.ngram.arpa.reader import read_arpa
+from lmforge.ngram.arpa.writer import write_arpa
+from lmforge.ngram.estimation.estimate import estimate
+from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.tables import read_translator, read_words
+from lmforge.recipe import MAX_BYTES, read_recipe
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 RULES = """lmforge rules 1

@@ -12,9 +12,9 @@ import transformers
 from torch.nn import functional
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-from lmforge.acoustic.pitch import pitch_features
-from lmforge.acoustic.pretrained import load_extractor, load_network, load_part, precision, quietly
-from lmforge.acoustic.sound import HOP, RATE
+from lmforge.acoustic.hub import load_extractor, load_network, load_part, precision, quietly
+from lmforge.audio.pitch import pitch_features
+from lmforge.audio.segment import HOP, RATE
 from lmforge.core.arrays import Float32s
 from lmforge.core.errors import located
 

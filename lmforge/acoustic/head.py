@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from lmforge.acoustic.pitch import PITCH_FEATURES
-from lmforge.acoustic.pretrained import precision
+from lmforge.acoustic.hub import precision
+from lmforge.audio.pitch import PITCH_FEATURES
 
 WIDTH = 256
 DILATIONS = (1, 2, 3)

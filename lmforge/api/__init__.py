@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lmforge.api.building import build, recipe_for
-    from lmforge.api.choosing import compare, sweep
-    from lmforge.api.decoding import (
+    from lmforge.api._build import build, recipe_for
+    from lmforge.api._compare import compare, sweep
+    from lmforge.api._decode import (
         Columns,
         Search,
         decode_posteriors,
@@ -18,19 +18,19 @@ if TYPE_CHECKING:
         tune_on_posteriors,
         tune_on_text,
     )
-    from lmforge.api.exporting import export
-    from lmforge.api.models import check, mix, prune
-    from lmforge.api.normalizing import explain, normalize, normalizer
-    from lmforge.api.perplexity import ppl
-    from lmforge.api.pronouncing import explain_readings, pronounce
-    from lmforge.api.scoring import score
-    from lmforge.api.speech import train_acoustic, transcribe, tune_on_speech
-    from lmforge.api.tokenizing import tokenize
-    from lmforge.api.training import train
-    from lmforge.api.translating import learn_rules, translate
+    from lmforge.api._export import export
+    from lmforge.api._ngram import check, mix, prune
+    from lmforge.api._normalize import explain, normalize, normalizer
+    from lmforge.api._perplexity import ppl
+    from lmforge.api._pronounce import explain_readings, pronounce
+    from lmforge.api._score import score
+    from lmforge.api._speech import train_acoustic, transcribe, tune_on_speech
+    from lmforge.api._tokenize import tokenize
+    from lmforge.api._train import train
+    from lmforge.api._translate import learn_rules, translate
     from lmforge.core.drops import Dropped, Drops
     from lmforge.core.errors import UserError
-    from lmforge.core.reading import ReadOptions
+    from lmforge.core.read_options import ReadOptions
 else:
 
     def __getattr__(name: str) -> object:
@@ -41,23 +41,23 @@ else:
 
 
 _MODULES = {
-    "api.building": "build recipe_for",
-    "api.choosing": "compare sweep",
-    "api.decoding": "Columns Search decode_posteriors decode_syllables tune_on_posteriors"
+    "api._build": "build recipe_for",
+    "api._compare": "compare sweep",
+    "api._decode": "Columns Search decode_posteriors decode_syllables tune_on_posteriors"
     " tune_on_text",
-    "api.exporting": "export",
-    "api.models": "check mix prune",
-    "api.normalizing": "explain normalize normalizer",
-    "api.perplexity": "ppl",
-    "api.pronouncing": "explain_readings pronounce",
-    "api.scoring": "score",
-    "api.speech": "train_acoustic transcribe tune_on_speech",
-    "api.tokenizing": "tokenize",
-    "api.training": "train",
-    "api.translating": "learn_rules translate",
+    "api._export": "export",
+    "api._ngram": "check mix prune",
+    "api._normalize": "explain normalize normalizer",
+    "api._perplexity": "ppl",
+    "api._pronounce": "explain_readings pronounce",
+    "api._score": "score",
+    "api._speech": "train_acoustic transcribe tune_on_speech",
+    "api._tokenize": "tokenize",
+    "api._train": "train",
+    "api._translate": "learn_rules translate",
     "core.drops": "Dropped Drops",
     "core.errors": "UserError",
-    "core.reading": "ReadOptions",
+    "core.read_options": "ReadOptions",
 }
 
 # fmt: off

@@ -18,7 +18,7 @@ from lmforge.cli.options import (
     UserColumn,
     Work,
 )
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 
 def build(
@@ -47,13 +47,13 @@ def build(
     format: Format = None,
 ) -> None:
     """From raw text to a language model, lexicon and search graph, and their figures."""
-    from lmforge.api import building
+    from lmforge.api import _build
     from lmforge.cli.console import print_json, step
     from lmforge.cli.summary import print_summary
 
     options = ReadOptions(column, count_column, encoding, format, user_column, date_column)
-    recipe = building.recipe_for(inputs, locale, options, dev, test or (), public=public)
-    report = building.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
+    recipe = _build.recipe_for(inputs, locale, options, dev, test or (), public=public)
+    report = _build.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
     if json:
         print_json(report)
     else:

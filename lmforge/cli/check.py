@@ -17,9 +17,9 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Say what is wrong with a model, and exit with status 1 if anything is."""
-    from lmforge.api import models
+    from lmforge.api import _ngram
 
-    verdict = models.check(model)
+    verdict = _ngram.check(model)
     if json:
         print_json({"valid": not verdict.problems, **asdict(verdict)})
     elif verdict.problems:

@@ -7,10 +7,10 @@ import typer
 
 from lmforge.cli.console import figure, print_json, print_table, step
 from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json, Spark, Work
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from lmforge.pipeline.comparing import Change, Comparison
+    from lmforge.workflows.compare import Change, Comparison
 
 
 def compare(
@@ -32,9 +32,9 @@ def compare(
     format: Format = None,
 ) -> None:
     """Say whether a new build is safe to ship, and exit with status 1 if it is not."""
-    from lmforge.api import choosing
+    from lmforge.api import _compare
 
-    found = choosing.compare(
+    found = _compare.compare(
         old,
         new,
         tests=test or (),

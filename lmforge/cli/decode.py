@@ -58,12 +58,12 @@ def decode(
     format: Format = None,
 ) -> None:
     """Turn CTC posteriors, or lines of syllables, into text."""
-    from lmforge.api.decoding import Columns, Search, decode_posteriors, decode_syllables
+    from lmforge.api._decode import Columns, Search, decode_posteriors, decode_syllables
     from lmforge.cli.console import print_json, print_lines, print_nbest, report_drops
     from lmforge.core.batch import format_count
     from lmforge.core.drops import Drops
     from lmforge.core.errors import UserError
-    from lmforge.core.reading import ReadOptions
+    from lmforge.core.read_options import ReadOptions
 
     search = Search(nbest, beam, rescore)
     columns = Columns(phones, tokens, bpe_model)

@@ -43,11 +43,11 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the graphs and the lexicon that Kaldi or sherpa-onnx loads."""
-    from lmforge.api import exporting
+    from lmforge.api import _export
     from lmforge.cli.console import print_json, say, step
 
     with step(f"export for {target}"):
-        done = exporting.export(
+        done = _export.export(
             build,
             output,
             target,

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from lmforge.api import building
+from lmforge.api import _build
 from lmforge.cli import friendly
 from lmforge.cli.console import print_table, step
 from lmforge.cli.options import Output
 from lmforge.cli.summary import print_summary
-from lmforge.pipeline.recipe import read_recipe
-from lmforge.pipeline.steps import Steps
+from lmforge.pipeline.runner import Steps
+from lmforge.recipe import read_recipe
 
 RecipeFile = Annotated[Path, typer.Argument(help="The recipe, a .toml file.")]
 Work = Annotated[
@@ -31,12 +31,12 @@ def run(job: Callable[..., None]) -> None:
 @contextmanager
 def _steps(recipe: Path, work: str | None) -> Iterator[Steps]:
     parsed = read_recipe(recipe)
-    with building.open_stages(building.SUBMITTED, work, progress=step) as stages:
+    with _build.open_stages(_build.SUBMITTED, work, progress=step) as stages:
         yield Steps(stages, parsed)
 
 
 def build(recipe: RecipeFile, output: Output, work: Work = None) -> None:
-    report = building.build(recipe, output, spark=building.SUBMITTED, work=work, progress=step)
+    report = _build.build(recipe, output, spark=_build.SUBMITTED, work=work, progress=step)
     print_summary(report, output)
 
 

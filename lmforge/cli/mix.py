@@ -10,7 +10,7 @@ from lmforge.cli import options
 from lmforge.cli.console import print_json, report_drops, say, step
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 
 def mix(
@@ -32,12 +32,12 @@ def mix(
     format: options.Format = None,
 ) -> None:
     """Mix models linearly into one back-off model."""
-    from lmforge.api import models as api
+    from lmforge.api import _ngram
 
     shares = None if weights is None else _numbers(weights)
     reading, drops = ReadOptions(column, count_column, encoding, format), Drops()
     with step(f"mix {len(models)} models"):
-        mixed = api.mix(
+        mixed = _ngram.mix(
             models, output, shares, dev or (), force=force, options=reading, drops=drops
         )
     report_drops(drops)

@@ -37,10 +37,10 @@ def normalize(
     format: Format = None,
 ) -> None:
     """Write each record as it is said: $20 飯盒 becomes 二十蚊飯盒."""
-    from lmforge.api import normalizing
+    from lmforge.api import _normalize
     from lmforge.cli.console import print_json, print_lines, report_drops
     from lmforge.core.drops import Drops
-    from lmforge.core.reading import ReadOptions
+    from lmforge.core.read_options import ReadOptions
 
     gc.set_threshold(100_000)  # spans are many and small, and make no cycles to collect
     explaining = json or readings is not None
@@ -52,12 +52,12 @@ def normalize(
     drops = Drops()
     if explaining:
         n = 1 if readings is None else readings
-        for record in normalizing.explain(
+        for record in _normalize.explain(
             files, locale, options=options, exceptions=exceptions, readings=n, drops=drops
         ):
             print_json(record)
     else:
-        lines = normalizing.normalize(
+        lines = _normalize.normalize(
             files,
             locale,
             options=options,

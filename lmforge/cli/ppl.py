@@ -9,10 +9,10 @@ import typer
 from lmforge.cli import options
 from lmforge.cli.console import print_json, print_lines, print_table, report_drops, say
 from lmforge.core.drops import Drops
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from lmforge.api.perplexity import Result
+    from lmforge.api._perplexity import Result
 
 _HEADERS = ("model", "test", "perplexity", "with OOVs", "OOV %", "shared", "comparable", "hits %")
 _TOKEN_FIELDS = ("sentence", "token", "logprob", "order", "oov")

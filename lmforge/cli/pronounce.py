@@ -16,7 +16,7 @@ from lmforge.cli.options import (
     LocaleName,
 )
 from lmforge.core.locale import DEFAULT_LOCALE
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 MOST_LISTED = 20
 
@@ -39,16 +39,16 @@ def pronounce(
     format: Format = None,
 ) -> None:
     """Give each Han character its Jyutping or Pinyin, and each English word its phones."""
-    from lmforge.api import pronouncing
+    from lmforge.api import _pronounce
     from lmforge.cli.console import print_json, print_lines, report_drops, say
 
     options = ReadOptions(column, count_column, encoding, format)
     drops, unread = Counter[str](), Counter[str]()
     if json:
-        for record in pronouncing.explain_readings(files, locale, lexicon, phones, options, drops):
+        for record in _pronounce.explain_readings(files, locale, lexicon, phones, options, drops):
             print_json(record)
     else:
-        print_lines(pronouncing.pronounce(files, locale, lexicon, phones, options, drops, unread))
+        print_lines(_pronounce.pronounce(files, locale, lexicon, phones, options, drops, unread))
     report_drops(drops)
     if unread:
         listed = " ".join(item for item, _ in unread.most_common(MOST_LISTED))

@@ -8,7 +8,7 @@ import typer
 from lmforge.cli import options
 from lmforge.cli.console import report_drops, say, step
 from lmforge.core.drops import Drops
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 
 def prune(
@@ -38,11 +38,11 @@ def prune(
     format: options.Format = None,
 ) -> None:
     """Prune a model by relative entropy, to a size or at a threshold."""
-    from lmforge.api import models
+    from lmforge.api import _ngram
 
     reading, drops = ReadOptions(column, count_column, encoding, format), Drops()
     with step(f"prune {model}"):
-        pruned = models.prune(
+        pruned = _ngram.prune(
             model,
             output,
             size,

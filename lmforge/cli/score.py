@@ -41,10 +41,10 @@ def score(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Error rates and WebScore of any recogniser's output."""
-    from lmforge.api import scoring
+    from lmforge.api import _score
     from lmforge.cli.console import figure, print_json, print_lines, print_table
 
-    figures = scoring.score(
+    figures = _score.score(
         reference,
         hypothesis,
         locale=locale,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from lmforge.cli.console import figure, print_table
 from lmforge.core.drops import describe_drops
-from lmforge.pipeline.report import Report
-from lmforge.pipeline.verdict import TRAINING_SAMPLE
+from lmforge.report.measure import Report
+from lmforge.report.verdict import TRAINING_SAMPLE
 
 
 def print_summary(report: Report, folder: Path) -> None:

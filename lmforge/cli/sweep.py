@@ -39,10 +39,10 @@ def sweep(
     json: Json = False,
 ) -> None:
     """Try a recipe at several sizes, orders, units or smoothings, and plot the figures."""
-    from lmforge.api import choosing
+    from lmforge.api import _compare
 
     output = output or Path("build", f"{recipe.stem}-sweep")
-    rows = choosing.sweep(
+    rows = _compare.sweep(
         recipe,
         output,
         units=_values(units),

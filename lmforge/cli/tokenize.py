@@ -7,7 +7,7 @@ import typer
 
 from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, LocaleName
 from lmforge.core.locale import DEFAULT_LOCALE
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 
 def tokenize(
@@ -30,13 +30,13 @@ def tokenize(
     format: Format = None,
 ) -> None:
     """Cut spoken form into characters, words or subwords."""
-    from lmforge.api import tokenizing
+    from lmforge.api import _tokenize
     from lmforge.cli.console import print_lines, report_drops
     from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
     print_lines(
-        tokenizing.tokenize(
+        _tokenize.tokenize(
             files,
             units,
             locale,

@@ -8,7 +8,7 @@ import typer
 
 from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Memory, Output
 from lmforge.core.errors import UserError
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 
 def train(
@@ -36,12 +36,12 @@ def train(
     format: Format = None,
 ) -> None:
     """Estimate an ARPA model from text that is already tokenised."""
-    from lmforge.api import training
+    from lmforge.api import _train
     from lmforge.cli.console import report_drops, say, step
 
     if cutoffs is not None and not re.fullmatch(r"\d+([-, ]+\d+)*", cutoffs):
         raise UserError(f"--cutoffs takes a whole number per order, as in 1-1-2-2, not {cutoffs!r}")
-    done = training.train(
+    done = _train.train(
         files,
         output,
         order=order,

@@ -41,9 +41,9 @@ def train_acoustic(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train a CTC acoustic model for a phone set, over a frozen encoder."""
-    from lmforge.api import speech
+    from lmforge.api import _speech
 
-    trained = speech.train_acoustic(
+    trained = _speech.train_acoustic(
         manifests,
         output,
         dev=dev or (),

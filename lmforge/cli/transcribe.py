@@ -10,7 +10,7 @@ from lmforge.cli.options import Beam, BuildFolder, Encoding, Json, Nbest, Rescor
 from lmforge.core.errors import UserError
 
 if TYPE_CHECKING:
-    from lmforge.api.speech import Transcript
+    from lmforge.api._speech import Transcript
 
 
 def transcribe(
@@ -36,8 +36,8 @@ def transcribe(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Turn speech into text. A clip that cannot be read is named, and the exit status is 1."""
-    from lmforge.api import speech
-    from lmforge.api.decoding import Search
+    from lmforge.api import _speech
+    from lmforge.api._decode import Search
 
     if timings and nbest > 1 and not json:
         raise UserError("--timings and --nbest write different tables; --json gives both")
@@ -45,7 +45,9 @@ def transcribe(
     failed = 0
     seconds = 0.0
     work = 0.0
-    for heard in speech.transcribe(build, acoustic, inputs, Search(nbest, beam, rescore), encoding):
+    for heard in _speech.transcribe(
+        build, acoustic, inputs, Search(nbest, beam, rescore), encoding
+    ):
         if json:
             print_json(_as_json(heard))
         elif timings:

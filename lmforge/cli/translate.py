@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json
-from lmforge.core.reading import ReadOptions
+from lmforge.core.read_options import ReadOptions
 
 
 def translate(
@@ -21,13 +21,13 @@ def translate(
     format: Format = None,
 ) -> None:
     """Turn Standard Chinese into written Cantonese. --json shows the rules that fired."""
-    from lmforge.api import translating
+    from lmforge.api import _translate
     from lmforge.cli.console import print_json, print_lines, report_drops
     from lmforge.core.batch import ONE, format_count
     from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
-    results = translating.translate(files, rules, explain=as_json, options=options, drops=drops)
+    results = _translate.translate(files, rules, explain=as_json, options=options, drops=drops)
     if as_json:
         for source, text, count, firings in results:
             fired = [

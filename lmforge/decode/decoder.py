@@ -10,12 +10,12 @@ import numpy as np
 
 from lmforge.core.arrays import Float64s
 from lmforge.core.han import join_words
-from lmforge.decode.frames import Frames
+from lmforge.decode.alignment import Timed, token_frames
+from lmforge.decode.beam_search import BEAM, Path, Searcher, Settings
+from lmforge.decode.emissions import Frames
 from lmforge.decode.rescoring import Pronunciations, Scorer, model_costs
-from lmforge.decode.search import BEAM, Path, Searcher, Settings
-from lmforge.decode.timing import Timed, token_frames
-from lmforge.graph.compile import SearchGraph
-from lmforge.graph.spellings import Spellings
+from lmforge.graph.lexicon_fst import Spellings
+from lmforge.graph.lg import SearchGraph
 
 DEPTH = 20  # the length of the n-best list that the second pass rescores
 

@@ -9,11 +9,11 @@ import numpy as np
 from lmforge.core.arrays import Float64s
 from lmforge.core.han import is_han
 from lmforge.core.vocabulary import UNK
-from lmforge.decode.search import Path
-from lmforge.graph.spellings import Spellings
+from lmforge.decode.beam_search import Path
+from lmforge.graph.lexicon_fst import Spellings
 from lmforge.ngram.model import Model
 from lmforge.ngram.score import score
-from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.text.sentences import Sentences
 from lmforge.tokenize.units import Tokenizer
 
 

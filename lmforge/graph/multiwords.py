@@ -15,8 +15,8 @@ import numpy as np
 
 from lmforge.core.arrays import Float32s, Int32s, Int64s, kernel
 from lmforge.graph.fst import Fst, insert_arcs
-from lmforge.graph.grammar import UNIGRAM_STATE
-from lmforge.graph.spellings import Spellings, split_multiword
+from lmforge.graph.grammar_fst import UNIGRAM_STATE
+from lmforge.graph.lexicon_fst import Spellings, split_multiword
 
 MIN_PROBABILITY = 1e-3
 

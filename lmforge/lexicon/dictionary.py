@@ -1,4 +1,4 @@
-"""The dictionary of Han characters and words, which training/readings.py makes."""
+"""The dictionary of Han characters and words, which tools/tables/readings.py makes."""
 
 import math
 from collections import Counter

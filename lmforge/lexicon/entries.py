@@ -17,7 +17,7 @@ from lmforge.lexicon.pronounce import fold
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.syllables import is_syllable
 from lmforge.lexicon.typed import split_typed, with_unmarked_tones
-from lmforge.normalize.script import convert
+from lmforge.normalize.script.convert import convert
 
 MAX_ENTRY_LENGTH = 1000  # characters, of a word or of a reading
 _VARIANT_NUMBER = re.compile(r"\(\d+\)$")  # CMUdict's "tomato(2)"

@@ -1,4 +1,5 @@
-"""Guess an English word's phones with a joint n-gram model, made by training/letter_to_sound.py.
+"""Guess an English word's phones with a joint n-gram model, made by
+tools/tables/letter_to_sound.py.
 
 The model's words are graphones: a letter and the zero to two phones that it gives, such as `x:K+S`.
 It reads from right to left, since a word's ending says most about its vowels.
@@ -18,7 +19,7 @@ from lmforge.core.vocabulary import BOS, EOS
 from lmforge.lexicon.dictionary import Reading
 from lmforge.lexicon.tables import TABLES
 from lmforge.ngram.model import Model
-from lmforge.ngram.storage import load_model
+from lmforge.ngram.npz import load_model
 
 MODEL = "letter_to_sound.npz.xz"
 BEAM = 12  # hypotheses kept after each letter

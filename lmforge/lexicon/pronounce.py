@@ -11,7 +11,7 @@ from lmforge.core.locale import Locale
 from lmforge.lexicon.added import Added, align, own_readings, reader_with
 from lmforge.lexicon.dictionary import Reading
 from lmforge.lexicon.english import english_readings
-from lmforge.normalize.script import convert
+from lmforge.normalize.script.convert import convert
 
 Item = tuple[str, Reading | None]
 

@@ -17,7 +17,7 @@ from lmforge.lexicon.added import (
 from lmforge.lexicon.context import Reader
 from lmforge.lexicon.dictionary import Readings, blend, ranked
 from lmforge.lexicon.english import english_readings
-from lmforge.normalize.spelling import settle
+from lmforge.normalize.script.variants import settle
 
 # Each reading of a word repeats its arcs in the search graph, so unlikely ones are not made up.
 MOST_READINGS = 4

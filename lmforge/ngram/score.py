@@ -8,7 +8,7 @@ from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.threads import in_parallel
 from lmforge.ngram.lookup import ABSENT, find, slices
 from lmforge.ngram.model import Model
-from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.text.sentences import Sentences
 
 
 @dataclass(frozen=True)

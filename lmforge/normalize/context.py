@@ -14,7 +14,7 @@ from lmforge.core.locale import Locale
 from lmforge.grammars.tables import word_sets, written_forms
 from lmforge.normalize.classes.capitals import is_word
 from lmforge.normalize.classes.patterns import any_of
-from lmforge.normalize.script import convert
+from lmforge.normalize.script.convert import convert
 from lmforge.normalize.spans import ENGLISH, Span
 
 MAX_TOPIC_DISTANCE = 12  # characters

@@ -20,7 +20,7 @@ from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean
 from lmforge.normalize.foreign import is_foreign
 from lmforge.normalize.personal import personal_data
-from lmforge.normalize.script import convert
+from lmforge.normalize.script.convert import convert
 from lmforge.normalize.spans import Span
 from lmforge.normalize.verbalize import (
     MAX_SPAN_READINGS,

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Int64s
 from lmforge.core.batch import ONE
 from lmforge.ngram.support import NOBODY, SUPPORTED, support_of_occurrences
-from lmforge.pipeline.texts import (
+from lmforge.pipeline.text_table import (
     DROPPED,
     SUPPORTED_TEXTS,
     TRAIN,

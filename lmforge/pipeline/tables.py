@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.corpus.cells import parse_number, shows_fraction
-from lmforge.corpus.files import Location, read_lines
-from lmforge.corpus.side_tables import Cells, Schema, drop_total, parse_rows, read_table
+from lmforge.io.fields import parse_number, shows_fraction
+from lmforge.io.files import Location, read_lines
+from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 
 if TYPE_CHECKING:
     from lmforge.lexicon.lexicon import Entry
@@ -60,7 +60,7 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
     Raises:
         UserError: The file holds no words, or some counts are not numbers.
     """
-    from lmforge.normalize.script import convert
+    from lmforge.normalize.script.convert import convert
     from lmforge.tokenize.word_list import place_word
 
     schema = Schema(

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from lmforge.engine.base import Shared, commonest, table, union
+from lmforge.engine.cache import Stages, stage_key
 from lmforge.ngram.support import SUPPORTED
-from lmforge.normalize.domains import UrlWords, log_words
-from lmforge.pipeline.engine import Shared, commonest, table, union
-from lmforge.pipeline.reading import RawSource
-from lmforge.pipeline.speaking import Speaker
-from lmforge.pipeline.stages import Stages, stage_key
-from lmforge.pipeline.texts import SUPPORTED_WORDS, TRAIN, WORDS, merge_by_key, with_role
+from lmforge.normalize.domains.split import UrlWords, log_words
+from lmforge.pipeline.normalize import Speaker
+from lmforge.pipeline.read import RawSource
+from lmforge.pipeline.text_table import SUPPORTED_WORDS, TRAIN, WORDS, merge_by_key, with_role
 
 MAX_URL_WORDS = 20_000
 MIN_QUERIES = 3  # distinct ones; a word in fewer is more often a typo than a name

@@ -9,7 +9,7 @@ from importlib.resources import files
 from lmforge.core.errors import located
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
-from lmforge.normalize.spelling import settle
+from lmforge.normalize.script.variants import settle
 
 FORMAT_VERSION = 1
 SHIPPED = "cantonese.rules"

@@ -5,14 +5,14 @@ import math
 import kenlm
 import pytest
 
-from lmforge.api import building
-from lmforge.api.perplexity import ppl
+from lmforge.api import _build
+from lmforge.api._perplexity import ppl
+from lmforge.builds.folder import Build
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
-from lmforge.pipeline.folder import Build
-from lmforge.pipeline.recipe import parse_recipe
+from lmforge.recipe import parse_recipe
+from tests.fixtures.samples import lines, queries
 from tests.ngram import plain_models as plain
-from tests.pipeline.samples import lines, queries
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
     (folder / "log.txt").write_text(lines(queries(300, 1)), encoding="utf-8")
     (folder / "dev.txt").write_text(lines(queries(30, 2)), encoding="utf-8")
     table = {"sources": {"log": {"path": "log.txt"}}, "evaluate": {"dev": "dev.txt", "decode": 0}}
-    building.build(parse_recipe(table, "recipe.toml", folder), folder / "out")
+    _build.build(parse_recipe(table, "recipe.toml", folder), folder / "out")
     return folder / "out"
 
 

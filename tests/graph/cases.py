@@ -9,7 +9,7 @@ import pynini
 
 from lmforge.graph.fst import Arc, write_fst
 from lmforge.lexicon.lexicon import Entry, Lexicon
-from lmforge.ngram.arpa_reader import read_arpa
+from lmforge.ngram.arpa.reader import read_arpa
 
 TOKENS = ("<blk>", "a", "b", "c", "SIL")
 

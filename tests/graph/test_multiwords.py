@@ -8,15 +8,15 @@ import pytest
 from lmforge.core.locale import YUE_HK
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.decode.decoder import Decoder, Scales
-from lmforge.decode.frames import from_posteriors
+from lmforge.decode.emissions import from_posteriors
 from lmforge.graph import multiwords
-from lmforge.graph.compile import search_graph
-from lmforge.graph.inventory import in_tokens
-from lmforge.graph.recogniser import Recogniser
-from lmforge.graph.spellings import Spellings
-from lmforge.ngram.estimate import estimate
+from lmforge.graph.lexicon_fst import Spellings
+from lmforge.graph.lg import search_graph
+from lmforge.graph.tokens.inventory import in_tokens
+from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.score import score
-from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.text.sentences import Sentences
 
 SENTENCES = ["你 都 去過 喇", "我 都 去過 香港", "咁 多 人", "香港 人 都 去", "係 喇", "香 港 過"]
 TOKENS = ("<blk>", *"你我都去过喇香港咁多人系", "你都", "咁多", "去过", "港人", "都去过喇")

@@ -12,10 +12,10 @@ from lmforge.lexicon.letter_to_sound import MODEL, letter_to_sound
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.syllables import is_syllable
 from lmforge.lexicon.tables import TABLES
+from lmforge.ngram.npz import load_model
 from lmforge.ngram.score import score
-from lmforge.ngram.sentences import Sentences
-from lmforge.ngram.storage import load_model
-from training.letter_to_sound import TEST_FOLD, error_rates, fold
+from lmforge.ngram.text.sentences import Sentences
+from tools.tables.letter_to_sound import TEST_FOLD, error_rates, fold
 
 
 def readings(word, locale=YUE_HK):

@@ -15,7 +15,7 @@ from lmforge.lexicon.lexicon import (
 )
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.syllables import syllable_shares
-from lmforge.normalize.spelling import settle
+from lmforge.normalize.script.variants import settle
 
 
 def readings(word, locale=YUE_HK, added=()):

@@ -8,7 +8,7 @@ from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.lexicon.dictionary import dictionary
 from lmforge.lexicon.lexicon import build_lexicon
 from lmforge.lexicon.syllables import toneless_syllables
-from training.readings_checks import (
+from tools.tables.readings_checks import (
     MIN_WORDS_TO_JUDGE,
     drop_misaligned_readings,
     drop_stray_readings,

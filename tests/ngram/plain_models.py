@@ -11,9 +11,9 @@ from collections import Counter
 import numpy as np
 
 from lmforge.core.batch import Batch
-from lmforge.ngram.arpa_reader import read_arpa
-from lmforge.ngram.encode import encode
-from lmforge.ngram.estimate import estimate
+from lmforge.ngram.arpa.reader import read_arpa
+from lmforge.ngram.estimation.estimate import estimate
+from lmforge.ngram.text.encode import encode
 
 
 def random_lines(seed, words="abcdef", count=60):

@@ -5,8 +5,8 @@ import random
 from collections import Counter, defaultdict
 
 from lmforge.core.batch import ONE, Batch
-from lmforge.ngram.discounts import FREED, KEPT, KNOTS, REPEATS, TYPES, Kind
-from lmforge.ngram.encode import encode
+from lmforge.ngram.estimation.discounts import FREED, KEPT, KNOTS, REPEATS, TYPES, Kind
+from lmforge.ngram.text.encode import encode
 
 COUNTS = {
     "once": [1],

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from lmforge.core.errors import UserError
+from lmforge.ngram.npz import load_model, load_with_masses, save_model
 from lmforge.ngram.score import score
-from lmforge.ngram.storage import load_model, load_with_masses, save_model
 from tests.ngram import plain_models as plain
 
 LINES = [*plain.random_lines(9, "abcdefxy"), ""]

@@ -7,10 +7,10 @@ import pytest
 
 from lmforge.core.batch import ONE
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.check import history_sums
-from lmforge.ngram.estimate import estimate
-from lmforge.ngram.sentences import Sentences
+from lmforge.ngram.arpa.validate import history_sums
+from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.support import SUPPORTED, group_support, person_ids, support_of_occurrences
+from lmforge.ngram.text.sentences import Sentences
 
 
 def merged(*supports):

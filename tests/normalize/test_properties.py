@@ -11,7 +11,7 @@ from lmforge.core.drops import Dropped
 from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.normalize.normalizer import Normalizer
-from lmforge.normalize.script import convert
+from lmforge.normalize.script.convert import convert
 from lmforge.normalize.spans import Span
 
 NORMALIZERS = [Normalizer(YUE_HK), Normalizer(CMN_CN)]

@@ -5,8 +5,8 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.pipeline.hygiene import REPEATED
-from lmforge.pipeline.preparing import prepare
-from tests.pipeline.samples import lines, queries, texts
+from lmforge.pipeline.prepare import prepare
+from tests.fixtures.samples import lines, queries, texts
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.han import mixed_tokens
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.normalize.spelling import settle
+from lmforge.normalize.script.variants import settle
 from lmforge.tokenize.pieces import Pieces, learn_pieces
 from lmforge.tokenize.units import (
     CharTokenizer,

@@ -3,8 +3,8 @@ import random
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from lmforge.api.translating import learn_rules as learn_into_file
-from lmforge.api.translating import read_pairs
+from lmforge.api._translate import learn_rules as learn_into_file
+from lmforge.api._translate import read_pairs
 from lmforge.core.errors import UserError
 from lmforge.translate.examples import Example
 from lmforge.translate.learning import learn_rules

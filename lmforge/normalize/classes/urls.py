@@ -109,7 +109,7 @@ def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Sp
         url: A span of the class `url`.
         url_words: A log's words and their counts, which help to split the labels.
     """
-    from lmforge.normalize.domains import split_label
+    from lmforge.normalize.domains.split import split_label
 
     labels = dict(url.fields)["host"].split(".")
     for index, label in enumerate(labels):

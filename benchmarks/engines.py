@@ -1,0 +1,89 @@
+"""Builds from generated logs of two sizes, on a standalone Spark and on the local engine."""
+
+import json
+import random
+import sys
+from collections.abc import Iterator
+from itertools import accumulate
+from pathlib import Path
+
+from benchmarks.harness import LMFORGE, Bench, Cost, Row
+from lmforge.core.han import mixed_tokens
+from tools.spark_cluster import HOST, SETTINGS, standalone
+
+TOKENS = (10_000_000, 100_000_000)
+NEW_SHARE = 0.25  # of the log's lines; the rest repeat real queries, as often as those were made
+FILES = 20
+JOB = Path(__file__).parents[1] / "jobs/build.py"
+RECIPE = """
+sources.log.path = "{}"
+model.size = 500_000
+rescoring.units = []
+evaluate.decode = 0
+"""
+
+
+def write_log(bench: Bench, tokens: int) -> Path:
+    """Synthetic: a new query is the first half of one real query and the second half of another."""
+    rows = [line.rsplit("\t", 1) for line in bench.lines("queries/sogou_counts.tsv.gz")]
+    logged, weights = [query for query, _ in rows], list(accumulate(int(n) for _, n in rows))
+    real = [*logged, *bench.lines("queries/shopping.txt.gz"), *bench.lines("queries/video.txt.gz")]
+    rng, name = random.Random(0), f"log-{tokens}"
+
+    def draw(count: int) -> list[str]:
+        new = round(count * NEW_SHARE)
+        pairs = zip(rng.choices(real, k=new), rng.choices(real, k=new), strict=True)
+        spliced = [a[: (len(a) + 1) // 2] + b[len(b) // 2 :] for a, b in pairs]
+        return spliced + rng.choices(logged, cum_weights=weights, k=count - new)
+
+    length = sum(len(mixed_tokens(query)) for query in draw(100_000)) / 100_000
+    (bench.work / name).mkdir()
+    for part in range(FILES):
+        bench.write(f"{name}/{part}.txt", draw(round(tokens / length / FILES)))
+    return bench.write(f"{name}.toml", [RECIPE.format(name)])
+
+
+def on_spark(bench: Bench, master: str, recipe: Path) -> Cost:
+    """Executors belong to the workers, so the memory measured is the driver's: Python and JVM."""
+    return bench.run(
+        f"PATH={Path(sys.executable).parent}:$PATH SPARK_LOCAL_IP={HOST} spark-submit "
+        f"--master {master} {SETTINGS} --conf spark.pyspark.python={sys.executable} "
+        f"{JOB} {recipe} -o spark-build --work spark-{recipe.stem}"
+    )
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    bench.run(f"{LMFORGE} build {write_log(bench, 200_000)} -o warm")  # compiles the kernels
+    recipes = [write_log(bench, tokens) for tokens in TOKENS]
+    with standalone(bench.work) as (master, _):
+        small, large = (on_spark(bench, master, recipe) for recipe in recipes)
+    few, many = (f"{tokens // 10**6}M tokens" for tokens in TOKENS)
+    yield Row(
+        f"Spark, {many}; the memory is the driver's",
+        str(large),
+        f"{few}: {small}",
+        f"{large.seconds / small.seconds:.1f} times the time, "
+        f"{large.peak_mb / small.peak_mb:.2f} times the memory",
+    )
+    local = bench.run(f"{LMFORGE} build {recipes[-1]} -o local-build --work local-work")
+    ratio = f"Spark takes {large.seconds / local.seconds:.1f} times as long"
+    yield Row(f"The local engine, {many}", str(local), f"Spark: {large.seconds:.1f} s", ratio)
+    yield from _unit_costs(bench)
+
+
+def _unit_costs(bench: Bench) -> Iterator[Row]:
+    """What docs/spark.md sizes a larger build from."""
+    report = json.loads((bench.work / "spark-build/report.json").read_bytes())
+    ngrams, log = sum(report["model"]["unpruned_ngrams"]), report["sources"]["log"]
+    yield Row(
+        "Its lines, distinct queries and n-grams",
+        f"{log['records']:,}; {log['distinct']:,}; {ngrams:,}",
+    )
+    for step, seconds in report["seconds"].items():
+        yield Row(f"Spark: {step}", f"{seconds:.0f} s on two cores")
+    for stage in ("records", "spoken", "tokens", "counts", "mixture"):
+        files = bench.work.glob(f"spark-log-{TOKENS[-1]}/{stage}-*/*.parquet")
+        size = sum(file.stat().st_size for file in files)
+        yield Row(
+            f"Spark: the stage `{stage}`", f"{size / 1e6:,.0f} MB, {size / ngrams:.1f} B per n-gram"
+        )

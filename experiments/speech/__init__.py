@@ -1,0 +1,1 @@
+"""The experiments on real speech. Run them with `make speech`."""

@@ -1,0 +1,162 @@
+"""The perplexity table: ARPA files, KenLM binaries and builds, on any number of test sets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lmforge.api._ngram import load
+from lmforge.core.arrays import Float64s
+from lmforge.core.batch import Batch
+from lmforge.core.drops import Dropped, Drops
+from lmforge.core.errors import UserError, located
+from lmforge.core.han import mixed_tokens
+from lmforge.core.read_options import PLAIN, ReadOptions
+from lmforge.io.files import Location
+from lmforge.io.records import read_batches
+from lmforge.metrics.perplexity import (
+    Scored,
+    Tally,
+    comparable_perplexities,
+    scored,
+    scored_by_kenlm,
+    shared_perplexities,
+)
+from lmforge.ngram.arpa.reader import KENLM_BINARY
+from lmforge.ngram.mixing.sentence_level import combine
+from lmforge.ngram.text.encode import encode
+from lmforge.ngram.text.sentences import Sentences
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model on one test set. A combination of models has only the comparable figure."""
+
+    model: str
+    test: str
+    tally: Tally | None
+    shared: float | None  # on the tokens that all models know, if they all read the same tokens
+    comparable: float | None  # per Han character or Latin word, on the sentences with no OOV
+    comparable_share: float  # of the test set's sentences
+    tokens: Scored | None
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ("model", "test", "shared", "comparable", "comparable_share")
+        figures = self.tally.as_dict() if self.tally else {}
+        return {name: getattr(self, name) for name in names} | figures
+
+
+class _Entry(NamedTuple):
+    name: str
+    totals: Float64s
+    tokens: Scored | None = None
+    spoken: Sentences | None = None  # a build's reading of the text
+
+
+class _TestSet(NamedTuple):
+    name: str
+    batches: list[Batch]
+    tokenised: Sentences
+
+
+def ppl(
+    models: Sequence[Location],
+    tests: Sequence[Location],
+    options: ReadOptions = PLAIN,
+    drops: Drops | None = None,
+) -> list[Result]:
+    """Score each test set with each model. One model is in memory at a time.
+
+    Model files take the text as tokenised. A build folder normalises and tokenises it as it did its
+    own, and has a result for its first-pass model, each second-pass model and their combination.
+    """
+    if not models or not tests:
+        raise UserError("give at least one model, and a text to score as --test")
+    drops = Drops() if drops is None else drops
+    test_sets = [_read_test(test, options, drops) for test in tests]
+    entries: list[list[_Entry]] = [[] for _ in tests]
+    for model in models:
+        run = _build_scorer(Path(model), drops) if Path(model).is_dir() else _file_scorer(model)
+        for test, so_far in zip(test_sets, entries, strict=True):
+            so_far += run(test)
+        del run
+    return [result for pair in zip(test_sets, entries, strict=True) for result in _results(*pair)]
+
+
+def _read_test(path: Location, options: ReadOptions, drops: Drops) -> _TestSet:
+    if not (batches := list(read_batches([path], options, drops))):
+        raise located("there is no text in it", str(path))
+    return _TestSet(str(path), batches, encode(batches))
+
+
+def _results(test: _TestSet, entries: list[_Entry]) -> Iterator[Result]:
+    spoken = next((entry.spoken for entry in entries if entry.spoken), None)
+    totals = [entry.totals for entry in entries]
+    comparable, share = comparable_perplexities(totals, spoken or test.tokenised)
+    shared: Sequence[float | None] = [None] * len(entries)
+    if not spoken and len(entries) > 1:
+        shared = shared_perplexities([entry.tokens for entry in entries if entry.tokens])
+    for entry, on_shared, per_unit in zip(entries, shared, comparable, strict=True):
+        tally = entry.tokens.tally() if entry.tokens else None
+        yield Result(entry.name, test.name, tally, on_shared, per_unit, share, entry.tokens)
+
+
+def _file_scorer(path: Location) -> Callable[[_TestSet], Iterator[_Entry]]:
+    binary = _kenlm_binary(Path(path))
+    run = partial(scored_by_kenlm, binary) if binary else partial(scored, load(path))
+
+    def entries(test: _TestSet) -> Iterator[_Entry]:
+        result = run(test.tokenised)
+        yield _Entry(str(path), result.totals, result)
+
+    return entries
+
+
+def _kenlm_binary(path: Path) -> Any:
+    if not path.is_file():  # looking into a pipe would use up its first bytes
+        return None
+    with path.open("rb") as file:
+        if file.read(len(KENLM_BINARY)) != KENLM_BINARY:
+            return None
+    import kenlm
+
+    config = kenlm.Config()
+    config.show_progress = False
+    try:
+        return kenlm.Model(str(path), config)
+    except OSError as error:
+        reason = " ".join(str(error).split())
+        raise located(f"make this again with build_binary: {reason}", str(path)) from None
+
+
+def _build_scorer(path: Path, drops: Drops) -> Callable[[_TestSet], Iterator[_Entry]]:
+    from lmforge.builds.folder import Build  # needs Pynini, which model files do not
+
+    build = Build(path)
+    scorers = [scorer for scorer in build.scorers() if scorer.model is not build.model()]
+
+    def entries(test: _TestSet) -> Iterator[_Entry]:
+        lines = [line for batch in test.batches for line in batch.lines()]
+        readings = {line: build.processor.spoken(line) for line in set(lines)}
+        drops.update(said.reason for line in lines if isinstance(said := readings[line], Dropped))
+        spoken = ["" if isinstance(said := readings[line], Dropped) else said for line in lines]
+        counts = test.tokenised.counts * np.array(list(map(bool, spoken)))
+        if not counts.any():
+            raise located(f"{path} drops every line of it; check the language", test.name)
+
+        def tokenised(tokens: Callable[[str], list[str]]) -> Sentences:
+            return encode([Batch.of([" ".join(tokens(said)) for said in spoken], counts)])
+
+        first = scored(build.model(), tokenised(build.processor.units.tokens))
+        yield _Entry(str(path), first.totals, first, tokenised(mixed_tokens))
+        second = [scored(scorer.model, tokenised(scorer.tokens)) for scorer in scorers]
+        for scorer, result in zip(scorers, second, strict=True):
+            yield _Entry(f"{path}: {scorer.name}", result.totals, result)
+        if len(scorers) > 1:
+            totals = combine([result.totals for result in second], [s.weight for s in scorers])
+            yield _Entry(f"{path}: {' + '.join(scorer.name for scorer in scorers)}", totals)
+
+    return entries

@@ -1,0 +1,82 @@
+"""Error rates and WebScore of any recogniser's output."""
+
+import warnings
+
+from lmforge.core.errors import located
+from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.io.files import Location
+from lmforge.metrics.documents import read_documents
+from lmforge.metrics.error_rate import Figures, error_figures, paired_difference
+from lmforge.metrics.readings import ReadingMatcher
+from lmforge.metrics.transcript_files import read_for_scoring
+from lmforge.metrics.transcripts import is_other_script, nbest_lists, simplified, terms_of
+from lmforge.metrics.webscore import Collection, webscore
+from lmforge.normalize.normalizer import Normalizer
+
+
+def score(
+    reference: Location,
+    hypothesis: Location,
+    *,
+    locale: str = DEFAULT_LOCALE,
+    documents: Location | None = None,
+    baseline: Location | None = None,
+    encoding: str = "utf-8",
+) -> Figures:
+    """Return a recogniser's error rates against references, as data ready for JSON.
+
+    Args:
+        reference: A Kaldi-style text file or data folder, a manifest, a `.trn` file, or bare lines.
+        hypothesis: The recogniser's output, in any of those forms. It may hold n-best lists, with
+            the ids `utt-1`, `utt-2` and so on.
+        locale: The language in which numbers are read.
+        documents: A collection with a document on each line. It adds "webscore".
+        baseline: A second recogniser's output. It adds "against_baseline", the paired difference.
+        encoding: The files' encoding.
+
+    Raises:
+        UserError: A file cannot be read, or its utterances cannot be paired with the references.
+    """
+    normalizer = Normalizer(locale_named(locale))
+    paths = [hypothesis] if baseline is None else [hypothesis, baseline]
+    by_id, *outputs = read_for_scoring(reference, paths, encoding)
+    systems = [_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)]
+    is_mixed = any(is_other_script(file.values(), normalizer.locale) for file in (by_id, *outputs))
+    spelling = simplified if is_mixed else str
+    pairing = ReadingMatcher(normalizer, spelling).match
+    references = list(by_id.values())
+    if not any(pairing(text, "")[0] for text in references):
+        raise located("it has no words; write an id and then its text on each line", str(reference))
+    best = [texts[0] if texts else "" for texts in systems[0]]
+
+    figures = error_figures(references, systems[0], terms_of(normalizer.locale), spelling, pairing)
+    figures["missing"] = sum(not texts for texts in systems[0])
+    if baseline is not None:
+        before = [texts[0] if texts else "" for texts in systems[1]]
+        figures["against_baseline"] = paired_difference(references, before, best, spelling, pairing)
+    if documents is not None:
+        texts = read_documents(documents, normalizer.locale, encoding)
+        wanted, found = zip(*map(pairing, references, best), strict=True)
+        figures["webscore"] = webscore(Collection(texts, wanted + found), wanted, found)
+    return figures
+
+
+def _lists(
+    hypotheses: dict[str, str], references: dict[str, str], path: Location
+) -> list[list[str]]:
+    """Return each reference's n-best list, which is empty if the file at `path` lacks it."""
+    lists = nbest_lists(hypotheses, references)
+    if references and not lists.keys() & references.keys():
+        problem = f"none of its ids is one of the references', such as {next(iter(references))}"
+        raise located(f"{problem}; start each line with the utterance's id", str(path))
+    missing = [key for key in references if key not in lists]
+    extra = [key for key in lists if key not in references]
+    for ids, fate in (
+        (missing, "have no hypothesis, and count as deleted"),
+        (extra, "have no reference, and are left out"),
+    ):
+        if ids:
+            warnings.warn(
+                f"{path}: {len(ids):,} of the ids, such as {ids[0]}, {fate}", stacklevel=3
+            )
+    return [lists.get(key, []) for key in references]

@@ -1,0 +1,70 @@
+"""Spoken form to a model's units."""
+
+from collections.abc import Iterator, Sequence
+
+from lmforge.api._lines import records, rewrite
+from lmforge.core.batch import ONE, format_count
+from lmforge.core.drops import Drops
+from lmforge.core.errors import UserError
+from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.read_options import PLAIN, ReadOptions
+from lmforge.io.files import Location
+from lmforge.tokenize.pieces import DEFAULT_PIECES, learn_pieces
+from lmforge.tokenize.units import (
+    UNITS,
+    CharTokenizer,
+    RecogniserTokenizer,
+    SubwordTokenizer,
+    Tokenizer,
+    word_tokenizer,
+)
+
+
+def tokenize(
+    paths: Sequence[Location] | None,
+    units: str = "char",
+    locale: str = DEFAULT_LOCALE,
+    *,
+    words: Location | None = None,
+    model: Location | None = None,
+    pieces: int | None = None,
+    options: ReadOptions = PLAIN,
+    drops: Drops | None = None,
+) -> Iterator[str]:
+    """A line of space-separated tokens for each record, then a tab and its count if it has one.
+
+    For word units, `words` is a list (word, tab, count) that replaces the locale's. Subword units
+    follow the SentencePiece `model`. Without one, they learn up to `pieces` pieces from the input.
+    """
+    chosen = locale_named(locale)
+    if units not in UNITS:
+        raise UserError(f"there are no units {units!r}; use char, word or subword")
+    if words and units != "word":
+        raise UserError("a word list is for word units; add --units word")
+    if (model or pieces is not None) and units != "subword":
+        raise UserError("--model and --pieces are for subword units; add --units subword")
+    if model and pieces is not None:
+        raise UserError("a model has its pieces already; give --model or --pieces")
+
+    tokenizer: Tokenizer = CharTokenizer()
+    if words or model:
+        from lmforge.pipeline.tables import read_pieces, read_words
+
+        if words:
+            tokenizer = word_tokenizer(chosen, read_words(words, chosen))
+        elif model:
+            tokenizer = RecogniserTokenizer(read_pieces(model))
+    elif units == "word":
+        tokenizer = word_tokenizer(chosen)
+    elif units == "subword":
+        size = DEFAULT_PIECES if pieces is None else pieces
+        return _learn_and_tokenize(list(records(paths, options, drops)), size)
+    return rewrite(paths, options, lambda text: " ".join(tokenizer.tokenize(text)), drops)
+
+
+def _learn_and_tokenize(given: list[tuple[str, int | None]], size: int) -> Iterator[str]:
+    counted = ((text, ONE if count is None else count) for text, count in given)
+    tokenizer = SubwordTokenizer(learn_pieces(counted, size))
+    for text, count in given:
+        tokens = " ".join(tokenizer.tokenize(text))
+        yield tokens if count is None else f"{tokens}\t{format_count(count)}"

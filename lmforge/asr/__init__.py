@@ -1,0 +1,1 @@
+"""Speech recognition with a build: decode, tune and evaluate."""

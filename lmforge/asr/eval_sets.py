@@ -1,0 +1,83 @@
+"""The documents and speech that a recipe measures with. Several builds can share one reading."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lmforge.acoustic.inference import UTTERANCE_SECONDS, Sound, hear, open_acoustic
+from lmforge.asr.posterior_files import Layout
+from lmforge.audio.manifest import Clip, transcribed_clips
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale
+from lmforge.metrics.documents import read_documents
+from lmforge.recipe import Evaluation
+
+if TYPE_CHECKING:
+    from lmforge.acoustic.model import AcousticModel
+
+DEV_CLIPS = 500  # enough for half a dozen scales
+
+
+@dataclass
+class Material:
+    """A recipe's evaluation sets, each read or run through the acoustic model at most once."""
+
+    settings: Evaluation
+    locale: Locale
+
+    def check(self) -> None:
+        """Raise a UserError for a missing clip or a bad acoustic model, before any long step."""
+        for clips in (self._dev_clips, *self._test_clips.values()):
+            for clip in clips:
+                if not Path(clip.path).is_file():
+                    raise located("there is no such file; check its manifest", clip.path)
+        if self.settings.acoustic:
+            _ = self.layout
+
+    @property
+    def transcripts(self) -> list[str]:
+        """The raw text of every dev and test clip."""
+        every = (self._dev_clips, *self._test_clips.values())
+        return [clip.text for clips in every for clip in clips if clip.text]
+
+    @cached_property
+    def documents(self) -> list[str] | None:
+        """The collection for WebScore, if the recipe has one."""
+        path = self.settings.documents
+        return list(read_documents(path, self.locale)) if path else None
+
+    @property
+    def layout(self) -> Layout:
+        """The map from the acoustic model's columns to a graph's tokens."""
+        return self._acoustic[1]
+
+    @cached_property
+    def dev(self) -> list[Sound]:
+        """The posteriors of at most DEV_CLIPS dev clips, evenly spaced."""
+        step = max(math.ceil(len(self._dev_clips) / DEV_CLIPS), 1)
+        return self._heard(self._dev_clips[::step])
+
+    @cached_property
+    def tests(self) -> dict[str, list[Sound]]:
+        """The posteriors of each test set's clips."""
+        return {name: self._heard(clips) for name, clips in self._test_clips.items()}
+
+    @cached_property
+    def _acoustic(self) -> tuple["AcousticModel", Layout]:
+        return open_acoustic(self.settings.acoustic or "", self.locale)
+
+    @cached_property
+    def _dev_clips(self) -> list[Clip]:
+        return transcribed_clips(self.settings.speech_dev)
+
+    @cached_property
+    def _test_clips(self) -> dict[str, list[Clip]]:
+        return {name: transcribed_clips(files) for name, files in self.settings.speech.items()}
+
+    def _heard(self, clips: list[Clip]) -> list[Sound]:
+        sounds = list(hear(self._acoustic[0], clips, UTTERANCE_SECONDS))
+        if sounds and all(sound.error for sound in sounds):
+            raise UserError(f"no clip of a speech set can be read. {sounds[0].error}")
+        return sounds

@@ -1,0 +1,1 @@
+"""Audio files and signal processing, without PyTorch."""

@@ -1,0 +1,127 @@
+"""Read users' sound files, or segments of them, as mono at 16 kHz."""
+
+import math
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soundfile
+import soxr
+
+from lmforge.audio.segment import RATE
+from lmforge.core.arrays import Float32s
+from lmforge.core.errors import UserError, located
+from lmforge.io.files import STANDARD_INPUT
+
+MAX_OVERSHOOT_SECONDS = 0.5  # how far a segment may end after its recording, as in Kaldi
+MAX_PIPED_BYTES = 1 << 32  # the most that a WAV file can hold
+
+_RATES = range(1000, 768_001)
+_UNKNOWN_LENGTH = 1 << 62  # as in a recording that was cut off, or written to a pipe
+_BLOCK = 1 << 18
+# Frames decoded before a segment. After a seek, MP3 lacks its bit reservoir, and libsndfile is
+# inexact inside the last page of Ogg Vorbis, which can be this long.
+_PRE_ROLL = 1 << 18
+
+
+class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
+    """A sound file that does not seek after each read, which would garble MP3 at each block."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def read_audio(
+    path: str, most_seconds: int, start: float = 0.0, end: float | None = None
+) -> Float32s:
+    """Return the samples of a WAV, FLAC, MP3 or Ogg file, with its channels averaged.
+
+    Args:
+        path: The file, or `STANDARD_INPUT`.
+        most_seconds: The longest audio to accept. A segment's recording may be longer.
+        start: Where the segment starts, in seconds.
+        end: Where it ends, or None for the end of the file.
+
+    Raises:
+        UserError: The file cannot be read, is too long, or does not hold the segment.
+    """
+    try:
+        with _open_seekable(path) as raw, _SequentialFile(raw) as file:
+            if file.samplerate not in _RATES:
+                raise located(f"its rate of {file.samplerate:,} Hz cannot be right", path)
+            # Resampling block by block means that a high rate costs no memory.
+            resampler = soxr.ResampleStream(file.samplerate, RATE, 1)
+            blocks = [
+                resampler.resample_chunk(block)
+                for block in _read_blocks(file, path, most_seconds, start, end)
+            ]
+            blocks.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
+    except OSError as error:
+        raise located(f"{error.strerror}; check the path", path) from None
+    except soundfile.LibsndfileError as error:
+        problem = f"this is not whole WAV, FLAC, MP3 or Ogg audio ({error.error_string})"
+        raise located(f"{problem}; copy or convert it again", path) from None
+    samples = np.concatenate(blocks)
+    if not np.abs(samples).max(initial=0) < 1e12:
+        raise located("its samples are not numbers; copy or convert it again", path)
+    return samples
+
+
+def _read_blocks(
+    file: soundfile.SoundFile, path: str, max_seconds: int, start: float, end: float | None
+) -> Iterator[Float32s]:
+    """Yield a segment in mono blocks, at the file's own rate."""
+    rate = file.samplerate
+    first = round(start * rate)
+    last = math.inf if end is None else round(end * rate)
+    overshoot = MAX_OVERSHOOT_SECONDS * rate
+    if first and first >= file.frames:
+        raise _outside_error(path, start, file.frames / rate)
+    if end is not None and last > file.frames + overshoot:
+        raise _outside_error(path, end, file.frames / rate)
+    if max_seconds * rate < min(last, file.frames) - first and file.frames < _UNKNOWN_LENGTH:
+        raise _too_long_error(path, max_seconds)
+    position = file.seek(first - _PRE_ROLL) if first > _PRE_ROLL else 0
+    position += len(file.read(first - position, "float32"))
+    while len(block := file.read(min(_BLOCK, last - position), "float32", always_2d=True)):
+        position += len(block)
+        if position - first > max_seconds * rate:
+            raise _too_long_error(path, max_seconds)
+        yield block.mean(axis=1)
+    if end is not None and last > position + overshoot:  # the header promised more
+        raise _outside_error(path, end, position / rate)
+
+
+def _outside_error(path: str, time: float, length: float) -> UserError:
+    problem = f"it lasts {length:,.2f} s, so it has no segment at {time:,.2f} s"
+    return located(f"{problem}; give the segment's times in seconds", path)
+
+
+def _too_long_error(path: str, max_seconds: int) -> UserError:
+    problem = f"the audio is longer than the limit of {max_seconds // 60} minutes"
+    return located(f"{problem}; split it, or list its segments in a manifest", path)
+
+
+@contextmanager
+def _open_seekable(path: str) -> Iterator[IO[bytes]]:
+    """Open a file, or a temporary copy of a pipe, since decoding audio needs to seek."""
+    is_stdin = path == STANDARD_INPUT
+    with (
+        open(sys.stdin.fileno(), "rb", closefd=False) if is_stdin else Path(path).open("rb") as raw
+    ):
+        if raw.isatty():
+            raise located("this is a terminal; pipe audio in, or name a file", path)
+        if raw.seekable():
+            yield raw
+            return
+        with tempfile.TemporaryFile() as copy:
+            while block := raw.read(_BLOCK):
+                copy.write(block)
+                if copy.tell() > MAX_PIPED_BYTES:
+                    raise located("piped audio is over the limit of 4 GiB; split it", path)
+            copy.seek(0)
+            yield copy

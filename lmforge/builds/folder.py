@@ -1,0 +1,196 @@
+"""The build folder: where each part lives, and how to read it. See docs/formats.md."""
+
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lmforge.builds.text_processor import TextProcessor, Units, parse_normalizer
+from lmforge.core.digests import digest_file, find_changed
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale, locale_named
+from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
+from lmforge.lexicon.phones import PhoneSet, phone_set
+from lmforge.ngram.arpa.reader import read_arpa
+from lmforge.ngram.model import Model
+from lmforge.ngram.npz import load_model
+from lmforge.tokenize.units import Tokenizer
+
+FORMAT = 1
+
+MANIFEST = "manifest.json"
+MODEL = "lm.arpa"
+LEXICON = "lexicon.txt"
+REPORT = "report.json"
+PAGE = "report.html"
+NORMALIZER = "text/normalizer.json"
+WORD_COUNTS = "text/frequencies.json"
+SCALES = "scales.json"
+TUNING = "tuning"  # a folder for whatever else is tuned. Like the scales, it outlives a rebuild
+ADDED_LATER = ("graphs", SCALES, TUNING)
+EDITABLE = (MODEL, LEXICON)
+
+# An edited lexicon is taken for damaged if it lacks this share of the model's words, or its last.
+_MAX_UNLISTED_SHARE = 0.25
+_LAST_WORDS = 3
+_REMAKE = "copy or make the build again"
+
+
+def units_folder(units: str) -> str:
+    return f"text/{units}"
+
+
+def scorer_file(units: str) -> str:
+    return f"rescoring/{units}.npz"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A second-pass model. The weights of a build's scorers sum to one."""
+
+    name: str
+    model: Model
+    tokenizer: Tokenizer
+    weight: float
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.tokenizer, self.model.vocabulary)
+
+    def tokens(self, spoken: str) -> list[str]:
+        return self.units.tokens(spoken)
+
+
+class Build:
+    """A build folder, whose parts are loaded when they are first asked for."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        if not (self.path / MANIFEST).is_file():
+            raise located("this is not a build folder; make one with lmforge build", str(path))
+        self._identity = self._stamp()
+        self._digests: dict[str, str] = {}
+        with self.reading(MANIFEST) as file:
+            self.manifest: dict[str, Any] = json.loads(file.read_bytes())
+            if self.manifest["format"] > FORMAT:
+                raise located("a later lmforge made this build; upgrade to use it", str(path))
+            self.locale: Locale = locale_named(self.manifest["recipe"]["locale"])
+            self._digests = dict(self.manifest.get("sha256", {}))
+
+    def _stamp(self) -> tuple[int, int]:
+        return self.path.stat().st_ino, (self.path / MANIFEST).stat().st_mtime_ns
+
+    def file(self, name: str) -> Path:
+        """A part's path, unless a newer build has been swapped in since this one was opened."""
+        if self._stamp() != self._identity:
+            raise located("it was rebuilt while in use; run the command again", str(self.path))
+        return self.path / name
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """Yield the path of a part, which is a file or a folder, for the caller to read.
+
+        Raises:
+            UserError: If the part is missing, damaged, or of another build.
+        """
+        try:
+            self._verify(name)
+            yield self.file(name)
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            problem = f"this is missing or damaged ({error}); {_REMAKE}"
+            raise located(problem, str(self.path / name)) from None
+        except UserError:
+            self.file(name)
+            raise
+        self.file(name)
+
+    def _verify(self, part: str) -> None:
+        if part in EDITABLE:
+            return
+        names = [name for name in self._digests if Path(name).is_relative_to(part)]
+        changed = find_changed(self.path, self._digests, names)
+        if changed:
+            problem = f"this is missing, damaged or from another build; {_REMAKE}"
+            raise located(problem, str(self.path / changed[0]))
+
+    def _units(self, units: str) -> Units:
+        with self.reading(units_folder(units)) as folder:
+            return Units.load(folder)
+
+    @property
+    def phones(self) -> PhoneSet:
+        """The recipe's phone set."""
+        settings = self.manifest["recipe"]["lexicon"]
+        return phone_set(self.locale, settings["phones"], settings["sharing"])
+
+    @cached_property
+    def processor(self) -> TextProcessor:
+        with self.reading(NORMALIZER) as file:
+            normalizer = parse_normalizer(file.read_text(encoding="utf-8"))
+        return TextProcessor(normalizer, self._units(self.manifest["recipe"]["model"]["units"]))
+
+    def model(self) -> Model:
+        return self._model
+
+    def lexicon(self) -> Lexicon:
+        return self._lexicon
+
+    def scorers(self) -> list[Scorer]:
+        """The second pass's models, or the first pass's if the recipe kept no others."""
+        return self._scorers
+
+    def report(self) -> dict[str, Any]:
+        with self.reading(REPORT) as file:
+            return dict(json.loads(file.read_bytes()))
+
+    def word_counts(self) -> dict[str, float]:
+        """Each word's share of each source, summed over the sources."""
+        with self.reading(WORD_COUNTS) as file:
+            return dict(json.loads(file.read_bytes()))
+
+    @cached_property
+    def _model(self) -> Model:
+        with self.reading(MODEL) as path, path.open("rb") as file:
+            return read_arpa(file, str(path))
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        with self.reading(LEXICON) as path:
+            lexicon = parse_lexicon(path.read_text(encoding="utf-8-sig"), str(path))
+            if LEXICON in self._digests and digest_file(path) != self._digests[LEXICON]:
+                _check_edited_lexicon(lexicon, self.model(), str(path))
+            return lexicon
+
+    @cached_property
+    def _scorers(self) -> list[Scorer]:
+        scorers = []
+        for name, weight in self.manifest["rescoring"].items():
+            units = self._units(name)
+            with self.reading(scorer_file(name)) as path, path.open("rb") as file:
+                model = load_model(file, str(path))
+                if model.vocabulary != units.vocabulary:  # not every manifest lists this part
+                    raise located(f"this is from another build; {_REMAKE}", str(path))
+            scorers.append(Scorer(name, model, units.tokenizer, weight))
+        tokenizer = self.processor.tokenizer
+        return scorers or [Scorer(tokenizer.units, self.model(), tokenizer, 1.0)]
+
+
+def _check_edited_lexicon(lexicon: Lexicon, model: Model, name: str) -> None:
+    """Refuse a lexicon that was cut short or is another model's, and warn of a few lost words."""
+    words = sorted(model.vocabulary.ordinary_words)  # the order of the file
+    listed = {*lexicon.readings, *lexicon.missing}
+    unlisted = [word for word in words if word not in listed]
+    if not unlisted:
+        return
+    problem = f"it lacks {len(unlisted):,} of the model's {len(words):,} words"
+    advice = "To leave a word out on purpose, keep it alone on its line"
+    is_cut_short = listed.isdisjoint(words[-_LAST_WORDS:])
+    if is_cut_short or len(unlisted) > _MAX_UNLISTED_SHARE * len(words):
+        cause = "so it was cut short or is from another build"
+        raise located(f"{problem}, {cause}; {_REMAKE}. {advice}", name)
+    examples = " ".join(unlisted[:5])
+    warnings.warn(f"{name}: {problem}, such as {examples}. {advice}", stacklevel=2)

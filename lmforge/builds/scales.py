@@ -1,0 +1,51 @@
+"""The decoder's scales, kept in a build's scales.json for each kind of input.
+
+The keys are TYPED, SIMULATED, and for real posteriors the name of their inventory's graph.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from lmforge.builds.folder import SCALES, Build
+from lmforge.core.errors import located
+from lmforge.decode.decoder import Scales
+from lmforge.io.atomic import replacing_file
+
+TYPED, SIMULATED = "typed", "simulated"
+
+_TABLE = TypeAdapter(dict[str, Scales])
+
+
+def default_scales(key: str) -> Scales:
+    """Typed syllables are certain, so the model's probabilities need no scaling against them."""
+    return Scales(lm_scale=1.0, insertion_bonus=0.0) if key == TYPED else Scales()
+
+
+def read_scales(build: Build, key: str) -> Scales:
+    """What was tuned for this input, or else the defaults."""
+    return read_scales_file(build.file(SCALES)).get(key) or default_scales(key)
+
+
+def write_scales(build: Build, key: str, scales: Scales) -> None:
+    """Keep the scales for one input, beside those for the others."""
+    path = build.file(SCALES)
+    write_scales_file(path, read_scales_file(path) | {key: scales})
+
+
+def write_scales_file(path: Path, table: Mapping[str, Scales]) -> None:
+    with replacing_file(path) as file:
+        file.write(_TABLE.dump_json(dict(sorted(table.items())), indent=2) + b"\n")
+
+
+def read_scales_file(path: Path) -> dict[str, Scales]:
+    """Return the scales for each input, or none if there is no such file."""
+    if not path.exists():
+        return {}
+    try:
+        return _TABLE.validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+        raise located(f"{problem}; mend the file, or delete it and tune again", str(path)) from None

@@ -1,0 +1,149 @@
+"""Finished stages, kept as Parquet and named by all that went into them."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple, TypeVar, cast
+
+import pyarrow as pa
+
+from lmforge.core.cache import expiring_folder
+from lmforge.core.digests import digest_code
+from lmforge.core.errors import located
+from lmforge.core.progress import Progress, silent
+from lmforge.engine.base import Data, Engine, table
+from lmforge.io.files import is_uri
+
+T = TypeVar("T")
+
+_JSON = pa.schema({"json": pa.string()})
+ALWAYS_DIGESTED = ("core", "engine", "pipeline", "recipe")
+LIBRARIES = (
+    *("numpy", "opencc", "pocketsphinx", "pyarrow", "pycantonese", "pynini", "regex"),
+    *("sentencepiece", "tldextract"),
+)
+
+
+class Stage(NamedTuple):
+    key: str
+    location: str
+    data: Data
+
+
+@dataclass(frozen=True)
+class Stages:
+    """An engine, the folder in which its work is kept, and the seconds that each step has taken."""
+
+    engine: Engine
+    folder: str
+    shown: Progress = silent
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def driver_folder(self) -> Path:
+        """For results that the driver makes, and only it reads."""
+        return Path(default_folder() if is_uri(self.folder) else self.folder)
+
+    @contextmanager
+    def progress(self, description: str) -> Iterator[None]:
+        start = time.perf_counter()
+        with self.shown(description):
+            yield
+        self.seconds[description] = round(time.perf_counter() - start, 2)
+
+    def run(
+        self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Data]
+    ) -> Stage:
+        """The stage with this key, made only if no earlier run left it whole."""
+        location = f"{self.folder.rstrip('/')}/{name}-{key[:20]}"
+        if (data := self.engine.load(location, schema)) is None:
+            with self.progress(description) if description else nullcontext():
+                make().save(location)
+            data = self.engine.load(location, schema)
+            if data is None:
+                raise located("this changed while it was written; run the command again", location)
+        elif not is_uri(location):
+            os.utime(location)  # so that it does not expire
+        return Stage(key, location, data)
+
+    def small(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
+        """A stage whose result is a little plain data, which is kept as JSON."""
+
+        def as_data() -> Data:
+            return self.engine.distribute(table(_JSON, [(json.dumps(make(), ensure_ascii=False),)]))
+
+        stage = self.run(name, description, key, _JSON, as_data)
+        return cast(T, json.loads(stage.data.collect()["json"][0].as_py()))
+
+
+def default_folder() -> str:
+    return str(expiring_folder("stages"))
+
+
+def stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str:
+    """Return the key of a stage: a digest of the code that makes it, and of its inputs.
+
+    Args:
+        packages: The packages or modules that the stage runs, as objects or by their names within
+            lmforge. Those in `ALWAYS_DIGESTED` always count.
+        inputs: Values whose repr shows all that matters of them.
+
+    Raises:
+        ModuleNotFoundError: If a name is that of no package or module.
+    """
+    names = []
+    for package in (*ALWAYS_DIGESTED, *packages):
+        names.append(f"lmforge.{package}" if isinstance(package, str) else package.__name__)
+    code = [digest_package(name) for name in sorted(set(names))]
+    return hashlib.sha256(repr((code, library_versions(), inputs)).encode()).hexdigest()
+
+
+def library_versions() -> dict[str, str]:
+    return {name: _version(name) for name in LIBRARIES}
+
+
+@cache
+def _version(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:  # the n-gram commands run without Pynini
+        return ""
+
+
+@cache
+def digest_package(name: str) -> str:
+    """Return a digest of the code and tables of a package or module, given its full name."""
+    spec = find_spec(name)
+    # A package that has moved can leave a folder of caches behind. Such a folder has no origin.
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"there is no package {name} to digest", name=name)
+    source = Path(spec.origin)
+    return digest_code(source.parent if spec.submodule_search_locations else source)
+
+
+class Identity(NamedTuple):
+    """What changes when a file does. Logs are too large to read just to learn that."""
+
+    location: str
+    size: int
+    times: tuple[int, ...]
+
+
+def file_identity(location: str) -> Identity:
+    if is_uri(location):
+        from pyarrow import fs
+
+        system, path = fs.FileSystem.from_uri(location)
+        info = system.get_file_info(path)
+        return Identity(location, info.size, (info.mtime_ns,))
+    status = Path(location).stat()
+    return Identity(location, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))

@@ -1,0 +1,315 @@
+"""The engine for one machine: a process per core, and shuffles through files on disk."""
+
+import os
+import pickle
+import shutil
+import signal
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import count, pairwise
+from pathlib import Path
+from typing import Generic, NamedTuple, Self, TypeVar, cast
+
+import joblib
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lmforge.core.arrays import Int64s
+from lmforge.core.cache import expiring_folder
+from lmforge.core.digests import is_intact, write_manifest
+from lmforge.core.errors import UserError
+from lmforge.engine.base import BATCH_ROWS, Data, Function, hashes
+
+T = TypeVar("T")
+
+DEFAULT_MEMORY = 4 << 30
+LEAST_MEMORY = 700 << 20
+_WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
+_BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
+_GROWTH = 100  # from a partition's text to the peak of counting it
+_SMALL = 1 << 20  # less data than this does not repay starting processes
+_BUCKETS = 4096
+_MOST_WORKERS = 8  # unless --memory makes room for more
+_DONE = "_SUCCESS"  # the mark that other readers of Parquet wait for
+_PARENT_CHECK_SECONDS = 0.5
+
+
+class Partition(NamedTuple):
+    """A task's input: roughly its bytes, and how to compute its batches."""
+
+    size: int
+    batches: Callable[[], Iterable[pa.Table]]
+
+
+class Run(NamedTuple):
+    """A batch in a shuffle file, sorted by bucket: bucket b is rows starts[b] to starts[b + 1]."""
+
+    path: Path
+    batch: int
+    starts: Int64s
+    row_size: float
+
+
+@dataclass
+class LocalEngine:
+    scratch: Path
+    workers: int
+    memory: int  # for each worker's data
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def distribute(self, table: pa.Table, tasks: int = 1) -> "LocalData":
+        parts = (table.take(np.arange(task, len(table), tasks)) for task in range(tasks))
+        size = _SMALL if tasks > 1 else table.nbytes  # rows that are spread stand for more work
+        return LocalData(self, table.schema, [Partition(size, partial(iter, [p])) for p in parts])
+
+    def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalData":
+        """Batches that only this process can give, such as standard input's, put on disk."""
+        runs = _write_runs(self.new_file(), schema, _one_bucket, 0, Partition(0, lambda: batches))
+        return LocalData(self, schema, list(filter(None, (_gather([run], 0, 1) for run in runs))))
+
+    def broadcast(self, value: T) -> "SharedFile[T]":
+        path = self.new_file()
+        path.write_bytes(pickle.dumps(value))
+        return SharedFile(path)
+
+    def load(self, location: str, schema: pa.Schema) -> "LocalData | None":
+        if not is_intact(Path(location)):
+            return None
+        files = sorted(Path(location).glob("*.parquet"))
+        partitions = [Partition(f.stat().st_size, partial(_read_parquet, f, schema)) for f in files]
+        return LocalData(self, schema, partitions)
+
+    def write_lines(self, data: Data, location: str) -> None:
+        Path(location).mkdir(parents=True)
+        self.run(partial(_write_lines, Path(location)), cast(LocalData, data).partitions)
+
+    def shards_for(self, tokens: int) -> int:
+        needed = 1 + tokens * _BYTES_PER_TOKEN // self.memory
+        return (
+            1 if needed == 1 and tokens < 2_000_000 else -(-needed // self.workers) * self.workers
+        )
+
+    def new_file(self) -> Path:
+        return self.scratch / str(next(self._numbers))
+
+    def run(self, task: Callable[[int, Partition], T], partitions: Sequence[Partition]) -> list[T]:
+        if len(partitions) < 2 or self.workers < 2 or sum(p.size for p in partitions) <= _SMALL:
+            return [task(n, partition) for n, partition in enumerate(partitions)]
+        pool = joblib.Parallel(
+            self.workers,
+            batch_size=1,
+            max_nbytes=None,
+            return_as="generator",
+            initializer=_start_worker,
+            # joblib reuses workers only while these stay the same, so os.chdir gets new ones.
+            initargs=(os.getpid(), Path.cwd()),
+        )
+        with warnings.catch_warnings():
+            # joblib replaces a worker whose memory has grown, which is no fault.
+            warnings.filterwarnings("ignore", "A worker stopped while")
+            with _deaf_children():
+                results = pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions))
+            return list(results)
+
+
+def _start_worker(parent: int, folder: Path) -> None:
+    """Work in the parent's folder, and end when the parent does, even if it is killed."""
+
+    def watch_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    os.chdir(folder)
+    threading.Thread(target=watch_parent, daemon=True).start()
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Processes that start meanwhile ignore Ctrl-C, so this one can stop them quietly."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@contextmanager
+def local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
+    """`memory` is in bytes, for all processes together: by default 4 to 8 GB, by the cores."""
+    cores = joblib.cpu_count()
+    memory = memory or max(DEFAULT_MEMORY, min(cores, _MOST_WORKERS) << 30)
+    if memory < LEAST_MEMORY:
+        raise UserError(f"--memory must be at least {LEAST_MEMORY >> 20}M")
+    workers = max(1, min(cores, (memory - _WORKER_MEMORY) // (_WORKER_MEMORY * 3 // 2)))
+    processes = workers + 1 if workers > 1 else 1  # one worker runs in this process
+    with tempfile.TemporaryDirectory(dir=expiring_folder("scratch")) as scratch:
+        yield LocalEngine(Path(scratch), workers, (memory - processes * _WORKER_MEMORY) // workers)
+
+
+@dataclass(frozen=True)
+class SharedFile(Generic[T]):
+    path: Path
+
+    @cached_property
+    def value(self) -> T:
+        return cast(T, pickle.loads(self.path.read_bytes()))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        return type(self), (self.path,)
+
+
+@dataclass(frozen=True)
+class LocalData:
+    engine: LocalEngine
+    schema: pa.Schema
+    partitions: Sequence[Partition]
+
+    def map_batches(self, function: Function, schema: pa.Schema) -> Self:
+        mapped = [Partition(p.size, partial(_map, function, p)) for p in self.partitions]
+        return replace(self, schema=schema, partitions=mapped)
+
+    def sum_by_key(self, *keys: str) -> Self:
+        add = partial(_sum_by_key, keys)
+        runs = self.map_batches(add, self.schema)._shuffle(partial(_key_buckets, keys))
+        sizes = np.cumsum(sum((np.diff(run.starts) * run.row_size for run in runs), np.zeros(1)))
+        even_share = max(_SMALL, sizes[-1] / (4 * self.engine.workers))
+        tasks = sizes // min(even_share, self.engine.memory / _GROWTH)
+        edges = [0, *(np.flatnonzero(np.diff(tasks)) + 1).tolist(), _BUCKETS]
+        gathered = (_gather(runs, *buckets) for buckets in pairwise(edges))
+        return replace(self, partitions=[p for p in gathered if p]).map_batches(add, self.schema)
+
+    def apply_per_shard(self, function: Function, schema: pa.Schema) -> Self:
+        return self._shards.map_batches(function, schema)
+
+    @cached_property
+    def _shards(self) -> Self:
+        """Kept, so that several passes over the same shards cost one shuffle."""
+        runs = self._shuffle(_shard_buckets)
+        shards = max((len(run.starts) - 1 for run in runs), default=0)
+        gathered = (_gather(runs, shard, shard + 1) for shard in range(shards))
+        return replace(self, partitions=[partition for partition in gathered if partition])
+
+    def _shuffle(self, buckets: Callable[[pa.Table], tuple[Int64s, int]]) -> list[Run]:
+        task = partial(_write_runs, self.engine.new_file(), self.schema, buckets)
+        return [run for runs in self.engine.run(task, self.partitions) for run in runs]
+
+    def union(self, other: Self) -> Self:
+        return replace(self, partitions=[*self.partitions, *other.partitions])
+
+    def collect(self) -> pa.Table:
+        parts = self.engine.run(_materialise, self.partitions)
+        return pa.concat_tables([self.schema.empty_table(), *(t for part in parts for t in part)])
+
+    def save(self, location: str) -> None:
+        target = Path(location)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
+        try:
+            self.engine.run(partial(_write_parquet, folder, self.schema), self.partitions)
+            write_manifest(folder)
+            (folder / _DONE).touch()
+            if not is_intact(target):  # unless another build has just made the same
+                shutil.rmtree(target, ignore_errors=True)
+                folder.rename(target)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _map(function: Function, partition: Partition) -> Iterator[pa.Table]:
+    for batch in partition.batches():
+        yield from filter(len, function(batch))
+
+
+def _materialise(_: int, partition: Partition) -> list[pa.Table]:
+    return list(partition.batches())
+
+
+def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
+    values = [name for name in rows.column_names if name not in keys]
+    summed = rows.group_by(keys, use_threads=False).aggregate([(name, "sum") for name in values])
+    summed = summed.rename_columns({f"{name}_sum": name for name in values})
+    summed = summed.select(rows.column_names).cast(rows.schema)
+    for start in range(0, len(summed), BATCH_ROWS):
+        yield summed.slice(start, BATCH_ROWS)
+
+
+def _key_buckets(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
+    joined = pc.binary_join_element_wise(*(rows[key].cast(pa.string()) for key in keys), " ")
+    return hashes(joined) % _BUCKETS, _BUCKETS
+
+
+def _one_bucket(rows: pa.Table) -> tuple[Int64s, int]:
+    return np.zeros(len(rows), np.int64), 1
+
+
+def _shard_buckets(rows: pa.Table) -> tuple[Int64s, int]:
+    return rows["shard"].to_numpy(), 0
+
+
+def _write_runs(
+    prefix: Path,
+    schema: pa.Schema,
+    buckets: Callable[[pa.Table], tuple[Int64s, int]],
+    number: int,
+    partition: Partition,
+) -> list[Run]:
+    path, runs = prefix.with_suffix(f".{number}"), list[Run]()
+    with pa.ipc.new_file(path, schema) as file:
+        for rows in filter(len, partition.batches()):
+            bucket, at_least = buckets(rows)
+            [batch] = rows.take(np.argsort(bucket, kind="stable")).combine_chunks().to_batches()
+            file.write_batch(batch)
+            starts = np.concatenate(([0], np.cumsum(np.bincount(bucket, minlength=at_least))))
+            runs.append(Run(path, len(runs), starts, rows.nbytes / len(rows)))
+    return runs
+
+
+def _gather(runs: list[Run], first: int, end: int) -> Partition | None:
+    """The rows of some neighbouring buckets, from every run."""
+    pieces, size = [], 0.0
+    for run in runs:
+        start, stop = run.starts.take([first, end], mode="clip").tolist()
+        if stop > start:
+            pieces.append((run.path, run.batch, start, stop))
+            size += (stop - start) * run.row_size
+    return Partition(int(size), partial(_read_pieces, pieces)) if pieces else None
+
+
+def _read_pieces(pieces: list[tuple[Path, int, int, int]]) -> Iterator[pa.Table]:
+    batches = []
+    for path, batch, start, stop in pieces:
+        with pa.memory_map(str(path)) as file:
+            # A copy, so that the file is not kept mapped.
+            batches.append(pa.ipc.open_file(file).get_batch(batch).take(np.arange(start, stop)))
+    yield pa.Table.from_batches(batches)
+
+
+def _write_parquet(folder: Path, schema: pa.Schema, number: int, partition: Partition) -> None:
+    options = {"compression": "lz4", "use_dictionary": ["role"], "write_statistics": False}
+    with pq.ParquetWriter(folder / f"part-{number:05}.parquet", schema, **options) as file:
+        for rows in partition.batches():
+            file.write_table(rows, BATCH_ROWS)
+
+
+def _read_parquet(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group, use_threads=False).cast(schema)
+
+
+def _write_lines(folder: Path, number: int, partition: Partition) -> None:
+    with (folder / f"part-{number:05}.txt").open("w", encoding="utf-8") as file:
+        for rows in partition.batches():
+            file.writelines(f"{line}\n" for line in rows["line"].to_pylist())

@@ -1,0 +1,259 @@
+"""The engine for a cluster: the same functions, on Spark DataFrames through Arrow."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+import pyarrow as pa
+
+from lmforge.core.digests import PARTS_FILE, is_intact, is_part, write_manifest
+from lmforge.core.errors import UserError
+from lmforge.engine.base import BATCH_ROWS, Data, Function, Shared
+from lmforge.engine.cache import digest_package
+from lmforge.io.files import is_uri
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+T = TypeVar("T")
+
+SHARD_TOKENS = "spark.lmforge.shardTokens"
+_DEFAULTS = {
+    SHARD_TOKENS: 4_000_000,
+    "spark.sql.execution.arrow.maxRecordsPerBatch": BATCH_ROWS,
+    "spark.sql.execution.arrow.maxBytesPerBatch": 16 << 20,
+    # A row of n-grams is a quarter of a megabyte, so Spark's usual 4,096 would not fit.
+    "spark.sql.parquet.columnarReaderBatchSize": 128,
+    "spark.hadoop.parquet.block.size": 32 << 20,
+    # Python does far more work for each byte than Spark expects when it sizes tasks.
+    "spark.sql.files.maxPartitionBytes": 32 << 20,
+    "spark.sql.adaptive.advisoryPartitionSizeInBytes": 16 << 20,
+    "spark.sql.adaptive.coalescePartitions.minPartitionSize": 256 << 10,
+    "spark.driver.maxResultSize": 0,  # what is collected is bounded by the recipe's sizes
+    "spark.executorEnv.NUMBA_NUM_THREADS": 1,  # Spark already runs a task on each core
+    "spark.ui.showConsoleProgress": "false",
+}
+_LOCAL = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.memory": "3g",
+    "spark.ui.enabled": "false",
+    "spark.log.level": "OFF",
+}
+# A worker's exception reaches the driver only as text, inside a Java stack trace.
+_REFUSAL = re.compile(r"lmforge refused: ([0-9a-f]+)\.")
+
+
+@contextmanager
+def spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
+    """Spark at `master`, or as spark-submit set it up. Settings that the user made are kept."""
+    try:
+        from pyspark import SparkConf, SparkContext
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise UserError("--spark needs pyspark: install lmforge with its extra, [spark]") from None
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        raise UserError("--spark needs Java 17 or later: install openjdk-17-jre-headless")
+
+    running = SparkSession.getActiveSession()
+    builder = SparkSession.builder
+    if master:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = builder.master(master).appName("lmforge")
+    if _is_local(master):  # the JVM must start with these settings, so it is not started yet
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    else:
+        SparkContext._ensure_initialized()  # so that SparkConf sees the user's settings
+    given = SparkConf()
+    is_local = _is_local(master or given.get("spark.master"))
+    for key, value in (_DEFAULTS | (_LOCAL if is_local else {})).items():
+        if not given.contains(key):
+            builder = builder.config(key, str(value))
+    session = builder.getOrCreate()
+    try:
+        if not (engine := SparkEngine(session)).is_local:
+            _check_executors(session)
+        yield engine
+    finally:
+        if not running:
+            session.stop()
+
+
+def _is_local(master: str | None) -> bool:
+    return (master or "").partition("[")[0] == "local"
+
+
+def _check_executors(session: "SparkSession") -> None:
+    """Refuse executors whose lmforge differs from the driver's in any file.
+
+    Other code or tables there would give a model that does not fit the text processor.
+    """
+    module = digest_package.__module__
+    function = digest_package.__name__
+
+    def digest(_: object) -> str:  # nested, so that it arrives where lmforge does not
+        try:
+            return str(getattr(import_module(module), function)("lmforge"))
+        except ImportError:
+            return ""
+        except AttributeError:
+            return "another version"
+
+    [theirs] = session.sparkContext.parallelize([0], 1).map(digest).collect()
+    if theirs != digest_package("lmforge"):
+        problem = "have another version of lmforge" if theirs else "cannot import lmforge"
+        raise UserError(f"the executors {problem}; install this one there, or use make submit")
+
+
+@dataclass(frozen=True)
+class SparkEngine:
+    session: "SparkSession"
+
+    @property
+    def is_local(self) -> bool:
+        return _is_local(self.session.sparkContext.master)
+
+    def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkData":
+        frame = self.session.createDataFrame(table)
+        return SparkData(frame.repartition(tasks) if tasks > 1 else frame.coalesce(1), table.schema)
+
+    def broadcast(self, value: T) -> Shared[T]:
+        return self.session.sparkContext.broadcast(value)
+
+    def load(self, location: str, schema: pa.Schema) -> "SparkData | None":
+        if is_uri(location):
+            intact = _RemoteStage(self.session, location).is_intact()
+        else:
+            intact = is_intact(Path(location))
+        if not intact:
+            return None
+        reader = self.session.read.schema(_spark_schema(schema))
+        return SparkData(reader.parquet(re.sub(r"[*?[\]{}]", r"\\\g<0>", _uri(location))), schema)
+
+    def write_lines(self, data: Data, location: str) -> None:
+        with _refusals():
+            cast(SparkData, data).frame.select("line").write.text(_uri(location))
+
+    def shards_for(self, tokens: int) -> int:
+        return 1 + tokens // int(self.session.conf.get(SHARD_TOKENS) or 0)
+
+
+@dataclass(frozen=True)
+class SparkData:
+    frame: "DataFrame"
+    schema: pa.Schema
+
+    def map_batches(self, function: Function, schema: pa.Schema) -> Self:
+        mapper = partial(_map, function, self.schema)
+        return type(self)(self.frame.mapInArrow(mapper, _spark_schema(schema)), schema)
+
+    def sum_by_key(self, *keys: str) -> Self:
+        from pyspark.sql import functions
+
+        sums = [functions.sum(name).alias(name) for name in self.schema.names if name not in keys]
+        summed = self.frame.groupBy(*keys).agg(*sums).select(self.schema.names)
+        return type(self)(summed, self.schema)
+
+    def apply_per_shard(self, function: Function, schema: pa.Schema) -> Self:
+        given = self.schema
+
+        def apply(rows: pa.Table) -> pa.Table:
+            return pa.concat_tables([schema.empty_table(), *_call(function, rows.cast(given))])
+
+        grouped = self.frame.groupBy("shard")
+        return type(self)(grouped.applyInArrow(apply, _spark_schema(schema)), schema)
+
+    def union(self, other: Self) -> Self:
+        return type(self)(self.frame.union(other.frame), self.schema)
+
+    def collect(self) -> pa.Table:
+        with _refusals():
+            return self.frame.toArrow().cast(self.schema)
+
+    def save(self, location: str) -> None:
+        with _refusals():
+            self.frame.write.mode("overwrite").parquet(_uri(location))
+        if is_uri(location):
+            _RemoteStage(self.frame.sparkSession, location).write_manifest()
+        else:
+            write_manifest(Path(location))
+
+
+class _RemoteStage:
+    """A stage at a URI, which is reached through Hadoop, as the executors reach it.
+
+    Its manifest has sizes in place of digests. These file systems keep checksums of their own, and
+    the driver could not read a cluster's whole output.
+    """
+
+    def __init__(self, session: "SparkSession", uri: str) -> None:
+        context = session.sparkContext
+        path = cast(Any, context._jvm).org.apache.hadoop.fs.Path
+        self._folder = path(uri)
+        self._manifest = path(uri, PARTS_FILE)
+        self._system = self._folder.getFileSystem(context._jsc.hadoopConfiguration())
+
+    def write_manifest(self) -> None:
+        with closing(self._system.create(self._manifest)) as stream:
+            stream.write(json.dumps(self._list_sizes(), indent=1).encode())
+
+    def is_intact(self) -> bool:
+        from py4j.protocol import Py4JJavaError
+
+        try:
+            with closing(self._system.open(self._manifest)) as stream:
+                manifest = json.loads(stream.readAllBytes())
+        except (Py4JJavaError, ValueError):  # missing or damaged; any other cause stops the save
+            return False
+        return bool(manifest == self._list_sizes())
+
+    def _list_sizes(self) -> dict[str, int]:
+        files = self._system.listStatus(self._folder)
+        sizes = {file.getPath().getName(): file.getLen() for file in files}
+        return {name: size for name, size in sizes.items() if is_part(name)}
+
+
+def _uri(location: str) -> str:
+    """A plain path is this machine's, whatever Hadoop's default file system is."""
+    return location if is_uri(location) else f"file://{os.path.realpath(location)}"
+
+
+def _spark_schema(schema: pa.Schema) -> Any:
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    return from_arrow_schema(schema)
+
+
+def _map(
+    function: Function, given: pa.Schema, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for rows in _call(function, pa.table(batch).cast(given)):
+            yield from rows.to_batches(BATCH_ROWS)
+
+
+def _call(function: Function, rows: pa.Table) -> Iterator[pa.Table]:
+    try:
+        yield from function(rows)
+    except UserError as error:
+        raise UserError(f"{error} (lmforge refused: {str(error).encode().hex()}.)") from None
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """Raise a worker's UserError here, as the local engine does."""
+    try:
+        yield
+    except Exception as error:
+        if refusal := _REFUSAL.search(str(error)):
+            raise UserError(bytes.fromhex(refusal[1]).decode()) from None
+        raise

@@ -1,0 +1,1 @@
+"""Write a model and its lexicon as the folder that another recogniser loads."""

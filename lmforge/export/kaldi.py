@@ -1,0 +1,259 @@
+"""Writers for the folders that Kaldi and sherpa-onnx load."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lmforge.core.errors import UserError
+from lmforge.graph.fst import EPSILON
+from lmforge.graph.grammar_fst import grammar_fst
+from lmforge.graph.hlg import ctc_graph
+from lmforge.graph.lexicon_fst import UNKNOWN, Silence, Spellings, lexicon_fst
+from lmforge.graph.lg import SearchGraph, compile_graph
+from lmforge.graph.storage import save_fst, save_lines, save_symbols, save_words
+from lmforge.graph.tokens.inventory import Spelled
+from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.lexicon.lexicon import Entry, Lexicon
+from lmforge.lexicon.phones import PhoneSet
+from lmforge.ngram.model import Model
+
+SILENCE = "SIL"
+SPOKEN_NOISE = "SPN"
+
+_POSITION_SUFFIX = re.compile("_[BEIS]$")
+_NOT_A_PHONE = re.compile(rf"^#|^<[^0]|\s|^({SILENCE}|{SPOKEN_NOISE})$")
+# What Kaldi's recipes call their silence phones, in order of preference for each role.
+_SILENCE_NAMES = ("sil", "sp")
+_OOV_NAMES = ("spn", "oov", "unk", "spoken_noise", "gbg", "garbage", "nsn", "noise")
+_OTHER_NOISE_NAMES = ("lau", "laughter", "brh", "cgh", "smk", "vns", "sss")
+
+PhoneLines = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class KaldiPhones:
+    """The phones of a Kaldi dict/ folder, which have no word-position suffixes.
+
+    Attributes:
+        speech: The non-silence phones.
+        silence: The silence and noise phones.
+        table: A trained model's phones.txt, without the disambiguation symbols. It fixes the ids,
+            and may have suffixes. It is empty for a model that is yet to be trained.
+    """
+
+    speech: tuple[str, ...]
+    silence: tuple[str, ...] = (SILENCE, SPOKEN_NOISE)
+    table: tuple[str, ...] = ()
+
+    @property
+    def optional_silence(self) -> str:
+        """The phone that may stand between words."""
+        return self._find_named(_SILENCE_NAMES) or self.silence[0]
+
+    @property
+    def oov(self) -> str:
+        """The phone that <unk> is pronounced with: spoken noise, or else silence."""
+        return self._find_named(_OOV_NAMES) or self.optional_silence
+
+    def _find_named(self, names: Sequence[str]) -> str | None:
+        by_name = {_plain_name(phone): phone for phone in reversed(self.silence)}
+        return next((by_name[name] for name in names if name in by_name), None)
+
+
+def _plain_name(phone: str) -> str:
+    return phone.strip("<>[]+!").lower()
+
+
+def kaldi_phones(tokens: Sequence[str], units: Collection[str] = ()) -> KaldiPhones:
+    """Sort a table of symbols into Kaldi's speech and silence phones.
+
+    Args:
+        tokens: A trained Kaldi model's phones.txt, which starts with <eps>, and all of whose
+            phones are kept. Or any other tokens with the blank first, of which those that Kaldi
+            reserves are left out.
+        units: Phones that are known to be speech.
+
+    Returns:
+        The phones, without word-position suffixes.
+
+    Raises:
+        UserError: A trained model's table has no silence phone.
+    """
+    phones = tuple(dict.fromkeys(_POSITION_SUFFIX.sub("", token) for token in tokens[1:]))
+    if tokens[0] != EPSILON:
+        return KaldiPhones(tuple(p for p in phones if p and not _NOT_A_PHONE.search(p)))
+
+    phones = tuple(phone for phone in phones if not phone.startswith("#"))
+    if any(map(_POSITION_SUFFIX.search, tokens)):
+        # Only silence phones are also listed without a suffix.
+        silence = [phone for phone in phones if phone in tokens and phone not in units]
+    else:
+        names = _SILENCE_NAMES + _OOV_NAMES + _OTHER_NOISE_NAMES
+        # prepare_lang.sh numbers the silence phones first, so the first is one, by any name.
+        candidates = [p for p in phones if p == phones[0] or _plain_name(p) in names]
+        silence = [phone for phone in candidates if phone not in units]
+    if not silence:
+        raise UserError("it has no silence phone; give the phones.txt that prepare_lang.sh made")
+    speech = tuple(phone for phone in phones if phone not in silence)
+    return KaldiPhones(speech, tuple(silence), tuple(tokens))
+
+
+def write_kaldi(
+    folder: Path,
+    model: Model,
+    lexicon: Lexicon,
+    phones: KaldiPhones,
+    phone_set: PhoneSet | None,
+    silence_probability: float,
+) -> SearchGraph:
+    """Write dict/ for prepare_lang.sh, and L, G and LG numbered as that script numbers them.
+
+    Args:
+        folder: An empty folder.
+        model: The n-gram model.
+        lexicon: Pronunciations over the speech phones.
+        phones: The phones, and their ids if the acoustic model is trained already.
+        phone_set: Says which phones differ only in tone. None if they are a recogniser's tokens.
+        silence_probability: The probability of optional silence between words.
+
+    Returns:
+        LG.
+
+    Raises:
+        UserError: The model and the lexicon share no word.
+    """
+    roots = _group_by_tree_root(phones.speech, phone_set.tone_variants if phone_set else ())
+    table = phones.table or (EPSILON, *phones.silence, *(p for root in roots for p in root))
+    entries = [entry for entry in lexicon.entries if entry.word in model.vocabulary]
+    lexicon = Lexicon.of([*entries, Entry(UNKNOWN, (phones.oov,))])
+    silence = Silence(phones.optional_silence, silence_probability) if silence_probability else None
+    plain = Spellings.of(_mark_positions(lexicon, set(table)), model.vocabulary, table, silence)
+    spellings = plain.disambiguated()
+    words = spellings.words
+
+    questions = _restrict(phone_set.tone_classes if phone_set else (), phones.speech)
+    _write_dict(folder / "dict", _entries_of(lexicon, words[1:]), phones, roots, questions)
+    symbols = spellings.input_symbols()
+    symbols.append(f"#{len(symbols) - len(table)}")  # prepare_lang.sh adds one, for silence
+    save_symbols(folder / "phones.txt", symbols)
+    save_lines(folder / "disambig.int", range(len(table), len(symbols)))
+    save_words(folder / "words.txt", words)
+    save_lines(folder / "oov.txt", [UNKNOWN])
+    save_fst(folder / "G.fst", grammar_fst(model, words))
+    save_fst(folder / "L.fst", lexicon_fst(plain, backoff=None))
+    save_fst(folder / "L_disambig.fst", lexicon_fst(spellings, backoff=len(words)))
+    graph = compile_graph(model, spellings)
+    save_fst(folder / "LG.fst", graph.fst)
+    return graph
+
+
+def _write_dict(
+    folder: Path,
+    entries: Sequence[Entry],
+    phones: KaldiPhones,
+    roots: PhoneLines,
+    questions: PhoneLines,
+) -> None:
+    """Write the folder that prepare_lang.sh reads."""
+    rows_by_file: dict[str, PhoneLines] = {
+        "lexicon.txt": [(entry.word, *entry.phones) for entry in entries],
+        "lexiconp.txt": [(e.word, f"{e.probability:g}", *e.phones) for e in entries],
+        "silence_phones.txt": [(phone,) for phone in phones.silence],
+        "optional_silence.txt": [(phones.optional_silence,)],
+        "nonsilence_phones.txt": roots,
+        "extra_questions.txt": [phones.silence, *questions],
+    }
+    folder.mkdir()
+    for name, rows in rows_by_file.items():
+        save_lines(folder / name, map(" ".join, rows))
+
+
+def _restrict(groups: PhoneLines, phones: Sequence[str]) -> list[list[str]]:
+    """Return the groups with only these phones in them, leaving out any that become empty."""
+    allowed = set(phones)
+    restricted = ([phone for phone in group if phone in allowed] for group in groups)
+    return [group for group in restricted if group]
+
+
+def _group_by_tree_root(phones: Sequence[str], tone_variants: PhoneLines) -> PhoneLines:
+    """Return the lines of nonsilence_phones.txt: tone variants together, and the rest alone."""
+    roots = _restrict(tone_variants, phones)
+    grouped = {phone for root in roots for phone in root}
+    return [*roots, *([phone] for phone in phones if phone not in grouped)]
+
+
+def _mark_positions(lexicon: Lexicon, table: Collection[str]) -> Lexicon:
+    """Return the lexicon with the suffix _B, _I, _E or _S on each phone, where the table has it."""
+    entries = []
+    for word, phones, probability in lexicon.entries:
+        positions = "S" if len(phones) == 1 else f"B{'I' * (len(phones) - 2)}E"
+        marked = tuple(
+            f"{phone}_{position}" if f"{phone}_{position}" in table else phone
+            for phone, position in zip(phones, positions, strict=True)
+        )
+        entries.append(Entry(word, marked, probability))
+    return Lexicon(tuple(entries))
+
+
+def _entries_of(lexicon: Lexicon, words: Sequence[str]) -> list[Entry]:
+    """Return the lexicon's entries for these words, in the order of the words."""
+    return [entry for word in words for entry in lexicon.readings.get(word, ())]
+
+
+def check_sherpa_onnx_tokens(recogniser: Recogniser) -> None:
+    """Check that sherpa-onnx can search a graph with the model that has these tokens.
+
+    Raises:
+        UserError: It would ignore the graph, or take another token for the blank.
+    """
+    tokens = recogniser.tokens
+    use_decode = "save the model's CTC output, and run lmforge decode on it with these --tokens"
+    if "<|yue|>" in tokens or "<|withitn|>" in tokens:
+        raise UserError(
+            f"these are SenseVoice's tokens, for which sherpa-onnx ignores a graph; {use_decode}"
+        )
+    if any(re.fullmatch(r"\w+@@", token) for token in tokens):
+        raise UserError(
+            "these are Paraformer's tokens, for which sherpa-onnx ignores a graph; give your names "
+            "to sherpa-onnx's homophone replacer, or as hotwords to FunASR's SeACo-Paraformer"
+        )
+    if recogniser.blank:
+        raise UserError(
+            f"the blank has the id {recogniser.blank}, but sherpa-onnx's graph search needs 0; "
+            f"{use_decode}"
+        )
+    if re.fullmatch(r"<unk>|\[UNK\]|\s|▁.*|[^\W_]", tokens[0]):
+        raise UserError(
+            "it names no blank. If the blank is token 0, name it <blk>. If it comes last, as "
+            f"NeMo's does, sherpa-onnx's graph search cannot take it; {use_decode}"
+        )
+
+
+def write_sherpa_onnx(
+    folder: Path, model: Model, spelled: Spelled, scale: float, bonus: float
+) -> SearchGraph:
+    """Write HLG.fst and its symbol tables, for sherpa-onnx and for kaldi-decoder, its search.
+
+    Args:
+        folder: An empty folder.
+        model: The n-gram model.
+        spelled: The lexicon over the acoustic model's tokens.
+        scale: The language model scale, which is baked into the costs.
+        bonus: The insertion bonus for each word, in nats, which is baked in too.
+
+    Returns:
+        HLG.
+
+    Raises:
+        UserError: The model and the lexicon share no word.
+    """
+    graph = ctc_graph(
+        model, spelled.lexicon, spelled.tokens, scale, bonus, spelled.silence, spelled.speller
+    )
+    save_fst(folder / "HLG.fst", graph.fst)
+    save_symbols(folder / "tokens.txt", graph.tokens)
+    save_symbols(folder / "words.txt", graph.words)
+    entries = _entries_of(spelled.lexicon, graph.words)
+    save_lines(folder / "lexicon.txt", (" ".join((e.word, *e.phones)) for e in entries))
+    return graph

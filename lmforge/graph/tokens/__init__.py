@@ -1,0 +1,1 @@
+"""Write a build's words in the tokens that an acoustic model outputs."""

@@ -1,0 +1,23 @@
+"""The real Cantonese text that pycantonese ships, which the demo is built from."""
+
+import json
+from importlib.resources import files
+
+from lmforge.core.batch import Batch
+from lmforge.io.records import Records
+
+
+def bundled_records(name: str) -> Records:
+    if name == "ctcpc":
+        text = files("pycantonese").joinpath("data/ctcpc/sents.json").read_text(encoding="utf-8")
+        lines = json.loads(text)
+    else:
+        import pycantonese
+
+        lines = list(map(_utterance, pycantonese.hkcancor().words(by_utterance=True)))
+    return Records(Batch.of(lines), range(1, len(lines) + 1), {})
+
+
+def _utterance(words: list[str]) -> str:
+    """Words without the corpus's segmentation, but English ones still apart."""
+    return "".join(f" {word} " if word[:1].isascii() else word for word in words).replace("_", " ")

@@ -1,0 +1,238 @@
+"""Open a table of any format as rows of text, for logs and side files alike."""
+
+import io
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from lmforge.core.errors import UserError, located
+from lmforge.io.delimited import SAMPLE, find_delimiter, split_line, split_rows, usual_width
+from lmforge.io.fields import format_cell, is_numeric
+from lmforge.io.files import decode_file, extension, open_binary, split_lines
+from lmforge.io.headings import LOG_HEADINGS, fold_heading
+from lmforge.io.json_records import is_json, open_json
+
+FORMATS = ("text", "tsv", "csv", "json", "jsonl", "parquet", "xlsx")
+MAX_TITLE_ROWS = 20  # above a header that is known only by its usual headings
+
+_EXTENSIONS = {f".{name}": name for name in FORMATS}
+_EXTENSIONS |= {".tab": "tsv", ".ndjson": "jsonl", ".pq": "parquet"}
+_EXTENSIONS |= dict.fromkeys((".xlsm", ".xlsb", ".xls", ".ods"), "xlsx")
+_UNREADABLE = (".numbers", ".doc", ".docx", ".rtf", ".pdf", ".zip", ".tar", ".tgz", ".7z", ".rar")
+_MIN_REGULAR_SHARE = 0.9
+# In text a comma has a space after it, or groups the digits of a number.
+_COMMA_IN_TEXT = re.compile(r"[,;] |(?<=\d),(?=\d{3}(?![\d.]))")
+
+Row = tuple[int, list[str]]  # a line number and its cells
+Selected = tuple[int, Sequence[str | None]]  # None is a cell that the row lacks
+
+
+class Grid(NamedTuple):
+    """A delimited file or a worksheet, whose header is yet to be found. Blank rows are left out."""
+
+    head: list[Row]
+    rest: Iterator[Row]
+
+    def select(self, header: Row, indices: Sequence[int]) -> Iterator[Selected]:
+        """Yield some cells of the rows below the header, whose line is 0 if there is none."""
+        start, headings = header
+        width = len(headings)
+        for line, cells in chain(self.head, self.rest):
+            # Files that were joined end to end repeat their header.
+            if start and (line <= start or _is_repeat(cells, headings)):
+                continue
+            if len(cells) == width:
+                yield line, [cells[index] for index in indices]
+            else:
+                fitting = 0 if has_text(cells[width:]) else len(cells)
+                yield line, [cells[index] if index < fitting else None for index in indices]
+
+
+class Fields(NamedTuple):
+    """A JSON or Parquet file, whose fields have names. Nested ones are called `outer.inner`."""
+
+    names: list[str]
+    select: Callable[[Sequence[int]], Iterator[Selected]]
+
+
+def choose_format(name: str, given: str | None = None) -> str:
+    """Return the format that was given, or else the extension's, or else "text".
+
+    Raises:
+        UserError: There is no such format, or the file is a document or an archive.
+    """
+    if given:
+        if given.lower() not in FORMATS:
+            raise UserError(f"there is no format {given!r}; use one of {', '.join(FORMATS)}")
+        return given.lower()
+    if extension(name) in _UNREADABLE:
+        raise located("lmforge cannot read this kind of file; save it as CSV or text", name)
+    return _EXTENSIONS.get(extension(name), "text")
+
+
+def guess_format(head: Sequence[str], headings: Collection[str]) -> str:
+    """Return "json", "tsv", "csv" or "text" for a file's first lines.
+
+    Text has commas too, so CSV must show a header, or a column of numbers beside one of words.
+    """
+    lines = [line for line in head if line.strip()]
+    if is_json(lines):
+        return "json"
+    delimiter = find_delimiter(lines)
+    width, agreeing = usual_width(lines, delimiter)
+    is_regular = width > 1 and len(lines) > 2 and agreeing >= _MIN_REGULAR_SHARE * len(lines)
+    if not (
+        _has_header(lines, delimiter, headings)
+        or (is_regular and _has_numeric_column(lines, delimiter, width))
+        or (is_regular and delimiter == "\t" and agreeing == len(lines))
+    ):
+        return "text"
+    return "tsv" if delimiter == "\t" else "csv"
+
+
+def _has_header(lines: Sequence[str], delimiter: str, headings: Collection[str]) -> bool:
+    """Return whether an early line has headings, and the lines below it have cells.
+
+    One heading will do in the first line, unless its commas are as in text.
+    """
+    known = set(map(fold_heading, [*headings, *LOG_HEADINGS]))
+    for number, line in enumerate(lines[:MAX_TITLE_ROWS]):
+        cells = split_line(line, delimiter)
+        needed = 2 if number or _COMMA_IN_TEXT.search(line) else 1
+        if len(cells) > 1 and sum(fold_heading(cell) in known for cell in cells) >= needed:
+            below = lines[number + 1 :]
+            return 2 * sum(delimiter in row for row in below) >= len(below)
+    return False
+
+
+def _has_numeric_column(lines: Sequence[str], delimiter: str, width: int) -> bool:
+    """Return whether some column holds only numbers, and some other does not."""
+    rows = (split_line(_COMMA_IN_TEXT.sub("", line), delimiter) for line in lines[1:])
+    full = [row for row in rows if len(row) == width]
+    is_numeric_column = {all(map(is_numeric, column)) for column in zip(*full, strict=True)}
+    return 2 * len(full) >= len(lines) and is_numeric_column == {True, False}
+
+
+def open_table(
+    name: str,
+    headings: Collection[str],
+    encoding: str = "utf-8",
+    given_format: str | None = None,
+    lossy: bool = True,
+) -> Grid | Fields:
+    """Open a table. Plain text is a table whose cells are split by tabs.
+
+    Args:
+        name: A path or URI.
+        headings: Those that the table may have. They show CSV under another extension, and which
+            sheets of a workbook to read.
+        encoding: That of a text format.
+        given_format: One of FORMATS. By default the extension and the first lines decide.
+        lossy: Let a few bytes that do not decode pass, and take the fields of JSON from its first
+            records alone, so that it need not fit in memory.
+
+    Raises:
+        UserError: The file is damaged, or is not of its format.
+    """
+    chosen = choose_format(name, given_format)
+    if chosen == "parquet":
+        return _open_parquet(name)
+    if chosen == "xlsx":
+        return _make_grid(_read_workbook(name, headings))
+    pieces = decode_file(name, encoding, lossy)
+    first = next(pieces, "")
+    pieces = chain([first], pieces)
+    sample = list(islice(split_lines(iter([first])), SAMPLE))
+    if not given_format and chosen in ("text", "tsv"):
+        chosen = guess_format(sample, headings)
+    if chosen in ("json", "jsonl"):
+        return Fields(*open_json(name, sample, pieces, SAMPLE if lossy else None))
+    lines = split_lines(pieces)
+    sample = list(islice(lines, SAMPLE))
+    delimiter = find_delimiter(sample) if chosen == "csv" else "\t"
+    width, _ = usual_width(sample, delimiter)
+    return _make_grid(split_rows(chain(sample, lines), delimiter, width))
+
+
+def has_text(cells: Iterable[str]) -> bool:
+    """Return whether any cell holds more than white space."""
+    return any(map(str.strip, cells))
+
+
+def _is_repeat(cells: list[str], headings: list[str]) -> bool:
+    return cells[0].lstrip("\ufeff") == headings[0] and cells[1 : len(headings)] == headings[1:]
+
+
+def _make_grid(rows: Iterable[Row]) -> Grid:
+    filled = (row for row in rows if has_text(row[1]))
+    return Grid(list(islice(filled, SAMPLE)), filled)
+
+
+def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
+    """Yield the rows of the visible sheets that have the most of the headings."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    sheets: dict[str, Grid] = {}
+    try:
+        with open_binary(name) as file:
+            content = io.BytesIO(file.read())
+        workbook = CalamineWorkbook.from_filelike(content)
+        for sheet in workbook.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                loaded = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                rows = loaded.to_python(skip_empty_area=False)
+                cells = ([format_cell(value) or "" for value in row] for row in rows)
+                sheets[sheet.name] = _make_grid(enumerate(cells, 1))
+    except CalamineError as error:
+        raise located(f"this is not a whole workbook ({error}); save it again", name) from None
+
+    known = set(map(fold_heading, headings))
+
+    def count_headings(row: Row) -> int:
+        return len(known.intersection(map(fold_heading, row[1])))
+
+    headers = {title: max(g.head, key=count_headings) for title, g in sheets.items() if g.head}
+    most = max(map(count_headings, headers.values()), default=0)
+    titles = [title for title, header in headers.items() if count_headings(header) == most]
+    if any(not most or headers[title] != headers[titles[0]] for title in titles[1:]):
+        problem = f"its sheets {', '.join(map(repr, titles))} do not share a header"
+        raise located(f"{problem}; save the one that you want as a file of its own", name)
+    for title in titles:
+        yield from chain(sheets[title].head, sheets[title].rest)
+
+
+def _open_parquet(name: str) -> Fields:
+    import pyarrow.parquet as pq
+
+    def read(columns: list[str] | None) -> Iterator[pa.Table]:
+        try:
+            with open_binary(name) as file:
+                parquet = pq.ParquetFile(file)
+                if columns is None:
+                    yield _flatten(parquet.schema_arrow.empty_table())
+                    return
+                for batch in parquet.iter_batches(columns=columns):
+                    yield _flatten(pa.table(batch))
+        except pa.ArrowInvalid as error:
+            raise located(f"this is not a whole Parquet file ({error})", name) from None
+
+    def select(names: list[str], indices: Sequence[int]) -> Iterator[Selected]:
+        wanted = [names[index] for index in indices]
+        number = 1
+        for table in read(sorted(set(wanted))):
+            columns = (map(format_cell, table[key].to_pylist()) for key in wanted)
+            yield from enumerate(zip(*columns, strict=True), number)
+            number += len(table)
+
+    [empty] = read(None)
+    return Fields(empty.column_names, partial(select, empty.column_names))
+
+
+def _flatten(table: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table

@@ -1,0 +1,260 @@
+"""Read users' files as batches of records, in order, marking those that cannot be used."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmforge.core.arrays import Bools, Int64s
+from lmforge.core.batch import ONE, Batch
+from lmforge.core.drops import Drops
+from lmforge.core.errors import UserError, located
+from lmforge.core.read_options import PLAIN, ReadOptions
+from lmforge.io.delimited import SAMPLE, find_delimiter, split_line
+from lmforge.io.fields import NULL_MARKERS, is_total_label, parse_count, shows_fraction
+from lmforge.io.files import (
+    LINE_TOO_LONG,
+    MAX_LINE,
+    STANDARD_INPUT,
+    UNDECODABLE,
+    Location,
+    decode_file,
+    find_files,
+    join_blocks,
+)
+from lmforge.io.formats import choose_format, guess_format
+from lmforge.io.headings import LOG_HEADINGS, list_headings
+from lmforge.io.tables import Chunk, read_log_table
+from lmforge.io.times import describe_bad_date, parse_times
+
+BLANK = "blank"
+NOT_DECODED = "undecodable"
+TOO_LONG = "too long"
+RAGGED = "ragged row"
+NEVER_SEEN = "count of zero"
+MISSING_VALUE = "missing value"
+TOTAL_ROW = "total row"
+
+_BREAKS = re.compile("[\t\r\n]+")
+_NULL_MARKER = f"^ *(?:{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}) *$"
+_SUBTOTAL = r"^ *(?:Total: |[總总合][計计][:：]) *\S"  # as in Google Ads' "Total: Account"
+_TOTAL_TOLERANCE = 0.02  # the rows' counts may have been rounded
+_SERVER_FIELD = re.compile(r"\d\d:\d\d:\d\d|(\d{1,3}\.){3}\d{1,3}")  # a time, or an IP address
+_ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Neighbouring records of one file. `users`, `days` and `seconds` are empty with no column."""
+
+    batch: Batch
+    lines: Sequence[int]  # where each starts in the file
+    problems: dict[int, str]  # the reason for each record that cannot be used
+    users: Sequence[str] = ()  # "" where it is unknown
+    days: Sequence[int] = ()  # ordinals; 0 where it is unknown
+    seconds: Sequence[float] = ()  # since midnight; NaN where it is unknown
+
+    def usable(self) -> Bools:
+        mask = np.ones(len(self.batch), np.bool_)
+        mask[list(self.problems)] = False
+        return mask
+
+
+def read_batches(
+    paths: Iterable[Location] | None, options: ReadOptions = PLAIN, drops: Drops | None = None
+) -> Iterator[Batch]:
+    """Yield the usable records of the files or standard input, counting the rest in `drops`."""
+    for records in read_records(paths, options):
+        batch = records.batch
+        if records.problems:
+            usable = records.usable()
+            batch = Batch(batch.text.filter(usable), batch.counts[usable])
+            if drops is not None:
+                drops.update(records.problems.values())
+        if len(batch):
+            yield batch
+
+
+def read_records(paths: Iterable[Location] | None, options: ReadOptions) -> Iterator[Records]:
+    """Yield every record of the files or of standard input, usable or not."""
+    for name in find_files(paths) if paths else [STANDARD_INPUT]:
+        yield from read_file(name, options)
+
+
+def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> Iterator[Records]:
+    """Return a file's records in batches.
+
+    Args:
+        name: A path or URI.
+        options: The format, encoding and columns.
+        usual_columns: Read it as a log. User and time columns that are not named are found by
+            their headings, and a plain line such as NULL is a missing value, as in a table.
+
+    Raises:
+        UserError: The file cannot be read as the options say.
+    """
+    has_columns = any(column is not None for column in options.columns)
+    chosen = choose_format(name, options.format)
+    if options.format and chosen == "text" and has_columns:
+        raise UserError("plain text has no columns; use --format tsv or csv")
+    if chosen == "text" and not has_columns:
+        return _refuse_if_mostly_bad(_read_plain(name, options, usual_columns), name)
+    return _refuse_if_mostly_bad(_read_table(name, options, usual_columns), name)
+
+
+def _find_problems(text: pa.LargeStringArray, whole: str, nulls: bool) -> dict[int, str]:
+    """Return the unusable records. `whole` is all their text, which spares most two passes."""
+    found = {BLANK: pc.or_(pc.utf8_is_space(text), pc.invert(pc.binary_length(text).cast("bool")))}
+    if nulls:
+        found[MISSING_VALUE] = pc.match_substring_regex(text, _NULL_MARKER)
+    if len(whole) > MAX_LINE:
+        found[TOO_LONG] = pc.greater(pc.utf8_length(text), MAX_LINE)
+    if UNDECODABLE in whole:
+        found[NOT_DECODED] = pc.match_substring(text, UNDECODABLE)
+    return {n: why for why, mask in found.items() for n in pc.indices_nonzero(mask).to_pylist()}
+
+
+def _split_lines(block: str) -> pa.LargeStringArray:
+    """Return the lines, by way of buffers: a Python value would make Arrow import pandas."""
+    data = pa.py_buffer(block.encode())
+    whole = pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, data.size])), data)
+    return pc.split_pattern(whole, "\n").values
+
+
+def _read_plain(name: str, options: ReadOptions, nulls: bool) -> Iterator[Records]:
+    number = 1
+    for block in join_blocks(decode_file(name, options.encoding)):
+        text = _split_lines(block)
+        if number == 1 and not options.format:
+            _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
+        batch = Batch(text, np.full(len(text), ONE, np.int64))
+        yield Records(batch, range(number, number + len(text)), _find_problems(text, block, nulls))
+        number += len(text)
+
+
+def _refuse_unless_plain(head: list[str], name: str) -> None:
+    """Refuse models and tables, which read as lines without complaint and make a nonsense model."""
+    lines = [line.strip() for line in head if line.strip()]
+    if "\\data\\" in lines and any(line.startswith("ngram ") for line in lines):
+        remedy = "give it to prune, mix, ppl or check, or to a recipe's source as `arpa`"
+        raise located(f"this is an ARPA model, not text; {remedy}", name)
+    remedy = "or use --format text if it is only text"
+    if sum(bool(_ENDS_IN_COUNT.search(line)) for line in lines) > len(lines) / 2:
+        problem = "its lines end in a tab and a number; name that column with --count-column"
+        raise located(f"{problem} and the text with --column, {remedy}", name)
+    guessed = guess_format(lines, LOG_HEADINGS)
+    if guessed == "json":
+        raise located(f"this is JSON; name the text's field with --column, {remedy}", name)
+    if guessed != "text":
+        listing = list_headings(split_line(lines[0], find_delimiter(lines)))
+        raise located(f"it has the columns {listing}; choose one with --column, {remedy}", name)
+    if len(lines) > 2 and sum(bool(_SERVER_FIELD.search(line)) for line in lines) > 0.9 * len(
+        lines
+    ):
+        problem = "its lines hold times or IP addresses, as a server's log does"
+        raise located(f"{problem}; save it as a table with a column of queries, {remedy}", name)
+
+
+def _read_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Records]:
+    has_fractions = False
+    total = 0.0
+    for chunk in read_log_table(name, options, usual_columns):
+        cells = chunk.columns
+        texts = [text if text.isprintable() else _BREAKS.sub(" ", text) for text in cells["text"]]
+        batch = Batch.of(texts)
+        problems = _find_problems(batch.text, "".join(texts), nulls=True)
+        problems |= dict.fromkeys(chunk.ragged, RAGGED)
+        subtotals = pc.indices_nonzero(pc.match_substring_regex(batch.text, _SUBTOTAL)).to_pylist()
+        problems |= dict.fromkeys(subtotals, TOTAL_ROW)
+        if "count" in cells:
+            has_fractions = has_fractions or any(map(shows_fraction, set(cells["count"])))
+            counts = _parse_counts(chunk, has_fractions, problems)
+            counts[subtotals] = 0
+            problems |= dict.fromkeys(_find_totals(texts, counts, problems, total), TOTAL_ROW)
+            total += counts.sum(dtype=float)
+            batch = Batch(batch.text, counts)
+        users = ["" if u in NULL_MARKERS else u for u in map(str.strip, cells.get("user", ()))]
+        days, seconds = _parse_times(chunk, options, usual_columns, problems)
+        yield Records(batch, chunk.lines, problems, users, days, seconds)
+
+
+def _refuse_cell(chunk: Chunk, index: int, problem: str, problems: dict[int, str]) -> None:
+    """Refuse the file for a bad cell, unless its row is dropped anyway or is damaged."""
+    if index in problems:
+        return
+    if not any(UNDECODABLE in cells[index] for cells in chunk.columns.values()):
+        raise located(problem, chunk.file, chunk.lines[index]) from None
+    problems[index] = NOT_DECODED
+
+
+def _parse_counts(chunk: Chunk, has_fractions: bool, problems: dict[int, str]) -> Int64s:
+    counts = np.zeros(len(chunk.lines), np.int64)
+    for index, cell in enumerate(chunk.columns["count"]):
+        try:
+            counts[index] = parse_count(cell, has_fractions)
+        except UserError as error:
+            _refuse_cell(chunk, index, str(error), problems)
+    for index in np.flatnonzero(counts == 0).tolist():
+        problems.setdefault(index, NEVER_SEEN)
+    return counts
+
+
+def _find_totals(
+    texts: list[str], counts: Int64s, problems: dict[int, str], earlier: float
+) -> Iterator[int]:
+    """Yield the first or last row if it is a total, which would be by far the commonest query.
+
+    A last row must be the sum. A first row may be more, as it stands above the top queries only.
+    """
+    usable = [index for index in range(len(texts)) if index not in problems]
+    ends = {index for index in usable[:1] + usable[-1:] if is_total_label(texts[index])}
+    others = earlier + counts.sum(dtype=float) - sum(counts[index] for index in ends)
+    for index in ends:
+        excess = (counts[index] - others) / max(others, 1)
+        is_first = index == usable[0] and not earlier and others > 0
+        if abs(excess) <= _TOTAL_TOLERANCE or (is_first and excess > 0):
+            yield index
+
+
+def _parse_times(
+    chunk: Chunk, options: ReadOptions, allow_clock: bool, problems: dict[int, str]
+) -> tuple[list[int], list[float]]:
+    """Return the days and seconds of a date column and a time column, either of which will do."""
+    columns = [chunk.columns[role] for role in ("date", "time") if role in chunk.columns]
+    if not columns:
+        return [], []
+    days, seconds = parse_times(columns[0], options.date_format)
+    if options.date_column is not None:
+        is_clock = allow_clock and not days.any() and not np.isnan(seconds).all()
+        for index in np.flatnonzero(np.isnan(seconds) if is_clock else days == 0).tolist():
+            problem = describe_bad_date(columns[0][index], options.date_format)
+            _refuse_cell(chunk, index, problem, problems)
+    if len(columns) > 1:
+        more_days, more_seconds = parse_times(columns[1])
+        days = np.where(days == 0, more_days, days)
+        # A spreadsheet's date is midnight, so the time column comes first.
+        seconds = np.where(np.isnan(more_seconds), seconds, more_seconds)
+    return days.tolist() if days.any() else [], seconds.tolist()
+
+
+def _refuse_if_mostly_bad(chunks: Iterator[Records], name: str) -> Iterator[Records]:
+    """Pass the records on. A few bad lines are noise, but many mean that the file is misread."""
+    refusals = {
+        RAGGED: "most rows do not have the table's columns; check --format",
+        TOO_LONG: LINE_TOO_LONG,
+    }
+    seen = 0
+    bad: Drops = Drops()
+    first_bad: dict[str, int] = {}
+    for records in chunks:
+        seen += len(records.batch)
+        bad.update(records.problems.values())
+        for index, reason in sorted(records.problems.items()):
+            first_bad.setdefault(reason, records.lines[index])
+        if sum(bad[reason] for reason in refusals) > (seen - bad[BLANK]) / 2:
+            reason = max(refusals, key=bad.__getitem__)
+            raise located(refusals[reason], name, first_bad[reason])
+        yield records

@@ -1,0 +1,176 @@
+"""A recipe's lists of phrases: new names to put in, and terms to keep out."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import islice
+
+from lmforge.core.batch import ONE
+from lmforge.core.drops import Dropped
+from lmforge.core.errors import UserError, located
+from lmforge.core.han import HAN
+from lmforge.io.fields import NULL_MARKERS, is_numeric
+from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
+from lmforge.lexicon.entries import parse_entry
+from lmforge.lexicon.lexicon import Entry
+from lmforge.lexicon.sharing import ARPABET
+from lmforge.normalize.blocklist import Blocklist
+from lmforge.normalize.normalizer import Normalizer
+
+MAX_NAMES = 100_000
+MAX_BOOST = 1000
+
+_NUMBER = re.compile(r"[-+]?[\d.,．]+([eE][-+]?\d+)?")
+_TONE = re.compile(r"[A-Za-z][1-6]\b|[\u0304\u030c]")  # a number, or Pinyin's macron or caron
+_TONAL = r"(?:[a-zü:]{1,6}[1-9](?:\*[1-6])?[ -]?)+"
+# What may follow a name on a line with no tabs: `燊記,5`, `燊記,san1 gei3`, or a sherpa-onnx
+# hotword's `燊記 :3.5`. The name's own commas and colons stay, as in `M+, 博物館道` and `1,000`.
+_TRAILING_CELL = re.compile(
+    rf"(?:(?<!\d)[,，;；]|[,，;；](?!\d{{3}}$)|(?<=[\s{HAN}])[:：])\s*([-+]?[\d.]+|{_TONAL})$"
+)
+_TERM_SEPARATOR = re.compile(r"[,，;；、|](?! ?\d)")
+
+
+@dataclass(frozen=True)
+class Names:
+    """Phrases in spoken form with their fixed-point boosts, and the readings given for them."""
+
+    boosts: tuple[tuple[str, int], ...] = ()
+    entries: tuple[Entry, ...] = ()
+
+    def __add__(self, other: "Names") -> "Names":
+        return Names(self.boosts + other.boosts, self.entries + other.entries)
+
+
+def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
+    """Read rows of a name, then optionally its boost and its reading, or its English name.
+
+    Raises:
+        UserError: The list is empty or too long, or some rows are not valid.
+    """
+    rows = list(islice(read_table(path, _NAMES, encoding), MAX_NAMES + 1))
+    if len(rows) > MAX_NAMES:
+        raise located(
+            f"the list is over the limit of {MAX_NAMES:,} names; give it as a `path`", path
+        )
+    # A mistyped reading must be refused, so the whole list decides what that column holds.
+    others = [cells["other"] for _, cells in rows if cells.get("other")]
+    is_bilingual = 2 * sum(not _looks_like_reading(cell) for cell in others) > len(rows)
+
+    def parse(cells: Cells) -> Names:
+        other = cells.get("other", "")
+        is_name = is_bilingual and not re.fullmatch(_TONAL, other)
+        english = other if is_name else cells.get("english", "")
+        reading = cells.get("reading", "") if is_name or not other else other
+        boost = _parse_boost(cells.get("boost") or "1")
+        names = _parse_name(english, "", boost, normalizer) if english else Names()
+        if cells["name"] or not english:
+            names += _parse_name(cells["name"], reading, boost, normalizer)
+        return names
+
+    boosts: dict[str, int] = {}
+    entries: list[Entry] = []
+    for _, names in parse_rows(drop_total(rows, "name", "boost"), parse, path):
+        entries += names.entries
+        for spoken, boost in names.boosts:
+            boosts[spoken] = max(boosts.get(spoken, 0), boost)
+    if not boosts:
+        raise located(f"there are no names in it; {_NAMES.layout}", path)
+    return Names(tuple(sorted(boosts.items())), tuple(entries))
+
+
+def read_blocklist(path: str, normalizer: Normalizer) -> Blocklist:
+    """Read a term on each line. It blocks however it is written or said, and in either script.
+
+    Raises:
+        UserError: The list is empty, or it is not clear which cell of a row is the term.
+    """
+    terms = [normalizer.written(cells["term"]) for _, cells in read_table(path, _BLOCKLIST)]
+    said = [spoken for term in terms if isinstance(spoken := normalizer.spoken(term), str)]
+    blocklist = Blocklist.of([*terms, *said])
+    if not blocklist.terms:
+        raise located(f"there are no terms in it; {_BLOCKLIST.layout}", path)
+    return blocklist
+
+
+def _place_name(cells: list[str]) -> Cells:
+    """Name the cells of a row with no header. "other" is a reading or a second name."""
+    name, *rest = cells
+    for _ in range(0 if rest else 2):
+        if trailing := _TRAILING_CELL.search(name):
+            name = name[: trailing.start()].rstrip()
+            rest.append(trailing[1])
+    numbers = [cell for cell in rest if _NUMBER.fullmatch(cell)]
+    other = " ".join(cell for cell in rest if cell not in numbers).strip()
+    return {"name": name, "boost": " ".join(numbers), "other": other}
+
+
+def _looks_like_reading(cell: str) -> bool:
+    """Return whether a cell is meant as syllables or phones, right or wrong, and not as a name."""
+    if re.search(f"[{HAN}]", cell):
+        return False
+    has_tones = bool(_TONE.search(unicodedata.normalize("NFD", cell))) and "," not in cell
+    return has_tones or cell.islower() or set(cell.split()) <= ARPABET
+
+
+def _parse_boost(cell: str) -> int:
+    """Return the boost in fixed point."""
+    try:
+        boost = float(unicodedata.normalize("NFKC", cell))
+    except ValueError:
+        boost = 0
+    if not 1 / MAX_BOOST <= boost <= MAX_BOOST:
+        limits = f"from {1 / MAX_BOOST} to {MAX_BOOST}, such as 2.5"
+        raise UserError(f"{cell[:30]!r} is not a boost; a name has one boost, {limits}")
+    return round(boost * ONE)
+
+
+def _parse_name(name: str, reading: str, boost: int, normalizer: Normalizer) -> Names:
+    spoken = Dropped("missing value") if name in NULL_MARKERS else normalizer.spoken(name)
+    if isinstance(spoken, Dropped):
+        raise UserError(
+            f"the name {name[:30]!r} cannot be used ({spoken.reason}); mend or remove it"
+        )
+    if not reading:
+        return Names(((spoken, boost),))
+    # The reading is of the words as typed, unless they hold a number to be read out.
+    entry = parse_entry(spoken if any(map(str.isdigit, name)) else name, reading, normalizer.locale)
+    return Names(((entry.word, boost),), (entry,))
+
+
+def _place_term(cells: list[str]) -> Cells:
+    """Return the term of a row with no header, beside which may stand an id, a count or a date."""
+    terms = cells if len(cells) == 1 else [cell for cell in cells if cell and not is_numeric(cell)]
+    if len(terms) != 1 or len(_TERM_SEPARATOR.findall(terms[0])) > 1:
+        raise UserError(f"this row has several cells or terms; {_BLOCKLIST.layout}")
+    return {"term": terms[0]}
+
+
+_NAMES = Schema(
+    "write a name on each line, or head the names' column `name`",
+    required={
+        "name": """
+            names phrase phrases hotword hotwords name_zh name_tc name_sc name_chi chinese_name
+            chinese term word keyword text
+            名稱 名称 中文名稱 中文名称 中文名 名字 店名 中文 熱詞 热词
+        """
+    },
+    optional={
+        "boost": "boosts weight score count frequency priority 權重 权重 次數 次数",
+        "reading": "readings pronunciation jyutping pinyin 讀音 读音 發音 发音 粵拼 粤拼 拼音",
+        "english": "name_en name_eng english_name 英文名稱 英文名称 英文名 英文",
+    },
+    place=_place_name,
+    comments=("# ",),
+)
+_BLOCKLIST = Schema(
+    "write a term on each line, or head the terms' column `term`",
+    required={
+        "term": """
+            terms word words keyword keywords phrase phrases blocklist blacklist query text
+            敏感詞 敏感词 屏蔽詞 屏蔽词 關鍵字 關鍵詞 关键词 詞語 词语
+        """
+    },
+    place=_place_term,
+    comments=("# ",),
+)

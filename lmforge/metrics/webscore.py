@@ -1,0 +1,83 @@
+"""WebScore at N: how often a hypothesis finds, in its top N, the reference's top document."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from lmforge.core.arrays import Float32s
+from lmforge.core.han import HAN
+from lmforge.metrics.bootstrap import interval
+from lmforge.metrics.error_rate import Figures, percent
+
+RANKS = (1, 3, 10)
+
+# Overlapping pairs of Han characters, a character that stands alone, and other words.
+_TERM = re.compile(f"(?=([{HAN}]{{2}}|(?<![{HAN}])[{HAN}]|(?<![a-z0-9])[a-z0-9]+))")
+
+
+def search_terms(text: str) -> list[str]:
+    return _TERM.findall(text.lower())
+
+
+class Collection:
+    """A BM25 index of the documents, for queries that are known beforehand."""
+
+    def __init__(self, documents: Iterable[str], queries: Iterable[str]) -> None:
+        import bm25s
+
+        # A term that no query holds matters only to a document's length, so all share the id 0.
+        terms = sorted({term for query in queries for term in search_terms(query)})
+        self._ids = {term: number for number, term in enumerate(["", *terms])}
+        known = self._ids.get
+        corpus = [[known(term, 0) for term in search_terms(text)] for text in documents]
+        self.size = len(corpus)
+        self._index = bm25s.BM25(k1=1.2, b=0.75) if any(corpus) else None
+        if self._index:
+            self._index.index((corpus, dict(self._ids)), show_progress=False)
+
+    def scores(self, query: str) -> Float32s:
+        ids = [self._ids[term] for term in search_terms(query)]
+        if not ids or not self._index:
+            return np.zeros(self.size, np.float32)
+        return np.asarray(self._index.get_scores_from_ids(ids))
+
+    def top(self, query: str) -> int | None:
+        """The best document, if any shares a term with the query. Ties go to the earlier one."""
+        scores = self.scores(query)
+        return int(scores.argmax()) if scores.any() else None
+
+    def rank(self, document: int, query: str) -> float:
+        scores = self.scores(query)
+        if not (own := scores[document]):
+            return np.inf
+        return 1 + int(np.sum(scores[:document] >= own) + np.sum(scores[document:] > own))
+
+
+def found_ranks(
+    collection: Collection, references: Sequence[str], hypotheses: Sequence[str]
+) -> list[float]:
+    """For each reference that finds a document, where its hypothesis ranks that document."""
+    return [
+        1 if hypothesis == reference else collection.rank(document, hypothesis)
+        for reference, hypothesis in zip(references, hypotheses, strict=True)
+        if (document := collection.top(reference)) is not None
+    ]
+
+
+def webscore(
+    collection: Collection,
+    references: Sequence[str],
+    hypotheses: Sequence[str],
+    ranks: Sequence[int] = RANKS,
+) -> Figures:
+    """In percent of the references that find a document. The others are only counted."""
+    found = found_ranks(collection, references, hypotheses)
+    hits = {str(n): [int(rank <= n) for rank in found] for n in ranks}
+    return {
+        "documents": collection.size,
+        "searched": len(found),
+        "found_nothing": len(references) - len(found),
+        "at": {n: percent(sum(hit), len(hit)) for n, hit in hits.items()},
+        "intervals": {n: interval(hit, [1] * len(hit)) for n, hit in hits.items()},
+    }

@@ -1,0 +1,1 @@
+"""Read, write and validate ARPA files."""

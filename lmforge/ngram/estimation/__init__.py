@@ -1,0 +1,1 @@
+"""Estimate a smoothed model from counts."""

@@ -1,0 +1,147 @@
+"""What is settled before counting starts: the method, and what a first look at the text shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from lmforge.core.arrays import Int32s, Int64s, kernel
+from lmforge.core.batch import ONE
+from lmforge.core.errors import UserError
+from lmforge.core.vocabulary import UNK, Vocabulary
+from lmforge.ngram.counting.counts import Counts, Text, count, full_rows
+from lmforge.ngram.counting.sparse_counts import Rows
+from lmforge.ngram.text.sentences import Sentences
+
+SMOOTHINGS = ("tuned", "kneser-ney", "katz")
+HIGHEST_ORDER = 16
+MOST_DEV_NGRAMS = 150_000
+MOST_TOKENS = 4 * 10**12  # counts included; fixed-point sums then stay below 2**62
+_STEPS = 8  # histogram bins per doubling of a count
+_WINDOW = 6  # bins that span less than a doubling, so counts of 1 and 2 never share a window
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Of distinct sentences: how often each word occurs, and a histogram of their counts.
+
+    `bins` holds the number of sentences, then the sum of their counts, by the count's logarithm.
+    `tokens` is the whole number of tokens, counts included.
+    """
+
+    words: Int64s
+    bins: Int64s
+    tokens: int
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(self.words + other.words, self.bins + other.bins, self.tokens + other.tokens)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to estimate one source's model.
+
+    Three fields are for `tuned` alone: `unit` is the count of a sentence seen once, `repetition`
+    the share of the text that repeats an earlier sentence, and `dev` the dev text's full n-grams.
+    The n-grams of a `private` source come with their support, and need it to be listed.
+    """
+
+    vocabulary: Vocabulary
+    order: int
+    smoothing: str
+    cutoffs: tuple[int, ...]
+    unit: int | None = None
+    repetition: float = 0.0
+    dev: Counts | None = None
+    private: bool = False
+
+    @property
+    def backs_off(self) -> bool:
+        return self.smoothing == "katz"
+
+    def cutoff(self, order: int) -> int:
+        """The least fixed-point count that is kept. A cut-off of 1 keeps fractions too."""
+        least = self.cutoffs[:order][-1] if self.cutoffs and order > 1 else 1
+        return least * ONE if least > 1 else 0
+
+    def count(self, text: Text) -> Counts:
+        return count(text, len(self.vocabulary), self.order, self.unit)
+
+
+def survey(sentences: Sentences) -> Survey:
+    counts = sentences.counts[sentences.counts > 0]
+    places = (np.log2(counts) * _STEPS).astype(np.int64)
+    bins = np.zeros((2, 64 * _STEPS), np.int64)
+    np.add.at(bins[0], places, 1)
+    np.add.at(bins[1], places, counts)
+    words = np.zeros(len(sentences.vocabulary), np.int64)
+    _count_words(sentences.ids, words)
+    tokens = ((np.diff(sentences.starts) - 1) * np.ceil(sentences.counts / ONE)).sum()
+    return Survey(words, bins, int(tokens))
+
+
+def check_method(order: int, smoothing: str, cutoffs: Sequence[int] = ()) -> None:
+    if not 1 <= order <= HIGHEST_ORDER:
+        raise UserError(f"the order must be from 1 to {HIGHEST_ORDER}, not {order}")
+    if smoothing not in SMOOTHINGS:
+        raise UserError(f"there is no smoothing {smoothing!r}; use {', '.join(SMOOTHINGS)}")
+    if len(cutoffs) > order:
+        raise UserError(f"there are {len(cutoffs)} cut-offs for {order} orders; give one per order")
+    if any(high < low for low, high in pairwise(cutoffs)):
+        raise UserError("cut-offs must not fall as the order rises, or n-grams would lose contexts")
+
+
+def check_total(tokens: float) -> None:
+    if tokens > MOST_TOKENS:
+        raise UserError(
+            f"the counts add up to more than {MOST_TOKENS:,} tokens; "
+            "check the count column, or scale it down"
+        )
+
+
+def make_plan(
+    vocabulary: Vocabulary,
+    surveyed: Survey,
+    order: int,
+    smoothing: str = "tuned",
+    dev: Sentences | None = None,
+    cutoffs: Sequence[int] = (),
+) -> Plan:
+    check_method(order, smoothing, cutoffs)
+    if not surveyed.tokens:
+        raise UserError("there is no text to train on")
+    check_total(surveyed.tokens)
+    if smoothing != "tuned":
+        return Plan(vocabulary, order, smoothing, tuple(cutoffs))
+    held_out = None if dev is None else _dev_ngrams(dev.over(vocabulary), order)
+    unit = _unit(surveyed)
+    distinct, totals = surveyed.bins
+    repetition = np.maximum(totals - distinct * float(unit), 0).sum() / totals.sum()
+    return Plan(vocabulary, order, smoothing, tuple(cutoffs), unit, float(repetition), held_out)
+
+
+def _unit(surveyed: Survey) -> int:
+    """The commonest count: 1 in a plain log, about 5 in one that was multiplied by or cut at 5."""
+    sentences, totals = (np.convolve(row, np.ones(_WINDOW, np.int64)) for row in surveyed.bins)
+    commonest = sentences.argmax()
+    safe = int(ONE * surveyed.tokens / MOST_TOKENS) + 1  # below it, scaled counts could overflow
+    return max(int(totals[commonest] // sentences[commonest]), min(safe, ONE))
+
+
+def _dev_ngrams(dev: Sentences, order: int) -> Counts | None:
+    """An even sample of the dev text's n-grams, less those that predict an unknown word."""
+    words = len(dev.vocabulary)
+    rows = full_rows(count(Text.of_sentences(dev, None), words, order, None))
+    known = np.flatnonzero(rows.ids[:, -1] != UNK)
+    if not len(known):
+        return None
+    chosen = known[:: -(-len(known) // MOST_DEV_NGRAMS)]
+    return count(Text.of_rows(Rows(rows.ids[chosen], rows.tallies[chosen])), words, order, None)
+
+
+@kernel
+def _count_words(ids: Int32s, words: Int64s) -> None:
+    """np.bincount, without its copy of the ids to 64 bits."""
+    for word in ids:
+        words[np.uint32(word)] += 1

@@ -1,0 +1,1 @@
+"""Prune a model to a size."""

@@ -1,0 +1,121 @@
+"""A share of a model with its history masses: what mixing and pruning work on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmforge.core.arrays import Bools
+from lmforge.core.vocabulary import UNK, Vocabulary
+from lmforge.ngram.assemble import Table, assemble, closure, joined, subset, trimmed
+from lmforge.ngram.backoff import (
+    logarithms,
+    normalised,
+    probabilities,
+    with_unknown_word,
+    within_sentences,
+)
+from lmforge.ngram.history_probs import stationary_masses
+from lmforge.ngram.lookup import locate
+from lmforge.ngram.model import LOG_ZERO, Level, Masses, Model
+from lmforge.ngram.sharding.partitioner import Sharding
+
+WHOLE = Sharding(1, ())
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Shard `index` of a model. A whole model is the one shard of itself."""
+
+    model: Model
+    masses: Masses
+    sharding: Sharding = WHOLE
+    index: int = 0
+
+    def owned(self, order: int) -> Bools:
+        """The rows that this shard answers for. It holds others too, such as the unigrams."""
+        known = ~np.isnan(self.model.levels[order - 1].logprobs)
+        if order <= 2:
+            known &= self.sharding.of(self.model.ngrams(order)) == self.index
+        return known
+
+
+def as_source(model: Model, vocabulary: Vocabulary) -> Shard:
+    """Anyone's model as a source of a mixture over `vocabulary`.
+
+    Its other words become <unk>, and the words that it lacks share <unk>'s probability with it.
+    """
+    wanted = np.array([word in vocabulary for word in model.vocabulary.words])
+    model = with_unknown_word(within_sentences(model, wanted))
+    unknown = probabilities(model.levels[0].logprobs)[~wanted].sum()
+    unigrams, *longer = onto(model, vocabulary).levels
+    values = probabilities(unigrams.logprobs)
+    sharers = np.array([word not in model.vocabulary for word in vocabulary.words])
+    sharers[UNK] = True
+    values[sharers] = (values[UNK] + unknown) / np.count_nonzero(sharers)
+    model = normalised(Model(vocabulary, (replace(unigrams, logprobs=logarithms(values)), *longer)))
+    return Shard(model, stationary_masses(model))
+
+
+def onto(model: Model, vocabulary: Vocabulary) -> Model:
+    """The model with the ids of a vocabulary that holds every word of its longer n-grams.
+
+    Words that are new to it get the probability zero. Ids follow spelling, so rows stay in order.
+    """
+    if vocabulary == model.vocabulary:
+        return model
+    ids = np.array([vocabulary.ids.get(word, -1) for word in model.vocabulary.words], np.int32)
+    words = np.arange(len(vocabulary), dtype=np.int32)
+    logprobs, backoffs = np.full(len(words), LOG_ZERO, np.float32), np.zeros(len(words), np.float32)
+    logprobs[ids[ids >= 0]] = model.levels[0].logprobs[ids >= 0]
+    backoffs[ids[ids >= 0]] = model.levels[0].backoffs[ids >= 0]
+    levels = [Level(np.zeros_like(words), np.zeros_like(words), words, logprobs, backoffs)]
+    levels += (replace(level, words=ids[level.words]) for level in model.levels[1:])
+    if model.order > 1:
+        bigrams = levels[1]
+        levels[1] = replace(bigrams, contexts=ids[bigrams.contexts], suffixes=bigrams.words)
+    return Model(vocabulary, tuple(levels))
+
+
+def cut(whole: Shard, sharding: Sharding, index: int) -> Shard:
+    """One shard of a whole model, as estimating that shard would have given it."""
+    model, held, extended = whole.model, [], []
+    for order in range(1, model.order + 1):
+        ngrams = model.ngrams(order)
+        held.append(sharding.shared(ngrams) | (sharding.of(ngrams) == index))
+        extended.append(sharding.of_history(ngrams) == index)
+    extended[0][list(sharding.heavy)] = True
+    keep = closure(model, held)
+    levels = tuple(
+        replace(
+            level,
+            logprobs=np.where(mine, level.logprobs, np.float32(np.nan)),
+            backoffs=np.where(history, level.backoffs, np.float32(0)),
+        )
+        for level, mine, history in zip(model.levels, held, extended, strict=True)
+    )
+    masses = tuple(
+        np.where(history, mass, 0)[rows]
+        for mass, history, rows in zip(whole.masses, extended, keep, strict=False)
+    )
+    return Shard(subset(Model(model.vocabulary, levels), keep), masses, sharding, index)
+
+
+def join(shards: Iterable[Shard]) -> Model:
+    """The whole model, from all of its shards."""
+    parts = list(shards)
+
+    def owned_rows(shard: Shard, order: int) -> Table:
+        level, rows = shard.model.levels[order - 1], shard.owned(order)
+        backoffs = np.zeros(np.count_nonzero(rows), np.float32)
+        return Table(shard.model.ngrams(order)[rows], level.logprobs[rows], backoffs)
+
+    orders = range(1, parts[0].model.order + 1)
+    tables = (joined(owned_rows(shard, order) for shard in parts) for order in orders)
+    model = assemble(parts[0].model.vocabulary, tables)
+    for shard in parts:
+        for order, level in zip(orders[:-1], shard.model.levels, strict=False):
+            extended = level.backoffs != 0
+            rows = locate(model, shard.model.ngrams(order)[extended])
+            model.levels[order - 1].backoffs[rows] = level.backoffs[extended]
+    return trimmed(model)

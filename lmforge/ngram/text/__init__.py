@@ -1,0 +1,1 @@
+"""Tokenised text as arrays of word ids."""

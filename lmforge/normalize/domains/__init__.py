@@ -1,0 +1,1 @@
+"""Split domain names into words."""

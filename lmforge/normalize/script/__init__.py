@@ -1,0 +1,1 @@
+"""Convert text to a locale's script and its usual character variants."""

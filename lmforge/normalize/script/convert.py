@@ -1,0 +1,167 @@
+"""Simplified, Traditional and mixed text to the locale's script, character for character.
+
+Converters that assume Simplified input turn 東涌 into 東湧. Here a character that both scripts have
+changes only if its writer was probably typing Simplified at that point, and its neighbours prefer
+another.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from lmforge.core.locale import Locale
+from lmforge.normalize.script.model import (
+    Context,
+    characters,
+    is_everyday,
+    probabilities,
+    through_opencc,
+)
+from lmforge.normalize.script.stand_ins import replace_stand_ins
+from lmforge.normalize.script.variants import one_of, settle, usual_spellings
+
+IN_BOTH_SCRIPTS = frozenset("乾瞭徵藉著")  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
+_MAX_PASSES = 6  # real text needs three at most; the limit keeps time linear for any text
+
+# The log odds that a stretch was typed in Simplified, by the scripts that show at its two ends.
+_NEITHER = 0
+_SIMPLIFIED = 1
+_TRADITIONAL = 2
+_SIMPLIFIED_ODDS = {
+    _SIMPLIFIED: 5.0,
+    _SIMPLIFIED | _TRADITIONAL: 0.0,
+    _NEITHER: -3.0,
+    _TRADITIONAL: -4.0,  # only if Simplified shows elsewhere in the line
+}
+
+
+def convert(text: str, locale: Locale) -> str:
+    """Return the text in the locale's script and spelling, with stand-ins such as 呢d replaced.
+
+    Everything else is untouched, and converting the result again changes nothing.
+
+    Args:
+        text: Simplified, Traditional or mixed text.
+        locale: Gives the script, the usual spellings and the stand-ins.
+    """
+    if text.isascii():
+        return text
+    may_change, to_script = _DIRECTIONS[locale.script]
+    # One change can give the context for another (个o既d), so go on until none can follow.
+    for _ in range(_MAX_PASSES):
+        scripted = to_script(text) if may_change(text) else text
+        converted = replace_stand_ins(settle(scripted, locale), locale)
+        if converted == scripted and (converted == text or not may_change(converted)):
+            break
+        text = converted
+    return converted
+
+
+class _ScriptPatterns(NamedTuple):
+    """Patterns for the Simplified-only, Traditional-only and ambiguous characters.
+
+    A pattern finds a character several times faster than a set does.
+    """
+
+    simplified: re.Pattern[str]
+    traditional: re.Pattern[str]
+    ambiguous: re.Pattern[str]
+
+
+@cache
+def _script_patterns() -> _ScriptPatterns:
+    groups = characters().simplified, _traditional_only(), characters().ambiguous
+    return _ScriptPatterns(*(re.compile(one_of(group)) for group in groups))
+
+
+def _may_be_simplified(text: str) -> bool:
+    """Return whether conversion to Traditional could change the text."""
+    patterns = _script_patterns()
+    if patterns.simplified.search(text):
+        return True
+    return not patterns.traditional.search(text) and bool(patterns.ambiguous.search(text))
+
+
+def _to_traditional(text: str) -> str:
+    """Return the text in Traditional, choosing each ambiguous character by its context."""
+    table = characters()
+    converted = text.translate(table.certain)
+    if not _script_patterns().ambiguous.search(text):
+        return converted
+
+    chars = list(converted)
+    context = Context(text, table.folding)
+    opencc_text = through_opencc(text, "s2t")
+    for positions, simplified_log_odds in _ambiguous_runs(text):
+        choices = []
+        # A Traditional writer types these only by meaning every one of them as it stands.
+        traditional_odds = math.exp(-simplified_log_odds)
+        for position in positions:
+            features = [*context.features(position, position + 1), f"={opencc_text[position]}"]
+            posterior = probabilities(text[position], features, table.candidates[text[position]])
+            traditional_odds *= posterior.get(text[position], 0.0)
+            choices.append((position, posterior))
+        for position, posterior in choices:
+            posterior[text[position]] = posterior.get(text[position], 0.0) + traditional_odds
+            chars[position] = max(posterior, key=posterior.__getitem__)
+    return "".join(chars)
+
+
+def _ambiguous_runs(text: str) -> Iterator[tuple[list[int], float]]:
+    """Yield the positions of each stretch's ambiguous characters, and its log odds of Simplified.
+
+    Characters that only one script has cut the line into stretches.
+    """
+    table = characters()
+    traditional = _traditional_only()
+    positions: list[int] = []
+    left_script = _NEITHER
+    for position, char in enumerate(text):
+        if char in table.simplified or char in traditional:
+            right_script = _TRADITIONAL if char in traditional else _SIMPLIFIED
+            if positions:
+                yield positions, _SIMPLIFIED_ODDS[left_script | right_script]
+                positions = []
+            left_script = right_script
+        if char in table.ambiguous:
+            positions.append(position)
+    if positions:
+        yield positions, _SIMPLIFIED_ODDS[left_script]
+
+
+@cache
+def _traditional_only() -> frozenset[str]:
+    """Return the characters that only Traditional has, less Simplified variants (温, 户)."""
+    usual = usual_spellings("traditional")
+    in_simplified = usual_spellings("simplified")
+    signs = characters().traditional
+    return signs | {char for char in usual if usual[char] in signs and char in in_simplified}
+
+
+def _may_be_traditional(text: str) -> bool:
+    """Return whether conversion to Simplified could change the text."""
+    patterns = _script_patterns()
+    if patterns.traditional.search(text):
+        return True
+    return not IN_BOTH_SCRIPTS.isdisjoint(text) and not patterns.simplified.search(text)
+
+
+def _to_simplified(text: str) -> str:
+    """Return the text in Simplified, but for forms that keyboards lack."""
+    chars = list(through_opencc(text, "t2s"))
+    # Only the tables for Taiwan know where 著 is 着, and they harm other characters (么 to 幺).
+    taiwan = through_opencc(text, "tw2s") if "著" in text else text
+    for position, char in enumerate(text):
+        if char == "著":
+            chars[position] = taiwan[position]
+        elif not is_everyday(chars[position]):
+            chars[position] = char
+    return "".join(chars)
+
+
+_DIRECTIONS = {
+    "traditional": (_may_be_simplified, _to_traditional),
+    "simplified": (_may_be_traditional, _to_simplified),
+}

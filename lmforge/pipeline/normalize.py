@@ -1,0 +1,141 @@
+"""Records as typed to spoken form: clean, split prose, translate, and read aloud."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from lmforge.core.drops import Dropped
+from lmforge.engine.base import Data, Shared, table
+from lmforge.engine.cache import Stage, Stages, stage_key
+from lmforge.ngram.support import NOBODY, SUPPORTED
+from lmforge.normalize.blocklist import Blocklist
+from lmforge.normalize.normalizer import Normalizer, Reading
+from lmforge.normalize.prose import split_sentences
+from lmforge.pipeline.read import RawSource
+from lmforge.pipeline.text_table import DROPPED, NOTED, SUPPORTED_TEXTS, TRAIN, merge_by_key
+from lmforge.translate.translator import Translator
+
+BLOCKED = Dropped("blocklist")
+
+
+class TextRow(NamedTuple):
+    """A row of SUPPORTED_TEXTS."""
+
+    role: str
+    text: str
+    weight: int  # the column `count`, whose name a tuple has taken
+    records: int
+    support: int
+
+    def with_text(self, text: str) -> "TextRow":
+        return TextRow(self.role, text, self.weight, self.records, self.support)
+
+    def dropped(self, refusal: Dropped) -> "TextRow":
+        return TextRow(DROPPED, refusal.reason, 0, self.records, NOBODY)
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """All that turns one source's records into spoken form. It goes to every worker."""
+
+    normalizer: Normalizer
+    prose: bool = False
+    translator: Translator | None = None
+    readings: int = 1
+    blocklist: Blocklist = Blocklist()  # noqa: RUF009
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Return the values that its output depends on, for a stage's key."""
+        rules = self.translator and self.translator.rule_set
+        return self.normalizer, self.prose, rules, self.readings, self.blocklist
+
+    def kept(self, query: str) -> tuple[str, str] | None:
+        """Return a query's written and spoken forms, untranslated, or None if it is dropped."""
+        [written] = _sentences(self, TextRow(TRAIN, query, 1, 1, NOBODY))
+        spoken = written if written.role == DROPPED else _spoken(self, written)[0]
+        return None if spoken.role == DROPPED else (written.text, spoken.text)
+
+
+def speak_source(stages: Stages, name: str, raw: RawSource, speaker: Speaker) -> Stage:
+    """Return the stage of a source's distinct sentences in spoken form."""
+
+    def normalize() -> Data:
+        normalizing = partial(_speak, stages.engine.broadcast(speaker))
+        rows = raw.records.data.map_batches(normalizing, SUPPORTED_TEXTS)
+        return merge_by_key(rows, raw.groups, "role", "text")
+
+    packages = ["normalize", "grammars"]
+    description = f"Normalising {name}"
+    if speaker.translator:
+        packages += ["translate", "tokenize"]
+        description = f"Normalising and translating {name}"
+    key = stage_key(packages, raw.records.key, speaker.identity)
+    return stages.run("spoken", description, key, SUPPORTED_TEXTS, normalize)
+
+
+def _speak(shared: Shared[Speaker], rows: pa.Table) -> Iterator[pa.Table]:
+    speaker = shared.value
+    done: list[TextRow] = []
+    written: list[TextRow] = []
+    for row in map(TextRow, *(column.to_pylist() for column in rows.columns)):
+        for sentence in _sentences(speaker, row):
+            (done if sentence.role == DROPPED else written).append(sentence)
+    if speaker.translator:
+        written, firings = _translate(speaker.translator, written)
+        done += firings
+    for row in written:
+        done += _spoken(speaker, row)
+    yield table(SUPPORTED_TEXTS, done)
+
+
+def _sentences(speaker: Speaker, row: TextRow) -> list[TextRow]:
+    """Return the row in written form, screened. Each sentence of prose becomes a row."""
+    if row.role == DROPPED:
+        return [row]
+    text = speaker.normalizer.written(row.text)
+    parts = (split_sentences(text) if speaker.prose else None) or [text]
+    sentences = []
+    for part in parts:
+        refusal = speaker.normalizer.screen(part) or (speaker.blocklist.blocks(part) and BLOCKED)
+        sentences.append(row.dropped(refusal) if refusal else row.with_text(part))
+    return sentences
+
+
+def _translate(translator: Translator, rows: list[TextRow]) -> tuple[list[TextRow], list[TextRow]]:
+    """Return the rows in Cantonese, and a row for each rule that fired, with how often."""
+    # The report lists the rules that fired, and a rule can spell out much of a rare query.
+    weights = [row.records if row.support == SUPPORTED else 0 for row in rows]
+    firings: Counter[int] = Counter()
+    texts = translator.translate_all([row.text for row in rows], weights, firings)
+    translated = [row.with_text(text) for row, text in zip(rows, texts, strict=True)]
+    fired = [
+        TextRow(NOTED, str(translator.rules[number]), 0, times, NOBODY)
+        for number, times in (+firings).items()
+    ]
+    return translated, fired
+
+
+def _spoken(speaker: Speaker, row: TextRow) -> list[TextRow]:
+    readings = speaker.normalizer.readings(row.text, speaker.readings if row.role == TRAIN else 1)
+    if isinstance(readings, Dropped):
+        return [row.dropped(readings)]
+    if speaker.blocklist.blocks(readings[0].text):
+        return [row.dropped(BLOCKED)]
+    return _shared_out(readings, row)
+
+
+def _shared_out(readings: list[Reading], row: TextRow) -> list[TextRow]:
+    """Return each reading with its share of the count. The best takes what rounding leaves."""
+    best, *others = readings
+    shares = [
+        TextRow(row.role, other.text, int(row.weight * other.weight), 0, row.support)
+        for other in others
+    ]
+    rest = row.weight - sum(share.weight for share in shares)
+    usual = TextRow(row.role, best.text, rest, row.records, row.support)
+    return [usual, *(share for share in shares if share.weight)]

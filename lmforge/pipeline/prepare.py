@@ -1,0 +1,219 @@
+"""All of a recipe's text, from its files to spoken form."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+
+from lmforge.core.drops import describe_drops
+from lmforge.core.errors import UserError
+from lmforge.core.locale import locale_named
+from lmforge.engine.base import Data, table, union
+from lmforge.engine.cache import Stage, Stages, stage_key
+from lmforge.lexicon.phrases import Names, read_blocklist, read_names
+from lmforge.ngram.support import SUPPORTED
+from lmforge.normalize.blocklist import Blocklist
+from lmforge.normalize.normalizer import Normalizer
+from lmforge.normalize.prose import split_sentences
+from lmforge.pipeline.normalize import Speaker, speak_source
+from lmforge.pipeline.read import RawSource, SourceFile, read_source, source_files
+from lmforge.pipeline.tables import read_exceptions, read_translator
+from lmforge.pipeline.text_table import (
+    DEV,
+    SUPPORTED_TEXTS,
+    TEST,
+    TRAIN,
+    Tally,
+    among,
+    excluding,
+    merge_by_key,
+    sample,
+    tally,
+)
+from lmforge.pipeline.url_words import find_url_words
+from lmforge.recipe import Recipe, Source, Text
+
+MOST_HELD_OUT = 50_000  # sentences of each dev or test set; more are sampled
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """One source or test set after normalisation.
+
+    Attributes:
+        stage: Its distinct sentences in spoken form, as SUPPORTED_TEXTS.
+        tally: What became of its records.
+        private: Whether the support threshold applies to it.
+        groups: How many tasks should share its rows when they are grouped.
+        log: For a query log, the raw queries and their normaliser, which the report quotes.
+    """
+
+    stage: Stage
+    tally: Tally
+    private: bool = False
+    groups: int = 1
+    log: tuple[RawSource, Speaker] | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A recipe's text in spoken form.
+
+    Attributes:
+        normalizer: The build's, with the logs' URL words.
+        sources: Every source but the ARPA models.
+        names: The phrases of all lists of names.
+        dev: The dev sentences, given or held out.
+        tests: The sentences of each test set, given or held out.
+        given_tests: The test sets that the recipe names, as opposed to those held out.
+    """
+
+    normalizer: Normalizer
+    sources: dict[str, Spoken]
+    names: Names
+    dev: list[str]
+    tests: dict[str, list[str]]
+    given_tests: dict[str, Spoken]
+
+
+@dataclass(frozen=True)
+class _Input:
+    """A source or held-out set whose files and side files have passed their first checks."""
+
+    label: str
+    source: Source
+    files: list[SourceFile]
+    speaker: Speaker
+
+
+def prepare(stages: Stages, recipe: Recipe, transcripts: Sequence[str] = ()) -> Prepared:
+    """Read and normalise all of a recipe's text.
+
+    Args:
+        stages: The engine and its cache.
+        recipe: The recipe.
+        transcripts: Those of the dev and test speech, as written, for `exclude_from_training`.
+    """
+    exceptions = read_exceptions(recipe.text.exceptions) if recipe.text.exceptions else ()
+    plain = Normalizer(locale_named(recipe.locale), exceptions)
+    evaluate = recipe.evaluate
+
+    # What can be refused at once is, before any long step.
+    training = {
+        name: _open_source(name, source, recipe, plain)
+        for name, source in recipe.sources.items()
+        if source.path or source.corpus
+    }
+    test_inputs = {n: _open_held_out(f"test {n}", text, plain) for n, text in evaluate.test.items()}
+    dev_input = _open_held_out("dev text", evaluate.dev, plain) if evaluate.dev else None
+    names = {
+        name: read_names(source.names, source.encoding, plain)
+        for name, source in recipe.sources.items()
+        if source.names
+    }
+
+    needed = [role for role, given in ((TEST, test_inputs), (DEV, dev_input)) if not given]
+    raw = {
+        n: read_source(stages, n, each.source, each.files, needed) for n, each in training.items()
+    }
+    logs = [(raw[n], each.speaker) for n, each in training.items() if each.source.is_log]
+    normalizer = replace(plain, url_words=find_url_words(stages, logs))
+    sources = {n: _normalize(stages, each, raw[n], normalizer) for n, each in training.items()}
+
+    given_tests = {n: _held_out(stages, each, normalizer) for n, each in test_inputs.items()}
+    tests = {name: _lines(text, TRAIN) for name, text in given_tests.items()}
+    dev = _lines(_held_out(stages, dev_input, normalizer), TRAIN) if dev_input else []
+    for name, source in sources.items():
+        dev += _lines(source, DEV)
+        if lines := _lines(source, TEST):
+            tests[f"{name}, held out"] = lines
+
+    if evaluate.exclude_from_training:
+        unwanted = sorted({*dev, *_sentences(transcripts, normalizer)}.union(*tests.values()))
+        sources = {name: _without(stages, name, text, unwanted) for name, text in sources.items()}
+    sources |= {name: _listed(stages, name, listed) for name, listed in names.items()}
+    return Prepared(normalizer, sources, sum(names.values(), Names()), dev, tests, given_tests)
+
+
+def seen_in_training(
+    stages: Stages, sources: Mapping[str, Spoken], tests: Mapping[str, list[str]]
+) -> set[str]:
+    """Return the test sentences that some source's training text holds."""
+    wanted = sorted({line for lines in tests.values() for line in lines})
+    if not wanted or not sources:
+        return set()
+    finding = partial(among, stages.engine.broadcast(pa.array(wanted)))
+    training = union([source.stage.data for source in sources.values()])
+    return set(training.map_batches(finding, SUPPORTED_TEXTS).collect()["text"].to_pylist())
+
+
+def spoken_set(stages: Stages, name: str, text: Text, normalizer: Normalizer) -> list[str]:
+    """Return one test set's sentences, as `prepare` gives them."""
+    return _lines(_held_out(stages, _open_held_out(name, text, normalizer), normalizer), TRAIN)
+
+
+def _open_source(name: str, source: Source, recipe: Recipe, normalizer: Normalizer) -> _Input:
+    speaker = Speaker(
+        normalizer,
+        source.prose,
+        read_translator(recipe.text.rules) if source.translate else None,
+        source.readings,
+        read_blocklist(source.blocklist, normalizer) if source.blocklist else Blocklist(),
+    )
+    return _Input(name, source, source_files(source), speaker)
+
+
+def _open_held_out(label: str, text: Text, normalizer: Normalizer) -> _Input:
+    source = Source.model_construct(**text.model_dump())
+    return _Input(label, source, source_files(source), Speaker(normalizer, text.prose))
+
+
+def _held_out(stages: Stages, text: _Input, normalizer: Normalizer) -> Spoken:
+    raw = read_source(stages, text.label, text.source, text.files)
+    return _normalize(stages, text, raw, normalizer)
+
+
+def _normalize(stages: Stages, text: _Input, raw: RawSource, normalizer: Normalizer) -> Spoken:
+    is_log = text.source.is_log
+    # Other text does without the logs' URL words, so that a new log does not redo it.
+    speaker = replace(text.speaker, normalizer=normalizer) if is_log else text.speaker
+    stage = speak_source(stages, text.label, raw, speaker)
+    log = (raw, speaker) if is_log else None
+    return Spoken(stage, _tally(text.label, stage), not text.source.is_public, raw.groups, log)
+
+
+def _sentences(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[str]:
+    """Yield each transcript in spoken form: whole, as in a log, and in sentences, as in prose."""
+    for written in map(normalizer.written, transcripts):
+        said = normalizer.spoken_each([written, *split_sentences(written)])
+        yield from (text for text in said if isinstance(text, str))
+
+
+def _tally(name: str, stage: Stage) -> Tally:
+    counted = tally(stage.data)
+    if not counted.occurrences.get(TRAIN):
+        fate = f"dropped {describe_drops(counted.drops)}" if counted.drops else "it is empty"
+        raise UserError(f"{name} has no text left to use ({fate}); check its files and options")
+    return counted
+
+
+def _lines(text: Spoken, role: str) -> list[str]:
+    return sample(text.stage.data, role, text.tally.occurrences.get(role, 0), MOST_HELD_OUT)
+
+
+def _without(stages: Stages, name: str, text: Spoken, unwanted: list[str]) -> Spoken:
+    dropping = partial(excluding, stages.engine.broadcast(pa.array(unwanted, pa.string())))
+    key = stage_key([], text.stage.key, unwanted)
+    rest = Stage(key, text.stage.location, text.stage.data.map_batches(dropping, SUPPORTED_TEXTS))
+    return replace(text, stage=rest, tally=_tally(name, rest))
+
+
+def _listed(stages: Stages, name: str, names: Names) -> Spoken:
+    def merge() -> Data:
+        rows = ((TRAIN, text, boost, 1, SUPPORTED) for text, boost in names.boosts)
+        listed = stages.engine.distribute(table(SUPPORTED_TEXTS, rows))
+        return merge_by_key(listed, 1, "role", "text")
+
+    stage = stages.run("spoken", "", stage_key([], names.boosts), SUPPORTED_TEXTS, merge)
+    return Spoken(stage, _tally(name, stage))

@@ -1,0 +1,359 @@
+"""The recipe: which text makes which model, and how to measure it. See docs/recipes.md."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.read_options import ReadOptions
+from lmforge.io.files import Location, extension, is_uri, read_lines
+from lmforge.ngram.estimation.config import HIGHEST_ORDER, check_method
+
+NAMES_WEIGHT = 0.01
+MAX_BYTES = 1_000_000
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def _resolve(path: str, info: ValidationInfo) -> str:
+    """Paths are relative to the recipe, and one from the environment to the working folder."""
+    if unset := [name for name in _VARIABLE.findall(path) if not os.environ.get(name)]:
+        raise ValueError(f"set the environment variable {unset[0]}")
+    base = Path() if _VARIABLE.match(path) else (info.context or {}).get("folder", Path())
+    path = _VARIABLE.sub(lambda variable: os.environ[variable[1]], path)
+    if "\0" in path:
+        raise ValueError("a path cannot hold the character NUL")
+    # Unlike Path.expanduser, this leaves ~nobody to be reported as a missing file.
+    home = os.path.expanduser(path)  # noqa: PTH111
+    return path if is_uri(path) else os.path.normpath((base / home).absolute())
+
+
+def _folder_or_hub_name(name: str, info: ValidationInfo) -> str:
+    path = _resolve(name, info)
+    return name if _HUB_NAME.fullmatch(name) and not Path(path).parent.exists() else path
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    """So that pydantic says which key is at fault."""
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(error) from None
+
+
+def _locale(name: str) -> str:
+    with _as_value_error():
+        return locale_named(name).name
+
+
+File = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
+Files = Annotated[list[File], BeforeValidator(_listed)]
+Positive = Annotated[int, Field(gt=0, lt=1 << 62)]
+Days = Annotated[int, Field(gt=0, le=36_500)]
+Limit = Annotated[float, Field(ge=0)]
+Units = Literal["char", "word", "subword"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: object) -> object:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                [nearest] = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0)
+                raise ValueError(f"there is no key {key!r}; the nearest is {nearest!r}")
+        return table
+
+
+class Text(Table):
+    """Files of text, with the input options of every command."""
+
+    path: Files = []
+    column: str | int | None = None
+    count_column: str | int | None = None
+    encoding: str = "utf-8"
+    format: str | None = None
+    prose: bool = False
+    public: bool | None = None
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.__annotations__)))
+
+
+class Source(Text):
+    corpus: Literal["ctcpc", "hkcancor", "mandarin-words"] | None = None
+    arpa: File | None = None
+    names: File | None = None
+
+    weight: Annotated[float, Field(gt=0)] | None = None
+    optional: bool = False
+    cutoffs: list[Positive] | None = None
+    translate: bool = False
+    readings: Annotated[int, Field(gt=0, le=16)] = 1
+    blocklist: File | None = None
+    min_count: Positive | None = None
+    min_users: Positive | None = None
+    user_column: str | int | None = None
+    hold_out: Annotated[float, Field(gt=0, lt=0.5)] | Literal["auto"] | None = None
+
+    date_column: str | int | None = None
+    date_format: str | None = None
+    window_days: Days | None = None
+    half_life_days: Annotated[float, Field(gt=0)] | None = None
+    dev_days: Days | None = None
+    test_days: Days | None = None
+
+    @property
+    def is_log(self) -> bool:
+        """Return True if this is the user's own queries, as opposed to prose or a list."""
+        return bool(self.path) and not self.prose
+
+    @property
+    def is_public(self) -> bool:
+        """Return True if the support threshold does not apply. By default only logs need it."""
+        return not self.is_log if self.public is None else self.public
+
+    @property
+    def is_dated(self) -> bool:
+        return any((self.window_days, self.half_life_days, self.dev_days, self.test_days))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(map(bool, (self.path, self.corpus, self.arpa, self.names))) != 1:
+            raise ValueError("give one of path, corpus, arpa and names")
+        if self.arpa or self.names:
+            kind, others = ("arpa", {"weight"}) if self.arpa else ("names", {"weight", "encoding"})
+            if self.public:  # as they are by default
+                others.add("public")
+            if extra := self.model_dump(exclude_defaults=True).keys() - {kind, *others}:
+                raise ValueError(f"{min(extra)} does not apply to {kind}")
+        with _as_value_error():
+            check_method(HIGHEST_ORDER, "tuned", self.cutoffs or ())
+        if self.optional and self.weight:
+            raise ValueError("an optional source has its weight fitted; give only one of the two")
+        if self.min_users and self.user_column is None:
+            raise ValueError("min_users needs a user_column")
+        if self.corpus and self.is_dated:
+            raise ValueError("this corpus has no dates")
+        return self
+
+
+class Normalization(Table):
+    exceptions: File | None = None
+    rules: File | None = None
+
+
+class FirstPass(Table):
+    units: Units = "char"
+    order: int = 4
+    size: Positive = 10_000_000
+    smoothing: Literal["tuned", "kneser-ney", "katz"] = "tuned"
+    cutoffs: list[Positive] = []
+    vocabulary_size: Positive = 100_000
+    vocabulary: File | None = None
+    words: File | None = None
+    subword_size: Positive = 8000
+    subword_model: File | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        with _as_value_error():
+            check_method(self.order, self.smoothing, self.cutoffs)
+        return self
+
+
+class Rescoring(Table):
+    units: Annotated[list[Units], BeforeValidator(_listed)] | None = None
+    size: Positive | Literal["unpruned"] | None = None
+
+
+class Pronunciation(Table):
+    entries: File | None = None
+    phones: str = "syllable"
+    sharing: Literal["partial", "full"] = "partial"
+
+
+def _text(value: object) -> object:
+    return {"path": value} if isinstance(value, str | list) else value
+
+
+def _test_sets(value: object) -> object:
+    is_one = not isinstance(value, dict) or "path" in value
+    return {"test": value} if is_one else value
+
+
+def _has_path(text: Text) -> Text:
+    if not text.path:
+        raise ValueError("give a path")
+    return text
+
+
+HeldOut = Annotated[Text, BeforeValidator(_text), AfterValidator(_has_path)]
+
+
+def _speech_sets(value: object) -> object:
+    return value if isinstance(value, dict) else {"speech": value}
+
+
+class Evaluation(Table):
+    dev: HeldOut | None = None
+    test: Annotated[dict[str, HeldOut], BeforeValidator(_test_sets)] = {}
+    exclude_from_training: bool = False
+    documents: File | None = None
+    decode: Annotated[int, Field(ge=0)] = 1000
+
+    acoustic: Annotated[str, Field(min_length=1), AfterValidator(_folder_or_hub_name)] | None = None
+    speech_dev: Files = []
+    speech: Annotated[dict[str, Files], BeforeValidator(_speech_sets)] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.acoustic) != bool(self.speech or self.speech_dev):
+            raise ValueError("give acoustic together with speech or speech_dev")
+        if not all(self.speech.values()):
+            raise ValueError("give each speech set a manifest")
+        return self
+
+
+class Reporting(Table):
+    min_count: Positive = 10
+
+
+class Limits(Table):
+    """How much worse than the last a build may be, in points or in percent."""
+
+    error_rate: Limit = 0.5
+    webscore: Limit = 1.0
+    perplexity: Limit = 5.0
+    oov_rate: Limit = 0.5
+    lost_words: Limit = 0.5
+    drop_rate: Limit = 5.0
+    lost_records: Limit = 50.0
+    size: Limit = 25.0
+
+
+class Recipe(Table):
+    locale: Annotated[str, AfterValidator(_locale)] = DEFAULT_LOCALE
+    sources: Annotated[dict[str, Source], Field(min_length=1)]
+    text: Normalization = Normalization()
+    model: FirstPass = FirstPass()
+    rescoring: Rescoring = Rescoring()
+    lexicon: Pronunciation = Pronunciation()
+    evaluate: Evaluation = Evaluation()
+    report: Reporting = Reporting()
+    compare: Limits = Limits()
+
+    @property
+    def rescoring_units(self) -> list[Units]:
+        """By default characters and words; but an ARPA source comes in one kind of unit only."""
+        if self.rescoring.units is not None:
+            return list(dict.fromkeys(self.rescoring.units))
+        if self.model.units == "subword" or any(source.arpa for source in self.sources.values()):
+            return [self.model.units]
+        return ["char", "word"]
+
+    @property
+    def all_units(self) -> list[Units]:
+        return list(dict.fromkeys([self.model.units, *self.rescoring_units]))
+
+    @property
+    def rescoring_size(self) -> int | None:
+        """Bounded unless the recipe says otherwise, since these models come to the driver."""
+        size = self.rescoring.size
+        return None if size == "unpruned" else size or 5 * self.model.size
+
+    @property
+    def holds_out_test(self) -> bool:
+        """Return True if some test text may be taken from a source."""
+        shares = {source.hold_out for source in self.sources.values()} - {None}
+        if self.evaluate.test:
+            shares.discard("auto")
+        return bool(shares) or any(source.test_days for source in self.sources.values())
+
+    def fixed_weight(self, name: str) -> float | None:
+        """Dev text is older than new names, and would give them no weight."""
+        source = self.sources[name]
+        return source.weight or (NAMES_WEIGHT if source.names else None)
+
+    @property
+    def inputs(self) -> list[str]:
+        """Every file, folder and glob that the recipe names."""
+        held_out = [self.evaluate.dev, *self.evaluate.test.values()]
+        texts = [*self.sources.values(), *filter(None, held_out)]
+        others = [
+            *(file for s in self.sources.values() for file in (s.arpa, s.names, s.blocklist)),
+            *(self.text.exceptions, self.text.rules, self.lexicon.entries, self.evaluate.documents),
+            *(self.model.vocabulary, self.model.words, self.model.subword_model),
+            *(file for files in self.evaluate.speech.values() for file in files),
+            *self.evaluate.speech_dev,
+        ]
+        return [*(path for text in texts for path in text.path), *filter(None, others)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        other_units = set(self.rescoring_units) - {self.model.units}
+        if other_units and all(source.arpa for source in self.sources.values()):
+            raise ValueError("rescoring in other units needs a source of text")
+        weights = list(map(self.fixed_weight, self.sources))
+        if None in weights and sum(filter(None, weights)) >= 1:
+            raise ValueError("the given weights leave nothing for the sources that have none")
+        return self
+
+
+def held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
+    """For a dev or test file named on the command line. A .txt file has none of a log's columns."""
+    is_plain = extension(path) in ("", ".txt")
+    return {"path": str(path), **({"encoding": options.encoding} if is_plain else options.given)}
+
+
+def read_recipe(path: Path, locale: str | None = None) -> Recipe:
+    """`locale` overrides the file's."""
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise located(f"a recipe may have {MAX_BYTES:,} bytes; use globs for many files", str(path))
+    try:
+        table = tomllib.loads("\n".join(read_lines(path)))
+    except (ValueError, RecursionError) as error:
+        raise located(f"this is not valid TOML: {error}", str(path)) from None
+    return parse_recipe(table | ({"locale": locale} if locale else {}), str(path), path.parent)
+
+
+def parse_recipe(table: dict[str, Any], name: str, folder: Path = Path()) -> Recipe:
+    try:
+        return Recipe.model_validate(table, context={"folder": folder})
+    except ValidationError as error:
+        first = error.errors()[0]
+        # The path to the key, without the names that pydantic gives to the members of a union.
+        keys = [
+            key
+            for key in first["loc"]
+            if not re.match(r"(constrained-)?(str|int|float)$", str(key))
+        ]
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "this should")
+        problem = "this is missing" if first["type"] == "missing" else problem
+        place = ".".join(map(str, keys))
+        raise located(f"{place}: {problem}" if place else problem, name) from None

@@ -1,0 +1,1 @@
+"""Measure a finished build, for report.json and report.html."""

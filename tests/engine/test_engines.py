@@ -1,0 +1,211 @@
+"""The local engine and real Spark give the same results, at any number of shards."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from lmforge.core.errors import UserError
+from lmforge.engine.base import table
+from lmforge.engine.cache import Stages
+from lmforge.engine.local import LocalEngine
+from lmforge.engine.spark import SHARD_TOKENS, spark_engine
+from lmforge.ngram.arpa.reader import read_arpa
+from lmforge.ngram.estimation.estimate import estimate
+from lmforge.ngram.mixing.linear import mix
+from lmforge.ngram.text.sentences import Sentences
+from lmforge.pipeline.prune import collect_model
+from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.text_table import TEXTS, tally
+from lmforge.recipe import parse_recipe, read_recipe
+from tests.fixtures.samples import assert_same_model, lines, queries, texts
+
+MESSY = ["天气 $20\t2", "맛집\t1", "a@example.com\t4", "ragged", "iPhone 15\t3", "香港天氣\t9000"]
+FILES = {
+    "logs/dt=2024-10-01/a.tsv": lines([*(f"{q}\t1" for q in queries(900, 1)), *MESSY]),
+    "logs/dt=2024-10-02/b.tsv": lines(f"{q}\t{n % 3 + 1}" for n, q in enumerate(queries(900, 2))),
+    "news.txt": "他們今天沒有上班。明天的天氣很好！香港的巴士有2層。\n"
+    + "。".join(queries(300, 3)),
+    "dev.txt": lines(queries(80, 4)),
+}
+SOURCES = {
+    "log": {"path": "logs", "column": 1, "count_column": 2, "half_life_days": 3, "readings": 2},
+    "news": {"path": "news.txt", "prose": True, "translate": True},
+}
+
+
+@pytest.fixture(scope="module")
+def spark_installed():
+    pytest.importorskip("pyspark")
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+
+
+@pytest.fixture(scope="module")
+def cluster(spark_installed, tmp_path_factory):
+    """Two cores, and two attempts at each task."""
+    with spark_engine("local[2,2]") as engine:
+        yield Stages(engine, str(tmp_path_factory.mktemp("work [1]")))
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+    def make(public=False, **model):
+        sources = SOURCES | {"log": SOURCES["log"] | {"public": public}}
+        table = {"sources": sources, "model": model, "evaluate": {"dev": "dev.txt"}}
+        return parse_recipe(table, "recipe.toml", folder)
+
+    return make
+
+
+def unpruned(steps):
+    return collect_model(steps.stages, "it", steps.first_pass.mixture, None)
+
+
+def read_parts(folder):
+    joined = b"".join(path.read_bytes() for path in sorted(folder.glob("*/part-*")))
+    return read_arpa(io.BytesIO(joined), "the parts")
+
+
+@pytest.mark.filterwarnings("ignore:.*counts of counts")
+@pytest.mark.parametrize("shards", [1, 11])
+def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monkeypatch, shards):
+    monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
+    steps = Steps(stages, sample(public=True))
+    units, mixture = steps.first_pass.units, steps.first_pass.mixture
+    dev, models = units.sentences(steps.prepared.dev), []
+    for source in steps.prepared.sources.values():
+        counts = np.rint(np.array([*texts(source).values()]) * 1e6)
+        sentences = Sentences.of(map(units.tokens, texts(source)), units.vocabulary, counts)
+        models.append(estimate(sentences, 4, dev=dev)[0])
+    assert bool(mixture.sharding.heavy) == (shards > 1)
+    assert_same_model(unpruned(steps), mix(models, mixture.weights))
+    steps.write_unpruned(parts := stages.folder + "/parts")
+    assert_same_model(read_parts(Path(parts)), unpruned(steps))
+
+
+def test_spark_keeps_drops_and_translates_the_same_records(stages, cluster, sample):
+    local, spark = (Steps(each, sample()).prepared for each in (stages, cluster))
+    assert local.sources["log"].tally.drops.total() == 3
+    assert "佢哋今日冇返工" in texts(spark.sources["news"])
+    assert (spark.dev, spark.normalizer) == (local.dev, local.normalizer)
+    for name in SOURCES:
+        assert spark.sources[name].tally == local.sources[name].tally
+        assert texts(spark.sources[name]) == texts(local.sources[name])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("smoothing", "shard_tokens", "partitions"),
+    [("tuned", 1000, 5), ("kneser-ney", 10**6, 1), ("katz", 5000, 2)],
+)
+def test_spark_gives_the_same_mixed_and_pruned_model(
+    stages, cluster, sample, tmp_path, smoothing, shard_tokens, partitions
+):
+    settings = cluster.engine.session.conf
+    settings.set(SHARD_TOKENS, shard_tokens)
+    settings.set("spark.sql.shuffle.partitions", partitions)
+    settings.set("spark.sql.adaptive.coalescePartitions.enabled", False)
+    local, spark = (Steps(each, sample(smoothing=smoothing)) for each in (stages, cluster))
+    mixtures = [steps.first_pass.mixture for steps in (local, spark)]
+    assert mixtures[1].weights == pytest.approx(mixtures[0].weights)
+    assert (mixtures[1].sharding.shards > 1) == (partitions > 1)
+
+    size = len(mixtures[0].vocabulary) + 600
+    pruned = list(map(partial(collect_model, size=size), (stages, cluster), "ab", mixtures))
+    assert pruned[0].size == size
+    assert_same_model(*pruned)
+    if smoothing == "tuned":
+        spark.write_unpruned(f"file://{tmp_path}/parts")
+        assert_same_model(read_parts(tmp_path / "parts"), unpruned(local))
+
+
+def test_spark_refuses_as_the_local_engine_does(stages, cluster, recipe):
+    files = {"logs/a.tsv": "天氣\t1\n", "logs/b.tsv": "地圖\t1\n新聞\t很多\n"}
+    made = recipe(files, sources={"log": {"path": "logs", "column": 1, "count_column": 2}})
+    messages = set()
+    for each in (stages, cluster):
+        with pytest.raises(UserError, match=r"b\.tsv, line 2: '很多' is not a count") as refusal:
+            Steps(each, made).pruned()
+        messages.add(str(refusal.value))
+    assert len(messages) == 1
+
+
+def test_drop_counts_stay_exact_when_tasks_are_retried(cluster, sample, tmp_path):
+    def fail_once(rows):
+        from pyspark import TaskContext
+
+        yield rows
+        if TaskContext.get().attemptNumber() == 0:
+            (tmp_path / "failed").touch()
+            raise OSError("a lost executor")
+
+    log = Steps(cluster, sample()).prepared.sources["log"]
+    assert tally(log.stage.data.map_batches(fail_once, TEXTS)) == log.tally
+    assert (tmp_path / "failed").exists()
+
+
+def test_local_spark_listens_only_on_loopback(cluster):
+    cluster.engine.distribute(table(TEXTS, [("train", "a", 1, 1)])).collect()
+    sockets = (each for child in psutil.Process().children() for each in child.net_connections())
+    hosts = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+    assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
+
+
+def counts_in(folder):
+    """Reads the job's Parquet as docs/spark.md describes it."""
+    [counts], [ids] = folder.glob("counts-*"), folder.glob("word-ids-*")
+    words = dict(zip(*pq.read_table(ids).to_pydict().values(), strict=True))
+    totals = {}
+    for block in pq.read_table(counts).to_pylist():
+        ngrams = np.frombuffer(block["ids"], "<i4").reshape(-1, 4).tolist()
+        for ngram, count in zip(ngrams, np.frombuffer(block["tallies"], "<i8")[::2], strict=True):
+            key = " ".join(words[word] for word in ngram)
+            totals[key] = totals.get(key, 0) + count
+    return totals
+
+
+def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages, tmp_path):
+    (tmp_path / "news.txt").write_text("他們今天沒有上班。有2個人。\n" * 3, encoding="utf-8")
+    (recipe := tmp_path / "recipe.toml").write_text(
+        '[sources.news]\npath = "news.txt"\nprose = true\ntranslate = true\n'
+        '[model]\nsmoothing = "katz"\n[rescoring]\nunits = []\n'
+    )
+    job = Path(__file__).parents[2] / "jobs/count.py"
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["spark-submit", "--master", "local[2]", job, recipe, "--work", tmp_path / "spark"],
+        env=os.environ | {"PATH": path, "SPARK_LOCAL_IP": "127.0.0.1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    Steps(replace(stages, folder=str(tmp_path / "local")), read_recipe(recipe)).counts("char")
+    assert counts_in(tmp_path / "spark") == counts_in(tmp_path / "local")
+    assert counts_in(tmp_path / "spark")["佢 哋 今 日"] == 3_000_000
+
+
+@pytest.mark.parametrize(("lacking", "message"), [("pyspark", r"\[spark\]"), ("java", "Java 17")])
+def test_spark_says_what_to_install(monkeypatch, lacking, message):
+    if lacking == "pyspark":
+        monkeypatch.setitem(sys.modules, "pyspark", None)
+    else:
+        pytest.importorskip("pyspark")
+        monkeypatch.setenv("PATH", "")
+        monkeypatch.delenv("JAVA_HOME", raising=False)
+    with pytest.raises(UserError, match=message), spark_engine("local"):
+        pass

@@ -1,0 +1,77 @@
+import random
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from lmforge.core.batch import ONE, Batch
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.text.deduplicate import distinct
+from lmforge.ngram.text.encode import encode
+from lmforge.ngram.text.sentences import Sentences
+from lmforge.ngram.text.vocabulary import choose_vocabulary, word_counts
+from tests.ngram.plain_training import encoded
+
+
+def spelled(sentences):
+    words = [sentences.vocabulary.words[word] for word in sentences.ids]
+    return [" ".join(words[start:stop]) for start, stop in pairwise(sentences.starts)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ids_are_those_of_splitting_each_line(seed):
+    rng = random.Random(seed)
+    stems = ["", "abcdefg", "香港香港香港", "x" * 40]  # long words that differ only at an end
+    endings = ["a", "b", "𨋢", "é", "\u3000", "abcdefgh"]
+    words = [s + e for s in stems for e in endings] + [e + s for s in stems for e in endings]
+    lines = [rng.choices(words, k=rng.randint(0, 6)) for _ in range(300)]
+    text = Batch.of(rng.choice([" ", "\t", "  ", "\0", " \r"]).join(line) for line in lines)
+    cuts = [0, 1, 1, 120, 300]
+    found = encode(Batch(text.text[a:b], text.counts[a:b]) for a, b in pairwise(cuts))
+    wanted = Sentences.of(lines, Vocabulary.of(word for line in lines for word in line))
+    assert found.vocabulary == wanted.vocabulary
+    assert np.array_equal(found.ids, wanted.ids)
+    assert np.array_equal(found.starts, wanted.starts)
+
+
+def test_a_line_may_have_more_distinct_words_than_the_first_table_holds():
+    line = " ".join(f"word{n}" for n in range(100_000))
+    assert spelled(encode([Batch.of([line])])) == [f"<s> {line} </s>"]
+
+
+def test_the_densest_lines_fit_their_buffers():
+    assert spelled(encode([Batch.of(["a", "", "b c"] * 999)]))[-3:] == [
+        "<s> a </s>",
+        "<s> </s>",
+        "<s> b c </s>",
+    ]
+
+
+def test_sentence_marks_in_the_text_are_skipped_and_unk_is_the_unknown_word():
+    sentences = encode([Batch.of(["<s> a <unk> </s>", "a </s> <s> b"])], Vocabulary.of(["a"]))
+    assert spelled(sentences) == ["<s> a <unk> </s>"] * 2
+
+
+def test_no_batches_give_no_sentences():
+    assert len(distinct(encode([]))) == 0
+
+
+def test_equal_sentences_merge_and_their_counts_add():
+    rng = random.Random(0)
+    lines = (" ".join(rng.choices("abc", k=rng.randint(1, 6))) for _ in range(2000))
+    corpus = [(line, rng.randint(1, 9)) for line in lines]
+    wanted = Counter()
+    for line, count in corpus:
+        wanted[f"<s> {line} </s>"] += count * ONE
+    merged = distinct(encoded(corpus))
+    assert list(zip(spelled(merged), merged.counts, strict=True)) == list(wanted.items())
+
+
+def test_the_commonest_words_are_kept_by_weighted_count_and_then_by_spelling():
+    sentences = encoded([("d d d", 0.5), ("c b <unk>", 2), ("a", 3)])
+    counts = word_counts(sentences)
+    assert counts == {"a": 3 * ONE, "b": 2 * ONE, "c": 2 * ONE, "d": 1.5 * ONE, "<unk>": 2 * ONE}
+    assert choose_vocabulary(counts, at_least=2 * ONE).ordinary_words == ("a", "b", "c")
+    capped = sentences.over(choose_vocabulary(counts, size=2))
+    assert spelled(capped)[1:] == ["<s> <unk> b <unk> </s>", "<s> a </s>"]

@@ -1,0 +1,151 @@
+"""Secrets that are planted in a log reach no output, on either engine."""
+
+import random
+import shutil
+
+import pytest
+
+from lmforge import api
+from lmforge.builds.folder import Build
+from lmforge.engine.cache import Stages
+from lmforge.engine.local import LocalEngine, local_engine
+from lmforge.engine.spark import SHARD_TOKENS, spark_engine
+from lmforge.pipeline.runner import Steps
+from lmforge.recipe import parse_recipe
+from lmforge.workflows.build import build
+from tests.fixtures.samples import QUICK, assert_same_model, lines, queries
+
+RARE = "嶠靄鎧澄燊綺瀅翹璟楓曦縈顥霈熹焯穎琛嵐鏗蕎皓晞昕鋒韜菁懿"
+SHARED_NAME, SHARED_WORD = "鑫淼", "zorblax"
+
+
+def planted_log(seed):
+    """Return a log's rows, and the secret names, words and users in it."""
+    rng = random.Random(seed)
+    rows = [(rng.randrange(1, 29), f"u{rng.randrange(300)}", q) for q in queries(1500, seed)]
+    characters = rng.sample(RARE, len(RARE))
+    names = ["".join(pair) for pair in zip(characters[::2], characters[1::2], strict=True)]
+    words = ["".join(rng.choices(["ba", "di", "fo", "ku", "ma", "po", "ti"], k=5)) for _ in names]
+    users = []
+    for number, (name, word) in enumerate(zip(names, words, strict=True)):
+        first, second = (f"customer{number}{side}" for side in "ab")
+        users += (first, second)
+        secret = f"{name} {word}"
+        match number % 7:
+            case 0:  # once
+                typed = [(3, first, f"{secret} 診所")]
+            case 1:  # daily, in the held-out days too
+                typed = [(day, first, f"的 {secret}") for day in range(1, 29)]
+            case 2:  # by one person, in many variants
+                typed = [(day, first, f"{secret} {q}") for day, q in enumerate(queries(20, 0), 1)]
+            case 3:  # by two people
+                typed = [(day, who, secret) for day in range(1, 29) for who in (first, second)]
+            case 4:  # by many, but always beside a phone number
+                typed = [(n, f"u{n}", f"{secret} {'的' * n} 91234567") for n in range(1, 15)]
+            case 5:  # by many, but blocked
+                typed = [(n, f"u{n}", f"{secret} 禁語{'的' * n}") for n in range(1, 15)]
+            case _:  # by someone who is not signed in
+                typed = [(day, "", f"{secret} {'的' * day}") for day in range(1, 29)]
+        rows += typed
+    # No two of these queries are the same, but three people typed their shared part.
+    shared = f"{SHARED_NAME} {SHARED_WORD}"
+    rows += [(5, f"u{n}", f"{q} {shared}") for n, q in enumerate(["香港", "旺角", "機場"])]
+    rng.shuffle(rows)
+    table = [
+        f"2024-10-{day:02} {n % 24:02}:{n % 60:02}:00\t{user}\t{query}"
+        for n, (day, user, query) in enumerate(rows)
+    ]
+    return ["time\tuser_id\tquery", *table], names, words, users
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted")
+    log, *secrets = planted_log(seed=7)
+    (folder / "log.tsv").write_text(lines(log), encoding="utf-8")
+    (folder / "blocked.txt").write_text("禁語", encoding="utf-8")
+    # Test text is as private as the log that it comes from.
+    (folder / "test.txt").write_text(lines([*queries(20, 1), *secrets[1]]), encoding="utf-8")
+    source = {"path": "log.tsv", "column": "query", "blocklist": "blocked.txt"}
+    table = {
+        "sources": {"log": source | {"dev_days": 2, "test_days": 2}},
+        "model": {"subword_size": 100},
+        "rescoring": {"units": ["subword"]},
+        "evaluate": {"test": "test.txt", "decode": 100},
+        "report": {"min_count": 1},
+    }
+    return folder, parse_recipe(table, "recipe.toml", folder), secrets
+
+
+@pytest.fixture(scope="module")
+def local_build(planted):
+    folder, recipe, _ = planted
+    with pytest.MonkeyPatch.context() as patch, local_engine() as engine:
+        patch.setattr(LocalEngine, "shards_for", lambda *_: 5)
+        build(Steps(Stages(engine, str(folder / "work")), recipe), folder / "local")
+    return folder / "local"
+
+
+@pytest.fixture(scope="module")
+def spark_build(planted):
+    pytest.importorskip("pyspark")
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    folder, recipe, _ = planted
+    with spark_engine("local[2]") as engine:
+        engine.session.conf.set(SHARD_TOKENS, "1500")
+        build(Steps(Stages(engine, str(folder / "spark-work")), recipe), folder / "spark")
+    return folder / "spark"
+
+
+def ngram_texts(model):
+    orders = range(1, model.order + 1)
+    return {model.spelled(ngram).replace(" ", "") for n in orders for ngram in model.ngrams(n)}
+
+
+@pytest.mark.parametrize("made", ["local_build", "spark_build"])
+def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, tmp_path):
+    folder = request.getfixturevalue(made)
+    names, words, users = planted[2]
+    api.export(folder, tmp_path / "kaldi", "kaldi")
+    files = [path for root in (folder, tmp_path) for path in root.rglob("*") if path.is_file()]
+    contents = b"".join(path.read_bytes() for path in files)
+    opened = Build(folder)
+    models = [opened.model(), *(scorer.model for scorer in opened.scorers())]
+    ngrams = "\n".join(text for model in models for text in ngram_texts(model))
+
+    for secret in (*names, *words, *users):
+        assert secret.encode() not in contents
+        assert secret not in ngrams
+    assert SHARED_NAME + SHARED_WORD in ngrams
+    assert SHARED_WORD in opened.lexicon().readings
+
+
+def test_both_engines_withhold_the_same(local_build, spark_build):
+    local, spark = Build(local_build), Build(spark_build)
+    assert_same_model(spark.model(), local.model())
+    source = local.report()["sources"]["log"]
+    assert spark.report()["sources"]["log"] == source
+    assert source["withheld"]["words"] == 10
+
+
+@pytest.mark.parametrize("public", [False, True])
+def test_without_users_occurrences_count_and_public_text_is_kept_whole(stages, recipe, public):
+    log = ["嶠靄 tibomaf"] * 2 + ["鎧澄 pomkadu"] * 2 + ["去鎧澄 pomkadu", "penguin", "\U0002c000"]
+    source = {"path": "log.txt", "public": public}
+    model = Steps(
+        stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK)
+    ).pruned()
+    listed = ngram_texts(model)
+    assert {"鎧澄pomkadu", "penguin"} <= listed  # three occurrences, and a word of the dictionary
+    for rare in ("嶠靄", "tibomaf", "去鎧", "penguin</s>", "\U0002c000"):
+        assert (rare in listed) == public
+
+
+def test_a_segmenters_new_word_needs_support_too(stages, recipe):
+    log = ["陳嶠靄醫生", "王鎧澄先生", "李燊綺小姐", "愛滋病"]
+    made = recipe(
+        {"log.txt": lines(log)}, sources={"log": {"path": "log.txt"}}, model={"units": "word"}
+    )
+    words = Steps(stages, made).first_pass.units.vocabulary.ordinary_words
+    assert {word for word in words if len(word) > 1} == {"醫生", "先生", "小姐", "愛滋病"}
