@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.harness import LMFORGE, Bench, Row
 from lmforge.asr.evaluate import sample
-from lmforge.asr.recognizer import SyllableDecoder
+from lmforge.asr.text_input import SyllableDecoder
 from lmforge.builds.folder import Build
 from lmforge.builds.scales import SIMULATED, default_scales
 from lmforge.core.arrays import Float32s

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from lmforge import api
-from lmforge.api._build import open_stages
 from lmforge.cli.console import step
 from lmforge.core.batch import ONE, Batch
 from lmforge.core.han import mixed_tokens
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.engine.session import open_stages
 from lmforge.metrics.perplexity import measure
 from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.history_probs import chain_masses

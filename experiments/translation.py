@@ -11,9 +11,9 @@ from nltk.translate.bleu_score import corpus_bleu
 from nltk.translate.chrf_score import corpus_chrf
 from rapidfuzz.distance import Levenshtein
 
-from lmforge.api._translate import read_pairs
 from lmforge.core.han import HAN
 from lmforge.translate.learning import learn_rules
+from lmforge.translate.pairs import read_pairs
 from lmforge.translate.translator import Translator, shipped_translator
 from tools.doc_tables import record
 

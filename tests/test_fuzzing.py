@@ -16,8 +16,9 @@ from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.text.sentences import Sentences
-from lmforge.pipeline.tables import read_translator, read_words
+from lmforge.normalize.word_list import read_words
 from lmforge.recipe import MAX_BYTES, read_recipe
+from lmforge.translate.translator import read_translator
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 RULES = """lmforge rules 1

@@ -1,1 +1,5 @@
-"""The experiments on real speech. Run them with `make speech`."""
+"""The experiments on real speech. Run them with `make speech`.
+
+- `cantonese`, `mandarin`, `english`: each language's experiments.
+- `systems`: what they share.
+"""

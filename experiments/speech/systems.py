@@ -1,16 +1,25 @@
-"""Decode one acoustic model's posteriors with several builds, and put the figures in words."""
+"""What the speech experiments share: build a system, decode with it, and format its error rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lmforge.asr.eval_sets import Material
-from lmforge.asr.evaluate_speech import recognised, references, utterances
+from lmforge.asr.evaluate import recognised, references, utterances
 from lmforge.asr.recognizer import open_decoder
 from lmforge.asr.tune import tune
 from lmforge.builds.folder import Build
-from lmforge.decode.decoder import Decoder, Scales
+from lmforge.decode.decoder import Decoder
+from lmforge.decode.scales import Scales
+from lmforge.lexicon.phones import phone_set
 from lmforge.metrics.error_rate import Figures, error_figures, paired_difference
 from lmforge.metrics.transcripts import terms_of
+from lmforge.pipeline.runner import Steps
+from lmforge.workflows.build import build as write_build
+from tools.doc_tables import ROOT, record
+
+OUT, ACOUSTIC = ROOT / "build/speech", ROOT / "build/acoustic"
+VOICE, MIXED = "Common Voice", "code-mixed"
+ERRORS, CHANGE = "errors % (95% interval)", "change from the first row"
 
 
 @dataclass(frozen=True)
@@ -59,3 +68,30 @@ def listen(build: Build, material: Material, decoder: Decoder | None = None) -> 
         heard = [each.ranked[0] for each in recognised(decoder, scales, layout, sounds)]
         outcomes[name] = outcome(build, references(build, sounds), heard)
     return outcomes
+
+
+def built(steps: Steps, material: Material, name: str) -> Build:
+    """Build the recipe. Builds that share `material` run the acoustic model only once."""
+    write_build(steps, material, OUT / name)
+    return Build(OUT / name)
+
+
+def through(material: Material, acoustic: str, *tests: str) -> Material:
+    """The same clips, through another acoustic model."""
+    settings = material.settings
+    speech = {name: settings.speech[name] for name in tests}
+    changes = {"acoustic": str(ACOUSTIC / acoustic), "speech": speech}
+    return replace(material, settings=settings.model_copy(update=changes))
+
+
+def phone_sets(
+    table: str, steps: Steps, material: Material, build: Build, heads: dict[str, str]
+) -> None:
+    rows, first = [], None
+    for phones, head in heads.items():
+        is_own = str(ACOUSTIC / head) == steps.recipe.evaluate.acoustic
+        found = listen(build, material if is_own else through(material, head, VOICE))[VOICE]
+        first = first or found
+        units = len(phone_set(build.locale, phones).units)
+        rows.append([f"`{phones}`", f"{units:,}", found.rate, found.against(first)])
+    record(table, ["phone set", "units", ERRORS, CHANGE], rows)

@@ -3,19 +3,17 @@
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
-from importlib.util import find_spec
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lmforge.asr.posterior_files import Layout, layout_of
 from lmforge.audio.manifest import Clip
 from lmforge.core.arrays import Float64s
-from lmforge.core.errors import UserError, located
-from lmforge.core.locale import Locale
+from lmforge.core.errors import UserError
 from lmforge.core.threads import ordered_map
+from lmforge.decode.columns import Layout
 from lmforge.decode.emissions import Frames, from_posteriors
 
 if TYPE_CHECKING:
@@ -43,33 +41,6 @@ class Sound(NamedTuple):
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     error: str | None = None
-
-
-def require_audio() -> None:
-    """Raise a UserError unless the packages of the extra `audio` are installed."""
-    if not all(map(find_spec, ("soundfile", "soxr", "torch", "transformers"))):
-        raise UserError("speech needs PyTorch: install lmforge with its extra, [audio]")
-
-
-def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]:
-    """Return an acoustic model, and the map from its output columns to a graph's tokens.
-
-    Args:
-        source: A folder from `train-acoustic`, or a Hugging Face CTC model's name or folder.
-        locale: The locale of the build that will decode its output.
-
-    Raises:
-        UserError: The model cannot be loaded, or is for another locale.
-    """
-    require_audio()
-    from lmforge.acoustic.model import load_acoustic
-
-    model = load_acoustic(source)
-    if model.phones is None:
-        return model, layout_of(model.tokens)
-    if model.phones.locale != locale:
-        raise located(f"it is for {model.phones.locale.name}, not {locale.name}", source)
-    return model, layout_of(model.phones, model.tokens)
 
 
 def hear(model: "AcousticModel", clips: Iterable[Clip], most_seconds: int) -> Iterator[Sound]:

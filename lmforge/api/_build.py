@@ -1,23 +1,19 @@
 """Build from a recipe or from a bare log, on this machine or on Spark."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
+from lmforge.asr.eval_sets import Material
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.progress import Progress, silent
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.engine.cache import Stages, default_folder
-from lmforge.engine.local import local_engine
-from lmforge.engine.spark import spark_engine
-from lmforge.io.files import Location, extension, is_uri
+from lmforge.engine.session import open_stages
+from lmforge.io.files import Location, extension
 from lmforge.pipeline.runner import Steps
 from lmforge.recipe import Recipe, held_out_table, parse_recipe, read_recipe
-from lmforge.report.measure import Report
+from lmforge.report.schema import Report
 from lmforge.workflows import build as flow
-
-SUBMITTED = "submitted"  # for `spark`: the master and settings that spark-submit gave
 
 GENERAL_TEXT = {"yue": "ctcpc", "cmn": "mandarin-words"}  # built-in corpora, by language
 
@@ -39,7 +35,8 @@ def build(
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
     with open_stages(spark, work, memory, progress, outside=output) as stages:
-        return flow.build(Steps(stages, recipe), Path(output))
+        material = Material.from_recipe(recipe)
+        return flow.build(Steps(stages, recipe, material.transcripts), material, Path(output))
 
 
 def recipe_for(
@@ -84,28 +81,3 @@ def recipe_for(
         },
     }
     return parse_recipe(table | ({"locale": locale} if locale else {}), "the command line")
-
-
-@contextmanager
-def open_stages(
-    spark: str | None = None,
-    work: Location | None = None,
-    memory: int | None = None,
-    progress: Progress = silent,
-    outside: Path | str | None = None,
-) -> Iterator[Stages]:
-    """An engine with its work folder, which must not be in the output folder `outside`."""
-    if work and outside and Path(work).resolve().is_relative_to(Path(outside).resolve()):
-        raise UserError("--work holds raw queries, so it must be outside the output folder")
-    if spark is None:
-        if work and is_uri(work):
-            raise UserError("without --spark, --work must be a folder on this machine")
-        with local_engine(memory) as engine:
-            yield Stages(engine, str(work or default_folder()), progress)
-        return
-    if memory:
-        raise UserError("--memory is for the local engine; on Spark, set spark.executor.memory")
-    with spark_engine(None if spark == SUBMITTED else spark) as cluster:
-        if not work and not cluster.is_local:
-            raise UserError("give --work a folder or URI that every executor can reach")
-        yield Stages(cluster, str(work or default_folder()), progress)

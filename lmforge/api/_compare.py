@@ -1,57 +1,20 @@
-"""Choose a model, and decide whether to ship a build."""
+"""Compare two builds, in order to decide whether to ship the new one."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from lmforge.api._build import open_stages
+from lmforge.asr.eval_sets import Material
 from lmforge.builds.folder import MANIFEST, Build
 from lmforge.core.errors import UserError
 from lmforge.core.progress import Progress, silent
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.io.atomic import replacing_folder
+from lmforge.engine.session import open_stages
 from lmforge.io.files import Location
-from lmforge.metrics.error_rate import Figures
 from lmforge.pipeline.prepare import spoken_set
 from lmforge.pipeline.runner import Steps
-from lmforge.recipe import Recipe, Text, held_out_table, parse_recipe, read_recipe
-from lmforge.report.pages.rendering import sweep_page
+from lmforge.recipe import Text, held_out_table, parse_recipe, read_recipe
 from lmforge.workflows import compare as comparing
-from lmforge.workflows import sweep as sweeping
 from lmforge.workflows.compare import Comparison
-
-_ROWS, _PAGE = "sweep.json", "sweep.html"
-
-
-def sweep(
-    recipe: Recipe | Path | str,
-    output: Path | str,
-    *,
-    units: Sequence[str] = (),
-    orders: Sequence[int] = (),
-    smoothings: Sequence[str] = (),
-    sizes: Sequence[int] = (),
-    spark: str | None = None,
-    work: Location | None = None,
-    memory: int | None = None,
-    progress: Progress = silent,
-) -> list[Figures]:
-    """Measure every combination, and give a row for each model and test set.
-
-    The folder `output` gets the rows as sweep.json, and their plots as sweep.html. The last four
-    arguments are as for `build`.
-    """
-    recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
-    grid = sweeping.Grid(units, orders, smoothings, sizes)
-    sweeping.plan_sweep(recipe, grid)
-    with (
-        replacing_folder(Path(output), _ROWS, recipe.inputs) as folder,
-        open_stages(spark, work, memory, progress, outside=output) as stages,
-    ):
-        rows = list(sweeping.sweep(stages, recipe, grid))
-        (folder / _ROWS).write_bytes(json.dumps(rows, ensure_ascii=False, indent=1).encode())
-        (folder / _PAGE).write_bytes(sweep_page(rows).encode())
-    return rows
 
 
 def compare(
@@ -80,8 +43,9 @@ def compare(
     given = {str(path): Text.model_validate(held_out_table(path, options)) for path in tests}
 
     with open_stages(spark, work, progress=progress) as stages:
-        steps = Steps(stages, rules)
-        steps.material.check()
+        material = Material.from_recipe(rules)
+        steps = Steps(stages, rules, material.transcripts)
+        material.check()
         if not given and rules.holds_out_test:
             texts = steps.prepared.tests
         else:
@@ -92,4 +56,4 @@ def compare(
     if not (texts or rules.evaluate.speech):
         raise UserError("the recipe has no test text to compare on; give some with --test")
     with progress("Measuring both builds"):
-        return comparing.compare(before, after, texts, steps.material, rules.compare)
+        return comparing.compare(before, after, texts, material, rules.compare)

@@ -2,58 +2,34 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from lmforge.asr.evaluate import sample
-from lmforge.asr.posterior_files import (
-    Layout,
-    check_files,
-    layout_of,
-    match_columns,
-    read_frames,
-    read_recogniser,
-)
-from lmforge.asr.recognizer import SyllableDecoder, open_decoder
-from lmforge.asr.tune import Utterances, tune
+from lmforge.asr.posterior_files import check_files, match_columns, read_frames
+from lmforge.asr.recognizer import open_decoder
+from lmforge.asr.results import Result
+from lmforge.asr.text_input import SyllableDecoder
+from lmforge.asr.tune import tuned_figures
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_name, graph_tokens
-from lmforge.builds.scales import SIMULATED, TYPED, default_scales, read_scales, write_scales
+from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.decode.beam_search import BEAM
-from lmforge.decode.decoder import Decoder, Hypothesis, Scales
+from lmforge.decode.columns import Layout, layout_of
 from lmforge.decode.emissions import Frames
+from lmforge.graph.tokens.inventory import graph_name, graph_tokens
+from lmforge.graph.tokens.token_table import read_recogniser
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 from lmforge.io.records import read_batches, read_file
 from lmforge.lexicon.phones import phone_set
-from lmforge.metrics.error_rate import Figures, error_rate
+from lmforge.metrics.error_rate import Figures
 from lmforge.metrics.transcript_files import read_transcripts
 from lmforge.metrics.transcripts import scoring_form
 
 MAX_NBEST = 1000
 MAX_BEAM = 100
-
-
-@dataclass(frozen=True)
-class Result:
-    """The decoder's output for one utterance.
-
-    Attributes:
-        id: The array's id, or the line's number.
-        hypotheses: Distinct texts, best first.
-        count: The line's count, in fixed point, if a count column was named.
-    """
-
-    id: str
-    hypotheses: list[Hypothesis]
-    count: int | None = None
-
-    @property
-    def text(self) -> str:
-        """The best hypothesis's text, or the empty string if there is none."""
-        return self.hypotheses[0].text if self.hypotheses else ""
 
 
 @dataclass(frozen=True)
@@ -239,20 +215,6 @@ def tune_on_posteriors(
 
     key = graph_name(layout.inventory)
     return {key: tuned_figures(build, key, open_decoder(build, layout.inventory), utterances)}
-
-
-def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
-    """Tune the scales, save them under `key`, and return them with the old and new error rates."""
-
-    def measured(scales: Scales) -> float | None:
-        pairs = [(said, Result("", decoder.decode(f, scales)).text) for f, said in utterances()]
-        return error_rate(*zip(*pairs, strict=True))
-
-    scales = tune(decoder, utterances, default_scales(key))
-    write_scales(build, key, scales)
-    before = measured(default_scales(key))
-    after = measured(scales)
-    return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}
 
 
 def _layout(build: Build, columns: Columns, paths: Sequence[Location]) -> Layout:

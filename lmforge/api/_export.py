@@ -6,22 +6,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmforge.asr.posterior_files import read_recogniser
 from lmforge.asr.recognizer import word_frequencies
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_name, graph_tokens, spelled_for
+from lmforge.builds.graphs import spelled_for
 from lmforge.builds.scales import default_scales, read_scales
 from lmforge.core.errors import UserError, located
-from lmforge.export.kaldi import (
-    check_sherpa_onnx_tokens,
-    kaldi_phones,
-    write_kaldi,
-    write_sherpa_onnx,
-)
+from lmforge.export.kaldi import check_sherpa_onnx_tokens, kaldi_phones, write_kaldi
+from lmforge.export.sherpa_onnx import write_sherpa_onnx
 from lmforge.graph.fst import EPSILON
 from lmforge.graph.storage import save_lines
-from lmforge.graph.tokens.inventory import Coverage, Spelled, coverage, in_phones
-from lmforge.graph.tokens.token_table import SPELLING_PENALTY, Recogniser
+from lmforge.graph.tokens.inventory import (
+    Coverage,
+    Spelled,
+    coverage,
+    graph_name,
+    graph_tokens,
+    in_phones,
+)
+from lmforge.graph.tokens.token_table import SPELLING_PENALTY, Recogniser, read_recogniser
 from lmforge.io.atomic import replacing_folder
 from lmforge.io.files import Location
 from lmforge.lexicon.phones import PhoneSet, phone_set

@@ -12,9 +12,8 @@ from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
 from lmforge.normalize.clean import clean
-from lmforge.normalize.normalizer import MAX_READINGS, Normalizer
+from lmforge.normalize.normalizer import MAX_READINGS, Normalizer, read_exceptions
 from lmforge.normalize.script.convert import convert
-from lmforge.pipeline.tables import read_exceptions
 
 _BATCH_SIZE = 2000  # records
 

@@ -32,7 +32,7 @@ from lmforge.ngram.text.sentences import Sentences
 
 
 @dataclass(frozen=True)
-class Result:
+class PerplexityResult:
     """One model on one test set. A combination of models has only the comparable figure."""
 
     model: str
@@ -67,7 +67,7 @@ def ppl(
     tests: Sequence[Location],
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
-) -> list[Result]:
+) -> list[PerplexityResult]:
     """Score each test set with each model. One model is in memory at a time.
 
     Model files take the text as tokenised. A build folder normalises and tokenises it as it did its
@@ -92,7 +92,7 @@ def _read_test(path: Location, options: ReadOptions, drops: Drops) -> _TestSet:
     return _TestSet(str(path), batches, encode(batches))
 
 
-def _results(test: _TestSet, entries: list[_Entry]) -> Iterator[Result]:
+def _results(test: _TestSet, entries: list[_Entry]) -> Iterator[PerplexityResult]:
     spoken = next((entry.spoken for entry in entries if entry.spoken), None)
     totals = [entry.totals for entry in entries]
     comparable, share = comparable_perplexities(totals, spoken or test.tokenised)
@@ -101,7 +101,9 @@ def _results(test: _TestSet, entries: list[_Entry]) -> Iterator[Result]:
         shared = shared_perplexities([entry.tokens for entry in entries if entry.tokens])
     for entry, on_shared, per_unit in zip(entries, shared, comparable, strict=True):
         tally = entry.tokens.tally() if entry.tokens else None
-        yield Result(entry.name, test.name, tally, on_shared, per_unit, share, entry.tokens)
+        yield PerplexityResult(
+            entry.name, test.name, tally, on_shared, per_unit, share, entry.tokens
+        )
 
 
 def _file_scorer(path: Location) -> Callable[[_TestSet], Iterator[_Entry]]:

@@ -11,10 +11,10 @@ from lmforge.core.drops import Drops
 from lmforge.core.locale import DEFAULT_LOCALE, Locale, locale_named
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.lexicon.dictionary import Reading
+from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import build_lexicon
 from lmforge.lexicon.phones import phone_set
 from lmforge.lexicon.pronounce import NUMBER, Pronouncer, fold
-from lmforge.pipeline.tables import read_entries
 
 UNKNOWN = "?"
 

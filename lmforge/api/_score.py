@@ -5,12 +5,11 @@ import warnings
 from lmforge.core.errors import located
 from lmforge.core.locale import DEFAULT_LOCALE, locale_named
 from lmforge.io.files import Location
-from lmforge.metrics.documents import read_documents
 from lmforge.metrics.error_rate import Figures, error_figures, paired_difference
 from lmforge.metrics.readings import ReadingMatcher
 from lmforge.metrics.transcript_files import read_for_scoring
 from lmforge.metrics.transcripts import is_other_script, nbest_lists, simplified, terms_of
-from lmforge.metrics.webscore import Collection, webscore
+from lmforge.metrics.webscore import Collection, read_documents, webscore
 from lmforge.normalize.normalizer import Normalizer
 
 

@@ -48,7 +48,8 @@ def tokenize(
 
     tokenizer: Tokenizer = CharTokenizer()
     if words or model:
-        from lmforge.pipeline.tables import read_pieces, read_words
+        from lmforge.normalize.word_list import read_words
+        from lmforge.tokenize.pieces import read_pieces
 
         if words:
             tokenizer = word_tokenizer(chosen, read_words(words, chosen))

@@ -7,30 +7,19 @@ from typing import NamedTuple
 
 from lmforge.api._lines import records
 from lmforge.core.drops import Drops
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.atomic import RULE_FILE, replacing_file
 from lmforge.io.files import Location, find_files
-from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.script.convert import convert
-from lmforge.pipeline.tables import read_translator
 from lmforge.translate import learning
 from lmforge.translate.classes import DEFAULT_CLASSES
+from lmforge.translate.pairs import read_pairs
 from lmforge.translate.rules import RuleSet, format_rules
-from lmforge.translate.terms import cantonese_terms
-from lmforge.translate.translator import Firing
+from lmforge.translate.translator import Firing, read_translator
 
-LONGEST_SENTENCE = 500  # characters; aligning a pair takes time in the square of its length
 _BATCH = 1000
-_PAIRS = Schema(
-    "write Standard Chinese, a tab, and its Cantonese",
-    required={
-        "standard": "standard_chinese mandarin zh cmn source 書面語 普通話",
-        "cantonese": "yue target 粵語 廣東話 口語",
-    },
-    place=lambda cells: dict(zip(("standard", "cantonese"), cells, strict=False)),
-)
 
 
 class Translation(NamedTuple):
@@ -82,24 +71,3 @@ def learn_rules(
             )
         file.write(format_rules(rule_set).encode())
     return rule_set
-
-
-def read_pairs(path: str | Path, encoding: str = "utf-8") -> list[tuple[str, str]]:
-    """Return a file's pairs of Standard Chinese and Cantonese, in Hong Kong's script."""
-    pairs = [pair for _, pair in parse_rows(read_table(path, _PAIRS, encoding), _parse_pair, path)]
-    if not pairs:
-        raise located("there are no pairs; write Standard Chinese, a tab, and Cantonese", str(path))
-    terms = cantonese_terms()
-    first, second = (sum(c in terms for pair in pairs for c in pair[side]) for side in (0, 1))
-    if first > 2 * second + 5:
-        raise located("the Cantonese is in the first column; swap the columns", str(path))
-    return pairs
-
-
-def _parse_pair(cells: Cells) -> tuple[str, str]:
-    if not (cells.get("standard") and cells.get("cantonese")):
-        raise UserError(_PAIRS.layout)
-    if max(map(len, cells.values())) > LONGEST_SENTENCE:
-        remedy = "give a sentence on each line"
-        raise UserError(f"a side may have {LONGEST_SENTENCE} characters; {remedy}")
-    return convert(cells["standard"], YUE_HK), convert(cells["cantonese"], YUE_HK)

@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from lmforge.acoustic.inference import UTTERANCE_SECONDS, Sound, hear, open_acoustic
-from lmforge.asr.posterior_files import Layout
+from lmforge.acoustic.inference import UTTERANCE_SECONDS, Sound, hear
+from lmforge.asr.recognizer import open_acoustic
 from lmforge.audio.manifest import Clip, transcribed_clips
 from lmforge.core.errors import UserError, located
-from lmforge.core.locale import Locale
-from lmforge.metrics.documents import read_documents
-from lmforge.recipe import Evaluation
+from lmforge.core.locale import Locale, locale_named
+from lmforge.decode.columns import Layout
+from lmforge.metrics.webscore import read_documents
+from lmforge.recipe import Evaluation, Recipe
 
 if TYPE_CHECKING:
     from lmforge.acoustic.model import AcousticModel
@@ -26,6 +27,11 @@ class Material:
 
     settings: Evaluation
     locale: Locale
+
+    @classmethod
+    def from_recipe(cls, recipe: Recipe) -> Self:
+        """Return the sets that a recipe names under [evaluate]. Nothing is read yet."""
+        return cls(recipe.evaluate, locale_named(recipe.locale))
 
     def check(self) -> None:
         """Raise a UserError for a missing clip or a bad acoustic model, before any long step."""

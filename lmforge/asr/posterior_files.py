@@ -1,11 +1,10 @@
-"""Readers for users' CTC posteriors, in .npy and .npz files, and for their token tables."""
+"""Read users' CTC posteriors from .npy and .npz files."""
 
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, NamedTuple
@@ -13,33 +12,14 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from lmforge.builds.graphs import Inventory, graph_tokens
 from lmforge.core.errors import UserError, located
-from lmforge.core.locale import Locale
+from lmforge.decode.columns import Layout
 from lmforge.decode.emissions import BLANK, Frames, check_posteriors, from_posteriors
-from lmforge.graph.tokens.token_table import Recogniser, parse_added_tokens, parse_tokens
-from lmforge.io.files import STANDARD_INPUT, Location, find_files, read_lines
+from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.io.files import STANDARD_INPUT, Location, find_files
 
 TOKENS = "tokens"  # an array of this name in a .npz lists its columns
-_MAX_EXTRA_TOKENS = 8  # such as <unk> and SIL, which a model may have beside a phone set's
 _UNNAMED = re.compile(r"arr_\d+")  # np.savez numbers the arrays that it was given no names for
-
-
-class Layout(NamedTuple):
-    """The map from an acoustic model's output columns to the tokens of a graph.
-
-    Attributes:
-        inventory: What the graph is built over.
-        names: The token of each column.
-        columns: The column of each of the graph's tokens, blank first. A token that the model
-            lacks has the column after the last.
-        tag_columns: The columns of tags that are not spoken, which count as the blank.
-    """
-
-    inventory: Inventory
-    names: Sequence[str]
-    columns: Sequence[int]
-    tag_columns: Sequence[int] = ()
 
 
 class _Array(NamedTuple):
@@ -51,31 +31,6 @@ class _Array(NamedTuple):
     id: str | None
     name: str
     file: IO[bytes]
-
-
-def read_recogniser(
-    tokens: Location, locale: Locale, bpe_model: Location | None = None
-) -> Recogniser:
-    """Read a CTC model's token table.
-
-    Args:
-        tokens: Its tokens.txt, vocab.json or plain list. A vocab.json is completed by any
-            added_tokens.json beside it.
-        locale: Picks the vocabulary, if the file has one for each language.
-        bpe_model: Its SentencePiece model, if it has one.
-
-    Returns:
-        The token table.
-
-    Raises:
-        UserError: A file is malformed, or is of a model that has no CTC output.
-    """
-    added = None
-    added_path = Path(tokens).parent / "added_tokens.json"
-    if Path(tokens).name == "vocab.json" and added_path.is_file():
-        added = parse_added_tokens("\n".join(read_lines(added_path)), str(added_path))
-    table = parse_tokens(read_lines(tokens), str(tokens), locale, added)
-    return replace(table, bpe_model=Path(bpe_model).read_bytes()) if bpe_model else table
 
 
 def match_columns(table: Recogniser, patterns: Iterable[Location]) -> Recogniser:
@@ -108,37 +63,6 @@ def match_columns(table: Recogniser, patterns: Iterable[Location]) -> Recogniser
                     )
         return fitted
     return table
-
-
-def layout_of(inventory: Inventory, listed: Recogniser | None = None) -> Layout:
-    """Map an acoustic model's columns to the tokens of a graph.
-
-    Args:
-        inventory: A phone set, or the model's own token table.
-        listed: For a phone set, the model's own order of it. By default, the graph's order.
-
-    Returns:
-        The map.
-
-    Raises:
-        UserError: Too many of the listed tokens are not in the phone set.
-    """
-    if isinstance(inventory, Recogniser):
-        columns = inventory.columns.tolist()
-        return Layout(inventory, inventory.tokens, columns, inventory.tag_columns)
-    tokens = graph_tokens(inventory)
-    if listed is None:
-        return Layout(inventory, tokens, range(len(tokens)))
-    column_of = {token: column for column, token in enumerate(listed.tokens)}
-    extra = sorted(column_of.keys() - {*tokens, listed.tokens[listed.blank]})
-    if len(extra) > _MAX_EXTRA_TOKENS:
-        raise UserError(
-            f"these are not the units of the phone set {inventory.name}, "
-            f"which lacks {' '.join(extra[:5])} and {len(extra) - 5:,} more"
-        )
-    absent = len(listed.tokens)
-    columns = [listed.blank, *(column_of.get(token, absent) for token in tokens[1:])]
-    return Layout(inventory, listed.tokens, columns)
 
 
 def check_files(patterns: Iterable[Location], layout: Layout) -> list[str]:

@@ -1,35 +1,38 @@
-"""Loads a build's decoders, and turns text into input for them."""
+"""Open a build's decoder and an acoustic model, and turn one clip into a transcript."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+import time
 from dataclasses import replace
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lmforge.asr.simulated_channel import Channel
-from lmforge.asr.syllable_parser import SyllableReader
-from lmforge.asr.tune import Utterances
+from lmforge.acoustic.inference import Sound
+from lmforge.asr.results import Transcript
+from lmforge.audio import require_audio
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import Inventory, graph_for, spelled_for
-from lmforge.builds.scales import SIMULATED
-from lmforge.core.errors import UserError
-from lmforge.core.han import is_han
+from lmforge.builds.graphs import graph_for, spelled_for
+from lmforge.core.errors import UserError, located
+from lmforge.core.han import join_words
+from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.decode.alignment import Timed
 from lmforge.decode.beam_search import BEAM
-from lmforge.decode.decoder import Decoder
-from lmforge.decode.emissions import Frames, from_posteriors
+from lmforge.decode.columns import Layout, layout_of
+from lmforge.decode.decoder import DEPTH, Decoder, Hypothesis
+from lmforge.decode.scales import Scales
 from lmforge.graph.lexicon_fst import Spellings
 from lmforge.graph.lg import search_graph
-from lmforge.graph.tokens.inventory import coverage
+from lmforge.graph.tokens.inventory import Inventory, coverage
 from lmforge.graph.tokens.token_table import Recogniser
-from lmforge.lexicon.phones import phone_set
-from lmforge.lexicon.pronounce import pronounce
 from lmforge.ngram.backoff import probabilities
 from lmforge.ngram.history_probs import stationary_masses
 from lmforge.ngram.model import Model
 
 MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
-MAX_SPOKEN = 300  # characters of a text that is turned into frames
+
+if TYPE_CHECKING:
+    from lmforge.acoustic.model import AcousticModel
 
 
 def word_frequencies(build: Build) -> dict[str, float]:
@@ -96,38 +99,67 @@ def unigram_decoder(build: Build, inventory: Inventory, flat: bool = False) -> D
     return Decoder(graph, text=build.processor.tokenizer.text)
 
 
-class SyllableDecoder:
-    """A build's decoder over whole syllables, with the ways to make frames without audio."""
+def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]:
+    """Return an acoustic model, and the map from its output columns to a graph's tokens.
 
-    def __init__(self, build: Build, rescore: bool = True, beam: float = BEAM) -> None:
-        self.phones = phone_set(build.locale)
-        self.decoder = open_decoder(build, self.phones, rescore, beam)
-        graph = self.decoder.graph
-        self.reader = SyllableReader(
-            self.phones, graph.tokens, set(graph.words), build.lexicon(), build.processor.normalizer
-        )
+    Args:
+        source: A folder from `train-acoustic`, or a Hugging Face CTC model's name or folder.
+        locale: The locale of the build that will decode its output.
 
-    def frames(self, texts: Sequence[str], kind: str) -> Iterator[Frames]:
-        """Spoken form as TYPED syllables, or SIMULATED posteriors. What has no reading is silent.
+    Raises:
+        UserError: The model cannot be loaded, or is for another locale.
+    """
+    require_audio()
+    from lmforge.acoustic.model import load_acoustic
 
-        Readings come from the shipped dictionary and not from the build, so every build of a
-        locale is given the same frames.
-        """
-        tokens = self.decoder.graph.tokens
-        ids = {token: number for number, token in enumerate(tokens)}
-        for text in texts:
-            items = [(item, said) for item, said in pronounce(text, self.phones.locale) if said]
-            if kind == SIMULATED:
-                units = self.phones.spell(unit for _, said in items for unit in said)
-                posteriors = self._channel.posteriors([ids[unit] for unit in units])
-                yield from_posteriors(posteriors, len(tokens))
-            else:
-                typed = (" ".join(said) if is_han(item) else item for item, said in items)
-                yield self.reader.frames(" ".join(typed))
+    model = load_acoustic(source)
+    if model.phones is None:
+        return model, layout_of(model.tokens)
+    if model.phones.locale != locale:
+        raise located(f"it is for {model.phones.locale.name}, not {locale.name}", source)
+    return model, layout_of(model.phones, model.tokens)
 
-    def utterances(self, texts: Sequence[str], kind: str) -> Utterances:
-        return lambda: zip(self.frames(texts, kind), texts, strict=True)
 
-    @cached_property
-    def _channel(self) -> Channel:
-        return Channel(self.decoder.graph.tokens)
+def transcribe_clip(
+    sound: Sound, layout: Layout, decoder: Decoder, scales: Scales, nbest: int
+) -> Transcript:
+    """Decode a clip part by part, and join the parts' texts and word timings."""
+    start = time.thread_time()
+    lists = []
+    words = []
+    for part in sound.parts:
+        frames = part.frames(layout)
+        found = decoder.candidates(frames, scales, max(nbest, DEPTH))
+        ranked = decoder.rank(found, scales)[:nbest]
+        if not ranked:
+            continue
+        lists.append(ranked)
+        best_path = found.paths[found.texts.index(ranked[0].text)]
+        for word, *ends in decoder.timings(best_path, frames):
+            seconds = [round(float(part.times[int(frame)]), 2) for frame in ends]
+            words.append(Timed(word, *seconds))
+    return Transcript(
+        sound.clip.id,
+        _join_segments(lists, nbest),
+        words=words,
+        seconds=round(sound.seconds, 2),
+        cpu_seconds=round(sound.cpu_seconds + time.thread_time() - start, 3),
+        silent=not (sound.parts or sound.error),
+        error=sound.error,
+    )
+
+
+def _join_segments(lists: list[list[Hypothesis]], nbest: int) -> list[Hypothesis]:
+    """Return a whole clip's n-best list, from those of its parts."""
+    whole = lists[0] if lists else []
+    for ranked in lists[1:]:
+        pairs = ((a, b) for place, a in enumerate(whole, 1) for b in ranked[: nbest // place])
+        whole = [
+            Hypothesis(
+                join_words(f"{a.text} {b.text}".split()),
+                a.confidence * b.confidence,
+                a.cost + b.cost,
+            )
+            for a, b in heapq.nsmallest(nbest, pairs, key=lambda pair: pair[0].cost + pair[1].cost)
+        ]
+    return whole

@@ -5,15 +5,20 @@ minimum error rate training, so that scales cannot look good just because their 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from lmforge.asr.results import Result
+from lmforge.builds.folder import Build
+from lmforge.builds.scales import default_scales, write_scales
 from lmforge.core.arrays import Float64s
-from lmforge.decode.decoder import GRAPH, PRONUNCIATION, SCORERS, WORDS, Decoder, Scales
+from lmforge.decode.decoder import Decoder
 from lmforge.decode.emissions import Frames
-from lmforge.metrics.error_rate import count_errors
+from lmforge.decode.nbest import GRAPH, PRONUNCIATION, SCORERS, WORDS
+from lmforge.decode.scales import Scales
+from lmforge.metrics.error_rate import Figures, count_errors, error_rate
 
 # Frames and reference. It is called once a round, so the frames need not all be in memory.
 Utterances = Callable[[], Iterable[tuple[Frames, str]]]
@@ -141,3 +146,17 @@ def _temperature(pool: Pool, weights: Float64s, scales: Scales) -> float:
 
 def _tidy(value: float) -> float:
     return round(float(value), 3) + 0.0
+
+
+def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
+    """Tune the scales, save them under `key`, and return them with the old and new error rates."""
+
+    def measured(scales: Scales) -> float | None:
+        pairs = [(said, Result("", decoder.decode(f, scales)).text) for f, said in utterances()]
+        return error_rate(*zip(*pairs, strict=True))
+
+    scales = tune(decoder, utterances, default_scales(key))
+    write_scales(build, key, scales)
+    before = measured(default_scales(key))
+    after = measured(scales)
+    return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}

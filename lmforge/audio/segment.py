@@ -1,10 +1,8 @@
-"""Silence detection, segmentation and augmentation of mono audio at 16 kHz."""
+"""Mono audio at 16 kHz: find its silences, trim it, and cut it into windows."""
 
 from collections.abc import Iterator
 
 import numpy as np
-import soxr
-from scipy import fft
 
 from lmforge.core.arrays import Float32s
 
@@ -12,7 +10,6 @@ RATE = 16_000
 HOP = 320  # samples from frame to frame: 20 ms
 WINDOW_SECONDS = 24.0  # the most that is encoded at once; Whisper has positions for 30
 
-_SPEEDS = {"slower": (0.85, 0.95), "faster": (1.05, 1.17), "either": (0.87, 1.15)}
 _SILENCE = 1e-4  # the loudest frame's root mean square: 80 dB below full scale
 
 
@@ -50,39 +47,3 @@ def trimmed(samples: Float32s) -> Float32s:
     levels = loudness(samples)
     loud = np.flatnonzero(levels >= levels.max() / 50)
     return samples[max(loud[0] - 2, 0) * HOP : (loud[-1] + 2) * HOP]
-
-
-def take(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
-    """Return the windows of one augmented version of a clip.
-
-    Args:
-        samples: The clip.
-        speed: "slower", "faster" or "either" perturbs the speed, pads with silence, applies a
-            random frequency response, adds noise, and cuts windows as short as spoken queries.
-            None leaves the clip as it is.
-        seed: Fixes the random choices.
-    """
-    seconds = WINDOW_SECONDS
-    if speed:
-        random = np.random.default_rng([seed, list(_SPEEDS).index(speed)])
-        played = soxr.resample(samples, RATE * random.uniform(*_SPEEDS[speed]), RATE)
-        voice = _filtered(np.pad(played, random.integers(0, RATE * 4 // 5, 2)), 0, random)
-        level = voice.std() * 10 ** (-random.uniform(12, 45) / 20)
-        samples = voice + np.float32(level) * noise(len(voice), random)
-        seconds = random.uniform(3, 8)
-    return (window for _, window in windows(samples, seconds))
-
-
-def noise(length: int, random: np.random.Generator) -> Float32s:
-    """Return noise of a random colour, from white to brown, with a standard deviation of 1."""
-    hiss = _filtered(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
-    return np.asarray(hiss / hiss.std())
-
-
-def _filtered(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:
-    """Apply a smooth random response of a few decibels, times frequency to the power -slope."""
-    size = fft.next_fast_len(len(samples), real=True)
-    pitches = np.log(fft.rfftfreq(size, 1 / RATE) + 150)
-    decibels = np.interp(pitches, np.linspace(pitches[0], pitches[-1], 6), random.normal(0, 4, 6))
-    gains = (10 ** (decibels / 20) * np.exp(-slope * pitches)).astype(np.float32)
-    return np.asarray(fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)])

@@ -1,1 +1,8 @@
-"""Read and write the parts of a build folder. See docs/formats.md."""
+"""Read and write the parts of a build folder. See docs/formats.md.
+
+- `folder`: where each part lives, and the class that loads them. Start here.
+- `graphs`: the search graph for each inventory of tokens.
+- `scales`: the decoder's tuned scales, in scales.json.
+- `text_processor`: raw text to the tokens of the build's model.
+- `carry_over`: keeps the user's tuning when a build is made again.
+"""

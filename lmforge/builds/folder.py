@@ -4,21 +4,21 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lmforge.builds.text_processor import TextProcessor, Units, parse_normalizer
+from lmforge.builds.text_processor import TextProcessor, parse_normalizer
 from lmforge.core.digests import digest_file, find_changed
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale, locale_named
+from lmforge.decode.rescoring import NgramRescorer
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
 from lmforge.lexicon.phones import PhoneSet, phone_set
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.model import Model
 from lmforge.ngram.npz import load_model
-from lmforge.tokenize.units import Tokenizer
+from lmforge.tokenize.encoder import TextEncoder
 
 FORMAT = 1
 
@@ -46,23 +46,6 @@ def units_folder(units: str) -> str:
 
 def scorer_file(units: str) -> str:
     return f"rescoring/{units}.npz"
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """A second-pass model. The weights of a build's scorers sum to one."""
-
-    name: str
-    model: Model
-    tokenizer: Tokenizer
-    weight: float
-
-    @cached_property
-    def units(self) -> Units:
-        return Units(self.tokenizer, self.model.vocabulary)
-
-    def tokens(self, spoken: str) -> list[str]:
-        return self.units.tokens(spoken)
 
 
 class Build:
@@ -117,9 +100,9 @@ class Build:
             problem = f"this is missing, damaged or from another build; {_REMAKE}"
             raise located(problem, str(self.path / changed[0]))
 
-    def _units(self, units: str) -> Units:
+    def _units(self, units: str) -> TextEncoder:
         with self.reading(units_folder(units)) as folder:
-            return Units.load(folder)
+            return TextEncoder.load(folder)
 
     @property
     def phones(self) -> PhoneSet:
@@ -139,7 +122,7 @@ class Build:
     def lexicon(self) -> Lexicon:
         return self._lexicon
 
-    def scorers(self) -> list[Scorer]:
+    def scorers(self) -> list[NgramRescorer]:
         """The second pass's models, or the first pass's if the recipe kept no others."""
         return self._scorers
 
@@ -166,7 +149,7 @@ class Build:
             return lexicon
 
     @cached_property
-    def _scorers(self) -> list[Scorer]:
+    def _scorers(self) -> list[NgramRescorer]:
         scorers = []
         for name, weight in self.manifest["rescoring"].items():
             units = self._units(name)
@@ -174,9 +157,9 @@ class Build:
                 model = load_model(file, str(path))
                 if model.vocabulary != units.vocabulary:  # not every manifest lists this part
                     raise located(f"this is from another build; {_REMAKE}", str(path))
-            scorers.append(Scorer(name, model, units.tokenizer, weight))
+            scorers.append(NgramRescorer(name, model, units.tokenizer, weight))
         tokenizer = self.processor.tokenizer
-        return scorers or [Scorer(tokenizer.units, self.model(), tokenizer, 1.0)]
+        return scorers or [NgramRescorer(tokenizer.units, self.model(), tokenizer, 1.0)]
 
 
 def _check_edited_lexicon(lexicon: Lexicon, model: Model, name: str) -> None:

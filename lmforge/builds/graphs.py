@@ -1,7 +1,6 @@
 """A build's search graphs, each made when it is first needed and kept in graphs/<inventory>/."""
 
 import hashlib
-import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,30 +9,23 @@ from lmforge.core.cache import cache_folder
 from lmforge.core.digests import digest_file, is_intact, write_manifest
 from lmforge.core.errors import UserError
 from lmforge.graph.lexicon_fst import Spellings
-from lmforge.graph.lg import BLANK, SearchGraph, compile_graph
+from lmforge.graph.lg import SearchGraph, compile_graph
 from lmforge.graph.storage import load_graph, save_graphs, save_lines
-from lmforge.graph.tokens.inventory import Spelled, in_phones, in_tokens
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.graph.tokens.inventory import (
+    Inventory,
+    Spelled,
+    graph_name,
+    graph_tokens,
+    in_phones,
+    in_tokens,
+)
 from lmforge.io.atomic import replacing_folder
 from lmforge.lexicon.lexicon import Lexicon
 from lmforge.lexicon.phones import PhoneSet
 from lmforge.ngram.model import Model
 
-Inventory = PhoneSet | Recogniser
-
 _VERSION = 2  # of the graphs' layout. Raise it, and every build makes its graphs again.
 _STAMP = "source.sha256"
-
-
-def graph_name(inventory: Inventory) -> str:
-    """The inventory's folder under graphs/, and the key of the scales that are tuned for it."""
-    if isinstance(inventory, PhoneSet):
-        return inventory.name
-    return f"tokens-{hashlib.sha256(json.dumps(inventory.tokens).encode()).hexdigest()[:12]}"
-
-
-def graph_tokens(inventory: Inventory) -> tuple[str, ...]:
-    return (BLANK, *inventory.units) if isinstance(inventory, PhoneSet) else inventory.graph_tokens
 
 
 def spelled_for(build: Build, inventory: Inventory) -> Spelled:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from lmforge.builds.folder import SCALES, Build
 from lmforge.core.errors import located
-from lmforge.decode.decoder import Scales
+from lmforge.decode.scales import Scales
 from lmforge.io.atomic import replacing_file
 
 TYPED, SIMULATED = "typed", "simulated"

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import (
     Column,
     CountColumn,
@@ -47,13 +48,12 @@ def build(
     format: Format = None,
 ) -> None:
     """From raw text to a language model, lexicon and search graph, and their figures."""
-    from lmforge.api import _build
     from lmforge.cli.console import print_json, step
     from lmforge.cli.summary import print_summary
 
     options = ReadOptions(column, count_column, encoding, format, user_column, date_column)
-    recipe = _build.recipe_for(inputs, locale, options, dev, test or (), public=public)
-    report = _build.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
+    recipe = api.recipe_for(inputs, locale, options, dev, test or (), public=public)
+    report = api.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
     if json:
         print_json(report)
     else:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli import options
 from lmforge.cli.console import print_json, print_lines
 
@@ -17,9 +18,7 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Say what is wrong with a model, and exit with status 1 if anything is."""
-    from lmforge.api import _ngram
-
-    verdict = _ngram.check(model)
+    verdict = api.check(model)
     if json:
         print_json({"valid": not verdict.problems, **asdict(verdict)})
     elif verdict.problems:

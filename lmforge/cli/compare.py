@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.console import figure, print_json, print_table, step
 from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json, Spark, Work
 from lmforge.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from lmforge.workflows.compare import Change, Comparison
+    from lmforge.api import Change, Comparison
 
 
 def compare(
@@ -32,9 +33,7 @@ def compare(
     format: Format = None,
 ) -> None:
     """Say whether a new build is safe to ship, and exit with status 1 if it is not."""
-    from lmforge.api import _compare
-
-    found = _compare.compare(
+    found = api.compare(
         old,
         new,
         tests=test or (),

@@ -58,7 +58,7 @@ def decode(
     format: Format = None,
 ) -> None:
     """Turn CTC posteriors, or lines of syllables, into text."""
-    from lmforge.api._decode import Columns, Search, decode_posteriors, decode_syllables
+    from lmforge.api import Columns, Search, decode_posteriors, decode_syllables
     from lmforge.cli.console import print_json, print_lines, print_nbest, report_drops
     from lmforge.core.batch import format_count
     from lmforge.core.drops import Drops

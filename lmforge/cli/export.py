@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import BuildFolder, Json, Output
 
 
@@ -43,11 +44,10 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the graphs and the lexicon that Kaldi or sherpa-onnx loads."""
-    from lmforge.api import _export
     from lmforge.cli.console import print_json, say, step
 
     with step(f"export for {target}"):
-        done = _export.export(
+        done = api.export(
             build,
             output,
             target,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import Encoding, Output
 
 
@@ -19,10 +20,9 @@ def learn_rules(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Learn rules for translate from pairs of sentences."""
-    from lmforge.api import _translate
     from lmforge.cli.console import say, step
 
     with step("Learning rules"):
-        rules = _translate.learn_rules(pairs, output, classes, encoding).rules
+        rules = api.learn_rules(pairs, output, classes, encoding).rules
     saved = sum(rule.gain or 0 for rule in rules)
     say(f"wrote {len(rules):,} rules to {output}; they save {saved:,} edits in these pairs")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli import options
 from lmforge.cli.console import print_json, report_drops, say, step
 from lmforge.core.drops import Drops
@@ -32,12 +33,10 @@ def mix(
     format: options.Format = None,
 ) -> None:
     """Mix models linearly into one back-off model."""
-    from lmforge.api import _ngram
-
     shares = None if weights is None else _numbers(weights)
     reading, drops = ReadOptions(column, count_column, encoding, format), Drops()
     with step(f"mix {len(models)} models"):
-        mixed = _ngram.mix(
+        mixed = api.mix(
             models, output, shares, dev or (), force=force, options=reading, drops=drops
         )
     report_drops(drops)

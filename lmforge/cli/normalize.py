@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import (
     Column,
     CountColumn,
@@ -37,7 +38,6 @@ def normalize(
     format: Format = None,
 ) -> None:
     """Write each record as it is said: $20 飯盒 becomes 二十蚊飯盒."""
-    from lmforge.api import _normalize
     from lmforge.cli.console import print_json, print_lines, report_drops
     from lmforge.core.drops import Drops
     from lmforge.core.read_options import ReadOptions
@@ -52,12 +52,12 @@ def normalize(
     drops = Drops()
     if explaining:
         n = 1 if readings is None else readings
-        for record in _normalize.explain(
+        for record in api.explain(
             files, locale, options=options, exceptions=exceptions, readings=n, drops=drops
         ):
             print_json(record)
     else:
-        lines = _normalize.normalize(
+        lines = api.normalize(
             files,
             locale,
             options=options,

@@ -12,7 +12,7 @@ from lmforge.core.drops import Drops
 from lmforge.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from lmforge.api._perplexity import Result
+    from lmforge.api import PerplexityResult
 
 _HEADERS = ("model", "test", "perplexity", "with OOVs", "OOV %", "shared", "comparable", "hits %")
 _TOKEN_FIELDS = ("sentence", "token", "logprob", "order", "oov")
@@ -51,7 +51,7 @@ def ppl(
     report_drops(drops)
 
 
-def _print_figures(results: list["Result"]) -> None:
+def _print_figures(results: list["PerplexityResult"]) -> None:
     columns = zip(_HEADERS, *map(_cells, results), strict=True)
     headers, *rows = zip(*(column for column in columns if any(column[1:])), strict=True)
     print_table(headers, [[cell or "-" for cell in row] for row in rows])
@@ -63,7 +63,7 @@ def _print_figures(results: list["Result"]) -> None:
             say(f"most of {result.test} is unknown to {result.model}; is it tokenised alike?")
 
 
-def _cells(result: "Result") -> list[str]:
+def _cells(result: "PerplexityResult") -> list[str]:
     figures: list[float | None] = [None, None, None]
     hits = ""
     if tally := result.tally:
@@ -77,7 +77,7 @@ def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.2f}" if value < 1e9 else f"{value:.2e}"
 
 
-def _tokens(result: "Result") -> Iterator[tuple[int, str, float, int, bool]]:
+def _tokens(result: "PerplexityResult") -> Iterator[tuple[int, str, float, int, bool]]:
     if not (scored := result.tokens):
         return
     text, sentence = scored.text, 0
@@ -89,6 +89,6 @@ def _tokens(result: "Result") -> Iterator[tuple[int, str, float, int, bool]]:
             yield sentence, text.vocabulary.words[word], logprob, order, unknown
 
 
-def _as_json(result: "Result", per_token: bool) -> dict[str, Any]:
+def _as_json(result: "PerplexityResult", per_token: bool) -> dict[str, Any]:
     tokens = (dict(zip(_TOKEN_FIELDS, token, strict=True)) for token in _tokens(result))
     return result.as_dict() | ({"tokens": list(tokens)} if per_token else {})

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import (
     Column,
     CountColumn,
@@ -39,16 +40,15 @@ def pronounce(
     format: Format = None,
 ) -> None:
     """Give each Han character its Jyutping or Pinyin, and each English word its phones."""
-    from lmforge.api import _pronounce
     from lmforge.cli.console import print_json, print_lines, report_drops, say
 
     options = ReadOptions(column, count_column, encoding, format)
     drops, unread = Counter[str](), Counter[str]()
     if json:
-        for record in _pronounce.explain_readings(files, locale, lexicon, phones, options, drops):
+        for record in api.explain_readings(files, locale, lexicon, phones, options, drops):
             print_json(record)
     else:
-        print_lines(_pronounce.pronounce(files, locale, lexicon, phones, options, drops, unread))
+        print_lines(api.pronounce(files, locale, lexicon, phones, options, drops, unread))
     report_drops(drops)
     if unread:
         listed = " ".join(item for item, _ in unread.most_common(MOST_LISTED))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli import options
 from lmforge.cli.console import report_drops, say, step
 from lmforge.core.drops import Drops
@@ -38,11 +39,9 @@ def prune(
     format: options.Format = None,
 ) -> None:
     """Prune a model by relative entropy, to a size or at a threshold."""
-    from lmforge.api import _ngram
-
     reading, drops = ReadOptions(column, count_column, encoding, format), Drops()
     with step(f"prune {model}"):
-        pruned = _ngram.prune(
+        pruned = api.prune(
             model,
             output,
             size,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import Encoding, Json, LocaleName
 from lmforge.core.locale import DEFAULT_LOCALE
 
@@ -41,10 +42,9 @@ def score(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Error rates and WebScore of any recogniser's output."""
-    from lmforge.api import _score
     from lmforge.cli.console import figure, print_json, print_lines, print_table
 
-    figures = _score.score(
+    figures = api.score(
         reference,
         hypothesis,
         locale=locale,

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from lmforge.api import TRAINING_SAMPLE, Report
 from lmforge.cli.console import figure, print_table
 from lmforge.core.drops import describe_drops
-from lmforge.report.measure import Report
-from lmforge.report.verdict import TRAINING_SAMPLE
 
 
 def print_summary(report: Report, folder: Path) -> None:

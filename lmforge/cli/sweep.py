@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from lmforge import api
 from lmforge.cli.console import figure, print_json, print_table, say, step
 from lmforge.cli.options import Json, Memory, Spark, Work
 from lmforge.core.errors import UserError
@@ -39,10 +40,8 @@ def sweep(
     json: Json = False,
 ) -> None:
     """Try a recipe at several sizes, orders, units or smoothings, and plot the figures."""
-    from lmforge.api import _compare
-
     output = output or Path("build", f"{recipe.stem}-sweep")
-    rows = _compare.sweep(
+    rows = api.sweep(
         recipe,
         output,
         units=_values(units),

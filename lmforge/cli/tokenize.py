@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, LocaleName
 from lmforge.core.locale import DEFAULT_LOCALE
 from lmforge.core.read_options import ReadOptions
@@ -30,13 +31,12 @@ def tokenize(
     format: Format = None,
 ) -> None:
     """Cut spoken form into characters, words or subwords."""
-    from lmforge.api import _tokenize
     from lmforge.cli.console import print_lines, report_drops
     from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
     print_lines(
-        _tokenize.tokenize(
+        api.tokenize(
             files,
             units,
             locale,

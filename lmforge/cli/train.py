@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Memory, Output
 from lmforge.core.errors import UserError
 from lmforge.core.read_options import ReadOptions
@@ -36,12 +37,11 @@ def train(
     format: Format = None,
 ) -> None:
     """Estimate an ARPA model from text that is already tokenised."""
-    from lmforge.api import _train
     from lmforge.cli.console import report_drops, say, step
 
     if cutoffs is not None and not re.fullmatch(r"\d+([-, ]+\d+)*", cutoffs):
         raise UserError(f"--cutoffs takes a whole number per order, as in 1-1-2-2, not {cutoffs!r}")
-    done = _train.train(
+    done = api.train(
         files,
         output,
         order=order,

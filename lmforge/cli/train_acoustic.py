@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.console import print_json, report_drops, say, step
 from lmforge.cli.options import Encoding, Entries, Exceptions, Json, LocaleName, Output
 from lmforge.core.drops import Drops
@@ -41,9 +42,7 @@ def train_acoustic(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train a CTC acoustic model for a phone set, over a frozen encoder."""
-    from lmforge.api import _speech
-
-    trained = _speech.train_acoustic(
+    trained = api.train_acoustic(
         manifests,
         output,
         dev=dev or (),

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.console import print_json, print_lines, print_nbest, say
 from lmforge.cli.options import Beam, BuildFolder, Encoding, Json, Nbest, Rescore
 from lmforge.core.errors import UserError
 
 if TYPE_CHECKING:
-    from lmforge.api._speech import Transcript
+    from lmforge.api import Transcript
 
 
 def transcribe(
@@ -36,8 +37,7 @@ def transcribe(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Turn speech into text. A clip that cannot be read is named, and the exit status is 1."""
-    from lmforge.api import _speech
-    from lmforge.api._decode import Search
+    from lmforge.api import Search
 
     if timings and nbest > 1 and not json:
         raise UserError("--timings and --nbest write different tables; --json gives both")
@@ -45,9 +45,7 @@ def transcribe(
     failed = 0
     seconds = 0.0
     work = 0.0
-    for heard in _speech.transcribe(
-        build, acoustic, inputs, Search(nbest, beam, rescore), encoding
-    ):
+    for heard in api.transcribe(build, acoustic, inputs, Search(nbest, beam, rescore), encoding):
         if json:
             print_json(_as_json(heard))
         elif timings:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lmforge import api
 from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json
 from lmforge.core.read_options import ReadOptions
 
@@ -21,13 +22,12 @@ def translate(
     format: Format = None,
 ) -> None:
     """Turn Standard Chinese into written Cantonese. --json shows the rules that fired."""
-    from lmforge.api import _translate
     from lmforge.cli.console import print_json, print_lines, report_drops
     from lmforge.core.batch import ONE, format_count
     from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
-    results = _translate.translate(files, rules, explain=as_json, options=options, drops=drops)
+    results = api.translate(files, rules, explain=as_json, options=options, drops=drops)
     if as_json:
         for source, text, count, firings in results:
             fired = [

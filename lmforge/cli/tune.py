@@ -37,8 +37,7 @@ def tune(
     format: Format = None,
 ) -> None:
     """Fit the decoder's scales and insertion bonus to dev data, and keep them in the build."""
-    from lmforge.api._decode import Columns, tune_on_posteriors, tune_on_text
-    from lmforge.api._speech import tune_on_speech
+    from lmforge.api import Columns, tune_on_posteriors, tune_on_speech, tune_on_text
     from lmforge.cli.console import print_json, print_table, step
     from lmforge.core.errors import UserError
     from lmforge.core.read_options import ReadOptions

@@ -1,16 +1,17 @@
-"""A hint for kernels that index a large array at random.
+"""Helpers for kernels that rest on Numba's private interfaces, all in one file."""
 
-Such a loop waits on one cache miss after another, unless it names its addresses well in advance.
-"""
-
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast
 
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import int32_t, voidptr_t
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 AHEAD = 96  # iterations: enough to cover the time that memory takes to answer
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
@@ -29,3 +30,11 @@ def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
 
 
 prefetch = intrinsic(_prefetch)
+
+
+def inner_loop(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a kernel's helper without reference counting. The helper must allocate nothing.
+
+    Counting the dozen arrays of a lattice and a graph at each call costs more than the search.
+    """
+    return cast(Callable[P, R], register_jitable(_nrt=False, error_model="numpy")(function))

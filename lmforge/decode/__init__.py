@@ -1,1 +1,9 @@
-"""Beam search, n-best lists and rescoring."""
+"""CTC decoding in two passes: beam search over LG, then n-best rescoring.
+
+- `decoder`: the entry point, which runs both passes.
+- `emissions`, `columns`: the search's input, and how a model's columns map to a graph's tokens.
+- `beam_search`, `lattice`: the first pass, and the lattice that it leaves.
+- `nbest`, `rescoring`: the n-best list, and the second pass's costs.
+- `scales`: the weights of those costs.
+- `alignment`: word boundaries and timings.
+"""

@@ -1,11 +1,14 @@
-"""Forced CTC alignment, which gives the frames of each token and so the times of each word."""
+"""Align a path's words with its tokens, and its tokens with the frames."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Int64s, kernel
+from lmforge.decode.beam_search import Path
 from lmforge.decode.emissions import BLANK
+from lmforge.graph.lexicon_fst import Spellings
 
 
 class Timed(NamedTuple):
@@ -60,3 +63,66 @@ def _viterbi_align(costs: Float32s, labels: Int64s) -> Int64s:
         alignment[frame] = state
         state -= back_steps[frame, state]
     return alignment
+
+
+class Cut(NamedTuple):
+    """An alignment of a path's output labels with its tokens.
+
+    Attributes:
+        cost: The cost of the pronunciations that it uses, in nats.
+        spans: For each output label, the index of its first token and the index after its last.
+    """
+
+    cost: float
+    spans: tuple[tuple[int, int], ...]
+
+
+_NO_ALIGNMENT = Cut(math.inf, ())
+
+
+class Pronunciations:
+    """Aligns a path's words with its tokens, to recover the lexicon's cost from that of LG."""
+
+    def __init__(self, spellings: Spellings) -> None:
+        self._pronunciations: dict[int, list[tuple[tuple[int, ...], float]]] = {}
+        self._silence_costs: dict[int, float] = {}
+        for word, labels, cost in spellings.entries:
+            tokens = tuple(label for label in labels if label < len(spellings.tokens))
+            if not word:
+                self._silence_costs[tokens[0]] = cost
+            elif tokens:
+                self._pronunciations.setdefault(word, []).append((tokens, cost))
+
+    def cut(self, path: Path) -> Cut:
+        """Return the cheapest alignment of a path's words with its tokens.
+
+        A path that stops within a word has the cost 0, and its last word has the tokens left over.
+        """
+        tokens = path.tokens
+        # The best alignment of the words so far, by the number of tokens that it has used.
+        by_end = self._skip_silence({0: Cut(0.0, ())}, tokens)
+        for word, arc_cost in path.outputs:
+            extended: dict[int, Cut] = {}
+            for start, (prefix_cost, spans) in by_end.items():
+                # A label outside the lexicon is one piece of a word that was spelled out.
+                as_piece = [(tokens[start : start + 1], arc_cost)]
+                for pronunciation, cost in self._pronunciations.get(word, as_piece):
+                    end = start + len(pronunciation)
+                    if tokens[start:end] != pronunciation:
+                        continue
+                    if prefix_cost + cost < extended.get(end, _NO_ALIGNMENT).cost:
+                        extended[end] = Cut(prefix_cost + cost, (*spans, (start, end)))
+            if not extended:
+                furthest = max(by_end)
+                return Cut(0.0, (*by_end[furthest].spans, (furthest, len(tokens))))
+            by_end = self._skip_silence(extended, tokens) if self._silence_costs else extended
+        return by_end.get(len(tokens)) or Cut(0.0, by_end[max(by_end)].spans)
+
+    def _skip_silence(self, by_end: dict[int, Cut], tokens: tuple[int, ...]) -> dict[int, Cut]:
+        """Extend each alignment over the silence tokens that follow it, in place."""
+        for end, (cost, spans) in list(by_end.items()):
+            while end < len(tokens) and tokens[end] in self._silence_costs:
+                cost += self._silence_costs[tokens[end]]
+                end += 1
+                by_end[end] = min(Cut(cost, spans), by_end.get(end, _NO_ALIGNMENT))
+        return by_end

@@ -11,6 +11,7 @@ import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, kernel
 from lmforge.core.errors import UserError
+from lmforge.core.jit import inner_loop
 from lmforge.decode.emissions import BLANK, Frames
 from lmforge.decode.lattice import (
     FRAME_START,
@@ -22,7 +23,6 @@ from lmforge.decode.lattice import (
     Lattice,
     best_paths,
     empty_lattice,
-    inner_loop,
     reach,
 )
 from lmforge.graph.fst import Fst

@@ -1,96 +1,22 @@
 """The two-pass decoder: beam search over LG, then n-best rescoring with larger models."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Float64s
 from lmforge.core.han import join_words
-from lmforge.decode.alignment import Timed, token_frames
+from lmforge.decode.alignment import Pronunciations, Timed, token_frames
 from lmforge.decode.beam_search import BEAM, Path, Searcher, Settings
 from lmforge.decode.emissions import Frames
-from lmforge.decode.rescoring import Pronunciations, Scorer, model_costs
+from lmforge.decode.nbest import SCORERS, Candidates
+from lmforge.decode.rescoring import Rescorer, model_costs
+from lmforge.decode.scales import Scales
 from lmforge.graph.lexicon_fst import Spellings
 from lmforge.graph.lg import SearchGraph
 
 DEPTH = 20  # the length of the n-best list that the second pass rescores
-
-# The columns of `Candidates.features`. From SCORERS on, there is one for each rescoring model.
-ACOUSTIC, GRAPH, WORDS, PRONUNCIATION, SCORERS = range(5)
-
-
-@dataclass(frozen=True)
-class Scales:
-    """The weights of a hypothesis's costs, which `tune` fits. The acoustic cost has the weight 1.
-
-    A second-pass weight that is not given follows the first pass.
-
-    Attributes:
-        lm_scale: The weight of the graph's cost in the first pass.
-        insertion_bonus: Nats taken off for each word in the first pass.
-        model_scales: The weight of each rescoring model, by name.
-        pronunciation_scale: The weight of the lexicon's cost in the second pass.
-        rescoring_bonus: Nats taken off for each word in the second pass.
-        temperature: Of the softmax that turns second-pass costs into confidences.
-    """
-
-    lm_scale: float = 0.6
-    insertion_bonus: float = 1.0
-    model_scales: Mapping[str, float] = field(default_factory=dict)
-    pronunciation_scale: float | None = None
-    rescoring_bonus: float | None = None
-    temperature: float | None = None
-
-    def __post_init__(self) -> None:
-        if not (0 < self.lm_scale < math.inf and math.isfinite(self.insertion_bonus)):
-            raise ValueError("lm_scale must be above 0, and it and insertion_bonus finite")
-        if self.temperature is not None and not self.temperature > 0:
-            raise ValueError("temperature must be above 0")
-
-    def first_pass(self, scorers: Sequence[Scorer]) -> Float64s:
-        """Return the first pass's weight for each column of `Candidates.features`."""
-        weights = np.zeros(SCORERS + len(scorers))
-        weights[ACOUSTIC] = 1
-        weights[GRAPH] = self.lm_scale
-        weights[WORDS] = -self.insertion_bonus
-        return weights
-
-    def second_pass(self, scorers: Sequence[Scorer]) -> Float64s:
-        """Return the final weight for each column of `Candidates.features`.
-
-        The rescoring models and the lexicon replace the graph, unless there are no such models.
-        """
-        weights = self.first_pass(scorers)
-        if not scorers:
-            return weights
-        weights[GRAPH] = 0
-        if self.rescoring_bonus is not None:
-            weights[WORDS] = -self.rescoring_bonus
-        weights[PRONUNCIATION] = (
-            self.lm_scale if self.pronunciation_scale is None else self.pronunciation_scale
-        )
-        unit_scale = self.lm_scale / sum(scorer.weight for scorer in scorers)
-        for column, scorer in enumerate(scorers, SCORERS):
-            weights[column] = self.model_scales.get(scorer.name, unit_scale * scorer.weight)
-        return weights
-
-
-class Candidates(NamedTuple):
-    """An n-best list of distinct texts, in the first pass's order.
-
-    Attributes:
-        texts: The hypotheses, in spoken form.
-        features: Their unscaled costs and word counts, of shape (texts, features).
-        paths: The best path of each.
-    """
-
-    texts: list[str]
-    features: Float64s
-    paths: list[Path]
 
 
 class Hypothesis(NamedTuple):
@@ -115,7 +41,7 @@ class Decoder:
     def __init__(
         self,
         graph: SearchGraph,
-        scorers: Sequence[Scorer] = (),
+        scorers: Sequence[Rescorer] = (),
         spellings: Spellings | None = None,
         text: Callable[[list[str]], str] = join_words,
         beam: float = BEAM,

@@ -1,18 +1,14 @@
 """The lattice that the beam search fills, and the n-best search over it."""
 
 import heapq
-from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from lmforge.core.arrays import Float64s, Int32s, Int64s, kernel
+from lmforge.core.jit import inner_loop
 from lmforge.graph.fst import Fst
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 NONE = -1  # no node, link or arc
 NOT_QUEUED = -2
@@ -42,14 +38,6 @@ LINK = np.dtype(
 NUM_NODES, NUM_LINKS, FRAME_START, TABLE_FULL, LATTICE_FULL, _NUM_COUNTERS = range(6)
 
 _HASH_MULTIPLIER = 0x5851F42D4C957F2D
-
-
-def inner_loop(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a kernel's helper without reference counting. The helper must allocate nothing.
-
-    Counting the dozen arrays of a lattice and a graph at each call costs more than the search.
-    """
-    return cast(Callable[P, R], register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 class Lattice(NamedTuple):

@@ -20,7 +20,8 @@ from lmforge.core.cache import expiring_folder
 from lmforge.core.digests import digest_code
 from lmforge.core.errors import located
 from lmforge.core.progress import Progress, silent
-from lmforge.engine.base import Data, Engine, table
+from lmforge.engine.base import Data, Engine
+from lmforge.engine.ops import table
 from lmforge.io.files import is_uri
 
 T = TypeVar("T")

@@ -26,7 +26,8 @@ from lmforge.core.arrays import Int64s
 from lmforge.core.cache import expiring_folder
 from lmforge.core.digests import is_intact, write_manifest
 from lmforge.core.errors import UserError
-from lmforge.engine.base import BATCH_ROWS, Data, Function, hashes
+from lmforge.engine.base import BATCH_ROWS, Data, Function
+from lmforge.engine.ops import hashes
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Writers for the folders that Kaldi and sherpa-onnx load."""
+"""Write the folder that Kaldi loads."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lmforge.core.errors import UserError
+from lmforge.export._common import list_entries
 from lmforge.graph.fst import EPSILON
 from lmforge.graph.grammar_fst import grammar_fst
-from lmforge.graph.hlg import ctc_graph
 from lmforge.graph.lexicon_fst import UNKNOWN, Silence, Spellings, lexicon_fst
 from lmforge.graph.lg import SearchGraph, compile_graph
 from lmforge.graph.storage import save_fst, save_lines, save_symbols, save_words
-from lmforge.graph.tokens.inventory import Spelled
 from lmforge.graph.tokens.token_table import Recogniser
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet
@@ -133,7 +132,7 @@ def write_kaldi(
     words = spellings.words
 
     questions = _restrict(phone_set.tone_classes if phone_set else (), phones.speech)
-    _write_dict(folder / "dict", _entries_of(lexicon, words[1:]), phones, roots, questions)
+    _write_dict(folder / "dict", list_entries(lexicon, words[1:]), phones, roots, questions)
     symbols = spellings.input_symbols()
     symbols.append(f"#{len(symbols) - len(table)}")  # prepare_lang.sh adds one, for silence
     save_symbols(folder / "phones.txt", symbols)
@@ -196,11 +195,6 @@ def _mark_positions(lexicon: Lexicon, table: Collection[str]) -> Lexicon:
     return Lexicon(tuple(entries))
 
 
-def _entries_of(lexicon: Lexicon, words: Sequence[str]) -> list[Entry]:
-    """Return the lexicon's entries for these words, in the order of the words."""
-    return [entry for word in words for entry in lexicon.readings.get(word, ())]
-
-
 def check_sherpa_onnx_tokens(recogniser: Recogniser) -> None:
     """Check that sherpa-onnx can search a graph with the model that has these tokens.
 
@@ -228,32 +222,3 @@ def check_sherpa_onnx_tokens(recogniser: Recogniser) -> None:
             "it names no blank. If the blank is token 0, name it <blk>. If it comes last, as "
             f"NeMo's does, sherpa-onnx's graph search cannot take it; {use_decode}"
         )
-
-
-def write_sherpa_onnx(
-    folder: Path, model: Model, spelled: Spelled, scale: float, bonus: float
-) -> SearchGraph:
-    """Write HLG.fst and its symbol tables, for sherpa-onnx and for kaldi-decoder, its search.
-
-    Args:
-        folder: An empty folder.
-        model: The n-gram model.
-        spelled: The lexicon over the acoustic model's tokens.
-        scale: The language model scale, which is baked into the costs.
-        bonus: The insertion bonus for each word, in nats, which is baked in too.
-
-    Returns:
-        HLG.
-
-    Raises:
-        UserError: The model and the lexicon share no word.
-    """
-    graph = ctc_graph(
-        model, spelled.lexicon, spelled.tokens, scale, bonus, spelled.silence, spelled.speller
-    )
-    save_fst(folder / "HLG.fst", graph.fst)
-    save_symbols(folder / "tokens.txt", graph.tokens)
-    save_symbols(folder / "words.txt", graph.words)
-    entries = _entries_of(spelled.lexicon, graph.words)
-    save_lines(folder / "lexicon.txt", (" ".join((e.word, *e.phones)) for e in entries))
-    return graph

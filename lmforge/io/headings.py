@@ -24,6 +24,16 @@ LOG_HEADINGS = [*TEXT_HEADINGS, *USER_HEADINGS, *DATE_HEADINGS, *TIME_HEADINGS]
 
 _IGNORED = re.compile(r"[\s_@\ufeff-]+")
 
+WORD_HEADINGS = """
+    words term token name text entry headword phrase chinese hanzi
+    詞 词 詞語 词语 詞彙 词汇 單詞 单词 字詞 字词 字 漢字 汉字 中文 名稱 名称
+"""
+COUNT_HEADINGS = "counts frequency freq weight 次數 次数 詞頻 词频 頻率 频率 頻次 频次 權重 权重"
+READING_HEADINGS = """
+    readings pronunciation pronunciations phones phone phonemes jyutping pinyin
+    讀音 读音 發音 发音 拼音 粵拼 粤拼
+"""
+
 
 def fold_heading(heading: str) -> str:
     """Return the form in which `user_id`, `userId` and `User ID` are equal."""

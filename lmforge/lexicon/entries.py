@@ -4,12 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import partial
 
 import regex
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import UserError, located
 from lmforge.core.han import is_han, join_words, mixed_tokens
 from lmforge.core.locale import Locale
+from lmforge.io.files import Location
+from lmforge.io.headings import READING_HEADINGS, WORD_HEADINGS
+from lmforge.io.side_tables import Schema, parse_rows, read_table
 from lmforge.lexicon.added import align
 from lmforge.lexicon.dictionary import Reading
 from lmforge.lexicon.lexicon import Entry, number_or_nan
@@ -121,3 +125,23 @@ def _not_a_syllable(field: str, locale: Locale, english: bool) -> str:
     bad = next((piece for piece in pieces if not split_typed(piece, locale)), field)
     problem = f"{bad!r} is not a {locale.romanisation.title()} syllable"
     return f"{problem} or an ARPAbet phone" if english else problem
+
+
+def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> tuple[Entry, ...]:
+    """Return words and their readings, for the lexicon.
+
+    Raises:
+        UserError: The file holds no entries, or some are not valid.
+    """
+    schema = Schema(
+        "write a word, a tab and its reading on each line",
+        required={"word": WORD_HEADINGS, "reading": READING_HEADINGS},
+        optional={"weight": "prob probability count 權重 权重"},
+        place=place_entry,
+        comments=("#", ";;;"),
+    )
+    parse = partial(parse_entry_row, locale=locale)
+    rows = parse_rows(read_table(path, schema, encoding), parse, path)
+    if not (entries := tuple(entry for _, row in rows for entry in row)):
+        raise located(f"there are no entries; {schema.layout}", str(path))
+    return entries

@@ -1,4 +1,4 @@
-"""A recipe's lists of phrases: new names to put in, and terms to keep out."""
+"""Read a recipe's list of names, with their boosts and pronunciations."""
 
 import re
 import unicodedata
@@ -9,12 +9,11 @@ from lmforge.core.batch import ONE
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import HAN
-from lmforge.io.fields import NULL_MARKERS, is_numeric
+from lmforge.io.fields import NULL_MARKERS
 from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 from lmforge.lexicon.entries import parse_entry
 from lmforge.lexicon.lexicon import Entry
 from lmforge.lexicon.sharing import ARPABET
-from lmforge.normalize.blocklist import Blocklist
 from lmforge.normalize.normalizer import Normalizer
 
 MAX_NAMES = 100_000
@@ -28,7 +27,6 @@ _TONAL = r"(?:[a-zü:]{1,6}[1-9](?:\*[1-6])?[ -]?)+"
 _TRAILING_CELL = re.compile(
     rf"(?:(?<!\d)[,，;；]|[,，;；](?!\d{{3}}$)|(?<=[\s{HAN}])[:：])\s*([-+]?[\d.]+|{_TONAL})$"
 )
-_TERM_SEPARATOR = re.compile(r"[,，;；、|](?! ?\d)")
 
 
 @dataclass(frozen=True)
@@ -79,20 +77,6 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
     return Names(tuple(sorted(boosts.items())), tuple(entries))
 
 
-def read_blocklist(path: str, normalizer: Normalizer) -> Blocklist:
-    """Read a term on each line. It blocks however it is written or said, and in either script.
-
-    Raises:
-        UserError: The list is empty, or it is not clear which cell of a row is the term.
-    """
-    terms = [normalizer.written(cells["term"]) for _, cells in read_table(path, _BLOCKLIST)]
-    said = [spoken for term in terms if isinstance(spoken := normalizer.spoken(term), str)]
-    blocklist = Blocklist.of([*terms, *said])
-    if not blocklist.terms:
-        raise located(f"there are no terms in it; {_BLOCKLIST.layout}", path)
-    return blocklist
-
-
 def _place_name(cells: list[str]) -> Cells:
     """Name the cells of a row with no header. "other" is a reading or a second name."""
     name, *rest = cells
@@ -138,14 +122,6 @@ def _parse_name(name: str, reading: str, boost: int, normalizer: Normalizer) -> 
     return Names(((entry.word, boost),), (entry,))
 
 
-def _place_term(cells: list[str]) -> Cells:
-    """Return the term of a row with no header, beside which may stand an id, a count or a date."""
-    terms = cells if len(cells) == 1 else [cell for cell in cells if cell and not is_numeric(cell)]
-    if len(terms) != 1 or len(_TERM_SEPARATOR.findall(terms[0])) > 1:
-        raise UserError(f"this row has several cells or terms; {_BLOCKLIST.layout}")
-    return {"term": terms[0]}
-
-
 _NAMES = Schema(
     "write a name on each line, or head the names' column `name`",
     required={
@@ -161,16 +137,5 @@ _NAMES = Schema(
         "english": "name_en name_eng english_name 英文名稱 英文名称 英文名 英文",
     },
     place=_place_name,
-    comments=("# ",),
-)
-_BLOCKLIST = Schema(
-    "write a term on each line, or head the terms' column `term`",
-    required={
-        "term": """
-            terms word words keyword keywords phrase phrases blocklist blacklist query text
-            敏感詞 敏感词 屏蔽詞 屏蔽词 關鍵字 關鍵詞 关键词 詞語 词语
-        """
-    },
-    place=_place_term,
     comments=("# ",),
 )

@@ -1,1 +1,10 @@
-"""Perplexity tables, error rates, WebScore and tuning."""
+"""Measures of language models and of recognisers, as functions of plain data.
+
+- `error_rate`: mixed error rates and alignments.
+- `perplexity`: perplexity, including across different units.
+- `webscore`: whether a hypothesis finds the same documents as its reference.
+- `bootstrap`: confidence intervals.
+- `transcripts`: the form in which transcripts are scored.
+- `readings`: errors that differ only in how a number or symbol is read.
+- `transcript_files`: references and hypotheses, from Kaldi's, sclite's and other files.
+"""

@@ -1,19 +1,33 @@
 """WebScore at N: how often a hypothesis finds, in its top N, the reference's top document."""
 
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from lmforge.core.arrays import Float32s
+from lmforge.core.errors import located
 from lmforge.core.han import HAN
+from lmforge.core.locale import Locale
+from lmforge.io.files import Location, find_files
+from lmforge.io.side_tables import Schema, read_table
 from lmforge.metrics.bootstrap import interval
 from lmforge.metrics.error_rate import Figures, percent
+from lmforge.normalize.script.convert import convert
 
 RANKS = (1, 3, 10)
 
 # Overlapping pairs of Han characters, a character that stands alone, and other words.
 _TERM = re.compile(f"(?=([{HAN}]{{2}}|(?<![{HAN}])[{HAN}]|(?<![a-z0-9])[a-z0-9]+))")
+
+_DOCUMENTS = Schema(
+    "write a document on each line, or head the documents' column `text`",
+    required={"text": "contents content body document passage abstract 內容 内容 正文"},
+    optional={"title": "標題 标题"},
+    place=lambda cells: {"text": " ".join(cells[1:] or cells)},  # the first of several is an id
+    lossy=True,
+)
 
 
 def search_terms(text: str) -> list[str]:
@@ -81,3 +95,19 @@ def webscore(
         "at": {n: percent(sum(hit), len(hit)) for n, hit in hits.items()},
         "intervals": {n: interval(hit, [1] * len(hit)) for n, hit in hits.items()},
     }
+
+
+def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> Iterator[str]:
+    """Yield each document's title and text, in the locale's script.
+
+    Raises:
+        UserError: There are no documents.
+    """
+    is_empty = True
+    for file in find_files([path]):
+        for _, cells in read_table(file, _DOCUMENTS, encoding):
+            if text := f"{cells.get('title', '')} {cells['text']}".strip():
+                is_empty = False
+                yield convert(unicodedata.normalize("NFKC", text), locale)
+    if is_empty:
+        raise located(f"it holds no documents; {_DOCUMENTS.layout}", str(path))

@@ -1,1 +1,10 @@
-"""Back-off n-gram models: counting, smoothing, mixing, pruning, scoring and ARPA."""
+"""Back-off n-gram models. Each row below imports only from the rows after it.
+
+- `pruning`, `mixing`: make a model smaller, and merge several.
+- `sharding`: estimate and hold a model in shards.
+- `estimation`: counts to a smoothed model.
+- `counting`, `arpa`: text to counts, and ARPA files.
+- `model`, `lookup`, `score`, `assemble`, `backoff`, `history_probs`, `unseen`, `npz`, `support`:
+  the model type and its operations.
+- `text`: tokenised text as word ids.
+"""

@@ -11,9 +11,12 @@ from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
+from lmforge.core.errors import UserError
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
 from lmforge.grammars.tables import alternatives
+from lmforge.io.files import Location
+from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.classes.names import users_names
 from lmforge.normalize.classes.urls import host_parts
 from lmforge.normalize.classify import Classifier
@@ -218,3 +221,32 @@ def _screen_personal_data(text: str) -> Dropped | None:
 def _plain_normalizer(locale: Locale) -> Normalizer:
     """Return the locale's shared normaliser with no exceptions."""
     return Normalizer(locale)
+
+
+def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str, str], ...]:
+    """Return written forms, each with how it is said.
+
+    Raises:
+        UserError: Some rows are not such a pair.
+    """
+    layout = "expected two columns: a written form, and how it is said"
+
+    def place(cells: list[str]) -> Cells:
+        pair = cells if len(cells) > 1 else re.split(r"\s*[,;，](?!\d{3})\s*", cells[0])
+        return {"written": pair[0], "spoken": pair[1]} if len(pair) == 2 else {}
+
+    def parse(cells: Cells) -> tuple[str, str]:
+        if not (cells.get("written") and cells.get("spoken")):
+            raise UserError(layout)
+        return cells["written"], cells["spoken"]
+
+    schema = Schema(
+        layout,
+        required={
+            "written": "written_form from text word term 寫法 写法 原文",
+            "spoken": "spoken_form to said reading 讀法 读法",
+        },
+        place=place,
+        comments=("# ",),
+    )
+    return tuple(pair for _, pair in parse_rows(read_table(path, schema, encoding), parse, path))

@@ -1,1 +1,16 @@
-"""Recipes, build folders, and the engines that run the stages."""
+"""The stages from a recipe to a pruned language model, written once for both engines.
+
+- `runner`: the entry point, which runs each stage when it is first needed.
+- `prepare`: all of a recipe's text to spoken form, by way of read and normalize.
+- `read`: a source's files to its distinct records.
+- `normalize`: records to sentences in spoken form.
+- `lm`: spoken text to one mixture, by way of tokenize, count and estimate.
+- `tokenize`: sentences to tokens, and the choice of vocabulary.
+- `count`: tokens to sharded n-gram counts.
+- `estimate`: counts to each source's model, and their mixture.
+- `prune`: the sharded mixture to a pruned model on the driver.
+- `write_arpa`: the sharded mixture to ARPA text in parts.
+- `text_table`: the table in which text moves between stages.
+- `hygiene`: drops half-typed queries, and counts each person once a day.
+- `url_words`: the logs' own English words, which help to split domain names.
+"""

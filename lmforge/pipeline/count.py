@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from lmforge.core.arrays import Int32s, Int64s
+from lmforge.core.arrays import Int64s
 from lmforge.core.vocabulary import UNK, Vocabulary
-from lmforge.engine.base import Data, Shared, table, union
+from lmforge.engine.base import Data, Shared
+from lmforge.engine.blocks import from_blocks, in_blocks
 from lmforge.engine.cache import Stage, Stages, stage_key
+from lmforge.engine.ops import table, union
+from lmforge.ngram.counting.corpus_stats import Survey, survey
 from lmforge.ngram.counting.sparse_counts import Rows
-from lmforge.ngram.estimation.config import Plan, Survey, make_plan, survey
+from lmforge.ngram.estimation.config import Plan, make_plan
 from lmforge.ngram.sharding.estimate import ngram_rows
 from lmforge.ngram.sharding.partitioner import Sharding, plan_sharding
 from lmforge.ngram.text.encode import encode
@@ -30,7 +31,6 @@ COUNTS = pa.schema(
 )
 WORD_IDS = pa.schema({"id": pa.int32(), "word": pa.string()})
 _SPARSE = pa.schema({"place": pa.int64(), "value": pa.int64()})
-_BLOCK_ROWS = 8192
 _NO_SOURCE = -1
 
 
@@ -167,20 +167,6 @@ def _count(
     support = np.empty((len(ngrams), 0)) if ngrams.support is None else ngrams.support
     blocks = in_blocks(sharding.of(ngrams.ids), ngrams.ids, ngrams.tallies, support)
     yield table(COUNTS, ((shard, source, *columns) for shard, columns in blocks))
-
-
-def in_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, list[bytes]]]:
-    """Rows grouped by shard, and cut into blocks of each column's raw bytes."""
-    by_shard = np.argsort(shards, kind="stable")
-    for rows in np.split(by_shard, np.flatnonzero(np.diff(shards[by_shard])) + 1):
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = rows[start : start + _BLOCK_ROWS]
-            yield int(shards[block[0]]), [column[block].tobytes() for column in columns]
-
-
-def from_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) -> NDArray[Any]:
-    joined = bytearray().join(block.as_buffer() for block in blocks)
-    return np.frombuffer(joined, dtype).reshape(-1, width)
 
 
 def source_rows(shard: pa.Table, source: int, plan: Plan) -> Rows:

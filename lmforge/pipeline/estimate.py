@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from lmforge.core.arrays import Float64s
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.engine.base import VALUES, Data, Shared, emitting, table, total
+from lmforge.engine.base import Data, Shared
 from lmforge.engine.cache import Stage, Stages, stage_key
+from lmforge.engine.ops import VALUES, emitting, table, total
 from lmforge.ngram.estimation.config import Plan
 from lmforge.ngram.mixing.linear import (
     dev_probabilities,

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lmforge.builds.text_processor import Units
 from lmforge.core.errors import located
 from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
@@ -14,15 +13,16 @@ from lmforge.io.files import open_binary
 from lmforge.lexicon.lexicon import readable_characters
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.mixing.compatibility import check_alike, unigram_weights
+from lmforge.ngram.mixing.remap import as_source
 from lmforge.ngram.model import Model
-from lmforge.ngram.sharding.model_shard import as_source
 from lmforge.ngram.text.sentences import Sentences
+from lmforge.ngram.text.vocabulary import read_vocabulary
 from lmforge.pipeline.count import Counted, Method, count_sources
 from lmforge.pipeline.estimate import Ingredients, Mixture, mix_sources
 from lmforge.pipeline.prepare import Prepared
-from lmforge.pipeline.tables import read_vocabulary
 from lmforge.pipeline.tokenize import make_tokenizer, tokenise
 from lmforge.recipe import Recipe
+from lmforge.tokenize.encoder import TextEncoder
 from lmforge.tokenize.units import Tokenizer
 
 
@@ -30,7 +30,7 @@ from lmforge.tokenize.units import Tokenizer
 class Counts:
     """`given` has the recipe's ARPA models, and `frequencies` each word's summed shares."""
 
-    units: Units
+    units: TextEncoder
     counted: Counted
     given: dict[str, Model]
     frequencies: dict[str, float]
@@ -41,7 +41,7 @@ class Counts:
 class Modelled:
     """`sources` names the mixture's weights. `names` are the phrases that pruning must keep."""
 
-    units: Units
+    units: TextEncoder
     mixture: Mixture
     sources: list[str]
     names: Sentences | None
@@ -85,7 +85,7 @@ def count_units(
     listed = settings.vocabulary if name == settings.units else None
     chosen = read_vocabulary(listed).words if listed else frequencies
     named = (token for text, _ in prepared.names.boosts for token in tokenizer.tokenize(text))
-    units = Units(tokenizer, _vocabulary([*chosen, *named], tokenizer, locale))
+    units = TextEncoder(tokenizer, _vocabulary([*chosen, *named], tokenizer, locale))
     method = Method(
         units.vocabulary,
         settings.order,

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from lmforge.core.drops import Dropped
-from lmforge.engine.base import Data, Shared, table
+from lmforge.engine.base import Data, Shared
 from lmforge.engine.cache import Stage, Stages, stage_key
+from lmforge.engine.ops import table
 from lmforge.ngram.support import NOBODY, SUPPORTED
 from lmforge.normalize.blocklist import Blocklist
 from lmforge.normalize.normalizer import Normalizer, Reading

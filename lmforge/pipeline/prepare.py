@@ -9,16 +9,16 @@ import pyarrow as pa
 from lmforge.core.drops import describe_drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import locale_named
-from lmforge.engine.base import Data, table, union
+from lmforge.engine.base import Data
 from lmforge.engine.cache import Stage, Stages, stage_key
-from lmforge.lexicon.phrases import Names, read_blocklist, read_names
+from lmforge.engine.ops import table, union
+from lmforge.lexicon.phrases import Names, read_names
 from lmforge.ngram.support import SUPPORTED
-from lmforge.normalize.blocklist import Blocklist
-from lmforge.normalize.normalizer import Normalizer
+from lmforge.normalize.blocklist import Blocklist, read_blocklist
+from lmforge.normalize.normalizer import Normalizer, read_exceptions
 from lmforge.normalize.prose import split_sentences
 from lmforge.pipeline.normalize import Speaker, speak_source
 from lmforge.pipeline.read import RawSource, SourceFile, read_source, source_files
-from lmforge.pipeline.tables import read_exceptions, read_translator
 from lmforge.pipeline.text_table import (
     DEV,
     SUPPORTED_TEXTS,
@@ -33,6 +33,7 @@ from lmforge.pipeline.text_table import (
 )
 from lmforge.pipeline.url_words import find_url_words
 from lmforge.recipe import Recipe, Source, Text
+from lmforge.translate.translator import read_translator
 
 MOST_HELD_OUT = 50_000  # sentences of each dev or test set; more are sampled
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from lmforge.core.arrays import Int64s
 from lmforge.core.digests import is_intact, write_manifest
-from lmforge.engine.base import Engine, Shared, values
+from lmforge.engine.base import Engine, Shared
 from lmforge.engine.cache import Stages, stage_key
+from lmforge.engine.ops import values
 from lmforge.io.atomic import replacing_file
 from lmforge.ngram.model import Model
 from lmforge.ngram.npz import load_model, save_model
 from lmforge.ngram.pruning.candidates import candidates, cutoff_for, outline, score_histogram
-from lmforge.ngram.pruning.expectations import Evidence, Share, evidence
+from lmforge.ngram.pruning.expectations import Evidence, add_expectations, evidence
 from lmforge.ngram.pruning.iterative import finish
 from lmforge.ngram.pruning.stolcke import check_size
 from lmforge.ngram.sharding.model_shard import Shard, join
@@ -62,20 +63,9 @@ def _pruned(engine: Engine, mixture: Mixture, size: int, keep: Sentences | None)
     cutoff = cutoff_for(mixture.total(score_histogram, _sum), size)
     nominated = values(mixture.each_shard(partial(candidates, cutoff=cutoff, keep=keep)))
     ngrams = outline(mixture.vocabulary, nominated)
-    found = mixture.total(partial(_evidence, engine.broadcast(ngrams)), _add_evidence)
+    found = mixture.total(partial(_evidence, engine.broadcast(ngrams)), add_expectations)
     return finish(ngrams, [found], size, keep)
 
 
 def _evidence(ngrams: Shared[Model], shard: Shard) -> Evidence:
     return evidence(shard, ngrams.value)
-
-
-def _add_evidence(parts: Iterator[Evidence]) -> Evidence:
-    """Every shard has a share in the unigrams, so unsummed evidence would grow with the shards."""
-    summed = []
-    for shares in zip(*parts, strict=True):
-        rows, *columns = map(np.concatenate, zip(*shares, strict=True))
-        distinct, places = np.unique(rows, return_inverse=True)
-        sums = (np.bincount(places, c, len(distinct)).astype(c.dtype) for c in columns)
-        summed.append(Share(distinct, *sums))
-    return summed

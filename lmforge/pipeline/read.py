@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Int64s
 from lmforge.core.batch import ONE, Batch
 from lmforge.core.errors import located
-from lmforge.engine.base import Data, apply_per_group, hashes, table
+from lmforge.engine.base import Data, apply_per_group
 from lmforge.engine.cache import Stage, Stages, file_identity, stage_key
+from lmforge.engine.ops import hashes, table
 from lmforge.io.builtin_corpora import bundled_records
 from lmforge.io.files import find_files, is_uri
 from lmforge.io.records import Records, read_file

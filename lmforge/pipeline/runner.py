@@ -1,22 +1,18 @@
 """A recipe's large steps. Each runs when it is first needed, after those that it rests on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
-from lmforge.asr.eval_sets import Material
 from lmforge.core.locale import locale_named
 from lmforge.engine.cache import Stages
-from lmforge.io.atomic import ARPA_FILE, replacing_file
 from lmforge.lexicon.dictionary import dictionary
-from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.model import Model
 from lmforge.ngram.pruning.stolcke import check_size
 from lmforge.ngram.unseen import share_among_unseen
 from lmforge.pipeline.lm import Counts, Modelled, count_units, mix_units
 from lmforge.pipeline.prepare import Prepared, prepare
 from lmforge.pipeline.prune import collect_model
-from lmforge.pipeline.write_arpa import write_arpa_parts
 from lmforge.recipe import FirstPass, Recipe, Rescoring
 
 
@@ -24,22 +20,24 @@ from lmforge.recipe import FirstPass, Recipe, Rescoring
 class Steps:
     stages: Stages
     recipe: Recipe
+    transcripts: Sequence[str]  # of the dev and test speech, to be kept out of the training text
     counted_order: int = 0  # if higher than the recipe's
     _models: dict[str, Modelled] = field(default_factory=dict)
 
     @cached_property
-    def material(self) -> Material:
-        return Material(self.recipe.evaluate, locale_named(self.recipe.locale))
-
-    @cached_property
     def prepared(self) -> Prepared:
-        return prepare(self.stages, self.recipe, self.material.transcripts)
+        return prepare(self.stages, self.recipe, self.transcripts)
 
     def varied(self, model: FirstPass) -> "Steps":
         """For another first pass over the same text, with no second pass."""
         changes = {"model": model, "rescoring": Rescoring(units=[])}
-        steps = Steps(self.stages, self.recipe.model_copy(update=changes), self.counted_order)
-        steps.material, steps.prepared = self.material, self.prepared
+        steps = Steps(
+            self.stages,
+            self.recipe.model_copy(update=changes),
+            self.transcripts,
+            self.counted_order,
+        )
+        steps.prepared = self.prepared
         return steps
 
     def counts(self, units: str) -> Counts:
@@ -70,12 +68,3 @@ class Steps:
         usual = dictionary(locale_named(self.recipe.locale)).character_counts
         unseen = {c: count for c, count in usual.items() if c not in modelled.frequencies}
         return share_among_unseen(model, unseen)
-
-    def write_pruned(self, path: Path) -> None:
-        with replacing_file(path, self.recipe.inputs, ARPA_FILE) as file:
-            write_arpa(self.pruned(), file)
-
-    def write_unpruned(self, location: str) -> None:
-        mixture = self.first_pass.mixture
-        with self.stages.progress("Writing the unpruned model"):
-            write_arpa_parts(self.stages, mixture, location)

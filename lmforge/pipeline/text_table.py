@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Float64s, Int64s
 from lmforge.core.batch import ONE, Batch
 from lmforge.core.drops import Drops
-from lmforge.engine.base import BATCH_ROWS, Data, Shared, apply_per_group, hashes
+from lmforge.engine.base import BATCH_ROWS, Data, Shared, apply_per_group
+from lmforge.engine.ops import hashes
 from lmforge.ngram.support import SUPPORTED, group_support
 
 TEXTS = pa.schema(

@@ -12,15 +12,16 @@ from lmforge.core.arrays import Bools
 from lmforge.core.batch import ONE
 from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
-from lmforge.engine.base import Data, Shared, commonest, table, union
+from lmforge.engine.base import Data, Shared
 from lmforge.engine.cache import Stage, Stages, stage_key
+from lmforge.engine.ops import commonest, table, union
 from lmforge.lexicon.english import cmudict
 from lmforge.lexicon.lexicon import readable_characters
 from lmforge.ngram.support import SUPPORTED, group_support
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.vocabulary import word_counts
+from lmforge.normalize.word_list import read_words
 from lmforge.pipeline.prepare import Spoken
-from lmforge.pipeline.tables import read_pieces, read_words
 from lmforge.pipeline.text_table import (
     SUPPORTED_TEXTS,
     SUPPORTED_WORDS,
@@ -35,7 +36,7 @@ from lmforge.pipeline.text_table import (
     with_role,
 )
 from lmforge.recipe import FirstPass
-from lmforge.tokenize.pieces import learn_pieces
+from lmforge.tokenize.pieces import learn_pieces, read_pieces
 from lmforge.tokenize.units import (
     CharTokenizer,
     RecogniserTokenizer,

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from lmforge.engine.base import Shared, commonest, table, union
+from lmforge.engine.base import Shared
 from lmforge.engine.cache import Stages, stage_key
+from lmforge.engine.ops import commonest, table, union
 from lmforge.ngram.support import SUPPORTED
 from lmforge.normalize.domains.split import UrlWords, log_words
 from lmforge.pipeline.normalize import Speaker

@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.engine.base import Shared, table
+from lmforge.engine.base import Shared
+from lmforge.engine.blocks import from_blocks, in_blocks
 from lmforge.engine.cache import Stages
+from lmforge.engine.ops import table
 from lmforge.ngram.arpa.writer import (
     arpa_footer,
     arpa_header,
@@ -20,7 +22,6 @@ from lmforge.ngram.arpa.writer import (
     written_sizes,
 )
 from lmforge.ngram.sharding.model_shard import Shard
-from lmforge.pipeline.count import from_blocks, in_blocks
 from lmforge.pipeline.estimate import Mixture
 from lmforge.pipeline.prune import ngram_counts
 

@@ -1,10 +1,9 @@
 """A build's figures, as the plain data of report.json."""
 
 from collections import Counter
-from typing import Any
 
-from lmforge.asr.evaluate import evaluate_recognition
-from lmforge.asr.evaluate_speech import evaluate_speech
+from lmforge.asr.eval_sets import Material
+from lmforge.asr.evaluate import evaluate_recognition, evaluate_speech
 from lmforge.builds.folder import Build
 from lmforge.builds.graphs import graph_megabytes
 from lmforge.engine.cache import Stages, stage_key
@@ -16,16 +15,15 @@ from lmforge.pipeline.runner import Steps
 from lmforge.pipeline.text_table import TRAIN, sample
 from lmforge.report.privacy import unquotable_words
 from lmforge.report.query_profile import profile
+from lmforge.report.schema import TRAINING_SAMPLE, Report
 from lmforge.report.traffic import describe_traffic, quotable_queries
-from lmforge.report.verdict import TRAINING_SAMPLE, write_verdict
-
-Report = dict[str, Any]
+from lmforge.report.verdict import write_verdict
 
 _SAMPLED = 200
 _LISTED = 30
 
 
-def measure_build(steps: Steps, build: Build) -> Report:
+def measure_build(steps: Steps, material: Material, build: Build) -> Report:
     stages, recipe, prepared, first = steps.stages, steps.recipe, steps.prepared, steps.first_pass
     with stages.progress("Measuring perplexity"):
         tests = _test_sets(steps)
@@ -36,12 +34,12 @@ def measure_build(steps: Steps, build: Build) -> Report:
         for name, test in prepared.given_tests.items():
             figures[name]["dropped"] = dict(sorted(test.tally.drops.items()))
     with stages.progress("Decoding the test text"):
-        documents, limit = steps.material.documents, recipe.evaluate.decode
+        documents, limit = material.documents, recipe.evaluate.decode
         recognition = evaluate_recognition(build, prepared.dev, tests, documents, limit)
     speech = None
     if recipe.evaluate.acoustic:
         with stages.progress("Recognising the speech sets"):
-            speech = evaluate_speech(build, steps.material)
+            speech = evaluate_speech(build, material)
 
     with stages.progress("Describing the sources"):
         weights = zip(first.sources, first.mixture.weights, strict=True)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from lmforge.core.batch import ONE
 from lmforge.core.han import HAN, is_han
-from lmforge.engine.base import table
 from lmforge.engine.cache import Stages, stage_key
+from lmforge.engine.ops import table
 from lmforge.lexicon.lexicon import readable_characters
 from lmforge.ngram.support import SUPPORTED
 from lmforge.pipeline.prepare import Prepared, Spoken

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.batch import ONE
-from lmforge.engine.base import Shared, commonest, table
+from lmforge.engine.base import Shared
 from lmforge.engine.cache import Stages
+from lmforge.engine.ops import commonest, table
 from lmforge.metrics.error_rate import Figures, percent
 from lmforge.pipeline.hygiene import BLANK_USER, NO_USER_COLUMN
 from lmforge.pipeline.normalize import Speaker

@@ -5,8 +5,8 @@ from typing import Any
 
 from lmforge.ngram.support import MIN_PEOPLE
 from lmforge.pipeline.read import IN_THE_FUTURE
+from lmforge.report.schema import TRAINING_SAMPLE
 
-TRAINING_SAMPLE = "training sample"
 SET_ASIDE = ("held out", "before the window")  # drops that the recipe asks for
 
 MAX_DROP_SHARE = 0.1  # of a source's records, for any one reason

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import HAN
+from lmforge.io.files import Location
 
 WORD_START = "▁"
 DEFAULT_PIECES = 8000
@@ -154,3 +156,8 @@ def _load(model: bytes) -> _LoadedModel:
     pieces = [processor.id_to_piece(number) for number in range(len(processor))]
     words = [piece for piece in pieces if not piece.startswith("<")]
     return _LoadedModel(processor, sum(map(str.isupper, words)) > sum(map(str.islower, words)))
+
+
+def read_pieces(path: Location) -> Pieces:
+    """Return a recogniser's SentencePiece model."""
+    return Pieces.parse(Path(path).read_bytes(), str(path))

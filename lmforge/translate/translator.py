@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Int64s
+from lmforge.io.files import Location, read_lines
 from lmforge.tokenize.segmenter import Segmenter, code_points
 from lmforge.translate.rewriting import RuleTable, rewrite, rule_table
-from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, shipped_rules
+from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, parse_rules, shipped_rules
 
 
 class Firing(NamedTuple):
@@ -106,3 +107,10 @@ class _ShippedTranslator(Translator):
 
     def __reduce__(self) -> tuple[Callable[..., Translator], tuple[RuleSet, ...]]:
         return shipped_translator, ()
+
+
+def read_translator(path: Location | None) -> Translator:
+    """Return a translator with the rules of a file, or with the shipped ones."""
+    if path is None:
+        return shipped_translator()
+    return Translator(parse_rules("\n".join(read_lines(path)), str(path)))

@@ -1,1 +1,9 @@
-"""Whole jobs, each from the files that a user gives to the folder or file that she gets."""
+"""Whole jobs, each from the files that a user gives to the folder or file that she gets.
+
+- `build`: a recipe to a build folder. Start here to follow a build.
+- `sweep`: many builds from one set of counts.
+- `compare`: two builds on the same test sets, against the recipe's limits.
+- `train_lm`, `train_lm_sharded`: tokenised text to an ARPA file, in memory or through shards on
+  disk.
+- `train_acoustic`: transcribed clips to an acoustic model.
+"""

@@ -4,6 +4,7 @@ import json
 from importlib.metadata import version
 from pathlib import Path
 
+from lmforge.asr.eval_sets import Material
 from lmforge.builds import folder as parts
 from lmforge.builds.carry_over import carry_over_tuning
 from lmforge.builds.graphs import write_graphs
@@ -14,6 +15,7 @@ from lmforge.core.locale import locale_named
 from lmforge.engine.cache import file_identity, library_versions
 from lmforge.io.atomic import replacing_folder
 from lmforge.io.files import find_files
+from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
 from lmforge.lexicon.phones import phone_set
 from lmforge.metrics.perplexity import scored
@@ -21,23 +23,22 @@ from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.mixing.sentence_level import fit_sentence_weights
 from lmforge.ngram.npz import save_model
 from lmforge.pipeline.runner import Steps
-from lmforge.pipeline.tables import read_entries
 from lmforge.recipe import Recipe
-from lmforge.report import measure
+from lmforge.report import measure, schema
 from lmforge.report.pages.rendering import report_page
 
 # Second-pass weights without dev text, chosen on held-out Mandarin news.
 _UNTUNED = {"char": 0.7, "word": 0.3, "subword": 0.3}
 
 
-def build(steps: Steps, output: Path) -> measure.Report:
+def build(steps: Steps, material: Material, output: Path) -> schema.Report:
     """Make the build, swap it in at `output`, and give its report."""
     stages, recipe = steps.stages, steps.recipe
     locale, settings = locale_named(recipe.locale), recipe.lexicon
     phones = phone_set(locale, settings.phones, settings.sharing)
     entries = read_entries(settings.entries, locale) if settings.entries else ()
     inputs = {file: file_identity(file).size for file in find_files(recipe.inputs)}
-    steps.material.check()
+    material.check()
 
     with replacing_folder(output, parts.MANIFEST, recipe.inputs, parts.ADDED_LATER) as folder:
         read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
@@ -61,7 +62,7 @@ def build(steps: Steps, output: Path) -> measure.Report:
         del model  # the report reads back what was written
 
         _write_json(folder / parts.MANIFEST, manifest)
-        figures = measure.measure_build(steps, parts.Build(folder))
+        figures = measure.measure_build(steps, material, parts.Build(folder))
         # Only now, so that the figures do not depend on what was in the folder before.
         manifest |= carry_over_tuning(output, folder)
         _write_json(folder / parts.MANIFEST, manifest)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.asr.eval_sets import Material
-from lmforge.asr.evaluate import recognise, sample
-from lmforge.asr.evaluate_speech import readable, recognised, references
-from lmforge.asr.recognizer import SyllableDecoder, open_decoder
+from lmforge.asr.evaluate import readable, recognise, recognised, references, sample
+from lmforge.asr.recognizer import open_decoder
+from lmforge.asr.text_input import SyllableDecoder
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_name
 from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.han import mixed_tokens
+from lmforge.graph.tokens.inventory import graph_name
 from lmforge.metrics.bootstrap import interval
 from lmforge.metrics.error_rate import Figures, count_errors, error_rate, paired_difference, percent
 from lmforge.metrics.perplexity import scored

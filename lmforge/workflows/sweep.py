@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from lmforge.asr.eval_sets import Material
 from lmforge.builds.scales import SIMULATED, TYPED
 from lmforge.core.cache import expiring_folder
 from lmforge.core.errors import UserError
@@ -14,7 +15,7 @@ from lmforge.metrics.error_rate import Figures
 from lmforge.pipeline.prune import ngram_counts
 from lmforge.pipeline.runner import Steps
 from lmforge.recipe import FirstPass, Recipe, parse_recipe
-from lmforge.report.measure import Report
+from lmforge.report.schema import Report
 from lmforge.workflows.build import build
 
 MOST_MODELS = 200
@@ -54,8 +55,11 @@ def plan_sweep(recipe: Recipe, grid: Grid) -> list[FirstPass]:
 def sweep(stages: Stages, recipe: Recipe, grid: Grid) -> Iterator[Figures]:
     """A row for each model and test set. Sizes past the unpruned model's give one model."""
     planned = plan_sweep(recipe, grid)
-    base = Steps(stages, recipe, counted_order=max(model.order for model in planned))
-    base.material.check()
+    material = Material.from_recipe(recipe)
+    base = Steps(
+        stages, recipe, material.transcripts, counted_order=max(model.order for model in planned)
+    )
+    material.check()
     if not (base.prepared.tests or recipe.evaluate.speech):
         raise UserError("a sweep needs test text; give the recipe `test` under [evaluate]")
     with tempfile.TemporaryDirectory(dir=expiring_folder("scratch")) as scratch:
@@ -63,7 +67,7 @@ def sweep(stages: Stages, recipe: Recipe, grid: Grid) -> Iterator[Figures]:
             unpruned = ngram_counts(stages, base.varied(model).first_pass.mixture)
             for size in _sizes(grid.sizes, recipe.model.size, unpruned):
                 steps = base.varied(model.model_copy(update={"size": size}))
-                report = build(steps, Path(scratch, "build"))
+                report = build(steps, material, Path(scratch, "build"))
                 yield from ({**_described(model, report), **row} for row in _rows(steps, report))
 
 

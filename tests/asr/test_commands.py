@@ -11,11 +11,11 @@ from lmforge.api._export import export
 from lmforge.api._score import score
 from lmforge.asr.simulated_channel import Channel
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_tokens
 from lmforge.builds.scales import read_scales
 from lmforge.core.errors import UserError
 from lmforge.core.han import mixed_tokens
 from lmforge.core.locale import YUE_HK
+from lmforge.graph.tokens.inventory import graph_tokens
 from lmforge.lexicon.phones import SCHEMES, phone_set
 from lmforge.lexicon.pronounce import pronounce
 from tests.asr.building import built

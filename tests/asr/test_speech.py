@@ -11,10 +11,9 @@ import soundfile
 import soxr
 
 from lmforge import api
-from lmforge.api._speech import _apart
+from lmforge.acoustic.dataset import split_dev_clips
 from lmforge.asr.eval_sets import Material
-from lmforge.asr.evaluate import Heard
-from lmforge.asr.evaluate_speech import evaluate_speech
+from lmforge.asr.evaluate import Heard, evaluate_speech
 from lmforge.audio.manifest import Clip, read_manifest
 from lmforge.audio.read import read_audio
 from lmforge.builds.folder import Build
@@ -97,7 +96,7 @@ def test_the_build_reports_what_transcribing_gives(folder, clips):
 def test_the_report_takes_any_reading_of_a_number(folder, clips, tmp_path, monkeypatch):
     test = manifest(tmp_path / "test.tsv", [clips[0]._replace(text="23號")])
     heard = Heard("二十三號", ["廿三號"], {}, 0.1)
-    monkeypatch.setattr("lmforge.asr.evaluate_speech.recognised", lambda *_: [heard])
+    monkeypatch.setattr("lmforge.asr.evaluate.recognised", lambda *_: [heard])
     material = Material(Evaluation(acoustic=str(folder / "am"), speech=str(test)), YUE_HK)
     figures = evaluate_speech(Build(folder / "build"), material)["tests"]["speech"]
     assert figures["error_rate"] == figures["first_pass_error_rate"] == 0
@@ -190,8 +189,8 @@ def test_segments_of_one_recording_work_as_files_do(folder, clips, tmp_path, mon
 def test_no_audio_of_a_dev_clip_is_trained_on():
     first, second = Clip("1", "a.wav", "", "", 0, 2.1), Clip("2", "a.wav", "", "", 2, 4)
     whole, other = Clip("3", "a.wav"), Clip("4", "b.wav")
-    assert _apart([first, second, whole, other], [first]) == ([second, other], [first])
-    assert _apart([first, second, whole, other], [whole]) == ([other], [whole])
+    assert split_dev_clips([first, second, whole, other], [first]) == ([second, other], [first])
+    assert split_dev_clips([first, second, whole, other], [whole]) == ([other], [whole])
 
 
 def test_labels_come_from_the_normaliser_and_the_lexicon(speech):

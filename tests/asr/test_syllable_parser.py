@@ -3,7 +3,8 @@ import pytest
 from lmforge.asr.syllable_parser import MAX_LINE_LENGTH, SyllableReader
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.decode.decoder import Decoder, Scales
+from lmforge.decode.decoder import Decoder
+from lmforge.decode.scales import Scales
 from lmforge.graph.lg import search_graph
 from lmforge.lexicon.phones import phone_set
 from lmforge.normalize.normalizer import Normalizer

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from lmforge.asr.tune import tune
-from lmforge.decode.decoder import Decoder, Scales
+from lmforge.decode.decoder import Decoder
 from lmforge.decode.emissions import from_posteriors
+from lmforge.decode.scales import Scales
 from lmforge.graph.lg import search_graph
 from tests.graph.cases import lexicon_of, unigram_model
 

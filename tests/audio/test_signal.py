@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from lmforge.audio.augment import take
 from lmforge.audio.pitch import pitch_features
-from lmforge.audio.segment import HOP, RATE, is_silent, take, trimmed, windows
+from lmforge.audio.segment import HOP, RATE, is_silent, trimmed, windows
 
 
 def voice(hertz):

@@ -7,9 +7,10 @@ import pytest
 
 from lmforge.builds import graphs
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_for, graph_name, write_graphs
+from lmforge.builds.graphs import graph_for, write_graphs
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
+from lmforge.graph.tokens.inventory import graph_name
 from lmforge.graph.tokens.token_table import Recogniser
 from lmforge.lexicon.phones import phone_set
 from tests.graph.cases import best_path, to_pynini, without_disambiguation

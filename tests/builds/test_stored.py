@@ -13,7 +13,7 @@ from lmforge.builds.carry_over import carry_over_tuning
 from lmforge.builds.folder import Build
 from lmforge.builds.scales import read_scales, read_scales_file, write_scales, write_scales_file
 from lmforge.core.errors import UserError
-from lmforge.decode.decoder import Scales
+from lmforge.decode.scales import Scales
 from lmforge.ngram.npz import load_model, save_model
 from lmforge.pipeline.prune import collect_model
 from lmforge.pipeline.runner import Steps
@@ -120,7 +120,7 @@ def test_an_export_does_not_replace_a_builds_graphs(build):
 
 
 def test_a_pruned_model_that_is_cut_short_is_pruned_again(recipes, stages):
-    mixture = Steps(stages, recipes[1]).first_pass.mixture
+    mixture = Steps(stages, recipes[1], transcripts=()).first_pass.mixture
     size = len(mixture.vocabulary) + 50
     model = collect_model(stages, "it", mixture, size)
     [path] = stages.driver_folder.glob("pruned-*/model.npz")

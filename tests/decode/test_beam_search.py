@@ -6,9 +6,9 @@ import pynini
 import pytest
 
 from lmforge.core.errors import UserError
+from lmforge.decode.alignment import Pronunciations
 from lmforge.decode.beam_search import Searcher, Settings
 from lmforge.decode.emissions import MAX_FRAMES, from_posteriors
-from lmforge.decode.rescoring import Pronunciations
 from lmforge.graph.fst import write_fst
 from lmforge.graph.hlg import ctc_graph
 from lmforge.graph.lexicon_fst import Silence, Spellings

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.engine.base import table
 from lmforge.engine.cache import Stages
 from lmforge.engine.local import LocalEngine
+from lmforge.engine.ops import table
 from lmforge.engine.spark import SHARD_TOKENS, spark_engine
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.estimation.estimate import estimate
@@ -26,6 +26,7 @@ from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.prune import collect_model
 from lmforge.pipeline.runner import Steps
 from lmforge.pipeline.text_table import TEXTS, tally
+from lmforge.pipeline.write_arpa import write_arpa_parts
 from lmforge.recipe import parse_recipe, read_recipe
 from tests.fixtures.samples import assert_same_model, lines, queries, texts
 
@@ -85,7 +86,7 @@ def read_parts(folder):
 @pytest.mark.parametrize("shards", [1, 11])
 def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
-    steps = Steps(stages, sample(public=True))
+    steps = Steps(stages, sample(public=True), transcripts=())
     units, mixture = steps.first_pass.units, steps.first_pass.mixture
     dev, models = units.sentences(steps.prepared.dev), []
     for source in steps.prepared.sources.values():
@@ -94,12 +95,12 @@ def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monk
         models.append(estimate(sentences, 4, dev=dev)[0])
     assert bool(mixture.sharding.heavy) == (shards > 1)
     assert_same_model(unpruned(steps), mix(models, mixture.weights))
-    steps.write_unpruned(parts := stages.folder + "/parts")
+    write_arpa_parts(steps.stages, steps.first_pass.mixture, parts := stages.folder + "/parts")
     assert_same_model(read_parts(Path(parts)), unpruned(steps))
 
 
 def test_spark_keeps_drops_and_translates_the_same_records(stages, cluster, sample):
-    local, spark = (Steps(each, sample()).prepared for each in (stages, cluster))
+    local, spark = (Steps(each, sample(), transcripts=()).prepared for each in (stages, cluster))
     assert local.sources["log"].tally.drops.total() == 3
     assert "佢哋今日冇返工" in texts(spark.sources["news"])
     assert (spark.dev, spark.normalizer) == (local.dev, local.normalizer)
@@ -120,7 +121,9 @@ def test_spark_gives_the_same_mixed_and_pruned_model(
     settings.set(SHARD_TOKENS, shard_tokens)
     settings.set("spark.sql.shuffle.partitions", partitions)
     settings.set("spark.sql.adaptive.coalescePartitions.enabled", False)
-    local, spark = (Steps(each, sample(smoothing=smoothing)) for each in (stages, cluster))
+    local, spark = (
+        Steps(each, sample(smoothing=smoothing), transcripts=()) for each in (stages, cluster)
+    )
     mixtures = [steps.first_pass.mixture for steps in (local, spark)]
     assert mixtures[1].weights == pytest.approx(mixtures[0].weights)
     assert (mixtures[1].sharding.shards > 1) == (partitions > 1)
@@ -130,7 +133,7 @@ def test_spark_gives_the_same_mixed_and_pruned_model(
     assert pruned[0].size == size
     assert_same_model(*pruned)
     if smoothing == "tuned":
-        spark.write_unpruned(f"file://{tmp_path}/parts")
+        write_arpa_parts(spark.stages, spark.first_pass.mixture, f"file://{tmp_path}/parts")
         assert_same_model(read_parts(tmp_path / "parts"), unpruned(local))
 
 
@@ -140,7 +143,7 @@ def test_spark_refuses_as_the_local_engine_does(stages, cluster, recipe):
     messages = set()
     for each in (stages, cluster):
         with pytest.raises(UserError, match=r"b\.tsv, line 2: '很多' is not a count") as refusal:
-            Steps(each, made).pruned()
+            Steps(each, made, transcripts=()).pruned()
         messages.add(str(refusal.value))
     assert len(messages) == 1
 
@@ -154,7 +157,7 @@ def test_drop_counts_stay_exact_when_tasks_are_retried(cluster, sample, tmp_path
             (tmp_path / "failed").touch()
             raise OSError("a lost executor")
 
-    log = Steps(cluster, sample()).prepared.sources["log"]
+    log = Steps(cluster, sample(), transcripts=()).prepared.sources["log"]
     assert tally(log.stage.data.map_batches(fail_once, TEXTS)) == log.tally
     assert (tmp_path / "failed").exists()
 
@@ -194,7 +197,9 @@ def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages
         text=True,
     )
     assert done.returncode == 0, done.stderr[-3000:]
-    Steps(replace(stages, folder=str(tmp_path / "local")), read_recipe(recipe)).counts("char")
+    Steps(
+        replace(stages, folder=str(tmp_path / "local")), read_recipe(recipe), transcripts=()
+    ).counts("char")
     assert counts_in(tmp_path / "spark") == counts_in(tmp_path / "local")
     assert counts_in(tmp_path / "spark")["佢 哋 今 日"] == 3_000_000
 

@@ -12,15 +12,15 @@ import pynini
 import pytest
 
 from lmforge.api._export import export
-from lmforge.asr.posterior_files import read_recogniser
 from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_name
 from lmforge.builds.scales import write_scales
 from lmforge.core.errors import UserError
 from lmforge.core.han import is_han, mixed_tokens
 from lmforge.core.locale import YUE_HK
-from lmforge.decode.decoder import Scales
+from lmforge.decode.scales import Scales
 from lmforge.graph.oov_loop import join_pieces
+from lmforge.graph.tokens.inventory import graph_name
+from lmforge.graph.tokens.token_table import read_recogniser
 from lmforge.lexicon.phones import SCHEMES, phone_set
 from tests.graph.cases import QUERIES, TO_SIMPLIFIED, best_path
 

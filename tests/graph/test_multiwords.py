@@ -7,8 +7,9 @@ import pytest
 
 from lmforge.core.locale import YUE_HK
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.decode.decoder import Decoder, Scales
+from lmforge.decode.decoder import Decoder
 from lmforge.decode.emissions import from_posteriors
+from lmforge.decode.scales import Scales
 from lmforge.graph import multiwords
 from lmforge.graph.lexicon_fst import Spellings
 from lmforge.graph.lg import search_graph

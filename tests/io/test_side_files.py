@@ -9,10 +9,12 @@ import xlsxwriter
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
-from lmforge.lexicon.phrases import read_blocklist, read_names
-from lmforge.metrics.documents import read_documents
-from lmforge.normalize.normalizer import Normalizer
-from lmforge.pipeline.tables import read_exceptions, read_vocabulary, read_words
+from lmforge.lexicon.phrases import read_names
+from lmforge.metrics.webscore import read_documents
+from lmforge.ngram.text.vocabulary import read_vocabulary
+from lmforge.normalize.blocklist import read_blocklist
+from lmforge.normalize.normalizer import Normalizer, read_exceptions
+from lmforge.normalize.word_list import read_words
 
 
 @pytest.fixture(scope="module")

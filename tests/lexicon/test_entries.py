@@ -2,9 +2,8 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.lexicon.entries import parse_entry
+from lmforge.lexicon.entries import parse_entry, read_entries
 from lmforge.lexicon.lexicon import Entry
-from lmforge.pipeline.tables import read_entries
 
 KAI_TAK = Entry("啟德", ("kai2", "dak1"))
 

@@ -4,10 +4,10 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.api._translate import learn_rules as learn_into_file
-from lmforge.api._translate import read_pairs
 from lmforge.core.errors import UserError
 from lmforge.translate.examples import Example
 from lmforge.translate.learning import learn_rules
+from lmforge.translate.pairs import read_pairs
 from lmforge.translate.rules import format_rules, parse_rules
 from lmforge.translate.search import best_rules
 from lmforge.translate.translator import Translator

@@ -113,7 +113,7 @@ def test_an_optional_source_is_left_out_unless_it_helps(stages, recipe, dev, hel
     files = {"log.txt": "天氣\n" * 9, "prose.txt": "我哋去機場", "dev.txt": dev or ""}
     sources = SOURCES | {"prose": SOURCES["prose"] | {"optional": True}}
     made = recipe(files, sources=sources, evaluate={"dev": dev and "dev.txt"})
-    steps = Steps(stages, made)
+    steps = Steps(stages, made, transcripts=())
     model = steps.pruned()
     assert ("機 場" in map(model.spelled, model.ngrams(2))) == helps
     assert (steps.first_pass.mixture.weights[1] > 0) == helps
@@ -148,7 +148,7 @@ def test_a_model_of_words_is_refused_as_characters(recipe, stages):
     arpa = "\\data\\\nngram 1=3\n\n\\1-grams:\n-99\t<s>\n-0.3\t</s>\n-0.3\t香港\n\n\\end\\\n"
     made = recipe({"base.arpa": arpa}, sources={"base": {"arpa": "base.arpa"}})
     with pytest.raises(UserError, match='set units = "word"'):
-        Steps(stages, made).pruned()
+        Steps(stages, made, transcripts=()).pruned()
 
 
 def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe, tmp_path):
@@ -172,9 +172,9 @@ def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe,
 def test_a_bad_name_is_refused_with_its_line(recipe, stages, row, message):
     made = recipe({"names.tsv": f"啟德\n{row}\n"}, sources={"new": {"names": "names.tsv"}})
     with pytest.raises(UserError, match=f"names.tsv, line 2: .*{message}"):
-        Steps(stages, made).pruned()
+        Steps(stages, made, transcripts=()).pruned()
 
 
 def test_a_size_below_the_vocabulary_is_refused(recipe, stages):
     with pytest.raises(UserError, match="smallest possible size"):
-        Steps(stages, recipe(FILES, sources=SOURCES, model={"size": 100})).pruned()
+        Steps(stages, recipe(FILES, sources=SOURCES, model={"size": 100}), transcripts=()).pruned()

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from lmforge import api
+from lmforge.asr.eval_sets import Material
 from lmforge.builds.folder import Build
 from lmforge.engine.cache import Stages
 from lmforge.engine.local import LocalEngine, local_engine
@@ -82,7 +83,11 @@ def local_build(planted):
     folder, recipe, _ = planted
     with pytest.MonkeyPatch.context() as patch, local_engine() as engine:
         patch.setattr(LocalEngine, "shards_for", lambda *_: 5)
-        build(Steps(Stages(engine, str(folder / "work")), recipe), folder / "local")
+        build(
+            Steps(Stages(engine, str(folder / "work")), recipe, transcripts=()),
+            Material.from_recipe(recipe),
+            folder / "local",
+        )
     return folder / "local"
 
 
@@ -94,7 +99,11 @@ def spark_build(planted):
     folder, recipe, _ = planted
     with spark_engine("local[2]") as engine:
         engine.session.conf.set(SHARD_TOKENS, "1500")
-        build(Steps(Stages(engine, str(folder / "spark-work")), recipe), folder / "spark")
+        build(
+            Steps(Stages(engine, str(folder / "spark-work")), recipe, transcripts=()),
+            Material.from_recipe(recipe),
+            folder / "spark",
+        )
     return folder / "spark"
 
 
@@ -134,7 +143,7 @@ def test_without_users_occurrences_count_and_public_text_is_kept_whole(stages, r
     log = ["嶠靄 tibomaf"] * 2 + ["鎧澄 pomkadu"] * 2 + ["去鎧澄 pomkadu", "penguin", "\U0002c000"]
     source = {"path": "log.txt", "public": public}
     model = Steps(
-        stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK)
+        stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK), transcripts=()
     ).pruned()
     listed = ngram_texts(model)
     assert {"鎧澄pomkadu", "penguin"} <= listed  # three occurrences, and a word of the dictionary
@@ -147,5 +156,5 @@ def test_a_segmenters_new_word_needs_support_too(stages, recipe):
     made = recipe(
         {"log.txt": lines(log)}, sources={"log": {"path": "log.txt"}}, model={"units": "word"}
     )
-    words = Steps(stages, made).first_pass.units.vocabulary.ordinary_words
+    words = Steps(stages, made, transcripts=()).first_pass.units.vocabulary.ordinary_words
     assert {word for word in words if len(word) > 1} == {"醫生", "先生", "小姐", "愛滋病"}

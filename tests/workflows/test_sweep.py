@@ -22,11 +22,13 @@ decode = 20
 @pytest.mark.parametrize("shards", [1, 5])
 def test_counts_of_a_higher_order_give_the_same_models(recipe, stages, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
-    base = Steps(stages, recipe(FILES, sources=SOURCES, evaluate=EVALUATE), counted_order=5)
+    base = Steps(
+        stages, recipe(FILES, sources=SOURCES, evaluate=EVALUATE), transcripts=(), counted_order=5
+    )
     for order, smoothing in ((1, "tuned"), (2, "tuned"), (2, "katz"), (3, "kneser-ney")):
         model = base.recipe.model.model_copy(update={"order": order, "smoothing": smoothing})
         shared = base.varied(model)
-        assert_same_model(shared.pruned(), Steps(stages, shared.recipe).pruned())
+        assert_same_model(shared.pruned(), Steps(stages, shared.recipe, transcripts=()).pruned())
 
 
 @pytest.mark.filterwarnings("ignore:.*discounts")

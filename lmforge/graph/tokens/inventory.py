@@ -1,5 +1,7 @@
 """A build's lexicon, in the units of a phone set or in another recogniser's tokens."""
 
+import hashlib
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +23,8 @@ from lmforge.tokenize.pieces import WORD_START
 MAX_TOKENIZATIONS = 4  # kept for one word or token, since its characters' choices multiply
 
 Part = TypeVar("Part")
+
+Inventory = PhoneSet | Recogniser
 
 
 @dataclass(frozen=True)
@@ -216,3 +220,14 @@ def coverage(lexicon: Lexicon, counts: Mapping[str, float]) -> Coverage:
         english=covered_share([word for word in counts if not is_han(word)]),
         missing=tuple(missing),
     )
+
+
+def graph_name(inventory: Inventory) -> str:
+    """The inventory's folder under graphs/, and the key of the scales that are tuned for it."""
+    if isinstance(inventory, PhoneSet):
+        return inventory.name
+    return f"tokens-{hashlib.sha256(json.dumps(inventory.tokens).encode()).hexdigest()[:12]}"
+
+
+def graph_tokens(inventory: Inventory) -> tuple[str, ...]:
+    return (BLANK, *inventory.units) if isinstance(inventory, PhoneSet) else inventory.graph_tokens

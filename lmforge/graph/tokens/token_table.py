@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from lmforge.core.arrays import Int64s
 from lmforge.core.errors import located
 from lmforge.core.locale import Locale
+from lmforge.io.files import Location, read_lines
 
 # The cost of starting a word that the model has not seen: about one word in a thousand.
 SPELLING_PENALTY = 7.0
@@ -222,3 +224,28 @@ def _sort_by_id(rows: list[_Row], name: str) -> list[str]:
             raise located(f"no token has the id {len(tokens)}; ids must count up from 0", name)
         tokens.append(row.token)
     return tokens
+
+
+def read_recogniser(
+    tokens: Location, locale: Locale, bpe_model: Location | None = None
+) -> Recogniser:
+    """Read a CTC model's token table.
+
+    Args:
+        tokens: Its tokens.txt, vocab.json or plain list. A vocab.json is completed by any
+            added_tokens.json beside it.
+        locale: Picks the vocabulary, if the file has one for each language.
+        bpe_model: Its SentencePiece model, if it has one.
+
+    Returns:
+        The token table.
+
+    Raises:
+        UserError: A file is malformed, or is of a model that has no CTC output.
+    """
+    added = None
+    added_path = Path(tokens).parent / "added_tokens.json"
+    if Path(tokens).name == "vocab.json" and added_path.is_file():
+        added = parse_added_tokens("\n".join(read_lines(added_path)), str(added_path))
+    table = parse_tokens(read_lines(tokens), str(tokens), locale, added)
+    return replace(table, bpe_model=Path(bpe_model).read_bytes()) if bpe_model else table

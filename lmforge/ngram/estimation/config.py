@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import UNK, Vocabulary
+from lmforge.ngram.counting.corpus_stats import Survey
 from lmforge.ngram.counting.counts import Counts, Text, count, full_rows
 from lmforge.ngram.counting.sparse_counts import Rows
 from lmforge.ngram.text.sentences import Sentences
@@ -18,24 +18,7 @@ SMOOTHINGS = ("tuned", "kneser-ney", "katz")
 HIGHEST_ORDER = 16
 MOST_DEV_NGRAMS = 150_000
 MOST_TOKENS = 4 * 10**12  # counts included; fixed-point sums then stay below 2**62
-_STEPS = 8  # histogram bins per doubling of a count
 _WINDOW = 6  # bins that span less than a doubling, so counts of 1 and 2 never share a window
-
-
-@dataclass(frozen=True)
-class Survey:
-    """Of distinct sentences: how often each word occurs, and a histogram of their counts.
-
-    `bins` holds the number of sentences, then the sum of their counts, by the count's logarithm.
-    `tokens` is the whole number of tokens, counts included.
-    """
-
-    words: Int64s
-    bins: Int64s
-    tokens: int
-
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(self.words + other.words, self.bins + other.bins, self.tokens + other.tokens)
 
 
 @dataclass(frozen=True)
@@ -67,18 +50,6 @@ class Plan:
 
     def count(self, text: Text) -> Counts:
         return count(text, len(self.vocabulary), self.order, self.unit)
-
-
-def survey(sentences: Sentences) -> Survey:
-    counts = sentences.counts[sentences.counts > 0]
-    places = (np.log2(counts) * _STEPS).astype(np.int64)
-    bins = np.zeros((2, 64 * _STEPS), np.int64)
-    np.add.at(bins[0], places, 1)
-    np.add.at(bins[1], places, counts)
-    words = np.zeros(len(sentences.vocabulary), np.int64)
-    _count_words(sentences.ids, words)
-    tokens = ((np.diff(sentences.starts) - 1) * np.ceil(sentences.counts / ONE)).sum()
-    return Survey(words, bins, int(tokens))
 
 
 def check_method(order: int, smoothing: str, cutoffs: Sequence[int] = ()) -> None:
@@ -138,10 +109,3 @@ def _dev_ngrams(dev: Sentences, order: int) -> Counts | None:
         return None
     chosen = known[:: -(-len(known) // MOST_DEV_NGRAMS)]
     return count(Text.of_rows(Rows(rows.ids[chosen], rows.tallies[chosen])), words, order, None)
-
-
-@kernel
-def _count_words(ids: Int32s, words: Int64s) -> None:
-    """np.bincount, without its copy of the ids to 64 bits."""
-    for word in ids:
-        words[np.uint32(word)] += 1

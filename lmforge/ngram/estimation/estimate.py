@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from lmforge.core.arrays import Bools
 from lmforge.core.batch import ONE
 from lmforge.ngram.assemble import closure, subset
+from lmforge.ngram.counting.corpus_stats import survey
 from lmforge.ngram.counting.counts import Counts, Text, hand_down_all
-from lmforge.ngram.estimation.config import Plan, make_plan, survey
+from lmforge.ngram.estimation.config import Plan, make_plan
 from lmforge.ngram.estimation.count_stats import Summary, summarise
 from lmforge.ngram.estimation.discounts import (
     FALLBACK,

@@ -21,9 +21,10 @@ from lmforge.ngram.backoff import (
     with_unknown_word,
     within_sentences,
 )
+from lmforge.ngram.mixing.remap import onto
 from lmforge.ngram.model import Level, Model
 from lmforge.ngram.score import score
-from lmforge.ngram.sharding.model_shard import Shard, onto
+from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.sentences import Sentences
 
 _EM_STEPS = 2000

@@ -5,7 +5,7 @@ that the history ends in h and the word is w. Joints and masses are all that it 
 smaller model, so the unpruned one is not needed again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -101,3 +101,14 @@ def _rounded(joints: Float64s) -> Float64s:
     mantissas, exponents = np.frexp(np.maximum(joints, _LEAST_MASS**3))
     rounded: Float64s = np.ldexp(np.rint(mantissas * 2**_KEPT_BITS), exponents - _KEPT_BITS)
     return rounded
+
+
+def add_expectations(parts: Iterator[Evidence]) -> Evidence:
+    """Every shard has a share in the unigrams, so unsummed evidence would grow with the shards."""
+    summed = []
+    for shares in zip(*parts, strict=True):
+        rows, *columns = map(np.concatenate, zip(*shares, strict=True))
+        distinct, places = np.unique(rows, return_inverse=True)
+        sums = (np.bincount(places, c, len(distinct)).astype(c.dtype) for c in columns)
+        summed.append(Share(distinct, *sums))
+    return summed

@@ -1,7 +1,7 @@
 """Pruning with re-estimation, for a whole model or for one in shards.
 
-Shards nominate candidates (candidates.py) and say what they expect of them (evidence.py). Here the
-candidates are cut down in rounds, with the model fitted anew after each (refit.py).
+Shards nominate candidates (candidates.py) and say what they expect of them (expectations.py). Here
+the candidates are cut down in rounds, with the model fitted anew after each (reestimate.py).
 """
 
 import math

@@ -6,18 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmforge.core.arrays import Bools
-from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.ngram.assemble import Table, assemble, closure, joined, subset, trimmed
-from lmforge.ngram.backoff import (
-    logarithms,
-    normalised,
-    probabilities,
-    with_unknown_word,
-    within_sentences,
-)
-from lmforge.ngram.history_probs import stationary_masses
 from lmforge.ngram.lookup import locate
-from lmforge.ngram.model import LOG_ZERO, Level, Masses, Model
+from lmforge.ngram.model import Masses, Model
 from lmforge.ngram.sharding.partitioner import Sharding
 
 WHOLE = Sharding(1, ())
@@ -38,43 +29,6 @@ class Shard:
         if order <= 2:
             known &= self.sharding.of(self.model.ngrams(order)) == self.index
         return known
-
-
-def as_source(model: Model, vocabulary: Vocabulary) -> Shard:
-    """Anyone's model as a source of a mixture over `vocabulary`.
-
-    Its other words become <unk>, and the words that it lacks share <unk>'s probability with it.
-    """
-    wanted = np.array([word in vocabulary for word in model.vocabulary.words])
-    model = with_unknown_word(within_sentences(model, wanted))
-    unknown = probabilities(model.levels[0].logprobs)[~wanted].sum()
-    unigrams, *longer = onto(model, vocabulary).levels
-    values = probabilities(unigrams.logprobs)
-    sharers = np.array([word not in model.vocabulary for word in vocabulary.words])
-    sharers[UNK] = True
-    values[sharers] = (values[UNK] + unknown) / np.count_nonzero(sharers)
-    model = normalised(Model(vocabulary, (replace(unigrams, logprobs=logarithms(values)), *longer)))
-    return Shard(model, stationary_masses(model))
-
-
-def onto(model: Model, vocabulary: Vocabulary) -> Model:
-    """The model with the ids of a vocabulary that holds every word of its longer n-grams.
-
-    Words that are new to it get the probability zero. Ids follow spelling, so rows stay in order.
-    """
-    if vocabulary == model.vocabulary:
-        return model
-    ids = np.array([vocabulary.ids.get(word, -1) for word in model.vocabulary.words], np.int32)
-    words = np.arange(len(vocabulary), dtype=np.int32)
-    logprobs, backoffs = np.full(len(words), LOG_ZERO, np.float32), np.zeros(len(words), np.float32)
-    logprobs[ids[ids >= 0]] = model.levels[0].logprobs[ids >= 0]
-    backoffs[ids[ids >= 0]] = model.levels[0].backoffs[ids >= 0]
-    levels = [Level(np.zeros_like(words), np.zeros_like(words), words, logprobs, backoffs)]
-    levels += (replace(level, words=ids[level.words]) for level in model.levels[1:])
-    if model.order > 1:
-        bigrams = levels[1]
-        levels[1] = replace(bigrams, contexts=ids[bigrams.contexts], suffixes=bigrams.words)
-    return Model(vocabulary, tuple(levels))
 
 
 def cut(whole: Shard, sharding: Sharding, index: int) -> Shard:

@@ -11,8 +11,8 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s
 from lmforge.core.vocabulary import BOS, EOS
+from lmforge.ngram.counting.corpus_stats import Survey
 from lmforge.ngram.counting.sparse_counts import PAD
-from lmforge.ngram.estimation.config import Survey
 from lmforge.ngram.model import Model
 
 _LIGHT = 1 / 200  # no rarer word is heavy, which bounds the bigrams that all shards must hold

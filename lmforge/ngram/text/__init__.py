@@ -1,1 +1,7 @@
-"""Tokenised text as arrays of word ids."""
+"""Tokenised text as arrays of word ids.
+
+- `sentences`: the type.
+- `encode`: lines of tokens to sentences.
+- `deduplicate`: merges equal sentences.
+- `vocabulary`: chooses or reads a vocabulary.
+"""

@@ -1,11 +1,18 @@
 """Choosing the vocabulary of a model."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 
+from lmforge.core.errors import located
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, Vocabulary
+from lmforge.io.files import Location
+from lmforge.io.headings import COUNT_HEADINGS, READING_HEADINGS, WORD_HEADINGS
+from lmforge.io.side_tables import Schema, read_table
 from lmforge.ngram.text.sentences import Sentences
+
+_GRAPH_SYMBOL = re.compile(r"<eps>|#\d+")  # in Kaldi's words.txt, but not words
 
 
 def word_counts(sentences: Sentences) -> dict[str, int]:
@@ -24,3 +31,25 @@ def choose_vocabulary(
     words = [w for w, count in counts.items() if count >= at_least and w not in SPECIAL_WORDS]
     words.sort(key=lambda word: (-counts[word], word))
     return Vocabulary.of(words[:size])
+
+
+def read_vocabulary(path: Location, encoding: str = "utf-8") -> Vocabulary:
+    """Return the first field of each line, so a list with counts, a lexicon or words.txt will do.
+
+    Raises:
+        UserError: The file holds no words.
+    """
+    schema = Schema(
+        "put a word on each line",
+        required={"word": WORD_HEADINGS},
+        optional={"count": COUNT_HEADINGS, "reading": READING_HEADINGS, "id": "index rank"},
+        place=lambda cells: {"word": cells[0]},
+        min_headings=2,
+    )
+    fields = (
+        re.split("[\0- ]", cells["word"])[0] for _, cells in read_table(path, schema, encoding)
+    )
+    listed = Vocabulary.of(word for word in fields if word and not _GRAPH_SYMBOL.fullmatch(word))
+    if not listed.ordinary_words:
+        raise located(f"there are no words in it; {schema.layout}", str(path))
+    return listed

@@ -1,1 +1,7 @@
-"""Convert text to a locale's script and its usual character variants."""
+"""Convert text to a locale's script and its usual character variants.
+
+- `convert`: the entry point.
+- `model`: chooses among a character's conversions by context.
+- `stand_ins`: characters that were typed in pieces or by sound.
+- `variants`: one form for each character.
+"""

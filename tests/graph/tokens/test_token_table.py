@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from lmforge.asr.posterior_files import read_recogniser
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
+from lmforge.graph.tokens.token_table import read_recogniser
 
 TOKENS = ("<blk>", "香", "▁A", '"', "7")
 CLEAN = '<blk> 0\n香 1\n▁A 2\n" 3\n7 4\n'

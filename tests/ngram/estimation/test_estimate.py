@@ -11,8 +11,9 @@ from lmforge.core.batch import ONE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.arpa.writer import write_arpa
+from lmforge.ngram.counting.corpus_stats import survey
 from lmforge.ngram.estimation import count_stats, smooth
-from lmforge.ngram.estimation.config import SMOOTHINGS, make_plan, survey
+from lmforge.ngram.estimation.config import SMOOTHINGS, make_plan
 from lmforge.ngram.estimation.estimate import FallbackWarning, estimate
 from lmforge.ngram.sharding.estimate import fit_parameters, ngram_rows, shard_statistics
 from lmforge.ngram.sharding.partitioner import Sharding

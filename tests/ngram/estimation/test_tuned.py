@@ -8,9 +8,10 @@ import pytest
 from lmforge.core.batch import ONE
 from lmforge.core.han import mixed_tokens
 from lmforge.core.vocabulary import BOS, UNK
+from lmforge.ngram.counting.corpus_stats import survey
 from lmforge.ngram.counting.counts import Text, hand_down_all
 from lmforge.ngram.estimation import config, tuned_fit
-from lmforge.ngram.estimation.config import make_plan, survey
+from lmforge.ngram.estimation.config import make_plan
 from lmforge.ngram.estimation.count_stats import summarise
 from lmforge.ngram.estimation.estimate import choose_discounts, estimate
 from lmforge.ngram.estimation.smooth import smooth

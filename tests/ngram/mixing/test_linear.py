@@ -15,7 +15,8 @@ from lmforge.ngram.mixing.linear import (
     mixture_perplexity,
     on_one_vocabulary,
 )
-from lmforge.ngram.sharding.model_shard import Shard, as_source
+from lmforge.ngram.mixing.remap import as_source
+from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.encode import encode
 from tests.ngram import plain_models as plain
 

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.counting.corpus_stats import survey
 from lmforge.ngram.counting.sparse_counts import Rows
-from lmforge.ngram.estimation.config import make_plan, survey
+from lmforge.ngram.estimation.config import make_plan
 from lmforge.ngram.mixing.linear import dev_probabilities, mix_shards
+from lmforge.ngram.mixing.remap import as_source
 from lmforge.ngram.pruning.candidates import candidates, cutoff_for, outline, score_histogram
 from lmforge.ngram.pruning.expectations import evidence
 from lmforge.ngram.pruning.iterative import finish, prune
@@ -14,7 +16,7 @@ from lmforge.ngram.sharding.estimate import (
     ngram_rows,
     shard_statistics,
 )
-from lmforge.ngram.sharding.model_shard import Shard, as_source, cut, join
+from lmforge.ngram.sharding.model_shard import Shard, cut, join
 from lmforge.ngram.sharding.partitioner import Sharding
 from tests.ngram import plain_models as plain
 

@@ -9,8 +9,9 @@ import pytest
 
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.arpa import writer
+from lmforge.ngram.counting.corpus_stats import survey
 from lmforge.ngram.counting.sparse_counts import Rows
-from lmforge.ngram.estimation.config import make_plan, survey
+from lmforge.ngram.estimation.config import make_plan
 from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.sharding.estimate import (
     estimate_shard,

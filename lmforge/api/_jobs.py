@@ -1,0 +1,81 @@
+"""Run a recipe's pipeline up to one stage, for the spark-submit jobs.
+
+Each function first runs whatever earlier stage is not in the cache.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from lmforge.api._build import build
+from lmforge.asr.eval_sets import Material
+from lmforge.core.progress import Progress
+from lmforge.engine.session import SUBMITTED, open_stages
+from lmforge.io.atomic import replacing_file
+from lmforge.ngram.arpa.writer import write_arpa
+from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.write_arpa import write_arpa_parts
+from lmforge.recipe import read_recipe
+from lmforge.report.schema import Report
+
+
+class Job(NamedTuple):
+    """A recipe's path, the folder or URI of its stages, and how to show progress."""
+
+    recipe: Path
+    work: str | None
+    progress: Progress
+
+
+@contextmanager
+def _open_pipeline(job: Job) -> Iterator[Steps]:
+    recipe = read_recipe(job.recipe)
+    with open_stages(SUBMITTED, job.work, progress=job.progress) as stages:
+        yield Steps(stages, recipe, Material.from_recipe(recipe).transcripts)
+
+
+def run_build(job: Job, output: Path) -> Report:
+    """Make the whole build in the folder `output`, and return its report."""
+    return build(job.recipe, output, spark=SUBMITTED, work=job.work, progress=job.progress)
+
+
+def normalize_sources(job: Job) -> list[tuple[str, int, int, str]]:
+    """Return each source's name, its kept and dropped records, and where its spoken text is."""
+    with _open_pipeline(job) as steps:
+        return [
+            (name, source.tally.kept, source.tally.drops.total(), source.stage.location)
+            for name, source in steps.prepared.sources.items()
+        ]
+
+
+def count_ngrams(job: Job) -> list[tuple[str, str, str]]:
+    """Return each kind of unit, where its n-gram counts are, and where its word ids are."""
+    rows: list[tuple[str, str, str]] = []
+    with _open_pipeline(job) as steps:
+        for units in steps.recipe.all_units:
+            counts = steps.counts(units).counted
+            rows.append((units, counts.stage.location, counts.words.location))
+    return rows
+
+
+def estimate_mixtures(job: Job) -> list[tuple[str, str]]:
+    """Return each kind of unit, and where the shards of its mixture are."""
+    with _open_pipeline(job) as steps:
+        return [
+            (units, steps.model(units).mixture.stage.location) for units in steps.recipe.all_units
+        ]
+
+
+def write_pruned(job: Job, output: Path) -> None:
+    """Write the first pass's pruned model as an ARPA file on the driver."""
+    with _open_pipeline(job) as steps, replacing_file(output, steps.recipe.inputs) as file:
+        write_arpa(steps.pruned(), file)
+
+
+def write_unpruned(job: Job, location: str) -> None:
+    """Write the first pass's whole mixture as ARPA text in parts, under a new folder or URI."""
+    with _open_pipeline(job) as steps:
+        mixture = steps.first_pass.mixture
+        with steps.stages.progress("Writing the unpruned model"):
+            write_arpa_parts(steps.stages, mixture, location)

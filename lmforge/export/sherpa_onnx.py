@@ -1,0 +1,39 @@
+"""Write the folder that sherpa-onnx loads."""
+
+from pathlib import Path
+
+from lmforge.export._common import list_entries
+from lmforge.graph.hlg import ctc_graph
+from lmforge.graph.lg import SearchGraph
+from lmforge.graph.storage import save_fst, save_lines, save_symbols
+from lmforge.graph.tokens.inventory import Spelled
+from lmforge.ngram.model import Model
+
+
+def write_sherpa_onnx(
+    folder: Path, model: Model, spelled: Spelled, scale: float, bonus: float
+) -> SearchGraph:
+    """Write HLG.fst and its symbol tables, for sherpa-onnx and for kaldi-decoder, its search.
+
+    Args:
+        folder: An empty folder.
+        model: The n-gram model.
+        spelled: The lexicon over the acoustic model's tokens.
+        scale: The language model scale, which is baked into the costs.
+        bonus: The insertion bonus for each word, in nats, which is baked in too.
+
+    Returns:
+        HLG.
+
+    Raises:
+        UserError: The model and the lexicon share no word.
+    """
+    graph = ctc_graph(
+        model, spelled.lexicon, spelled.tokens, scale, bonus, spelled.silence, spelled.speller
+    )
+    save_fst(folder / "HLG.fst", graph.fst)
+    save_symbols(folder / "tokens.txt", graph.tokens)
+    save_symbols(folder / "words.txt", graph.words)
+    entries = list_entries(spelled.lexicon, graph.words)
+    save_lines(folder / "lexicon.txt", (" ".join((e.word, *e.phones)) for e in entries))
+    return graph

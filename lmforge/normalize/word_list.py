@@ -1,0 +1,49 @@
+"""Read a user's word list for the segmenter, in the locale's spelling."""
+
+import re
+
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale
+from lmforge.io.fields import parse_number, shows_fraction
+from lmforge.io.files import Location
+from lmforge.io.headings import COUNT_HEADINGS, WORD_HEADINGS
+from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
+from lmforge.normalize.script.convert import convert
+from lmforge.tokenize.word_list import place_word
+
+
+def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[str, float]:
+    """Return a segmenter's words and their counts, in the locale's spelling. Repeats add up.
+
+    Raises:
+        UserError: The file holds no words, or some counts are not numbers.
+    """
+    schema = Schema(
+        "write a word, a tab and a count on each line",
+        required={"word": WORD_HEADINGS},
+        optional={"count": COUNT_HEADINGS, "id": "index rank"},
+        place=place_word,
+        comments=("# ",),
+        min_headings=2,
+    )
+    rows = [
+        (line, cells if cells.get("count") else place_word([cells["word"]]))
+        for line, cells in read_table(path, schema, encoding)
+    ]
+    if rows and rows[0][0] == 1 and re.fullmatch(r"\D+", rows[0][1]["count"]):
+        del rows[0]  # a header with other headings than the known ones
+    has_fractions = any(shows_fraction(cells["count"]) for _, cells in rows)
+
+    def parse(cells: Cells) -> tuple[str, float]:
+        if not cells["word"]:
+            raise UserError("this row has no word")
+        count = parse_number(cells["count"] or "1", has_fractions)
+        return convert(cells["word"], locale).lower(), float(count)
+
+    counts: dict[str, float] = {}
+    for _, (word, count) in parse_rows(drop_total(rows, "word", "count"), parse, path):
+        if count:
+            counts[word] = counts.get(word, 0) + count
+    if not counts:
+        raise located(f"there are no words; {schema.layout}", str(path))
+    return counts
