@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.harness import Bench
-from tools.doc_tables import ROOT, TABLE, record
+from tools.doc_tables import ROOT, TABLE, update_doc_table
 
 PAGE = ROOT / "docs/benchmarks.md"
 
@@ -27,7 +27,7 @@ def main() -> None:
         bench = Bench(given.data.resolve(), given.peers.resolve(), Path(work))
         for name in given.only or names:
             rows = import_module(f"benchmarks.{name}").run(bench)
-            record(name, ("job", "lmforge", "beside", "ratio"), rows, PAGE)
+            update_doc_table(name, ("job", "lmforge", "beside", "ratio"), rows, PAGE)
 
 
 main()

@@ -14,13 +14,13 @@ import kaldifst
 import numpy as np
 
 from benchmarks.harness import LMFORGE, Bench, Row
-from lmforge.asr.evaluate import sample
+from lmforge.asr.evaluate import sample_texts
 from lmforge.asr.text_input import SyllableDecoder
-from lmforge.builds.folder import Build
-from lmforge.builds.scales import SIMULATED, default_scales
+from lmforge.builds.folder import BuildDir
+from lmforge.builds.scales import SIMULATED, get_default_scales
 from lmforge.core.arrays import Float32s
-from lmforge.decode.beam_search import BEAM, MAX_ACTIVE, Searcher, Settings
-from lmforge.decode.emissions import from_posteriors
+from lmforge.decode.beam_search import BEAM, MAX_ACTIVE, BeamSearch, SearchOptions
+from lmforge.decode.emissions import make_emissions
 from lmforge.graph.lg import SearchGraph
 
 UTTERANCES = 1000
@@ -59,11 +59,11 @@ def run(bench: Bench) -> Iterator[Row]:
     bench.write("wikipedia.txt", list(bench.lines("text/yue_wikipedia.txt.gz"))[::8])
     bench.write("decode.toml", [RECIPE.format(data=bench.data.resolve())])
     bench.run(f"{LMFORGE} build decode.toml -o decode")
-    yield from compare(bench, Build(bench.work / "decode"), UTTERANCES)
+    yield from compare(bench, BuildDir(bench.work / "decode"), UTTERANCES)
 
 
-def compare(bench: Bench, build: Build, count: int) -> Iterator[Row]:
-    scales = default_scales(SIMULATED)
+def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
+    scales = get_default_scales(SIMULATED)
     baked = f"--lm-scale {scales.lm_scale} --insertion-bonus {scales.insertion_bonus}"
     bench.run(f"{LMFORGE} export {build.path} --for sherpa-onnx {baked} -o hlg")
     hlg = kaldifst.StdVectorFst.read(str(bench.work / "hlg/HLG.fst"))
@@ -71,10 +71,10 @@ def compare(bench: Bench, build: Build, count: int) -> Iterator[Row]:
     syllables = SyllableDecoder(build, rescore=False)
     graph = syllables.decoder.graph
     spoken = map(build.processor.spoken, bench.lines("queries/hk_trends_test.txt"))
-    texts = sample([text for text in spoken if isinstance(text, str)], count)
-    posteriors = [-frames.onsets for frames in syllables.frames(texts, SIMULATED)]
+    texts = sample_texts([text for text in spoken if isinstance(text, str)], count)
+    posteriors = [-frames.entry_costs for frames in syllables.emissions(texts, SIMULATED)]
 
-    settings = Settings(scales.lm_scale, scales.insertion_bonus)
+    settings = SearchOptions(scales.lm_scale, scales.insertion_bonus)
     searches = bundled(graph, settings), kaldi(hlg, graph)
     wide = bundled(graph, settings._replace(beam=1.5 * BEAM, max_active=10 * MAX_ACTIVE))
     ours, theirs, widest = ([s(each) for each in posteriors] for s in (*searches, wide))
@@ -92,11 +92,11 @@ def compare(bench: Bench, build: Build, count: int) -> Iterator[Row]:
     )
 
 
-def bundled(graph: SearchGraph, settings: Settings) -> Search:
-    searcher = Searcher(graph)
+def bundled(graph: SearchGraph, settings: SearchOptions) -> Search:
+    searcher = BeamSearch(graph)
 
     def search(log_probs: Float32s) -> Best:
-        paths = searcher.search(from_posteriors(log_probs, len(graph.tokens)), settings)
+        paths = searcher.search(make_emissions(log_probs, len(graph.tokens)), settings)
         return Best(paths[0].words, paths[0].cost) if paths else Best([], np.inf)
 
     return search

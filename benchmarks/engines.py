@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.harness import LMFORGE, Bench, Cost, Row
-from lmforge.core.han import mixed_tokens
+from lmforge.core.han import split_mixed_tokens
 from tools.spark_cluster import HOST, SETTINGS, standalone
 
 TOKENS = (10_000_000, 100_000_000)
@@ -36,7 +36,7 @@ def write_log(bench: Bench, tokens: int) -> Path:
         spliced = [a[: (len(a) + 1) // 2] + b[len(b) // 2 :] for a, b in pairs]
         return spliced + rng.choices(logged, cum_weights=weights, k=count - new)
 
-    length = sum(len(mixed_tokens(query)) for query in draw(100_000)) / 100_000
+    length = sum(len(split_mixed_tokens(query)) for query in draw(100_000)) / 100_000
     (bench.work / name).mkdir()
     for part in range(FILES):
         bench.write(f"{name}/{part}.txt", draw(round(tokens / length / FILES)))

@@ -41,28 +41,32 @@ def prepare() -> None:
     from dataclasses import replace
 
     from lmforge.core.locale import YUE_HK
-    from lmforge.graph.lexicon_fst import Spellings, lexicon_fst
+    from lmforge.graph.lexicon_fst import LabeledLexicon, make_lexicon_fst
     from lmforge.graph.lg import compile_graph
     from lmforge.graph.storage import save_fst, save_lines, save_words
-    from lmforge.graph.tokens.inventory import in_phones
+    from lmforge.graph.tokens.inventory import map_to_phones
     from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
-    from lmforge.lexicon.phones import phone_set
+    from lmforge.lexicon.phones import get_phone_set
     from lmforge.ngram.arpa.reader import read_arpa
 
     with ARPA.open("rb") as file:
         model = read_arpa(file, str(ARPA))
     readings = build_lexicon(model.vocabulary.words, YUE_HK)
-    spelled = in_phones(readings, phone_set(YUE_HK, "initial-final"))
-    LEXICON.write_text(format_lexicon(spelled.lexicon), encoding="utf-8")
-    save_lines(TOKENS, spelled.tokens)
-    spellings = Spellings.of(spelled.lexicon, model.vocabulary, spelled.tokens).disambiguated()
-    save_fst(Path("graph.L.fst"), lexicon_fst(spellings, backoff=len(spellings.words)))
-    save_words(Path("graph.words"), spellings.words)
-    compile_graph(replace(model, levels=model.levels[:1]), spellings)
+    token_lexicon = map_to_phones(readings, get_phone_set(YUE_HK, "initial-final"))
+    LEXICON.write_text(format_lexicon(token_lexicon.lexicon), encoding="utf-8")
+    save_lines(TOKENS, token_lexicon.tokens)
+    labeled_lexicon = LabeledLexicon.of(
+        token_lexicon.lexicon, model.vocabulary, token_lexicon.tokens
+    ).disambiguated()
+    save_fst(
+        Path("graph.L.fst"), make_lexicon_fst(labeled_lexicon, backoff=len(labeled_lexicon.words))
+    )
+    save_words(Path("graph.words"), labeled_lexicon.words)
+    compile_graph(replace(model, levels=model.levels[:1]), labeled_lexicon)
 
 
 def by_tries() -> None:
-    from lmforge.graph.lg import search_graph
+    from lmforge.graph.lg import make_search_graph
     from lmforge.graph.storage import save_fst
     from lmforge.lexicon.lexicon import parse_lexicon
     from lmforge.ngram.arpa.reader import read_arpa
@@ -70,7 +74,7 @@ def by_tries() -> None:
     with ARPA.open("rb") as file:
         model = read_arpa(file, str(ARPA))
     lexicon = parse_lexicon(LEXICON.read_text(encoding="utf-8"))
-    save_fst(Path(OURS), search_graph(model, lexicon, TOKENS.read_text("utf-8").split()).fst)
+    save_fst(Path(OURS), make_search_graph(model, lexicon, TOKENS.read_text("utf-8").split()).fst)
 
 
 def by_kaldilm() -> None:

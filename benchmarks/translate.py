@@ -7,8 +7,8 @@ import opencc
 
 from benchmarks.harness import LMFORGE, Bench, Row
 from lmforge.core.locale import YUE_HK
-from lmforge.normalize.script.variants import settle
-from lmforge.translate.translator import shipped_translator
+from lmforge.normalize.script.variants import canonicalize_variants
+from lmforge.translate.translator import load_shipped_translator
 
 BATCH = 1000
 
@@ -18,7 +18,7 @@ def run(bench: Bench) -> Iterator[Row]:
     learning = bench.run(f"{LMFORGE} learn-rules {pairs} -o learned.rules")
     yield Row("learn-rules, 10,960 pairs", str(learning))
 
-    lines = [settle(line, YUE_HK) for line in bench.lines("text/zh_legco.txt.gz")]
+    lines = [canonicalize_variants(line, YUE_HK) for line in bench.lines("text/zh_legco.txt.gz")]
     characters = sum(map(len, lines))
 
     def speed(rewrite: Callable[[list[str]], object]) -> float:
@@ -30,7 +30,7 @@ def run(bench: Bench) -> Iterator[Row]:
         return characters / (time.perf_counter() - start) / 1e6
 
     convert = opencc.OpenCC("tw2sp").convert
-    ours = speed(shipped_translator().translate_all)
+    ours = speed(load_shipped_translator().translate_all)
     theirs = speed(lambda batch: convert("\n".join(batch)))
     yield Row(
         "segment and translate the Hansard, one core",

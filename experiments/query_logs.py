@@ -15,14 +15,14 @@ import numpy as np
 
 from lmforge import api
 from lmforge.cli.console import step
-from lmforge.core.batch import ONE, Batch
-from lmforge.core.han import mixed_tokens
+from lmforge.core.batch import COUNT_SCALE, Batch
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.engine.session import open_stages
-from lmforge.metrics.perplexity import measure
+from lmforge.engine.session import open_stage_cache
+from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.ngram.estimation.estimate import estimate
-from lmforge.ngram.history_probs import chain_masses
-from lmforge.ngram.model import Model
+from lmforge.ngram.history_probs import estimate_by_chain_rule
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.pruning.iterative import prune
 from lmforge.ngram.pruning.stolcke import prune_by_entropy
 from lmforge.ngram.text.encode import encode
@@ -30,8 +30,8 @@ from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.prepare import prepare
 from lmforge.pipeline.text_table import TRAIN
 from lmforge.recipe import parse_recipe
-from lmforge.report.query_profile import KINDS, profile
-from tools.doc_tables import ROOT, lines, record
+from lmforge.report.query_profile import KINDS, profile_queries
+from tools.doc_tables import ROOT, read_nonempty_lines, update_doc_table
 
 TESTED = 10_000  # queries of each locale, as in the paper
 KEPT = 20_000  # n-grams above the unigrams, in each pruned model of the locale matrix
@@ -44,11 +44,11 @@ def queries(data: Path) -> None:
         "Hong Kong, trending": {"path": "hk_trends_train.tsv", "column": 1},
         "mainland, Sogou": {"path": "sogou_counts.tsv.gz", "column": 1, "count_column": 2},
     }
-    with open_stages(progress=step) as stages:
-        prepared = prepare(stages, parse_recipe({"sources": logs}, "logs", data / "queries"))
+    with open_stage_cache(progress=step) as stages:
+        corpus = prepare(stages, parse_recipe({"sources": logs}, "logs", data / "queries"))
         found = {
-            name: profile(stages, *source.log, source.tally.occurrences[TRAIN], 10)
-            for name, source in prepared.sources.items()
+            name: profile_queries(stages, *source.log, source.stats.occurrences[TRAIN], 10)
+            for name, source in corpus.sources.items()
         }
     shares = [
         [name, *(f"{100 * each['kinds'][kind] / each['sampled']:.1f}" for kind in KINDS)]
@@ -56,21 +56,25 @@ def queries(data: Path) -> None:
     ]
     paper = [["Hong Kong, the paper", 60.8, 34.8, "", 2.9, 1.5]]
     paper += [["mainland, the paper", 84.7, 11.6, "", 1.2, 2.5]]
-    record("languages", ["% of queries", *KINDS], [shares[0], paper[0], shares[1], paper[1]])
+    update_doc_table(
+        "languages", ["% of queries", *KINDS], [shares[0], paper[0], shares[1], paper[1]]
+    )
     lengths = [
         [name, each["means"]["Chinese"], f"{100 * sum(counts[1:4]) / sum(counts):.0f}"]
         for name, each in found.items()
         for counts in [each["lengths"]["Chinese"]]
     ]
     headers = ["Chinese queries", "mean characters", "% of 2 to 4 characters"]
-    record("lengths", headers, [lengths[0], ["Hong Kong, the paper", 3.65, "over 75"], lengths[1]])
+    update_doc_table(
+        "lengths", headers, [lengths[0], ["Hong Kong, the paper", 3.65, "over 75"], lengths[1]]
+    )
 
 
 def orders(_: Path) -> None:
     paper = {3: (69.3, 56.6), 4: (66.1, 52.1), 5: (66.0, 51.3), 6: (66.1, 51.2)}
     recipe, sizes = ROOT / "recipes/sogou.toml", (70_000, 490_000)
     rows = api.sweep(recipe, ROOT / "build/sogou-sweep", orders=list(paper), sizes=sizes)
-    record(
+    update_doc_table(
         "orders",
         ["order", *(f"{size:,} n-grams" for size in sizes), "the paper, 10M", "the paper, 70M"],
         (
@@ -84,7 +88,7 @@ def sizes(_: Path) -> None:
     asked = (200_000, 500_000, 2_000_000, 6_000_000)
     rows = api.sweep(ROOT / "recipes/hk.toml", ROOT / "build/hk-sweep", sizes=asked, progress=step)
     keys = ("graph_megabytes", "perplexity", "typed_error_rate", "error_rate", "webscore")
-    record(
+    update_doc_table(
         "sizes",
         [
             *("n-grams", "graph MB", "perplexity", "errors % from Jyutping"),
@@ -99,15 +103,15 @@ def smoothing(data: Path) -> None:
     text = _sentences(train)
     held = _sentences(test, text.vocabulary)
 
-    def row(name: str, model: Model, *paper: object) -> list[object]:
-        tally = measure(model, held)
+    def row(name: str, model: NgramModel, *paper: object) -> list[object]:
+        tally = measure_perplexity(model, held)
         hits = "/".join(f"{100 * ratio:.0f}" for ratio in reversed(tally.hit_ratios))
         return [name, f"{model.size:,}", f"{tally.perplexity:.1f}", hits, *paper]
 
     trigrams, _ = estimate(text, 3, "katz")
-    pruned = prune_by_entropy(trigrams, chain_masses(trigrams), 50_000)
+    pruned = prune_by_entropy(trigrams, estimate_by_chain_rule(trigrams), 50_000)
     cut, _ = estimate(text, 5, "katz", None, (1, 1, 2, 2, 2))
-    record(
+    update_doc_table(
         "hit-ratios",
         ["Katz model", "n-grams", "perplexity", "hit ratios", "the paper's three figures"],
         [
@@ -118,23 +122,29 @@ def smoothing(data: Path) -> None:
     )
     rows, kept = [], (300_000, 100_000, 30_000)
     for method in ("katz", "kneser-ney", "tuned"):
-        model, masses = estimate(text, 4, method)
-        plain = [prune_by_entropy(model, chain_masses(model), size) for size in kept]
-        refitted = [prune(model, masses, size) for size in kept]
+        model, history_probs = estimate(text, 4, method)
+        plain = [prune_by_entropy(model, estimate_by_chain_rule(model), size) for size in kept]
+        refitted = [prune(model, history_probs, size) for size in kept]
         for how, models in (("plain entropy", plain), ("as in a build", refitted)):
-            figures = (f"{measure(each, held).perplexity:.1f}" for each in (model, *models))
+            figures = (
+                f"{measure_perplexity(each, held).perplexity:.1f}" for each in (model, *models)
+            )
             rows.append([f"`{method}`", how, *figures])
     headers = ["smoothing", "pruning", f"unpruned, {model.size:,}", *(f"{n:,}" for n in kept)]
-    record("katz", headers, rows)
+    update_doc_table("katz", headers, rows)
 
 
 def locales(data: Path) -> None:
-    trends = Counter(row.split("\t")[0] for row in lines(data / "queries/hk_trends_train.tsv"))
-    later = Counter(lines(data / "queries/hk_trends_test.txt"))
+    trends = Counter(
+        row.split("\t")[0] for row in read_nonempty_lines(data / "queries/hk_trends_train.tsv")
+    )
+    later = Counter(read_nonempty_lines(data / "queries/hk_trends_test.txt"))
     logs = {
-        "Hong Kong": (_tokenised(trends, "yue-HK"), _tokenised(later, "yue-HK")),
+        "Hong Kong": (_tokenized(trends, "yue-HK"), _tokenized(later, "yue-HK")),
         "mainland": _split(_sogou(data, "yue-HK")),
-        "English": _split(_tokenised(Counter(lines(data / "queries/english.txt.gz")), "yue-HK")),
+        "English": _split(
+            _tokenized(Counter(read_nonempty_lines(data / "queries/english.txt.gz")), "yue-HK")
+        ),
     }
     trains = {name: train for name, (train, _) in logs.items()}
     trains["pooled"] = sum(trains.values(), Log())
@@ -144,23 +154,28 @@ def locales(data: Path) -> None:
     for name, train in trains.items():
         own = _sentences(train).vocabulary
         oovs = (_oov_rate(test, own) for _, test in logs.values())
-        model, masses = estimate(_sentences(train, vocabulary), 4)
-        models = model, prune(model, masses, len(vocabulary) + KEPT)
-        cells = ((f"{measure(each, test).perplexity:,.0f}" for test in tests) for each in models)
+        model, history_probs = estimate(_sentences(train, vocabulary), 4)
+        models = model, prune(model, history_probs, len(vocabulary) + KEPT)
+        cells = (
+            (f"{measure_perplexity(each, test).perplexity:,.0f}" for test in tests)
+            for each in models
+        )
         rows.append([name, " / ".join(oovs), *map(" / ".join, cells)])
-    record("locales", ["trained on", "OOV %", "perplexity", "perplexity, pruned"], rows)
+    update_doc_table("locales", ["trained on", "OOV %", "perplexity", "perplexity, pruned"], rows)
 
 
 def _sogou(data: Path, locale: str) -> Log:
-    rows = (row.rsplit("\t", 1) for row in lines(data / "queries/sogou_counts.tsv.gz"))
-    return _tokenised({query: int(count) for query, count in rows}, locale)
+    rows = (
+        row.rsplit("\t", 1) for row in read_nonempty_lines(data / "queries/sogou_counts.tsv.gz")
+    )
+    return _tokenized({query: int(count) for query, count in rows}, locale)
 
 
-def _tokenised(raw: Mapping[str, int], locale: str) -> Log:
+def _tokenized(raw: Mapping[str, int], locale: str) -> Log:
     log = Log()
     for spoken, count in zip(api.normalizer(locale).spoken_each(raw), raw.values(), strict=True):
         if isinstance(spoken, str):
-            log[" ".join(mixed_tokens(spoken))] += count
+            log[" ".join(split_mixed_tokens(spoken))] += count
     return log
 
 
@@ -171,7 +186,7 @@ def _split(log: Log) -> tuple[Log, Log]:
 
 
 def _sentences(log: Log, vocabulary: Vocabulary | None = None) -> Sentences:
-    return encode([Batch.of(list(log), np.array(list(log.values())) * ONE)], vocabulary)
+    return encode([Batch.of(list(log), np.array(list(log.values())) * COUNT_SCALE)], vocabulary)
 
 
 def _oov_rate(log: Log, vocabulary: Vocabulary) -> str:

@@ -14,8 +14,8 @@ from rapidfuzz.distance import Levenshtein
 from lmforge.core.han import HAN
 from lmforge.translate.learning import learn_rules
 from lmforge.translate.pairs import read_pairs
-from lmforge.translate.translator import Translator, shipped_translator
-from tools.doc_tables import record
+from lmforge.translate.translator import Translator, load_shipped_translator
+from tools.doc_tables import update_doc_table
 
 TOKEN = re.compile(f"[{HAN}]|[a-z]+|\\d")
 
@@ -33,7 +33,7 @@ def main(data: Path) -> None:
     training = read_pairs(data / "parallel" / "dictionary_train.tsv")
     translators = {
         "words only": Translator(learn_rules(training, classes=0)),
-        "words and classes": shipped_translator(),
+        "words and classes": load_shipped_translator(),
     }
     rows = []
     for name in ("dictionary_test", "ud_hk"):
@@ -43,7 +43,9 @@ def main(data: Path) -> None:
         for kind, translator in translators.items():
             figures = scores(translator.translate_all(sources), references)
             rows.append([name, kind, len(translator.rules), *figures])
-    record("translation", ["test set", "method", "rules", "edit rate %", "chrF", "BLEU"], rows)
+    update_doc_table(
+        "translation", ["test set", "method", "rules", "edit rate %", "chrF", "BLEU"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from lmforge.grammars import chinese, english
 from lmforge.grammars.common import (
     DIGIT,
     NONZERO,
-    Rule,
+    ClassGrammar,
     between,
     other_than,
     rarely,
@@ -19,17 +19,21 @@ from lmforge.grammars.numerals import DIGITS, NUMERAL, cardinal, code, quantity
 YUE = "yue"
 
 
-def rules() -> dict[str, Rule]:
+def rules() -> dict[str, ClassGrammar]:
     """Return the Cantonese rule for each semiotic class."""
     return chinese.rules(YUE) | {
-        "money": Rule(money(), "{amount}_{scale}_{currency}"),
-        "percent": Rule(percent(), "{amount}{sign}"),
-        "time": Rule(chinese.time(clock(), YUE), "{half} {clock}"),
-        "day_and_month": Rule(chinese.date(YUE), "/{second}/{first}"),
-        "phone": Rule(chinese.phone(NUMERAL)),
-        "model": Rule(model(), "{number}"),
-        "roman": Rule(roman() @ (cardinal(YUE) | sometimes(english.cardinal())), "{numeral}"),
-        "generation": Rule((NONZERO + "0") @ cardinal(YUE) | other_than(NONZERO + "0") @ DIGITS),
+        "money": ClassGrammar(money(), "{amount}_{scale}_{currency}"),
+        "percent": ClassGrammar(percent(), "{amount}{sign}"),
+        "time": ClassGrammar(chinese.time(clock(), YUE), "{half} {clock}"),
+        "day_and_month": ClassGrammar(chinese.date(YUE), "/{second}/{first}"),
+        "phone": ClassGrammar(chinese.phone(NUMERAL)),
+        "model": ClassGrammar(model(), "{number}"),
+        "roman": ClassGrammar(
+            roman() @ (cardinal(YUE) | sometimes(english.cardinal())), "{numeral}"
+        ),
+        "generation": ClassGrammar(
+            (NONZERO + "0") @ cardinal(YUE) | other_than(NONZERO + "0") @ DIGITS
+        ),
     }
 
 

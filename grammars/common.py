@@ -7,7 +7,7 @@ from pynini import Fst, cross, union
 from pynini.lib import byte
 from pynini.lib.pynutil import add_weight, delete, insert
 
-from lmforge.grammars.tables import RARELY, SOMETIMES, alternatives, rows
+from lmforge.grammars.tables import RARELY, SOMETIMES, list_alternatives, read_list
 
 DIGIT = union(*"0123456789").optimize()
 NONZERO = union(*"123456789").optimize()
@@ -21,7 +21,7 @@ UNGROUP = (DIGIT.plus + (delete(union(",", " ")) + DIGIT**3).star).optimize()  #
 UNPAD = (delete("0").ques + INTEGER).optimize()  # the 05 of a date or an hour
 
 
-class Rule(NamedTuple):
+class ClassGrammar(NamedTuple):
     """The verbaliser of one semiotic class.
 
     A transducer cannot swap parts of unbounded length, as 1/3 → 三分之一 needs. So the span's
@@ -70,9 +70,9 @@ def table(name: str, column: str) -> Fst:
     """
     entries = (
         add_weight(cross(pynini.escape(written), pynini.escape(f" {spoken} ")), cost)
-        for row in rows(name)
+        for row in read_list(name)
         for written in row["written"].split()
-        for spoken, cost in alternatives(row[column])
+        for spoken, cost in list_alternatives(row[column])
     )
     return union(*entries).optimize()
 

@@ -11,27 +11,27 @@ from pathlib import Path
 
 import pynini
 
-from lmforge.core.cache import cache_folder
+from lmforge.core.cache import open_cache_folder
 from lmforge.core.digests import digest_code
-from lmforge.grammars.common import Rule
+from lmforge.grammars.common import ClassGrammar
 from lmforge.grammars.tables import FOLDER
 
 MODULES = {"yue": "cantonese", "cmn": "mandarin", "en": "english"}
 
 
 @cache
-def grammar(language: str) -> dict[str, Rule]:
+def load_grammar(language: str) -> dict[str, ClassGrammar]:
     """Return the rule for each class of span. With nowhere to keep them, they are compiled anew."""
     name = f"{language}-{_digest()}.zip"
     with suppress(OSError, zipfile.BadZipFile):
-        return _load(cache_folder("grammars") / name)
+        return _load(open_cache_folder("grammars") / name)
     module = import_module(f"{__package__}.{MODULES[language]}")
     rules = {
-        kind: Rule(rule.transducer.copy().optimize().arcsort("ilabel"), rule.layout)
+        kind: ClassGrammar(rule.transducer.copy().optimize().arcsort("ilabel"), rule.layout)
         for kind, rule in module.rules().items()
     }
     with suppress(OSError):
-        _save(rules, cache_folder("grammars") / name)
+        _save(rules, open_cache_folder("grammars") / name)
     return rules
 
 
@@ -40,7 +40,7 @@ def _digest() -> str:
     return hashlib.sha256(sources.encode()).hexdigest()[:20]
 
 
-def _save(rules: dict[str, Rule], path: Path) -> None:
+def _save(rules: dict[str, ClassGrammar], path: Path) -> None:
     # Several processes may compile at once, so each writes a file of its own and renames it.
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / path.name
@@ -51,9 +51,9 @@ def _save(rules: dict[str, Rule], path: Path) -> None:
         draft.replace(path)
 
 
-def _load(path: Path) -> dict[str, Rule]:
+def _load(path: Path) -> dict[str, ClassGrammar]:
     with zipfile.ZipFile(path) as archive:
         return {
-            name: Rule(pynini.Fst.read_from_string(archive.read(name)), layout)
+            name: ClassGrammar(pynini.Fst.read_from_string(archive.read(name)), layout)
             for name, layout in json.loads(archive.read("layouts")).items()
         }

@@ -13,7 +13,7 @@ from lmforge.grammars.common import (
     ROUND,
     UNGROUP,
     UNPAD,
-    Rule,
+    ClassGrammar,
     other_than,
     ranged,
     rarely,
@@ -34,38 +34,40 @@ DIGITS = (DIGIT @ NUMBER_WORD).plus.optimize()
 PAIR = (BELOW_HUNDRED | cross("0", " oh ") + UNIT).optimize()  # the end of 1905, 7:05 or room 405
 
 
-def rules() -> dict[str, Rule]:
+def rules() -> dict[str, ClassGrammar]:
     """Return the English rule for each semiotic class."""
     return {
-        "cardinal": Rule(number()),
-        "decimal": Rule(number()),
-        "ordinal": Rule(UNPAD @ ordinal() + delete(union("", "st", "nd", "rd", "th")), "{number}"),
-        "digits": Rule(DIGITS),
-        "code": Rule(code()),
-        "model": Rule(code(), "{number}"),
-        "numeral": Rule(number(), "{number}"),
-        "year": Rule(year()),
-        "decade": Rule(decade(), "{number}"),
-        "fraction": Rule(fraction(), "{whole} {numerator}/{denominator}"),
-        "power": Rule(power(), "{base}^{exponent}"),
-        "percent": Rule(
+        "cardinal": ClassGrammar(number()),
+        "decimal": ClassGrammar(number()),
+        "ordinal": ClassGrammar(
+            UNPAD @ ordinal() + delete(union("", "st", "nd", "rd", "th")), "{number}"
+        ),
+        "digits": ClassGrammar(DIGITS),
+        "code": ClassGrammar(code()),
+        "model": ClassGrammar(code(), "{number}"),
+        "numeral": ClassGrammar(number(), "{number}"),
+        "year": ClassGrammar(year()),
+        "decade": ClassGrammar(decade(), "{number}"),
+        "fraction": ClassGrammar(fraction(), "{whole} {numerator}/{denominator}"),
+        "power": ClassGrammar(power(), "{base}^{exponent}"),
+        "percent": ClassGrammar(
             amount() + (cross("%", " percent ") | cross("‰", " per mille ")), "{amount}{sign}"
         ),
-        "score": Rule(
+        "score": ClassGrammar(
             number() + (cross(":", " to ") | sometimes(delete(":"))) + number(), "{first}:{second}"
         ),
-        "money": Rule(money(), "{amount}_{scale}_{currency}"),
-        "measure": Rule(counted("units"), "{amount}_{unit}"),
-        "rate": Rule(rate(), "{unit}"),
-        "date": Rule(date(), "{month}/{day}/{year}"),
-        "day_and_month": Rule(date(), "{first}/{second}/"),
-        "time": Rule(time(), "{clock} {half}"),
-        "phone": Rule((DIGITS | cross("+", " plus ") | delete(union(*" -()"))).plus),
-        "floor": Rule(floor(), "{level}"),
-        "version": Rule(version()),
-        "roman": Rule(roman() @ cardinal(), "{numeral}"),
-        "regnal": Rule(insert(" the ") + roman() @ ordinal(), "{numeral}"),
-        "symbol": Rule(table("symbols", EN), "{name}"),
+        "money": ClassGrammar(money(), "{amount}_{scale}_{currency}"),
+        "measure": ClassGrammar(counted("units"), "{amount}_{unit}"),
+        "rate": ClassGrammar(rate(), "{unit}"),
+        "date": ClassGrammar(date(), "{month}/{day}/{year}"),
+        "day_and_month": ClassGrammar(date(), "{first}/{second}/"),
+        "time": ClassGrammar(time(), "{clock} {half}"),
+        "phone": ClassGrammar((DIGITS | cross("+", " plus ") | delete(union(*" -()"))).plus),
+        "floor": ClassGrammar(floor(), "{level}"),
+        "version": ClassGrammar(version()),
+        "roman": ClassGrammar(roman() @ cardinal(), "{numeral}"),
+        "regnal": ClassGrammar(insert(" the ") + roman() @ ordinal(), "{numeral}"),
+        "symbol": ClassGrammar(table("symbols", EN), "{name}"),
     }
 
 

@@ -7,7 +7,7 @@ from lmforge.grammars import chinese, english
 from lmforge.grammars.common import (
     DIGIT,
     NONZERO,
-    Rule,
+    ClassGrammar,
     other_than,
     rarely,
     rewrite,
@@ -27,26 +27,28 @@ CLEAR_DIGITS = (DIGIT**3 + DIGIT.star) @ CLEAR_NUMERAL.plus
 SIMPLIFY = rewrite(union(*map(cross, "兩萬億點負華攝樓", "两万亿点负华摄楼")))
 
 
-def rules() -> dict[str, Rule]:
+def rules() -> dict[str, ClassGrammar]:
     """Return the Mandarin rule for each semiotic class, with output in Simplified characters."""
     shared = chinese.rules(CMN)
     codes = {
-        name: Rule(shared[name].transducer | sometimes(CLEAR_DIGITS))
+        name: ClassGrammar(shared[name].transducer | sometimes(CLEAR_DIGITS))
         for name in ("digits", "code", "route", "flight", "stock", "room", "host_number")
     }
     traditional = {
         **shared,
         **codes,
-        "money": Rule(money(), "{amount}_{scale}_{currency}"),
-        "percent": Rule(chinese.per_hundred(CMN), "{amount}{sign}"),
-        "time": Rule(chinese.time(clock(), CMN), "{half} {clock}"),
-        "day_and_month": Rule(chinese.date(CMN), "/{first}/{second}"),
-        "phone": Rule(chinese.phone(CLEAR_NUMERAL) | sometimes(chinese.phone(NUMERAL))),
-        "model": Rule(code(CMN) | rarely(english.code()), "{number}"),
-        "roman": Rule(roman() @ cardinal(CMN), "{numeral}"),
-        "generation": Rule(DIGITS),
+        "money": ClassGrammar(money(), "{amount}_{scale}_{currency}"),
+        "percent": ClassGrammar(chinese.per_hundred(CMN), "{amount}{sign}"),
+        "time": ClassGrammar(chinese.time(clock(), CMN), "{half} {clock}"),
+        "day_and_month": ClassGrammar(chinese.date(CMN), "/{first}/{second}"),
+        "phone": ClassGrammar(chinese.phone(CLEAR_NUMERAL) | sometimes(chinese.phone(NUMERAL))),
+        "model": ClassGrammar(code(CMN) | rarely(english.code()), "{number}"),
+        "roman": ClassGrammar(roman() @ cardinal(CMN), "{numeral}"),
+        "generation": ClassGrammar(DIGITS),
     }
-    return {name: Rule(fst @ SIMPLIFY, layout) for name, (fst, layout) in traditional.items()}
+    return {
+        name: ClassGrammar(fst @ SIMPLIFY, layout) for name, (fst, layout) in traditional.items()
+    }
 
 
 def money() -> Fst:

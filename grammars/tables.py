@@ -15,7 +15,7 @@ RARELY = 2.4
 
 
 @cache
-def rows(name: str) -> list[dict[str, str]]:
+def read_list(name: str) -> list[dict[str, str]]:
     """Return the rows of a word list, as cells by heading. Cells left off a row's end are empty.
 
     Args:
@@ -40,24 +40,24 @@ def rows(name: str) -> list[dict[str, str]]:
     return parsed
 
 
-def written_forms(name: str) -> frozenset[str]:
+def list_written_forms(name: str) -> frozenset[str]:
     """Return every form in the `written` column of a word list."""
-    return frozenset(form for row in rows(name) for form in row["written"].split())
+    return frozenset(form for row in read_list(name) for form in row["written"].split())
 
 
-def alternatives(cell: str) -> Iterator[tuple[str, float]]:
+def list_alternatives(cell: str) -> Iterator[tuple[str, float]]:
     """Yield each reading in a cell such as 公斤|千克 with its cost, which rises with its rank."""
     for rank, reading in enumerate(filter(None, cell.split("|"))):
         yield reading.strip(), rank * SOMETIMES
 
 
 @cache
-def word_sets(name: str) -> dict[str, frozenset[str]]:
+def read_word_sets(name: str) -> dict[str, frozenset[str]]:
     """Return the words under each label, for a list with the columns `label` and `words`.
 
     A label may have several rows.
     """
     sets: dict[str, frozenset[str]] = {}
-    for row in rows(name):
+    for row in read_list(name):
         sets[row["label"]] = sets.get(row["label"], frozenset()).union(row["words"].split())
     return sets

@@ -21,10 +21,10 @@ from pydantic import (
 )
 
 from lmforge.core.errors import UserError, located
-from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import ReadOptions
-from lmforge.io.files import Location, extension, is_uri, read_lines
-from lmforge.ngram.estimation.config import HIGHEST_ORDER, check_method
+from lmforge.io.files import Location, get_extension, is_uri, read_lines
+from lmforge.ngram.estimation.config import MAX_ORDER, check_method
 
 NAMES_WEIGHT = 0.01
 MAX_BYTES = 1_000_000
@@ -65,18 +65,18 @@ def _as_value_error() -> Iterator[None]:
 
 def _locale(name: str) -> str:
     with _as_value_error():
-        return locale_named(name).name
+        return get_locale(name).name
 
 
 File = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
 Files = Annotated[list[File], BeforeValidator(_listed)]
 Positive = Annotated[int, Field(gt=0, lt=1 << 62)]
-Days = Annotated[int, Field(gt=0, le=36_500)]
+DayCount = Annotated[int, Field(gt=0, le=36_500)]
 Limit = Annotated[float, Field(ge=0)]
-Units = Literal["char", "word", "subword"]
+UnitType = Literal["char", "word", "subword"]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -89,7 +89,7 @@ class Table(BaseModel):
         return table
 
 
-class Text(Table):
+class TextFiles(Section):
     """Files of text, with the input options of every command."""
 
     path: Files = []
@@ -105,7 +105,7 @@ class Text(Table):
         return ReadOptions(**self.model_dump(include=set(ReadOptions.__annotations__)))
 
 
-class Source(Text):
+class Source(TextFiles):
     corpus: Literal["ctcpc", "hkcancor", "mandarin-words"] | None = None
     arpa: File | None = None
     names: File | None = None
@@ -123,10 +123,10 @@ class Source(Text):
 
     date_column: str | int | None = None
     date_format: str | None = None
-    window_days: Days | None = None
+    window_days: DayCount | None = None
     half_life_days: Annotated[float, Field(gt=0)] | None = None
-    dev_days: Days | None = None
-    test_days: Days | None = None
+    dev_days: DayCount | None = None
+    test_days: DayCount | None = None
 
     @property
     def is_log(self) -> bool:
@@ -153,7 +153,7 @@ class Source(Text):
             if extra := self.model_dump(exclude_defaults=True).keys() - {kind, *others}:
                 raise ValueError(f"{min(extra)} does not apply to {kind}")
         with _as_value_error():
-            check_method(HIGHEST_ORDER, "tuned", self.cutoffs or ())
+            check_method(MAX_ORDER, "tuned", self.cutoffs or ())
         if self.optional and self.weight:
             raise ValueError("an optional source has its weight fitted; give only one of the two")
         if self.min_users and self.user_column is None:
@@ -163,13 +163,13 @@ class Source(Text):
         return self
 
 
-class Normalization(Table):
+class Normalization(Section):
     exceptions: File | None = None
     rules: File | None = None
 
 
-class FirstPass(Table):
-    units: Units = "char"
+class FirstPass(Section):
+    units: UnitType = "char"
     order: int = 4
     size: Positive = 10_000_000
     smoothing: Literal["tuned", "kneser-ney", "katz"] = "tuned"
@@ -187,12 +187,12 @@ class FirstPass(Table):
         return self
 
 
-class Rescoring(Table):
-    units: Annotated[list[Units], BeforeValidator(_listed)] | None = None
+class Rescoring(Section):
+    units: Annotated[list[UnitType], BeforeValidator(_listed)] | None = None
     size: Positive | Literal["unpruned"] | None = None
 
 
-class Pronunciation(Table):
+class LexiconSection(Section):
     entries: File | None = None
     phones: str = "syllable"
     sharing: Literal["partial", "full"] = "partial"
@@ -207,20 +207,20 @@ def _test_sets(value: object) -> object:
     return {"test": value} if is_one else value
 
 
-def _has_path(text: Text) -> Text:
+def _has_path(text: TextFiles) -> TextFiles:
     if not text.path:
         raise ValueError("give a path")
     return text
 
 
-HeldOut = Annotated[Text, BeforeValidator(_text), AfterValidator(_has_path)]
+HeldOut = Annotated[TextFiles, BeforeValidator(_text), AfterValidator(_has_path)]
 
 
 def _speech_sets(value: object) -> object:
     return value if isinstance(value, dict) else {"speech": value}
 
 
-class Evaluation(Table):
+class Evaluation(Section):
     dev: HeldOut | None = None
     test: Annotated[dict[str, HeldOut], BeforeValidator(_test_sets)] = {}
     exclude_from_training: bool = False
@@ -240,11 +240,11 @@ class Evaluation(Table):
         return self
 
 
-class Reporting(Table):
+class Reporting(Section):
     min_count: Positive = 10
 
 
-class Limits(Table):
+class Limits(Section):
     """How much worse than the last a build may be, in points or in percent."""
 
     error_rate: Limit = 0.5
@@ -257,19 +257,19 @@ class Limits(Table):
     size: Limit = 25.0
 
 
-class Recipe(Table):
+class Recipe(Section):
     locale: Annotated[str, AfterValidator(_locale)] = DEFAULT_LOCALE
     sources: Annotated[dict[str, Source], Field(min_length=1)]
     text: Normalization = Normalization()
     model: FirstPass = FirstPass()
     rescoring: Rescoring = Rescoring()
-    lexicon: Pronunciation = Pronunciation()
+    lexicon: LexiconSection = LexiconSection()
     evaluate: Evaluation = Evaluation()
     report: Reporting = Reporting()
     compare: Limits = Limits()
 
     @property
-    def rescoring_units(self) -> list[Units]:
+    def rescoring_units(self) -> list[UnitType]:
         """By default characters and words; but an ARPA source comes in one kind of unit only."""
         if self.rescoring.units is not None:
             return list(dict.fromkeys(self.rescoring.units))
@@ -278,7 +278,7 @@ class Recipe(Table):
         return ["char", "word"]
 
     @property
-    def all_units(self) -> list[Units]:
+    def all_units(self) -> list[UnitType]:
         return list(dict.fromkeys([self.model.units, *self.rescoring_units]))
 
     @property
@@ -325,9 +325,9 @@ class Recipe(Table):
         return self
 
 
-def held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
+def make_held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
     """For a dev or test file named on the command line. A .txt file has none of a log's columns."""
-    is_plain = extension(path) in ("", ".txt")
+    is_plain = get_extension(path) in ("", ".txt")
     return {"path": str(path), **({"encoding": options.encoding} if is_plain else options.given)}
 
 

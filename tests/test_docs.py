@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from lmforge.cli import application
-from lmforge.recipe import Table, Text
+from lmforge.cli import make_application
+from lmforge.recipe import Section, TextFiles
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -48,9 +48,9 @@ def test_links_lead_somewhere(page):
 
 def test_every_command_and_recipe_key_is_in_the_manual():
     commands = read(ROOT / "docs/commands.md")
-    for name in typer.main.get_command(application()).commands:
+    for name in typer.main.get_command(make_application()).commands:
         assert f"`{name} " in commands
     recipes = read(ROOT / "docs/recipes.md") + commands
-    tables = [*Table.__subclasses__(), *Text.__subclasses__()]
+    tables = [*Section.__subclasses__(), *TextFiles.__subclasses__()]
     for key in {key for table in tables for key in table.model_fields}:
         assert re.search(rf"[`\[.]{key}[`\].]|^{key} =", recipes, re.M), key

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from tools.spark_cluster import ENVIRONMENT, SETTINGS, executors, standalone
 
 ROOT = Path(__file__).parents[1]
@@ -43,11 +43,11 @@ def submit(recipe: str, folder: Path) -> None:
             sys.exit("the job failed")
 
 
-def compare(first: Build, second: Build) -> None:
+def compare(first: BuildDir, second: BuildDir) -> None:
     sources = [b.report()["sources"] for b in (first, second)]
     print("the same records, drops and weights:", sources[0] == sources[1])
     models = [
-        [build.model(), *(each.model for each in build.scorers())] for build in (first, second)
+        [build.model(), *(each.model for each in build.rescorers())] for build in (first, second)
     ]
     for one, other in zip(*models, strict=True):
         pairs = list(zip(one.levels, other.levels, strict=True))
@@ -62,7 +62,7 @@ def compare(first: Build, second: Build) -> None:
 def main(recipe: str, local: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         submit(recipe, Path(folder))
-        compare(Build(Path(folder, "build")), Build(local))
+        compare(BuildDir(Path(folder, "build")), BuildDir(local))
 
 
 if __name__ == "__main__":

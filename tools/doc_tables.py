@@ -11,7 +11,7 @@ RESULTS = ROOT / "docs/results.md"
 TABLE = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
-def lines(path: Path) -> list[str]:
+def read_nonempty_lines(path: Path) -> list[str]:
     return [line for line in read_lines(path) if line]
 
 
@@ -23,7 +23,7 @@ def write_lines(path: Path, texts: Iterable[str]) -> None:
         path.write_bytes(content)
 
 
-def record(
+def update_doc_table(
     name: str, headers: Sequence[str], rows: Iterable[Sequence[object]], page: Path = RESULTS
 ) -> None:
     """Print a table, and put it between the marks of that name in the page."""

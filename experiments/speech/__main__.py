@@ -7,18 +7,18 @@ import os
 import sys
 from pathlib import Path
 
-from experiments.speech.cantonese import cantonese
-from experiments.speech.english import english
-from experiments.speech.mandarin import mandarin
+from experiments.speech.cantonese import run_cantonese
+from experiments.speech.english import run_english
+from experiments.speech.mandarin import run_mandarin
 from lmforge.cli.console import step
-from lmforge.engine.session import open_stages
+from lmforge.engine.session import open_stage_cache
 
-EXPERIMENTS = {"cantonese": cantonese, "mandarin": mandarin, "english": english}
+EXPERIMENTS = {"cantonese": run_cantonese, "mandarin": run_mandarin, "english": run_english}
 
 
 def main(data: str, *only: str) -> None:
     os.environ["LMFORGE_DATA"] = str(Path(data).resolve())
-    with open_stages(progress=step) as stages:
+    with open_stage_cache(progress=step) as stages:
         for language, experiment in EXPERIMENTS.items():
             if language in only or not only:
                 experiment(stages, Path(data).resolve())

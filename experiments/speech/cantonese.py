@@ -15,24 +15,24 @@ from experiments.speech.systems import (
     OUT,
     VOICE,
     Outcome,
-    built,
-    listen,
-    phone_sets,
-    through,
+    build_recipe,
+    compare_phone_sets,
+    evaluate_system,
+    with_acoustic_model,
 )
-from lmforge.asr.eval_sets import Material
-from lmforge.asr.recognizer import unigram_decoder
-from lmforge.builds.folder import Build
+from lmforge.asr.eval_sets import EvalSets
+from lmforge.asr.recognizer import open_unigram_decoder
+from lmforge.builds.folder import BuildDir
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
-from lmforge.engine.cache import Stages
-from lmforge.io.builtin_corpora import bundled_records
-from lmforge.metrics.perplexity import measure
+from lmforge.engine.cache import StageCache
+from lmforge.io.builtin_corpora import read_builtin_corpus
+from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.normalize.prose import split_sentences
 from lmforge.normalize.script.convert import convert
-from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe, read_recipe
-from tools.doc_tables import ROOT, record, write_lines
+from tools.doc_tables import ROOT, update_doc_table, write_lines
 
 SIZES = (150_000, 300_000, 1_000_000)
 RUN, ALIKE = 6, 60  # characters in common, or percent of them, that make a sentence suspect
@@ -49,7 +49,7 @@ def write_ctcpc(transcripts: list[str]) -> None:
 
     held = [text for each in transcripts for part in split_sentences(each) if (text := han(part))]
     shared = set().union(*map(runs, held))
-    sentences = bundled_records("ctcpc").batch.lines()
+    sentences = read_builtin_corpus("ctcpc").batch.lines()
     plain = list(map(han, sentences))
     likeness = process.cdist(plain, held, scorer=fuzz.ratio, dtype=np.uint8).max(axis=1)
     kept = [
@@ -61,24 +61,24 @@ def write_ctcpc(transcripts: list[str]) -> None:
     write_lines(OUT / "ctcpc.txt", kept)
 
 
-def cantonese(stages: Stages, data: Path) -> None:
+def run_cantonese(stages: StageCache, data: Path) -> None:
     recipe = read_recipe(ROOT / "recipes/speech.toml")
-    material = Material.from_recipe(recipe)
-    steps = Steps(stages, recipe, material.transcripts)
-    write_ctcpc(material.transcripts)
-    build = built(steps, material, "cantonese")
-    partial = listen(build, material)
-    full = listen(build, through(material, "yue-full", VOICE, MIXED))
+    eval_sets = EvalSets.from_recipe(recipe)
+    pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
+    write_ctcpc(eval_sets.transcripts)
+    build = build_recipe(pipeline, eval_sets, "cantonese")
+    partial = evaluate_system(build, eval_sets)
+    full = evaluate_system(build, with_acoustic_model(eval_sets, "yue-full", VOICE, MIXED))
     speeds = {n: test["real_time_factor"] for n, test in build.report()["speech"]["tests"].items()}
-    record(
+    update_doc_table(
         "speech-cantonese",
         ["test set", "clips", "tokens", ERRORS, "times real time, one core"],
         (
-            [name, len(each.said), f"{each.figures['tokens']:,}", each.rate, f"{speeds[name]:.3f}"]
+            [name, len(each.refs), f"{each.figures['tokens']:,}", each.rate, f"{speeds[name]:.3f}"]
             for name, each in partial.items()
         ),
     )
-    record(
+    update_doc_table(
         "speech-sharing",
         ["sharing", ERRORS, "Chinese", "English", CHANGE, "on Common Voice"],
         (
@@ -89,43 +89,57 @@ def cantonese(stages: Stages, data: Path) -> None:
             for name, each in (("partial", partial), ("full", full))
         ),
     )
-    against_none(steps, material, build, partial[VOICE])
-    by_size(steps, material, build)
-    three_models(steps, material, data)
+    lm_ablation(pipeline, eval_sets, build, partial[VOICE])
+    compare_sizes(pipeline, eval_sets, build)
+    compare_registers(pipeline, eval_sets, data)
     heads = {"separate-tone": "yue-brief", "initial-final": "yue-initial-final"}
-    phone_sets(
-        "speech-cantonese-phones", steps, material, build, heads | {"main-vowel": "yue-main-vowel"}
+    compare_phone_sets(
+        "speech-cantonese-phones",
+        pipeline,
+        eval_sets,
+        build,
+        heads | {"main-vowel": "yue-main-vowel"},
     )
-    training_choices()
+    compare_training_choices()
 
 
-def against_none(steps: Steps, material: Material, build: Build, rescored: Outcome) -> None:
-    inventory = material.layout.inventory
+def lm_ablation(
+    pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir, rescored: Outcome
+) -> None:
+    inventory = eval_sets.column_map.inventory
     systems = {
-        "none: every character and word equally likely": unigram_decoder(build, inventory, True),
-        "its unigrams": unigram_decoder(build, inventory),
+        "none: every character and word equally likely": open_unigram_decoder(
+            build, inventory, True
+        ),
+        "its unigrams": open_unigram_decoder(build, inventory),
     }
-    found = {name: listen(build, material, decoder)[VOICE] for name, decoder in systems.items()}
+    found = {
+        name: evaluate_system(build, eval_sets, decoder)[VOICE] for name, decoder in systems.items()
+    }
     found["character 4-gram, rescored with words"] = rescored
     first = next(iter(found.values()))
     rows = ([name, each.rate, each.against(first)] for name, each in found.items())
-    record("speech-no-model", ["language model", ERRORS, CHANGE], rows)
+    update_doc_table("speech-no-model", ["language model", ERRORS, CHANGE], rows)
 
 
-def by_size(steps: Steps, material: Material, whole: Build) -> None:
+def compare_sizes(pipeline: Pipeline, eval_sets: EvalSets, whole: BuildDir) -> None:
     rows, first = [], None
-    for size in (*SIZES, steps.recipe.model.size):
-        build = built(
-            steps.varied(steps.recipe.model.model_copy(update={"size": size})), material, "sized"
+    for size in (*SIZES, pipeline.recipe.model.size):
+        build = build_recipe(
+            pipeline.varied(pipeline.recipe.model.model_copy(update={"size": size})),
+            eval_sets,
+            "sized",
         )
-        found = listen(build, material)[VOICE]
+        found = evaluate_system(build, eval_sets)[VOICE]
         first = first or found
-        perplexity = measure(build.model(), whole.processor.units.sentences(found.said)).perplexity
+        perplexity = measure_perplexity(
+            build.model(), whole.processor.units.sentences(found.refs)
+        ).perplexity
         rows.append([f"{size:,}", f"{perplexity:.0f}", found.rate, found.against(first)])
-    record("speech-size", ["n-grams", "perplexity", ERRORS, CHANGE], rows)
+    update_doc_table("speech-size", ["n-grams", "perplexity", ERRORS, CHANGE], rows)
 
 
-def three_models(steps: Steps, material: Material, data: Path) -> None:
+def compare_registers(pipeline: Pipeline, eval_sets: EvalSets, data: Path) -> None:
     hansard = {"path": str(data / "text/zh_legco.txt.gz"), "prose": True}
     formal = {"hansard": hansard | {"translate": True}}
     models = {
@@ -136,17 +150,19 @@ def three_models(steps: Steps, material: Material, data: Path) -> None:
     rows, before = [], None
     for name, sources in models.items():
         changes = {"sources": sources, "model": {"order": 3}, "rescoring": {"units": []}}
-        recipe = parse_recipe(steps.recipe.model_dump() | changes, name)
-        build = built(Steps(steps.stages, recipe, steps.transcripts), material, "three-models")
-        found = listen(build, material)[VOICE]
+        recipe = parse_recipe(pipeline.recipe.model_dump() | changes, name)
+        build = build_recipe(
+            Pipeline(pipeline.stages, recipe, pipeline.transcripts), eval_sets, "three-models"
+        )
+        found = evaluate_system(build, eval_sets)[VOICE]
         parts = map(found.part, ("cantonese_terms", "other_characters"))
         rows.append([name, found.rate, *parts, found.against(before or found)])
         before = found
     headers = ["model", ERRORS, "in Cantonese terms", "in other characters"]
-    record("speech-three-models", [*headers, "change from the row above"], rows)
+    update_doc_table("speech-three-models", [*headers, "change from the row above"], rows)
 
 
-def training_choices() -> None:
+def compare_training_choices() -> None:
     choices = {
         "yue-partial": "the defaults: 20 epochs",
         "yue-brief": "6 epochs",
@@ -158,4 +174,4 @@ def training_choices() -> None:
     for name, choice in choices.items():
         training = json.loads((ACOUSTIC / name / "acoustic.json").read_bytes())["training"]
         rows.append([choice, f"{min(training['dev_error_rates']):.1f}"])
-    record("speech-training", ["training", "dev units wrong, %"], rows)
+    update_doc_table("speech-training", ["training", "dev units wrong, %"], rows)

@@ -2,19 +2,23 @@
 
 from pathlib import Path
 
-from experiments.speech.systems import OUT, built, phone_sets
-from lmforge.asr.eval_sets import Material
-from lmforge.engine.cache import Stages
-from lmforge.pipeline.runner import Steps
+from experiments.speech.systems import OUT, build_recipe, compare_phone_sets
+from lmforge.asr.eval_sets import EvalSets
+from lmforge.engine.cache import StageCache
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import read_recipe
-from tools.doc_tables import ROOT, lines, write_lines
+from tools.doc_tables import ROOT, read_nonempty_lines, write_lines
 
 
-def mandarin(stages: Stages, data: Path) -> None:
-    news = lines(data / "text/zh_peoples_daily_words.txt.gz")[:-1000]  # the rest is a test set
+def run_mandarin(stages: StageCache, data: Path) -> None:
+    news = read_nonempty_lines(data / "text/zh_peoples_daily_words.txt.gz")[
+        :-1000
+    ]  # the rest is a test set
     write_lines(OUT / "news.txt", (paragraph.replace(" ", "") for paragraph in news))
     recipe = read_recipe(ROOT / "recipes/speech-mandarin.toml")
-    material = Material.from_recipe(recipe)
-    steps = Steps(stages, recipe, material.transcripts)
+    eval_sets = EvalSets.from_recipe(recipe)
+    pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
     heads = {name: f"cmn-{name}" for name in ("initial-final", "main-vowel", "syllable")}
-    phone_sets("speech-mandarin", steps, material, built(steps, material, "mandarin"), heads)
+    compare_phone_sets(
+        "speech-mandarin", pipeline, eval_sets, build_recipe(pipeline, eval_sets, "mandarin"), heads
+    )

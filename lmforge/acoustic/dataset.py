@@ -13,15 +13,17 @@ from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.lexicon.syllables import is_syllable
-from lmforge.metrics.transcripts import scoring_form
+from lmforge.metrics.transcripts import normalize_for_scoring
 from lmforge.normalize.normalizer import Normalizer
 
-JOINED = 12  # isolated syllables of one speaker, whose pitches then show each other's tones
+SYLLABLES_PER_CONCAT = (
+    12  # isolated syllables of one speaker, whose pitches then show each other's tones
+)
 
 _HELD_OUT = 20  # with no dev clips, one in so many training speakers or clips serves
 
 
-class Said(NamedTuple):
+class LabeledUtterance(NamedTuple):
     """A training utterance: clips that are played in turn, and their base units.
 
     It has several clips only if it is `isolated`, and then each clip is one syllable.
@@ -32,9 +34,9 @@ class Said(NamedTuple):
     isolated: bool = False
 
 
-def label(
+def make_targets(
     clips: Sequence[Clip], normalizer: Normalizer, pronouncer: Pronouncer, drops: Drops
-) -> list[Said]:
+) -> list[LabeledUtterance]:
     """Return the clips as utterances labelled with tonal syllables and English phones.
 
     Text that is tonal syllables already is taken as it stands. A speaker's one-syllable clips are
@@ -45,7 +47,7 @@ def label(
     for clip in clips:
         units = tuple((clip.text or "").lower().split())
         if not all(is_syllable(unit, normalizer.locale) for unit in units):
-            spoken = scoring_form(clip.text or "", normalizer)
+            spoken = normalize_for_scoring(clip.text or "", normalizer)
             readings = [reading for _, reading in pronouncer.items(spoken)]
             if not all(readings):
                 drops["no reading"] += 1
@@ -56,12 +58,12 @@ def label(
         elif len(units) == 1 and clip.speaker:
             isolated.setdefault(clip.speaker, []).append((clip, units[0]))
         else:
-            labeled.append(Said((clip,), units))
+            labeled.append(LabeledUtterance((clip,), units))
     for pairs in isolated.values():
         shuffled = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]
-        for start in range(0, len(shuffled), JOINED):
-            group, syllables = zip(*shuffled[start : start + JOINED], strict=True)
-            labeled.append(Said(group, syllables, isolated=True))
+        for start in range(0, len(shuffled), SYLLABLES_PER_CONCAT):
+            group, syllables = zip(*shuffled[start : start + SYLLABLES_PER_CONCAT], strict=True)
+            labeled.append(LabeledUtterance(group, syllables, isolated=True))
     return labeled
 
 

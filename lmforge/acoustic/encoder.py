@@ -12,9 +12,15 @@ import transformers
 from torch.nn import functional
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-from lmforge.acoustic.hub import load_extractor, load_network, load_part, precision, quietly
-from lmforge.audio.pitch import pitch_features
-from lmforge.audio.segment import HOP, RATE
+from lmforge.acoustic.hub import (
+    choose_dtype,
+    from_pretrained,
+    load_extractor,
+    load_network,
+    silence_transformers,
+)
+from lmforge.audio.pitch import compute_pitch_features
+from lmforge.audio.segment import HOP, SAMPLE_RATE
 from lmforge.core.arrays import Float32s
 from lmforge.core.errors import located
 
@@ -38,13 +44,15 @@ class Encoder:
         The window is peak-normalised first, so its loudness makes no difference.
         """
         samples = samples * np.float32(0.5 / max(np.abs(samples).max(), 1e-4))
-        inputs = self.extractor(samples, sampling_rate=RATE, padding=False, return_tensors="pt")
-        given = inputs[self.network.main_input_name].to(precision())
+        inputs = self.extractor(
+            samples, sampling_rate=SAMPLE_RATE, padding=False, return_tensors="pt"
+        )
+        given = inputs[self.network.main_input_name].to(choose_dtype())
         if isinstance(self.network, WhisperEncoder):
             [states] = _unpadded(self.network, given)
         else:
             [states] = self.network(given).last_hidden_state
-        pitch = torch.from_numpy(pitch_features(samples, len(states)))
+        pitch = torch.from_numpy(compute_pitch_features(samples, len(states)))
         return torch.cat([functional.layer_norm(states, [self.width]), pitch], dim=1).bfloat16()
 
     def digest(self) -> str:
@@ -56,7 +64,7 @@ class Encoder:
 
     def save(self, folder: Path) -> None:
         """Write the encoder to a folder, in Hugging Face's layout."""
-        with quietly():
+        with silence_transformers():
             self.network.save_pretrained(folder, save_original_format=False)
             self.extractor.save_pretrained(folder)
         for weights in folder.glob("*.safetensors"):  # which are written for their owner alone
@@ -74,7 +82,7 @@ def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Enco
     Raises:
         UserError: The model cannot be loaded, is of another family, or has fewer layers.
     """
-    config = load_part(transformers.AutoConfig, source)
+    config = from_pretrained(transformers.AutoConfig, source)
     is_whisper = config.model_type == "whisper"
     if not is_whisper and getattr(config, "inputs_to_logits_ratio", None) != HOP:
         raise located("the encoder must be Whisper's, or of the wav2vec 2.0 family", source)
@@ -87,7 +95,7 @@ def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Enco
         network = load_network(WhisperEncoder, source, config=config, key_mapping=names)
     else:
         network = load_network(transformers.AutoModel, source, config=config)
-    return Encoder(network.to(precision()), load_extractor(source))
+    return Encoder(network.to(choose_dtype()), load_extractor(source))
 
 
 def _unpadded(whisper: Any, spectrogram: torch.Tensor) -> torch.Tensor:

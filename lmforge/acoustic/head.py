@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from lmforge.acoustic.hub import precision
+from lmforge.acoustic.hub import choose_dtype
 from lmforge.audio.pitch import PITCH_FEATURES
 
 WIDTH = 256
@@ -47,13 +47,13 @@ class Head(nn.Module):
         """Return log-posteriors of shape (clips, frames, tokens), padded past each clip's end."""
         batch = len(clips)
         frames = math.ceil(max(map(len, clips)) / _BUCKET) * _BUCKET
-        features = torch.zeros(batch, frames, len(self.mean), dtype=precision())
+        features = torch.zeros(batch, frames, len(self.mean), dtype=choose_dtype())
         pitch = torch.zeros(batch, PITCH_FEATURES, frames)
         for row, clip in enumerate(clips):
             features[row, : len(clip)] = (clip[:, :-PITCH_FEATURES] - self.mean) * self.scale
             pitch[row, :, : len(clip)] = clip[:, -PITCH_FEATURES:].T
 
-        with torch.autocast("cpu", enabled=precision() == torch.bfloat16):
+        with torch.autocast("cpu", enabled=choose_dtype() == torch.bfloat16):
             pairs = self._dropped(features, FEATURE_DROPOUT).reshape(batch, frames // 2, -1)
             if self.training:
                 pairs = pairs * (torch.rand(batch, frames // 2, 1) > FRAME_DROPOUT)

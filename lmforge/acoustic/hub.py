@@ -11,7 +11,7 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from lmforge.audio.segment import RATE
+from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.core.errors import located
 
 _TRAINING_ONLY = "masked_spec_embed"  # many wav2vec 2.0 checkpoints leave this weight out
@@ -19,7 +19,7 @@ _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 @cache
-def precision() -> torch.dtype:
+def choose_dtype() -> torch.dtype:
     """Return bfloat16 if the CPU has instructions for it, and otherwise float32.
 
     With those instructions bfloat16 is three times as fast, and without them far slower. A
@@ -30,14 +30,14 @@ def precision() -> torch.dtype:
     return torch.float32
 
 
-def on_one_core() -> None:
+def use_one_thread() -> None:
     """Limit PyTorch to one core in this thread: a clip on each core is the fastest split."""
     torch.get_num_threads()  # a thread's first call would otherwise undo the next
     torch.set_num_threads(1)
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def silence_transformers() -> Iterator[None]:
     """Hide transformers' progress bars, and its table of the weights that were left out."""
     logging: Any = transformers.logging
     verbosity = logging.get_verbosity()
@@ -69,7 +69,7 @@ def _forbid_conversion() -> Iterator[None]:
             os.environ[_NO_CONVERSION] = previous
 
 
-def load_part(kind: Any, source: str, **options: Any) -> Any:
+def from_pretrained(kind: Any, source: str, **options: Any) -> Any:
     """Return `kind.from_pretrained(source)`, without running Python that comes with the model.
 
     Raises:
@@ -80,7 +80,7 @@ def load_part(kind: Any, source: str, **options: Any) -> Any:
     if not path.is_dir() and not is_hub_name:
         raise located("there is no such folder, and a hub name is like openai/whisper-base", source)
     try:
-        with quietly(), _forbid_conversion():
+        with silence_transformers(), _forbid_conversion():
             return kind.from_pretrained(source, trust_remote_code=False, **options)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0][:200]
@@ -94,7 +94,7 @@ def load_network(kind: Any, source: str, **options: Any) -> Any:
     Raises:
         UserError: It cannot be loaded, or lacks weights, which would otherwise be random.
     """
-    network, found = load_part(
+    network, found = from_pretrained(
         kind, source, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **options
     )
     if missing := sorted(key for key in found["missing_keys"] if _TRAINING_ONLY not in key):
@@ -107,7 +107,7 @@ def load_network(kind: Any, source: str, **options: Any) -> Any:
 
 def load_extractor(source: str) -> Any:
     """Return the feature extractor, which turns 16 kHz samples into the model's input."""
-    extractor = load_part(transformers.AutoFeatureExtractor, source)
-    if getattr(extractor, "sampling_rate", None) != RATE:
-        raise located(f"this is not a model of speech at {RATE:,} Hz", source)
+    extractor = from_pretrained(transformers.AutoFeatureExtractor, source)
+    if getattr(extractor, "sampling_rate", None) != SAMPLE_RATE:
+        raise located(f"this is not a model of speech at {SAMPLE_RATE:,} Hz", source)
     return extractor

@@ -13,26 +13,26 @@ from safetensors.torch import load_file, save
 
 from lmforge.acoustic.encoder import Encoder, load_encoder
 from lmforge.acoustic.head import Head
-from lmforge.acoustic.hub import load_extractor, load_network, load_part
-from lmforge.audio.segment import HOP, RATE, is_silent, windows
+from lmforge.acoustic.hub import from_pretrained, load_extractor, load_network
+from lmforge.audio.segment import HOP, SAMPLE_RATE, is_silent, split_windows
 from lmforge.core.arrays import Float32s, Float64s
 from lmforge.core.errors import located
-from lmforge.core.locale import locale_named
+from lmforge.core.locale import get_locale
 from lmforge.graph.lg import BLANK
-from lmforge.graph.tokens.token_table import Recogniser
-from lmforge.lexicon.phones import PhoneSet, phone_set
+from lmforge.graph.tokens.token_table import TokenTable
+from lmforge.lexicon.phones import PhoneSet, get_phone_set
 
 FORMAT = 1
-SETTINGS = "acoustic.json"
-HEAD = "head.safetensors"
-ENCODER = "encoder"
+SETTINGS_FILE = "acoustic.json"
+HEAD_FILE = "head.safetensors"
+ENCODER_FOLDER = "encoder"
 
 
 @dataclass(frozen=True)
 class AcousticModel:
     """A CTC model of 16 kHz speech."""
 
-    tokens: Recogniser  # the names of its output columns
+    tokens: TokenTable  # the names of its output columns
     phones: PhoneSet | None  # None if the tokens are characters and word pieces
     logits: Callable[[Float32s], torch.Tensor]  # of one window
 
@@ -47,18 +47,18 @@ class AcousticModel:
         silence[0, self.tokens.blank] = 0
         parts = []
         times = []
-        for frame, window in windows(samples):
+        for frame, window in split_windows(samples):
             parts.append(silence if is_silent(window) else self.logits(window).log_softmax(dim=1))
             times.append(frame * HOP + np.linspace(0, len(window), len(parts[-1]), endpoint=False))
-        return torch.cat(parts).numpy(), np.concatenate([*times, [len(samples)]]) / RATE
+        return torch.cat(parts).numpy(), np.concatenate([*times, [len(samples)]]) / SAMPLE_RATE
 
 
 def save_acoustic(
     folder: Path, encoder: Encoder, head: Head, phones: PhoneSet, training: Mapping[str, object]
 ) -> None:
     """Write a model to a folder, with a copy of its encoder so that it never needs the hub."""
-    encoder.save(folder / ENCODER)
-    (folder / HEAD).write_bytes(save(head.state_dict()))
+    encoder.save(folder / ENCODER_FOLDER)
+    (folder / HEAD_FILE).write_bytes(save(head.state_dict()))
     settings = {
         "format": FORMAT,
         "locale": phones.locale.name,
@@ -67,7 +67,9 @@ def save_acoustic(
         "tokens": [BLANK, *phones.units],
         "training": training,
     }
-    (folder / SETTINGS).write_bytes(json.dumps(settings, ensure_ascii=False, indent=1).encode())
+    (folder / SETTINGS_FILE).write_bytes(
+        json.dumps(settings, ensure_ascii=False, indent=1).encode()
+    )
 
 
 def load_acoustic(source: str) -> AcousticModel:
@@ -76,18 +78,20 @@ def load_acoustic(source: str) -> AcousticModel:
     Raises:
         UserError: The model is missing, damaged, of a later format, or not a CTC model.
     """
-    return _own(Path(source)) if Path(source, SETTINGS).exists() else _from_hugging_face(source)
+    return (
+        _own(Path(source)) if Path(source, SETTINGS_FILE).exists() else _from_hugging_face(source)
+    )
 
 
 def _own(folder: Path) -> AcousticModel:
     try:
-        settings = json.loads((folder / SETTINGS).read_bytes())
+        settings = json.loads((folder / SETTINGS_FILE).read_bytes())
         if settings["format"] > FORMAT:
             raise located("a later lmforge made this model; upgrade to use it", str(folder))
-        phones = phone_set(locale_named(settings["locale"]), settings["phones"])
-        encoder = load_encoder(str(folder.absolute() / ENCODER))
+        phones = get_phone_set(get_locale(settings["locale"]), settings["phones"])
+        encoder = load_encoder(str(folder.absolute() / ENCODER_FOLDER))
         head = Head(encoder.width, len(settings["tokens"]), settings["pitch"]).eval()
-        head.load_state_dict(load_file(folder / HEAD))
+        head.load_state_dict(load_file(folder / HEAD_FILE))
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
         reason = str(error).partition("\n")[0]
         raise located(f"this model is damaged ({reason}); copy it again", str(folder)) from None
@@ -96,22 +100,22 @@ def _own(folder: Path) -> AcousticModel:
         features = encoder.features(window)
         return head.forward([features])[0, : len(features)]
 
-    return AcousticModel(Recogniser(tuple(settings["tokens"])), phones, logits)
+    return AcousticModel(TokenTable(tuple(settings["tokens"])), phones, logits)
 
 
 def _from_hugging_face(source: str) -> AcousticModel:
-    config = load_part(transformers.AutoConfig, source)
+    config = from_pretrained(transformers.AutoConfig, source)
     if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
         problem = f"{config.model_type} is not a CTC model; train-acoustic can make one from it"
         raise located(problem, source)
     network = load_network(transformers.AutoModelForCTC, source)
     extractor = load_extractor(source)
-    tokenizer = load_part(transformers.AutoTokenizer, source)
+    tokenizer = from_pretrained(transformers.AutoTokenizer, source)
     names = {column: token for token, column in tokenizer.get_vocab().items()}
     tokens = tuple(names.get(column, f"<{column}>") for column in range(config.vocab_size))
 
     def logits(window: Float32s) -> torch.Tensor:
-        inputs = extractor(window, sampling_rate=RATE, return_tensors="pt")
+        inputs = extractor(window, sampling_rate=SAMPLE_RATE, return_tensors="pt")
         scores: torch.Tensor = network(**inputs).logits[0]
         return scores
 
@@ -119,4 +123,4 @@ def _from_hugging_face(source: str) -> AcousticModel:
     blank = getattr(config, "blank_token_id", None)
     if blank is None:
         blank = config.pad_token_id or 0
-    return AcousticModel(Recogniser(tokens, blank), None, logits)
+    return AcousticModel(TokenTable(tokens, blank), None, logits)

@@ -17,26 +17,26 @@ LEARNING_RATE = 2e-3
 WARM_UP = 0.05  # the share of training in which the rate rises; then it falls linearly
 WEIGHT_DECAY = 0.05
 BATCH_FRAMES = 2000
-LEAST_BATCHES = 30  # in an epoch, so that a few minutes of speech get enough steps
+MIN_BATCHES = 30  # in an epoch, so that a few minutes of speech get enough steps
 ISOLATED_SHARE = 0.25  # of an epoch's running speech, as isolated syllables are unlike it
 
 
-class Take(NamedTuple):
+class FeatureVariant(NamedTuple):
     """One augmented version of a clip. Its features are loaded when they are needed."""
 
     frames: int
     features: Callable[[], torch.Tensor]
 
 
-class Example(NamedTuple):
+class TrainingExample(NamedTuple):
     """An utterance's takes and CTC labels. An `isolated` one is a row of lone syllables."""
 
-    takes: list[Take]
+    variants: list[FeatureVariant]
     labels: list[int]
     isolated: bool = False
 
 
-class Epoch(NamedTuple):
+class EpochMetrics(NamedTuple):
     """An epoch's metrics on the dev clips, with no language model. The lesser is the better."""
 
     error_rate: float  # of units, in percent
@@ -44,13 +44,13 @@ class Epoch(NamedTuple):
 
 
 def fit_head(
-    train: Sequence[Example],
-    dev: Sequence[Example],
+    train: Sequence[TrainingExample],
+    dev: Sequence[TrainingExample],
     tokens: int,
     epochs: int,
     pitch: bool,
     progress: Progress,
-) -> tuple[Head, list[Epoch]]:
+) -> tuple[Head, list[EpochMetrics]]:
     """Train a CTC head. An epoch uses one random take of each example.
 
     Args:
@@ -66,31 +66,31 @@ def fit_head(
     """
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        head = _untrained(train, tokens, pitch)
+        head = _make_head(train, tokens, pitch)
         chance = random.Random(0)
-        optimiser = torch.optim.AdamW(
+        optimizer = torch.optim.AdamW(
             head.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
         )
         best = head
-        history: list[Epoch] = []
+        history: list[EpochMetrics] = []
         for epoch in range(epochs):
             with progress(f"Epoch {epoch + 1} of {epochs}"):
-                batches = _batches(_drawn(train, chance), chance)
+                batches = _batches(_draw_variants(train, chance), chance)
                 for number, batch in enumerate(batches, 1):
                     done = (epoch + number / len(batches)) / epochs
                     rate = min(done / WARM_UP, (1 - done) / (1 - WARM_UP) + 0.01)
-                    optimiser.param_groups[0]["lr"] = LEARNING_RATE * rate
-                    _step(head.train(), optimiser, batch)
+                    optimizer.param_groups[0]["lr"] = LEARNING_RATE * rate
+                    _step(head.train(), optimizer, batch)
                 history.append(_measure(head.eval(), dev))
             if history[-1] == min(history):
                 best = copy.deepcopy(head)
     return best, history
 
 
-def _untrained(train: Sequence[Example], tokens: int, pitch: bool) -> Head:
+def _make_head(train: Sequence[TrainingExample], tokens: int, pitch: bool) -> Head:
     """Return a new head that standardises features by a sample of the training frames."""
     some = train[:: 1 + len(train) // 500]
-    frames = torch.cat([take.features()[::10] for each in some for take in each.takes])
+    frames = torch.cat([variant.features()[::10] for each in some for variant in each.variants])
     deviation, mean = torch.std_mean(frames[:, :-PITCH_FEATURES].float(), dim=0)
     head = Head(len(mean), tokens, pitch)
     head.mean = mean
@@ -98,28 +98,32 @@ def _untrained(train: Sequence[Example], tokens: int, pitch: bool) -> Head:
     return head
 
 
-def _drawn(train: Sequence[Example], chance: random.Random) -> Iterator[tuple[Take, list[int]]]:
+def _draw_variants(
+    train: Sequence[TrainingExample], chance: random.Random
+) -> Iterator[tuple[FeatureVariant, list[int]]]:
     """Yield an epoch's takes and labels, with isolated syllables kept to ISOLATED_SHARE."""
-    running = sum(each.takes[0].frames for each in train if each.labels and not each.isolated)
-    isolated = sum(each.takes[0].frames for each in train if each.isolated)
+    running = sum(each.variants[0].frames for each in train if each.labels and not each.isolated)
+    isolated = sum(each.variants[0].frames for each in train if each.isolated)
     share = ISOLATED_SHARE * running / isolated if running and isolated else 1
     for each in train:
         if not each.isolated or chance.random() < share:
-            yield chance.choice(each.takes), each.labels
+            yield chance.choice(each.variants), each.labels
 
 
-_Batch = list[tuple[Take, list[int]]]
+_Batch = list[tuple[FeatureVariant, list[int]]]
 
 
-def _batches(drawn: Iterator[tuple[Take, list[int]]], chance: random.Random) -> list[_Batch]:
+def _batches(
+    drawn: Iterator[tuple[FeatureVariant, list[int]]], chance: random.Random
+) -> list[_Batch]:
     """Return batches of takes of about the same length, in random order."""
     ranked = sorted(drawn, key=lambda each: each[0].frames * chance.uniform(0.95, 1.05))
-    most = min(BATCH_FRAMES, sum(take.frames for take, _ in ranked) / LEAST_BATCHES)
+    most = min(BATCH_FRAMES, sum(variant.frames for variant, _ in ranked) / MIN_BATCHES)
     batches: list[_Batch] = []
-    for take, labels in ranked:
-        if not batches or (len(batches[-1]) + 1) * take.frames > most:
+    for variant, labels in ranked:
+        if not batches or (len(batches[-1]) + 1) * variant.frames > most:
             batches.append([])
-        batches[-1].append((take, labels))
+        batches[-1].append((variant, labels))
     return chance.sample(batches, len(batches))
 
 
@@ -127,32 +131,32 @@ def _loss(posteriors: torch.Tensor, batch: _Batch) -> torch.Tensor:
     return functional.ctc_loss(
         posteriors.transpose(0, 1),
         torch.tensor([label for _, labels in batch for label in labels], dtype=torch.long),
-        torch.tensor([take.frames for take, _ in batch]),
+        torch.tensor([variant.frames for variant, _ in batch]),
         torch.tensor([len(labels) for _, labels in batch]),
         reduction="sum",
         zero_infinity=True,
     )
 
 
-def _step(head: Head, optimiser: torch.optim.Optimizer, batch: _Batch) -> None:
-    loss = _loss(head([take.features() for take, _ in batch]), batch)
-    optimiser.zero_grad()
+def _step(head: Head, optimizer: torch.optim.Optimizer, batch: _Batch) -> None:
+    loss = _loss(head([variant.features() for variant, _ in batch]), batch)
+    optimizer.zero_grad()
     torch.autograd.backward(loss / (1 + sum(len(labels) for _, labels in batch)))
     torch.nn.utils.clip_grad_norm_(head.parameters(), 1)
-    optimiser.step()
+    optimizer.step()
 
 
 @torch.no_grad()
-def _measure(head: Head, dev: Sequence[Example]) -> Epoch:
+def _measure(head: Head, dev: Sequence[TrainingExample]) -> EpochMetrics:
     """Return the error rate of greedy decoding, and the loss, on each example's first take."""
     errors = 0
     loss = 0.0
     for example in dev:
-        take = example.takes[0]
+        variant = example.variants[0]
         labels = example.labels
-        posteriors = head([take.features()])
-        heard = posteriors[0, : take.frames].argmax(dim=1).unique_consecutive()
+        posteriors = head([variant.features()])
+        heard = posteriors[0, : variant.frames].argmax(dim=1).unique_consecutive()
         errors += Levenshtein.distance(heard[heard > 0].tolist(), labels)
-        loss += float(_loss(posteriors, [(take, labels)]))
+        loss += float(_loss(posteriors, [(variant, labels)]))
     units = sum(len(each.labels) for each in dev)
-    return Epoch(round(100 * errors / units, 2), round(loss / units, 4))
+    return EpochMetrics(round(100 * errors / units, 2), round(loss / units, 4))

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from lmforge.core.read_options import ReadOptions
     from lmforge.report.schema import TRAINING_SAMPLE, Report
     from lmforge.workflows.compare import Change, Comparison
-    from lmforge.workflows.train_acoustic import Trained, train_acoustic
-    from lmforge.workflows.train_lm import Training
+    from lmforge.workflows.train_acoustic import AcousticTrainResult, train_acoustic
+    from lmforge.workflows.train_lm import TrainResult
 else:
 
     def __getattr__(name: str) -> object:
@@ -68,13 +68,14 @@ _MODULES = {
     "core.read_options": "ReadOptions",
     "report.schema": "Report TRAINING_SAMPLE",
     "workflows.compare": "Change Comparison",
-    "workflows.train_acoustic": "Trained train_acoustic",
-    "workflows.train_lm": "Training",
+    "workflows.train_acoustic": "AcousticTrainResult train_acoustic",
+    "workflows.train_lm": "TrainResult",
 }
 
 # fmt: off
 __all__ = [
     "TRAINING_SAMPLE",
+    "AcousticTrainResult",
     "Change",
     "Columns",
     "Comparison",
@@ -85,8 +86,7 @@ __all__ = [
     "Report",
     "Result",
     "Search",
-    "Trained",
-    "Training",
+    "TrainResult",
     "Transcript",
     "UserError",
     "build",

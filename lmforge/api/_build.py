@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lmforge.asr.eval_sets import Material
+from lmforge.asr.eval_sets import EvalSets
 from lmforge.core.errors import UserError
-from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.progress import Progress, silent
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.engine.session import open_stages
-from lmforge.io.files import Location, extension
-from lmforge.pipeline.runner import Steps
-from lmforge.recipe import Recipe, held_out_table, parse_recipe, read_recipe
+from lmforge.engine.session import open_stage_cache
+from lmforge.io.files import Location, get_extension
+from lmforge.pipeline.runner import Pipeline
+from lmforge.recipe import Recipe, make_held_out_table, parse_recipe, read_recipe
 from lmforge.report.schema import Report
-from lmforge.workflows import build as flow
+from lmforge.workflows import build as build_workflow
 
 GENERAL_TEXT = {"yue": "ctcpc", "cmn": "mandarin-words"}  # built-in corpora, by language
 
@@ -34,9 +34,11 @@ def build(
     Each long step runs within `progress(description)`.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
-    with open_stages(spark, work, memory, progress, outside=output) as stages:
-        material = Material.from_recipe(recipe)
-        return flow.build(Steps(stages, recipe, material.transcripts), material, Path(output))
+    with open_stage_cache(spark, work, memory, progress, outside=output) as stages:
+        eval_sets = EvalSets.from_recipe(recipe)
+        return build_workflow.build(
+            Pipeline(stages, recipe, eval_sets.transcripts), eval_sets, Path(output)
+        )
 
 
 def recipe_for(
@@ -64,20 +66,20 @@ def recipe_for(
     Raises:
         UserError: If the recipe is invalid, or comes with arguments that are for logs.
     """
-    if any(extension(path) == ".toml" for path in inputs):
+    if any(get_extension(path) == ".toml" for path in inputs):
         if len(inputs) > 1 or options != PLAIN or dev or test or public:
             raise UserError("a recipe names its own inputs and their options; give it alone")
         return read_recipe(Path(inputs[0]), locale)
     declared = {"public": True} if public else {}
     log = {"path": list(map(str, inputs)), **options.given, "hold_out": "auto", **declared}
-    corpus = GENERAL_TEXT[locale_named(locale or DEFAULT_LOCALE).language]
+    corpus = GENERAL_TEXT[get_locale(locale or DEFAULT_LOCALE).language]
     # Its trigrams seen once would quadruple a small log's model, for 3% in perplexity.
     general = {"corpus": corpus, "prose": True, "optional": True, "cutoffs": [1, 1, 2]}
     table = {
         "sources": {"log": log, "general": general},
         "evaluate": {
-            "dev": dev and held_out_table(dev, options),
-            "test": {str(path): held_out_table(path, options) | declared for path in test},
+            "dev": dev and make_held_out_table(dev, options),
+            "test": {str(path): make_held_out_table(path, options) | declared for path in test},
         },
     }
     return parse_recipe(table | ({"locale": locale} if locale else {}), "the command line")

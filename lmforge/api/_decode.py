@@ -5,28 +5,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lmforge.asr.evaluate import sample
-from lmforge.asr.posterior_files import check_files, match_columns, read_frames
+from lmforge.asr.evaluate import sample_texts
+from lmforge.asr.posterior_files import check_files, match_columns, read_emissions
 from lmforge.asr.recognizer import open_decoder
 from lmforge.asr.results import Result
 from lmforge.asr.text_input import SyllableDecoder
-from lmforge.asr.tune import tuned_figures
-from lmforge.builds.folder import Build
+from lmforge.asr.tune import tune_and_save
+from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.decode.beam_search import BEAM
-from lmforge.decode.columns import Layout, layout_of
-from lmforge.decode.emissions import Frames
-from lmforge.graph.tokens.inventory import graph_name, graph_tokens
-from lmforge.graph.tokens.token_table import read_recogniser
+from lmforge.decode.columns import ColumnMap, map_columns
+from lmforge.decode.emissions import Emissions
+from lmforge.graph.tokens.inventory import get_graph_name, get_graph_tokens
+from lmforge.graph.tokens.token_table import read_token_table
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 from lmforge.io.records import read_batches, read_file
-from lmforge.lexicon.phones import phone_set
-from lmforge.metrics.error_rate import Figures
+from lmforge.lexicon.phones import get_phone_set
+from lmforge.metrics.error_rate import Metrics
 from lmforge.metrics.transcript_files import read_transcripts
-from lmforge.metrics.transcripts import scoring_form
+from lmforge.metrics.transcripts import normalize_for_scoring
 
 MAX_NBEST = 1000
 MAX_BEAM = 100
@@ -95,7 +95,7 @@ def decode_syllables(
     Raises:
         UserError: A line has something that is neither a syllable nor an English word.
     """
-    build = Build(folder)
+    build = BuildDir(folder)
     names = find_files(paths) if paths else [STANDARD_INPUT]
     syllables = SyllableDecoder(build, search.rescore, search.beam)
     scales = read_scales(build, TYPED)
@@ -105,10 +105,10 @@ def decode_syllables(
                 drops.update(chunk.problems.values())
             for index, line in enumerate(chunk.batch.lines()):
                 try:
-                    frames = syllables.reader.frames("" if index in chunk.problems else line)
+                    emissions = syllables.reader.emissions("" if index in chunk.problems else line)
                 except UserError as error:
                     raise located(str(error), name, chunk.lines[index]) from None
-                found = syllables.decoder.decode(frames, scales, search.nbest)
+                found = syllables.decoder.decode(emissions, scales, search.nbest)
                 count = None if options.count_column is None else int(chunk.batch.counts[index])
                 yield Result(str(chunk.lines[index]), found, count)
 
@@ -134,13 +134,13 @@ def decode_posteriors(
         UserError: An array is damaged or does not fit the columns, or the tokens cover under half
             of the build's text.
     """
-    build = Build(folder)
-    layout = _layout(build, columns, paths)
-    check_files(paths, layout)
-    decoder = open_decoder(build, layout.inventory, search.rescore, search.beam)
-    scales = read_scales(build, graph_name(layout.inventory))
-    for key, frames in read_frames(paths, layout):
-        found = decoder.decode(frames, scales, search.nbest)
+    build = BuildDir(folder)
+    column_map = _layout(build, columns, paths)
+    check_files(paths, column_map)
+    decoder = open_decoder(build, column_map.inventory, search.rescore, search.beam)
+    scales = read_scales(build, get_graph_name(column_map.inventory))
+    for key, emissions in read_emissions(paths, column_map):
+        found = decoder.decode(emissions, scales, search.nbest)
         if not found:
             warnings.warn(f"{key}: no path through the graph reads these posteriors", stacklevel=2)
         yield Result(key, found)
@@ -148,7 +148,7 @@ def decode_posteriors(
 
 def tune_on_text(
     folder: Path | str, dev: Location, options: ReadOptions = PLAIN, limit: int = 1000
-) -> dict[str, Figures]:
+) -> dict[str, Metrics]:
     """Tune the scales for typed syllables and the simulated channel, and save them in the build.
 
     Args:
@@ -163,15 +163,15 @@ def tune_on_text(
     Raises:
         UserError: No line can be spoken.
     """
-    build = Build(folder)
+    build = BuildDir(folder)
     lines = (line for batch in read_batches([dev], options) for line in batch.lines())
-    spoken = map(build.processor.spoken, sample(list(lines), 2 * limit))
-    texts = sample([text for text in spoken if not isinstance(text, Dropped)], limit)
+    spoken = map(build.processor.spoken, sample_texts(list(lines), 2 * limit))
+    texts = sample_texts([text for text in spoken if not isinstance(text, Dropped)], limit)
     if not texts:
         raise located("it has no text that can be spoken; give a query on each line", str(dev))
     syllables = SyllableDecoder(build)
     return {
-        kind: tuned_figures(build, kind, syllables.decoder, syllables.utterances(texts, kind))
+        kind: tune_and_save(build, kind, syllables.decoder, syllables.utterances(texts, kind))
         for kind in (TYPED, SIMULATED)
     }
 
@@ -182,7 +182,7 @@ def tune_on_posteriors(
     paths: Sequence[Location],
     columns: Columns = RECIPE_PHONES,
     encoding: str = "utf-8",
-) -> dict[str, Figures]:
+) -> dict[str, Metrics]:
     """Tune the scales for one acoustic model, and save them in the build.
 
     Args:
@@ -198,9 +198,9 @@ def tune_on_posteriors(
     Raises:
         UserError: There are no arrays, or one is damaged or has no reference.
     """
-    build = Build(folder)
-    layout = _layout(build, columns, paths)
-    ids = check_files(paths, layout)
+    build = BuildDir(folder)
+    column_map = _layout(build, columns, paths)
+    ids = check_files(paths, column_map)
     transcripts = read_transcripts(references, encoding)
     missing = [key for key in ids if key not in transcripts]
     if missing:
@@ -208,24 +208,26 @@ def tune_on_posteriors(
         raise located(problem, str(references))
     if not ids:
         raise UserError("the files hold no posteriors to tune on")
-    spoken = {key: scoring_form(transcripts[key], build.processor.normalizer) for key in ids}
+    spoken = {
+        key: normalize_for_scoring(transcripts[key], build.processor.normalizer) for key in ids
+    }
 
-    def utterances() -> Iterator[tuple[Frames, str]]:
-        return ((frames, spoken[key]) for key, frames in read_frames(paths, layout))
+    def utterances() -> Iterator[tuple[Emissions, str]]:
+        return ((emissions, spoken[key]) for key, emissions in read_emissions(paths, column_map))
 
-    key = graph_name(layout.inventory)
-    return {key: tuned_figures(build, key, open_decoder(build, layout.inventory), utterances)}
+    key = get_graph_name(column_map.inventory)
+    return {key: tune_and_save(build, key, open_decoder(build, column_map.inventory), utterances)}
 
 
-def _layout(build: Build, columns: Columns, paths: Sequence[Location]) -> Layout:
+def _layout(build: BuildDir, columns: Columns, paths: Sequence[Location]) -> ColumnMap:
     """Return the map from the columns of these posteriors to the tokens of their graph."""
-    phones = phone_set(build.locale, columns.phones) if columns.phones else build.phones
+    phones = get_phone_set(build.locale, columns.phones) if columns.phones else build.phones
     if columns.tokens is None:
-        return layout_of(phones)
-    listed = match_columns(read_recogniser(columns.tokens, build.locale, columns.bpe_model), paths)
-    if not columns.phones and listed.tokens != graph_tokens(phones):
-        return layout_of(listed)
+        return map_columns(phones)
+    listed = match_columns(read_token_table(columns.tokens, build.locale, columns.bpe_model), paths)
+    if not columns.phones and listed.tokens != get_graph_tokens(phones):
+        return map_columns(listed)
     try:
-        return layout_of(phones, listed)
+        return map_columns(phones, listed)
     except UserError as error:
         raise located(str(error), str(columns.tokens)) from None

@@ -6,27 +6,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmforge.asr.recognizer import word_frequencies
-from lmforge.builds.folder import Build
-from lmforge.builds.graphs import spelled_for
-from lmforge.builds.scales import default_scales, read_scales
+from lmforge.asr.recognizer import estimate_word_frequencies
+from lmforge.builds.folder import BuildDir
+from lmforge.builds.graphs import token_lexicon_for
+from lmforge.builds.scales import get_default_scales, read_scales
 from lmforge.core.errors import UserError, located
-from lmforge.export.kaldi import check_sherpa_onnx_tokens, kaldi_phones, write_kaldi
+from lmforge.export.kaldi import check_sherpa_onnx_tokens, select_kaldi_phones, write_kaldi
 from lmforge.export.sherpa_onnx import write_sherpa_onnx
 from lmforge.graph.fst import EPSILON
 from lmforge.graph.storage import save_lines
 from lmforge.graph.tokens.inventory import (
     Coverage,
-    Spelled,
-    coverage,
-    graph_name,
-    graph_tokens,
-    in_phones,
+    TokenLexicon,
+    get_graph_name,
+    get_graph_tokens,
+    map_to_phones,
+    measure_coverage,
 )
-from lmforge.graph.tokens.token_table import SPELLING_PENALTY, Recogniser, read_recogniser
-from lmforge.io.atomic import replacing_folder
+from lmforge.graph.tokens.token_table import SPELLING_PENALTY, TokenTable, read_token_table
+from lmforge.io.atomic import atomic_directory
 from lmforge.io.files import Location
-from lmforge.lexicon.phones import PhoneSet, phone_set
+from lmforge.lexicon.phones import PhoneSet, get_phone_set
 
 # Each target, and the phone set that it gets if none is named.
 TARGETS = {"kaldi": "initial-final", "sherpa-onnx": "syllable"}
@@ -34,7 +34,7 @@ _MISSING = "missing.txt"
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportResult:
     """A summary of what `export` wrote.
 
     Attributes:
@@ -69,7 +69,7 @@ def export(
     spelling_penalty: float | None = SPELLING_PENALTY,
     silence_probability: float = 0.5,
     min_coverage: float = 0.9,
-) -> Export:
+) -> ExportResult:
     """Write the graphs and the lexicon that another recogniser loads.
 
     Args:
@@ -100,45 +100,49 @@ def export(
         raise UserError("Kaldi sets its scale and word penalty when it decodes; leave them out")
     _check_ranges(lm_scale, insertion_bonus, spelling_penalty, silence_probability, min_coverage)
 
-    source = Build(build)
+    source = BuildDir(build)
     units = None
     if phones or not tokens:
-        units = phone_set(source.locale, phones or TARGETS[target])
+        units = get_phone_set(source.locale, phones or TARGETS[target])
     if tokens:
-        table = read_recogniser(tokens, source.locale, bpe_model)
+        table = read_token_table(tokens, source.locale, bpe_model)
         table = replace(table, spelling_penalty=spelling_penalty)
     elif units:
-        table = Recogniser(graph_tokens(units))
+        table = TokenTable(get_graph_tokens(units))
 
     with _errors_named(str(tokens or build)):
         if target == "kaldi":
-            kaldi = kaldi_phones(table.graph_tokens, units.units if units else ())
+            kaldi = select_kaldi_phones(table.graph_tokens, units.units if units else ())
             table = replace(table, tokens=(EPSILON, *kaldi.speech), blank=0)
         else:
             check_sherpa_onnx_tokens(table)
-    spelled = _make_token_lexicon(source, table, units)
-    covered = coverage(spelled.lexicon, word_frequencies(source))
+    token_lexicon = _make_token_lexicon(source, table, units)
+    covered = measure_coverage(token_lexicon.lexicon, estimate_word_frequencies(source))
     if covered.overall < min_coverage:
         raise located(_describe_poor_coverage(covered, not units), str(tokens or build))
 
-    notes = spelled.notes
+    notes = token_lexicon.notes
     inputs = [path for path in (tokens, bpe_model) if path]
-    with replacing_folder(Path(output), _MISSING, inputs) as folder:
+    with atomic_directory(Path(output), _MISSING, inputs) as folder:
         model = source.model()
         if target == "kaldi":
-            graph = write_kaldi(folder, model, spelled.lexicon, kaldi, units, silence_probability)
+            graph = write_kaldi(
+                folder, model, token_lexicon.lexicon, kaldi, units, silence_probability
+            )
         else:
-            key = graph_name(units or table)
+            key = get_graph_name(units or table)
             tuned = read_scales(source, key)
-            if lm_scale is None and tuned == default_scales(key):
+            if lm_scale is None and tuned == get_default_scales(key):
                 notes += ("the scales are not tuned for these tokens; lmforge tune does that",)
             lm_scale = tuned.lm_scale if lm_scale is None else lm_scale
             insertion_bonus = tuned.insertion_bonus if insertion_bonus is None else insertion_bonus
-            graph = write_sherpa_onnx(folder, model, spelled, lm_scale, insertion_bonus)
+            graph = write_sherpa_onnx(folder, model, token_lexicon, lm_scale, insertion_bonus)
         save_lines(folder / _MISSING, covered.missing)
         files = tuple(sorted(entry.name for entry in folder.iterdir()))
     fst = graph.fst
-    return Export(files, fst.num_states, fst.num_arcs, covered, lm_scale, insertion_bonus, notes)
+    return ExportResult(
+        files, fst.num_states, fst.num_arcs, covered, lm_scale, insertion_bonus, notes
+    )
 
 
 def _check_ranges(
@@ -168,11 +172,11 @@ def _errors_named(name: str) -> Iterator[None]:
         raise located(str(error), name) from None
 
 
-def _make_token_lexicon(build: Build, table: Recogniser, units: PhoneSet | None) -> Spelled:
+def _make_token_lexicon(build: BuildDir, table: TokenTable, units: PhoneSet | None) -> TokenLexicon:
     """Return the build's lexicon over the table's tokens, which are phones if `units` is given."""
     if units:
-        return in_phones(build.lexicon(), units, table.tokens)
-    return spelled_for(build, table)
+        return map_to_phones(build.lexicon(), units, table.tokens)
+    return token_lexicon_for(build, table)
 
 
 def _describe_poor_coverage(covered: Coverage, may_be_phones: bool) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.api._build import build
-from lmforge.asr.eval_sets import Material
+from lmforge.asr.eval_sets import EvalSets
 from lmforge.core.progress import Progress
-from lmforge.engine.session import SUBMITTED, open_stages
-from lmforge.io.atomic import replacing_file
+from lmforge.engine.session import SUBMITTED, open_stage_cache
+from lmforge.io.atomic import atomic_write
 from lmforge.ngram.arpa.writer import write_arpa
-from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.write_arpa import write_arpa_parts
 from lmforge.recipe import read_recipe
 from lmforge.report.schema import Report
@@ -29,10 +29,10 @@ class Job(NamedTuple):
 
 
 @contextmanager
-def _open_pipeline(job: Job) -> Iterator[Steps]:
+def _open_pipeline(job: Job) -> Iterator[Pipeline]:
     recipe = read_recipe(job.recipe)
-    with open_stages(SUBMITTED, job.work, progress=job.progress) as stages:
-        yield Steps(stages, recipe, Material.from_recipe(recipe).transcripts)
+    with open_stage_cache(SUBMITTED, job.work, progress=job.progress) as stages:
+        yield Pipeline(stages, recipe, EvalSets.from_recipe(recipe).transcripts)
 
 
 def run_build(job: Job, output: Path) -> Report:
@@ -42,40 +42,41 @@ def run_build(job: Job, output: Path) -> Report:
 
 def normalize_sources(job: Job) -> list[tuple[str, int, int, str]]:
     """Return each source's name, its kept and dropped records, and where its spoken text is."""
-    with _open_pipeline(job) as steps:
+    with _open_pipeline(job) as pipeline:
         return [
-            (name, source.tally.kept, source.tally.drops.total(), source.stage.location)
-            for name, source in steps.prepared.sources.items()
+            (name, source.stats.kept, source.stats.drops.total(), source.stage.location)
+            for name, source in pipeline.corpus.sources.items()
         ]
 
 
 def count_ngrams(job: Job) -> list[tuple[str, str, str]]:
     """Return each kind of unit, where its n-gram counts are, and where its word ids are."""
     rows: list[tuple[str, str, str]] = []
-    with _open_pipeline(job) as steps:
-        for units in steps.recipe.all_units:
-            counts = steps.counts(units).counted
+    with _open_pipeline(job) as pipeline:
+        for units in pipeline.recipe.all_units:
+            counts = pipeline.counts(units).counted
             rows.append((units, counts.stage.location, counts.words.location))
     return rows
 
 
 def estimate_mixtures(job: Job) -> list[tuple[str, str]]:
     """Return each kind of unit, and where the shards of its mixture are."""
-    with _open_pipeline(job) as steps:
+    with _open_pipeline(job) as pipeline:
         return [
-            (units, steps.model(units).mixture.stage.location) for units in steps.recipe.all_units
+            (units, pipeline.model(units).mixture.stage.location)
+            for units in pipeline.recipe.all_units
         ]
 
 
 def write_pruned(job: Job, output: Path) -> None:
     """Write the first pass's pruned model as an ARPA file on the driver."""
-    with _open_pipeline(job) as steps, replacing_file(output, steps.recipe.inputs) as file:
-        write_arpa(steps.pruned(), file)
+    with _open_pipeline(job) as pipeline, atomic_write(output, pipeline.recipe.inputs) as file:
+        write_arpa(pipeline.pruned(), file)
 
 
 def write_unpruned(job: Job, location: str) -> None:
     """Write the first pass's whole mixture as ARPA text in parts, under a new folder or URI."""
-    with _open_pipeline(job) as steps:
-        mixture = steps.first_pass.mixture
-        with steps.stages.progress("Writing the unpruned model"):
-            write_arpa_parts(steps.stages, mixture, location)
+    with _open_pipeline(job) as pipeline:
+        mixture = pipeline.first_pass.mixture
+        with pipeline.stages.progress("Writing the unpruned model"):
+            write_arpa_parts(pipeline.stages, mixture, location)

@@ -9,7 +9,7 @@ from lmforge.io.files import Location
 from lmforge.io.records import read_records
 
 
-def records(
+def iterate_records(
     paths: Iterable[Location] | None, options: ReadOptions, drops: Drops | None = None
 ) -> Iterator[tuple[str, int | None]]:
     """Each record's text, empty if it is unusable, and its fixed-point count if it has one."""
@@ -22,14 +22,14 @@ def records(
             yield "" if index in chunk.problems else text, count if counted else None
 
 
-def rewrite(
+def rewrite_records(
     paths: Iterable[Location] | None,
     options: ReadOptions,
     function: Callable[[str], str | Dropped],
     drops: Drops | None = None,
 ) -> Iterator[str]:
     """Each record through the function: empty if dropped, then a tab and any count."""
-    for text, count in records(paths, options, drops):
+    for text, count in iterate_records(paths, options, drops):
         result = function(text) if text else ""
         if isinstance(result, Dropped):
             if drops is not None:

@@ -10,18 +10,22 @@ import numpy as np
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.io.atomic import ARPA_FILE, replacing_file
+from lmforge.io.atomic import ARPA_FILE, atomic_write
 from lmforge.io.files import Location, open_binary
 from lmforge.io.records import read_batches
-from lmforge.metrics.perplexity import measure
+from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.ngram.arpa import validate
-from lmforge.ngram.arpa.reader import read_arpa, read_listing
+from lmforge.ngram.arpa.reader import read_arpa, read_arpa_contents
 from lmforge.ngram.arpa.writer import write_arpa
-from lmforge.ngram.backoff import normalised, with_unknown_word, within_sentences
-from lmforge.ngram.history_probs import chain_masses, stationary_masses, text_masses
+from lmforge.ngram.backoff import add_unknown_word, drop_cross_sentence_ngrams, recompute_backoffs
+from lmforge.ngram.history_probs import (
+    estimate_by_chain_rule,
+    estimate_from_text,
+    estimate_stationary,
+)
 from lmforge.ngram.mixing import linear
-from lmforge.ngram.mixing.compatibility import check_alike, unigram_weights
-from lmforge.ngram.model import Model
+from lmforge.ngram.mixing.compatibility import check_alike, get_unigram_weights
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.pruning import iterative
 from lmforge.ngram.pruning.stolcke import prune_by_entropy, prune_by_threshold
 from lmforge.ngram.sharding.model_shard import Shard
@@ -30,7 +34,7 @@ from lmforge.ngram.text.sentences import Sentences
 
 
 @dataclass(frozen=True)
-class Pruned:
+class PruneResult:
     """The n-grams of each order, before and after."""
 
     before: list[int]
@@ -38,7 +42,7 @@ class Pruned:
 
 
 @dataclass(frozen=True)
-class Mixed:
+class MixResult:
     """The perplexities are of the dev text, if there was one, without words that no model has."""
 
     weights: list[float]
@@ -47,7 +51,7 @@ class Mixed:
     merged_perplexity: float | None
 
 
-def load(path: Location) -> Model:
+def load(path: Location) -> NgramModel:
     """Read an ARPA file, plain or compressed, or a build folder's."""
     with open_binary(arpa := _arpa_file(path)) as file:
         return read_arpa(file, str(arpa))
@@ -63,7 +67,7 @@ def prune(
     refit: bool | None = None,
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
-) -> Pruned:
+) -> PruneResult:
     """Prune an ARPA model by relative entropy, and write the result.
 
     Args:
@@ -92,21 +96,21 @@ def prune(
         refit = size is not None
     if refit and size is None:
         raise UserError("--refit needs --size")
-    with replacing_file(Path(output), [_arpa_file(model), *text], ARPA_FILE) as file:
+    with atomic_write(Path(output), [_arpa_file(model), *text], ARPA_FILE) as file:
         given = load(model)
-        whole = normalised(with_unknown_word(within_sentences(given)))
+        whole = recompute_backoffs(add_unknown_word(drop_cross_sentence_ngrams(given)))
         if text:
-            masses = text_masses(whole, read_text(text, options, drops))
+            history_probs = estimate_from_text(whole, read_text(text, options, drops))
         else:
-            masses = stationary_masses(whole) if refit else chain_masses(whole)
+            history_probs = estimate_stationary(whole) if refit else estimate_by_chain_rule(whole)
         if size is None:
-            pruned = prune_by_threshold(whole, masses, threshold or 0)
+            pruned = prune_by_threshold(whole, history_probs, threshold or 0)
         elif refit:
-            pruned = iterative.prune(whole, masses, size)
+            pruned = iterative.prune(whole, history_probs, size)
         else:
-            pruned = prune_by_entropy(whole, masses, size)
+            pruned = prune_by_entropy(whole, history_probs, size)
         write_arpa(pruned, file)
-    return Pruned(_counts(given), _counts(pruned))
+    return PruneResult(_counts(given), _counts(pruned))
 
 
 def mix(
@@ -118,7 +122,7 @@ def mix(
     force: bool = False,
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
-) -> Mixed:
+) -> MixResult:
     """Mix models linearly, by `weights` or else by those that suit the tokenised `dev` text best.
 
     Models that plainly differ in script, case or units are refused, unless `force`.
@@ -131,14 +135,16 @@ def mix(
         raise UserError(f"there are {len(models)} models but {len(weights)} weights; give one each")
     if weights is not None and not all(0 < weight < math.inf for weight in weights):
         raise UserError("weights must be above zero; leave out a model that should have none")
-    with replacing_file(Path(output), [*map(_arpa_file, models), *dev], ARPA_FILE) as file:
+    with atomic_write(Path(output), [*map(_arpa_file, models), *dev], ARPA_FILE) as file:
         text = read_text(dev, options, drops) if dev else None
         sources = list(map(load, models))
         if not force:
-            words = dict(zip(map(str, models), map(unigram_weights, sources), strict=True))
+            words = dict(zip(map(str, models), map(get_unigram_weights, sources), strict=True))
             check_alike(words, remedy=", or mix them anyway with --force")
-        sources = linear.on_one_vocabulary(sources)
-        columns = [linear.dev_probabilities(Shard(s, ()), text) for s in sources] if text else []
+        sources = linear.unify_vocabularies(sources)
+        columns = (
+            [linear.compute_dev_probabilities(Shard(s, ()), text) for s in sources] if text else []
+        )
         if weights is None and text:
             shares = linear.fit_weights(columns, text)
         else:
@@ -146,15 +152,17 @@ def mix(
         mixture = linear.mix(sources, shares)
         write_arpa(mixture, file)
     if not text:
-        return Mixed(shares.tolist(), _counts(mixture), None, None)
-    exact = linear.mixture_perplexity(columns, shares, text)
-    return Mixed(shares.tolist(), _counts(mixture), exact, measure(mixture, text).perplexity)
+        return MixResult(shares.tolist(), _counts(mixture), None, None)
+    exact = linear.compute_mixture_perplexity(columns, shares, text)
+    return MixResult(
+        shares.tolist(), _counts(mixture), exact, measure_perplexity(mixture, text).perplexity
+    )
 
 
-def check(model: Location) -> validate.Verdict:
+def check(model: Location) -> validate.ValidationResult:
     """What is wrong with an ARPA file. One that cannot be parsed raises UserError instead."""
     with open_binary(arpa := _arpa_file(model)) as file:
-        return validate.check(read_listing(file, str(arpa), strict=False))
+        return validate.validate_arpa(read_arpa_contents(file, str(arpa), strict=False))
 
 
 def read_text(paths: Sequence[Location], options: ReadOptions, drops: Drops | None) -> Sentences:
@@ -168,5 +176,5 @@ def _arpa_file(path: Location) -> Location:
     return Path(path) / "lm.arpa" if Path(path).is_dir() else path
 
 
-def _counts(model: Model) -> list[int]:
+def _counts(model: NgramModel) -> list[int]:
     return [len(level) for level in model.levels]

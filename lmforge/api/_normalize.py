@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from lmforge.api._lines import records, rewrite
-from lmforge.core.batch import ONE, format_count
+from lmforge.api._lines import iterate_records, rewrite_records
+from lmforge.core.batch import COUNT_SCALE, format_count
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError
-from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
 from lmforge.normalize.clean import clean
@@ -29,7 +29,7 @@ def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None)
         UserError: If the locale is unknown, or the exceptions cannot be read.
     """
     listed = read_exceptions(exceptions) if exceptions else ()
-    return Normalizer(locale_named(locale), listed)
+    return Normalizer(get_locale(locale), listed)
 
 
 def normalize(
@@ -64,9 +64,9 @@ def normalize(
         return text_normalizer.screen(clean(line)) or convert(line, text_normalizer.locale)
 
     if script_only:
-        return rewrite(paths, options, convert_script, drops)
+        return rewrite_records(paths, options, convert_script, drops)
     return _normalize_records(
-        text_normalizer, records(paths, options, drops), Drops() if drops is None else drops
+        text_normalizer, iterate_records(paths, options, drops), Drops() if drops is None else drops
     )
 
 
@@ -113,13 +113,13 @@ def explain(
     if not 1 <= readings <= MAX_READINGS:
         raise UserError(f"--readings must be from 1 to {MAX_READINGS}")
     text_normalizer = normalizer(locale, exceptions)
-    for text, count in records(paths, options, drops):
+    for text, count in iterate_records(paths, options, drops):
         explanation = _explain_record(text_normalizer, text, readings)
         if text and drops is not None and "dropped" in explanation:
             drops[explanation["dropped"]] += 1
         if count is not None:
-            is_whole = count % ONE == 0
-            explanation["count"] = count // ONE if is_whole else count / ONE
+            is_whole = count % COUNT_SCALE == 0
+            explanation["count"] = count // COUNT_SCALE if is_whole else count / COUNT_SCALE
         yield explanation
 
 
@@ -135,7 +135,7 @@ def _explain_record(text_normalizer: Normalizer, text: str, n: int) -> dict[str,
         "readings": [reading._asdict() for reading in readings],
         "spans": [
             {
-                "class": span.kind,
+                "class": span.semiotic_class,
                 "language": span.language,
                 "written": span.text,
                 "spoken": text_normalizer.say(span)[0].text,

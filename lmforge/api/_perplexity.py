@@ -13,17 +13,17 @@ from lmforge.core.arrays import Float64s
 from lmforge.core.batch import Batch
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
-from lmforge.core.han import mixed_tokens
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
 from lmforge.io.records import read_batches
 from lmforge.metrics.perplexity import (
-    Scored,
-    Tally,
-    comparable_perplexities,
-    scored,
-    scored_by_kenlm,
-    shared_perplexities,
+    PerplexityStats,
+    ScoredText,
+    compute_comparable_perplexities,
+    compute_shared_perplexities,
+    score_text,
+    score_with_kenlm,
 )
 from lmforge.ngram.arpa.reader import KENLM_BINARY
 from lmforge.ngram.mixing.sentence_level import combine
@@ -37,11 +37,11 @@ class PerplexityResult:
 
     model: str
     test: str
-    tally: Tally | None
+    tally: PerplexityStats | None
     shared: float | None  # on the tokens that all models know, if they all read the same tokens
     comparable: float | None  # per Han character or Latin word, on the sentences with no OOV
     comparable_share: float  # of the test set's sentences
-    tokens: Scored | None
+    tokens: ScoredText | None
 
     def as_dict(self) -> dict[str, Any]:
         names = ("model", "test", "shared", "comparable", "comparable_share")
@@ -49,17 +49,17 @@ class PerplexityResult:
         return {name: getattr(self, name) for name in names} | figures
 
 
-class _Entry(NamedTuple):
+class _ModelScores(NamedTuple):
     name: str
     totals: Float64s
-    tokens: Scored | None = None
+    tokens: ScoredText | None = None
     spoken: Sentences | None = None  # a build's reading of the text
 
 
 class _TestSet(NamedTuple):
     name: str
     batches: list[Batch]
-    tokenised: Sentences
+    tokenized: Sentences
 
 
 def ppl(
@@ -77,7 +77,7 @@ def ppl(
         raise UserError("give at least one model, and a text to score as --test")
     drops = Drops() if drops is None else drops
     test_sets = [_read_test(test, options, drops) for test in tests]
-    entries: list[list[_Entry]] = [[] for _ in tests]
+    entries: list[list[_ModelScores]] = [[] for _ in tests]
     for model in models:
         run = _build_scorer(Path(model), drops) if Path(model).is_dir() else _file_scorer(model)
         for test, so_far in zip(test_sets, entries, strict=True):
@@ -92,13 +92,13 @@ def _read_test(path: Location, options: ReadOptions, drops: Drops) -> _TestSet:
     return _TestSet(str(path), batches, encode(batches))
 
 
-def _results(test: _TestSet, entries: list[_Entry]) -> Iterator[PerplexityResult]:
+def _results(test: _TestSet, entries: list[_ModelScores]) -> Iterator[PerplexityResult]:
     spoken = next((entry.spoken for entry in entries if entry.spoken), None)
     totals = [entry.totals for entry in entries]
-    comparable, share = comparable_perplexities(totals, spoken or test.tokenised)
+    comparable, share = compute_comparable_perplexities(totals, spoken or test.tokenized)
     shared: Sequence[float | None] = [None] * len(entries)
     if not spoken and len(entries) > 1:
-        shared = shared_perplexities([entry.tokens for entry in entries if entry.tokens])
+        shared = compute_shared_perplexities([entry.tokens for entry in entries if entry.tokens])
     for entry, on_shared, per_unit in zip(entries, shared, comparable, strict=True):
         tally = entry.tokens.tally() if entry.tokens else None
         yield PerplexityResult(
@@ -106,13 +106,13 @@ def _results(test: _TestSet, entries: list[_Entry]) -> Iterator[PerplexityResult
         )
 
 
-def _file_scorer(path: Location) -> Callable[[_TestSet], Iterator[_Entry]]:
+def _file_scorer(path: Location) -> Callable[[_TestSet], Iterator[_ModelScores]]:
     binary = _kenlm_binary(Path(path))
-    run = partial(scored_by_kenlm, binary) if binary else partial(scored, load(path))
+    run = partial(score_with_kenlm, binary) if binary else partial(score_text, load(path))
 
-    def entries(test: _TestSet) -> Iterator[_Entry]:
-        result = run(test.tokenised)
-        yield _Entry(str(path), result.totals, result)
+    def entries(test: _TestSet) -> Iterator[_ModelScores]:
+        result = run(test.tokenized)
+        yield _ModelScores(str(path), result.totals, result)
 
     return entries
 
@@ -134,31 +134,31 @@ def _kenlm_binary(path: Path) -> Any:
         raise located(f"make this again with build_binary: {reason}", str(path)) from None
 
 
-def _build_scorer(path: Path, drops: Drops) -> Callable[[_TestSet], Iterator[_Entry]]:
-    from lmforge.builds.folder import Build  # needs Pynini, which model files do not
+def _build_scorer(path: Path, drops: Drops) -> Callable[[_TestSet], Iterator[_ModelScores]]:
+    from lmforge.builds.folder import BuildDir  # needs Pynini, which model files do not
 
-    build = Build(path)
-    scorers = [scorer for scorer in build.scorers() if scorer.model is not build.model()]
+    build = BuildDir(path)
+    scorers = [scorer for scorer in build.rescorers() if scorer.model is not build.model()]
 
-    def entries(test: _TestSet) -> Iterator[_Entry]:
+    def entries(test: _TestSet) -> Iterator[_ModelScores]:
         lines = [line for batch in test.batches for line in batch.lines()]
         readings = {line: build.processor.spoken(line) for line in set(lines)}
         drops.update(said.reason for line in lines if isinstance(said := readings[line], Dropped))
         spoken = ["" if isinstance(said := readings[line], Dropped) else said for line in lines]
-        counts = test.tokenised.counts * np.array(list(map(bool, spoken)))
+        counts = test.tokenized.counts * np.array(list(map(bool, spoken)))
         if not counts.any():
             raise located(f"{path} drops every line of it; check the language", test.name)
 
-        def tokenised(tokens: Callable[[str], list[str]]) -> Sentences:
+        def tokenized(tokens: Callable[[str], list[str]]) -> Sentences:
             return encode([Batch.of([" ".join(tokens(said)) for said in spoken], counts)])
 
-        first = scored(build.model(), tokenised(build.processor.units.tokens))
-        yield _Entry(str(path), first.totals, first, tokenised(mixed_tokens))
-        second = [scored(scorer.model, tokenised(scorer.tokens)) for scorer in scorers]
+        first = score_text(build.model(), tokenized(build.processor.units.tokens))
+        yield _ModelScores(str(path), first.totals, first, tokenized(split_mixed_tokens))
+        second = [score_text(scorer.model, tokenized(scorer.tokens)) for scorer in scorers]
         for scorer, result in zip(scorers, second, strict=True):
-            yield _Entry(f"{path}: {scorer.name}", result.totals, result)
+            yield _ModelScores(f"{path}: {scorer.name}", result.totals, result)
         if len(scorers) > 1:
             totals = combine([result.totals for result in second], [s.weight for s in scorers])
-            yield _Entry(f"{path}: {' + '.join(scorer.name for scorer in scorers)}", totals)
+            yield _ModelScores(f"{path}: {' + '.join(scorer.name for scorer in scorers)}", totals)
 
     return entries

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lmforge.api._lines import records, rewrite
-from lmforge.core.batch import ONE
+from lmforge.api._lines import iterate_records, rewrite_records
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Drops
-from lmforge.core.locale import DEFAULT_LOCALE, Locale, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, Locale, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.lexicon.dictionary import Reading
+from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import build_lexicon
-from lmforge.lexicon.phones import phone_set
+from lmforge.lexicon.phones import get_phone_set
 from lmforge.lexicon.pronounce import NUMBER, Pronouncer, fold
 
 UNKNOWN = "?"
@@ -33,11 +33,11 @@ def pronounce(
     `lexicon` is a file of entries, and `phones` names a phone set. What has no reading gets `?`,
     and is counted in `unread`. Numbers stay as they are.
     """
-    where = locale_named(locale)
+    where = get_locale(locale)
     pronouncer = Pronouncer(where, read_entries(lexicon, where) if lexicon else ())
     spell = _speller(where, phones)
 
-    def show(item: str, reading: Reading | None) -> str:
+    def show(item: str, reading: Pronunciation | None) -> str:
         if reading:
             return f"{item}/{'-'.join(spell(reading))}"
         if NUMBER.fullmatch(item):
@@ -46,7 +46,7 @@ def pronounce(
             unread[item] += 1
         return f"{item}/{UNKNOWN}"
 
-    return rewrite(
+    return rewrite_records(
         paths, options, lambda text: " ".join(show(*i) for i in pronouncer.items(text)), drops
     )
 
@@ -60,11 +60,11 @@ def explain_readings(
     drops: Drops | None = None,
 ) -> Iterator[dict[str, Any]]:
     """For each record, each item's reading here, and all that it has in a build's lexicon."""
-    where = locale_named(locale)
+    where = get_locale(locale)
     added = read_entries(lexicon, where) if lexicon else ()
     pronouncer, spell = Pronouncer(where, added), _speller(where, phones)
     known: dict[str, list[dict[str, Any]]] = {}
-    for text, count in records(paths, options, drops):
+    for text, count in iterate_records(paths, options, drops):
         items = pronouncer.items(text)
         if new := {fold(item) for item, _ in items}.difference(known):
             known |= {word: [] for word in new}
@@ -74,10 +74,12 @@ def explain_readings(
             {"text": item, "reading": reading and spell(reading), "lexicon": known[fold(item)]}
             for item, reading in items
         ]
-        yield {"text": text, "items": described} | ({} if count is None else {"count": count / ONE})
+        yield {"text": text, "items": described} | (
+            {} if count is None else {"count": count / COUNT_SCALE}
+        )
 
 
-def _speller(locale: Locale, name: str) -> Callable[[Reading], Reading]:
+def _speller(locale: Locale, name: str) -> Callable[[Pronunciation], Pronunciation]:
     """Base units are shown as they are, even a user's syllable that the inventory lacks."""
-    chosen = phone_set(locale, name)
-    return tuple if chosen == phone_set(locale) else chosen.spell
+    chosen = get_phone_set(locale, name)
+    return tuple if chosen == get_phone_set(locale) else chosen.to_units

@@ -3,13 +3,18 @@
 import warnings
 
 from lmforge.core.errors import located
-from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.io.files import Location
-from lmforge.metrics.error_rate import Figures, error_figures, paired_difference
+from lmforge.metrics.error_rate import Metrics, compute_error_metrics, compute_paired_difference
 from lmforge.metrics.readings import ReadingMatcher
 from lmforge.metrics.transcript_files import read_for_scoring
-from lmforge.metrics.transcripts import is_other_script, nbest_lists, simplified, terms_of
-from lmforge.metrics.webscore import Collection, read_documents, webscore
+from lmforge.metrics.transcripts import (
+    get_term_marker,
+    group_nbest_lists,
+    is_other_script,
+    to_simplified,
+)
+from lmforge.metrics.webscore import Bm25Index, compute_webscore, read_documents
 from lmforge.normalize.normalizer import Normalizer
 
 
@@ -21,7 +26,7 @@ def score(
     documents: Location | None = None,
     baseline: Location | None = None,
     encoding: str = "utf-8",
-) -> Figures:
+) -> Metrics:
     """Return a recogniser's error rates against references, as data ready for JSON.
 
     Args:
@@ -36,27 +41,31 @@ def score(
     Raises:
         UserError: A file cannot be read, or its utterances cannot be paired with the references.
     """
-    normalizer = Normalizer(locale_named(locale))
+    normalizer = Normalizer(get_locale(locale))
     paths = [hypothesis] if baseline is None else [hypothesis, baseline]
     by_id, *outputs = read_for_scoring(reference, paths, encoding)
     systems = [_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)]
     is_mixed = any(is_other_script(file.values(), normalizer.locale) for file in (by_id, *outputs))
-    spelling = simplified if is_mixed else str
+    spelling = to_simplified if is_mixed else str
     pairing = ReadingMatcher(normalizer, spelling).match
     references = list(by_id.values())
     if not any(pairing(text, "")[0] for text in references):
         raise located("it has no words; write an id and then its text on each line", str(reference))
     best = [texts[0] if texts else "" for texts in systems[0]]
 
-    figures = error_figures(references, systems[0], terms_of(normalizer.locale), spelling, pairing)
+    figures = compute_error_metrics(
+        references, systems[0], get_term_marker(normalizer.locale), spelling, pairing
+    )
     figures["missing"] = sum(not texts for texts in systems[0])
     if baseline is not None:
         before = [texts[0] if texts else "" for texts in systems[1]]
-        figures["against_baseline"] = paired_difference(references, before, best, spelling, pairing)
+        figures["against_baseline"] = compute_paired_difference(
+            references, before, best, spelling, pairing
+        )
     if documents is not None:
         texts = read_documents(documents, normalizer.locale, encoding)
         wanted, found = zip(*map(pairing, references, best), strict=True)
-        figures["webscore"] = webscore(Collection(texts, wanted + found), wanted, found)
+        figures["webscore"] = compute_webscore(Bm25Index(texts, wanted + found), wanted, found)
     return figures
 
 
@@ -64,7 +73,7 @@ def _lists(
     hypotheses: dict[str, str], references: dict[str, str], path: Location
 ) -> list[list[str]]:
     """Return each reference's n-best list, which is empty if the file at `path` lacks it."""
-    lists = nbest_lists(hypotheses, references)
+    lists = group_nbest_lists(hypotheses, references)
     if references and not lists.keys() & references.keys():
         problem = f"none of its ids is one of the references', such as {next(iter(references))}"
         raise located(f"{problem}; start each line with the utterance's id", str(path))

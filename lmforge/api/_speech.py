@@ -4,19 +4,19 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lmforge.acoustic.inference import UTTERANCE_SECONDS, hear
+from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, compute_posteriors
 from lmforge.api._decode import BEST_ONLY, Search
-from lmforge.asr.evaluate import readable, utterances
+from lmforge.asr.evaluate import drop_unreadable, pair_utterances
 from lmforge.asr.recognizer import open_acoustic, open_decoder, transcribe_clip
 from lmforge.asr.results import Transcript
-from lmforge.asr.tune import tuned_figures
-from lmforge.audio.manifest import find_clips, transcribed_clips
-from lmforge.builds.folder import Build
-from lmforge.builds.scales import default_scales, read_scales
+from lmforge.asr.tune import tune_and_save
+from lmforge.audio.manifest import find_clips, find_transcribed_clips
+from lmforge.builds.folder import BuildDir
+from lmforge.builds.scales import get_default_scales, read_scales
 from lmforge.core.errors import UserError
-from lmforge.graph.tokens.inventory import graph_name
+from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.io.files import Location
-from lmforge.metrics.error_rate import Figures
+from lmforge.metrics.error_rate import Metrics
 
 MAX_SECONDS = 2 * 3600  # of a file to transcribe
 
@@ -41,21 +41,21 @@ def transcribe(
     Raises:
         UserError: The build, the model or a manifest cannot be read.
     """
-    build = Build(folder)
+    build = BuildDir(folder)
     clips = find_clips(inputs, encoding)
-    model, layout = open_acoustic(str(acoustic), build.locale)
-    decoder = open_decoder(build, layout.inventory, search.rescore, search.beam)
-    scales = read_scales(build, graph_name(layout.inventory))
-    if scales == default_scales(graph_name(layout.inventory)):
+    model, column_map = open_acoustic(str(acoustic), build.locale)
+    decoder = open_decoder(build, column_map.inventory, search.rescore, search.beam)
+    scales = read_scales(build, get_graph_name(column_map.inventory))
+    if scales == get_default_scales(get_graph_name(column_map.inventory)):
         remedy = f"lmforge tune {folder} DEV.tsv --acoustic {acoustic}"
         warnings.warn(f"the decoder is not tuned for this model; try {remedy}", stacklevel=2)
-    for sound in hear(model, clips, MAX_SECONDS):
-        yield transcribe_clip(sound, layout, decoder, scales, search.nbest)
+    for sound in compute_posteriors(model, clips, MAX_SECONDS):
+        yield transcribe_clip(sound, column_map, decoder, scales, search.nbest)
 
 
 def tune_on_speech(
     folder: Path | str, acoustic: Path | str, dev: Sequence[Location], encoding: str = "utf-8"
-) -> dict[str, Figures]:
+) -> dict[str, Metrics]:
     """Fit the decoder's scales to an acoustic model, and store them in the build.
 
     Args:
@@ -70,12 +70,12 @@ def tune_on_speech(
     Raises:
         UserError: The build, the model or a manifest cannot be read, or no clip can be.
     """
-    build = Build(folder)
-    clips = transcribed_clips(dev, encoding)
-    model, layout = open_acoustic(str(acoustic), build.locale)
-    sounds = readable(list(hear(model, clips, UTTERANCE_SECONDS)))
+    build = BuildDir(folder)
+    clips = find_transcribed_clips(dev, encoding)
+    model, column_map = open_acoustic(str(acoustic), build.locale)
+    sounds = drop_unreadable(list(compute_posteriors(model, clips, MAX_UTTERANCE_SECONDS)))
     if not sounds:
         raise UserError("none of the dev clips can be read")
-    decoder = open_decoder(build, layout.inventory)
-    key = graph_name(layout.inventory)
-    return {key: tuned_figures(build, key, decoder, utterances(build, layout, sounds))}
+    decoder = open_decoder(build, column_map.inventory)
+    key = get_graph_name(column_map.inventory)
+    return {key: tune_and_save(build, key, decoder, pair_utterances(build, column_map, sounds))}

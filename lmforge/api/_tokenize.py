@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from lmforge.api._lines import records, rewrite
-from lmforge.core.batch import ONE, format_count
+from lmforge.api._lines import iterate_records, rewrite_records
+from lmforge.core.batch import COUNT_SCALE, format_count
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
-from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
 from lmforge.tokenize.pieces import DEFAULT_PIECES, learn_pieces
 from lmforge.tokenize.units import (
     UNITS,
     CharTokenizer,
-    RecogniserTokenizer,
+    PretrainedSentencePieceTokenizer,
     SubwordTokenizer,
     Tokenizer,
-    word_tokenizer,
+    make_word_tokenizer,
 )
 
 
@@ -36,7 +36,7 @@ def tokenize(
     For word units, `words` is a list (word, tab, count) that replaces the locale's. Subword units
     follow the SentencePiece `model`. Without one, they learn up to `pieces` pieces from the input.
     """
-    chosen = locale_named(locale)
+    chosen = get_locale(locale)
     if units not in UNITS:
         raise UserError(f"there are no units {units!r}; use char, word or subword")
     if words and units != "word":
@@ -52,19 +52,19 @@ def tokenize(
         from lmforge.tokenize.pieces import read_pieces
 
         if words:
-            tokenizer = word_tokenizer(chosen, read_words(words, chosen))
+            tokenizer = make_word_tokenizer(chosen, read_words(words, chosen))
         elif model:
-            tokenizer = RecogniserTokenizer(read_pieces(model))
+            tokenizer = PretrainedSentencePieceTokenizer(read_pieces(model))
     elif units == "word":
-        tokenizer = word_tokenizer(chosen)
+        tokenizer = make_word_tokenizer(chosen)
     elif units == "subword":
         size = DEFAULT_PIECES if pieces is None else pieces
-        return _learn_and_tokenize(list(records(paths, options, drops)), size)
-    return rewrite(paths, options, lambda text: " ".join(tokenizer.tokenize(text)), drops)
+        return _learn_and_tokenize(list(iterate_records(paths, options, drops)), size)
+    return rewrite_records(paths, options, lambda text: " ".join(tokenizer.tokenize(text)), drops)
 
 
 def _learn_and_tokenize(given: list[tuple[str, int | None]], size: int) -> Iterator[str]:
-    counted = ((text, ONE if count is None else count) for text, count in given)
+    counted = ((text, COUNT_SCALE if count is None else count) for text, count in given)
     tokenizer = SubwordTokenizer(learn_pieces(counted, size))
     for text, count in given:
         tokens = " ".join(tokenizer.tokenize(text))

@@ -9,14 +9,14 @@ from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.progress import Progress, silent
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.io.atomic import ARPA_FILE, replacing_file
-from lmforge.io.files import STANDARD_INPUT, Location, extension
+from lmforge.io.atomic import ARPA_FILE, atomic_write
+from lmforge.io.files import STANDARD_INPUT, Location, get_extension
 from lmforge.io.records import read_batches
 from lmforge.ngram.estimation.config import check_method
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.ngram.text.vocabulary import read_vocabulary
-from lmforge.workflows.train_lm import Training, TrainingJob, train_in_shards, train_whole
+from lmforge.workflows.train_lm import TrainingJob, TrainResult, train_in_shards, train_whole
 
 
 def train(
@@ -33,7 +33,7 @@ def train(
     options: ReadOptions = PLAIN,
     memory: int | None = None,
     progress: Progress = silent,
-) -> Training:
+) -> TrainResult:
     """Estimate a model from files of space-separated tokens, and write it as ARPA.
 
     With no `paths`, it reads standard input. `dev` is text on which `tuned` fits its parameters,
@@ -60,7 +60,7 @@ def train(
     )
     drops: Drops = Drops()
     inputs = [*(paths or ()), *filter(None, (dev, words))]
-    with replacing_file(Path(output), inputs, ARPA_FILE) as file:
+    with atomic_write(Path(output), inputs, ARPA_FILE) as file:
         batches = read_batches(paths, options, drops)
         done = (
             train_in_shards(job, batches, file, memory)
@@ -72,8 +72,8 @@ def train(
 
 def _dev_text(path: Location, training: Sequence[Location], options: ReadOptions) -> Sentences:
     """Read as the training text is, except that a .txt file beside a table is plain lines."""
-    alike = extension(path) in {extension(each) for each in training} - {""}
-    if any(options.columns) and extension(path) in ("", ".txt") and not alike:
+    alike = get_extension(path) in {get_extension(each) for each in training} - {""}
+    if any(options.columns) and get_extension(path) in ("", ".txt") and not alike:
         options = ReadOptions(encoding=options.encoding)
     sentences = encode(read_batches([path], options))
     if not sentences.vocabulary.ordinary_words:

@@ -5,12 +5,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from lmforge.api._lines import records
+from lmforge.api._lines import iterate_records
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.io.atomic import RULE_FILE, replacing_file
+from lmforge.io.atomic import RULE_FILE, atomic_write
 from lmforge.io.files import Location, find_files
 from lmforge.normalize.script.convert import convert
 from lmforge.translate import learning
@@ -39,7 +39,7 @@ def translate(
 ) -> Iterator[Translation]:
     """Each record in Cantonese, by a rule file or the shipped rules. `explain` adds the firings."""
     translator = read_translator(rules)
-    given = records(paths, options, drops)
+    given = iterate_records(paths, options, drops)
     while batch := [(convert(text, YUE_HK), count) for text, count in islice(given, _BATCH)]:
         if explain:
             for source, count in batch:
@@ -63,7 +63,7 @@ def learn_rules(
     """
     names = find_files(paths)
     pairs = [pair for name in names for pair in read_pairs(name, encoding)]
-    with replacing_file(Path(output), names, RULE_FILE) as file:
+    with atomic_write(Path(output), names, RULE_FILE) as file:
         rule_set = learning.learn_rules(pairs, classes)
         if not rule_set.rules:
             raise UserError(

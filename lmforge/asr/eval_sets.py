@@ -6,23 +6,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from lmforge.acoustic.inference import UTTERANCE_SECONDS, Sound, hear
+from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, ClipPosteriors, compute_posteriors
 from lmforge.asr.recognizer import open_acoustic
-from lmforge.audio.manifest import Clip, transcribed_clips
+from lmforge.audio.manifest import Clip, find_transcribed_clips
 from lmforge.core.errors import UserError, located
-from lmforge.core.locale import Locale, locale_named
-from lmforge.decode.columns import Layout
+from lmforge.core.locale import Locale, get_locale
+from lmforge.decode.columns import ColumnMap
 from lmforge.metrics.webscore import read_documents
 from lmforge.recipe import Evaluation, Recipe
 
 if TYPE_CHECKING:
     from lmforge.acoustic.model import AcousticModel
 
-DEV_CLIPS = 500  # enough for half a dozen scales
+MAX_DEV_CLIPS = 500  # enough for half a dozen scales
 
 
 @dataclass
-class Material:
+class EvalSets:
     """A recipe's evaluation sets, each read or run through the acoustic model at most once."""
 
     settings: Evaluation
@@ -31,7 +31,7 @@ class Material:
     @classmethod
     def from_recipe(cls, recipe: Recipe) -> Self:
         """Return the sets that a recipe names under [evaluate]. Nothing is read yet."""
-        return cls(recipe.evaluate, locale_named(recipe.locale))
+        return cls(recipe.evaluate, get_locale(recipe.locale))
 
     def check(self) -> None:
         """Raise a UserError for a missing clip or a bad acoustic model, before any long step."""
@@ -40,7 +40,7 @@ class Material:
                 if not Path(clip.path).is_file():
                     raise located("there is no such file; check its manifest", clip.path)
         if self.settings.acoustic:
-            _ = self.layout
+            _ = self.column_map
 
     @property
     def transcripts(self) -> list[str]:
@@ -55,35 +55,35 @@ class Material:
         return list(read_documents(path, self.locale)) if path else None
 
     @property
-    def layout(self) -> Layout:
+    def column_map(self) -> ColumnMap:
         """The map from the acoustic model's columns to a graph's tokens."""
         return self._acoustic[1]
 
     @cached_property
-    def dev(self) -> list[Sound]:
-        """The posteriors of at most DEV_CLIPS dev clips, evenly spaced."""
-        step = max(math.ceil(len(self._dev_clips) / DEV_CLIPS), 1)
+    def dev(self) -> list[ClipPosteriors]:
+        """The posteriors of at most MAX_DEV_CLIPS dev clips, evenly spaced."""
+        step = max(math.ceil(len(self._dev_clips) / MAX_DEV_CLIPS), 1)
         return self._heard(self._dev_clips[::step])
 
     @cached_property
-    def tests(self) -> dict[str, list[Sound]]:
+    def tests(self) -> dict[str, list[ClipPosteriors]]:
         """The posteriors of each test set's clips."""
         return {name: self._heard(clips) for name, clips in self._test_clips.items()}
 
     @cached_property
-    def _acoustic(self) -> tuple["AcousticModel", Layout]:
+    def _acoustic(self) -> tuple["AcousticModel", ColumnMap]:
         return open_acoustic(self.settings.acoustic or "", self.locale)
 
     @cached_property
     def _dev_clips(self) -> list[Clip]:
-        return transcribed_clips(self.settings.speech_dev)
+        return find_transcribed_clips(self.settings.speech_dev)
 
     @cached_property
     def _test_clips(self) -> dict[str, list[Clip]]:
-        return {name: transcribed_clips(files) for name, files in self.settings.speech.items()}
+        return {name: find_transcribed_clips(files) for name, files in self.settings.speech.items()}
 
-    def _heard(self, clips: list[Clip]) -> list[Sound]:
-        sounds = list(hear(self._acoustic[0], clips, UTTERANCE_SECONDS))
+    def _heard(self, clips: list[Clip]) -> list[ClipPosteriors]:
+        sounds = list(compute_posteriors(self._acoustic[0], clips, MAX_UTTERANCE_SECONDS))
         if sounds and all(sound.error for sound in sounds):
             raise UserError(f"no clip of a speech set can be read. {sounds[0].error}")
         return sounds

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from lmforge.core.errors import UserError, located
-from lmforge.decode.columns import Layout
-from lmforge.decode.emissions import BLANK, Frames, check_posteriors, from_posteriors
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.decode.columns import ColumnMap
+from lmforge.decode.emissions import BLANK, Emissions, check_posteriors, make_emissions
+from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 
 TOKENS = "tokens"  # an array of this name in a .npz lists its columns
@@ -33,7 +33,7 @@ class _Array(NamedTuple):
     file: IO[bytes]
 
 
-def match_columns(table: Recogniser, patterns: Iterable[Location]) -> Recogniser:
+def match_columns(table: TokenTable, patterns: Iterable[Location]) -> TokenTable:
     """Fit a token table to the width of the first array of posteriors.
 
     Args:
@@ -65,12 +65,12 @@ def match_columns(table: Recogniser, patterns: Iterable[Location]) -> Recogniser
     return table
 
 
-def check_files(patterns: Iterable[Location], layout: Layout) -> list[str]:
+def check_files(patterns: Iterable[Location], column_map: ColumnMap) -> list[str]:
     """Check the header of every array against a layout, without reading the posteriors.
 
     Args:
         patterns: The files, folders or globs of posteriors.
-        layout: The columns that they should have.
+        column_map: The columns that they should have.
 
     Returns:
         The utterance ids, in the order of the files.
@@ -83,20 +83,22 @@ def check_files(patterns: Iterable[Location], layout: Layout) -> list[str]:
         with _errors_named(array.name):
             if array.id is None:
                 names = npy.read_array(array.file, allow_pickle=False).astype(str).tolist()
-                _check_tokens(names, layout)
+                _check_tokens(names, column_map)
                 continue
-            check_posteriors(*_read_header(array.file), len(layout.names))
+            check_posteriors(*_read_header(array.file), len(column_map.names))
             if name_by_id.setdefault(array.id, array.name) != array.name:
                 raise UserError(f"the id {array.id} is taken by {name_by_id[array.id]}; rename one")
     return list(name_by_id)
 
 
-def read_frames(patterns: Iterable[Location], layout: Layout) -> Iterator[tuple[str, Frames]]:
+def read_emissions(
+    patterns: Iterable[Location], column_map: ColumnMap
+) -> Iterator[tuple[str, Emissions]]:
     """Read posteriors that `check_files` has passed.
 
     Args:
         patterns: The files, folders or globs of posteriors.
-        layout: Their columns.
+        column_map: Their columns.
 
     Yields:
         Each utterance's id and acoustic costs.
@@ -108,8 +110,8 @@ def read_frames(patterns: Iterable[Location], layout: Layout) -> Iterator[tuple[
         if array.id is not None:
             with _errors_named(array.name):
                 posteriors = npy.read_array(array.file, allow_pickle=False)
-                frames = from_posteriors(
-                    posteriors, len(layout.names), layout.columns, layout.tag_columns
+                frames = make_emissions(
+                    posteriors, len(column_map.names), column_map.columns, column_map.tag_columns
                 )
             yield array.id, frames
 
@@ -156,10 +158,10 @@ def _find_array_files(patterns: Iterable[Location]) -> list[str]:
     return list(dict.fromkeys(files))
 
 
-def _check_tokens(listed: list[str], layout: Layout) -> None:
+def _check_tokens(listed: list[str], column_map: ColumnMap) -> None:
     """Check a .npz file's own list of columns, in which the blank may have any name, or none."""
-    blank = layout.columns[BLANK]
-    expected = [*layout.names[:blank], *layout.names[blank + 1 :]]
+    blank = column_map.columns[BLANK]
+    expected = [*column_map.names[:blank], *column_map.names[blank + 1 :]]
     if expected not in (listed, listed[:blank] + listed[blank + 1 :]):
         raise UserError(
             "its list of tokens is not the graph's; "

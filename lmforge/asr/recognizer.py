@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lmforge.acoustic.inference import Sound
+from lmforge.acoustic.inference import ClipPosteriors
 from lmforge.asr.results import Transcript
 from lmforge.audio import require_audio
-from lmforge.builds.folder import Build
-from lmforge.builds.graphs import graph_for, spelled_for
+from lmforge.builds.folder import BuildDir
+from lmforge.builds.graphs import load_or_compile_graph, token_lexicon_for
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import join_words
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.decode.alignment import Timed
+from lmforge.decode.alignment import WordTiming
 from lmforge.decode.beam_search import BEAM
-from lmforge.decode.columns import Layout, layout_of
-from lmforge.decode.decoder import DEPTH, Decoder, Hypothesis
+from lmforge.decode.columns import ColumnMap, map_columns
+from lmforge.decode.decoder import RESCORE_NBEST, Decoder, Hypothesis
 from lmforge.decode.scales import Scales
-from lmforge.graph.lexicon_fst import Spellings
-from lmforge.graph.lg import search_graph
-from lmforge.graph.tokens.inventory import Inventory, coverage
-from lmforge.graph.tokens.token_table import Recogniser
-from lmforge.ngram.backoff import probabilities
-from lmforge.ngram.history_probs import stationary_masses
-from lmforge.ngram.model import Model
+from lmforge.graph.lexicon_fst import LabeledLexicon
+from lmforge.graph.lg import make_search_graph
+from lmforge.graph.tokens.inventory import Inventory, measure_coverage
+from lmforge.graph.tokens.token_table import TokenTable
+from lmforge.ngram.backoff import to_probabilities
+from lmforge.ngram.history_probs import estimate_stationary
+from lmforge.ngram.model import NgramModel
 
 MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from lmforge.acoustic.model import AcousticModel
 
 
-def word_frequencies(build: Build) -> dict[str, float]:
+def estimate_word_frequencies(build: BuildDir) -> dict[str, float]:
     """Return how often each word of the build's model occurs in text that the model generates.
 
     So each source counts by its weight in the mixture. A word that is in no source gets 0, since
@@ -43,9 +43,9 @@ def word_frequencies(build: Build) -> dict[str, float]:
     """
     model = build.model()
     if model.order > 1:
-        marginals = stationary_masses(model)[0]
+        marginals = estimate_stationary(model)[0]
     else:
-        marginals = probabilities(model.levels[0].logprobs)
+        marginals = to_probabilities(model.levels[0].logprobs)
     seen = build.word_counts()
     ids = model.vocabulary.ids
     return {
@@ -55,7 +55,7 @@ def word_frequencies(build: Build) -> dict[str, float]:
 
 
 def open_decoder(
-    build: Build, inventory: Inventory, rescore: bool = True, beam: float = BEAM
+    build: BuildDir, inventory: Inventory, rescore: bool = True, beam: float = BEAM
 ) -> Decoder:
     """Load a build's decoder for one acoustic model, compiling its graph if need be.
 
@@ -71,35 +71,41 @@ def open_decoder(
     Raises:
         UserError: The tokens cover less than MIN_COVERAGE of the build's running text.
     """
-    spelled = spelled_for(build, inventory)
-    if isinstance(inventory, Recogniser):
-        covered = coverage(spelled.lexicon, build.word_counts()).overall
+    token_lexicon = token_lexicon_for(build, inventory)
+    if isinstance(inventory, TokenTable):
+        covered = measure_coverage(token_lexicon.lexicon, build.word_counts()).overall
         if covered < MIN_COVERAGE:  # only then is it worth loading the model to weigh the sources
-            covered = coverage(spelled.lexicon, word_frequencies(build)).overall
+            covered = measure_coverage(
+                token_lexicon.lexicon, estimate_word_frequencies(build)
+            ).overall
         if covered < MIN_COVERAGE:
             raise UserError(
                 f"these tokens spell only {covered:.0%} of the build's text; "
                 "give the acoustic model's own list, or name its phone set with --phones"
             )
-    graph = graph_for(build, inventory)
+    graph = load_or_compile_graph(build, inventory)
     words = Vocabulary.of(graph.words)
-    spellings = Spellings.of(spelled.lexicon, words, spelled.tokens, spelled.silence)
-    scorers = build.scorers() if rescore else ()
-    return Decoder(graph, scorers, spellings, build.processor.tokenizer.text, beam)
+    labeled_lexicon = LabeledLexicon.of(
+        token_lexicon.lexicon, words, token_lexicon.tokens, token_lexicon.silence
+    )
+    rescorers = build.rescorers() if rescore else ()
+    return Decoder(graph, rescorers, labeled_lexicon, build.processor.tokenizer.text, beam)
 
 
-def unigram_decoder(build: Build, inventory: Inventory, flat: bool = False) -> Decoder:
+def open_unigram_decoder(build: BuildDir, inventory: Inventory, flat: bool = False) -> Decoder:
     """Return a baseline decoder with only the model's unigrams, made uniform if `flat`."""
     model = build.model()
-    spelled = spelled_for(build, inventory)
+    token_lexicon = token_lexicon_for(build, inventory)
     level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
     if flat:
         level = replace(level, logprobs=np.full_like(level.logprobs, -np.log10(len(level))))
-    graph = search_graph(Model(model.vocabulary, (level,)), spelled.lexicon, spelled.tokens)
+    graph = make_search_graph(
+        NgramModel(model.vocabulary, (level,)), token_lexicon.lexicon, token_lexicon.tokens
+    )
     return Decoder(graph, text=build.processor.tokenizer.text)
 
 
-def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]:
+def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", ColumnMap]:
     """Return an acoustic model, and the map from its output columns to a graph's tokens.
 
     Args:
@@ -114,37 +120,37 @@ def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", Layout]
 
     model = load_acoustic(source)
     if model.phones is None:
-        return model, layout_of(model.tokens)
+        return model, map_columns(model.tokens)
     if model.phones.locale != locale:
         raise located(f"it is for {model.phones.locale.name}, not {locale.name}", source)
-    return model, layout_of(model.phones, model.tokens)
+    return model, map_columns(model.phones, model.tokens)
 
 
 def transcribe_clip(
-    sound: Sound, layout: Layout, decoder: Decoder, scales: Scales, nbest: int
+    sound: ClipPosteriors, column_map: ColumnMap, decoder: Decoder, scales: Scales, nbest: int
 ) -> Transcript:
     """Decode a clip part by part, and join the parts' texts and word timings."""
     start = time.thread_time()
     lists = []
     words = []
-    for part in sound.parts:
-        frames = part.frames(layout)
-        found = decoder.candidates(frames, scales, max(nbest, DEPTH))
+    for part in sound.segments:
+        emissions = part.emissions(column_map)
+        found = decoder.candidates(emissions, scales, max(nbest, RESCORE_NBEST))
         ranked = decoder.rank(found, scales)[:nbest]
         if not ranked:
             continue
         lists.append(ranked)
         best_path = found.paths[found.texts.index(ranked[0].text)]
-        for word, *ends in decoder.timings(best_path, frames):
+        for word, *ends in decoder.timings(best_path, emissions):
             seconds = [round(float(part.times[int(frame)]), 2) for frame in ends]
-            words.append(Timed(word, *seconds))
+            words.append(WordTiming(word, *seconds))
     return Transcript(
         sound.clip.id,
         _join_segments(lists, nbest),
         words=words,
         seconds=round(sound.seconds, 2),
         cpu_seconds=round(sound.cpu_seconds + time.thread_time() - start, 3),
-        silent=not (sound.parts or sound.error),
+        silent=not (sound.segments or sound.error),
         error=sound.error,
     )
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lmforge.decode.alignment import Timed
+from lmforge.decode.alignment import WordTiming
 from lmforge.decode.decoder import Hypothesis
 
 
@@ -34,7 +34,7 @@ class Transcript(Result):
     or has an `error` has no text.
     """
 
-    words: list[Timed] = field(default_factory=list)
+    words: list[WordTiming] = field(default_factory=list)
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     silent: bool = False

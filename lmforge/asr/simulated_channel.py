@@ -24,7 +24,7 @@ NOISE = 2.0  # the standard deviation of a logit, held for as long as the unit l
 JITTER = 0.2  # and from frame to frame
 
 
-class Channel:
+class SimulatedChannel:
     """`tokens` names the posteriors' columns, with blank first."""
 
     def __init__(self, tokens: Sequence[str], seed: int = 0) -> None:

@@ -10,12 +10,12 @@ import numpy as np
 
 from lmforge.core.errors import UserError
 from lmforge.core.han import HAN
-from lmforge.decode.emissions import BLANK, Frames
+from lmforge.decode.emissions import BLANK, Emissions
 from lmforge.lexicon.lexicon import Lexicon
 from lmforge.lexicon.phones import PhoneSet
 from lmforge.lexicon.pronounce import pronounce
 from lmforge.lexicon.sharing import ARPABET
-from lmforge.lexicon.typed import split_typed, tonal_syllables, with_unmarked_tones
+from lmforge.lexicon.typed import expand_tones, fill_unmarked_tones, split_typed
 from lmforge.normalize.normalizer import Normalizer
 
 MAX_LINE_LENGTH = 4000  # characters
@@ -34,7 +34,7 @@ _UNTONED = re.compile(r"[a-z'·-]+")
 TokenCosts = dict[int, float]  # the cost of each token that is possible at a frame
 
 
-class SyllableReader:
+class SyllableParser:
     """Converts lines of typed syllables to frames, for a graph over whole syllables.
 
     Args:
@@ -62,7 +62,7 @@ class SyllableReader:
         english_phones = [self._token_ids[phone] for phone in ARPABET]
         self._substitutions = dict.fromkeys([BLANK, *english_phones], OTHER_PHONE)
 
-    def frames(self, line: str) -> Frames:
+    def emissions(self, line: str) -> Emissions:
         """Convert one line to acoustic costs.
 
         Args:
@@ -78,7 +78,7 @@ class SyllableReader:
         items = self._parse_line(line)
         has_tones = any(item[-1].isdigit() for item in items)
         rows: list[tuple[TokenCosts, TokenCosts]] = []  # each frame's entry and self-loop costs
-        for item, tonal in zip(items, with_unmarked_tones(items, self._locale), strict=True):
+        for item, tonal in zip(items, fill_unmarked_tones(items, self._locale), strict=True):
             syllable = self._syllable_costs(item, tonal, has_tones)
             may_be_english = item in self._words or not syllable
             phones = self._english_costs(item) if may_be_english else []
@@ -87,14 +87,14 @@ class SyllableReader:
             rows += ((phone, dict.fromkeys(syllable, 0.0)) for phone in phones[1:])
             rows.append(({BLANK: 0}, {}))
 
-        frames = Frames(*np.full((2, len(rows), len(self._token_ids)), np.inf, np.float32))
-        frames.onsets[:, BLANK] = DELETION
+        emissions = Emissions(*np.full((2, len(rows), len(self._token_ids)), np.inf, np.float32))
+        emissions.entry_costs[:, BLANK] = DELETION
         for frame, (entry_costs, self_loop_costs) in enumerate(rows):
             for token, cost in entry_costs.items():
-                frames.onsets[frame, token] = cost
+                emissions.entry_costs[frame, token] = cost
             for token, cost in self_loop_costs.items():
-                frames.holds[frame, token] = cost
-        return frames
+                emissions.self_loop_costs[frame, token] = cost
+        return emissions
 
     def _parse_line(self, line: str) -> list[str]:
         """Return a line's words and syllables, tone last, ignoring case, width and punctuation."""
@@ -122,14 +122,14 @@ class SyllableReader:
         syllables = split_typed(chunk, self._locale)
         if not syllables:
             raise UserError(
-                f"{chunk} is neither {self._locale.romanisation.title()} nor an English word; "
+                f"{chunk} is neither {self._locale.romanization.title()} nor an English word; "
                 "check its spelling and tone, and write numbers as they are said"
             )
         yield from syllables
 
     def _split_toneless(self, word: str, line_has_tones: bool) -> Sequence[str]:
         """Return letters as a known word or syllable, as several syllables, or as English."""
-        if word in self._words or tonal_syllables(word, self._locale):
+        if word in self._words or expand_tones(word, self._locale):
             return [word]
         syllables = None if line_has_tones else split_typed(word, self._locale)
         if syllables:
@@ -147,7 +147,7 @@ class SyllableReader:
             other_tone_cost = OTHER_TONE
         else:
             other_tone_cost = UNMARKED_TONE if line_has_tones else 0.0
-        units = self._phones.spell(tonal_syllables(letters, self._locale))
+        units = self._phones.to_units(expand_tones(letters, self._locale))
         costs = {self._token_ids[unit]: other_tone_cost for unit in units}
         if tonal in self._token_ids:
             costs[self._token_ids[tonal]] = 0.0
@@ -163,7 +163,7 @@ class SyllableReader:
             _, guessed = pronounce(word, self._locale)[0]
             pronunciation = guessed or ()
         rows: list[TokenCosts] = []
-        for previous, unit in pairwise(["", *self._phones.spell(pronunciation)]):
+        for previous, unit in pairwise(["", *self._phones.to_units(pronunciation)]):
             if unit == previous:
                 rows.append({BLANK: 0})
             rows.append(substitutions | {self._token_ids[unit]: 0})

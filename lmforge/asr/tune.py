@@ -11,25 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.asr.results import Result
-from lmforge.builds.folder import Build
-from lmforge.builds.scales import default_scales, write_scales
+from lmforge.builds.folder import BuildDir
+from lmforge.builds.scales import get_default_scales, write_scales
 from lmforge.core.arrays import Float64s
 from lmforge.decode.decoder import Decoder
-from lmforge.decode.emissions import Frames
-from lmforge.decode.nbest import GRAPH, PRONUNCIATION, SCORERS, WORDS
+from lmforge.decode.emissions import Emissions
+from lmforge.decode.nbest import GRAPH, PRONUNCIATION, RESCORERS, WORDS
 from lmforge.decode.scales import Scales
-from lmforge.metrics.error_rate import Figures, count_errors, error_rate
+from lmforge.metrics.error_rate import Metrics, compute_error_rate, count_errors
 
 # Frames and reference. It is called once a round, so the frames need not all be in memory.
-Utterances = Callable[[], Iterable[tuple[Frames, str]]]
+Utterances = Callable[[], Iterable[tuple[Emissions, str]]]
 
 ROUNDS = 4
-SHARPNESS = 2.0  # of the softmax that smooths the error count, per nat of the language model
+POSTERIOR_SCALE = 2.0  # of the softmax that smooths the error count, per nat of the language model
 PRIOR = 4.0  # errors that it takes to justify moving a scale by 1; a bonus moves more freely
 SETTLED = 0.1  # a round that moves the first pass less than this would find nothing new
 
 
-class Pool(NamedTuple):
+class NbestPool(NamedTuple):
     """Features (utterances, hypotheses, features) and errors; padding has an infinite offset."""
 
     features: Float64s
@@ -51,18 +51,18 @@ class Pool(NamedTuple):
 
 def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = ROUNDS) -> Scales:
     """The first pass's scales, then the second's, then the temperature of the confidences."""
-    scorers, scales = decoder.scorers, start
+    rescorers, scales = decoder.rescorers, start
     lists: dict[int, dict[str, tuple[Float64s, int]]] = {}
     for _ in range(rounds):
-        for number, (frames, reference) in enumerate(utterances()):
-            found = decoder.candidates(frames, scales)
+        for number, (emissions, reference) in enumerate(utterances()):
+            found = decoder.candidates(emissions, scales)
             for text, row in zip(found.texts, found.features, strict=True):
                 if text not in lists.setdefault(number, {}):
                     lists[number][text] = row, count_errors(reference, text)
         if not lists:
             return start
         pool, before = _pool([list(rows.values()) for rows in lists.values()]), scales
-        first = _fit(pool, start.first_pass(scorers), [GRAPH], [WORDS])
+        first = _fit(pool, start.first_pass(rescorers), [GRAPH], [WORDS])
         scales = Scales(_tidy(first[GRAPH]), _tidy(-first[WORDS]))
         moves = (
             scales.lm_scale - before.lm_scale,
@@ -71,21 +71,23 @@ def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = 
         if max(map(abs, moves)) < SETTLED:
             break
 
-    if scorers:
-        models = list(range(SCORERS, SCORERS + len(scorers)))
-        second = _fit_second_pass(pool, scales.second_pass(scorers), models)
+    if rescorers:
+        models = list(range(RESCORERS, RESCORERS + len(rescorers)))
+        second = _fit_second_pass(pool, scales.second_pass(rescorers), models)
         scales = replace(
             scales,
-            model_scales={s.name: _tidy(second[i]) for s, i in zip(scorers, models, strict=True)},
+            model_scales={s.name: _tidy(second[i]) for s, i in zip(rescorers, models, strict=True)},
             pronunciation_scale=_tidy(second[PRONUNCIATION]),
             rescoring_bonus=_tidy(-second[WORDS]),
         )
-    return replace(scales, temperature=_temperature(pool, scales.second_pass(scorers), scales))
+    return replace(scales, temperature=_temperature(pool, scales.second_pass(rescorers), scales))
 
 
-def _pool(lists: list[list[tuple[Float64s, int]]]) -> Pool:
+def _pool(lists: list[list[tuple[Float64s, int]]]) -> NbestPool:
     shape = len(lists), max(map(len, lists))
-    pool = Pool(np.zeros((*shape, len(lists[0][0][0]))), np.zeros(shape), np.full(shape, np.inf))
+    pool = NbestPool(
+        np.zeros((*shape, len(lists[0][0][0]))), np.zeros(shape), np.full(shape, np.inf)
+    )
     for number, rows in enumerate(lists):
         filled = number, slice(len(rows))
         pool.features[filled], pool.errors[filled] = zip(*rows, strict=True)
@@ -93,7 +95,7 @@ def _pool(lists: list[list[tuple[Float64s, int]]]) -> Pool:
     return pool
 
 
-def _fit_second_pass(pool: Pool, start: Float64s, models: list[int]) -> Float64s:
+def _fit_second_pass(pool: NbestPool, start: Float64s, models: list[int]) -> Float64s:
     """The models together if they beat the best alone by a standard error; or else that one.
 
     On a few hundred queries, a blend can always be found that mends a few errors by chance.
@@ -109,12 +111,14 @@ def _fit_second_pass(pool: Pool, start: Float64s, models: list[int]) -> Float64s
     return together if gains.sum() >= np.sqrt(gains @ gains) else single
 
 
-def _fit(pool: Pool, start: Float64s, models: Sequence[int], others: Sequence[int]) -> Float64s:
+def _fit(
+    pool: NbestPool, start: Float64s, models: Sequence[int], others: Sequence[int]
+) -> Float64s:
     """Move the weights of these features. The models' weights add up to the softmax's unit."""
     from scipy.optimize import minimize
 
     free = [*models, *others]
-    stiffness = [PRIOR / 16 if feature == WORDS else PRIOR for feature in free]
+    l2_weights = [PRIOR / 16 if feature == WORDS else PRIOR for feature in free]
     least = 0.1 / len(models)
     bounds = [(least, 3)] * len(models) + [(-10, 10) if f == WORDS else (0, 3) for f in others]
 
@@ -124,14 +128,14 @@ def _fit(pool: Pool, start: Float64s, models: Sequence[int], others: Sequence[in
         return whole
 
     def risk(values: Float64s) -> float:
-        shares = pool.shares(weights(values), values[: len(models)].sum() / SHARPNESS)
-        return float(np.sum(shares * pool.errors) + (values - start[free]) ** 2 @ stiffness)
+        shares = pool.shares(weights(values), values[: len(models)].sum() / POSTERIOR_SCALE)
+        return float(np.sum(shares * pool.errors) + (values - start[free]) ** 2 @ l2_weights)
 
     fitted = weights(minimize(risk, start[free], method="L-BFGS-B", bounds=bounds).x)
     return fitted if pool.best_errors(fitted).sum() <= pool.best_errors(start).sum() else start
 
 
-def _temperature(pool: Pool, weights: Float64s, scales: Scales) -> float:
+def _temperature(pool: NbestPool, weights: Float64s, scales: Scales) -> float:
     """The one at which the top confidence best predicts a right text, by the Brier score."""
     right = pool.best_errors(weights) == 0
 
@@ -148,15 +152,15 @@ def _tidy(value: float) -> float:
     return round(float(value), 3) + 0.0
 
 
-def tuned_figures(build: Build, key: str, decoder: Decoder, utterances: Utterances) -> Figures:
+def tune_and_save(build: BuildDir, key: str, decoder: Decoder, utterances: Utterances) -> Metrics:
     """Tune the scales, save them under `key`, and return them with the old and new error rates."""
 
     def measured(scales: Scales) -> float | None:
-        pairs = [(said, Result("", decoder.decode(f, scales)).text) for f, said in utterances()]
-        return error_rate(*zip(*pairs, strict=True))
+        pairs = [(ref, Result("", decoder.decode(f, scales)).text) for f, ref in utterances()]
+        return compute_error_rate(*zip(*pairs, strict=True))
 
-    scales = tune(decoder, utterances, default_scales(key))
+    scales = tune(decoder, utterances, get_default_scales(key))
     write_scales(build, key, scales)
-    before = measured(default_scales(key))
+    before = measured(get_default_scales(key))
     after = measured(scales)
     return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}

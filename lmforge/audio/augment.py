@@ -6,13 +6,13 @@ import numpy as np
 import soxr
 from scipy import fft
 
-from lmforge.audio.segment import RATE, WINDOW_SECONDS, windows
+from lmforge.audio.segment import SAMPLE_RATE, WINDOW_SECONDS, split_windows
 from lmforge.core.arrays import Float32s
 
 _SPEEDS = {"slower": (0.85, 0.95), "faster": (1.05, 1.17), "either": (0.87, 1.15)}
 
 
-def take(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
+def augment(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
     """Return the windows of one augmented version of a clip.
 
     Args:
@@ -25,15 +25,15 @@ def take(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
     seconds = WINDOW_SECONDS
     if speed:
         random = np.random.default_rng([seed, list(_SPEEDS).index(speed)])
-        played = soxr.resample(samples, RATE * random.uniform(*_SPEEDS[speed]), RATE)
-        voice = _filtered(np.pad(played, random.integers(0, RATE * 4 // 5, 2)), 0, random)
+        played = soxr.resample(samples, SAMPLE_RATE * random.uniform(*_SPEEDS[speed]), SAMPLE_RATE)
+        voice = _filtered(np.pad(played, random.integers(0, SAMPLE_RATE * 4 // 5, 2)), 0, random)
         level = voice.std() * 10 ** (-random.uniform(12, 45) / 20)
-        samples = voice + np.float32(level) * noise(len(voice), random)
+        samples = voice + np.float32(level) * make_noise(len(voice), random)
         seconds = random.uniform(3, 8)
-    return (window for _, window in windows(samples, seconds))
+    return (window for _, window in split_windows(samples, seconds))
 
 
-def noise(length: int, random: np.random.Generator) -> Float32s:
+def make_noise(length: int, random: np.random.Generator) -> Float32s:
     """Return noise of a random colour, from white to brown, with a standard deviation of 1."""
     hiss = _filtered(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
     return np.asarray(hiss / hiss.std())
@@ -42,7 +42,7 @@ def noise(length: int, random: np.random.Generator) -> Float32s:
 def _filtered(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:
     """Apply a smooth random response of a few decibels, times frequency to the power -slope."""
     size = fft.next_fast_len(len(samples), real=True)
-    pitches = np.log(fft.rfftfreq(size, 1 / RATE) + 150)
+    pitches = np.log(fft.rfftfreq(size, 1 / SAMPLE_RATE) + 150)
     decibels = np.interp(pitches, np.linspace(pitches[0], pitches[-1], 6), random.normal(0, 4, 6))
     gains = (10 ** (decibels / 20) * np.exp(-slope * pitches)).astype(np.float32)
     return np.asarray(fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lmforge.audio.kaldi_data import RECORDINGS, read_kaldi_rows
 from lmforge.core.errors import UserError, located
-from lmforge.io.files import STANDARD_INPUT, Location, extension, find_files
+from lmforge.io.files import STANDARD_INPUT, Location, find_files, get_extension
 from lmforge.io.formats import choose_format
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 
@@ -70,7 +70,7 @@ def find_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Cl
             continue
         files = find_files([pattern])
         if Path(pattern).is_dir():
-            files = [file for file in files if extension(file) in AUDIO]
+            files = [file for file in files if get_extension(file) in AUDIO]
             if not files:
                 raise located("it holds no WAV, FLAC, MP3 or Ogg file", str(pattern))
         for file in files:
@@ -78,7 +78,7 @@ def find_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Cl
     return make_ids_unique(clips)
 
 
-def transcribed_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Clip]:
+def find_transcribed_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Clip]:
     """Return the clips of `find_clips`, or raise a UserError if one comes without its text."""
     clips = find_clips(patterns, encoding)
     for clip in clips:
@@ -124,7 +124,7 @@ def _read_clips(file: str, encoding: str) -> list[Clip]:
         return [Clip("stdin", file)]
     if Path(file).name == RECORDINGS:
         return _read_kaldi_folder(Path(file).parent, encoding)
-    if extension(file) == ".txt" or choose_format(file) != "text":
+    if get_extension(file) == ".txt" or choose_format(file) != "text":
         return read_manifest(file, encoding)
     return [Clip(Path(file).stem, file)]
 

@@ -4,21 +4,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from lmforge.audio.segment import HOP, RATE
+from lmforge.audio.segment import HOP, SAMPLE_RATE
 from lmforge.core.arrays import Float32s, Float64s, Int64s, kernel
 
 PITCH_FEATURES = 4
 
 _SPAN = 800  # samples in an analysis window; 50 ms holds three periods of the lowest voice
 _SIZE = 2048  # of the FFT
-_LAGS = RATE / np.geomspace(60, 500, 110)  # a third of a semitone apart
+_LAGS = SAMPLE_RATE / np.geomspace(60, 500, 110)  # a third of a semitone apart
 _OCTAVE = 1 / np.log2(_LAGS[0] / _LAGS[1])  # in lags
 _TAPER = np.hanning(_SPAN).astype(np.float32)
 _TAPER_ALIKE = np.correlate(_TAPER, _TAPER, "full")[_SPAN - 1 :] / (_TAPER @ _TAPER)
 _JUMP = 0.015  # the cost of moving by one lag between frames
 
 
-def pitch_features(samples: Float32s, frames: int) -> Float32s:
+def compute_pitch_features(samples: Float32s, frames: int) -> Float32s:
     """Return an array of shape (frames, PITCH_FEATURES), which fades to zero where unvoiced.
 
     Its columns are voicing, log pitch less the clip's mean, log pitch less the mean of the
@@ -48,8 +48,8 @@ def pitch_features(samples: Float32s, frames: int) -> Float32s:
 
 def _autocorrelation(spans: Float32s) -> Float32s:
     """Return each window's autocorrelation from 50 Hz to 1.2 kHz, where harmonics are clear."""
-    spectrum = np.abs(fft.rfft(spans, _SIZE)[:, : _SIZE * 1200 // RATE]) ** 2
-    spectrum[:, : _SIZE * 50 // RATE] = 0
+    spectrum = np.abs(fft.rfft(spans, _SIZE)[:, : _SIZE * 1200 // SAMPLE_RATE]) ** 2
+    spectrum[:, : _SIZE * 50 // SAMPLE_RATE] = 0
     return np.asarray(fft.irfft(spectrum, _SIZE)[:, : int(_LAGS[0]) + 2])
 
 

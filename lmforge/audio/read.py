@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from lmforge.audio.segment import RATE
+from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.core.arrays import Float32s
 from lmforge.core.errors import UserError, located
 from lmforge.io.files import STANDARD_INPUT
@@ -36,13 +36,13 @@ class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
 
 
 def read_audio(
-    path: str, most_seconds: int, start: float = 0.0, end: float | None = None
+    path: str, max_seconds: int, start: float = 0.0, end: float | None = None
 ) -> Float32s:
     """Return the samples of a WAV, FLAC, MP3 or Ogg file, with its channels averaged.
 
     Args:
         path: The file, or `STANDARD_INPUT`.
-        most_seconds: The longest audio to accept. A segment's recording may be longer.
+        max_seconds: The longest audio to accept. A segment's recording may be longer.
         start: Where the segment starts, in seconds.
         end: Where it ends, or None for the end of the file.
 
@@ -54,10 +54,10 @@ def read_audio(
             if file.samplerate not in _RATES:
                 raise located(f"its rate of {file.samplerate:,} Hz cannot be right", path)
             # Resampling block by block means that a high rate costs no memory.
-            resampler = soxr.ResampleStream(file.samplerate, RATE, 1)
+            resampler = soxr.ResampleStream(file.samplerate, SAMPLE_RATE, 1)
             blocks = [
                 resampler.resample_chunk(block)
-                for block in _read_blocks(file, path, most_seconds, start, end)
+                for block in _read_blocks(file, path, max_seconds, start, end)
             ]
             blocks.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
     except OSError as error:

@@ -11,12 +11,12 @@ from typing import Any
 from lmforge.builds.text_processor import TextProcessor, parse_normalizer
 from lmforge.core.digests import digest_file, find_changed
 from lmforge.core.errors import UserError, located
-from lmforge.core.locale import Locale, locale_named
+from lmforge.core.locale import Locale, get_locale
 from lmforge.decode.rescoring import NgramRescorer
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
-from lmforge.lexicon.phones import PhoneSet, phone_set
+from lmforge.lexicon.phones import PhoneSet, get_phone_set
 from lmforge.ngram.arpa.reader import read_arpa
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_model
 from lmforge.tokenize.encoder import TextEncoder
 
@@ -40,15 +40,15 @@ _LAST_WORDS = 3
 _REMAKE = "copy or make the build again"
 
 
-def units_folder(units: str) -> str:
+def get_units_folder(units: str) -> str:
     return f"text/{units}"
 
 
-def scorer_file(units: str) -> str:
+def get_rescorer_file(units: str) -> str:
     return f"rescoring/{units}.npz"
 
 
-class Build:
+class BuildDir:
     """A build folder, whose parts are loaded when they are first asked for."""
 
     def __init__(self, path: Path | str) -> None:
@@ -61,7 +61,7 @@ class Build:
             self.manifest: dict[str, Any] = json.loads(file.read_bytes())
             if self.manifest["format"] > FORMAT:
                 raise located("a later lmforge made this build; upgrade to use it", str(path))
-            self.locale: Locale = locale_named(self.manifest["recipe"]["locale"])
+            self.locale: Locale = get_locale(self.manifest["recipe"]["locale"])
             self._digests = dict(self.manifest.get("sha256", {}))
 
     def _stamp(self) -> tuple[int, int]:
@@ -101,14 +101,14 @@ class Build:
             raise located(problem, str(self.path / changed[0]))
 
     def _units(self, units: str) -> TextEncoder:
-        with self.reading(units_folder(units)) as folder:
+        with self.reading(get_units_folder(units)) as folder:
             return TextEncoder.load(folder)
 
     @property
     def phones(self) -> PhoneSet:
         """The recipe's phone set."""
         settings = self.manifest["recipe"]["lexicon"]
-        return phone_set(self.locale, settings["phones"], settings["sharing"])
+        return get_phone_set(self.locale, settings["phones"], settings["sharing"])
 
     @cached_property
     def processor(self) -> TextProcessor:
@@ -116,15 +116,15 @@ class Build:
             normalizer = parse_normalizer(file.read_text(encoding="utf-8"))
         return TextProcessor(normalizer, self._units(self.manifest["recipe"]["model"]["units"]))
 
-    def model(self) -> Model:
+    def model(self) -> NgramModel:
         return self._model
 
     def lexicon(self) -> Lexicon:
         return self._lexicon
 
-    def scorers(self) -> list[NgramRescorer]:
+    def rescorers(self) -> list[NgramRescorer]:
         """The second pass's models, or the first pass's if the recipe kept no others."""
-        return self._scorers
+        return self._rescorers
 
     def report(self) -> dict[str, Any]:
         with self.reading(REPORT) as file:
@@ -136,7 +136,7 @@ class Build:
             return dict(json.loads(file.read_bytes()))
 
     @cached_property
-    def _model(self) -> Model:
+    def _model(self) -> NgramModel:
         with self.reading(MODEL) as path, path.open("rb") as file:
             return read_arpa(file, str(path))
 
@@ -149,20 +149,20 @@ class Build:
             return lexicon
 
     @cached_property
-    def _scorers(self) -> list[NgramRescorer]:
-        scorers = []
+    def _rescorers(self) -> list[NgramRescorer]:
+        rescorers = []
         for name, weight in self.manifest["rescoring"].items():
             units = self._units(name)
-            with self.reading(scorer_file(name)) as path, path.open("rb") as file:
+            with self.reading(get_rescorer_file(name)) as path, path.open("rb") as file:
                 model = load_model(file, str(path))
                 if model.vocabulary != units.vocabulary:  # not every manifest lists this part
                     raise located(f"this is from another build; {_REMAKE}", str(path))
-            scorers.append(NgramRescorer(name, model, units.tokenizer, weight))
+            rescorers.append(NgramRescorer(name, model, units.tokenizer, weight))
         tokenizer = self.processor.tokenizer
-        return scorers or [NgramRescorer(tokenizer.units, self.model(), tokenizer, 1.0)]
+        return rescorers or [NgramRescorer(tokenizer.units, self.model(), tokenizer, 1.0)]
 
 
-def _check_edited_lexicon(lexicon: Lexicon, model: Model, name: str) -> None:
+def _check_edited_lexicon(lexicon: Lexicon, model: NgramModel, name: str) -> None:
     """Refuse a lexicon that was cut short or is another model's, and warn of a few lost words."""
     words = sorted(model.vocabulary.ordinary_words)  # the order of the file
     listed = {*lexicon.readings, *lexicon.missing}

@@ -4,46 +4,48 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from lmforge.builds.folder import LEXICON, MODEL, Build
-from lmforge.core.cache import cache_folder
+from lmforge.builds.folder import LEXICON, MODEL, BuildDir
+from lmforge.core.cache import open_cache_folder
 from lmforge.core.digests import digest_file, is_intact, write_manifest
 from lmforge.core.errors import UserError
-from lmforge.graph.lexicon_fst import Spellings
+from lmforge.graph.lexicon_fst import LabeledLexicon
 from lmforge.graph.lg import SearchGraph, compile_graph
 from lmforge.graph.storage import load_graph, save_graphs, save_lines
 from lmforge.graph.tokens.inventory import (
     Inventory,
-    Spelled,
-    graph_name,
-    graph_tokens,
-    in_phones,
-    in_tokens,
+    TokenLexicon,
+    get_graph_name,
+    get_graph_tokens,
+    map_to_phones,
+    map_to_tokens,
 )
-from lmforge.io.atomic import replacing_folder
+from lmforge.io.atomic import atomic_directory
 from lmforge.lexicon.lexicon import Lexicon
 from lmforge.lexicon.phones import PhoneSet
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 
 _VERSION = 2  # of the graphs' layout. Raise it, and every build makes its graphs again.
 _STAMP = "source.sha256"
 
 
-def spelled_for(build: Build, inventory: Inventory) -> Spelled:
+def token_lexicon_for(build: BuildDir, inventory: Inventory) -> TokenLexicon:
     """The build's words in the inventory's tokens. A recogniser's need no reading."""
     lexicon = build.lexicon()
     if isinstance(inventory, PhoneSet):
-        return in_phones(lexicon, inventory)
+        return map_to_phones(lexicon, inventory)
     words = sorted({*lexicon.missing, *(entry.word for entry in lexicon.entries)})
-    return in_tokens(words, build.locale, inventory)
+    return map_to_tokens(words, build.locale, inventory)
 
 
-def write_graphs(folder: Path, model: Model, lexicon: Lexicon, inventory: PhoneSet) -> SearchGraph:
+def write_graphs(
+    folder: Path, model: NgramModel, lexicon: Lexicon, inventory: PhoneSet
+) -> SearchGraph:
     """For a new build, whose lm.arpa and lexicon.txt are already in `folder`."""
-    place = folder / "graphs" / graph_name(inventory)
-    return _save(place, _stamp(folder, inventory), model, in_phones(lexicon, inventory))
+    place = folder / "graphs" / get_graph_name(inventory)
+    return _save(place, _stamp(folder, inventory), model, map_to_phones(lexicon, inventory))
 
 
-def graph_for(build: Build, inventory: Inventory) -> SearchGraph:
+def load_or_compile_graph(build: BuildDir, inventory: Inventory) -> SearchGraph:
     """A graph that is missing, damaged or older than an edit of the lexicon is made again.
 
     If the build cannot be written to, the graph is kept in the user's cache, or failing that,
@@ -51,35 +53,39 @@ def graph_for(build: Build, inventory: Inventory) -> SearchGraph:
     """
     with build.reading(MODEL):
         stamp = _stamp(build.path, inventory)
-    places = [build.path / "graphs" / graph_name(inventory)]
+    places = [build.path / "graphs" / get_graph_name(inventory)]
     with suppress(OSError):
-        places.append(cache_folder("graphs") / stamp)
+        places.append(open_cache_folder("graphs") / stamp)
     for place in places:
         with suppress(OSError, UnicodeError, UserError):
             is_current = (place / _STAMP).read_text(encoding="ascii").strip() == stamp
             if is_current and is_intact(place, allow_extra=True):
-                return load_graph(place, graph_tokens(inventory))
-    model, spelled = build.model(), spelled_for(build, inventory)
+                return load_graph(place, get_graph_tokens(inventory))
+    model, token_lexicon = build.model(), token_lexicon_for(build, inventory)
     for place in places:
         with suppress(OSError):
-            return _save(place, stamp, model, spelled)
-    return compile_graph(model, _spellings(model, spelled), spelled.speller)
+            return _save(place, stamp, model, token_lexicon)
+    return compile_graph(model, _spellings(model, token_lexicon), token_lexicon.oov_loop)
 
 
-def graph_megabytes(build: Build) -> float:
+def measure_graph_megabytes(build: BuildDir) -> float:
     """The size of the LG that is made with the build."""
-    return round(build.file(f"graphs/{graph_name(build.phones)}/LG.fst").stat().st_size / 1e6, 2)
+    return round(
+        build.file(f"graphs/{get_graph_name(build.phones)}/LG.fst").stat().st_size / 1e6, 2
+    )
 
 
-def _spellings(model: Model, spelled: Spelled) -> Spellings:
-    spellings = Spellings.of(spelled.lexicon, model.vocabulary, spelled.tokens, spelled.silence)
-    return spellings.disambiguated()
+def _spellings(model: NgramModel, token_lexicon: TokenLexicon) -> LabeledLexicon:
+    labeled_lexicon = LabeledLexicon.of(
+        token_lexicon.lexicon, model.vocabulary, token_lexicon.tokens, token_lexicon.silence
+    )
+    return labeled_lexicon.disambiguated()
 
 
-def _save(place: Path, stamp: str, model: Model, spelled: Spelled) -> SearchGraph:
-    spellings = _spellings(model, spelled)
-    with replacing_folder(place, _STAMP, is_part=True) as folder:
-        graph = save_graphs(folder, model, spellings, spelled.speller)
+def _save(place: Path, stamp: str, model: NgramModel, token_lexicon: TokenLexicon) -> SearchGraph:
+    labeled_lexicon = _spellings(model, token_lexicon)
+    with atomic_directory(place, _STAMP, is_part=True) as folder:
+        graph = save_graphs(folder, model, labeled_lexicon, token_lexicon.oov_loop)
         save_lines(
             folder / "missing.txt", sorted({*model.vocabulary.ordinary_words} - {*graph.words})
         )
@@ -90,7 +96,7 @@ def _save(place: Path, stamp: str, model: Model, spelled: Spelled) -> SearchGrap
 
 def _stamp(folder: Path, inventory: Inventory) -> str:
     """By content, so that it survives a move to another machine."""
-    digest = hashlib.sha256(ascii((_VERSION, inventory, graph_tokens(inventory))).encode())
+    digest = hashlib.sha256(ascii((_VERSION, inventory, get_graph_tokens(inventory))).encode())
     for name in (MODEL, LEXICON):
         digest.update(digest_file(folder / name).encode())
     return digest.hexdigest()

@@ -8,34 +8,34 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from lmforge.builds.folder import SCALES, Build
+from lmforge.builds.folder import SCALES, BuildDir
 from lmforge.core.errors import located
 from lmforge.decode.scales import Scales
-from lmforge.io.atomic import replacing_file
+from lmforge.io.atomic import atomic_write
 
 TYPED, SIMULATED = "typed", "simulated"
 
 _TABLE = TypeAdapter(dict[str, Scales])
 
 
-def default_scales(key: str) -> Scales:
+def get_default_scales(key: str) -> Scales:
     """Typed syllables are certain, so the model's probabilities need no scaling against them."""
     return Scales(lm_scale=1.0, insertion_bonus=0.0) if key == TYPED else Scales()
 
 
-def read_scales(build: Build, key: str) -> Scales:
+def read_scales(build: BuildDir, key: str) -> Scales:
     """What was tuned for this input, or else the defaults."""
-    return read_scales_file(build.file(SCALES)).get(key) or default_scales(key)
+    return read_scales_file(build.file(SCALES)).get(key) or get_default_scales(key)
 
 
-def write_scales(build: Build, key: str, scales: Scales) -> None:
+def write_scales(build: BuildDir, key: str, scales: Scales) -> None:
     """Keep the scales for one input, beside those for the others."""
     path = build.file(SCALES)
     write_scales_file(path, read_scales_file(path) | {key: scales})
 
 
 def write_scales_file(path: Path, table: Mapping[str, Scales]) -> None:
-    with replacing_file(path) as file:
+    with atomic_write(path) as file:
         file.write(_TABLE.dump_json(dict(sorted(table.items())), indent=2) + b"\n")
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from lmforge.core.drops import Dropped
-from lmforge.core.locale import locale_named
+from lmforge.core.locale import get_locale
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.tokenize.encoder import TextEncoder
 from lmforge.tokenize.units import Tokenizer
@@ -35,7 +35,7 @@ def format_normalizer(normalizer: Normalizer) -> str:
 def parse_normalizer(text: str) -> Normalizer:
     fields = json.loads(text)
     return Normalizer(
-        locale_named(fields["locale"]),
+        get_locale(fields["locale"]),
         tuple(map(tuple, fields["exceptions"])),
         tuple(map(tuple, fields["url_words"])),
     )

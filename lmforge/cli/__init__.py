@@ -40,7 +40,7 @@ def _take_global_options(
     """Declare the options that come before a command."""
 
 
-def application() -> typer.Typer:
+def make_application() -> typer.Typer:
     app = typer.Typer(
         help="From raw query logs to a speech recogniser's language model, lexicon and graph.",
         add_completion=False,
@@ -57,7 +57,7 @@ def application() -> typer.Typer:
 
 
 @contextmanager
-def friendly() -> Iterator[None]:
+def handle_errors() -> Iterator[None]:
     """Output is UTF-8, and what a user can mend is told in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
@@ -89,5 +89,5 @@ def friendly() -> Iterator[None]:
 def main() -> None:
     # Every matrix here is small, and idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with friendly():
-        application()(prog_name="lmforge")
+    with handle_errors():
+        make_application()(prog_name="lmforge")

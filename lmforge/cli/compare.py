@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lmforge import api
-from lmforge.cli.console import figure, print_json, print_table, step
+from lmforge.cli.console import format_number, print_json, print_table, step
 from lmforge.cli.options import Column, CountColumn, Encoding, Format, Json, Spark, Work
 from lmforge.core.read_options import ReadOptions
 
@@ -72,7 +72,10 @@ def _cells(change: "Change", found: "Comparison") -> list[str]:
     unit = "%" * (change.unit == "%")
     return [
         change.name,
-        *(figure(value, 0 if isinstance(value, int) else 2) for value in (change.old, change.new)),
+        *(
+            format_number(value, 0 if isinstance(value, int) else 2)
+            for value in (change.old, change.new)
+        ),
         "-" if change.change is None else f"{change.change:+.2f}{unit}",
         " to ".join(f"{end:+.2f}" for end in change.interval or ()),
         f"{found.limits[change.key]:g}{unit}",

@@ -25,7 +25,7 @@ def print_nbest(key: str, hypotheses: Iterable[tuple[str, float, float]]) -> Non
     print_lines(f"{key}-{rank}\t{text}\t{confidence:.4f}" for rank, (text, confidence, _) in ranked)
 
 
-def figure(value: float | None, digits: int = 1) -> str:
+def format_number(value: float | None, digits: int = 1) -> str:
     return "-" if value is None else f"{value:,.{digits}f}"
 
 

@@ -8,7 +8,7 @@ import typer
 
 from lmforge.api import _jobs
 from lmforge.api._jobs import Job
-from lmforge.cli import friendly
+from lmforge.cli import handle_errors
 from lmforge.cli.console import print_table, step
 from lmforge.cli.options import Output
 from lmforge.cli.summary import print_summary
@@ -22,7 +22,7 @@ Work = Annotated[
 def run(job: Callable[..., None]) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.command()(job)
-    with friendly():
+    with handle_errors():
         app()
 
 

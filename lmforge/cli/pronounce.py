@@ -19,7 +19,7 @@ from lmforge.cli.options import (
 from lmforge.core.locale import DEFAULT_LOCALE
 from lmforge.core.read_options import ReadOptions
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 
 
 def pronounce(
@@ -51,6 +51,6 @@ def pronounce(
         print_lines(api.pronounce(files, locale, lexicon, phones, options, drops, unread))
     report_drops(drops)
     if unread:
-        listed = " ".join(item for item, _ in unread.most_common(MOST_LISTED))
-        more = " …" * (len(unread) > MOST_LISTED)
+        listed = " ".join(item for item, _ in unread.most_common(MAX_LISTED))
+        more = " …" * (len(unread) > MAX_LISTED)
         say(f"no reading for {len(unread):,}: {listed}{more}; add them with --lexicon")

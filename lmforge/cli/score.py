@@ -42,7 +42,7 @@ def score(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Error rates and WebScore of any recogniser's output."""
-    from lmforge.cli.console import figure, print_json, print_lines, print_table
+    from lmforge.cli.console import format_number, print_json, print_lines, print_table
 
     figures = api.score(
         reference,
@@ -57,7 +57,12 @@ def score(
         return
     parts = {label: figures["parts"].get(key) for key, label in _PARTS.items()}
     rows = [
-        (label, part["tokens"], figure(part["error_rate"], 2), *(part[edit] for edit in _EDITS))
+        (
+            label,
+            part["tokens"],
+            format_number(part["error_rate"], 2),
+            *(part[edit] for edit in _EDITS),
+        )
         for label, part in {"all": figures, **parts}.items()
         if part
     ]

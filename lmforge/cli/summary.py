@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lmforge.api import TRAINING_SAMPLE, Report
-from lmforge.cli.console import figure, print_table
+from lmforge.cli.console import format_number, print_table
 from lmforge.core.drops import describe_drops
 
 
@@ -48,7 +48,7 @@ def _print_privacy(report: Report) -> None:
 def _print_sources(report: Report) -> None:
     def rows() -> Iterator[list[str]]:
         for name, source in report["sources"].items():
-            counts = [figure(source.get(key), 0) for key in ("records", "kept", "distinct")]
+            counts = [format_number(source.get(key), 0) for key in ("records", "kept", "distinct")]
             dropped = describe_drops(Counter(source.get("dropped", {})))
             weight = f"{source['weight']:.3f}" if source["weight"] else "unused"
             yield [name, *counts, weight, dropped and f"({dropped})"]
@@ -61,11 +61,11 @@ def _print_perplexities(report: Report) -> None:
     rows = [
         [
             name,
-            figure(test["sentences"], 0),
-            figure(test["perplexity"]),
+            format_number(test["sentences"], 0),
+            format_number(test["perplexity"]),
             f"{test['oov_rate']:.2%}",
-            figure(test["comparable"]),
-            *map(figure, list(test["rescoring"].values())[-1:]),
+            format_number(test["comparable"]),
+            *map(format_number, list(test["rescoring"].values())[-1:]),
         ]
         for name, test in tests.items()
     ]
@@ -76,7 +76,7 @@ def _print_perplexities(report: Report) -> None:
     print("* Perplexity per character or English word, on sentences with no unknown word.")
     for name, test in tests.items():
         if len(alone := test.get("sources", {})) > 1:
-            each = ", ".join(f"{source} {figure(value)}" for source, value in alone.items())
+            each = ", ".join(f"{source} {format_number(value)}" for source, value in alone.items())
             print(f"{name}, by each source alone: {each}")
         if dropped := test.get("dropped"):
             print(f"{name}, dropped: {describe_drops(Counter(dropped))}")
@@ -86,15 +86,15 @@ def _print_recognition(report: Report) -> None:
     rows = []
     for name, test in report["recognition"]["tests"].items():
         typed, noisy = test["typed"], test["simulated"]
-        row = {"test set": name, "with no context": figure(typed["unigram_error_rate"])}
-        row["from syllables"] = figure(typed["first_pass_error_rate"])
+        row = {"test set": name, "with no context": format_number(typed["unigram_error_rate"])}
+        row["from syllables"] = format_number(typed["first_pass_error_rate"])
         if report["model"]["rescoring"]:
-            row["after rescoring"] = figure(typed["error_rate"])
-        row["from simulated audio"] = figure(noisy["error_rate"])
+            row["after rescoring"] = format_number(typed["error_rate"])
+        row["from simulated audio"] = format_number(noisy["error_rate"])
         if "webscore" in typed:
-            row["WebScore@1"] = figure(typed["webscore"]["at"]["1"])
-            row["simulated WebScore@1"] = figure(noisy["webscore"]["at"]["1"])
-        row["median ms"] = figure(typed["latency_ms"]["median"])
+            row["WebScore@1"] = format_number(typed["webscore"]["at"]["1"])
+            row["simulated WebScore@1"] = format_number(noisy["webscore"]["at"]["1"])
+        row["median ms"] = format_number(typed["latency_ms"]["median"])
         rows.append(row)
     print_table(list(rows[0]), (list(row.values()) for row in rows))
 
@@ -103,12 +103,12 @@ def _print_speech(speech: Report) -> None:
     rows = [
         [
             name,
-            figure(test["utterances"], 0),
-            figure(test["error_rate"]),
-            " to ".join(map(figure, test["interval"] or ())),
-            *(figure(test["parts"][part]["error_rate"]) for part in ("chinese", "english")),
-            figure(test["webscore"]["at"]["1"] if "webscore" in test else None),
-            figure(test["real_time_factor"], 3),
+            format_number(test["utterances"], 0),
+            format_number(test["error_rate"]),
+            " to ".join(map(format_number, test["interval"] or ())),
+            *(format_number(test["parts"][part]["error_rate"]) for part in ("chinese", "english")),
+            format_number(test["webscore"]["at"]["1"] if "webscore" in test else None),
+            format_number(test["real_time_factor"], 3),
         ]
         for name, test in speech["tests"].items()
     ]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from lmforge import api
-from lmforge.cli.console import figure, print_json, print_table, say, step
+from lmforge.cli.console import format_number, print_json, print_table, say, step
 from lmforge.cli.options import Json, Memory, Spark, Work
 from lmforge.core.errors import UserError
 
@@ -82,7 +82,7 @@ def _print_test(rows: list[dict[str, Any]]) -> None:
         (
             [
                 *(row["units"], row["order"], row["smoothing"], f"{row['ngrams']:,}"),
-                *(figure(row[key]) for key in ("graph_megabytes", *shown)),
+                *(format_number(row[key]) for key in ("graph_megabytes", *shown)),
             ]
             for row in rows
         ),

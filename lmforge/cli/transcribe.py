@@ -45,34 +45,38 @@ def transcribe(
     failed = 0
     seconds = 0.0
     work = 0.0
-    for heard in api.transcribe(build, acoustic, inputs, Search(nbest, beam, rescore), encoding):
+    for transcript in api.transcribe(
+        build, acoustic, inputs, Search(nbest, beam, rescore), encoding
+    ):
         if json:
-            print_json(_as_json(heard))
+            print_json(_as_json(transcript))
         elif timings:
-            print_lines(f"{heard.id} 1 {a:.2f} {b - a:.2f} {word}" for word, a, b in heard.words)
+            print_lines(
+                f"{transcript.id} 1 {a:.2f} {b - a:.2f} {word}" for word, a, b in transcript.words
+            )
         elif nbest > 1:
-            print_nbest(heard.id, heard.hypotheses)
+            print_nbest(transcript.id, transcript.hypotheses)
         else:
-            print_lines([f"{heard.id} {heard.text}".rstrip()])
-        if heard.error or heard.silent:
-            say(f"lmforge: {heard.error or f'{heard.id}: it is empty or silent'}")
-        if heard.error:
+            print_lines([f"{transcript.id} {transcript.text}".rstrip()])
+        if transcript.error or transcript.silent:
+            say(f"lmforge: {transcript.error or f'{transcript.id}: it is empty or silent'}")
+        if transcript.error:
             failed += 1
         clips += 1
-        seconds += heard.seconds
-        work += heard.cpu_seconds
+        seconds += transcript.seconds
+        work += transcript.cpu_seconds
     if seconds:
         say(f"{seconds:,.1f} s of audio, at {work / seconds:.3f} times real time on one core")
     if failed:
         raise UserError(f"{failed:,} of {clips:,} clips could not be read")
 
 
-def _as_json(heard: "Transcript") -> dict[str, object]:
-    facts = {key: getattr(heard, key) for key in ("seconds", "cpu_seconds", "silent", "error")}
+def _as_json(transcript: "Transcript") -> dict[str, object]:
+    facts = {key: getattr(transcript, key) for key in ("seconds", "cpu_seconds", "silent", "error")}
     return {
-        "id": heard.id,
-        "text": heard.text,
-        "nbest": [hypothesis._asdict() for hypothesis in heard.hypotheses],
-        "words": [word._asdict() for word in heard.words],
+        "id": transcript.id,
+        "text": transcript.text,
+        "nbest": [hypothesis._asdict() for hypothesis in transcript.hypotheses],
+        "words": [word._asdict() for word in transcript.words],
         **facts,
     }

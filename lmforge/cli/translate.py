@@ -23,7 +23,7 @@ def translate(
 ) -> None:
     """Turn Standard Chinese into written Cantonese. --json shows the rules that fired."""
     from lmforge.cli.console import print_json, print_lines, report_drops
-    from lmforge.core.batch import ONE, format_count
+    from lmforge.core.batch import COUNT_SCALE, format_count
     from lmforge.core.drops import Drops
 
     options, drops = ReadOptions(column, count_column, encoding, format), Drops()
@@ -39,7 +39,7 @@ def translate(
                 }
                 for f in firings or ()
             ]
-            counted = {} if count is None else {"count": count / ONE}
+            counted = {} if count is None else {"count": count / COUNT_SCALE}
             print_json({"source": source, "text": text, **counted, "rules": fired})
     else:
         print_lines(t if n is None else f"{t}\t{format_count(n)}" for _, t, n, _ in results)

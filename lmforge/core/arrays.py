@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from lmforge.core.cache import cache_folder
+from lmforge.core.cache import open_cache_folder
 
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
@@ -30,6 +30,6 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     with suppress(RuntimeError):
         return cast(Callable[P, R], compile_(cache=True))
     with suppress(OSError, RuntimeError):
-        numba.config.CACHE_DIR = str(cache_folder("kernels"))
+        numba.config.CACHE_DIR = str(open_cache_folder("kernels"))
         return cast(Callable[P, R], compile_(cache=True))
     return cast(Callable[P, R], compile_())

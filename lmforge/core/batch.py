@@ -10,12 +10,14 @@ import pyarrow as pa
 from lmforge.core.arrays import Int64s
 
 # Counts are fixed-point integers, so that shares of them add up the same in any order.
-ONE = 1_000_000
+COUNT_SCALE = 1_000_000
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Records in order: an Arrow large_string array, and a count for each in units of 1 / ONE."""
+    """Records in order: an Arrow large_string array, and a count for each in units of 1 /
+    COUNT_SCALE.
+    """
 
     text: pa.LargeStringArray
     counts: Int64s
@@ -24,7 +26,7 @@ class Batch:
     def of(cls, lines: Iterable[str], counts: Sequence[int] | Int64s | None = None) -> Self:
         text = pa.array(lines, pa.large_string())
         if counts is None:
-            return cls(text, np.full(len(text), ONE, np.int64))
+            return cls(text, np.full(len(text), COUNT_SCALE, np.int64))
         return cls(text, np.asarray(counts, np.int64))
 
     def __len__(self) -> int:
@@ -36,5 +38,5 @@ class Batch:
 
 def format_count(count: int) -> str:
     """A fixed-point count as a person writes it: 3, or 0.25."""
-    whole, fraction = divmod(count, ONE)
+    whole, fraction = divmod(count, COUNT_SCALE)
     return f"{whole}.{fraction:06d}".rstrip("0") if fraction else str(whole)

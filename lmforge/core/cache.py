@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 KEPT_DAYS = 14
 
 
-def cache_folder(name: str) -> Path:
+def open_cache_folder(name: str) -> Path:
     """Return a folder in the cache, which only this user can read, as stages hold raw queries.
 
     The cache is $LMFORGE_CACHE, or else the user's cache folder. Where that cannot be written to,
@@ -32,9 +32,9 @@ def cache_folder(name: str) -> Path:
     return _make_folder(_make_temporary_root(), name)
 
 
-def expiring_folder(name: str) -> Path:
+def open_expiring_folder(name: str) -> Path:
     """Return a folder in the cache, cleared of the entries that have not been touched lately."""
-    folder = cache_folder(name)
+    folder = open_cache_folder(name)
     for entry in folder.iterdir():
         with suppress(FileNotFoundError):  # another run has just renamed or removed it
             if time.time() - entry.stat().st_mtime > KEPT_DAYS * 86_400:

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from lmforge.core.cache import cache_folder, expiring_folder
-from lmforge.core.threads import in_parallel
+from lmforge.core.cache import open_cache_folder, open_expiring_folder
+from lmforge.core.threads import map_in_parallel
 
 PARTS_FILE = "_parts.json"  # readers of Parquet skip names that start with an underscore
 MIN_REMEMBERED_BYTES = 1 << 20  # a smaller file is quicker to read than to look up
@@ -38,7 +38,7 @@ def digest_file(path: Path) -> str:
     if status.st_size < MIN_REMEMBERED_BYTES:
         return _read_digest(path)
     try:
-        folder = cache_folder("digests")
+        folder = open_cache_folder("digests")
     except OSError:
         return _read_digest(path)
     place = f"{status.st_dev}-{status.st_ino}"
@@ -61,7 +61,7 @@ def digest_parts(folder: Path) -> dict[str, str]:
     """Return the manifest of a folder as it is now."""
     files = [file for file in _list_files(folder) if is_part(file.name)]
     names = [file.relative_to(folder).as_posix() for file in files]
-    return dict(zip(names, in_parallel(digest_file, files), strict=True))
+    return dict(zip(names, map_in_parallel(digest_file, files), strict=True))
 
 
 def find_changed(folder: Path, manifest: Mapping[str, str], names: Iterable[str]) -> list[str]:
@@ -77,7 +77,9 @@ def write_manifest(folder: Path) -> None:
     """Record a finished folder's parts, in a file beside them."""
     (folder / PARTS_FILE).write_text(json.dumps(digest_parts(folder), indent=1), encoding="ascii")
     with suppress(OSError):
-        expiring_folder("digests")  # this is what adds to the records, so it clears the old ones
+        open_expiring_folder(
+            "digests"
+        )  # this is what adds to the records, so it clears the old ones
 
 
 def is_intact(folder: Path, *, allow_extra: bool = False) -> bool:

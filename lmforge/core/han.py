@@ -15,7 +15,7 @@ def is_han(word: str) -> bool:
     return _HAN_CHARACTER.match(word) is not None
 
 
-def mixed_tokens(text: str) -> list[str]:
+def split_mixed_tokens(text: str) -> list[str]:
     """Each Han character, and each other word whole."""
     return _MIXED_TOKEN.findall(text)
 

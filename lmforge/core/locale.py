@@ -10,16 +10,16 @@ class Locale:
     name: str
     language: str
     script: str
-    romanisation: str
+    romanization: str
 
 
-YUE_HK = Locale("yue-HK", language="yue", script="traditional", romanisation="jyutping")
-CMN_CN = Locale("cmn-CN", language="cmn", script="simplified", romanisation="pinyin")
+YUE_HK = Locale("yue-HK", language="yue", script="traditional", romanization="jyutping")
+CMN_CN = Locale("cmn-CN", language="cmn", script="simplified", romanization="pinyin")
 LOCALES = (YUE_HK, CMN_CN)
 DEFAULT_LOCALE = YUE_HK.name
 
 
-def locale_named(name: str) -> Locale:
+def get_locale(name: str) -> Locale:
     for locale in LOCALES:
         if locale.name.lower() == name.lower().replace("_", "-"):
             return locale

@@ -13,16 +13,16 @@ R = TypeVar("R")
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # The kernels wait on memory, so more than eight would gain little.
 THREADS = min(_CORES, int(os.environ.get("NUMBA_NUM_THREADS") or 8))
-SHORTEST_SPAN = 100_000  # rows that are worth starting a thread for
+MIN_SPAN_LENGTH = 100_000  # rows that are worth starting a thread for
 
 
-def spans(length: int) -> list[tuple[int, int]]:
+def split_range(length: int) -> list[tuple[int, int]]:
     """The range up to `length`, cut into a (start, stop) for each thread."""
-    parts = max(1, min(THREADS, length // SHORTEST_SPAN))
+    parts = max(1, min(THREADS, length // MIN_SPAN_LENGTH))
     return list(pairwise(length * part // parts for part in range(parts + 1)))
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def map_in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     listed = list(items)
     if len(listed) <= 1 or THREADS == 1:
         return list(map(function, listed))
@@ -30,7 +30,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(function, listed))
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_in_order(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, with threads working a few items ahead of the consumer."""
     pool, pending = ThreadPoolExecutor(THREADS), deque[Future[R]]()
     try:

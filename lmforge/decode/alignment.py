@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Int64s, kernel
-from lmforge.decode.beam_search import Path
+from lmforge.decode.beam_search import LatticePath
 from lmforge.decode.emissions import BLANK
-from lmforge.graph.lexicon_fst import Spellings
+from lmforge.graph.lexicon_fst import LabeledLexicon
 
 
-class Timed(NamedTuple):
+class WordTiming(NamedTuple):
     """A word with its start and end: in frames from the decoder, and in seconds in a transcript."""
 
     word: str
@@ -19,7 +19,7 @@ class Timed(NamedTuple):
     end: float
 
 
-def token_frames(costs: Float32s, tokens: tuple[int, ...]) -> tuple[Int64s, Int64s]:
+def align_tokens(costs: Float32s, tokens: tuple[int, ...]) -> tuple[Int64s, Int64s]:
     """Find the best CTC alignment of a token sequence.
 
     Args:
@@ -65,7 +65,7 @@ def _viterbi_align(costs: Float32s, labels: Int64s) -> Int64s:
     return alignment
 
 
-class Cut(NamedTuple):
+class WordAlignment(NamedTuple):
     """An alignment of a path's output labels with its tokens.
 
     Attributes:
@@ -77,32 +77,32 @@ class Cut(NamedTuple):
     spans: tuple[tuple[int, int], ...]
 
 
-_NO_ALIGNMENT = Cut(math.inf, ())
+_NO_ALIGNMENT = WordAlignment(math.inf, ())
 
 
-class Pronunciations:
+class LexiconAligner:
     """Aligns a path's words with its tokens, to recover the lexicon's cost from that of LG."""
 
-    def __init__(self, spellings: Spellings) -> None:
+    def __init__(self, labeled_lexicon: LabeledLexicon) -> None:
         self._pronunciations: dict[int, list[tuple[tuple[int, ...], float]]] = {}
         self._silence_costs: dict[int, float] = {}
-        for word, labels, cost in spellings.entries:
-            tokens = tuple(label for label in labels if label < len(spellings.tokens))
+        for word, labels, cost in labeled_lexicon.entries:
+            tokens = tuple(label for label in labels if label < len(labeled_lexicon.tokens))
             if not word:
                 self._silence_costs[tokens[0]] = cost
             elif tokens:
                 self._pronunciations.setdefault(word, []).append((tokens, cost))
 
-    def cut(self, path: Path) -> Cut:
+    def cut(self, path: LatticePath) -> WordAlignment:
         """Return the cheapest alignment of a path's words with its tokens.
 
         A path that stops within a word has the cost 0, and its last word has the tokens left over.
         """
         tokens = path.tokens
         # The best alignment of the words so far, by the number of tokens that it has used.
-        by_end = self._skip_silence({0: Cut(0.0, ())}, tokens)
+        by_end = self._skip_silence({0: WordAlignment(0.0, ())}, tokens)
         for word, arc_cost in path.outputs:
-            extended: dict[int, Cut] = {}
+            extended: dict[int, WordAlignment] = {}
             for start, (prefix_cost, spans) in by_end.items():
                 # A label outside the lexicon is one piece of a word that was spelled out.
                 as_piece = [(tokens[start : start + 1], arc_cost)]
@@ -111,18 +111,20 @@ class Pronunciations:
                     if tokens[start:end] != pronunciation:
                         continue
                     if prefix_cost + cost < extended.get(end, _NO_ALIGNMENT).cost:
-                        extended[end] = Cut(prefix_cost + cost, (*spans, (start, end)))
+                        extended[end] = WordAlignment(prefix_cost + cost, (*spans, (start, end)))
             if not extended:
                 furthest = max(by_end)
-                return Cut(0.0, (*by_end[furthest].spans, (furthest, len(tokens))))
+                return WordAlignment(0.0, (*by_end[furthest].spans, (furthest, len(tokens))))
             by_end = self._skip_silence(extended, tokens) if self._silence_costs else extended
-        return by_end.get(len(tokens)) or Cut(0.0, by_end[max(by_end)].spans)
+        return by_end.get(len(tokens)) or WordAlignment(0.0, by_end[max(by_end)].spans)
 
-    def _skip_silence(self, by_end: dict[int, Cut], tokens: tuple[int, ...]) -> dict[int, Cut]:
+    def _skip_silence(
+        self, by_end: dict[int, WordAlignment], tokens: tuple[int, ...]
+    ) -> dict[int, WordAlignment]:
         """Extend each alignment over the silence tokens that follow it, in place."""
         for end, (cost, spans) in list(by_end.items()):
             while end < len(tokens) and tokens[end] in self._silence_costs:
                 cost += self._silence_costs[tokens[end]]
                 end += 1
-                by_end[end] = min(Cut(cost, spans), by_end.get(end, _NO_ALIGNMENT))
+                by_end[end] = min(WordAlignment(cost, spans), by_end.get(end, _NO_ALIGNMENT))
         return by_end

@@ -12,7 +12,7 @@ import numpy as np
 from lmforge.core.arrays import Bytes, Float32s, Int32s, kernel
 from lmforge.core.errors import UserError
 from lmforge.core.jit import inner_loop
-from lmforge.decode.emissions import BLANK, Frames
+from lmforge.decode.emissions import BLANK, Emissions
 from lmforge.decode.lattice import (
     FRAME_START,
     LATTICE_FULL,
@@ -21,9 +21,9 @@ from lmforge.decode.lattice import (
     NUM_NODES,
     TABLE_FULL,
     Lattice,
-    best_paths,
-    empty_lattice,
-    reach,
+    add_link,
+    allocate_lattice,
+    find_best_paths,
 )
 from lmforge.graph.fst import Fst
 from lmforge.graph.lg import SearchGraph
@@ -39,7 +39,7 @@ _ROUNDING_MARGIN = 1e-2  # links keep their costs in single precision, and nodes
 _GROWTH = 4  # of a lattice or a hash table that has run out of room
 
 
-class Settings(NamedTuple):
+class SearchOptions(NamedTuple):
     """The options of one search. Costs and beams are in nats.
 
     Attributes:
@@ -57,7 +57,7 @@ class Settings(NamedTuple):
     lattice_beam: float = LATTICE_BEAM
 
 
-class Path(NamedTuple):
+class LatticePath(NamedTuple):
     """One path through the lattice.
 
     Attributes:
@@ -77,15 +77,17 @@ class Path(NamedTuple):
     graph: float
 
 
-class Searcher:
+class BeamSearch:
     """A beam search over one graph. It reuses its lattice, so each thread needs its own."""
 
     def __init__(self, graph: SearchGraph) -> None:
         self._graph = graph
         self._max_words_per_arc = max(1, int(graph.words_started.max()))
-        self._lattice = empty_lattice()
+        self._lattice = allocate_lattice()
 
-    def search(self, frames: Frames, settings: Settings, nbest: int = 1) -> list[Path]:
+    def search(
+        self, frames: Emissions, settings: SearchOptions, nbest: int = 1
+    ) -> list[LatticePath]:
         """Find the best paths that have distinct output labels.
 
         Args:
@@ -108,9 +110,9 @@ class Searcher:
         # If no path ends between words, the right one may have been pruned: look wider. Failing
         # that, the audio stops within a word, and the words before it are still wanted.
         for width, allow_partial in ((beam, False), (2 * beam, False), (beam, True)):
-            attempt = Settings(scale, bonus, width, settings.max_active, lattice_beam)
+            attempt = SearchOptions(scale, bonus, width, settings.max_active, lattice_beam)
             self._fill_lattice(frames, attempt)
-            costs, offsets, arcs = best_paths(
+            costs, offsets, arcs = find_best_paths(
                 self._lattice, fst, scale, nbest, lattice_beam + _ROUNDING_MARGIN, allow_partial
             )
             if len(costs):
@@ -127,13 +129,13 @@ class Searcher:
             words = self._graph.words_of([label for label, _ in outputs])
             graph_cost = sum(arc_costs[start:end])
             if not allow_partial:
-                last_state = fst.targets[arcs[end - 1]] if end > start else fst.start
+                last_state = fst.nextstates[arcs[end - 1]] if end > start else fst.start
                 graph_cost += float(fst.finals[last_state])
             acoustic_cost = cost - scale * graph_cost + bonus * len(words)
-            paths.append(Path(outputs, tokens, words, cost, acoustic_cost, graph_cost))
+            paths.append(LatticePath(outputs, tokens, words, cost, acoustic_cost, graph_cost))
         return paths
 
-    def _fill_lattice(self, frames: Frames, settings: Settings) -> None:
+    def _fill_lattice(self, frames: Emissions, settings: SearchOptions) -> None:
         """Search, enlarging the lattice until it has room. Past MAX_NODES, halve the beam."""
         fst = self._graph.fst
         words_started = self._graph.words_started
@@ -143,7 +145,7 @@ class Searcher:
             num_nodes = len(nodes) * _GROWTH if counters[LATTICE_FULL] else len(nodes)
             table_size = len(table) * _GROWTH if counters[TABLE_FULL] else len(table)
             if num_nodes <= MAX_NODES:
-                self._lattice = empty_lattice(num_nodes, table_size)
+                self._lattice = allocate_lattice(num_nodes, table_size)
             elif settings.beam > 1:
                 settings = settings._replace(beam=settings.beam / 2)
             else:
@@ -155,8 +157,8 @@ def _search(
     lattice: Lattice,
     fst: Fst,
     words_started: Bytes,
-    frames: Frames,
-    settings: Settings,
+    frames: Emissions,
+    settings: SearchOptions,
     max_bonus: float,
 ) -> bool:
     """Fill the lattice frame by frame, and return whether it had room.
@@ -173,21 +175,21 @@ def _search(
     start.state = fst.start
     start.token = BLANK
     start.first_link = NONE
-    num_frames, num_tokens = frames.onsets.shape
+    num_frames, num_tokens = frames.entry_costs.shape
     next_affordable = np.empty((_NUM_BANDS, num_tokens), np.int32)
-    no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `reach` compiles once
+    no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `add_link` compiles once
     blank: Any = np.int32(BLANK)
     scale, bonus, _, max_active, lattice_beam = settings
 
     for frame in range(num_frames):
-        entry_costs = frames.onsets[frame]
-        self_loop_costs = frames.holds[frame]
+        entry_costs = frames.entry_costs[frame]
+        self_loop_costs = frames.self_loop_costs[frame]
         first = counters[FRAME_START]
         first_by_epsilon = counters[NUM_NODES]  # this frame's later nodes are reached by epsilons
         if first == first_by_epsilon:
             return True
         best, beam = _adapt_beam(lattice, settings)
-        adapted = Settings(scale, bonus, beam, max_active, lattice_beam)
+        adapted = SearchOptions(scale, bonus, beam, max_active, lattice_beam)
         best_cost = nodes[best].cost
         # The best node can always stay where it is, which bounds the next frame's best cost.
         stay_cost = entry_costs[BLANK]
@@ -226,9 +228,9 @@ def _search(
                 blank_cost = np.float64(entry_costs[BLANK])
                 repeat_cost = np.float64(self_loop_costs[held])
                 if cost + blank_cost < next_cutoff:
-                    reach(lattice, index, no_arc, state, blank, blank_cost, lattice_beam)
+                    add_link(lattice, index, no_arc, state, blank, blank_cost, lattice_beam)
                 if held != BLANK and cost + repeat_cost < next_cutoff:
-                    reach(lattice, index, no_arc, state, held, repeat_cost, lattice_beam)
+                    add_link(lattice, index, no_arc, state, held, repeat_cost, lattice_beam)
             if cost + min_entry_cost < next_cutoff:
                 band = int(min((next_cutoff - cost - min_entry_cost) / band_width, _NUM_BANDS - 1))
                 affordable = next_affordable[band]
@@ -250,7 +252,7 @@ def _search(
 
 
 @inner_loop
-def _adapt_beam(lattice: Lattice, settings: Settings) -> tuple[int, float]:
+def _adapt_beam(lattice: Lattice, settings: SearchOptions) -> tuple[int, float]:
     """Return the newest frame's best node, and a beam that keeps neither too few nor too many."""
     nodes, _, _, counters = lattice
     best = counters[FRAME_START]
@@ -297,7 +299,7 @@ def _index_tokens(
 
 
 @inner_loop
-def _arc_cost(fst: Fst, words_started: Bytes, arc: int, settings: Settings) -> float:
+def _arc_cost(fst: Fst, words_started: Bytes, arc: int, settings: SearchOptions) -> float:
     """Return an arc's scaled cost, less the bonus for the words that it starts."""
     bonus = settings.insertion_bonus * words_started[fst.olabels[arc]]
     return float(settings.lm_scale * fst.costs[arc] - bonus)
@@ -309,7 +311,7 @@ def _follow_epsilons(
     fst: Fst,
     words_started: Bytes,
     num_tokens: int,
-    settings: Settings,
+    settings: SearchOptions,
     cutoff: float,
 ) -> None:
     """Extend the newest frame along the arcs that read no frame: back-off and disambiguation.
@@ -336,8 +338,14 @@ def _follow_epsilons(
                 break
             cost = _arc_cost(fst, words_started, arc, settings)
             if node.cost + cost <= cutoff:
-                improved = reach(
-                    lattice, index, arc, fst.targets[arc], node.token, cost, settings.lattice_beam
+                improved = add_link(
+                    lattice,
+                    index,
+                    arc,
+                    fst.nextstates[arc],
+                    node.token,
+                    cost,
+                    settings.lattice_beam,
                 )
                 if NONE < improved < unvisited and nodes[improved].next_queued == NOT_QUEUED:
                     nodes[improved].next_queued = queue
@@ -352,7 +360,7 @@ def _follow_token_arcs(
     index: int,
     entry_costs: Float32s,
     next_affordable: Int32s,
-    settings: Settings,
+    settings: SearchOptions,
     next_cutoff: float,
 ) -> float:
     """Extend a node along the arcs that begin a token, and return the tightened cutoff.
@@ -377,7 +385,9 @@ def _follow_token_arcs(
         elif token != node.token:  # the same token twice needs a blank between
             cost = entry_costs[token] + _arc_cost(fst, words_started, arc, settings)
             if node.cost + cost < next_cutoff:
-                reach(lattice, index, arc, fst.targets[arc], token, cost, settings.lattice_beam)
+                add_link(
+                    lattice, index, arc, fst.nextstates[arc], token, cost, settings.lattice_beam
+                )
                 next_cutoff = min(next_cutoff, node.cost + cost + settings.beam)
         arc += 1
     return next_cutoff

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lmforge.core.errors import UserError
-from lmforge.graph.tokens.inventory import Inventory, graph_tokens
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.graph.tokens.inventory import Inventory, get_graph_tokens
+from lmforge.graph.tokens.token_table import TokenTable
 
 _MAX_EXTRA_TOKENS = 8  # such as <unk> and SIL, which a model may have beside a phone set's
 
 
-class Layout(NamedTuple):
+class ColumnMap(NamedTuple):
     """The map from an acoustic model's output columns to the tokens of a graph.
 
     Attributes:
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     tag_columns: Sequence[int] = ()
 
 
-def layout_of(inventory: Inventory, listed: Recogniser | None = None) -> Layout:
+def map_columns(inventory: Inventory, listed: TokenTable | None = None) -> ColumnMap:
     """Map an acoustic model's columns to the tokens of a graph.
 
     Args:
@@ -40,12 +40,12 @@ def layout_of(inventory: Inventory, listed: Recogniser | None = None) -> Layout:
     Raises:
         UserError: Too many of the listed tokens are not in the phone set.
     """
-    if isinstance(inventory, Recogniser):
+    if isinstance(inventory, TokenTable):
         columns = inventory.columns.tolist()
-        return Layout(inventory, inventory.tokens, columns, inventory.tag_columns)
-    tokens = graph_tokens(inventory)
+        return ColumnMap(inventory, inventory.tokens, columns, inventory.tag_columns)
+    tokens = get_graph_tokens(inventory)
     if listed is None:
-        return Layout(inventory, tokens, range(len(tokens)))
+        return ColumnMap(inventory, tokens, range(len(tokens)))
     column_of = {token: column for column, token in enumerate(listed.tokens)}
     extra = sorted(column_of.keys() - {*tokens, listed.tokens[listed.blank]})
     if len(extra) > _MAX_EXTRA_TOKENS:
@@ -55,4 +55,4 @@ def layout_of(inventory: Inventory, listed: Recogniser | None = None) -> Layout:
         )
     absent = len(listed.tokens)
     columns = [listed.blank, *(column_of.get(token, absent) for token in tokens[1:])]
-    return Layout(inventory, listed.tokens, columns)
+    return ColumnMap(inventory, listed.tokens, columns)

@@ -13,18 +13,18 @@ BLANK = 0
 MAX_FRAMES = 15_000  # five minutes at 20 ms
 
 
-class Frames(NamedTuple):
+class Emissions(NamedTuple):
     """Acoustic costs in nats, of shape (frames, tokens), with infinity for an impossible token.
 
     For posteriors, the two arrays are the same.
 
     Attributes:
-        onsets: The cost of a token that begins at the frame, and of the blank.
-        holds: The cost of a token that continues from the frame before.
+        entry_costs: The cost of a token that begins at the frame, and of the blank.
+        self_loop_costs: The cost of a token that continues from the frame before.
     """
 
-    onsets: Float32s
-    holds: Float32s
+    entry_costs: Float32s
+    self_loop_costs: Float32s
 
 
 def check_posteriors(shape: tuple[int, ...], dtype: np.dtype[Any], num_tokens: int) -> None:
@@ -62,12 +62,12 @@ def check_posteriors(shape: tuple[int, ...], dtype: np.dtype[Any], num_tokens: i
         )
 
 
-def from_posteriors(
+def make_emissions(
     posteriors: NDArray[Any],
     num_tokens: int,
     columns: Sequence[int] | None = None,
     tag_columns: Sequence[int] = (),
-) -> Frames:
+) -> Emissions:
     """Convert CTC probabilities, log-probabilities or logits to normalised costs.
 
     Args:
@@ -103,4 +103,4 @@ def from_posteriors(
         costs[:, blank] = -np.logaddexp.reduce(-costs[:, [blank, *tag_columns]], axis=1)
     if columns is not None:
         costs = np.pad(costs, ((0, 0), (0, 1)), constant_values=np.inf).take(columns, axis=1)
-    return Frames(costs, costs)
+    return Emissions(costs, costs)

@@ -57,7 +57,7 @@ class Lattice(NamedTuple):
     counters: Int64s
 
 
-def empty_lattice(num_nodes: int = 1 << 16, table_size: int = 1 << 13) -> Lattice:
+def allocate_lattice(num_nodes: int = 1 << 16, table_size: int = 1 << 13) -> Lattice:
     """Allocate a lattice for so many nodes. The size of its hash table must be a power of two."""
     return Lattice(
         np.empty(num_nodes, NODE),
@@ -68,7 +68,7 @@ def empty_lattice(num_nodes: int = 1 << 16, table_size: int = 1 << 13) -> Lattic
 
 
 @inner_loop
-def reach(
+def add_link(
     lattice: Lattice,
     source: int,
     arc: int,
@@ -143,7 +143,7 @@ _TOTAL_COST = 0
 
 
 @kernel
-def best_paths(
+def find_best_paths(
     lattice: Lattice, fst: Fst, lm_scale: float, nbest: int, beam: float, allow_partial: bool
 ) -> tuple[Float64s, Int64s, Int64s]:
     """Find the lattice's best paths that have distinct output labels.

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from lmforge.core.arrays import Float64s
-from lmforge.decode.beam_search import Path
+from lmforge.decode.beam_search import LatticePath
 
-# The columns of `Candidates.features`. From SCORERS on, there is one for each rescoring model.
-ACOUSTIC, GRAPH, WORDS, PRONUNCIATION, SCORERS = range(5)
+# The columns of `NbestList.features`. From RESCORERS on, there is one for each rescoring model.
+ACOUSTIC, GRAPH, WORDS, PRONUNCIATION, RESCORERS = range(5)
 
 
-class Candidates(NamedTuple):
+class NbestList(NamedTuple):
     """An n-best list of distinct texts, in the first pass's order.
 
     Attributes:
@@ -20,4 +20,4 @@ class Candidates(NamedTuple):
 
     texts: list[str]
     features: Float64s
-    paths: list[Path]
+    paths: list[LatticePath]

@@ -11,7 +11,7 @@ import numpy as np
 from lmforge.core.arrays import Float64s
 from lmforge.core.han import is_han
 from lmforge.core.vocabulary import UNK
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.score import score
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.tokenize.encoder import TextEncoder
@@ -26,7 +26,7 @@ class Rescorer(Protocol):
         """The key of its scale in `Scales.model_scales`."""
 
     @property
-    def model(self) -> Model:
+    def model(self) -> NgramModel:
         """The n-gram model."""
 
     @property
@@ -38,40 +38,40 @@ class Rescorer(Protocol):
         """The tokenizer that cuts spoken form into the model's units."""
 
 
-def model_costs(scorer: Rescorer, texts: Sequence[str]) -> Float64s:
+def compute_model_costs(rescorer: Rescorer, texts: Sequence[str]) -> Float64s:
     """Score texts with a rescoring model.
 
     Args:
-        scorer: The model and its tokenizer.
+        rescorer: The model and its tokenizer.
         texts: Sentences in spoken form.
 
     Returns:
         The negative natural-log probability of each.
     """
-    vocabulary = scorer.model.vocabulary
+    vocabulary = rescorer.model.vocabulary
     known = vocabulary.ids
     tokenized = (
         [
             part
-            for token in scorer.tokenizer.tokenize(text)
-            for part in ((token,) if token in known else _segment_oov(scorer, token))
+            for token in rescorer.tokenizer.tokenize(text)
+            for part in ((token,) if token in known else _segment_oov(rescorer, token))
         ]
         for text in texts
     )
     sentences = Sentences.of(tokenized, vocabulary)
-    return np.asarray(-math.log(10) * score(scorer.model, sentences).totals(sentences))
+    return np.asarray(-math.log(10) * score(rescorer.model, sentences).totals(sentences))
 
 
-def _segment_oov(scorer: Rescorer, word: str) -> list[str]:
+def _segment_oov(rescorer: Rescorer, word: str) -> list[str]:
     """Cut a word outside the vocabulary into the words within it that the unigrams like best.
 
     Cut into characters, a rare compound such as 貨物運輸 would lose to its own misspellings, which
     the tokenizer does not join and so scores as common words.
     """
     if not is_han(word):
-        return scorer.tokenizer.spell(word)
-    ids = scorer.model.vocabulary.ids
-    logprobs = scorer.model.levels[0].logprobs
+        return rescorer.tokenizer.decompose_oov(word)
+    ids = rescorer.model.vocabulary.ids
+    logprobs = rescorer.model.levels[0].logprobs
     best_by_end: list[tuple[float, list[str]]] = [(0.0, [])]
     for end in range(1, len(word) + 1):
         candidates = []
@@ -89,7 +89,7 @@ class NgramRescorer:
     """A second-pass model. The weights of a build's scorers sum to one."""
 
     name: str
-    model: Model
+    model: NgramModel
     tokenizer: Tokenizer
     weight: float
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lmforge.core.arrays import Float64s
-from lmforge.decode.nbest import ACOUSTIC, GRAPH, PRONUNCIATION, SCORERS, WORDS
+from lmforge.decode.nbest import ACOUSTIC, GRAPH, PRONUNCIATION, RESCORERS, WORDS
 from lmforge.decode.rescoring import Rescorer
 
 
@@ -39,21 +39,21 @@ class Scales:
         if self.temperature is not None and not self.temperature > 0:
             raise ValueError("temperature must be above 0")
 
-    def first_pass(self, scorers: Sequence[Rescorer]) -> Float64s:
-        """Return the first pass's weight for each column of `Candidates.features`."""
-        weights = np.zeros(SCORERS + len(scorers))
+    def first_pass(self, rescorers: Sequence[Rescorer]) -> Float64s:
+        """Return the first pass's weight for each column of `NbestList.features`."""
+        weights = np.zeros(RESCORERS + len(rescorers))
         weights[ACOUSTIC] = 1
         weights[GRAPH] = self.lm_scale
         weights[WORDS] = -self.insertion_bonus
         return weights
 
-    def second_pass(self, scorers: Sequence[Rescorer]) -> Float64s:
-        """Return the final weight for each column of `Candidates.features`.
+    def second_pass(self, rescorers: Sequence[Rescorer]) -> Float64s:
+        """Return the final weight for each column of `NbestList.features`.
 
         The rescoring models and the lexicon replace the graph, unless there are no such models.
         """
-        weights = self.first_pass(scorers)
-        if not scorers:
+        weights = self.first_pass(rescorers)
+        if not rescorers:
             return weights
         weights[GRAPH] = 0
         if self.rescoring_bonus is not None:
@@ -61,7 +61,7 @@ class Scales:
         weights[PRONUNCIATION] = (
             self.lm_scale if self.pronunciation_scale is None else self.pronunciation_scale
         )
-        unit_scale = self.lm_scale / sum(scorer.weight for scorer in scorers)
-        for column, scorer in enumerate(scorers, SCORERS):
-            weights[column] = self.model_scales.get(scorer.name, unit_scale * scorer.weight)
+        unit_scale = self.lm_scale / sum(rescorer.weight for rescorer in rescorers)
+        for column, rescorer in enumerate(rescorers, RESCORERS):
+            weights[column] = self.model_scales.get(rescorer.name, unit_scale * rescorer.weight)
         return weights

@@ -15,30 +15,30 @@ from lmforge.core.arrays import Int64s
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
-Function = Callable[[pa.Table], Iterable[pa.Table]]
+BatchFunction = Callable[[pa.Table], Iterable[pa.Table]]
 
 BATCH_ROWS = 100_000
 
 
-class Shared(Protocol[T_co]):
+class Broadcast(Protocol[T_co]):
     """A broadcast value, which each worker loads once."""
 
     @property
     def value(self) -> T_co: ...
 
 
-class Data(Protocol):
+class Dataset(Protocol):
     """Rows in no order, computed when they are collected or saved."""
 
     @property
     def schema(self) -> pa.Schema: ...
 
-    def map_batches(self, function: Function, schema: pa.Schema) -> Self: ...
+    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self: ...
 
     def sum_by_key(self, *keys: str) -> Self:
         """One row for each distinct key, with every other column summed."""
 
-    def apply_per_shard(self, function: Function, schema: pa.Schema) -> Self:
+    def apply_per_shard(self, function: BatchFunction, schema: pa.Schema) -> Self:
         """Call the function once for each value of the column `shard`, on all of its rows."""
 
     def union(self, other: Self) -> Self: ...
@@ -49,15 +49,15 @@ class Data(Protocol):
 
 
 class Engine(Protocol):
-    def distribute(self, table: pa.Table, tasks: int = 1) -> Data:
+    def distribute(self, table: pa.Table, tasks: int = 1) -> Dataset:
         """A small table from the driver, spread over that many tasks."""
 
-    def broadcast(self, value: T) -> Shared[T]: ...
+    def broadcast(self, value: T) -> Broadcast[T]: ...
 
-    def load(self, location: str, schema: pa.Schema) -> Data | None:
+    def load(self, location: str, schema: pa.Schema) -> Dataset | None:
         """What `save` wrote there, if it finished."""
 
-    def write_lines(self, data: Data, location: str) -> None:
+    def write_lines(self, data: Dataset, location: str) -> None:
         """The column `line` as text files in a folder."""
 
     def shards_for(self, tokens: int) -> int:
@@ -65,12 +65,12 @@ class Engine(Protocol):
 
 
 def apply_per_group(
-    data: Data,
+    data: Dataset,
     key: Callable[[pa.Table], Int64s],
     groups: int,
-    function: Function,
+    function: BatchFunction,
     schema: pa.Schema,
-) -> Data:
+) -> Dataset:
     """Call the function on at most `groups` tables, with all the rows of one key in the same table.
 
     Args:
@@ -91,5 +91,5 @@ def _number_groups(
     yield rows.append_column("shard", pa.array(key(rows) % groups, pa.int32()))
 
 
-def _call_on_group(function: Function, rows: pa.Table) -> Iterable[pa.Table]:
+def _call_on_group(function: BatchFunction, rows: pa.Table) -> Iterable[pa.Table]:
     return function(rows.drop_columns("shard"))

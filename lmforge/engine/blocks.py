@@ -12,7 +12,7 @@ from lmforge.core.arrays import Int32s
 _BLOCK_ROWS = 8192
 
 
-def in_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, list[bytes]]]:
+def pack_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, list[bytes]]]:
     """Rows grouped by shard, and cut into blocks of each column's raw bytes."""
     by_shard = np.argsort(shards, kind="stable")
     for rows in np.split(by_shard, np.flatnonzero(np.diff(shards[by_shard])) + 1):
@@ -21,6 +21,6 @@ def in_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, lis
             yield int(shards[block[0]]), [column[block].tobytes() for column in columns]
 
 
-def from_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) -> NDArray[Any]:
+def unpack_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) -> NDArray[Any]:
     joined = bytearray().join(block.as_buffer() for block in blocks)
     return np.frombuffer(joined, dtype).reshape(-1, width)

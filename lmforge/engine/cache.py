@@ -16,12 +16,12 @@ from typing import NamedTuple, TypeVar, cast
 
 import pyarrow as pa
 
-from lmforge.core.cache import expiring_folder
+from lmforge.core.cache import open_expiring_folder
 from lmforge.core.digests import digest_code
 from lmforge.core.errors import located
 from lmforge.core.progress import Progress, silent
-from lmforge.engine.base import Data, Engine
-from lmforge.engine.ops import table
+from lmforge.engine.base import Dataset, Engine
+from lmforge.engine.ops import make_table
 from lmforge.io.files import is_uri
 
 T = TypeVar("T")
@@ -34,14 +34,14 @@ LIBRARIES = (
 )
 
 
-class Stage(NamedTuple):
+class CachedDataset(NamedTuple):
     key: str
     location: str
-    data: Data
+    data: Dataset
 
 
 @dataclass(frozen=True)
-class Stages:
+class StageCache:
     """An engine, the folder in which its work is kept, and the seconds that each step has taken."""
 
     engine: Engine
@@ -52,7 +52,7 @@ class Stages:
     @property
     def driver_folder(self) -> Path:
         """For results that the driver makes, and only it reads."""
-        return Path(default_folder() if is_uri(self.folder) else self.folder)
+        return Path(open_default_folder() if is_uri(self.folder) else self.folder)
 
     @contextmanager
     def progress(self, description: str) -> Iterator[None]:
@@ -62,8 +62,8 @@ class Stages:
         self.seconds[description] = round(time.perf_counter() - start, 2)
 
     def run(
-        self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Data]
-    ) -> Stage:
+        self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Dataset]
+    ) -> CachedDataset:
         """The stage with this key, made only if no earlier run left it whole."""
         location = f"{self.folder.rstrip('/')}/{name}-{key[:20]}"
         if (data := self.engine.load(location, schema)) is None:
@@ -74,23 +74,25 @@ class Stages:
                 raise located("this changed while it was written; run the command again", location)
         elif not is_uri(location):
             os.utime(location)  # so that it does not expire
-        return Stage(key, location, data)
+        return CachedDataset(key, location, data)
 
-    def small(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
+    def cached_value(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
         """A stage whose result is a little plain data, which is kept as JSON."""
 
-        def as_data() -> Data:
-            return self.engine.distribute(table(_JSON, [(json.dumps(make(), ensure_ascii=False),)]))
+        def as_data() -> Dataset:
+            return self.engine.distribute(
+                make_table(_JSON, [(json.dumps(make(), ensure_ascii=False),)])
+            )
 
         stage = self.run(name, description, key, _JSON, as_data)
         return cast(T, json.loads(stage.data.collect()["json"][0].as_py()))
 
 
-def default_folder() -> str:
-    return str(expiring_folder("stages"))
+def open_default_folder() -> str:
+    return str(open_expiring_folder("stages"))
 
 
-def stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str:
+def make_stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str:
     """Return the key of a stage: a digest of the code that makes it, and of its inputs.
 
     Args:
@@ -105,10 +107,10 @@ def stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str:
     for package in (*ALWAYS_DIGESTED, *packages):
         names.append(f"lmforge.{package}" if isinstance(package, str) else package.__name__)
     code = [digest_package(name) for name in sorted(set(names))]
-    return hashlib.sha256(repr((code, library_versions(), inputs)).encode()).hexdigest()
+    return hashlib.sha256(repr((code, get_library_versions(), inputs)).encode()).hexdigest()
 
 
-def library_versions() -> dict[str, str]:
+def get_library_versions() -> dict[str, str]:
     return {name: _version(name) for name in LIBRARIES}
 
 
@@ -131,7 +133,7 @@ def digest_package(name: str) -> str:
     return digest_code(source.parent if spec.submodule_search_locations else source)
 
 
-class Identity(NamedTuple):
+class FileIdentity(NamedTuple):
     """What changes when a file does. Logs are too large to read just to learn that."""
 
     location: str
@@ -139,12 +141,12 @@ class Identity(NamedTuple):
     times: tuple[int, ...]
 
 
-def file_identity(location: str) -> Identity:
+def identify_file(location: str) -> FileIdentity:
     if is_uri(location):
         from pyarrow import fs
 
         system, path = fs.FileSystem.from_uri(location)
         info = system.get_file_info(path)
-        return Identity(location, info.size, (info.mtime_ns,))
+        return FileIdentity(location, info.size, (info.mtime_ns,))
     status = Path(location).stat()
-    return Identity(location, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))
+    return FileIdentity(location, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))

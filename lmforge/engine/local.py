@@ -23,22 +23,22 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lmforge.core.arrays import Int64s
-from lmforge.core.cache import expiring_folder
+from lmforge.core.cache import open_expiring_folder
 from lmforge.core.digests import is_intact, write_manifest
 from lmforge.core.errors import UserError
-from lmforge.engine.base import BATCH_ROWS, Data, Function
-from lmforge.engine.ops import hashes
+from lmforge.engine.base import BATCH_ROWS, BatchFunction, Dataset
+from lmforge.engine.ops import hash_strings
 
 T = TypeVar("T")
 
 DEFAULT_MEMORY = 4 << 30
-LEAST_MEMORY = 700 << 20
+MIN_MEMORY = 700 << 20
 _WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
 _BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
 _GROWTH = 100  # from a partition's text to the peak of counting it
 _SMALL = 1 << 20  # less data than this does not repay starting processes
 _BUCKETS = 4096
-_MOST_WORKERS = 8  # unless --memory makes room for more
+_MAX_WORKERS = 8  # unless --memory makes room for more
 _DONE = "_SUCCESS"  # the mark that other readers of Parquet wait for
 _PARENT_CHECK_SECONDS = 0.5
 
@@ -50,7 +50,7 @@ class Partition(NamedTuple):
     batches: Callable[[], Iterable[pa.Table]]
 
 
-class Run(NamedTuple):
+class ShuffleRun(NamedTuple):
     """A batch in a shuffle file, sorted by bucket: bucket b is rows starts[b] to starts[b + 1]."""
 
     path: Path
@@ -66,31 +66,35 @@ class LocalEngine:
     memory: int  # for each worker's data
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def distribute(self, table: pa.Table, tasks: int = 1) -> "LocalData":
+    def distribute(self, table: pa.Table, tasks: int = 1) -> "LocalDataset":
         parts = (table.take(np.arange(task, len(table), tasks)) for task in range(tasks))
         size = _SMALL if tasks > 1 else table.nbytes  # rows that are spread stand for more work
-        return LocalData(self, table.schema, [Partition(size, partial(iter, [p])) for p in parts])
+        return LocalDataset(
+            self, table.schema, [Partition(size, partial(iter, [p])) for p in parts]
+        )
 
-    def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalData":
+    def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalDataset":
         """Batches that only this process can give, such as standard input's, put on disk."""
         runs = _write_runs(self.new_file(), schema, _one_bucket, 0, Partition(0, lambda: batches))
-        return LocalData(self, schema, list(filter(None, (_gather([run], 0, 1) for run in runs))))
+        return LocalDataset(
+            self, schema, list(filter(None, (_gather([run], 0, 1) for run in runs)))
+        )
 
-    def broadcast(self, value: T) -> "SharedFile[T]":
+    def broadcast(self, value: T) -> "FileBroadcast[T]":
         path = self.new_file()
         path.write_bytes(pickle.dumps(value))
-        return SharedFile(path)
+        return FileBroadcast(path)
 
-    def load(self, location: str, schema: pa.Schema) -> "LocalData | None":
+    def load(self, location: str, schema: pa.Schema) -> "LocalDataset | None":
         if not is_intact(Path(location)):
             return None
         files = sorted(Path(location).glob("*.parquet"))
         partitions = [Partition(f.stat().st_size, partial(_read_parquet, f, schema)) for f in files]
-        return LocalData(self, schema, partitions)
+        return LocalDataset(self, schema, partitions)
 
-    def write_lines(self, data: Data, location: str) -> None:
+    def write_lines(self, data: Dataset, location: str) -> None:
         Path(location).mkdir(parents=True)
-        self.run(partial(_write_lines, Path(location)), cast(LocalData, data).partitions)
+        self.run(partial(_write_lines, Path(location)), cast(LocalDataset, data).partitions)
 
     def shards_for(self, tokens: int) -> int:
         needed = 1 + tokens * _BYTES_PER_TOKEN // self.memory
@@ -116,7 +120,7 @@ class LocalEngine:
         with warnings.catch_warnings():
             # joblib replaces a worker whose memory has grown, which is no fault.
             warnings.filterwarnings("ignore", "A worker stopped while")
-            with _deaf_children():
+            with _children_ignore_sigint():
                 results = pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions))
             return list(results)
 
@@ -134,7 +138,7 @@ def _start_worker(parent: int, folder: Path) -> None:
 
 
 @contextmanager
-def _deaf_children() -> Iterator[None]:
+def _children_ignore_sigint() -> Iterator[None]:
     """Processes that start meanwhile ignore Ctrl-C, so this one can stop them quietly."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -147,20 +151,20 @@ def _deaf_children() -> Iterator[None]:
 
 
 @contextmanager
-def local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
+def open_local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
     """`memory` is in bytes, for all processes together: by default 4 to 8 GB, by the cores."""
     cores = joblib.cpu_count()
-    memory = memory or max(DEFAULT_MEMORY, min(cores, _MOST_WORKERS) << 30)
-    if memory < LEAST_MEMORY:
-        raise UserError(f"--memory must be at least {LEAST_MEMORY >> 20}M")
+    memory = memory or max(DEFAULT_MEMORY, min(cores, _MAX_WORKERS) << 30)
+    if memory < MIN_MEMORY:
+        raise UserError(f"--memory must be at least {MIN_MEMORY >> 20}M")
     workers = max(1, min(cores, (memory - _WORKER_MEMORY) // (_WORKER_MEMORY * 3 // 2)))
     processes = workers + 1 if workers > 1 else 1  # one worker runs in this process
-    with tempfile.TemporaryDirectory(dir=expiring_folder("scratch")) as scratch:
+    with tempfile.TemporaryDirectory(dir=open_expiring_folder("scratch")) as scratch:
         yield LocalEngine(Path(scratch), workers, (memory - processes * _WORKER_MEMORY) // workers)
 
 
 @dataclass(frozen=True)
-class SharedFile(Generic[T]):
+class FileBroadcast(Generic[T]):
     path: Path
 
     @cached_property
@@ -172,12 +176,12 @@ class SharedFile(Generic[T]):
 
 
 @dataclass(frozen=True)
-class LocalData:
+class LocalDataset:
     engine: LocalEngine
     schema: pa.Schema
     partitions: Sequence[Partition]
 
-    def map_batches(self, function: Function, schema: pa.Schema) -> Self:
+    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
         mapped = [Partition(p.size, partial(_map, function, p)) for p in self.partitions]
         return replace(self, schema=schema, partitions=mapped)
 
@@ -191,7 +195,7 @@ class LocalData:
         gathered = (_gather(runs, *buckets) for buckets in pairwise(edges))
         return replace(self, partitions=[p for p in gathered if p]).map_batches(add, self.schema)
 
-    def apply_per_shard(self, function: Function, schema: pa.Schema) -> Self:
+    def apply_per_shard(self, function: BatchFunction, schema: pa.Schema) -> Self:
         return self._shards.map_batches(function, schema)
 
     @cached_property
@@ -202,7 +206,7 @@ class LocalData:
         gathered = (_gather(runs, shard, shard + 1) for shard in range(shards))
         return replace(self, partitions=[partition for partition in gathered if partition])
 
-    def _shuffle(self, buckets: Callable[[pa.Table], tuple[Int64s, int]]) -> list[Run]:
+    def _shuffle(self, buckets: Callable[[pa.Table], tuple[Int64s, int]]) -> list[ShuffleRun]:
         task = partial(_write_runs, self.engine.new_file(), self.schema, buckets)
         return [run for runs in self.engine.run(task, self.partitions) for run in runs]
 
@@ -210,7 +214,7 @@ class LocalData:
         return replace(self, partitions=[*self.partitions, *other.partitions])
 
     def collect(self) -> pa.Table:
-        parts = self.engine.run(_materialise, self.partitions)
+        parts = self.engine.run(_materialize, self.partitions)
         return pa.concat_tables([self.schema.empty_table(), *(t for part in parts for t in part)])
 
     def save(self, location: str) -> None:
@@ -228,12 +232,12 @@ class LocalData:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _map(function: Function, partition: Partition) -> Iterator[pa.Table]:
+def _map(function: BatchFunction, partition: Partition) -> Iterator[pa.Table]:
     for batch in partition.batches():
         yield from filter(len, function(batch))
 
 
-def _materialise(_: int, partition: Partition) -> list[pa.Table]:
+def _materialize(_: int, partition: Partition) -> list[pa.Table]:
     return list(partition.batches())
 
 
@@ -248,7 +252,7 @@ def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
 
 def _key_buckets(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
     joined = pc.binary_join_element_wise(*(rows[key].cast(pa.string()) for key in keys), " ")
-    return hashes(joined) % _BUCKETS, _BUCKETS
+    return hash_strings(joined) % _BUCKETS, _BUCKETS
 
 
 def _one_bucket(rows: pa.Table) -> tuple[Int64s, int]:
@@ -265,19 +269,19 @@ def _write_runs(
     buckets: Callable[[pa.Table], tuple[Int64s, int]],
     number: int,
     partition: Partition,
-) -> list[Run]:
-    path, runs = prefix.with_suffix(f".{number}"), list[Run]()
+) -> list[ShuffleRun]:
+    path, runs = prefix.with_suffix(f".{number}"), list[ShuffleRun]()
     with pa.ipc.new_file(path, schema) as file:
         for rows in filter(len, partition.batches()):
             bucket, at_least = buckets(rows)
             [batch] = rows.take(np.argsort(bucket, kind="stable")).combine_chunks().to_batches()
             file.write_batch(batch)
             starts = np.concatenate(([0], np.cumsum(np.bincount(bucket, minlength=at_least))))
-            runs.append(Run(path, len(runs), starts, rows.nbytes / len(rows)))
+            runs.append(ShuffleRun(path, len(runs), starts, rows.nbytes / len(rows)))
     return runs
 
 
-def _gather(runs: list[Run], first: int, end: int) -> Partition | None:
+def _gather(runs: list[ShuffleRun], first: int, end: int) -> Partition | None:
     """The rows of some neighbouring buckets, from every run."""
     pieces, size = [], 0.0
     for run in runs:

@@ -10,22 +10,22 @@ import numpy as np
 import pyarrow as pa
 
 from lmforge.core.arrays import Int64s
-from lmforge.engine.base import Data
+from lmforge.engine.base import Dataset
 
 T = TypeVar("T")
 _FAN_IN = 8  # how many tasks' results one task, or the driver, takes in
 
 
-def union(parts: Sequence[Data]) -> Data:
+def union(parts: Sequence[Dataset]) -> Dataset:
     return reduce(lambda first, second: first.union(second), parts)
 
 
-def table(schema: pa.Schema, rows: Iterable[Sequence[object]]) -> pa.Table:
+def make_table(schema: pa.Schema, rows: Iterable[Sequence[object]]) -> pa.Table:
     columns = list(zip(*rows, strict=True))
     return pa.table(columns, schema=schema) if columns else schema.empty_table()
 
 
-def commonest(data: Data, size: int) -> dict[str, int]:
+def top_k(data: Dataset, size: int) -> dict[str, int]:
     """The `size` rows with the highest `count`, by their `text`, which also breaks ties."""
     schema = data.schema.append(pa.field("shard", pa.int32()))
     spread = data.map_batches(_spread, schema).apply_per_shard(partial(_first, size), schema)
@@ -34,7 +34,7 @@ def commonest(data: Data, size: int) -> dict[str, int]:
 
 
 def _spread(rows: pa.Table) -> Iterator[pa.Table]:
-    yield rows.append_column("shard", pa.array(hashes(rows["text"]) % _FAN_IN, pa.int32()))
+    yield rows.append_column("shard", pa.array(hash_strings(rows["text"]) % _FAN_IN, pa.int32()))
 
 
 def _first(size: int, rows: pa.Table) -> Iterator[pa.Table]:
@@ -44,7 +44,7 @@ def _first(size: int, rows: pa.Table) -> Iterator[pa.Table]:
     yield rows.append_column("shard", pa.array(np.zeros(len(rows), np.int32)))
 
 
-def hashes(text: pa.Array) -> Int64s:
+def hash_strings(text: pa.Array) -> Int64s:
     """32 bits for each string, the same in every process."""
     return np.fromiter(map(zlib.crc32, text.cast(pa.large_binary()).to_pylist()), np.int64)
 
@@ -53,27 +53,29 @@ def hashes(text: pa.Array) -> Int64s:
 VALUES = pa.schema({"shard": pa.int32(), "value": pa.binary()})
 
 
-def emitting(function: Callable[[T], object]) -> Callable[[T], Iterable[pa.Table]]:
-    """For a function that gives one value for a shard, to pass to `values` or `total`."""
+def to_pickled_rows(function: Callable[[T], object]) -> Callable[[T], Iterable[pa.Table]]:
+    """For a function that gives one value for a shard, to pass to `collect_values` or
+    `tree_reduce`.
+    """
     return partial(_emit, function)
 
 
 def _emit(function: Callable[[T], object], argument: T) -> Iterator[pa.Table]:
     value = pickle.dumps(function(argument))
-    yield table(VALUES, [(zlib.crc32(value) >> 1, value)])
+    yield make_table(VALUES, [(zlib.crc32(value) >> 1, value)])
 
 
-def values(emitted: Data) -> Iterator[Any]:
+def collect_values(emitted: Dataset) -> Iterator[Any]:
     return _unpickled(emitted.collect())
 
 
-def total(emitted: Data, count: int, combine: Callable[[Iterator[T]], T]) -> T:
+def tree_reduce(emitted: Dataset, count: int, combine: Callable[[Iterator[T]], T]) -> T:
     """Combine `count` values in a tree, so that neither a task nor the driver gets many."""
     while count > _FAN_IN:
         count = -(-count // _FAN_IN)
         groups = emitted.map_batches(partial(_regroup, count), VALUES)
-        emitted = groups.apply_per_shard(emitting(partial(_combine, combine)), VALUES)
-    return combine(values(emitted))
+        emitted = groups.apply_per_shard(to_pickled_rows(partial(_combine, combine)), VALUES)
+    return combine(collect_values(emitted))
 
 
 def _regroup(groups: int, rows: pa.Table) -> Iterator[pa.Table]:

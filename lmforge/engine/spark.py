@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from lmforge.core.digests import PARTS_FILE, is_intact, is_part, write_manifest
 from lmforge.core.errors import UserError
-from lmforge.engine.base import BATCH_ROWS, Data, Function, Shared
+from lmforge.engine.base import BATCH_ROWS, BatchFunction, Broadcast, Dataset
 from lmforge.engine.cache import digest_package
 from lmforge.io.files import is_uri
 
@@ -54,7 +54,7 @@ _REFUSAL = re.compile(r"lmforge refused: ([0-9a-f]+)\.")
 
 
 @contextmanager
-def spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
+def open_spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
     """Spark at `master`, or as spark-submit set it up. Settings that the user made are kept."""
     try:
         from pyspark import SparkConf, SparkContext
@@ -122,14 +122,16 @@ class SparkEngine:
     def is_local(self) -> bool:
         return _is_local(self.session.sparkContext.master)
 
-    def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkData":
+    def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkDataset":
         frame = self.session.createDataFrame(table)
-        return SparkData(frame.repartition(tasks) if tasks > 1 else frame.coalesce(1), table.schema)
+        return SparkDataset(
+            frame.repartition(tasks) if tasks > 1 else frame.coalesce(1), table.schema
+        )
 
-    def broadcast(self, value: T) -> Shared[T]:
+    def broadcast(self, value: T) -> Broadcast[T]:
         return self.session.sparkContext.broadcast(value)
 
-    def load(self, location: str, schema: pa.Schema) -> "SparkData | None":
+    def load(self, location: str, schema: pa.Schema) -> "SparkDataset | None":
         if is_uri(location):
             intact = _RemoteStage(self.session, location).is_intact()
         else:
@@ -137,22 +139,24 @@ class SparkEngine:
         if not intact:
             return None
         reader = self.session.read.schema(_spark_schema(schema))
-        return SparkData(reader.parquet(re.sub(r"[*?[\]{}]", r"\\\g<0>", _uri(location))), schema)
+        return SparkDataset(
+            reader.parquet(re.sub(r"[*?[\]{}]", r"\\\g<0>", _uri(location))), schema
+        )
 
-    def write_lines(self, data: Data, location: str) -> None:
+    def write_lines(self, data: Dataset, location: str) -> None:
         with _refusals():
-            cast(SparkData, data).frame.select("line").write.text(_uri(location))
+            cast(SparkDataset, data).frame.select("line").write.text(_uri(location))
 
     def shards_for(self, tokens: int) -> int:
         return 1 + tokens // int(self.session.conf.get(SHARD_TOKENS) or 0)
 
 
 @dataclass(frozen=True)
-class SparkData:
+class SparkDataset:
     frame: "DataFrame"
     schema: pa.Schema
 
-    def map_batches(self, function: Function, schema: pa.Schema) -> Self:
+    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
         mapper = partial(_map, function, self.schema)
         return type(self)(self.frame.mapInArrow(mapper, _spark_schema(schema)), schema)
 
@@ -163,7 +167,7 @@ class SparkData:
         summed = self.frame.groupBy(*keys).agg(*sums).select(self.schema.names)
         return type(self)(summed, self.schema)
 
-    def apply_per_shard(self, function: Function, schema: pa.Schema) -> Self:
+    def apply_per_shard(self, function: BatchFunction, schema: pa.Schema) -> Self:
         given = self.schema
 
         def apply(rows: pa.Table) -> pa.Table:
@@ -234,14 +238,14 @@ def _spark_schema(schema: pa.Schema) -> Any:
 
 
 def _map(
-    function: Function, given: pa.Schema, batches: Iterator[pa.RecordBatch]
+    function: BatchFunction, given: pa.Schema, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for rows in _call(function, pa.table(batch).cast(given)):
             yield from rows.to_batches(BATCH_ROWS)
 
 
-def _call(function: Function, rows: pa.Table) -> Iterator[pa.Table]:
+def _call(function: BatchFunction, rows: pa.Table) -> Iterator[pa.Table]:
     try:
         yield from function(rows)
     except UserError as error:

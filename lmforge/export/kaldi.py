@@ -8,14 +8,14 @@ from pathlib import Path
 from lmforge.core.errors import UserError
 from lmforge.export._common import list_entries
 from lmforge.graph.fst import EPSILON
-from lmforge.graph.grammar_fst import grammar_fst
-from lmforge.graph.lexicon_fst import UNKNOWN, Silence, Spellings, lexicon_fst
+from lmforge.graph.grammar_fst import make_grammar_fst
+from lmforge.graph.lexicon_fst import UNKNOWN, LabeledLexicon, Silence, make_lexicon_fst
 from lmforge.graph.lg import SearchGraph, compile_graph
 from lmforge.graph.storage import save_fst, save_lines, save_symbols, save_words
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 
 SILENCE = "SIL"
 SPOKEN_NOISE = "SPN"
@@ -64,7 +64,7 @@ def _plain_name(phone: str) -> str:
     return phone.strip("<>[]+!").lower()
 
 
-def kaldi_phones(tokens: Sequence[str], units: Collection[str] = ()) -> KaldiPhones:
+def select_kaldi_phones(tokens: Sequence[str], units: Collection[str] = ()) -> KaldiPhones:
     """Sort a table of symbols into Kaldi's speech and silence phones.
 
     Args:
@@ -100,7 +100,7 @@ def kaldi_phones(tokens: Sequence[str], units: Collection[str] = ()) -> KaldiPho
 
 def write_kaldi(
     folder: Path,
-    model: Model,
+    model: NgramModel,
     lexicon: Lexicon,
     phones: KaldiPhones,
     phone_set: PhoneSet | None,
@@ -127,22 +127,24 @@ def write_kaldi(
     entries = [entry for entry in lexicon.entries if entry.word in model.vocabulary]
     lexicon = Lexicon.of([*entries, Entry(UNKNOWN, (phones.oov,))])
     silence = Silence(phones.optional_silence, silence_probability) if silence_probability else None
-    plain = Spellings.of(_mark_positions(lexicon, set(table)), model.vocabulary, table, silence)
-    spellings = plain.disambiguated()
-    words = spellings.words
+    plain = LabeledLexicon.of(
+        _mark_positions(lexicon, set(table)), model.vocabulary, table, silence
+    )
+    labeled_lexicon = plain.disambiguated()
+    words = labeled_lexicon.words
 
     questions = _restrict(phone_set.tone_classes if phone_set else (), phones.speech)
     _write_dict(folder / "dict", list_entries(lexicon, words[1:]), phones, roots, questions)
-    symbols = spellings.input_symbols()
+    symbols = labeled_lexicon.input_symbols()
     symbols.append(f"#{len(symbols) - len(table)}")  # prepare_lang.sh adds one, for silence
     save_symbols(folder / "phones.txt", symbols)
     save_lines(folder / "disambig.int", range(len(table), len(symbols)))
     save_words(folder / "words.txt", words)
     save_lines(folder / "oov.txt", [UNKNOWN])
-    save_fst(folder / "G.fst", grammar_fst(model, words))
-    save_fst(folder / "L.fst", lexicon_fst(plain, backoff=None))
-    save_fst(folder / "L_disambig.fst", lexicon_fst(spellings, backoff=len(words)))
-    graph = compile_graph(model, spellings)
+    save_fst(folder / "G.fst", make_grammar_fst(model, words))
+    save_fst(folder / "L.fst", make_lexicon_fst(plain, backoff=None))
+    save_fst(folder / "L_disambig.fst", make_lexicon_fst(labeled_lexicon, backoff=len(words)))
+    graph = compile_graph(model, labeled_lexicon)
     save_fst(folder / "LG.fst", graph.fst)
     return graph
 
@@ -195,13 +197,13 @@ def _mark_positions(lexicon: Lexicon, table: Collection[str]) -> Lexicon:
     return Lexicon(tuple(entries))
 
 
-def check_sherpa_onnx_tokens(recogniser: Recogniser) -> None:
+def check_sherpa_onnx_tokens(token_table: TokenTable) -> None:
     """Check that sherpa-onnx can search a graph with the model that has these tokens.
 
     Raises:
         UserError: It would ignore the graph, or take another token for the blank.
     """
-    tokens = recogniser.tokens
+    tokens = token_table.tokens
     use_decode = "save the model's CTC output, and run lmforge decode on it with these --tokens"
     if "<|yue|>" in tokens or "<|withitn|>" in tokens:
         raise UserError(
@@ -212,9 +214,9 @@ def check_sherpa_onnx_tokens(recogniser: Recogniser) -> None:
             "these are Paraformer's tokens, for which sherpa-onnx ignores a graph; give your names "
             "to sherpa-onnx's homophone replacer, or as hotwords to FunASR's SeACo-Paraformer"
         )
-    if recogniser.blank:
+    if token_table.blank:
         raise UserError(
-            f"the blank has the id {recogniser.blank}, but sherpa-onnx's graph search needs 0; "
+            f"the blank has the id {token_table.blank}, but sherpa-onnx's graph search needs 0; "
             f"{use_decode}"
         )
     if re.fullmatch(r"<unk>|\[UNK\]|\s|▁.*|[^\W_]", tokens[0]):

@@ -15,8 +15,8 @@ import numpy as np
 
 from lmforge.core.arrays import Float32s, Int32s, Int64s, kernel
 from lmforge.core.errors import UserError
-from lmforge.graph.fst import Fst, blank_fst
-from lmforge.graph.lexicon_fst import Spellings
+from lmforge.graph.fst import Fst, allocate_fst
+from lmforge.graph.lexicon_fst import LabeledLexicon
 
 # G's states, the tries' roots, come first in the result, and then the tries' other nodes. Each part
 # is written in order, through a cursor: for the arcs of roots, for nodes, and for their arcs.
@@ -52,11 +52,11 @@ class _FlatLexicon(NamedTuple):
     by_rank: Int64s
 
 
-def compose(spellings: Spellings, g: Fst) -> Fst:
+def compose(labeled_lexicon: LabeledLexicon, g: Fst) -> Fst:
     """Compose a lexicon with G.
 
     Args:
-        spellings: The numbered lexicon.
+        labeled_lexicon: The numbered lexicon.
         g: G over the lexicon's words.
 
     Returns:
@@ -67,7 +67,7 @@ def compose(spellings: Spellings, g: Fst) -> Fst:
     Raises:
         UserError: LG would have more states than OpenFst allows.
     """
-    lexicon = _flatten(spellings)
+    lexicon = _flatten(labeled_lexicon)
     last_words, tail_offsets = _allocate_tails(lexicon, g)
 
     def build_into(lg: Fst, first_node_arc: int) -> Int64s:
@@ -79,20 +79,20 @@ def compose(spellings: Spellings, g: Fst) -> Fst:
         return cursors
 
     # A first run, with nowhere to write, measures the result.
-    num_root_arcs, num_states, num_node_arcs = build_into(blank_fst(0, 0, 0), 0).tolist()
+    num_root_arcs, num_states, num_node_arcs = build_into(allocate_fst(0, 0, 0), 0).tolist()
     if num_states >= 2**31:
         raise UserError("the graph would have more states than OpenFst allows; prune the model")
-    lg = blank_fst(g.start, num_states, num_root_arcs + num_node_arcs)
+    lg = allocate_fst(g.start, num_states, num_root_arcs + num_node_arcs)
     lg.finals[: g.num_states] = g.finals
     build_into(lg, num_root_arcs)
     return lg
 
 
-def _flatten(spellings: Spellings) -> _FlatLexicon:
-    words, sequences, costs = zip(*spellings.entries, strict=True)
+def _flatten(labeled_lexicon: LabeledLexicon) -> _FlatLexicon:
+    words, sequences, costs = zip(*labeled_lexicon.entries, strict=True)
     by_rank = np.array(sorted(range(len(sequences)), key=sequences.__getitem__))
     return _FlatLexicon(
-        word_offsets=np.searchsorted(words, np.arange(len(spellings.words) + 2)),
+        word_offsets=np.searchsorted(words, np.arange(len(labeled_lexicon.words) + 2)),
         label_offsets=np.cumsum([0, *map(len, sequences)]),
         labels=np.array([label for sequence in sequences for label in sequence], np.int32),
         costs=np.array(costs, np.float32),
@@ -112,7 +112,7 @@ def _allocate_tails(lexicon: _FlatLexicon, g: Fst) -> tuple[Int32s, Int64s]:
     """
     last_words = np.zeros(g.num_states, np.int32)
     is_word = g.olabels > 0
-    last_words[g.targets[is_word]] = g.olabels[is_word]
+    last_words[g.nextstates[is_word]] = g.olabels[is_word]
     num_labels = np.diff(lexicon.label_offsets[lexicon.word_offsets])
     return last_words, np.cumsum(np.concatenate(([0], num_labels[last_words], num_labels)))
 
@@ -132,7 +132,7 @@ def _build_tries(
     `tails` holds, for each slot of `_allocate_tails`, the state that reads on from there.
     """
     word_offsets, label_offsets, labels, entry_costs, ranks, by_rank = lexicon
-    is_writing = len(lg.targets) > 0
+    is_writing = len(lg.nextstates) > 0
     # These describe one state of G at a time.
     entries = np.empty(len(ranks), np.int64)  # that leave the state, sorted by their labels
     arc_of = np.empty(len(ranks), np.int64)  # by entry: its arc of G
@@ -192,7 +192,7 @@ def _build_tries(
 
                 # It leads to a state of G, to a tail that exists already, or to a new node.
                 word = 0 if arc == _SILENCE_ARC else g.olabels[arc]
-                target = state if arc == _SILENCE_ARC else g.targets[arc]
+                target = state if arc == _SILENCE_ARC else g.nextstates[arc]
                 if not is_last_label:
                     new_state = cursors[_NODE_CURSOR] + num_nodes - 1
                     if has_one_word and arc != _SILENCE_ARC:
@@ -217,7 +217,7 @@ def _build_tries(
                     lg.ilabels[new_arc] = labels[position]
                     lg.olabels[new_arc] = word if outputs_word else 0
                     lg.costs[new_arc] = best_cost - pushed_costs[node]
-                    lg.targets[new_arc] = target
+                    lg.nextstates[new_arc] = target
                 cursors[arc_cursor] += 1
                 first = branch_stop
             node += 1

@@ -47,7 +47,7 @@ class Fst(NamedTuple):
     ilabels: Int32s
     olabels: Int32s
     costs: Float32s
-    targets: Int32s
+    nextstates: Int32s
 
     @property
     def num_states(self) -> int:
@@ -57,7 +57,7 @@ class Fst(NamedTuple):
     @property
     def num_arcs(self) -> int:
         """The number of arcs."""
-        return len(self.targets)
+        return len(self.nextstates)
 
     def sources(self) -> Int32s:
         """Return the state that each arc leaves."""
@@ -69,11 +69,11 @@ class Fst(NamedTuple):
             ilabels=self.ilabels[rows],
             olabels=self.olabels[rows],
             costs=self.costs[rows],
-            targets=self.targets[rows],
+            nextstates=self.nextstates[rows],
         )
 
 
-def blank_fst(start: int, num_states: int, num_arcs: int) -> Fst:
+def allocate_fst(start: int, num_states: int, num_arcs: int) -> Fst:
     """Allocate a transducer for the caller to fill. No state is final, and the arcs are unset."""
     return Fst(
         start,
@@ -86,7 +86,7 @@ def blank_fst(start: int, num_states: int, num_arcs: int) -> Fst:
     )
 
 
-def from_arcs(arcs: Iterable[Arc], finals: Mapping[int, float], start: int = 0) -> Fst:
+def make_fst(arcs: Iterable[Arc], finals: Mapping[int, float], start: int = 0) -> Fst:
     """Build a small transducer.
 
     Args:
@@ -97,7 +97,7 @@ def from_arcs(arcs: Iterable[Arc], finals: Mapping[int, float], start: int = 0) 
     Returns:
         The transducer, with its arcs sorted by input label.
     """
-    fst = add_arcs(blank_fst(start, 1 + max(start, *finals), 0), arcs)
+    fst = add_arcs(allocate_fst(start, 1 + max(start, *finals), 0), arcs)
     fst.finals[list(finals)] = list(finals.values())
     return fst
 
@@ -131,7 +131,7 @@ def insert_arcs(
         np.insert(fst.ilabels, positions, ilabels[order]),
         np.insert(fst.olabels, positions, olabels[order]),
         np.insert(fst.costs, positions, costs[order]),
-        np.insert(fst.targets, positions, targets[order]),
+        np.insert(fst.nextstates, positions, targets[order]),
     )
 
 
@@ -143,7 +143,7 @@ def _sort_keys(sources: Int32s, ilabels: Int32s) -> Int64s:
     return keys
 
 
-def sorted_by_output(fst: Fst) -> Fst:
+def sort_by_output(fst: Fst) -> Fst:
     """Return a copy with its arcs sorted by output label, as Kaldi needs of L to compose it."""
     return fst.with_arcs(np.lexsort((fst.olabels, fst.sources())))
 
@@ -156,7 +156,7 @@ def write_fst(fst: Fst, file: BinaryIO) -> None:
         states = np.zeros((len(offsets) - 1, _STATE_CELLS), np.int32)
         states[:, _FINAL] = fst.finals[first : first + len(states)].view(np.int32)
         states[:, _NUM_ARCS] = np.diff(offsets)
-        columns = (fst.ilabels, fst.olabels, fst.costs.view(np.int32), fst.targets)
+        columns = (fst.ilabels, fst.olabels, fst.costs.view(np.int32), fst.nextstates)
         arcs = np.column_stack([column[offsets[0] : offsets[-1]] for column in columns])
         is_arc_cell = _mark_arc_cells(offsets)
         cells = np.empty(len(is_arc_cell), np.int32)
@@ -194,7 +194,7 @@ def read_fst(file: BinaryIO, name: str) -> Fst:
         arc_bytes = len(body) - _CELL_BYTES * _STATE_CELLS * num_states
         num_arcs, remainder = divmod(arc_bytes, _CELL_BYTES * _ARC_CELLS)
         if 0 <= start < num_states and num_arcs >= 0 and not remainder:
-            fst = blank_fst(start, num_states, num_arcs)
+            fst = allocate_fst(start, num_states, num_arcs)
             cells = np.frombuffer(body, np.int32)
             if _unpack_cells(cells, fst, fst.finals.view(np.int32), fst.costs.view(np.int32)):
                 return fst
@@ -225,7 +225,7 @@ def _unpack_cells(cells: Int32s, fst: Fst, final_bits: Int32s, cost_bits: Int32s
             fst.ilabels[arc] = ilabel
             fst.olabels[arc] = olabel
             cost_bits[arc] = cells[cell + _COST]
-            fst.targets[arc] = target
+            fst.nextstates[arc] = target
             cell += _ARC_CELLS
             arc += 1
     return cell == len(cells)

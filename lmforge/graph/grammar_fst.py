@@ -11,13 +11,13 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s
 from lmforge.core.vocabulary import BOS, EOS, UNK
-from lmforge.graph.fst import Fst, blank_fst
-from lmforge.ngram.model import LOG_ZERO, Level, Model
+from lmforge.graph.fst import Fst, allocate_fst
+from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
 
 UNIGRAM_STATE = 0
 
 
-def grammar_fst(model: Model, words: Sequence[str], unknown: bool = True) -> Fst:
+def make_grammar_fst(model: NgramModel, words: Sequence[str], unknown: bool = True) -> Fst:
     """Convert an n-gram model to G.
 
     Args:
@@ -41,7 +41,7 @@ def grammar_fst(model: Model, words: Sequence[str], unknown: bool = True) -> Fst
     ]
     num_histories = sum(int(mask.sum()) for mask in history_masks)
     num_word_arcs = sum(int(mask.sum()) for mask in arc_masks)
-    g = blank_fst(UNIGRAM_STATE, 1 + num_histories, num_word_arcs + num_histories)
+    g = allocate_fst(UNIGRAM_STATE, 1 + num_histories, num_word_arcs + num_histories)
 
     # Each turn writes one order's n-grams: the arcs of the states from `first_source` up to
     # `first_new_state`. `context_states` gives each n-gram of the order below its state, or that
@@ -77,13 +77,13 @@ def grammar_fst(model: Model, words: Sequence[str], unknown: bool = True) -> Fst
         g.ilabels[arcs] = arc_labels
         g.olabels[arcs] = arc_labels
         g.costs[arcs] = _to_costs(level.logprobs[rows])
-        g.targets[arcs] = states[rows]
+        g.nextstates[arcs] = states[rows]
         if has_backoffs:
             backoff_arcs = stops - 1
             g.ilabels[backoff_arcs] = len(words)
             g.olabels[backoff_arcs] = 0
             g.costs[backoff_arcs] = backoff_costs
-            g.targets[backoff_arcs] = backoff_targets
+            g.nextstates[backoff_arcs] = backoff_targets
         else:
             start = int(states[BOS])
 
@@ -96,7 +96,7 @@ def grammar_fst(model: Model, words: Sequence[str], unknown: bool = True) -> Fst
     return g._replace(start=start)
 
 
-def _find_usable_ngrams(model: Model, has_label: Bools) -> list[Bools]:
+def _find_usable_ngrams(model: NgramModel, has_label: Bools) -> list[Bools]:
     """Return, for each order, which n-grams a sentence of labelled words can use."""
     usable_words = has_label.copy()
     usable_words[[BOS, EOS]] = True
@@ -108,7 +108,7 @@ def _find_usable_ngrams(model: Model, has_label: Bools) -> list[Bools]:
     return masks
 
 
-def _find_histories(model: Model, usable_masks: list[Bools]) -> list[Bools]:
+def _find_histories(model: NgramModel, usable_masks: list[Bools]) -> list[Bools]:
     """Return, for each order, which n-grams need a state, as they predict unlike their suffixes."""
     masks = []
     for level, higher, is_usable in zip(model.levels, model.levels[1:], usable_masks, strict=False):

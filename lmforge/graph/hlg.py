@@ -16,12 +16,12 @@ from dataclasses import replace
 import numpy as np
 
 from lmforge.core.arrays import Int64s, kernel
-from lmforge.graph.fst import Fst, blank_fst
-from lmforge.graph.lexicon_fst import Silence, Spellings
+from lmforge.graph.fst import Fst, allocate_fst
+from lmforge.graph.lexicon_fst import LabeledLexicon, Silence
 from lmforge.graph.lg import SearchGraph, compile_graph
-from lmforge.graph.oov_loop import Speller
+from lmforge.graph.oov_loop import OovLoop
 from lmforge.lexicon.lexicon import Lexicon
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 
 BLOCK_SIZE = 128  # near the square root of a Chinese unigram state's number of arcs
 
@@ -30,14 +30,14 @@ _EPSILON_LABEL = 0
 _BLANK_LABEL = _BLANK + 1
 
 
-def ctc_graph(
-    model: Model,
+def make_hlg(
+    model: NgramModel,
     lexicon: Lexicon,
     tokens: Sequence[str],
     scale: float,
     bonus: float,
     silence: Silence | None = None,
-    speller: Speller | None = None,
+    oov_loop: OovLoop | None = None,
 ) -> SearchGraph:
     """Compile HLG, with the language model scale and the insertion bonus baked into its costs.
 
@@ -51,7 +51,7 @@ def ctc_graph(
         scale: The weight of LG's costs.
         bonus: Nats taken off for each word.
         silence: The optional token between words.
-        speller: The loop that spells English words outside the vocabulary.
+        oov_loop: The loop that spells English words outside the vocabulary.
 
     Returns:
         HLG, whose input labels are the tokens' ids plus 1.
@@ -59,8 +59,8 @@ def ctc_graph(
     Raises:
         UserError: The model and the lexicon share no word, or the graph would be too large.
     """
-    spellings = Spellings.of(lexicon, model.vocabulary, tokens, silence)
-    graph = compile_graph(model, spellings, speller)
+    labeled_lexicon = LabeledLexicon.of(lexicon, model.vocabulary, tokens, silence)
+    graph = compile_graph(model, labeled_lexicon, oov_loop)
     lg = graph.fst
     lg.costs[:] = scale * lg.costs - np.float32(bonus) * graph.words_started[lg.olabels]
     lg.finals[np.isfinite(lg.finals)] *= scale
@@ -83,7 +83,7 @@ def add_topology(lg: Fst, num_tokens: int, block_size: int = BLOCK_SIZE) -> Fst:
     out_degrees = np.diff(lg.offsets)
     # Each state gains an arc for the blank, and one that holds a token also gains a self-loop.
     max_arcs = lg.num_arcs + lg.num_states + out_degrees[pair_states].sum() + 2 * len(pair_states)
-    hlg = blank_fst(lg.start, lg.num_states + len(pair_states), max_arcs)
+    hlg = allocate_fst(lg.start, lg.num_states + len(pair_states), max_arcs)
     hlg.finals[:] = np.concatenate((lg.finals, lg.finals[pair_states]))
     pair_offsets = np.searchsorted(pair_states, np.arange(lg.num_states + 1))
     num_arcs = _write_arcs(lg, num_tokens, pair_states, pair_tokens, pair_offsets, hlg)
@@ -112,7 +112,7 @@ def _split_wide_states(lg: Fst, num_tokens: int, block_size: int) -> Fst:
         ilabels=np.concatenate((lg.ilabels, zeros + num_tokens))[order],
         olabels=np.concatenate((lg.olabels, zeros))[order],
         costs=np.concatenate((lg.costs, zeros.astype(np.float32)))[order],
-        targets=np.concatenate((lg.targets, block_states))[order],
+        nextstates=np.concatenate((lg.nextstates, block_states))[order],
     )
 
 
@@ -124,14 +124,14 @@ def _find_held_pairs(lg: Fst, num_tokens: int) -> Int64s:
     radix = np.int64(num_tokens)
     sources = lg.sources()
     reads_token = lg.ilabels < num_tokens
-    epsilon_targets = lg.targets[~reads_token].astype(np.int64)
+    epsilon_targets = lg.nextstates[~reads_token].astype(np.int64)
     num_epsilons = np.bincount(sources[~reads_token], minlength=lg.num_states)
     epsilon_stops = np.cumsum(num_epsilons)
     # In a state with no epsilon, the held token matters only if one of its own arcs reads it.
     is_last_chance = reads_token & (num_epsilons == 0)[sources]
     last_chances = _sorted_unique(sources[is_last_chance] * radix + lg.ilabels[is_last_chance])
 
-    frontiers = [_sorted_unique(lg.targets[reads_token] * radix + lg.ilabels[reads_token])]
+    frontiers = [_sorted_unique(lg.nextstates[reads_token] * radix + lg.ilabels[reads_token])]
     while len(frontiers[-1]):
         states, tokens = np.divmod(frontiers[-1], num_tokens)
         counts = num_epsilons[states]
@@ -184,7 +184,7 @@ def _write_arcs(
         hlg.ilabels[index] = ilabel
         hlg.olabels[index] = olabel
         hlg.costs[index] = cost
-        hlg.targets[index] = target
+        hlg.nextstates[index] = target
         return index + 1
 
     num_arcs = 0
@@ -196,7 +196,7 @@ def _write_arcs(
         arcs = range(lg.offsets[state], lg.offsets[state + 1])
         for arc in arcs:
             if lg.ilabels[arc] >= num_tokens:
-                target = state_holding(lg.targets[arc], held)
+                target = state_holding(lg.nextstates[arc], held)
                 num_arcs = write_arc(num_arcs, _EPSILON_LABEL, 0, lg.costs[arc], target)
         num_arcs = write_arc(num_arcs, _BLANK_LABEL, 0, 0.0, state)
         # The self-loop goes in label order, in place of the arcs that read the held token.
@@ -207,7 +207,7 @@ def _write_arcs(
                 num_arcs = write_arc(num_arcs, held + 1, 0, 0.0, source)
                 needs_self_loop = False
             if token != held and token < num_tokens:
-                target = state_holding(lg.targets[arc], token)
+                target = state_holding(lg.nextstates[arc], token)
                 num_arcs = write_arc(num_arcs, token + 1, lg.olabels[arc], lg.costs[arc], target)
         if needs_self_loop:
             num_arcs = write_arc(num_arcs, held + 1, 0, 0.0, source)

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import SPECIAL_WORDS, UNK, Vocabulary
-from lmforge.graph.fst import EPSILON, Arc, Fst, from_arcs, sorted_by_output
+from lmforge.graph.fst import EPSILON, Arc, Fst, make_fst, sort_by_output
 from lmforge.lexicon.lexicon import Lexicon
 
 UNKNOWN = SPECIAL_WORDS[UNK]
@@ -41,7 +41,7 @@ class Silence(NamedTuple):
     probability: float | None = None
 
 
-class Spelling(NamedTuple):
+class LexiconEntry(NamedTuple):
     """One pronunciation: a word's label, its input labels, and its cost in nats."""
 
     word: int
@@ -50,7 +50,7 @@ class Spelling(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spellings:
+class LabeledLexicon:
     """A lexicon whose words and tokens are numbered as the labels of L.
 
     Attributes:
@@ -62,7 +62,7 @@ class Spellings:
 
     tokens: tuple[str, ...]
     words: tuple[str, ...]
-    entries: tuple[Spelling, ...]
+    entries: tuple[LexiconEntry, ...]
 
     @classmethod
     def of(
@@ -114,7 +114,7 @@ class Spellings:
                 key = (word_labels[word], _input_labels(word, phones, token_labels))
                 cost = no_silence_cost - math.log(probability)
                 costs[key] = min(cost, costs.get(key, cost))
-        entries = tuple(Spelling(*key, cost) for key, cost in sorted(costs.items()))
+        entries = tuple(LexiconEntry(*key, cost) for key, cost in sorted(costs.items()))
         return cls(tuple(tokens), words, entries)
 
     @property
@@ -137,7 +137,7 @@ class Spellings:
             if counts[labels] > 1 or labels in prefixes:
                 last_symbol[labels] += 1
                 labels = (*labels, len(self.tokens) + last_symbol[labels])
-            entries.append(Spelling(word, labels, cost))
+            entries.append(LexiconEntry(word, labels, cost))
         return replace(self, entries=tuple(entries))
 
     def input_symbols(self) -> list[str]:
@@ -156,22 +156,22 @@ def _input_labels(word: str, phones: Sequence[str], labels: dict[str, int]) -> t
     return tuple(labels[phone] for phone in phones)
 
 
-def lexicon_fst(spellings: Spellings, backoff: int | None) -> Fst:
+def make_lexicon_fst(labeled_lexicon: LabeledLexicon, backoff: int | None) -> Fst:
     """Build L: a loop through state 0 for each pronunciation, with word and cost on its first arc.
 
     Args:
-        spellings: The numbered lexicon.
+        labeled_lexicon: The numbered lexicon.
         backoff: G's label for #0. With None, L has no loop for #0.
 
     Returns:
         L, with its arcs sorted by output label.
     """
-    arcs = [Arc(0, 0, len(spellings.tokens), backoff, 0.0)] if backoff else []
+    arcs = [Arc(0, 0, len(labeled_lexicon.tokens), backoff, 0.0)] if backoff else []
     num_states = 1
-    for word, labels, cost in spellings.entries[:-1]:
+    for word, labels, cost in labeled_lexicon.entries[:-1]:
         states = [0, *range(num_states, num_states + len(labels) - 1), 0]
         num_states += len(labels) - 1
         arcs.append(Arc(0, states[1], labels[0], word, cost))
         for (source, target), label in zip(pairwise(states[1:]), labels[1:], strict=True):
             arcs.append(Arc(source, target, label, 0, 0.0))
-    return sorted_by_output(from_arcs(arcs, {0: 0.0}))
+    return sort_by_output(make_fst(arcs, {0: 0.0}))

@@ -9,12 +9,12 @@ import numpy as np
 from lmforge.core.arrays import Bytes
 from lmforge.graph._compose import compose
 from lmforge.graph.fst import Fst
-from lmforge.graph.grammar_fst import grammar_fst
-from lmforge.graph.lexicon_fst import Silence, Spellings, split_multiword
+from lmforge.graph.grammar_fst import make_grammar_fst
+from lmforge.graph.lexicon_fst import LabeledLexicon, Silence, split_multiword
 from lmforge.graph.multiwords import add_multiwords
-from lmforge.graph.oov_loop import Speller, add_speller, join_pieces, starts_word
+from lmforge.graph.oov_loop import OovLoop, add_oov_loop, join_pieces, starts_word
 from lmforge.lexicon.lexicon import Lexicon
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 
 BLANK = "<blk>"
 
@@ -49,12 +49,12 @@ class SearchGraph:
         return join_pieces(word for symbol in symbols for word in split_multiword(symbol))
 
 
-def search_graph(
-    model: Model,
+def make_search_graph(
+    model: NgramModel,
     lexicon: Lexicon,
     tokens: Sequence[str],
     silence: Silence | None = None,
-    speller: Speller | None = None,
+    oov_loop: OovLoop | None = None,
 ) -> SearchGraph:
     """Number and disambiguate a lexicon, and compile LG from it.
 
@@ -63,7 +63,7 @@ def search_graph(
         lexicon: Pronunciations over the tokens.
         tokens: The tokens in the order of their labels, with the blank first.
         silence: The optional token between words.
-        speller: The loop that spells English words outside the vocabulary.
+        oov_loop: The loop that spells English words outside the vocabulary.
 
     Returns:
         LG, which is deterministic unless the lexicon has multiwords.
@@ -71,19 +71,19 @@ def search_graph(
     Raises:
         UserError: The model and the lexicon share no word, or the graph would be too large.
     """
-    spellings = Spellings.of(lexicon, model.vocabulary, tokens, silence)
-    return compile_graph(model, spellings.disambiguated(), speller)
+    labeled_lexicon = LabeledLexicon.of(lexicon, model.vocabulary, tokens, silence)
+    return compile_graph(model, labeled_lexicon.disambiguated(), oov_loop)
 
 
 def compile_graph(
-    model: Model, spellings: Spellings, speller: Speller | None = None
+    model: NgramModel, labeled_lexicon: LabeledLexicon, oov_loop: OovLoop | None = None
 ) -> SearchGraph:
     """Compile LG from a lexicon that is numbered already.
 
     Args:
         model: The n-gram model.
-        spellings: The numbered lexicon, with or without disambiguation symbols.
-        speller: The loop that spells English words outside the vocabulary.
+        labeled_lexicon: The numbered lexicon, with or without disambiguation symbols.
+        oov_loop: The loop that spells English words outside the vocabulary.
 
     Returns:
         LG. Its words are the lexicon's, followed by the speller's pieces.
@@ -91,9 +91,9 @@ def compile_graph(
     Raises:
         UserError: The graph would have more states than OpenFst allows.
     """
-    words = spellings.words
-    g = grammar_fst(model, words, unknown=spellings.spells_unknown)
-    lg = add_multiwords(compose(spellings, g), g, spellings)
-    if speller:
-        lg, words = add_speller(lg, spellings.tokens, words, speller)
-    return SearchGraph(lg, spellings.tokens, words)
+    words = labeled_lexicon.words
+    g = make_grammar_fst(model, words, unknown=labeled_lexicon.spells_unknown)
+    lg = add_multiwords(compose(labeled_lexicon, g), g, labeled_lexicon)
+    if oov_loop:
+        lg, words = add_oov_loop(lg, labeled_lexicon.tokens, words, oov_loop)
+    return SearchGraph(lg, labeled_lexicon.tokens, words)

@@ -16,12 +16,12 @@ import numpy as np
 from lmforge.core.arrays import Float32s, Int32s, Int64s, kernel
 from lmforge.graph.fst import Fst, insert_arcs
 from lmforge.graph.grammar_fst import UNIGRAM_STATE
-from lmforge.graph.lexicon_fst import Spellings, split_multiword
+from lmforge.graph.lexicon_fst import LabeledLexicon, split_multiword
 
 MIN_PROBABILITY = 1e-3
 
 
-def add_multiwords(lg: Fst, g: Fst, spellings: Spellings) -> Fst:
+def add_multiwords(lg: Fst, g: Fst, spellings: LabeledLexicon) -> Fst:
     """Add the arcs of the lexicon's multiwords to LG.
 
     Args:
@@ -68,7 +68,7 @@ def add_multiwords(lg: Fst, g: Fst, spellings: Spellings) -> Fst:
 def _extend_arcs(g: Fst, first_arcs: Int64s, words: Int32s) -> tuple[Float32s, Int32s]:
     """Return the cost and the last state of taking each arc of G, and then reading the words."""
     costs = g.costs[first_arcs]
-    states = g.targets[first_arcs]
+    states = g.nextstates[first_arcs]
     for path in range(len(first_arcs)):
         position = 0
         while position < len(words):
@@ -81,5 +81,5 @@ def _extend_arcs(g: Fst, first_arcs: Int64s, words: Int32s) -> tuple[Float32s, I
             else:
                 arc = last
             costs[path] += g.costs[arc]
-            states[path] = g.targets[arc]
+            states[path] = g.nextstates[arc]
     return costs, states

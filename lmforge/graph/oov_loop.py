@@ -11,32 +11,32 @@ _FIRST_PIECE = "<first:"
 _NEXT_PIECE = "<next:"
 
 # For each token, the text that it outputs and its cost in nats.
-Priced = Mapping[str, tuple[str, float]]
+PieceCosts = Mapping[str, tuple[str, float]]
 
 
 @dataclass(frozen=True)
-class Speller:
+class OovLoop:
     """The pieces and costs with which a word outside the vocabulary is spelled.
 
     Attributes:
         penalty: The cost of starting such a word, in nats.
         first: The pieces that can start it.
         later: The pieces that can continue it.
-        opener: A bare word-start token. With a later piece, it stands for a first piece.
-        closer: The token that ends a word, if the recogniser has one.
+        word_start: A bare word-start token. With a later piece, it stands for a first piece.
+        word_end: The token that ends a word, if the recogniser has one.
         unclosed: The cost of ending a word without that token.
     """
 
     penalty: float
-    first: Priced
-    later: Priced
-    opener: str | None = None
-    closer: str | None = None
+    first: PieceCosts
+    later: PieceCosts
+    word_start: str | None = None
+    word_end: str | None = None
     unclosed: float = 0.0
 
 
-def add_speller(
-    lg: Fst, tokens: Sequence[str], words: Sequence[str], speller: Speller
+def add_oov_loop(
+    lg: Fst, tokens: Sequence[str], words: Sequence[str], oov_loop: OovLoop
 ) -> tuple[Fst, tuple[str, ...]]:
     """Add the out-of-vocabulary loop to LG, as the back-off of its unigram state.
 
@@ -44,7 +44,7 @@ def add_speller(
         lg: The graph, whose unigram state has no back-off yet.
         tokens: The symbols of its input labels.
         words: The symbols of its output labels.
-        speller: The pieces and their costs.
+        oov_loop: The pieces and their costs.
 
     Returns:
         The new graph, and its output symbols: the words, followed by the pieces.
@@ -52,18 +52,20 @@ def add_speller(
     before_word, inside_word, after_word_start = range(lg.num_states, lg.num_states + 3)
     backoff = len(tokens)
     arcs = [
-        Arc(UNIGRAM_STATE, before_word, backoff, 0, speller.penalty),
-        Arc(inside_word, UNIGRAM_STATE, backoff, 0, speller.unclosed),
+        Arc(UNIGRAM_STATE, before_word, backoff, 0, oov_loop.penalty),
+        Arc(inside_word, UNIGRAM_STATE, backoff, 0, oov_loop.unclosed),
     ]
     piece_sets = [
-        (before_word, _FIRST_PIECE, speller.first),
-        (inside_word, _NEXT_PIECE, speller.later),
+        (before_word, _FIRST_PIECE, oov_loop.first),
+        (inside_word, _NEXT_PIECE, oov_loop.later),
     ]
-    if speller.opener:
-        arcs.append(Arc(before_word, after_word_start, tokens.index(speller.opener, 1), 0, 0.0))
-        piece_sets.append((after_word_start, _FIRST_PIECE, speller.later))
-    if speller.closer:
-        arcs.append(Arc(inside_word, UNIGRAM_STATE, tokens.index(speller.closer, 1), 0, 0.0))
+    if oov_loop.word_start:
+        arcs.append(
+            Arc(before_word, after_word_start, tokens.index(oov_loop.word_start, 1), 0, 0.0)
+        )
+        piece_sets.append((after_word_start, _FIRST_PIECE, oov_loop.later))
+    if oov_loop.word_end:
+        arcs.append(Arc(inside_word, UNIGRAM_STATE, tokens.index(oov_loop.word_end, 1), 0, 0.0))
     olabels = {word: label for label, word in enumerate(words)}
     for source, prefix, pieces in piece_sets:
         for ilabel, token in enumerate(tokens[1:], 1):

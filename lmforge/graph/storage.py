@@ -6,11 +6,11 @@ from pathlib import Path
 from lmforge.core.errors import located
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS
 from lmforge.graph.fst import Fst, read_fst, write_fst
-from lmforge.graph.grammar_fst import grammar_fst
-from lmforge.graph.lexicon_fst import Spellings, lexicon_fst
+from lmforge.graph.grammar_fst import make_grammar_fst
+from lmforge.graph.lexicon_fst import LabeledLexicon, make_lexicon_fst
 from lmforge.graph.lg import SearchGraph, compile_graph
-from lmforge.graph.oov_loop import Speller
-from lmforge.ngram.model import Model
+from lmforge.graph.oov_loop import OovLoop
+from lmforge.ngram.model import NgramModel
 
 # The symbols that end words.txt, as they do Kaldi's.
 _TRAILING_SYMBOLS = ("#0", SPECIAL_WORDS[BOS], SPECIAL_WORDS[EOS])
@@ -39,15 +39,18 @@ def save_fst(path: Path, fst: Fst) -> None:
 
 
 def save_graphs(
-    folder: Path, model: Model, spellings: Spellings, speller: Speller | None = None
+    folder: Path,
+    model: NgramModel,
+    labeled_lexicon: LabeledLexicon,
+    oov_loop: OovLoop | None = None,
 ) -> SearchGraph:
     """Compile LG, and write G.fst, L.fst, LG.fst, words.txt and tokens.txt.
 
     Args:
         folder: An existing folder.
         model: The n-gram model.
-        spellings: The disambiguated lexicon.
-        speller: The loop that spells English words outside the vocabulary.
+        labeled_lexicon: The disambiguated lexicon.
+        oov_loop: The loop that spells English words outside the vocabulary.
 
     Returns:
         LG. Its multiword arcs and its out-of-vocabulary loop are in neither L.fst nor G.fst.
@@ -55,12 +58,12 @@ def save_graphs(
     Raises:
         UserError: The graph would have more states than OpenFst allows.
     """
-    graph = compile_graph(model, spellings, speller)
+    graph = compile_graph(model, labeled_lexicon, oov_loop)
     save_fst(folder / "LG.fst", graph.fst)
-    save_fst(folder / "G.fst", grammar_fst(model, graph.words))
-    save_fst(folder / "L.fst", lexicon_fst(spellings, backoff=len(graph.words)))
+    save_fst(folder / "G.fst", make_grammar_fst(model, graph.words))
+    save_fst(folder / "L.fst", make_lexicon_fst(labeled_lexicon, backoff=len(graph.words)))
     save_words(folder / "words.txt", graph.words)
-    save_symbols(folder / "tokens.txt", spellings.input_symbols())
+    save_symbols(folder / "tokens.txt", labeled_lexicon.input_symbols())
     return graph
 
 

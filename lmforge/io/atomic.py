@@ -36,7 +36,7 @@ RULE_FILE = FileKind("a rule file", r"lmforge rules \d+")
 
 
 @contextmanager
-def replacing_file(
+def atomic_write(
     path: Path, inputs: Iterable[Location] = (), kind: FileKind | None = None
 ) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once it is whole.
@@ -75,7 +75,7 @@ def replacing_file(
 
 
 @contextmanager
-def replacing_folder(
+def atomic_directory(
     path: Path,
     mark: str,
     inputs: Iterable[Location] = (),

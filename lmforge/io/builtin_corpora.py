@@ -7,7 +7,7 @@ from lmforge.core.batch import Batch
 from lmforge.io.records import Records
 
 
-def bundled_records(name: str) -> Records:
+def read_builtin_corpus(name: str) -> Records:
     if name == "ctcpc":
         text = files("pycantonese").joinpath("data/ctcpc/sents.json").read_text(encoding="utf-8")
         lines = json.loads(text)

@@ -43,7 +43,7 @@ def _double_quotes(line: str) -> str:
     return _BACKSLASHED_CELL.sub(rewrite, line) if '\\"' in line else line
 
 
-def usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
+def find_usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
     """Return the commonest number of cells, and how many of the lines have it."""
     widths = Counter(len(split_line(line, delimiter)) for line in lines if line.strip())
     # A line with quotes may be only part of a row, so a tie goes to a width seen without them.
@@ -56,7 +56,7 @@ def find_delimiter(lines: Sequence[str]) -> str:
     """Return whichever of tab, semicolon and comma splits most lines alike, the first if tied."""
 
     def lines_split(delimiter: str) -> int:
-        width, agreeing = usual_width(lines, delimiter)
+        width, agreeing = find_usual_width(lines, delimiter)
         return agreeing if width > 1 else 0
 
     best = max("\t;,", key=lines_split)

@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
 from lmforge.io.files import UNDECODABLE
 
@@ -69,7 +69,7 @@ def parse_number(cell: str, has_fractions: bool) -> Decimal:
 @lru_cache(maxsize=1 << 14)
 def parse_count(cell: str, has_fractions: bool) -> int:
     """Return `parse_number`'s count in fixed point."""
-    return round(parse_number(cell, has_fractions) * ONE)
+    return round(parse_number(cell, has_fractions) * COUNT_SCALE)
 
 
 def is_total_label(cell: str) -> bool:

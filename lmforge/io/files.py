@@ -110,7 +110,7 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 def _refuse_versioned_tables(files: list[str]) -> None:
     """Refuse the files of a table that keeps its deleted and replaced rows beside the live ones."""
-    parts = [file for file in files if extension(file) == ".parquet"]
+    parts = [file for file in files if get_extension(file) == ".parquet"]
     if not parts:
         return
     from pyarrow import fs
@@ -125,7 +125,7 @@ def _refuse_versioned_tables(files: list[str]) -> None:
             raise located(f"{problem}; export the table as plain Parquet", str(folder))
 
 
-def extension(location: Location) -> str:
+def get_extension(location: Location) -> str:
     """Return the extension that tells the format: `.tsv` for `log.TSV.gz`."""
     path = Path(str(location).lower())
     return (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix

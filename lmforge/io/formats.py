@@ -10,9 +10,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from lmforge.core.errors import UserError, located
-from lmforge.io.delimited import SAMPLE, find_delimiter, split_line, split_rows, usual_width
+from lmforge.io.delimited import SAMPLE, find_delimiter, find_usual_width, split_line, split_rows
 from lmforge.io.fields import format_cell, is_numeric
-from lmforge.io.files import decode_file, extension, open_binary, split_lines
+from lmforge.io.files import decode_file, get_extension, open_binary, split_lines
 from lmforge.io.headings import LOG_HEADINGS, fold_heading
 from lmforge.io.json_records import is_json, open_json
 
@@ -69,9 +69,9 @@ def choose_format(name: str, given: str | None = None) -> str:
         if given.lower() not in FORMATS:
             raise UserError(f"there is no format {given!r}; use one of {', '.join(FORMATS)}")
         return given.lower()
-    if extension(name) in _UNREADABLE:
+    if get_extension(name) in _UNREADABLE:
         raise located("lmforge cannot read this kind of file; save it as CSV or text", name)
-    return _EXTENSIONS.get(extension(name), "text")
+    return _EXTENSIONS.get(get_extension(name), "text")
 
 
 def guess_format(head: Sequence[str], headings: Collection[str]) -> str:
@@ -83,7 +83,7 @@ def guess_format(head: Sequence[str], headings: Collection[str]) -> str:
     if is_json(lines):
         return "json"
     delimiter = find_delimiter(lines)
-    width, agreeing = usual_width(lines, delimiter)
+    width, agreeing = find_usual_width(lines, delimiter)
     is_regular = width > 1 and len(lines) > 2 and agreeing >= _MIN_REGULAR_SHARE * len(lines)
     if not (
         _has_header(lines, delimiter, headings)
@@ -154,7 +154,7 @@ def open_table(
     lines = split_lines(pieces)
     sample = list(islice(lines, SAMPLE))
     delimiter = find_delimiter(sample) if chosen == "csv" else "\t"
-    width, _ = usual_width(sample, delimiter)
+    width, _ = find_usual_width(sample, delimiter)
     return _make_grid(split_rows(chain(sample, lines), delimiter, width))
 
 

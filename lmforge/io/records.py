@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools, Int64s
-from lmforge.core.batch import ONE, Batch
+from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.read_options import PLAIN, ReadOptions
@@ -130,7 +130,7 @@ def _read_plain(name: str, options: ReadOptions, nulls: bool) -> Iterator[Record
         text = _split_lines(block)
         if number == 1 and not options.format:
             _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
-        batch = Batch(text, np.full(len(text), ONE, np.int64))
+        batch = Batch(text, np.full(len(text), COUNT_SCALE, np.int64))
         yield Records(batch, range(number, number + len(text)), _find_problems(text, block, nulls))
         number += len(text)
 

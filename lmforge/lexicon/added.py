@@ -5,20 +5,26 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import chain
 
-from lmforge.core.han import is_han, join_words, mixed_tokens
+from lmforge.core.han import is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
-from lmforge.lexicon.context import Reader, reader
-from lmforge.lexicon.dictionary import Dictionary, Reading, Readings, format_readings, ranked
+from lmforge.lexicon.context import Reader, load_reader
+from lmforge.lexicon.dictionary import (
+    Dictionary,
+    Pronunciation,
+    Pronunciations,
+    format_readings,
+    rank_pronunciations,
+)
 
-Added = tuple[str, Reading, float]  # an Entry
+Added = tuple[str, Pronunciation, float]  # an Entry
 
 OWN_SHARE = 0.8  # of a word's probability, for its entries; its other readings keep the rest
 PART_SHARE = 0.1  # the least that a part of an entry's word gives to its reading there
-LONGEST_PART = 8
+MAX_PART_LENGTH = 8
 _WORDS_PER_ENTRY_USE = 1000  # in running text, an entry counts as a word this common
 
 
-def align(word: str, reading: Reading) -> list[tuple[str, Reading]] | None:
+def align(word: str, reading: Pronunciation) -> list[tuple[str, Pronunciation]] | None:
     """Divide a word's reading among its Han characters and English words.
 
     A Han character takes one unit, unless it is the whole word. One English word may take more.
@@ -26,7 +32,7 @@ def align(word: str, reading: Reading) -> list[tuple[str, Reading]] | None:
     Returns:
         Each token with its units, or None if there are too few units or the division is ambiguous.
     """
-    tokens = mixed_tokens(word)
+    tokens = split_mixed_tokens(word)
     stretchable = [i for i, token in enumerate(tokens) if not is_han(token) or len(tokens) == 1]
     extra_units = len(reading) - len(tokens)
     if extra_units < 0 or (extra_units and len(stretchable) != 1):
@@ -38,36 +44,36 @@ def align(word: str, reading: Reading) -> list[tuple[str, Reading]] | None:
     return list(zip(tokens, token_readings, strict=True))
 
 
-def own_readings(added: Iterable[Added]) -> Mapping[str, Readings]:
+def collect_own_readings(added: Iterable[Added]) -> Mapping[str, Pronunciations]:
     """Return each entry word's readings, normalised. A repeated reading has its highest weight."""
-    weights: dict[str, dict[Reading, float]] = defaultdict(dict)
+    weights: dict[str, dict[Pronunciation, float]] = defaultdict(dict)
     for word, reading, weight in added:
         weights[word][reading] = max(weight, weights[word].get(reading, 0))
-    return {word: ranked(readings) for word, readings in weights.items()}
+    return {word: rank_pronunciations(readings) for word, readings in weights.items()}
 
 
-def part_readings(added: Iterable[Added]) -> Mapping[str, Readings]:
+def collect_part_readings(added: Iterable[Added]) -> Mapping[str, Pronunciations]:
     """Return the readings that entries imply for the shorter runs of tokens inside their words."""
     part_entries = []
     for word, reading, _ in added:
         aligned = align(word, reading) or []
         for start in range(len(aligned)):
-            for end in range(start + 1, min(start + LONGEST_PART, len(aligned)) + 1):
+            for end in range(start + 1, min(start + MAX_PART_LENGTH, len(aligned)) + 1):
                 tokens, units = zip(*aligned[start:end], strict=True)
                 if end - start < len(aligned):
                     part_entries.append((join_words(list(tokens)), tuple(chain(*units)), 1.0))
-    return own_readings(part_entries)
+    return collect_own_readings(part_entries)
 
 
 @lru_cache(maxsize=4)
-def reader_with(locale: Locale, added: tuple[Added, ...]) -> Reader:
+def extend_reader(locale: Locale, added: tuple[Added, ...]) -> Reader:
     """Return the locale's reader, extended with those of the users' entries that are all Han.
 
     An entry for a single character turns off the context model for that character.
     """
-    shipped = reader(locale)
+    shipped = load_reader(locale)
     user_readings = {
-        w: readings for w, readings in own_readings(added).items() if all(map(is_han, w))
+        w: readings for w, readings in collect_own_readings(added).items() if all(map(is_han, w))
     }
     if not user_readings:
         return shipped

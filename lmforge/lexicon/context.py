@@ -14,8 +14,14 @@ from functools import cache
 from typing import NamedTuple
 
 from lmforge.core.locale import Locale
-from lmforge.lexicon.dictionary import Dictionary, Reading, Readings, dictionary, ranked
-from lmforge.lexicon.tables import table
+from lmforge.lexicon.dictionary import (
+    Dictionary,
+    Pronunciation,
+    Pronunciations,
+    load_dictionary,
+    rank_pronunciations,
+)
+from lmforge.lexicon.tables import read_table
 
 SHARED = "*"  # stands for the character in the weights of evidence, which all characters share
 _MAX_OVERLAP_LENGTH = 4
@@ -41,7 +47,7 @@ class Place(NamedTuple):
     offset: int
 
 
-def parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | None]]:
+def split_parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | None]]:
     """Segment text into words that have readings, and single characters elsewhere.
 
     Args:
@@ -66,7 +72,7 @@ def parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | None]]:
         start += len(word)
 
 
-def features(place: Place, entries: Dictionary) -> list[str]:
+def extract_features(place: Place, entries: Dictionary) -> list[str]:
     """Return the names of a polyphone's context features: its neighbours and their word classes.
 
     The first is always "alone" or "inside": whether the character is a word by itself.
@@ -96,7 +102,9 @@ def _shape(character: str) -> str:
     return character if category == "Lo" else category[0]
 
 
-def evidence(place: Place, entries: Dictionary) -> Iterator[tuple[str, Reading, float]]:
+def collect_evidence(
+    place: Place, entries: Dictionary
+) -> Iterator[tuple[str, Pronunciation, float]]:
     """Yield the readings that overlapping dictionary words give a polyphone.
 
     Yields:
@@ -114,7 +122,7 @@ def evidence(place: Place, entries: Dictionary) -> Iterator[tuple[str, Reading, 
                     yield kind, (reading[place.position - start],), probability
 
 
-Weights = Mapping[str, Mapping[str, Mapping[Reading, float]]]  # by character, then feature
+Weights = Mapping[str, Mapping[str, Mapping[Pronunciation, float]]]  # by character, then feature
 
 
 @dataclass(frozen=True)
@@ -124,37 +132,37 @@ class Reader:
     entries: Dictionary
     weights: Weights
 
-    def read(self, text: str) -> Iterator[tuple[str, Readings]]:
+    def read(self, text: str) -> Iterator[tuple[str, Pronunciations]]:
         """Yield the text's words and characters, each with its readings in this context.
 
         Args:
             text: Text in the dictionary's script and spelling. What is not Han has no readings.
         """
-        for part, place in parts(text, self.entries):
+        for part, place in split_parts(text, self.entries):
             if place and part in self.weights:
                 yield part, self._disambiguate(part, place)
             else:
                 yield part, self.entries.readings(part)
 
-    def _disambiguate(self, character: str, place: Place) -> Readings:
+    def _disambiguate(self, character: str, place: Place) -> Pronunciations:
         """Return the posterior over a polyphone's readings at this place."""
         scores = dict.fromkeys(self.entries.readings(character), 0.0)
         weights = self.weights[character]
-        for feature in features(place, self.entries):
+        for feature in extract_features(place, self.entries):
             if feature in weights:
                 for reading, weight in weights[feature].items():
                     scores[reading] += weight
         shared = self.weights.get(SHARED, {})
-        for kind, reading, probability in evidence(place, self.entries):
+        for kind, reading, probability in collect_evidence(place, self.entries):
             if reading in scores and kind in shared:
                 scores[reading] += probability * shared[kind][()]
-        return ranked({reading: math.exp(score) for reading, score in scores.items()})
+        return rank_pronunciations({reading: math.exp(score) for reading, score in scores.items()})
 
 
 @cache
-def reader(locale: Locale) -> Reader:
+def load_reader(locale: Locale) -> Reader:
     """Return the locale's shipped reader, which is loaded once."""
-    weights: dict[str, dict[str, dict[Reading, float]]] = defaultdict(dict)
-    for character, feature, units, weight in table(f"{locale.romanisation}_context.tsv.gz"):
+    weights: dict[str, dict[str, dict[Pronunciation, float]]] = defaultdict(dict)
+    for character, feature, units, weight in read_table(f"{locale.romanization}_context.tsv.gz"):
         weights[character].setdefault(feature, {})[tuple(units.split())] = float(weight)
-    return Reader(dictionary(locale), dict(weights))
+    return Reader(load_dictionary(locale), dict(weights))

@@ -6,22 +6,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
 from lmforge.core.locale import Locale
-from lmforge.lexicon.tables import table
+from lmforge.lexicon.tables import read_table
 
-Reading = tuple[str, ...]
-Readings = Mapping[Reading, float]  # probabilities, the likeliest first
+Pronunciation = tuple[str, ...]
+Pronunciations = Mapping[Pronunciation, float]  # probabilities, the likeliest first
 
 WORD_PENALTY = 2.0  # in nats: a listed word says more about a reading than its characters do
 
 
-def ranked(weights: Readings) -> Readings:
+def rank_pronunciations(weights: Pronunciations) -> Pronunciations:
     """Return the weights normalised to probabilities, likeliest first. Ties keep their order."""
     total = sum(weights.values())
     order = sorted(weights, key=lambda reading: -weights[reading])
     return {reading: weights[reading] / total for reading in order}
 
 
-def blend(first: Readings, second: Readings, share: float) -> Readings:
+def blend(first: Pronunciations, second: Pronunciations, share: float) -> Pronunciations:
     """Return the linear interpolation of two distributions over readings, likeliest first.
 
     Args:
@@ -30,10 +30,12 @@ def blend(first: Readings, second: Readings, share: float) -> Readings:
         share: The weight of `second`, from 0 to 1.
     """
     readings = {**first, **second}
-    return ranked({r: (1 - share) * first.get(r, 0) + share * second.get(r, 0) for r in readings})
+    return rank_pronunciations(
+        {r: (1 - share) * first.get(r, 0) + share * second.get(r, 0) for r in readings}
+    )
 
 
-def format_readings(readings: Readings) -> str:
+def format_readings(readings: Pronunciations) -> str:
     """Return readings as a cell of the dictionary: `ce1:0.99|geoi1:0.01`, or a lone `siu1`."""
     if len(readings) == 1:
         return " ".join(next(iter(readings)))
@@ -53,7 +55,7 @@ class Dictionary:
 
     def __init__(self, rows: Iterable[Sequence[str]]) -> None:
         self.rows = {row[0]: row for row in rows}
-        self._parsed: dict[str, Readings] = {}
+        self._parsed: dict[str, Pronunciations] = {}
 
     @cached_property
     def characters(self) -> frozenset[str]:
@@ -78,14 +80,14 @@ class Dictionary:
         """Return the word's part of speech, or an empty string if it is unknown."""
         return self.rows[word][2] if word in self.rows else ""
 
-    def readings(self, word: str) -> Readings:
+    def readings(self, word: str) -> Pronunciations:
         """Return the word's readings, likeliest first; none if it is not listed."""
         if word not in self._parsed:
             if word not in self.rows:
                 return {}
             cells = (cell.partition(":") for cell in self.rows[word][3].split("|") if cell)
             weights = {tuple(units.split()): float(p or 1) for units, _, p in cells}
-            self._parsed[word] = ranked(weights)
+            self._parsed[word] = rank_pronunciations(weights)
         return self._parsed[word]
 
     def lattice(self, text: str) -> list[list[str]]:
@@ -132,6 +134,6 @@ class Dictionary:
 
 
 @cache
-def dictionary(locale: Locale) -> Dictionary:
+def load_dictionary(locale: Locale) -> Dictionary:
     """Return the locale's shipped dictionary, which is loaded once."""
-    return Dictionary(table(f"{locale.romanisation}_words.tsv.gz"))
+    return Dictionary(read_table(f"{locale.romanization}_words.tsv.gz"))

@@ -9,18 +9,18 @@ from functools import partial
 import regex
 
 from lmforge.core.errors import UserError, located
-from lmforge.core.han import is_han, join_words, mixed_tokens
+from lmforge.core.han import is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location
 from lmforge.io.headings import READING_HEADINGS, WORD_HEADINGS
 from lmforge.io.side_tables import Schema, parse_rows, read_table
 from lmforge.lexicon.added import align
-from lmforge.lexicon.dictionary import Reading
-from lmforge.lexicon.lexicon import Entry, number_or_nan
+from lmforge.lexicon.dictionary import Pronunciation
+from lmforge.lexicon.lexicon import Entry, parse_number_or_nan
 from lmforge.lexicon.pronounce import fold
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.syllables import is_syllable
-from lmforge.lexicon.typed import split_typed, with_unmarked_tones
+from lmforge.lexicon.typed import fill_unmarked_tones, split_typed
 from lmforge.normalize.script.convert import convert
 
 MAX_ENTRY_LENGTH = 1000  # characters, of a word or of a reading
@@ -60,7 +60,7 @@ def _reading_and_weight(fields: list[str]) -> tuple[str, float]:
     for end in (0, -1):
         if fields and _WEIGHT.fullmatch(fields[end]):
             typed = fields.pop(end)
-            weight = number_or_nan(typed.removesuffix("%")) / (100 if "%" in typed else 1)
+            weight = parse_number_or_nan(typed.removesuffix("%")) / (100 if "%" in typed else 1)
             if not 0 < weight < math.inf:
                 raise UserError(f"the weight {typed} is not above 0")
             return " ".join(fields), weight
@@ -82,7 +82,8 @@ def parse_entry(word: str, typed: str, locale: Locale, weight: float = 1.0) -> E
     aligned = align(spoken, reading)
     if aligned is None or any(is_han(token) and {*units} & ARPABET for token, units in aligned):
         raise UserError(
-            f"{word!r} has {len(mixed_tokens(spoken))} characters or words, which cannot be matched"
+            f"{word!r} has {len(split_mixed_tokens(spoken))} characters or words, "
+            "which cannot be matched"
             f" to {' '.join(reading)!r}; give each character one syllable, and each English word"
             " an entry of its own"
         )
@@ -99,7 +100,7 @@ def _spoken(word: str, locale: Locale) -> str:
     return spoken
 
 
-def _reading(typed: str, locale: Locale, english: bool) -> Reading:
+def _reading(typed: str, locale: Locale, english: bool) -> Pronunciation:
     fields = re.findall(r"[^\s,()\[\]]+", unicodedata.normalize("NFKC", typed))
     phones = [re.sub("[012]$", "", field.upper()) for field in fields]  # less CMUdict's stress
     # "aa1" and "er2" are syllables, but "AA1" is a phone, and so is the "aa1" of "k aa1 r".
@@ -112,7 +113,7 @@ def _reading(typed: str, locale: Locale, english: bool) -> Reading:
             units += syllables
         else:
             raise UserError(_not_a_syllable(field, locale, english))
-    marked = iter(with_unmarked_tones([unit for unit in units if unit not in ARPABET], locale))
+    marked = iter(fill_unmarked_tones([unit for unit in units if unit not in ARPABET], locale))
     reading = tuple(unit if unit in ARPABET else next(marked) for unit in units)
     for unit in reading:
         if unit not in ARPABET and not is_syllable(unit, locale):
@@ -123,7 +124,7 @@ def _reading(typed: str, locale: Locale, english: bool) -> Reading:
 def _not_a_syllable(field: str, locale: Locale, english: bool) -> str:
     pieces = re.findall(r"\D*\d+|\D+", field)
     bad = next((piece for piece in pieces if not split_typed(piece, locale)), field)
-    problem = f"{bad!r} is not a {locale.romanisation.title()} syllable"
+    problem = f"{bad!r} is not a {locale.romanization.title()} syllable"
     return f"{problem} or an ARPAbet phone" if english else problem
 
 

@@ -16,9 +16,9 @@ import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.vocabulary import BOS, EOS
-from lmforge.lexicon.dictionary import Reading
+from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.tables import TABLES
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_model
 
 MODEL = "letter_to_sound.npz.xz"
@@ -43,7 +43,7 @@ class States(NamedTuple):
 class LetterToSound:
     """A grapheme-to-phoneme converter for English, over an n-gram model of graphones."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: NgramModel) -> None:
         pairs = [word.partition(":") for word in model.vocabulary.words]
         self._phones = [tuple(filter(None, phones.split("+"))) for _, _, phones in pairs]
         letters = [ord(letter) if colon else 0 for letter, colon, _ in pairs]
@@ -65,7 +65,7 @@ class LetterToSound:
             by_letter,
         )
 
-    def guess(self, words: Sequence[str]) -> list[Reading]:
+    def guess(self, words: Sequence[str]) -> list[Pronunciation]:
         """Return the likeliest ARPAbet phones of each word.
 
         Args:
@@ -81,7 +81,7 @@ class LetterToSound:
 
 
 @cache
-def letter_to_sound() -> LetterToSound:
+def load_letter_to_sound() -> LetterToSound:
     """Return the shipped letter-to-sound model, which is loaded once."""
     packed = lzma.decompress((TABLES / MODEL).read_bytes())
     return LetterToSound(load_model(io.BytesIO(packed), MODEL))

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 from lmforge.core.errors import located
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import SPECIAL_WORDS
-from lmforge.lexicon.dictionary import dictionary
-from lmforge.lexicon.words import word_readings
+from lmforge.lexicon.dictionary import load_dictionary
+from lmforge.lexicon.words import pronounce_words
 
 
 class Entry(NamedTuple):
@@ -80,7 +80,7 @@ def parse_lexicon(text: str, name: str = "lexicon.txt") -> Lexicon:
             case [word]:
                 missing.append(word)
             case [word, weight, *phones]:
-                probability = number_or_nan(weight)
+                probability = parse_number_or_nan(weight)
                 if not (phones and 0 < probability <= 1):
                     problem = "write a word, a probability above 0 and up to 1, and its phones"
                     raise located(problem, name, number)
@@ -88,7 +88,7 @@ def parse_lexicon(text: str, name: str = "lexicon.txt") -> Lexicon:
     return Lexicon.of(entries, missing)
 
 
-def number_or_nan(text: str) -> float:
+def parse_number_or_nan(text: str) -> float:
     """Return the text as a float, or NaN, which fails every range check, if it is none."""
     try:
         return float(text)
@@ -96,9 +96,9 @@ def number_or_nan(text: str) -> float:
         return math.nan
 
 
-def readable_characters(locale: Locale) -> frozenset[str]:
+def list_readable_characters(locale: Locale) -> frozenset[str]:
     """Return the Han characters that have a reading, in their usual spelling."""
-    return dictionary(locale).characters
+    return load_dictionary(locale).characters
 
 
 def build_lexicon(
@@ -116,7 +116,7 @@ def build_lexicon(
         surface: Gives the text that a token stands for, such as `print` for `▁print`.
     """
     surfaces = {word: surface(word) for word in words if word not in SPECIAL_WORDS}
-    readings = word_readings(set(surfaces.values()), locale, added)
+    readings = pronounce_words(set(surfaces.values()), locale, added)
     entries = (
         Entry(word, phones, probability)
         for word, text in surfaces.items()

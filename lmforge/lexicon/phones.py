@@ -12,9 +12,9 @@ from rapidfuzz.distance import Levenshtein, Postfix
 from lmforge.core.errors import UserError
 from lmforge.core.locale import Locale
 from lmforge.lexicon.lexicon import Entry, Lexicon
-from lmforge.lexicon.sharing import ARPABET, VOWELS, closes, naturalise, nearest_sounds
-from lmforge.lexicon.syllables import Syllable, split_syllable, syllable_shares
-from lmforge.lexicon.tables import table
+from lmforge.lexicon.sharing import ARPABET, VOWELS, is_coda, load_nearest_sounds, naturalize
+from lmforge.lexicon.syllables import Syllable, load_syllable_shares, split_syllable
+from lmforge.lexicon.tables import read_table
 
 # Each scheme's units, from the parts of a syllable. A star marks a unit that carries the tone.
 SCHEMES = {
@@ -69,7 +69,7 @@ class PhoneSet:
 
     @property
     def name(self) -> str:
-        """The name that `phone_set` parses, such as `main-vowel+full+merged`."""
+        """The name that `get_phone_set` parses, such as `main-vowel+full+merged`."""
         parts = [self.scheme]
         if self.sharing == "full":
             parts.append("full")
@@ -92,7 +92,7 @@ class PhoneSet:
         """The tonal units grouped by tone, as Kaldi's extra_questions has them."""
         return self._group_units(lambda unit: unit.tone)
 
-    def spell(self, base_units: Iterable[str]) -> tuple[str, ...]:
+    def to_units(self, base_units: Iterable[str]) -> tuple[str, ...]:
         """Return a pronunciation in this set's units.
 
         Args:
@@ -112,7 +112,7 @@ class PhoneSet:
 
     def apply(self, lexicon: Lexicon) -> Lexicon:
         """Return the lexicon in this set's units. Pronunciations that become equal are merged."""
-        entries = (Entry(word, self.spell(phones), p) for word, phones, p in lexicon.entries)
+        entries = (Entry(word, self.to_units(phones), p) for word, phones, p in lexicon.entries)
         return Lexicon.of(entries, lexicon.missing)
 
     def _split(self, syllable: Syllable) -> Iterator[Unit]:
@@ -128,16 +128,16 @@ class PhoneSet:
     def _english_units(self, phones: Sequence[str]) -> Iterator[str]:
         """Yield the units for a run of ARPAbet phones."""
         if self.sharing == "full":
-            for syllable in naturalise(phones, self.locale):
+            for syllable in naturalize(phones, self.locale):
                 yield from (_nearest_unit(self, unit) for unit in self._split(syllable))
             return
-        sounds = nearest_sounds(self.locale)
+        sounds = load_nearest_sounds(self.locale)
         for index, phone in enumerate(phones):
             if phone in self._english_phones:
                 yield phone
                 continue
             coda = f"_{sounds[phone].closed}"
-            if Unit(coda) in self._shares and closes(phones, index):
+            if Unit(coda) in self._shares and is_coda(phones, index):
                 yield coda
             else:
                 yield sounds[phone].onset
@@ -153,7 +153,7 @@ class PhoneSet:
     def _shares(self) -> Mapping[Unit, float]:
         """The native units of the inventory, each with its rate per running syllable."""
         shares: dict[Unit, float] = defaultdict(float)
-        for syllable, share in syllable_shares(self.locale).items():
+        for syllable, share in load_syllable_shares(self.locale).items():
             for unit in self._split(split_syllable(syllable, self.locale)):
                 shares[unit] += share
         if not self.merged:
@@ -175,7 +175,7 @@ class PhoneSet:
 @cache
 def _merged_inventories(locale: Locale) -> Mapping[str, frozenset[str]]:
     """Return the names of the native units that each scheme keeps when rare ones are merged."""
-    rows = table(f"{locale.romanisation}_merged.tsv")
+    rows = read_table(f"{locale.romanization}_merged.tsv")
     return {scheme: frozenset(units.split()) for scheme, units in rows}
 
 
@@ -194,7 +194,7 @@ def _nearest_unit(phones: PhoneSet, unit: Unit) -> str:
     """
     if unit in phones._shares:
         return unit.name
-    contours = _CONTOURS[phones.locale.romanisation] | {"": (0, 0)}
+    contours = _CONTOURS[phones.locale.romanization] | {"": (0, 0)}
 
     def distance(other: Unit) -> tuple[float, ...]:
         pitch = sum(
@@ -209,7 +209,7 @@ def _nearest_unit(phones: PhoneSet, unit: Unit) -> str:
     return min([other for other in alike if other.stem == unit.stem] or alike, key=distance).name
 
 
-def phone_set(
+def get_phone_set(
     locale: Locale, name: str = "syllable", sharing: str = "partial", merged: bool = False
 ) -> PhoneSet:
     """Return the phone set of this name.

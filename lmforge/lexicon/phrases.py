@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import islice
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import HAN
@@ -30,17 +30,17 @@ _TRAILING_CELL = re.compile(
 
 
 @dataclass(frozen=True)
-class Names:
+class PhraseList:
     """Phrases in spoken form with their fixed-point boosts, and the readings given for them."""
 
     boosts: tuple[tuple[str, int], ...] = ()
     entries: tuple[Entry, ...] = ()
 
-    def __add__(self, other: "Names") -> "Names":
-        return Names(self.boosts + other.boosts, self.entries + other.entries)
+    def __add__(self, other: "PhraseList") -> "PhraseList":
+        return PhraseList(self.boosts + other.boosts, self.entries + other.entries)
 
 
-def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
+def read_names(path: str, encoding: str, normalizer: Normalizer) -> PhraseList:
     """Read rows of a name, then optionally its boost and its reading, or its English name.
 
     Raises:
@@ -55,13 +55,13 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
     others = [cells["other"] for _, cells in rows if cells.get("other")]
     is_bilingual = 2 * sum(not _looks_like_reading(cell) for cell in others) > len(rows)
 
-    def parse(cells: Cells) -> Names:
+    def parse(cells: Cells) -> PhraseList:
         other = cells.get("other", "")
         is_name = is_bilingual and not re.fullmatch(_TONAL, other)
         english = other if is_name else cells.get("english", "")
         reading = cells.get("reading", "") if is_name or not other else other
         boost = _parse_boost(cells.get("boost") or "1")
-        names = _parse_name(english, "", boost, normalizer) if english else Names()
+        names = _parse_name(english, "", boost, normalizer) if english else PhraseList()
         if cells["name"] or not english:
             names += _parse_name(cells["name"], reading, boost, normalizer)
         return names
@@ -74,7 +74,7 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> Names:
             boosts[spoken] = max(boosts.get(spoken, 0), boost)
     if not boosts:
         raise located(f"there are no names in it; {_NAMES.layout}", path)
-    return Names(tuple(sorted(boosts.items())), tuple(entries))
+    return PhraseList(tuple(sorted(boosts.items())), tuple(entries))
 
 
 def _place_name(cells: list[str]) -> Cells:
@@ -106,20 +106,20 @@ def _parse_boost(cell: str) -> int:
     if not 1 / MAX_BOOST <= boost <= MAX_BOOST:
         limits = f"from {1 / MAX_BOOST} to {MAX_BOOST}, such as 2.5"
         raise UserError(f"{cell[:30]!r} is not a boost; a name has one boost, {limits}")
-    return round(boost * ONE)
+    return round(boost * COUNT_SCALE)
 
 
-def _parse_name(name: str, reading: str, boost: int, normalizer: Normalizer) -> Names:
+def _parse_name(name: str, reading: str, boost: int, normalizer: Normalizer) -> PhraseList:
     spoken = Dropped("missing value") if name in NULL_MARKERS else normalizer.spoken(name)
     if isinstance(spoken, Dropped):
         raise UserError(
             f"the name {name[:30]!r} cannot be used ({spoken.reason}); mend or remove it"
         )
     if not reading:
-        return Names(((spoken, boost),))
+        return PhraseList(((spoken, boost),))
     # The reading is of the words as typed, unless they hold a number to be read out.
     entry = parse_entry(spoken if any(map(str.isdigit, name)) else name, reading, normalizer.locale)
-    return Names(((entry.word, boost),), (entry,))
+    return PhraseList(((entry.word, boost),), (entry,))
 
 
 _NAMES = Schema(

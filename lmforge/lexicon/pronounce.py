@@ -6,14 +6,14 @@ from functools import lru_cache
 
 import regex
 
-from lmforge.core.han import is_han, mixed_tokens
+from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
-from lmforge.lexicon.added import Added, align, own_readings, reader_with
-from lmforge.lexicon.dictionary import Reading
-from lmforge.lexicon.english import english_readings
+from lmforge.lexicon.added import Added, align, collect_own_readings, extend_reader
+from lmforge.lexicon.dictionary import Pronunciation
+from lmforge.lexicon.english import pronounce_english
 from lmforge.normalize.script.convert import convert
 
-Item = tuple[str, Reading | None]
+Item = tuple[str, Pronunciation | None]
 
 NUMBER = regex.compile(r"[^\P{N}\p{Han}]+(?:[.,:]\d+)*")
 _ITEM = regex.compile(
@@ -46,16 +46,16 @@ class Pronouncer:
     def __init__(self, locale: Locale, added: Iterable[Added] = ()) -> None:
         added = tuple(added)
         self._locale = locale
-        self._reader = reader_with(locale, added)
+        self._reader = extend_reader(locale, added)
         # Entries with English in them, by their first token, the longest first.
-        self._phrases: dict[str, list[list[tuple[str, Reading]]]] = {}
-        own = own_readings(added)
+        self._phrases: dict[str, list[list[tuple[str, Pronunciation]]]] = {}
+        own = collect_own_readings(added)
         for word in sorted(own, key=len, reverse=True):
             if all(map(is_han, word)):
                 continue
             aligned = align(word, next(iter(own[word])))
             if aligned:
-                self._phrases.setdefault(mixed_tokens(word)[0], []).append(aligned)
+                self._phrases.setdefault(split_mixed_tokens(word)[0], []).append(aligned)
 
     def items(self, text: str) -> list[Item]:
         """Return each token of the text with its likeliest reading, as `pronounce` does."""
@@ -72,7 +72,7 @@ class Pronouncer:
                 readings[index] = reading
         return [(match[0], reading) for match, reading in zip(matches, readings, strict=True)]
 
-    def _read_characters(self, text: str) -> Iterator[Reading | None]:
+    def _read_characters(self, text: str) -> Iterator[Pronunciation | None]:
         """Yield the likeliest reading of each character of the text, or None."""
         for part, readings in self._reader.read(text):
             best = next(iter(readings), None)
@@ -81,9 +81,9 @@ class Pronouncer:
             else:
                 yield best
 
-    def _match_phrases(self, tokens: list[str]) -> Mapping[int, Reading]:
+    def _match_phrases(self, tokens: list[str]) -> Mapping[int, Pronunciation]:
         """Return the readings that users' mixed-language entries give, by the token's index."""
-        found: dict[int, Reading] = {}
+        found: dict[int, Pronunciation] = {}
         for start, token in enumerate(tokens):
             for aligned in self._phrases.get(token, ()):
                 wanted, readings = zip(*aligned, strict=True)
@@ -107,6 +107,6 @@ def _to_dictionary_spelling(text: str, locale: Locale) -> str:
 
 
 @lru_cache(maxsize=100_000)
-def _read_english(word: str, locale: Locale) -> Reading | None:
+def _read_english(word: str, locale: Locale) -> Pronunciation | None:
     """Return a Latin word's likeliest reading, or None."""
-    return next(iter(english_readings([word], locale)[word]), None)
+    return next(iter(pronounce_english([word], locale)[word]), None)

@@ -5,8 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from lmforge.core.locale import Locale
-from lmforge.lexicon.syllables import Syllable, toneless_syllables
-from lmforge.lexicon.tables import table
+from lmforge.lexicon.syllables import Syllable, load_toneless_syllables
+from lmforge.lexicon.tables import read_table
 
 VOWELS = frozenset("AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW".split())
 CONSONANTS = frozenset("B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH".split())
@@ -28,9 +28,9 @@ class Nearest(NamedTuple):
 
 
 @cache
-def nearest_sounds(locale: Locale) -> Mapping[str, Nearest]:
+def load_nearest_sounds(locale: Locale) -> Mapping[str, Nearest]:
     """Return the nearest native sounds to each ARPAbet phone, and under "tone" the level tone."""
-    rows = table(f"{locale.romanisation}_english.tsv")
+    rows = read_table(f"{locale.romanization}_english.tsv")
     return {phone: Nearest(*(cell.strip("-") for cell in cells)) for phone, *cells in rows}
 
 
@@ -40,23 +40,23 @@ def _finals(locale: Locale) -> tuple[dict[str, Syllable], dict[tuple[str, str], 
 
     The first is by the final's name. The second, of finals with no glide, is by nucleus and coda.
     """
-    syllables = list(reversed(list(toneless_syllables(locale).values())))
+    syllables = list(reversed(list(load_toneless_syllables(locale).values())))
     by_name = {s.final: s for s in syllables}
     return by_name, {(s.nucleus, s.coda): s for s in syllables if not s.glide}
 
 
-def closes(phones: Sequence[str], index: int) -> bool:
+def is_coda(phones: Sequence[str], index: int) -> bool:
     """Return whether `phones[index]` is a coda: a consonant after a vowel and not before one."""
     before, here, after = ["", *phones, "", ""][index : index + 3]
     return before in VOWELS and here in CONSONANTS and after not in VOWELS
 
 
-def naturalise(phones: Sequence[str], locale: Locale) -> Iterator[Syllable]:
+def naturalize(phones: Sequence[str], locale: Locale) -> Iterator[Syllable]:
     """Yield ARPAbet phones as native syllables on a level tone.
 
     A consonant that fits into no syllable becomes one with an onset and no final.
     """
-    sounds = nearest_sounds(locale)
+    sounds = load_nearest_sounds(locale)
     by_name, by_parts = _finals(locale)
     tone = sounds["tone"].alone
     onset = ""
@@ -66,7 +66,7 @@ def naturalise(phones: Sequence[str], locale: Locale) -> Iterator[Syllable]:
         sound = sounds[phones[index]]
         index += 1
         if phone in VOWELS:
-            coda = sounds[phones[index]].closed if closes(phones, index) else ""
+            coda = sounds[phones[index]].closed if is_coda(phones, index) else ""
             closed = by_parts.get((sound.closed, coda)) if coda else None
             if closed is not None:
                 index += 1
@@ -75,5 +75,5 @@ def naturalise(phones: Sequence[str], locale: Locale) -> Iterator[Syllable]:
             onset = ""
         elif index < len(phones) and phones[index] in VOWELS:
             onset = sound.onset
-        elif not (phone == "R" and closes(phones, index - 1)):  # "car" is said with no r
+        elif not (phone == "R" and is_coda(phones, index - 1)):  # "car" is said with no r
             yield Syllable(sound.alone, sound.onset, tone=tone)

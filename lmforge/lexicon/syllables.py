@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lmforge.core.errors import UserError
 from lmforge.core.locale import Locale
-from lmforge.lexicon.tables import table
+from lmforge.lexicon.tables import read_table
 
 
 class Syllable(NamedTuple):
@@ -25,10 +25,10 @@ class Syllable(NamedTuple):
 
 
 @cache
-def toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
+def load_toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
     """Return every syllable that the language allows, in use or not, by its spelling."""
     syllables = {}
-    for written, *cells, onsets in table(f"{locale.romanisation}_finals.tsv"):
+    for written, *cells, onsets in read_table(f"{locale.romanization}_finals.tsv"):
         parts = [cell.strip("-") for cell in cells]
         for onset in (name.strip("0") for name in onsets.split()):
             syllables[onset + written] = Syllable(onset + written, onset, *parts)
@@ -36,21 +36,21 @@ def toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
 
 
 @cache
-def syllable_shares(locale: Locale) -> Mapping[str, float]:
+def load_syllable_shares(locale: Locale) -> Mapping[str, float]:
     """Return each tonal syllable of the locale's inventory, with its share of running text."""
-    rows = table(f"{locale.romanisation}_syllables.tsv")
+    rows = read_table(f"{locale.romanization}_syllables.tsv")
     return {syllable: float(share) for syllable, share in rows}
 
 
 @cache
-def tones(locale: Locale) -> tuple[str, ...]:
+def list_tones(locale: Locale) -> tuple[str, ...]:
     """Return the locale's tone digits, in order."""
-    return tuple(sorted({syllable[-1] for syllable in syllable_shares(locale)}))
+    return tuple(sorted({syllable[-1] for syllable in load_syllable_shares(locale)}))
 
 
 def is_syllable(unit: str, locale: Locale) -> bool:
     """Return whether a non-empty unit is a legal syllable with its tone, such as `hou2`."""
-    return unit[:-1] in toneless_syllables(locale) and unit[-1] in tones(locale)
+    return unit[:-1] in load_toneless_syllables(locale) and unit[-1] in list_tones(locale)
 
 
 def split_syllable(unit: str, locale: Locale) -> Syllable:
@@ -60,5 +60,5 @@ def split_syllable(unit: str, locale: Locale) -> Syllable:
         UserError: If the unit is not a legal syllable with its tone.
     """
     if not is_syllable(unit, locale):
-        raise UserError(f"{unit!r} is not a {locale.romanisation.title()} syllable with its tone")
-    return toneless_syllables(locale)[unit[:-1]]._replace(tone=unit[-1])
+        raise UserError(f"{unit!r} is not a {locale.romanization.title()} syllable with its tone")
+    return load_toneless_syllables(locale)[unit[:-1]]._replace(tone=unit[-1])

@@ -6,7 +6,7 @@ from importlib.resources import files
 TABLES = files("lmforge.lexicon") / "data"
 
 
-def table(name: str) -> list[list[str]]:
+def read_table(name: str) -> list[list[str]]:
     """Return the rows of a shipped tab-separated table, less its comments.
 
     Args:

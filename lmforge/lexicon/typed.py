@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from lmforge.core.locale import Locale
-from lmforge.lexicon.syllables import syllable_shares, toneless_syllables, tones
+from lmforge.lexicon.syllables import list_tones, load_syllable_shares, load_toneless_syllables
 
 # Cantonese with tone marks is Yale, whose letters differ too, so it is not taken for Jyutping.
 _MARKS = {"jyutping": {}, "pinyin": str.maketrans("\u0304\u0301\u030c\u0306\u0300", "12334")}
@@ -38,17 +38,17 @@ _UNMARKED = {"jyutping": "", "pinyin": "5"}
 def _canonicalize(typed: str, locale: Locale) -> str:
     """Return romanised text in lower case and the tables' spelling, with tone marks decomposed."""
     text = unicodedata.normalize("NFKD", typed).lower()
-    for pattern, replacement in _RESPELLINGS[locale.romanisation]:
+    for pattern, replacement in _RESPELLINGS[locale.romanization]:
         text = re.sub(pattern, replacement, text)
     return text
 
 
 def _parse_syllable(plain: str, locale: Locale) -> str | None:
     """Return a syllable with any tone at its end (`zho1ng` is `zhong1`), or None if illegal."""
-    plain = plain.translate(_MARKS[locale.romanisation])
+    plain = plain.translate(_MARKS[locale.romanization])
     tone = "".join(filter(str.isdigit, plain))
     letters = plain.replace(tone, "")
-    valid = letters in toneless_syllables(locale) and tone in ("", *tones(locale))
+    valid = letters in load_toneless_syllables(locale) and tone in ("", *list_tones(locale))
     return letters + tone if valid and not plain[0].isdigit() else None
 
 
@@ -103,18 +103,18 @@ def _split_suffixes(word: str, locale: Locale) -> dict[int, _Split]:
     return best
 
 
-def with_unmarked_tones(syllables: list[str], locale: Locale) -> list[str]:
+def fill_unmarked_tones(syllables: list[str], locale: Locale) -> list[str]:
     """Return the syllables with the neutral tone added where Pinyin leaves it unwritten: `hǎo de`.
 
     Nothing is added in Jyutping, or if no syllable has a tone.
     """
     if not any(syllable[-1].isdigit() for syllable in syllables):
         return syllables
-    return [s if s[-1].isdigit() else s + _UNMARKED[locale.romanisation] for s in syllables]
+    return [s if s[-1].isdigit() else s + _UNMARKED[locale.romanization] for s in syllables]
 
 
 @cache
-def tonal_syllables(typed: str, locale: Locale) -> tuple[str, ...]:
+def expand_tones(typed: str, locale: Locale) -> tuple[str, ...]:
     """Return the tonal syllables that one typed syllable may mean.
 
     Returns:
@@ -126,5 +126,5 @@ def tonal_syllables(typed: str, locale: Locale) -> tuple[str, ...]:
         return ()
     if syllable[-1].isdigit():
         return (syllable,)
-    every = tuple(syllable + tone for tone in tones(locale))
-    return tuple(s for s in every if s in syllable_shares(locale)) or every
+    every = tuple(syllable + tone for tone in list_tones(locale))
+    return tuple(s for s in every if s in load_syllable_shares(locale)) or every

@@ -10,24 +10,24 @@ from lmforge.lexicon.added import (
     OWN_SHARE,
     PART_SHARE,
     Added,
-    own_readings,
-    part_readings,
-    reader_with,
+    collect_own_readings,
+    collect_part_readings,
+    extend_reader,
 )
 from lmforge.lexicon.context import Reader
-from lmforge.lexicon.dictionary import Readings, blend, ranked
-from lmforge.lexicon.english import english_readings
-from lmforge.normalize.script.variants import settle
+from lmforge.lexicon.dictionary import Pronunciations, blend, rank_pronunciations
+from lmforge.lexicon.english import pronounce_english
+from lmforge.normalize.script.variants import canonicalize_variants
 
 # Each reading of a word repeats its arcs in the search graph, so unlikely ones are not made up.
-MOST_READINGS = 4
-LEAST_SHARE = 0.04
+MAX_READINGS = 4
+MIN_SHARE = 0.04
 _RUN = re.compile(f"[{HAN}]+|[^{HAN}\\s]+")
 
 
-def word_readings(
+def pronounce_words(
     words: Collection[str], locale: Locale, added: Iterable[Added] = ()
-) -> dict[str, Readings]:
+) -> dict[str, Pronunciations]:
     """Return each word's readings, with their probabilities.
 
     Args:
@@ -39,13 +39,13 @@ def word_readings(
         For each word, its readings, likeliest first. It has none if any part of it cannot be read.
     """
     added = tuple(added)
-    reader = reader_with(locale, added)
-    user_readings = own_readings(added)
-    user_part_readings = part_readings(added)
-    shipped_reader = reader_with(locale, ())
-    runs = {word: _RUN.findall(settle(word, locale)) for word in words}
+    reader = extend_reader(locale, added)
+    user_readings = collect_own_readings(added)
+    user_part_readings = collect_part_readings(added)
+    shipped_reader = extend_reader(locale, ())
+    runs = {word: _RUN.findall(canonicalize_variants(word, locale)) for word in words}
     foreign = {run for word_runs in runs.values() for run in word_runs if not is_han(run)}
-    english = english_readings(foreign, locale)
+    english = pronounce_english(foreign, locale)
     english_with_user = english | {
         run: user_readings[run] for run in foreign & user_readings.keys()
     }
@@ -59,13 +59,13 @@ def word_readings(
         implied = user_part_readings.get(word, ())
         rare = {r: 1 for r in implied if readings[word].get(r, 0) < PART_SHARE}
         if rare:
-            readings[word] = blend(readings[word], ranked(rare), PART_SHARE)
+            readings[word] = blend(readings[word], rank_pronunciations(rare), PART_SHARE)
     return readings
 
 
 def _read_runs(
-    runs: list[str], reader: Reader, english: Mapping[str, Readings]
-) -> Iterator[Readings]:
+    runs: list[str], reader: Reader, english: Mapping[str, Pronunciations]
+) -> Iterator[Pronunciations]:
     """Yield the readings of each part of a word's Han and English runs, in order."""
     for run in runs:
         if run in english:
@@ -76,11 +76,15 @@ def _read_runs(
             yield from (readings for _, readings in reader.read(run))
 
 
-def _concatenate(parts: Iterator[Readings]) -> Readings:
+def _concatenate(parts: Iterator[Pronunciations]) -> Pronunciations:
     """Return the likeliest readings of the parts in sequence, by beam search."""
     beam = next(parts, {})
     for part in parts:
-        extended = ranked({a + b: p * q for a, p in beam.items() for b, q in part.items()})
-        likeliest = enumerate(islice(extended.items(), MOST_READINGS))
-        beam = ranked({r: p for rank, (r, p) in likeliest if p >= LEAST_SHARE or rank == 0})
+        extended = rank_pronunciations(
+            {a + b: p * q for a, p in beam.items() for b, q in part.items()}
+        )
+        likeliest = enumerate(islice(extended.items(), MAX_READINGS))
+        beam = rank_pronunciations(
+            {r: p for rank, (r, p) in likeliest if p >= MIN_SHARE or rank == 0}
+        )
     return beam

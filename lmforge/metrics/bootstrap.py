@@ -7,7 +7,7 @@ import numpy as np
 RESAMPLES = 1000
 
 
-def interval(parts: Sequence[float], wholes: Sequence[int]) -> list[float] | None:
+def bootstrap_interval(parts: Sequence[float], wholes: Sequence[int]) -> list[float] | None:
     """The 95% percentile bootstrap interval of sum(parts) / sum(wholes), in percent.
 
     Whole utterances are drawn, since the errors within one are not independent. With the

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from lmforge.core.han import is_han, mixed_tokens
-from lmforge.metrics.bootstrap import interval
+from lmforge.core.han import is_han, split_mixed_tokens
+from lmforge.metrics.bootstrap import bootstrap_interval
 
-Figures = dict[str, Any]
-Spelling = Callable[[str], str]  # tokens match if this gives the same for both
+Metrics = dict[str, Any]
+TokenKey = Callable[[str], str]  # tokens match if this gives the same for both
 Terms = Callable[[str], list[bool]]  # marks the tokens of a text that are in dialect words
 Pairing = Callable[[str, str], tuple[str, str]]  # a reference and a hypothesis, as compared
 
@@ -22,10 +22,10 @@ class Edit(NamedTuple):
     """One error. The side that has no token has an empty string and no position."""
 
     kind: str  # substitutions, deletions or insertions
-    said: str
-    heard: str
-    said_at: int | None
-    heard_at: int | None
+    ref: str
+    hyp: str
+    ref_index: int | None
+    hyp_index: int | None
 
 
 def keep_pair(reference: str, hypothesis: str) -> tuple[str, str]:
@@ -33,53 +33,53 @@ def keep_pair(reference: str, hypothesis: str) -> tuple[str, str]:
     return reference, hypothesis
 
 
-def align(said: Sequence[str], heard: Sequence[str], spelling: Spelling = str) -> list[Edit]:
+def align(ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey = str) -> list[Edit]:
     """Return the fewest edits that turn the reference's tokens into the hypothesis's."""
     edits = []
-    for step in Levenshtein.editops(*_numbered(said, heard, spelling)):
+    for step in Levenshtein.editops(*_numbered(ref, hyp, spelling)):
         i = step.src_pos
         j = step.dest_pos
         if step.tag == "replace":
-            edits.append(Edit("substitutions", said[i], heard[j], i, j))
+            edits.append(Edit("substitutions", ref[i], hyp[j], i, j))
         elif step.tag == "delete":
-            edits.append(Edit("deletions", said[i], "", i, None))
+            edits.append(Edit("deletions", ref[i], "", i, None))
         else:
-            edits.append(Edit("insertions", "", heard[j], None, j))
+            edits.append(Edit("insertions", "", hyp[j], None, j))
     return edits
 
 
-def count_errors(reference: str, hypothesis: str, spelling: Spelling = str) -> int:
+def count_errors(reference: str, hypothesis: str, spelling: TokenKey = str) -> int:
     """Return the edit distance, in tokens, between two texts in spoken form."""
-    ids = _numbered(mixed_tokens(reference), mixed_tokens(hypothesis), spelling)
+    ids = _numbered(split_mixed_tokens(reference), split_mixed_tokens(hypothesis), spelling)
     return Levenshtein.distance(*ids)
 
 
-def error_rate(
+def compute_error_rate(
     references: Sequence[str], hypotheses: Sequence[str], *, pairing: Pairing = keep_pair
 ) -> float | None:
     """Return the errors per 100 reference tokens, or None if the references have no tokens."""
     pairs = [pairing(*pair) for pair in zip(references, hypotheses, strict=True)]
     errors = sum(count_errors(*pair) for pair in pairs)
-    return percent(errors, sum(len(mixed_tokens(reference)) for reference, _ in pairs))
+    return to_percent(errors, sum(len(split_mixed_tokens(reference)) for reference, _ in pairs))
 
 
 def _numbered(
-    said: Sequence[str], heard: Sequence[str], spelling: Spelling
+    ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey
 ) -> tuple[list[int], list[int]]:
     # RapidFuzz compares words by their hashes, and numbers exactly.
     ids: dict[str, int] = {}
-    reference = [ids.setdefault(spelling(token), len(ids)) for token in said]
-    hypothesis = [ids.setdefault(spelling(token), len(ids)) for token in heard]
+    reference = [ids.setdefault(spelling(token), len(ids)) for token in ref]
+    hypothesis = [ids.setdefault(spelling(token), len(ids)) for token in hyp]
     return reference, hypothesis
 
 
-def error_figures(
+def compute_error_metrics(
     references: Sequence[str],
     nbests: Sequence[Sequence[str]],
     terms: Terms | None = None,
-    spelling: Spelling = str,
+    spelling: TokenKey = str,
     pairing: Pairing = keep_pair,
-) -> Figures:
+) -> Metrics:
     """Return error rates in percent, overall and by kind of token, and the commonest confusions.
 
     A substitution or deletion counts against the kind of the reference's token, and an insertion
@@ -108,15 +108,15 @@ def error_figures(
         for kinds in reference_kinds:
             for kind in kinds:
                 tallies[kind][-1]["tokens"] += 1
-        edits = align(mixed_tokens(reference), mixed_tokens(best), spelling)
+        edits = align(split_mixed_tokens(reference), split_mixed_tokens(best), spelling)
         for edit in edits:
-            if edit.said_at is None:
-                kinds = hypothesis_kinds[edit.heard_at or 0]
+            if edit.ref_index is None:
+                kinds = hypothesis_kinds[edit.hyp_index or 0]
             else:
-                kinds = reference_kinds[edit.said_at]
+                kinds = reference_kinds[edit.ref_index]
             for kind in kinds:
                 tallies[kind][-1][edit.kind] += 1
-            confusions[edit.said, edit.heard] += 1
+            confusions[edit.ref, edit.hyp] += 1
         if edits:
             wrong_utterances += 1
         runners_up = (count_errors(*pairing(text, other), spelling) for other in nbest[1:])
@@ -127,53 +127,53 @@ def error_figures(
     return {
         "utterances": len(references),
         **whole,
-        "utterance_error_rate": percent(wrong_utterances, len(references)),
-        "oracle_error_rate": percent(oracle_errors, whole["tokens"]),
+        "utterance_error_rate": to_percent(wrong_utterances, len(references)),
+        "oracle_error_rate": to_percent(oracle_errors, whole["tokens"]),
         "parts": {part: _rates(tally) for part, tally in tallies.items()},
         "confusions": [{"reference": r, "hypothesis": h, "count": n} for (r, h), n in ranked],
     }
 
 
-def paired_difference(
+def compute_paired_difference(
     references: Sequence[str],
     before: Sequence[str],
     after: Sequence[str],
-    spelling: Spelling = str,
+    spelling: TokenKey = str,
     pairing: Pairing = keep_pair,
-) -> Figures:
+) -> Metrics:
     """Return the change in error rate between two systems, in points, with a paired interval.
 
     An interval that holds 0 does not separate the systems. `spelling` and `pairing` are as in
-    `error_figures`.
+    `compute_error_metrics`.
     """
     lengths = []
     changes = []
     for text, old, new in zip(references, before, after, strict=True):
         reference, hypothesis = pairing(text, new)
         old_errors = count_errors(*pairing(text, old), spelling)
-        lengths.append(len(mixed_tokens(reference)))
+        lengths.append(len(split_mixed_tokens(reference)))
         changes.append(count_errors(reference, hypothesis, spelling) - old_errors)
     return {
-        "difference": percent(sum(changes), sum(lengths)),
-        "interval": interval(changes, lengths),
+        "difference": to_percent(sum(changes), sum(lengths)),
+        "interval": bootstrap_interval(changes, lengths),
         "better": sum(change < 0 for change in changes),
         "worse": sum(change > 0 for change in changes),
     }
 
 
-def percent(part: float, whole: float) -> float | None:
+def to_percent(part: float, whole: float) -> float | None:
     """Return a percentage to two decimals, or None if the whole is zero."""
     return round(100 * part / whole, 2) if whole else None
 
 
-def _rates(tallies: list[Counter[str]]) -> Figures:
+def _rates(tallies: list[Counter[str]]) -> Metrics:
     """Return the error rate and the edits of each kind, from each utterance's counts."""
     lengths = [tally["tokens"] for tally in tallies]
     errors = [sum(tally[kind] for kind in _EDIT_KINDS) for tally in tallies]
     return {
         "tokens": sum(lengths),
-        "error_rate": percent(sum(errors), sum(lengths)),
-        "interval": interval(errors, lengths),
+        "error_rate": to_percent(sum(errors), sum(lengths)),
+        "interval": bootstrap_interval(errors, lengths),
         **{kind: sum(tally[kind] for tally in tallies) for kind in _EDIT_KINDS},
     }
 
@@ -181,7 +181,7 @@ def _rates(tallies: list[Counter[str]]) -> Figures:
 def _kinds(text: str, terms: Terms | None) -> list[tuple[str, ...]]:
     """Return, for each token, the names of the error rates that it counts towards."""
     kinds: list[tuple[str, ...]] = [
-        ("all", "chinese" if is_han(token) else "english") for token in mixed_tokens(text)
+        ("all", "chinese" if is_han(token) else "english") for token in split_mixed_tokens(text)
     ]
     for place, in_term in enumerate(terms(text) if terms else ()):
         if "chinese" in kinds[place]:

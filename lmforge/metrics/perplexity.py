@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s, kernel
-from lmforge.core.batch import ONE
-from lmforge.core.han import mixed_tokens
+from lmforge.core.batch import COUNT_SCALE
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.score import score
 from lmforge.ngram.text.sentences import Sentences
 
 
 @dataclass(frozen=True)
-class Tally:
+class PerplexityStats:
     """Totals over a test set, weighted by its counts. Words leave out </s>, and include OOVs."""
 
     sentences: float
@@ -58,7 +58,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredText:
     """A text under one model. The arrays follow `text.ids`, and <s> has 0 in each."""
 
     text: Sentences
@@ -74,43 +74,43 @@ class Scored:
         whole = ~np.logical_or.reduceat(self.unknown, starts) & (self.text.counts > 0)
         return np.where(whole, np.add.reduceat(self.logprobs, starts), np.nan)
 
-    def tally(self) -> Tally:
+    def tally(self) -> PerplexityStats:
         text, hits = self.text, np.zeros(self.model_order + 1)
         logprob, oov_logprob, oovs = _add_up(
-            text.starts, text.counts / ONE, self.logprobs, self.orders, self.unknown, hits
+            text.starts, text.counts / COUNT_SCALE, self.logprobs, self.orders, self.unknown, hits
         )
         sentences, *by_order = hits.tolist()
         words = sum(by_order) + oovs - sentences
-        return Tally(sentences, words, oovs, logprob, oov_logprob, tuple(by_order))
+        return PerplexityStats(sentences, words, oovs, logprob, oov_logprob, tuple(by_order))
 
 
-def scored(model: Model, text: Sentences) -> Scored:
-    scores = score(model, known := text.over(model.vocabulary))
-    return Scored(text, scores.logprobs, scores.orders, known.ids == UNK, model.order)
+def score_text(model: NgramModel, text: Sentences) -> ScoredText:
+    scores = score(model, known := text.reindex(model.vocabulary))
+    return ScoredText(text, scores.logprobs, scores.orders, known.ids == UNK, model.order)
 
 
-def measure(model: Model, text: Sentences) -> Tally:
-    return scored(model, text).tally()
+def measure_perplexity(model: NgramModel, text: Sentences) -> PerplexityStats:
+    return score_text(model, text).tally()
 
 
-def scored_by_kenlm(model: Any, text: Sentences) -> Scored:
+def score_with_kenlm(model: Any, text: Sentences) -> ScoredText:
     """The same for a `kenlm.Model`, which alone can read KenLM's binary files."""
     words = np.array(text.vocabulary.words, object)[text.ids]
     rows = np.zeros((len(words), 3))
     for start, end in zip(text.starts[:-1], text.starts[1:], strict=True):
         rows[start + 1 : end] = list(model.full_scores(" ".join(words[start + 1 : end - 1])))
-    return Scored(text, rows[:, 0], rows[:, 1].astype(np.int32), rows[:, 2] > 0, model.order)
+    return ScoredText(text, rows[:, 0], rows[:, 1].astype(np.int32), rows[:, 2] > 0, model.order)
 
 
-def shared_perplexities(results: Sequence[Scored]) -> list[float]:
+def compute_shared_perplexities(results: Sequence[ScoredText]) -> list[float]:
     """Perplexities of one tokenised text on the tokens that every one of the models knows."""
     text = results[0].text
     known = ~np.logical_or.reduce([result.unknown for result in results]) & (text.ids != BOS)
-    weights = np.repeat(text.counts / ONE, np.diff(text.starts)) * known
+    weights = np.repeat(text.counts / COUNT_SCALE, np.diff(text.starts)) * known
     return [_perplexity(weights @ result.logprobs, weights.sum()) for result in results]
 
 
-def comparable_perplexities(
+def compute_comparable_perplexities(
     totals: Sequence[Float64s], text: Sentences
 ) -> tuple[list[float | None], float]:
     """10^(-L / (T + S)) for each model's sentence totals, and the share of sentences behind them.
@@ -121,12 +121,12 @@ def comparable_perplexities(
     common = ~np.isnan(totals).any(axis=0)
     if not common.any():
         return [None] * len(totals), 0.0
-    lengths = np.array([len(mixed_tokens(word)) for word in text.vocabulary.words], np.int32)
+    lengths = np.array([len(split_mixed_tokens(word)) for word in text.vocabulary.words], np.int32)
     lengths[: len(SPECIAL_WORDS)] = 0
     lengths[EOS] = 1
-    counts = text.counts[common] / ONE
+    counts = text.counts[common] / COUNT_SCALE
     units = counts @ np.add.reduceat(lengths[text.ids], text.starts[:-1])[common]
-    share = counts.sum() / (text.counts / ONE).sum()
+    share = counts.sum() / (text.counts / COUNT_SCALE).sum()
     return [_perplexity(counts @ total[common], units) for total in totals], float(share)
 
 

@@ -11,9 +11,9 @@ from itertools import chain
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.drops import Dropped
-from lmforge.core.han import join_words, mixed_tokens
-from lmforge.metrics.error_rate import Spelling
-from lmforge.metrics.transcripts import literal_words, written_clauses
+from lmforge.core.han import join_words, split_mixed_tokens
+from lmforge.metrics.error_rate import TokenKey
+from lmforge.metrics.transcripts import extract_literal_words, split_written_clauses
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.normalize.spans import ENGLISH, Span
 
@@ -44,7 +44,7 @@ _INTEGER = re.compile(r"[0-9]+(?:,[0-9]{3})*")
 class ReadingMatcher:
     """Puts pairs of transcripts into spoken form, reading their numbers alike where it can."""
 
-    def __init__(self, normalizer: Normalizer, spelling: Spelling = str) -> None:
+    def __init__(self, normalizer: Normalizer, spelling: TokenKey = str) -> None:
         self._normalizer = normalizer
         self._spelling = spelling
         self._text_slots: dict[str, list[Slot]] = {}
@@ -107,12 +107,12 @@ class ReadingMatcher:
 
     def _split_slots(self, text: str) -> Iterator[Slot]:
         text = _CIRCLE_AS_ZERO.sub(lambda circles: "〇" * len(circles[0]), text)
-        for clause in written_clauses(text, self._normalizer):
+        for clause in split_written_clauses(text, self._normalizer):
             if isinstance(self._normalizer.readings(clause, keep_personal=True), Dropped):
-                yield (tuple(literal_words(clause)),)
+                yield (tuple(extract_literal_words(clause)),)
                 continue
             for span in self._normalizer.spans(clause):
-                if span.kind == "han":
+                if span.semiotic_class == "han":
                     yield from _split_han(span.text)
                     continue
                 if span not in self._span_slots:
@@ -132,9 +132,9 @@ class ReadingMatcher:
             clipped = [_LAST_POWER.sub("", text) for text in texts]  # 一百五 for 150
             texts += clipped
             texts += [_LEADING_ONE.sub("", text) for text in clipped]  # 百五
-        if span.kind == "time":
+        if span.semiotic_class == "time":
             texts += [text.removesuffix("分") for text in texts]
-        return tuple(dict.fromkeys(tuple(mixed_tokens(text)) for text in texts))
+        return tuple(dict.fromkeys(tuple(split_mixed_tokens(text)) for text in texts))
 
 
 def _split_han(text: str) -> Iterator[Slot]:

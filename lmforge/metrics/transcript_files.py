@@ -9,7 +9,7 @@ from lmforge.audio.kaldi_data import TEXT, index_by_id, split_id
 from lmforge.audio.manifest import MANIFEST, make_ids_unique, parse_clips
 from lmforge.core.errors import located
 from lmforge.core.han import is_han
-from lmforge.io.files import STANDARD_INPUT, Location, extension, read_lines
+from lmforge.io.files import STANDARD_INPUT, Location, get_extension, read_lines
 from lmforge.io.side_tables import Cells, Schema, read_table
 
 MAX_CHARACTERS = 100_000
@@ -159,9 +159,9 @@ def _parse_lines(lines: dict[int, str], name: str) -> _File:
     """Return the lines of a file with no header, with any id first."""
     if not lines:
         return _File(name, lines, has_ids=False)
-    if extension(name) in (".ctm", ".stm") or all(map(_TIMED_LINE.match, lines.values())):
+    if get_extension(name) in (".ctm", ".stm") or all(map(_TIMED_LINE.match, lines.values())):
         raise located(f"this is CTM or STM, with times; {_LAYOUT}", name)
-    if extension(name) == ".trn" or all(map(_ends_with_id, lines.values())):
+    if get_extension(name) == ".trn" or all(map(_ends_with_id, lines.values())):
         parsed = {number: _parse_trn(line, name, number) for number, line in lines.items()}
         return _File(name, parsed, has_ids=True)
 
@@ -171,7 +171,7 @@ def _parse_lines(lines: dict[int, str], name: str) -> _File:
     lines = {number: _CONFIDENCE.sub(r"\1", line) for number, line in lines.items()}
     texts = list(lines.values())
     # The cells of a CSV file with no header may be the clauses of a sentence.
-    is_tabbed = extension(name) != ".csv" and _is_usual(lambda line: "\t" in line, texts)
+    is_tabbed = get_extension(name) != ".csv" and _is_usual(lambda line: "\t" in line, texts)
     fields = list(map(split_id, texts))
     looks_keyed = _is_usual(lambda key: bool(_ID.fullmatch(key)), [key for key, _ in fields])
     has_ids = is_tabbed or (looks_keyed and any(text for _, text in fields))

@@ -5,24 +5,26 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from lmforge.core.drops import Dropped
-from lmforge.core.han import HAN, is_han, join_words, mixed_tokens
+from lmforge.core.han import HAN, is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import CMN_CN, Locale
 from lmforge.metrics.error_rate import Terms
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.normalize.script.convert import convert
-from lmforge.normalize.script.variants import settle
-from lmforge.translate.terms import term_mask
+from lmforge.normalize.script.variants import canonicalize_variants
+from lmforge.translate.terms import mark_terms
 
 OTHER_SCRIPT = 0.05  # the share of characters that conversion changes in a file of the other script
 
-_TERMS = {"yue": term_mask}
+_TERMS = {"yue": mark_terms}
 _NOT_SPEECH = re.compile(r"<[^<>\s]+>|\[[A-Za-z_-]+\]|▁")  # <unk>, [noise], a word-start mark
 _WORD = re.compile(f"[{HAN}]|[^\\W_{HAN}]+(?:'[^\\W_{HAN}]+)*")
 _RANKED = re.compile(r"(.+)-(\d+)")
 _CLAUSE = re.compile(r".{1,150}(?:[。！？；，]|[.,!?;] |$)|.{1,150} |.{1,150}")
 
 
-def nbest_lists(hypotheses: Mapping[str, str], ids: Mapping[str, str]) -> dict[str, list[str]]:
+def group_nbest_lists(
+    hypotheses: Mapping[str, str], ids: Mapping[str, str]
+) -> dict[str, list[str]]:
     """Return each utterance's hypotheses, best first.
 
     Kaldi numbers the ids of an n-best list: utt-1, utt-2 and so on. An id that is itself among
@@ -36,29 +38,29 @@ def nbest_lists(hypotheses: Mapping[str, str], ids: Mapping[str, str]) -> dict[s
     return {key: [texts[rank] for rank in sorted(texts)] for key, texts in ranked.items()}
 
 
-def scoring_form(text: str, normalizer: Normalizer) -> str:
+def normalize_for_scoring(text: str, normalizer: Normalizer) -> str:
     """Return the usual spoken form of a transcript, without tags such as `[noise]`.
 
     What the normaliser would drop from a log is still scored, word for word.
     """
     words = []
-    for clause in written_clauses(text, normalizer):
+    for clause in split_written_clauses(text, normalizer):
         readings = normalizer.readings(clause, keep_personal=True)
         if isinstance(readings, Dropped):
-            words += literal_words(clause)
+            words += extract_literal_words(clause)
         else:
-            words += mixed_tokens(readings[0].text)
+            words += split_mixed_tokens(readings[0].text)
     return join_words(words)
 
 
-def written_clauses(text: str, normalizer: Normalizer) -> list[str]:
+def split_written_clauses(text: str, normalizer: Normalizer) -> list[str]:
     """Return a transcript's cleaned text in query-length parts, which the normaliser expects."""
     # Many recognisers write English in capitals, which the normaliser might spell out.
     text = join_words(_NOT_SPEECH.sub(" ", text).lower().split())
     return [normalizer.written(clause) for clause in _CLAUSE.findall(text)]
 
 
-def literal_words(text: str) -> list[str]:
+def extract_literal_words(text: str) -> list[str]:
     """Return the Han characters and other words of a text that has no spoken form."""
     return _WORD.findall(text)
 
@@ -68,7 +70,7 @@ def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
     characters = 0
     changed = 0
     for text in texts:
-        own = list(filter(is_han, settle(text, locale)))
+        own = list(filter(is_han, canonicalize_variants(text, locale)))
         converted = list(filter(is_han, convert(text, locale)))
         characters += len(own)
         changed += sum(a != b for a, b in zip(own, converted, strict=False))
@@ -76,11 +78,11 @@ def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
 
 
 @cache
-def simplified(token: str) -> str:
+def to_simplified(token: str) -> str:
     """Return a token in Simplified script, the only one that both scripts convert to safely."""
     return convert(token, CMN_CN)
 
 
-def terms_of(locale: Locale) -> Terms | None:
+def get_term_marker(locale: Locale) -> Terms | None:
     """Return the function that marks a locale's dialect words, or None if it has none."""
     return _TERMS.get(locale.language)

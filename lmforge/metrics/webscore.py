@@ -12,8 +12,8 @@ from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location, find_files
 from lmforge.io.side_tables import Schema, read_table
-from lmforge.metrics.bootstrap import interval
-from lmforge.metrics.error_rate import Figures, percent
+from lmforge.metrics.bootstrap import bootstrap_interval
+from lmforge.metrics.error_rate import Metrics, to_percent
 from lmforge.normalize.script.convert import convert
 
 RANKS = (1, 3, 10)
@@ -30,28 +30,28 @@ _DOCUMENTS = Schema(
 )
 
 
-def search_terms(text: str) -> list[str]:
+def extract_search_terms(text: str) -> list[str]:
     return _TERM.findall(text.lower())
 
 
-class Collection:
+class Bm25Index:
     """A BM25 index of the documents, for queries that are known beforehand."""
 
     def __init__(self, documents: Iterable[str], queries: Iterable[str]) -> None:
         import bm25s
 
         # A term that no query holds matters only to a document's length, so all share the id 0.
-        terms = sorted({term for query in queries for term in search_terms(query)})
+        terms = sorted({term for query in queries for term in extract_search_terms(query)})
         self._ids = {term: number for number, term in enumerate(["", *terms])}
         known = self._ids.get
-        corpus = [[known(term, 0) for term in search_terms(text)] for text in documents]
+        corpus = [[known(term, 0) for term in extract_search_terms(text)] for text in documents]
         self.size = len(corpus)
         self._index = bm25s.BM25(k1=1.2, b=0.75) if any(corpus) else None
         if self._index:
             self._index.index((corpus, dict(self._ids)), show_progress=False)
 
     def scores(self, query: str) -> Float32s:
-        ids = [self._ids[term] for term in search_terms(query)]
+        ids = [self._ids[term] for term in extract_search_terms(query)]
         if not ids or not self._index:
             return np.zeros(self.size, np.float32)
         return np.asarray(self._index.get_scores_from_ids(ids))
@@ -68,8 +68,8 @@ class Collection:
         return 1 + int(np.sum(scores[:document] >= own) + np.sum(scores[document:] > own))
 
 
-def found_ranks(
-    collection: Collection, references: Sequence[str], hypotheses: Sequence[str]
+def find_ranks(
+    collection: Bm25Index, references: Sequence[str], hypotheses: Sequence[str]
 ) -> list[float]:
     """For each reference that finds a document, where its hypothesis ranks that document."""
     return [
@@ -79,21 +79,21 @@ def found_ranks(
     ]
 
 
-def webscore(
-    collection: Collection,
+def compute_webscore(
+    collection: Bm25Index,
     references: Sequence[str],
     hypotheses: Sequence[str],
     ranks: Sequence[int] = RANKS,
-) -> Figures:
+) -> Metrics:
     """In percent of the references that find a document. The others are only counted."""
-    found = found_ranks(collection, references, hypotheses)
+    found = find_ranks(collection, references, hypotheses)
     hits = {str(n): [int(rank <= n) for rank in found] for n in ranks}
     return {
         "documents": collection.size,
         "searched": len(found),
         "found_nothing": len(references) - len(found),
-        "at": {n: percent(sum(hit), len(hit)) for n, hit in hits.items()},
-        "intervals": {n: interval(hit, [1] * len(hit)) for n, hit in hits.items()},
+        "at": {n: to_percent(sum(hit), len(hit)) for n, hit in hits.items()},
+        "intervals": {n: bootstrap_interval(hit, [1] * len(hit)) for n, hit in hits.items()},
     }
 
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s, Int64s, kernel
-from lmforge.core.threads import in_parallel, ordered_map
+from lmforge.core.threads import map_in_order, map_in_parallel
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.lookup import ABSENT, backed_off, find, locate, slices
-from lmforge.ngram.model import LOG_ZERO, Level, Model
+from lmforge.ngram.lookup import ABSENT, find, locate, score_by_backoff, split_queries
+from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
 
 
-class Table(NamedTuple):
+class NgramTable(NamedTuple):
     """N-grams of one order, unsorted. `ngrams` holds word ids, with shape (rows, order)."""
 
     ngrams: Int32s
@@ -21,22 +21,22 @@ class Table(NamedTuple):
     backoffs: Float32s
 
 
-def bare_table(ngrams: Int32s) -> Table:
+def make_bare_table(ngrams: Int32s) -> NgramTable:
     """N-grams whose probabilities are not known."""
     rows = len(ngrams)
-    return Table(ngrams, np.full(rows, np.nan, np.float32), np.zeros(rows, np.float32))
+    return NgramTable(ngrams, np.full(rows, np.nan, np.float32), np.zeros(rows, np.float32))
 
 
-def joined(tables: Iterable[Table]) -> Table:
-    return Table(*map(np.concatenate, zip(*tables, strict=True)))
+def concat_tables(tables: Iterable[NgramTable]) -> NgramTable:
+    return NgramTable(*map(np.concatenate, zip(*tables, strict=True)))
 
 
-def table_of(model: Model, order: int) -> Table:
+def extract_table(model: NgramModel, order: int) -> NgramTable:
     level = model.levels[order - 1]
-    return Table(model.ngrams(order), level.logprobs, level.backoffs)
+    return NgramTable(model.ngrams(order), level.logprobs, level.backoffs)
 
 
-def assemble(vocabulary: Vocabulary, tables: Iterable[Table]) -> Model:
+def assemble(vocabulary: Vocabulary, tables: Iterable[NgramTable]) -> NgramModel:
     """A model of one table per order. Of repeated n-grams, the first counts.
 
     Words, contexts and suffixes that the tables lack are added, with the log-probability NaN.
@@ -48,25 +48,27 @@ def assemble(vocabulary: Vocabulary, tables: Iterable[Table]) -> Model:
     return model
 
 
-def filled(model: Model) -> Model:
+def fill_missing_probs(model: NgramModel) -> NgramModel:
     """Give each row that has no probability the one it gets by backing off, so no score moves."""
     levels = list(model.levels)
     for index, level in enumerate(levels):
         if (unknown := np.isnan(level.logprobs)).any():
-            so_far = Model(model.vocabulary, tuple(levels))
-            implied = np.minimum(backed_off(so_far, index + 1), 0) if index else LOG_ZERO
+            so_far = NgramModel(model.vocabulary, tuple(levels))
+            implied = np.minimum(score_by_backoff(so_far, index + 1), 0) if index else LOG_ZERO
             logprobs = np.where(unknown, implied, level.logprobs).astype(np.float32)
             levels[index] = replace(level, logprobs=logprobs)
-    return Model(model.vocabulary, tuple(levels))
+    return NgramModel(model.vocabulary, tuple(levels))
 
 
-def trimmed(model: Model) -> Model:
+def drop_empty_orders(model: NgramModel) -> NgramModel:
     """Without empty orders, which some toolkits cannot load."""
     *lower, top = (level for level in model.levels if len(level))
-    return Model(model.vocabulary, (*lower, replace(top, backoffs=np.zeros(len(top), np.float32))))
+    return NgramModel(
+        model.vocabulary, (*lower, replace(top, backoffs=np.zeros(len(top), np.float32)))
+    )
 
 
-def subset(model: Model, keep: list[Bools]) -> Model:
+def select_ngrams(model: NgramModel, keep: list[Bools]) -> NgramModel:
     """The marked rows, with the weights that they had. The marks are closed, as a model is."""
     levels = [model.levels[0]]
     renumbered = np.arange(len(levels[0]), dtype=np.int32)
@@ -77,10 +79,10 @@ def subset(model: Model, keep: list[Bools]) -> Model:
             Level(contexts, suffixes, level.words[rows], level.logprobs[rows], level.backoffs[rows])
         )
         renumbered = np.cumsum(marks, dtype=np.int32) - 1
-    return Model(model.vocabulary, tuple(levels))
+    return NgramModel(model.vocabulary, tuple(levels))
 
 
-def closure(model: Model, keep: list[Bools]) -> list[Bools]:
+def close_under_prefix_and_suffix(model: NgramModel, keep: list[Bools]) -> list[Bools]:
     """The marked rows, all their contexts and suffixes, and the unigrams."""
     closed = [np.ones(len(keep[0]), np.bool_), *(marks.copy() for marks in keep[1:])]
     for index in range(model.order - 1, 1, -1):
@@ -90,21 +92,21 @@ def closure(model: Model, keep: list[Bools]) -> list[Bools]:
     return closed
 
 
-def _unigram_model(vocabulary: Vocabulary, table: Table) -> Model:
+def _unigram_model(vocabulary: Vocabulary, table: NgramTable) -> NgramModel:
     words = np.arange(len(vocabulary), dtype=np.int32)
     listed, first = np.unique(table.ngrams[:, 0], return_index=True)
-    _, logprobs, backoffs = bare_table(words)
+    _, logprobs, backoffs = make_bare_table(words)
     logprobs[listed], backoffs[listed] = table.logprobs[first], table.backoffs[first]
     root = np.zeros_like(words)
-    return Model(vocabulary, (Level(root, root, words, logprobs, backoffs),))
+    return NgramModel(vocabulary, (Level(root, root, words, logprobs, backoffs),))
 
 
-def _with_level(model: Model, table: Table) -> Model:
+def _with_level(model: NgramModel, table: NgramTable) -> NgramModel:
     contexts, suffixes = _links(model, table.ngrams)
     if len(orphans := table.ngrams[np.flatnonzero(suffixes == ABSENT)]):
-        parents = bare_table(orphans[:, :-1]), bare_table(orphans[:, 1:])
-        lower = Model(model.vocabulary, model.levels[:-1])
-        model = _with_level(lower, joined((table_of(model, model.order), *parents)))
+        parents = make_bare_table(orphans[:, :-1]), make_bare_table(orphans[:, 1:])
+        lower = NgramModel(model.vocabulary, model.levels[:-1])
+        model = _with_level(lower, concat_tables((extract_table(model, model.order), *parents)))
         contexts, suffixes = _links(model, table.ngrams)
     words = np.ascontiguousarray(table.ngrams[:, -1])
     level = Level(contexts, suffixes, words, table.logprobs, table.backoffs)
@@ -113,7 +115,7 @@ def _with_level(model: Model, table: Table) -> Model:
         level = _rows_of(level, _counting_sort(contexts, rows, len(model.levels[-1])))
         if not (new := _ascending(level)).all():
             level = _rows_of(level, np.flatnonzero(np.append(True, new)))
-    return Model(model.vocabulary, (*model.levels, level))
+    return NgramModel(model.vocabulary, (*model.levels, level))
 
 
 def _ascending(level: Level) -> Bools:
@@ -126,10 +128,10 @@ def _ascending(level: Level) -> Bools:
 
 def _rows_of(level: Level, rows: Int32s | Int64s) -> Level:
     indices = rows.astype(np.intp, copy=False)
-    return Level(*in_parallel(lambda column: column.take(indices), vars(level).values()))
+    return Level(*map_in_parallel(lambda column: column.take(indices), vars(level).values()))
 
 
-def _links(model: Model, ngrams: Int32s) -> tuple[Int32s, Int32s]:
+def _links(model: NgramModel, ngrams: Int32s) -> tuple[Int32s, Int32s]:
     """The rows of contexts and suffixes in the top level. A suffix is ABSENT if either is."""
 
     def link(rows: slice) -> tuple[Int32s, Int32s]:
@@ -139,7 +141,7 @@ def _links(model: Model, ngrams: Int32s) -> tuple[Int32s, Int32s]:
         return contexts, find(model, model.order, shortened[contexts], words)
 
     shortened = np.append(model.levels[-1].suffixes, np.int32(ABSENT))  # ABSENT picks the last
-    contexts, suffixes = zip(*ordered_map(link, slices(len(ngrams))), strict=True)
+    contexts, suffixes = zip(*map_in_order(link, split_queries(len(ngrams))), strict=True)
     return np.concatenate(contexts), np.concatenate(suffixes)
 
 

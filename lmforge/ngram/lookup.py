@@ -3,14 +3,14 @@
 import numpy as np
 
 from lmforge.core.arrays import Float64s, Int32s, Int64s, kernel
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 
 ABSENT = -1
 
 _LANES = 128
 
 
-def find(model: Model, order: int, contexts: Int32s, words: Int32s) -> Int32s:
+def find(model: NgramModel, order: int, contexts: Int32s, words: Int32s) -> Int32s:
     """The row of the given order that extends each context by each word, or ABSENT."""
     rows = np.full(len(words), ABSENT, np.int32)
     if len(level := model.levels[order - 1]):
@@ -19,7 +19,7 @@ def find(model: Model, order: int, contexts: Int32s, words: Int32s) -> Int32s:
     return rows
 
 
-def locate(model: Model, ngrams: Int32s) -> Int32s:
+def locate(model: NgramModel, ngrams: Int32s) -> Int32s:
     """The row of each n-gram, or ABSENT. `ngrams` holds word ids, with shape (rows, order)."""
     rows = ngrams[:, 0]
     for position in range(1, ngrams.shape[1]):
@@ -27,12 +27,12 @@ def locate(model: Model, ngrams: Int32s) -> Int32s:
     return np.ascontiguousarray(rows)
 
 
-def slices(count: int, size: int = 1 << 16) -> list[slice]:
+def split_queries(count: int, size: int = 1 << 16) -> list[slice]:
     """Cut `count` queries into pieces that fit the cache. There is always at least one."""
     return [slice(first, first + size) for first in range(0, max(count, 1), size)]
 
 
-def backed_off(model: Model, order: int) -> Float64s:
+def score_by_backoff(model: NgramModel, order: int) -> Float64s:
     """What each n-gram of this order would score if it were not listed."""
     level, below = model.levels[order - 1], model.levels[order - 2]
     return below.backoffs[level.contexts].astype(np.float64) + below.logprobs[level.suffixes]

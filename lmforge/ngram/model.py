@@ -33,7 +33,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Model:
+class NgramModel:
     """`levels[k]` holds the (k + 1)-grams. Every n-gram's context and suffix is present.
 
     A shard is a Model too, which is right for the histories that end in the shard's words. It has
@@ -61,7 +61,7 @@ class Model:
             rows = self.levels[position].contexts[rows]
         return ids
 
-    def spelled(self, ngram: Int32s) -> str:
+    def ngram_text(self, ngram: Int32s) -> str:
         return " ".join(self.vocabulary.words[word] for word in ngram)
 
     def child_starts(self, order: int) -> Int64s:
@@ -70,10 +70,12 @@ class Model:
 
     @cached_property
     def _child_starts(self) -> list[Int64s]:
-        return [group_starts(above.contexts, len(level)) for level, above in pairwise(self.levels)]
+        return [
+            find_group_starts(above.contexts, len(level)) for level, above in pairwise(self.levels)
+        ]
 
 
-def group_starts(contexts: Int32s, count: int) -> Int64s:
+def find_group_starts(contexts: Int32s, count: int) -> Int64s:
     """Where each of `count` contexts starts among rows sorted by context, and where they end."""
     starts = np.zeros(count + 1, np.int64)
     np.cumsum(np.bincount(contexts, minlength=count), out=starts[1:])
@@ -81,4 +83,4 @@ def group_starts(contexts: Int32s, count: int) -> Int64s:
 
 
 # For each level but the top, how often each row is the history of a predicted token: c(h) / N.
-Masses = tuple[Float64s, ...]
+HistoryProbs = tuple[Float64s, ...]

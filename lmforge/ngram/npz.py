@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lmforge.core.errors import located
 from lmforge.core.vocabulary import SPECIAL_WORDS, Vocabulary
-from lmforge.ngram.model import Level, Masses, Model
+from lmforge.ngram.model import HistoryProbs, Level, NgramModel
 
 FORMAT = 1
 
@@ -18,7 +18,7 @@ _COLUMNS = [field.name for field in fields(Level)]
 _TYPES = [np.dtype(name) for name in ("int32", "int32", "int32", "float32", "float32")]
 
 
-def save_model(model: Model, file: IO[bytes], masses: Masses = ()) -> None:
+def save_model(model: NgramModel, file: IO[bytes], history_probs: HistoryProbs = ()) -> None:
     """Write a model or a shard as an .npz archive. The same model gives the same bytes."""
     arrays: dict[str, Any] = {
         "format": np.array(FORMAT),
@@ -27,15 +27,15 @@ def save_model(model: Model, file: IO[bytes], masses: Masses = ()) -> None:
     }
     for order, level in enumerate(model.levels, 1):
         arrays |= {f"{column}{order}": getattr(level, column) for column in _COLUMNS}
-    arrays |= {f"masses{order}": mass for order, mass in enumerate(masses, 1)}
+    arrays |= {f"masses{order}": mass for order, mass in enumerate(history_probs, 1)}
     np.savez(file, **arrays)
 
 
-def load_model(file: IO[bytes], name: str) -> Model:
-    return load_with_masses(file, name)[0]
+def load_model(file: IO[bytes], name: str) -> NgramModel:
+    return load_with_history_probs(file, name)[0]
 
 
-def load_with_masses(file: IO[bytes], name: str) -> tuple[Model, Masses]:
+def load_with_history_probs(file: IO[bytes], name: str) -> tuple[NgramModel, HistoryProbs]:
     try:
         with np.load(file, allow_pickle=False) as arrays:
             if arrays["format"] > FORMAT:
@@ -47,7 +47,7 @@ def load_with_masses(file: IO[bytes], name: str) -> tuple[Model, Masses]:
         raise located("this model is damaged; copy or build it again", name) from None
 
 
-def _model(arrays: Mapping[str, NDArray[Any]]) -> Model:
+def _model(arrays: Mapping[str, NDArray[Any]]) -> NgramModel:
     words = tuple(arrays["vocabulary"].tobytes().decode().split("\n"))
     levels: list[Level] = []
     for order in range(1, int(arrays["order"]) + 1):
@@ -64,4 +64,4 @@ def _model(arrays: Mapping[str, NDArray[Any]]) -> Model:
         levels.append(Level(*columns))
     if not levels or words[: len(SPECIAL_WORDS)] != SPECIAL_WORDS:
         raise ValueError("no unigrams")
-    return Model(Vocabulary(words), tuple(levels))
+    return NgramModel(Vocabulary(words), tuple(levels))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
-from lmforge.core.threads import in_parallel
-from lmforge.ngram.lookup import ABSENT, find, slices
-from lmforge.ngram.model import Model
+from lmforge.core.threads import map_in_parallel
+from lmforge.ngram.lookup import ABSENT, find, split_queries
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.text.sentences import Sentences
 
 
@@ -23,9 +23,9 @@ class Scores:
         return np.add.reduceat(self.logprobs, sentences.starts[:-1])
 
 
-def score(model: Model, sentences: Sentences) -> Scores:
+def score(model: NgramModel, sentences: Sentences) -> Scores:
     """Score every token. Words that the model lacks are <unk>, whatever the text's vocabulary."""
-    ids = sentences.over(model.vocabulary).ids
+    ids = sentences.reindex(model.vocabulary).ids
     scores = Scores(np.empty(len(ids)), np.empty(len(ids), np.int32))
 
     def score_some(some: slice) -> None:
@@ -33,17 +33,17 @@ def score(model: Model, sentences: Sentences) -> Scores:
         tokens, openings = slice(starts[0], starts[-1]), starts[:-1] - starts[0]
         logprobs, orders = scores.logprobs[tokens], scores.orders[tokens]
         logprobs[:], orders[:] = model.levels[0].logprobs[ids[tokens]], 1
-        found = rows_ending(model, ids[tokens], openings)
+        found = find_rows_ending(model, ids[tokens], openings)
         for index in range(1, model.order):
             weights = model.levels[index - 1].backoffs, model.levels[index].logprobs
             _lengthen(found[index - 1], found[index], *weights, logprobs, orders)
         logprobs[openings], orders[openings] = 0, 0
 
-    in_parallel(score_some, slices(len(sentences), 2048))
+    map_in_parallel(score_some, split_queries(len(sentences), 2048))
     return scores
 
 
-def rows_ending(model: Model, ids: Int32s, starts: Int64s) -> list[Int32s]:
+def find_rows_ending(model: NgramModel, ids: Int32s, starts: Int64s) -> list[Int32s]:
     """For each order, the row of the n-gram that ends at each token, or ABSENT."""
     found = [ids]
     for order in range(2, model.order + 1):

@@ -10,7 +10,7 @@ Ids are hashes. Two people who share one count as one, which errs towards withho
 import numpy as np
 
 from lmforge.core.arrays import Int32s, Int64s, kernel
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 
 MIN_PEOPLE = 3
 NOBODY = 0
@@ -20,22 +20,22 @@ _ID_BITS = 31
 _MAX_ID = (1 << _ID_BITS) - 1
 
 
-def person_ids(hashes: Int64s) -> Int64s:
+def to_person_ids(hashes: Int64s) -> Int64s:
     """Return an id above zero for each hash of a user. An id is also that one person's support."""
     return hashes % _MAX_ID + 1
 
 
-def support_of_occurrences(text_hashes: Int64s, counts: Int64s) -> Int64s:
+def compute_occurrence_support(text_hashes: Int64s, counts: Int64s) -> Int64s:
     """Return the support of texts whose users are unknown, taking each occurrence for a person.
 
     Args:
         text_hashes: A hash of each distinct text, from which its people's ids are made.
         counts: The texts' fixed-point counts. A count below one stands for one occurrence.
     """
-    support = person_ids(text_hashes)
-    repeated = np.flatnonzero(counts >= 2 * ONE)
-    merge_support(support, repeated, person_ids(text_hashes[repeated] + 1))
-    support[counts >= MIN_PEOPLE * ONE] = SUPPORTED
+    support = to_person_ids(text_hashes)
+    repeated = np.flatnonzero(counts >= 2 * COUNT_SCALE)
+    merge_support(support, repeated, to_person_ids(text_hashes[repeated] + 1))
+    support[counts >= MIN_PEOPLE * COUNT_SCALE] = SUPPORTED
     return support
 
 
@@ -49,8 +49,8 @@ def group_support(size: int, groups: Int32s | Int64s, support: Int64s) -> Int64s
 def merge_support(totals: Int64s, rows: Int32s | Int64s, support: Int64s) -> None:
     """Merge support[i] into totals[rows[i]], in place."""
     # Writable and contiguous, so that Numba compiles one version for all callers.
-    rows = np.require(rows, np.int64, ("C", "W"))
-    _merge(totals, rows, np.require(support, np.int64, ("C", "W")))
+    wide_rows = np.require(rows, np.int64, ("C", "W"))
+    _merge(totals, wide_rows, np.require(support, np.int64, ("C", "W")))
 
 
 @kernel

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from lmforge.ngram.backoff import logarithms, probabilities
-from lmforge.ngram.model import Model
+from lmforge.ngram.backoff import to_logprobs, to_probabilities
+from lmforge.ngram.model import NgramModel
 
 _ALIKE = 0.01  # in log10
 
 
-def share_among_unseen(model: Model, counts: Mapping[str, float]) -> Model:
+def share_among_unseen(model: NgramModel, counts: Mapping[str, float]) -> NgramModel:
     """Share out by `counts` what the model gives evenly to those of these words that it never saw.
 
     They are in no longer n-gram and keep their total, so no back-off weight changes.
@@ -24,5 +24,5 @@ def share_among_unseen(model: Model, counts: Mapping[str, float]) -> Model:
     if not (unseen := (weights > 0) & (unigrams.logprobs < least + _ALIKE)).any():
         return model
     logprobs, shares = unigrams.logprobs.copy(), weights[unseen] / weights[unseen].sum()
-    logprobs[unseen] = logarithms(probabilities(logprobs[unseen]).sum() * shares)
-    return Model(model.vocabulary, (replace(unigrams, logprobs=logprobs), *longer))
+    logprobs[unseen] = to_logprobs(to_probabilities(logprobs[unseen]).sum() * shares)
+    return NgramModel(model.vocabulary, (replace(unigrams, logprobs=logprobs), *longer))

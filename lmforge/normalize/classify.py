@@ -6,8 +6,8 @@ from string import ascii_letters, digits
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
 from lmforge.normalize.classes import amounts, codes, dates, latin, numbers, symbols, urls
-from lmforge.normalize.classes.names import Names, listed_name
-from lmforge.normalize.context import Cues, Line, Recogniser
+from lmforge.normalize.classes.names import NameMatcher, match_listed_name
+from lmforge.normalize.context import Cues, Line, SpanRule
 from lmforge.normalize.spans import Span
 
 # The characters at which something other than Han text or silence may start.
@@ -20,7 +20,7 @@ _MAY_LINK = re.compile("[.:：]|//|www")
 class _RuleList:
     """An ordered list of span rules, of which the first to accept wins."""
 
-    def __init__(self, *rules: Recogniser) -> None:
+    def __init__(self, *rules: SpanRule) -> None:
         self.rules = rules
         # All the patterns as one, with a group for each, tell in one call which to try first.
         groups = (f"({_without_groups(pattern)})" for pattern, _ in rules)
@@ -76,7 +76,7 @@ class Classifier:
     character that stands there.
     """
 
-    def __init__(self, locale: Locale, exceptions: Names) -> None:
+    def __init__(self, locale: Locale, exceptions: NameMatcher) -> None:
         self.locale = locale
         self.exceptions = exceptions
         self.cues = Cues(locale)
@@ -96,7 +96,7 @@ class Classifier:
             span = (
                 (initial in self.exceptions.initials and self.exceptions.match(line, start))
                 or (may_link and initial.isalnum() and _LINK_RULES.match(line, start))
-                or listed_name(line, start)
+                or match_listed_name(line, start)
                 or _RULES_BY_INITIAL.get(initial, _SYMBOL_RULES).match(line, start)
             )
             if span:
@@ -104,7 +104,7 @@ class Classifier:
                 han_start = position
                 line.spans.append(span)
                 line.last_end = position
-                line.last_kind = span.kind
+                line.last_kind = span.semiotic_class
             else:
                 position = start + 1
                 han_start = start

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
-from lmforge.grammars.tables import word_sets, written_forms
+from lmforge.grammars.tables import list_written_forms, read_word_sets
 from lmforge.normalize.classes.capitals import is_word
 from lmforge.normalize.classes.patterns import any_of
 from lmforge.normalize.script.convert import convert
@@ -31,7 +31,7 @@ _JOINING_SYMBOLS = {"to", "times", "divided", "plus", "less", "equals"}
 _JOINING_WORDS = ("至", "到", "、")
 
 
-class Neighbour(NamedTuple):
+class AdjacentWord(NamedTuple):
     """The word on one side of a span.
 
     Attributes:
@@ -87,7 +87,7 @@ class Line:
         """Return the character at an index, or a line break if that is outside the line."""
         return self.text[index : index + 1] or "\n"
 
-    def after(self, end: int) -> Neighbour:
+    def after(self, end: int) -> AdjacentWord:
         """Return the word that follows a span which ends at `end`."""
         spaced = self.text[end : end + 1] in _SPACES
         start = end + 1 if spaced else end
@@ -96,9 +96,9 @@ class Line:
         if not latin:
             while len(ahead) > 1 and ahead not in self.cues.after:
                 ahead = ahead[:-1]
-        return Neighbour(ahead, self.cues.after.get(ahead, _NO_CUES), spaced)
+        return AdjacentWord(ahead, self.cues.after.get(ahead, _NO_CUES), spaced)
 
-    def before(self, start: int) -> Neighbour:
+    def before(self, start: int) -> AdjacentWord:
         """Return the word that precedes a span which starts at `start`."""
         spaced = self.text[start - 1 : start] in _SPACES
         end = start - 1 if spaced else start
@@ -106,11 +106,11 @@ class Line:
         undotted = behind.removesuffix(".")
         word = undotted[len(undotted.rstrip(ascii_letters)) :].lower()
         if word:
-            return Neighbour(word, self.cues.before.get(word, _NO_CUES), spaced)
+            return AdjacentWord(word, self.cues.before.get(word, _NO_CUES), spaced)
         behind = behind[-MAX_CUE_LENGTH:]
         while len(behind) > 1 and behind not in self.cues.before:
             behind = behind[1:]
-        return Neighbour(behind, self.cues.before.get(behind, _NO_CUES), spaced)
+        return AdjacentWord(behind, self.cues.before.get(behind, _NO_CUES), spaced)
 
     def follows_letters(self, start: int) -> bool:
         """Return True if the number at `start` is the tail of a code, as in A21 and B-21."""
@@ -129,7 +129,7 @@ class Line:
             return None
         left, link = self.spans[-2:]
         is_link = link.text in _JOINING_WORDS or dict(link.fields).get("name") in _JOINING_SYMBOLS
-        return left.kind if is_link and left.kind != "han" else None
+        return left.semiotic_class if is_link and left.semiotic_class != "han" else None
 
     def mentions(self, topic: str, start: int, end: int) -> bool:
         """Return True if a word of a topic in lists/topics.tsv is near `start:end`."""
@@ -160,7 +160,7 @@ class Line:
 
 # A span rule: a pattern, and a function that returns the span for a match, or None to decline it.
 # Every group in the pattern must be named.
-Recogniser = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
+SpanRule = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
 
 
 def _is_english(text: str) -> bool:
@@ -172,23 +172,23 @@ def _is_english(text: str) -> bool:
 def _is_english_evidence(word: str) -> bool:
     """Return True if this word alone shows that a line is English."""
     if len(word) == 2:
-        return word in word_sets("capitals")["word"]
+        return word in read_word_sets("capitals")["word"]
     return (len(word) > 4 or not word.isupper()) and is_word(word.lower())
 
 
-def _is_english_word(neighbour: Neighbour) -> bool:
+def _is_english_word(neighbor: AdjacentWord) -> bool:
     """Return True if the neighbour is a separate word that could be part of an English phrase."""
-    word = neighbour.word
-    return (
-        neighbour.spaced and neighbour.is_latin and len(word) > 1 and word not in _neutral_words()
-    )
+    word = neighbor.word
+    return neighbor.spaced and neighbor.is_latin and len(word) > 1 and word not in _neutral_words()
 
 
 @cache
 def _neutral_words() -> frozenset[str]:
     """Return the Latin words that Chinese speech uses too: units, brands and acronyms."""
-    marks = written_forms("units") | written_forms("currencies") | {"www", "com", "vs"}
-    return (marks | word_sets("before")["brand"] | word_sets("capitals")["spelled"]) - {"in"}
+    marks = list_written_forms("units") | list_written_forms("currencies") | {"www", "com", "vs"}
+    return (marks | read_word_sets("before")["brand"] | read_word_sets("capitals")["spelled"]) - {
+        "in"
+    }
 
 
 class Cues:
@@ -206,7 +206,7 @@ class Cues:
         self.after = self._labels_by_word("after")
         self.topics = {
             topic: re.compile(any_of(self._in_both_scripts(words)))
-            for topic, words in word_sets("topics").items()
+            for topic, words in read_word_sets("topics").items()
         }
 
     def _in_both_scripts(self, words: frozenset[str]) -> set[str]:
@@ -216,7 +216,10 @@ class Cues:
     def _labels_by_word(self, side: str) -> dict[str, frozenset[str]]:
         """Return each cue word's labels, from the edited and learned lists of one side."""
         labels: dict[str, frozenset[str]] = {}
-        for label, words in (*word_sets(side).items(), *word_sets(f"{side}_learned").items()):
+        for label, words in (
+            *read_word_sets(side).items(),
+            *read_word_sets(f"{side}_learned").items(),
+        ):
             for word in self._in_both_scripts(words):
                 labels[word] = labels.get(word, _NO_CUES) | {label}
         return labels

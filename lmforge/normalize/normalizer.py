@@ -14,22 +14,22 @@ from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
-from lmforge.grammars.tables import alternatives
+from lmforge.grammars.tables import list_alternatives
 from lmforge.io.files import Location
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
-from lmforge.normalize.classes.names import users_names
-from lmforge.normalize.classes.urls import host_parts
+from lmforge.normalize.classes.names import make_exception_matcher
+from lmforge.normalize.classes.urls import split_host
 from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean
 from lmforge.normalize.foreign import is_foreign
-from lmforge.normalize.personal import personal_data
+from lmforge.normalize.personal import find_personal_data
 from lmforge.normalize.script.convert import convert
 from lmforge.normalize.spans import Span
 from lmforge.normalize.verbalize import (
     MAX_SPAN_READINGS,
     Choice,
     combine,
-    reading_weights,
+    compute_reading_weights,
     transduce,
 )
 
@@ -44,7 +44,7 @@ _MUTE_MARK = re.compile(f"[{_MUTE}]")
 _LETTER = re.compile("[a-z](?:'s)?")
 
 
-class Reading(NamedTuple):
+class Verbalization(NamedTuple):
     """One way to say a line, with its share of the line's weight, from 0 to 1."""
 
     text: str
@@ -60,7 +60,7 @@ class Normalizer:
     Attributes:
         locale: The language and script of the spoken form.
         exceptions: The user's own readings, as pairs of a written and a spoken form.
-        url_words: A log's words and their counts, from `domains.log_words`, which help to split
+        url_words: A log's words and their counts, from `select_log_words`, which help to split
             domain names.
     """
 
@@ -95,7 +95,7 @@ class Normalizer:
 
     def readings(
         self, written: str, n: int = 1, *, keep_personal: bool = False
-    ) -> list[Reading] | Dropped:
+    ) -> list[Verbalization] | Dropped:
         """Return up to n weighted ways to say a written form, the usual one first.
 
         Args:
@@ -112,10 +112,13 @@ class Normalizer:
         if isinstance(parsed, Dropped):
             return parsed
         if isinstance(parsed, str):
-            readings = [Reading(parsed, 1.0)]
+            readings = [Verbalization(parsed, 1.0)]
         else:
             choices = combine([self.say(span) for span in parsed], n)
-            readings = [Reading(text, weight) for text, weight in reading_weights(choices).items()]
+            readings = [
+                Verbalization(text, weight)
+                for text, weight in compute_reading_weights(choices).items()
+            ]
         if not readings[0].text:
             return _SILENT
         if keep_personal:
@@ -142,7 +145,11 @@ class Normalizer:
 
     def say(self, span: Span) -> list[Choice]:
         """Return the verbalisations of one span, best first. There is always at least one."""
-        return [Choice(0.0, span.text)] if span.kind == "han" else self._cached_verbalize(span)
+        return (
+            [Choice(0.0, span.text)]
+            if span.semiotic_class == "han"
+            else self._cached_verbalize(span)
+        )
 
     @cached_property
     def _cached_verbalize(self) -> Callable[[Span], list[Choice]]:
@@ -153,7 +160,7 @@ class Normalizer:
     def _classifier(self) -> Classifier:
         """The span classifier, with the user's exceptions in written form."""
         pairs = ((self.written(form), spoken) for form, spoken in self.exceptions)
-        exceptions = users_names((form, spoken) for form, spoken in pairs if form)
+        exceptions = make_exception_matcher((form, spoken) for form, spoken in pairs if form)
         return Classifier(self.locale, exceptions)
 
     def _parse(self, written: str) -> list[Span] | str | Dropped:
@@ -169,7 +176,7 @@ class Normalizer:
     def _best_reading(self, spans: list[Span]) -> str | Dropped:
         """Join the best verbalisation of each span."""
         texts = (
-            span.text if span.kind == "han" else self._cached_verbalize(span)[0].text
+            span.text if span.semiotic_class == "han" else self._cached_verbalize(span)[0].text
             for span in spans
         )
         return join_words([text for text in texts if text]) or _SILENT
@@ -177,13 +184,15 @@ class Normalizer:
     def _remove_exceptions(self, written: str) -> str:
         """Return the text with a space for each form that the user has given a reading."""
         spans = self.spans(written) if self.exceptions else []
-        for text in dict.fromkeys(span.text for span in spans if span.kind == "exception"):
+        for text in dict.fromkeys(
+            span.text for span in spans if span.semiotic_class == "exception"
+        ):
             written = written.replace(text, " ")
         return written
 
     def _verbalize(self, span: Span) -> list[Choice]:
         """Return a span's verbalisations, from a list, its letters or its class's grammar."""
-        match span.kind:
+        match span.semiotic_class:
             case "silent":
                 return [Choice(0.0, "")]
             case "word":
@@ -192,11 +201,11 @@ class Normalizer:
                 return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
             case "url":
                 return combine(
-                    [self.say(part) for part in host_parts(span, self.url_words)], MAX_SPAN_READINGS
+                    [self.say(part) for part in split_host(span, self.url_words)], MAX_SPAN_READINGS
                 )
             case "name" | "exception":
-                listed = alternatives(dict(span.fields)["spoken"])
-                if span.kind == "exception":
+                listed = list_alternatives(dict(span.fields)["spoken"])
+                if span.semiotic_class == "exception":
                     listed = ((self._normalize_exception(text), cost) for text, cost in listed)
                 return [Choice(cost, text) for text, cost in listed] or [Choice(0.0, "")]
         return transduce(span)
@@ -213,7 +222,7 @@ class Normalizer:
 
 def _screen_personal_data(text: str) -> Dropped | None:
     """Return the reason to drop written or spoken form that has personal data, else None."""
-    kind = personal_data(text)
+    kind = find_personal_data(text)
     return Dropped(kind) if kind else None
 
 

@@ -112,7 +112,7 @@ _ACCOUNT_NUMBERS = (
 _MAY_BE_PERSONAL = re.compile(f"[0-9A-Za-z{''.join(_DIGIT_CHARACTERS)}{FLAT_CHARACTERS}]")
 
 
-def personal_data(text: str) -> str | None:
+def find_personal_data(text: str) -> str | None:
     """Return the kind of personal data that the text holds, or None if it holds none.
 
     Args:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pynini
 
 from lmforge.core.han import join_words
-from lmforge.grammars.compiled import grammar
+from lmforge.grammars.compiled import load_grammar
 from lmforge.normalize.spans import Span
 
 MAX_SPAN_READINGS = 8  # however many readings of the line are asked for
@@ -33,9 +33,9 @@ def transduce(span: Span) -> list[Choice]:
 
     If the grammar does not accept the span, its digits are read one by one.
     """
-    rules = grammar(span.language)
-    if span.kind in rules and len(span.text) <= MAX_NUMBER_LENGTH:
-        rule = rules[span.kind]
+    rules = load_grammar(span.language)
+    if span.semiotic_class in rules and len(span.text) <= MAX_NUMBER_LENGTH:
+        rule = rules[span.semiotic_class]
         grammar_input = rule.layout.format(text=span.text, **dict(span.fields))
         choices = _best_paths(grammar_input, rule.transducer)
         if choices:
@@ -95,7 +95,7 @@ def combine(parts: Sequence[Sequence[Choice]], n: int) -> list[Choice]:
     return choices
 
 
-def reading_weights(choices: Sequence[Choice]) -> dict[str, float]:
+def compute_reading_weights(choices: Sequence[Choice]) -> dict[str, float]:
     """Return the weight of each distinct text among the choices. The weights sum to one."""
     total = sum(math.exp(-choice.cost) for choice in choices)
     weights: dict[str, float] = {}

@@ -12,28 +12,28 @@ import pyarrow as pa
 
 from lmforge.core.arrays import Float64s
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.engine.base import Data, Shared
-from lmforge.engine.cache import Stage, Stages, stage_key
-from lmforge.engine.ops import VALUES, emitting, table, total
-from lmforge.ngram.estimation.config import Plan
+from lmforge.engine.base import Broadcast, Dataset
+from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.ops import VALUES, make_table, to_pickled_rows, tree_reduce
+from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.mixing.linear import (
-    dev_probabilities,
+    compute_dev_probabilities,
+    compute_mixture_perplexity,
     fit_weights,
     mix_shards,
-    mixture_perplexity,
 )
-from lmforge.ngram.npz import load_with_masses, save_model
+from lmforge.ngram.npz import load_with_history_probs, save_model
 from lmforge.ngram.sharding.estimate import (
-    Parameters,
-    Statistics,
+    ShardParameters,
+    ShardStats,
+    compute_shard_stats,
     estimate_shard,
     fit_parameters,
-    shard_statistics,
 )
-from lmforge.ngram.sharding.model_shard import Shard, cut
-from lmforge.ngram.sharding.partitioner import Sharding
+from lmforge.ngram.sharding.model_shard import Shard, extract_shard
+from lmforge.ngram.sharding.partitioner import Partitioner
 from lmforge.ngram.text.sentences import Sentences
-from lmforge.pipeline.count import Counted, identity_of, source_rows
+from lmforge.pipeline.count import ShardedCounts, extract_source_counts, identify_sentences
 
 T = TypeVar("T")
 
@@ -43,18 +43,18 @@ MIN_OPTIONAL_WEIGHT = 0.02  # a source with less does not repay its n-grams
 UNFITTED_OPTIONAL_SHARE = 0.2  # of the optional sources together, when there is no dev text
 
 # What gives a source's shard: parameters for its counts, or a whole model that the user gave.
-Component = Parameters | Shard
+Component = ShardParameters | Shard
 
 
 @dataclass(frozen=True)
-class Ingredients:
+class MixtureSpec:
     """What to mix: the counted sources, then those given as models.
 
     `weights` has any weight that the user fixed, for each source. `optional` has the places of the
     sources that are left out unless they help.
     """
 
-    counted: Counted
+    counted: ShardedCounts
     given: Sequence[Shard] = ()
     given_key: object = ()
     weights: Sequence[float | None] = (None,)
@@ -69,130 +69,134 @@ class Mixture:
     `withheld` has, for each counted source, the number of its n-grams that lack support.
     """
 
-    stage: Stage
+    stage: CachedDataset
     vocabulary: Vocabulary
-    sharding: Sharding
+    partitioner: Partitioner
     weights: list[float]
     perplexities: dict[str, list[float]]
     withheld: list[int]
 
-    def each_shard(self, function: Callable[[Shard], object]) -> Data:
+    def each_shard(self, function: Callable[[Shard], object]) -> Dataset:
         """The function's value for each shard, emitted for `total` or `values`."""
-        return self.apply(emitting(function), VALUES)
+        return self.apply(to_pickled_rows(function), VALUES)
 
     def total(self, function: Callable[[Shard], T], combine: Callable[[Iterator[T]], T]) -> T:
-        return total(self.each_shard(function), self.sharding.shards, combine)
+        return tree_reduce(self.each_shard(function), self.partitioner.shards, combine)
 
-    def apply(self, function: Callable[[Shard], Iterable[pa.Table]], schema: pa.Schema) -> Data:
-        return self.stage.data.apply_per_shard(partial(_apply, self.sharding, function), schema)
+    def apply(self, function: Callable[[Shard], Iterable[pa.Table]], schema: pa.Schema) -> Dataset:
+        return self.stage.data.apply_per_shard(partial(_apply, self.partitioner, function), schema)
 
     def collect(self) -> Iterator[Shard]:
         """In the small parts that they are stored in, as whole shards would fill a task's heap."""
         rows = self.stage.data.collect()
-        for index in range(self.sharding.shards):
-            yield _load(self.sharding, rows.filter(np.asarray(rows["shard"]) == index))
+        for index in range(self.partitioner.shards):
+            yield _load(self.partitioner, rows.filter(np.asarray(rows["shard"]) == index))
 
 
 def mix_sources(
-    stages: Stages, label: str, ingredients: Ingredients, tests: dict[str, Sentences]
+    stages: StageCache, label: str, spec: MixtureSpec, tests: dict[str, Sentences]
 ) -> Mixture:
-    counted, dev = ingredients.counted, ingredients.counted.method.dev
-    shards, sharding = counted.stage.data, counted.sharding
+    counted, dev = spec.counted, spec.counted.method.dev
+    shards, partitioner = counted.stage.data, counted.partitioner
 
     @cache
-    def components() -> Shared[list[Component]]:
-        return stages.engine.broadcast([*_fit(stages, counted), *ingredients.given])
+    def components() -> Broadcast[list[Component]]:
+        return stages.engine.broadcast([*_fit(stages, counted), *spec.given])
 
     def weighed() -> tuple[list[float], dict[str, list[float]]]:
         texts = [*tests.values(), *([dev] if dev else [])]
-        scoring = partial(_probabilities, components(), sharding, stages.engine.broadcast(texts))
-        emitted = shards.apply_per_shard(emitting(scoring), VALUES)
-        found: list[Float64s] = total(emitted, sharding.shards, _add_each)
-        weights = _weights(ingredients, dev, found[-1] if dev else None)
+        scoring = partial(_probabilities, components(), partitioner, stages.engine.broadcast(texts))
+        emitted = shards.apply_per_shard(to_pickled_rows(scoring), VALUES)
+        found: list[Float64s] = tree_reduce(emitted, partitioner.shards, _add_each)
+        weights = _weights(spec, dev, found[-1] if dev else None)
         choices = [*np.eye(len(weights)), np.array(weights)]
         return weights, {
-            name: [mixture_perplexity(list(each), choice, test) for choice in choices]
+            name: [compute_mixture_perplexity(list(each), choice, test) for choice in choices]
             for (name, test), each in zip(tests.items(), found, strict=False)
         }
 
-    sources = counted.stage.key, counted.method.identity, ingredients.given_key
-    tested = [(name, identity_of(test)) for name, test in tests.items()]
-    key = stage_key(["ngram"], sources, ingredients.weights, ingredients.optional, tested)
+    sources = counted.stage.key, counted.method.identity, spec.given_key
+    tested = [(name, identify_sentences(test)) for name, test in tests.items()]
+    key = make_stage_key(["ngram"], sources, spec.weights, spec.optional, tested)
     weights: list[float] = [1.0]
     perplexities: dict[str, list[float]] = {}
-    if len(ingredients.weights) > 1 or tests:
-        weights, perplexities = stages.small("weights", key, weighed, f"Weighing {label}")
+    if len(spec.weights) > 1 or tests:
+        weights, perplexities = stages.cached_value("weights", key, weighed, f"Weighing {label}")
     stage = stages.run(
         "mixture",
         f"Estimating {'and mixing ' * (len(weights) > 1)}{label}",
-        stage_key(["ngram"], sources, weights),
+        make_stage_key(["ngram"], sources, weights),
         MIXTURE,
-        lambda: shards.apply_per_shard(partial(_mix, components(), sharding, weights), MIXTURE),
+        lambda: shards.apply_per_shard(partial(_mix, components(), partitioner, weights), MIXTURE),
     )
 
     def count_withheld() -> list[int]:
-        return [each.withheld for each in components().value if isinstance(each, Parameters)]
+        return [each.withheld for each in components().value if isinstance(each, ShardParameters)]
 
-    withheld = stages.small("withheld", stage_key(["ngram"], sources), count_withheld)
-    return Mixture(stage, counted.method.vocabulary, sharding, weights, perplexities, withheld)
+    withheld = stages.cached_value("withheld", make_stage_key(["ngram"], sources), count_withheld)
+    return Mixture(stage, counted.method.vocabulary, partitioner, weights, perplexities, withheld)
 
 
 def _add_each(lists: Iterator[list[T]]) -> list[T]:
     return reduce(lambda first, second: list(map(operator.add, first, second)), lists)
 
 
-def _fit(stages: Stages, counted: Counted) -> list[Parameters]:
-    surveying = partial(_statistics, stages.engine.broadcast(counted.plans), counted.sharding)
-    emitted = counted.stage.data.apply_per_shard(emitting(surveying), VALUES)
-    statistics: list[Statistics] = total(emitted, counted.sharding.shards, _add_each)
-    fit = partial(fit_parameters, sharding=counted.sharding)
-    return list(map(fit, statistics, counted.plans))
+def _fit(stages: StageCache, counted: ShardedCounts) -> list[ShardParameters]:
+    surveying = partial(_statistics, stages.engine.broadcast(counted.configs), counted.partitioner)
+    emitted = counted.stage.data.apply_per_shard(to_pickled_rows(surveying), VALUES)
+    statistics: list[ShardStats] = tree_reduce(emitted, counted.partitioner.shards, _add_each)
+    fit = partial(fit_parameters, partitioner=counted.partitioner)
+    return list(map(fit, statistics, counted.configs))
 
 
-def _statistics(plans: Shared[list[Plan]], sharding: Sharding, rows: pa.Table) -> list[Statistics]:
+def _statistics(
+    configs: Broadcast[list[EstimationConfig]], partitioner: Partitioner, rows: pa.Table
+) -> list[ShardStats]:
     return [
-        shard_statistics(source_rows(rows, source, plan), plan, sharding)
-        for source, plan in enumerate(plans.value)
+        compute_shard_stats(extract_source_counts(rows, source, config), config, partitioner)
+        for source, config in enumerate(configs.value)
     ]
 
 
 def _estimate(
-    components: list[Component], source: int, sharding: Sharding, rows: pa.Table
+    components: list[Component], source: int, partitioner: Partitioner, rows: pa.Table
 ) -> Shard:
     """Return one source's model in the shard that these rows of counts belong to."""
     index = rows["shard"][0].as_py()
     component = components[source]
     if isinstance(component, Shard):
-        return cut(component, sharding, index)
-    model, masses = estimate_shard(source_rows(rows, source, component.plan), component)
-    return Shard(model, masses, sharding, index)
+        return extract_shard(component, partitioner, index)
+    model, history_probs = estimate_shard(
+        extract_source_counts(rows, source, component.config), component
+    )
+    return Shard(model, history_probs, partitioner, index)
 
 
 def _probabilities(
-    components: Shared[list[Component]],
-    sharding: Sharding,
-    texts: Shared[list[Sentences]],
+    components: Broadcast[list[Component]],
+    partitioner: Partitioner,
+    texts: Broadcast[list[Sentences]],
     rows: pa.Table,
 ) -> list[Float64s]:
     """For each text, what each source gives the tokens that this shard owns: (sources, tokens)."""
     by_source = []
     for source in range(len(components.value)):
-        shard = _estimate(components.value, source, sharding, rows)
-        by_source.append([dev_probabilities(shard, text) for text in texts.value])
+        shard = _estimate(components.value, source, partitioner, rows)
+        by_source.append([compute_dev_probabilities(shard, text) for text in texts.value])
     return [np.array(each) for each in zip(*by_source, strict=True)]
 
 
 def _weights(
-    ingredients: Ingredients, dev: Sentences | None, probabilities: Float64s | None
+    spec: MixtureSpec, dev: Sentences | None, probabilities: Float64s | None
 ) -> list[float]:
     """Return the mixture's weights. Sources without one share what the others leave.
 
     They share it by EM on the dev text, or else equally. An optional source that would get less
     than MIN_OPTIONAL_WEIGHT gets 0.
     """
-    weights = np.array([weight or 0.0 for weight in ingredients.weights])
+    weights = np.array([weight or 0.0 for weight in spec.weights])
     free = weights == 0
-    optional = np.isin(np.arange(len(weights)), ingredients.optional)
+    optional = np.isin(np.arange(len(weights)), spec.optional)
     shares = np.zeros(len(weights))
     if dev and probabilities is not None and free.any():
         shares[free] = fit_weights(list(probabilities[free]), dev)
@@ -207,24 +211,29 @@ def _weights(
 
 
 def _mix(
-    components: Shared[list[Component]], sharding: Sharding, weights: list[float], rows: pa.Table
+    components: Broadcast[list[Component]],
+    partitioner: Partitioner,
+    weights: list[float],
+    rows: pa.Table,
 ) -> Iterator[pa.Table]:
     used = [source for source, weight in enumerate(weights) if weight]
-    shards = [_estimate(components.value, source, sharding, rows) for source in used]
+    shards = [_estimate(components.value, source, partitioner, rows) for source in used]
     mixed = mix_shards(shards, [weights[source] for source in used])
-    save_model(mixed.model, file := io.BytesIO(), mixed.masses)
+    save_model(mixed.model, file := io.BytesIO(), mixed.history_probs)
     file.seek(0)
     parts = enumerate(iter(lambda: file.read(_PART_BYTES), b""))
-    yield table(MIXTURE, ((mixed.index, number, part) for number, part in parts))
+    yield make_table(MIXTURE, ((mixed.index, number, part) for number, part in parts))
 
 
 def _apply(
-    sharding: Sharding, function: Callable[[Shard], Iterable[pa.Table]], rows: pa.Table
+    partitioner: Partitioner, function: Callable[[Shard], Iterable[pa.Table]], rows: pa.Table
 ) -> Iterable[pa.Table]:
-    return function(_load(sharding, rows))
+    return function(_load(partitioner, rows))
 
 
-def _load(sharding: Sharding, rows: pa.Table) -> Shard:
+def _load(partitioner: Partitioner, rows: pa.Table) -> Shard:
     parts = (rows["npz"][row].as_buffer() for row in np.argsort(rows["part"]).tolist())
-    model, masses = load_with_masses(io.BytesIO(b"".join(parts)), "a shard of the mixture")
-    return Shard(model, masses, sharding, rows["shard"][0].as_py())
+    model, history_probs = load_with_history_probs(
+        io.BytesIO(b"".join(parts)), "a shard of the mixture"
+    )
+    return Shard(model, history_probs, partitioner, rows["shard"][0].as_py())

@@ -7,17 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools, Int64s
-from lmforge.core.batch import ONE
-from lmforge.ngram.support import NOBODY, SUPPORTED, support_of_occurrences
+from lmforge.core.batch import COUNT_SCALE
+from lmforge.ngram.support import NOBODY, SUPPORTED, compute_occurrence_support
 from lmforge.pipeline.text_table import (
     DROPPED,
     SUPPORTED_TEXTS,
     TRAIN,
-    dropping,
     has_role,
+    hash_texts,
+    mark_dropped,
     merge_rows,
-    text_hashes,
-    with_columns,
+    replace_columns,
 )
 
 # `user` is a person id or one of the two marks below. `day` is an ordinal, or 0 if it is unknown.
@@ -35,21 +35,23 @@ _KEYS = ("role", "text", "user", "day")
 _ONE_PERSON = 1  # the id that all blank users share, since they may be one person who signed out
 
 
-def hygiene_key(rows: pa.Table) -> Int64s:
+def compute_hygiene_key(rows: pa.Table) -> Int64s:
     """Return the key that brings together one person's rows, and one text's anonymous rows."""
     users = np.asarray(rows["user"])
     anonymous = users <= NO_USER_COLUMN
     keys = users.copy()
-    keys[anonymous] = text_hashes(rows.filter(anonymous))
+    keys[anonymous] = hash_texts(rows.filter(anonymous))
     return keys
 
 
 def clean_log(public: bool, rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield a LOGGED row for each text, user and day, from TIMED rows grouped by `hygiene_key`."""
-    rows = dropping(rows, _unfinished(rows), UNFINISHED)
+    """Yield a LOGGED row for each text, user and day, from TIMED rows grouped by
+    `compute_hygiene_key`.
+    """
+    rows = mark_dropped(rows, _unfinished(rows), UNFINISHED)
     for merged in merge_rows(_KEYS, rows.select(LOGGED.names)):
         support = pa.repeat(SUPPORTED, len(merged)) if public else _support(merged)
-        yield from _once_a_day(with_columns(merged, support=support))
+        yield from _once_a_day(replace_columns(merged, support=support))
 
 
 def _is_personal(rows: pa.Table) -> Bools:
@@ -87,8 +89,8 @@ def _support(rows: pa.Table) -> Int64s:
     unknown = users == NO_USER_COLUMN
     anonymous = rows.filter(unknown)
     # Each day's occurrences are other people than another day's.
-    seeds = text_hashes(anonymous) + 2 * np.asarray(anonymous["day"])
-    support[unknown] = support_of_occurrences(seeds, np.asarray(anonymous["count"]))
+    seeds = hash_texts(anonymous) + 2 * np.asarray(anonymous["day"])
+    support[unknown] = compute_occurrence_support(seeds, np.asarray(anonymous["count"]))
     support[~has_role(rows, TRAIN)] = NOBODY
     return support
 
@@ -99,12 +101,12 @@ def _once_a_day(rows: pa.Table) -> Iterator[pa.Table]:
     counts = np.asarray(rows["count"])
     records = np.asarray(rows["records"])
     repeats = np.where(personal, records - 1, 0)
-    capped = np.where(personal, np.minimum(counts, ONE), counts)
-    yield with_columns(rows, count=capped, records=records - repeats)
+    capped = np.where(personal, np.minimum(counts, COUNT_SCALE), counts)
+    yield replace_columns(rows, count=capped, records=records - repeats)
 
-    repeated = with_columns(rows, records=repeats).filter(repeats > 0)
+    repeated = replace_columns(rows, records=repeats).filter(repeats > 0)
     size = len(repeated)
-    yield with_columns(
+    yield replace_columns(
         repeated,
         role=pa.repeat(DROPPED, size),
         text=pa.repeat(REPEATED, size),

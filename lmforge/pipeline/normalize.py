@@ -9,15 +9,15 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from lmforge.core.drops import Dropped
-from lmforge.engine.base import Data, Shared
-from lmforge.engine.cache import Stage, Stages, stage_key
-from lmforge.engine.ops import table
+from lmforge.engine.base import Broadcast, Dataset
+from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.ops import make_table
 from lmforge.ngram.support import NOBODY, SUPPORTED
 from lmforge.normalize.blocklist import Blocklist
-from lmforge.normalize.normalizer import Normalizer, Reading
+from lmforge.normalize.normalizer import Normalizer, Verbalization
 from lmforge.normalize.prose import split_sentences
 from lmforge.pipeline.read import RawSource
-from lmforge.pipeline.text_table import DROPPED, NOTED, SUPPORTED_TEXTS, TRAIN, merge_by_key
+from lmforge.pipeline.text_table import DROPPED, RULE_COUNT, SUPPORTED_TEXTS, TRAIN, merge_by_key
 from lmforge.translate.translator import Translator
 
 BLOCKED = Dropped("blocklist")
@@ -40,7 +40,7 @@ class TextRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Speaker:
+class SourceNormalizer:
     """All that turns one source's records into spoken form. It goes to every worker."""
 
     normalizer: Normalizer
@@ -62,47 +62,51 @@ class Speaker:
         return None if spoken.role == DROPPED else (written.text, spoken.text)
 
 
-def speak_source(stages: Stages, name: str, raw: RawSource, speaker: Speaker) -> Stage:
+def normalize_source(
+    stages: StageCache, name: str, raw: RawSource, source_normalizer: SourceNormalizer
+) -> CachedDataset:
     """Return the stage of a source's distinct sentences in spoken form."""
 
-    def normalize() -> Data:
-        normalizing = partial(_speak, stages.engine.broadcast(speaker))
+    def normalize() -> Dataset:
+        normalizing = partial(_normalize_rows, stages.engine.broadcast(source_normalizer))
         rows = raw.records.data.map_batches(normalizing, SUPPORTED_TEXTS)
         return merge_by_key(rows, raw.groups, "role", "text")
 
     packages = ["normalize", "grammars"]
     description = f"Normalising {name}"
-    if speaker.translator:
+    if source_normalizer.translator:
         packages += ["translate", "tokenize"]
         description = f"Normalising and translating {name}"
-    key = stage_key(packages, raw.records.key, speaker.identity)
+    key = make_stage_key(packages, raw.records.key, source_normalizer.identity)
     return stages.run("spoken", description, key, SUPPORTED_TEXTS, normalize)
 
 
-def _speak(shared: Shared[Speaker], rows: pa.Table) -> Iterator[pa.Table]:
-    speaker = shared.value
+def _normalize_rows(shared: Broadcast[SourceNormalizer], rows: pa.Table) -> Iterator[pa.Table]:
+    source_normalizer = shared.value
     done: list[TextRow] = []
     written: list[TextRow] = []
     for row in map(TextRow, *(column.to_pylist() for column in rows.columns)):
-        for sentence in _sentences(speaker, row):
+        for sentence in _sentences(source_normalizer, row):
             (done if sentence.role == DROPPED else written).append(sentence)
-    if speaker.translator:
-        written, firings = _translate(speaker.translator, written)
+    if source_normalizer.translator:
+        written, firings = _translate(source_normalizer.translator, written)
         done += firings
     for row in written:
-        done += _spoken(speaker, row)
-    yield table(SUPPORTED_TEXTS, done)
+        done += _spoken(source_normalizer, row)
+    yield make_table(SUPPORTED_TEXTS, done)
 
 
-def _sentences(speaker: Speaker, row: TextRow) -> list[TextRow]:
+def _sentences(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
     """Return the row in written form, screened. Each sentence of prose becomes a row."""
     if row.role == DROPPED:
         return [row]
-    text = speaker.normalizer.written(row.text)
-    parts = (split_sentences(text) if speaker.prose else None) or [text]
+    text = source_normalizer.normalizer.written(row.text)
+    parts = (split_sentences(text) if source_normalizer.prose else None) or [text]
     sentences = []
     for part in parts:
-        refusal = speaker.normalizer.screen(part) or (speaker.blocklist.blocks(part) and BLOCKED)
+        refusal = source_normalizer.normalizer.screen(part) or (
+            source_normalizer.blocklist.blocks(part) and BLOCKED
+        )
         sentences.append(row.dropped(refusal) if refusal else row.with_text(part))
     return sentences
 
@@ -115,22 +119,24 @@ def _translate(translator: Translator, rows: list[TextRow]) -> tuple[list[TextRo
     texts = translator.translate_all([row.text for row in rows], weights, firings)
     translated = [row.with_text(text) for row, text in zip(rows, texts, strict=True)]
     fired = [
-        TextRow(NOTED, str(translator.rules[number]), 0, times, NOBODY)
+        TextRow(RULE_COUNT, str(translator.rules[number]), 0, times, NOBODY)
         for number, times in (+firings).items()
     ]
     return translated, fired
 
 
-def _spoken(speaker: Speaker, row: TextRow) -> list[TextRow]:
-    readings = speaker.normalizer.readings(row.text, speaker.readings if row.role == TRAIN else 1)
+def _spoken(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
+    readings = source_normalizer.normalizer.readings(
+        row.text, source_normalizer.readings if row.role == TRAIN else 1
+    )
     if isinstance(readings, Dropped):
         return [row.dropped(readings)]
-    if speaker.blocklist.blocks(readings[0].text):
+    if source_normalizer.blocklist.blocks(readings[0].text):
         return [row.dropped(BLOCKED)]
     return _shared_out(readings, row)
 
 
-def _shared_out(readings: list[Reading], row: TextRow) -> list[TextRow]:
+def _shared_out(readings: list[Verbalization], row: TextRow) -> list[TextRow]:
     """Return each reading with its share of the count. The best takes what rounding leaves."""
     best, *others = readings
     shares = [

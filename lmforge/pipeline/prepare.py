@@ -8,57 +8,57 @@ import pyarrow as pa
 
 from lmforge.core.drops import describe_drops
 from lmforge.core.errors import UserError
-from lmforge.core.locale import locale_named
-from lmforge.engine.base import Data
-from lmforge.engine.cache import Stage, Stages, stage_key
-from lmforge.engine.ops import table, union
-from lmforge.lexicon.phrases import Names, read_names
+from lmforge.core.locale import get_locale
+from lmforge.engine.base import Dataset
+from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.ops import make_table, union
+from lmforge.lexicon.phrases import PhraseList, read_names
 from lmforge.ngram.support import SUPPORTED
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
 from lmforge.normalize.prose import split_sentences
-from lmforge.pipeline.normalize import Speaker, speak_source
-from lmforge.pipeline.read import RawSource, SourceFile, read_source, source_files
+from lmforge.pipeline.normalize import SourceNormalizer, normalize_source
+from lmforge.pipeline.read import RawSource, SourceFile, list_source_files, read_source
 from lmforge.pipeline.text_table import (
     DEV,
     SUPPORTED_TEXTS,
     TEST,
     TRAIN,
-    Tally,
-    among,
-    excluding,
+    SourceStats,
+    compute_source_stats,
+    exclude_texts,
     merge_by_key,
-    sample,
-    tally,
+    sample_occurrences,
+    select_texts,
 )
 from lmforge.pipeline.url_words import find_url_words
-from lmforge.recipe import Recipe, Source, Text
+from lmforge.recipe import Recipe, Source, TextFiles
 from lmforge.translate.translator import read_translator
 
-MOST_HELD_OUT = 50_000  # sentences of each dev or test set; more are sampled
+MAX_HELD_OUT = 50_000  # sentences of each dev or test set; more are sampled
 
 
 @dataclass(frozen=True)
-class Spoken:
+class NormalizedSource:
     """One source or test set after normalisation.
 
     Attributes:
         stage: Its distinct sentences in spoken form, as SUPPORTED_TEXTS.
-        tally: What became of its records.
+        stats: What became of its records.
         private: Whether the support threshold applies to it.
         groups: How many tasks should share its rows when they are grouped.
         log: For a query log, the raw queries and their normaliser, which the report quotes.
     """
 
-    stage: Stage
-    tally: Tally
+    stage: CachedDataset
+    stats: SourceStats
     private: bool = False
     groups: int = 1
-    log: tuple[RawSource, Speaker] | None = None
+    log: tuple[RawSource, SourceNormalizer] | None = None
 
 
 @dataclass(frozen=True)
-class Prepared:
+class Corpus:
     """A recipe's text in spoken form.
 
     Attributes:
@@ -71,11 +71,11 @@ class Prepared:
     """
 
     normalizer: Normalizer
-    sources: dict[str, Spoken]
-    names: Names
+    sources: dict[str, NormalizedSource]
+    names: PhraseList
     dev: list[str]
     tests: dict[str, list[str]]
-    given_tests: dict[str, Spoken]
+    given_tests: dict[str, NormalizedSource]
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,10 @@ class _Input:
     label: str
     source: Source
     files: list[SourceFile]
-    speaker: Speaker
+    source_normalizer: SourceNormalizer
 
 
-def prepare(stages: Stages, recipe: Recipe, transcripts: Sequence[str] = ()) -> Prepared:
+def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ()) -> Corpus:
     """Read and normalise all of a recipe's text.
 
     Args:
@@ -97,7 +97,7 @@ def prepare(stages: Stages, recipe: Recipe, transcripts: Sequence[str] = ()) -> 
         transcripts: Those of the dev and test speech, as written, for `exclude_from_training`.
     """
     exceptions = read_exceptions(recipe.text.exceptions) if recipe.text.exceptions else ()
-    plain = Normalizer(locale_named(recipe.locale), exceptions)
+    plain = Normalizer(get_locale(recipe.locale), exceptions)
     evaluate = recipe.evaluate
 
     # What can be refused at once is, before any long step.
@@ -118,7 +118,7 @@ def prepare(stages: Stages, recipe: Recipe, transcripts: Sequence[str] = ()) -> 
     raw = {
         n: read_source(stages, n, each.source, each.files, needed) for n, each in training.items()
     }
-    logs = [(raw[n], each.speaker) for n, each in training.items() if each.source.is_log]
+    logs = [(raw[n], each.source_normalizer) for n, each in training.items() if each.source.is_log]
     normalizer = replace(plain, url_words=find_url_words(stages, logs))
     sources = {n: _normalize(stages, each, raw[n], normalizer) for n, each in training.items()}
 
@@ -134,54 +134,64 @@ def prepare(stages: Stages, recipe: Recipe, transcripts: Sequence[str] = ()) -> 
         unwanted = sorted({*dev, *_sentences(transcripts, normalizer)}.union(*tests.values()))
         sources = {name: _without(stages, name, text, unwanted) for name, text in sources.items()}
     sources |= {name: _listed(stages, name, listed) for name, listed in names.items()}
-    return Prepared(normalizer, sources, sum(names.values(), Names()), dev, tests, given_tests)
+    return Corpus(normalizer, sources, sum(names.values(), PhraseList()), dev, tests, given_tests)
 
 
-def seen_in_training(
-    stages: Stages, sources: Mapping[str, Spoken], tests: Mapping[str, list[str]]
+def find_seen_in_training(
+    stages: StageCache, sources: Mapping[str, NormalizedSource], tests: Mapping[str, list[str]]
 ) -> set[str]:
     """Return the test sentences that some source's training text holds."""
     wanted = sorted({line for lines in tests.values() for line in lines})
     if not wanted or not sources:
         return set()
-    finding = partial(among, stages.engine.broadcast(pa.array(wanted)))
+    finding = partial(select_texts, stages.engine.broadcast(pa.array(wanted)))
     training = union([source.stage.data for source in sources.values()])
     return set(training.map_batches(finding, SUPPORTED_TEXTS).collect()["text"].to_pylist())
 
 
-def spoken_set(stages: Stages, name: str, text: Text, normalizer: Normalizer) -> list[str]:
+def normalize_test_set(
+    stages: StageCache, name: str, text: TextFiles, normalizer: Normalizer
+) -> list[str]:
     """Return one test set's sentences, as `prepare` gives them."""
     return _lines(_held_out(stages, _open_held_out(name, text, normalizer), normalizer), TRAIN)
 
 
 def _open_source(name: str, source: Source, recipe: Recipe, normalizer: Normalizer) -> _Input:
-    speaker = Speaker(
+    source_normalizer = SourceNormalizer(
         normalizer,
         source.prose,
         read_translator(recipe.text.rules) if source.translate else None,
         source.readings,
         read_blocklist(source.blocklist, normalizer) if source.blocklist else Blocklist(),
     )
-    return _Input(name, source, source_files(source), speaker)
+    return _Input(name, source, list_source_files(source), source_normalizer)
 
 
-def _open_held_out(label: str, text: Text, normalizer: Normalizer) -> _Input:
+def _open_held_out(label: str, text: TextFiles, normalizer: Normalizer) -> _Input:
     source = Source.model_construct(**text.model_dump())
-    return _Input(label, source, source_files(source), Speaker(normalizer, text.prose))
+    return _Input(
+        label, source, list_source_files(source), SourceNormalizer(normalizer, text.prose)
+    )
 
 
-def _held_out(stages: Stages, text: _Input, normalizer: Normalizer) -> Spoken:
+def _held_out(stages: StageCache, text: _Input, normalizer: Normalizer) -> NormalizedSource:
     raw = read_source(stages, text.label, text.source, text.files)
     return _normalize(stages, text, raw, normalizer)
 
 
-def _normalize(stages: Stages, text: _Input, raw: RawSource, normalizer: Normalizer) -> Spoken:
+def _normalize(
+    stages: StageCache, text: _Input, raw: RawSource, normalizer: Normalizer
+) -> NormalizedSource:
     is_log = text.source.is_log
     # Other text does without the logs' URL words, so that a new log does not redo it.
-    speaker = replace(text.speaker, normalizer=normalizer) if is_log else text.speaker
-    stage = speak_source(stages, text.label, raw, speaker)
-    log = (raw, speaker) if is_log else None
-    return Spoken(stage, _tally(text.label, stage), not text.source.is_public, raw.groups, log)
+    source_normalizer = (
+        replace(text.source_normalizer, normalizer=normalizer) if is_log else text.source_normalizer
+    )
+    stage = normalize_source(stages, text.label, raw, source_normalizer)
+    log = (raw, source_normalizer) if is_log else None
+    return NormalizedSource(
+        stage, _tally(text.label, stage), not text.source.is_public, raw.groups, log
+    )
 
 
 def _sentences(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[str]:
@@ -191,30 +201,36 @@ def _sentences(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[s
         yield from (text for text in said if isinstance(text, str))
 
 
-def _tally(name: str, stage: Stage) -> Tally:
-    counted = tally(stage.data)
+def _tally(name: str, stage: CachedDataset) -> SourceStats:
+    counted = compute_source_stats(stage.data)
     if not counted.occurrences.get(TRAIN):
         fate = f"dropped {describe_drops(counted.drops)}" if counted.drops else "it is empty"
         raise UserError(f"{name} has no text left to use ({fate}); check its files and options")
     return counted
 
 
-def _lines(text: Spoken, role: str) -> list[str]:
-    return sample(text.stage.data, role, text.tally.occurrences.get(role, 0), MOST_HELD_OUT)
+def _lines(text: NormalizedSource, role: str) -> list[str]:
+    return sample_occurrences(
+        text.stage.data, role, text.stats.occurrences.get(role, 0), MAX_HELD_OUT
+    )
 
 
-def _without(stages: Stages, name: str, text: Spoken, unwanted: list[str]) -> Spoken:
-    dropping = partial(excluding, stages.engine.broadcast(pa.array(unwanted, pa.string())))
-    key = stage_key([], text.stage.key, unwanted)
-    rest = Stage(key, text.stage.location, text.stage.data.map_batches(dropping, SUPPORTED_TEXTS))
-    return replace(text, stage=rest, tally=_tally(name, rest))
+def _without(
+    stages: StageCache, name: str, text: NormalizedSource, unwanted: list[str]
+) -> NormalizedSource:
+    dropping = partial(exclude_texts, stages.engine.broadcast(pa.array(unwanted, pa.string())))
+    key = make_stage_key([], text.stage.key, unwanted)
+    rest = CachedDataset(
+        key, text.stage.location, text.stage.data.map_batches(dropping, SUPPORTED_TEXTS)
+    )
+    return replace(text, stage=rest, stats=_tally(name, rest))
 
 
-def _listed(stages: Stages, name: str, names: Names) -> Spoken:
-    def merge() -> Data:
+def _listed(stages: StageCache, name: str, names: PhraseList) -> NormalizedSource:
+    def merge() -> Dataset:
         rows = ((TRAIN, text, boost, 1, SUPPORTED) for text, boost in names.boosts)
-        listed = stages.engine.distribute(table(SUPPORTED_TEXTS, rows))
+        listed = stages.engine.distribute(make_table(SUPPORTED_TEXTS, rows))
         return merge_by_key(listed, 1, "role", "text")
 
-    stage = stages.run("spoken", "", stage_key([], names.boosts), SUPPORTED_TEXTS, merge)
-    return Spoken(stage, _tally(name, stage))
+    stage = stages.run("spoken", "", make_stage_key([], names.boosts), SUPPORTED_TEXTS, merge)
+    return NormalizedSource(stage, _tally(name, stage))

@@ -14,17 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Int64s
-from lmforge.core.batch import ONE, Batch
+from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.errors import located
-from lmforge.engine.base import Data, apply_per_group
-from lmforge.engine.cache import Stage, Stages, file_identity, stage_key
-from lmforge.engine.ops import hashes, table
-from lmforge.io.builtin_corpora import bundled_records
+from lmforge.engine.base import Dataset, apply_per_group
+from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
+from lmforge.engine.ops import hash_strings, make_table
+from lmforge.io.builtin_corpora import read_builtin_corpus
 from lmforge.io.files import find_files, is_uri
 from lmforge.io.records import Records, read_file
 from lmforge.io.times import parse_day
 from lmforge.ngram.estimation.config import check_total
-from lmforge.ngram.support import NOBODY, person_ids
+from lmforge.ngram.support import NOBODY, to_person_ids
 from lmforge.normalize.escapes import decode_escapes
 from lmforge.pipeline.hygiene import (
     BLANK_USER,
@@ -32,7 +32,7 @@ from lmforge.pipeline.hygiene import (
     NO_USER_COLUMN,
     TIMED,
     clean_log,
-    hygiene_key,
+    compute_hygiene_key,
 )
 from lmforge.pipeline.text_table import (
     DEV,
@@ -40,15 +40,15 @@ from lmforge.pipeline.text_table import (
     SUPPORTED_TEXTS,
     TEST,
     TRAIN,
-    drawn,
-    dropping,
     has_role,
+    hash_sample,
+    mark_dropped,
     merge_by_key,
     merge_rows,
-    with_columns,
+    replace_columns,
 )
 from lmforge.recipe import Source
-from lmforge.tokenize.word_list import shipped_words
+from lmforge.tokenize.word_list import load_shipped_words
 
 IN_THE_FUTURE = "dated in the future"
 MIN_TO_HOLD_OUT = 1000  # occurrences, below which hold_out = "auto" trains on everything
@@ -86,13 +86,13 @@ class RawSource:
         groups: How many tasks should share its rows when they are grouped.
     """
 
-    records: Stage
-    logged: Stage
+    records: CachedDataset
+    logged: CachedDataset
     daily_records: dict[int, int]
     groups: int
 
 
-def source_files(source: Source) -> list[SourceFile]:
+def list_source_files(source: Source) -> list[SourceFile]:
     """Return the source's files, without the dt= folders that are older than its window.
 
     The first file's opening is read, so that most mistakes are refused before any long step.
@@ -129,7 +129,11 @@ def _partition_day(file: str, source: Source) -> int:
 
 
 def read_source(
-    stages: Stages, name: str, source: Source, files: list[SourceFile], needed: Sequence[str] = ()
+    stages: StageCache,
+    name: str,
+    source: Source,
+    files: list[SourceFile],
+    needed: Sequence[str] = (),
 ) -> RawSource:
     """Read, clean and select one source's records.
 
@@ -137,41 +141,45 @@ def read_source(
         stages: The engine and its cache.
         name: The source's name, for progress.
         source: Its table of the recipe.
-        files: What `source_files` gave.
+        files: What `list_source_files` gave.
         needed: The roles, of TEST and DEV, that `hold_out = "auto"` should fill.
     """
-    identities = [] if source.corpus else [file_identity(file.name) for file in files]
+    identities = [] if source.corpus else [identify_file(file.name) for file in files]
     size = _CORPUS_BYTES if source.corpus else sum(each.size for each in identities)
     groups = max(
         stages.engine.shards_for(size // _FILE_BYTES_PER_TOKEN),
         min(1 + size // _MIN_GROUP_BYTES, _PARALLEL_GROUPS),
     )
 
-    def clean() -> Data:
-        listed = stages.engine.distribute(table(_FILES, files), len(files))
+    def clean() -> Dataset:
+        listed = stages.engine.distribute(make_table(_FILES, files), len(files))
         rows = listed.map_batches(partial(_read_files, source), TIMED)
         cleaning = partial(clean_log, source.is_public)
-        return apply_per_group(rows, hygiene_key, groups, cleaning, LOGGED)
+        return apply_per_group(rows, compute_hygiene_key, groups, cleaning, LOGGED)
 
     def count_days() -> list[dict[str, int]]:
         days = logged.data.map_batches(_days, _DAYS).sum_by_key("day").collect()
         return list(days.sort_by("day").to_pylist())
 
     options = source.options, source.is_public, source.is_dated, source.prose
-    key = stage_key(["io", "ngram", "normalize.escapes", "tokenize"], files, identities, options)
+    key = make_stage_key(
+        ["io", "ngram", "normalize.escapes", "tokenize"], files, identities, options
+    )
     logged = stages.run("logged", f"Reading {name}", key, LOGGED, clean)
-    days = [row for row in stages.small("days", key, count_days) if row["day"] <= _tomorrow()]
+    days = [
+        row for row in stages.cached_value("days", key, count_days) if row["day"] <= _tomorrow()
+    ]
     last_day = max((row["day"] for row in days), default=0)
-    shares = _held_out_shares(source, needed, sum(row["count"] for row in days) / ONE)
+    shares = _held_out_shares(source, needed, sum(row["count"] for row in days) / COUNT_SCALE)
 
-    def select() -> Data:
+    def select() -> Dataset:
         rows = logged.data.map_batches(partial(_weigh, source, last_day), _WEIGHED)
         if source.min_users:
             rows = merge_by_key(rows, groups, "role", "text", "user")
         rows = merge_by_key(rows.map_batches(_count_users, _WEIGHED), groups, "role", "text")
         return rows.map_batches(partial(_select, source, shares), SUPPORTED_TEXTS)
 
-    key = stage_key([], key, source.model_dump(include=_SELECTING), last_day, shares)
+    key = make_stage_key([], key, source.model_dump(include=_SELECTING), last_day, shares)
     records = stages.run("records", f"Merging the records of {name}", key, SUPPORTED_TEXTS, select)
     daily_records = {row["day"]: row["records"] for row in days if row["day"]}
     return RawSource(records, logged, daily_records, groups)
@@ -201,16 +209,16 @@ def _read_file(source: Source, file: SourceFile) -> Iterator[pa.Table]:
         chunks = read_file(file.name, source.options, usual_columns=has_people)
     total = 0.0
     for records in chunks:
-        total += records.batch.counts.sum(dtype=float) / ONE
+        total += records.batch.counts.sum(dtype=float) / COUNT_SCALE
         check_total(total)
         yield from _as_rows(records, file, source)
 
 
 def _corpus_records(name: str) -> Records:
     if name != "mandarin-words":
-        return bundled_records(name)
-    words = shipped_words("cmn")
-    counts = [math.ceil(count * ONE) for count in words.values()]
+        return read_builtin_corpus(name)
+    words = load_shipped_words("cmn")
+    counts = [math.ceil(count * COUNT_SCALE) for count in words.values()]
     return Records(Batch.of(words, counts), range(1, len(words) + 1), {})
 
 
@@ -241,7 +249,7 @@ def _as_rows(records: Records, file: SourceFile, source: Source) -> Iterator[pa.
         (DROPPED, reason, 0, 1, NOBODY, NO_USER_COLUMN, file.day, np.nan)
         for reason in records.problems.values()
     )
-    yield table(TIMED, drops)
+    yield make_table(TIMED, drops)
 
 
 def _as_typed(text: pa.Array) -> pa.Array:
@@ -256,7 +264,7 @@ def _user_ids(records: Records) -> Int64s:
     if not len(records.users):
         return np.full(len(records.batch), NO_USER_COLUMN)
     users = pa.array(records.users, pa.string())
-    return np.where(np.asarray(pc.equal(users, "")), BLANK_USER, person_ids(hashes(users)))
+    return np.where(np.asarray(pc.equal(users, "")), BLANK_USER, to_person_ids(hash_strings(users)))
 
 
 def _days(rows: pa.Table) -> Iterator[pa.Table]:
@@ -266,7 +274,7 @@ def _days(rows: pa.Table) -> Iterator[pa.Table]:
 def _weigh(source: Source, last_day: int, rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows by age: the last days are test text, then dev text, and the rest fade."""
     age = last_day - np.asarray(rows["day"])
-    rows = dropping(rows, has_role(rows, TRAIN) & (age < 0), IN_THE_FUTURE)
+    rows = mark_dropped(rows, has_role(rows, TRAIN) & (age < 0), IN_THE_FUTURE)
     kept = has_role(rows, TRAIN)
     test_days = source.test_days or 0
     held_days = test_days + (source.dev_days or 0)
@@ -277,22 +285,22 @@ def _weigh(source: Source, last_day: int, rows: pa.Table) -> Iterator[pa.Table]:
     if source.half_life_days:
         fading = 0.5 ** (np.maximum(age - held_days, 0) / source.half_life_days)
         count = np.ceil(seen * fading).astype(np.int64)
-    weighed = with_columns(rows, role=role, count=count).select(SUPPORTED_TEXTS.names)
+    weighed = replace_columns(rows, role=role, count=count).select(SUPPORTED_TEXTS.names)
     columns = [*weighed.columns, seen, rows["user"], np.zeros_like(age)]
     too_old = kept & (age >= (source.window_days or np.inf))
-    yield dropping(pa.table(columns, schema=_WEIGHED), too_old, "before the window")
+    yield mark_dropped(pa.table(columns, schema=_WEIGHED), too_old, "before the window")
 
 
 def _count_users(rows: pa.Table) -> Iterator[pa.Table]:
     is_known = np.asarray(rows["user"]) > NO_USER_COLUMN
-    yield with_columns(rows, user=np.zeros(len(rows), np.int64), users=is_known.astype(np.int64))
+    yield replace_columns(rows, user=np.zeros(len(rows), np.int64), users=is_known.astype(np.int64))
 
 
 def _select(source: Source, shares: dict[str, float], rows: pa.Table) -> Iterator[pa.Table]:
-    rare = np.asarray(rows["seen"]) < (source.min_count or 0) * ONE
-    rows = dropping(rows, has_role(rows, TRAIN) & rare, "below min_count")
+    rare = np.asarray(rows["seen"]) < (source.min_count or 0) * COUNT_SCALE
+    rows = mark_dropped(rows, has_role(rows, TRAIN) & rare, "below min_count")
     few = np.asarray(rows["users"]) < (source.min_users or 0)
-    rows = dropping(rows, has_role(rows, TRAIN) & few, "below min_users")
+    rows = mark_dropped(rows, has_role(rows, TRAIN) & few, "below min_users")
     rows = rows.select(SUPPORTED_TEXTS.names)
     left = 1.0
     for role, share in shares.items():
@@ -306,9 +314,11 @@ def _hold_out(rows: pa.Table, role: str, share: float) -> tuple[pa.Table, pa.Tab
     """Move a share of the training occurrences to the role, as if they were later traffic."""
     count = np.asarray(rows["count"])
     records = np.asarray(rows["records"])
-    moved = np.minimum(drawn(rows, share, role) * ONE, count)
+    moved = np.minimum(hash_sample(rows, share, role) * COUNT_SCALE, count)
     moved[~has_role(rows, TRAIN)] = 0
     moved_records = (records * (moved / np.maximum(count, 1))).astype(np.int64)
-    held = with_columns(rows, role=pa.repeat(role, len(rows)), count=moved, records=moved_records)
-    rest = with_columns(rows, count=count - moved, records=records - moved_records)
+    held = replace_columns(
+        rows, role=pa.repeat(role, len(rows)), count=moved, records=moved_records
+    )
+    rest = replace_columns(rows, count=count - moved, records=records - moved_records)
     return held.filter(moved > 0), rest.filter((moved == 0) | (moved < count))

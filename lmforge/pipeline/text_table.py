@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools, Float64s, Int64s
-from lmforge.core.batch import ONE, Batch
+from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
-from lmforge.engine.base import BATCH_ROWS, Data, Shared, apply_per_group
-from lmforge.engine.ops import hashes
+from lmforge.engine.base import BATCH_ROWS, Broadcast, Dataset, apply_per_group
+from lmforge.engine.ops import hash_strings
 from lmforge.ngram.support import SUPPORTED, group_support
 
 TEXTS = pa.schema(
@@ -29,16 +29,16 @@ _SUPPORT = pa.field("support", pa.int64())
 SUPPORTED_TEXTS = TEXTS.append(_SUPPORT)
 SUPPORTED_WORDS = WORDS.append(_SUPPORT)
 TRAIN, DEV, TEST, DROPPED = "train", "dev", "test", "dropped"
-NOTED = "noted"  # not records, but tallies for the report, such as a rule's firings
+RULE_COUNT = "noted"  # not records, but tallies for the report, such as a rule's firings
 
 _TALLIES = pa.schema([*TEXTS, *((name, pa.int64()) for name in ("distinct", "length", "volume"))])
 
 
-def with_role(rows: pa.Table, role: str) -> pa.Table:
+def select_role(rows: pa.Table, role: str) -> pa.Table:
     return rows.filter(pc.equal(rows["role"], role))
 
 
-def only_supported(rows: pa.Table) -> Iterator[pa.Table]:
+def select_supported(rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows that enough people typed, or that are public."""
     yield rows.filter(pc.equal(rows["support"], SUPPORTED))
 
@@ -47,25 +47,25 @@ def has_role(rows: pa.Table, *roles: str) -> Bools:
     return np.asarray(pc.is_in(rows["role"], pa.array(roles)), np.bool_)
 
 
-def with_columns(rows: pa.Table, **columns: object) -> pa.Table:
+def replace_columns(rows: pa.Table, **columns: object) -> pa.Table:
     arrays = [columns.get(name, rows[name]) for name in rows.column_names]
     return pa.table(arrays, schema=rows.schema)
 
 
-def dropping(rows: pa.Table, mask: Bools, reason: str) -> pa.Table:
+def mark_dropped(rows: pa.Table, mask: Bools, reason: str) -> pa.Table:
     """The rows, with those under the mask turned into drops."""
     role, text = pc.if_else(mask, DROPPED, rows["role"]), pc.if_else(mask, reason, rows["text"])
-    return with_columns(rows, role=role, text=text, count=pc.if_else(mask, 0, rows["count"]))
+    return replace_columns(rows, role=role, text=text, count=pc.if_else(mask, 0, rows["count"]))
 
 
-def merge_by_key(data: Data, groups: int, *keys: str) -> Data:
+def merge_by_key(data: Dataset, groups: int, *keys: str) -> Dataset:
     """Return one row for each distinct key, with `support` merged and every other column summed.
 
     The keys include `text`. The work is split into `groups` tasks, each held in memory whole.
     """
     merge = partial(merge_rows, keys)
     merged_batches = data.map_batches(merge, data.schema)
-    return apply_per_group(merged_batches, text_hashes, groups, merge, data.schema)
+    return apply_per_group(merged_batches, hash_texts, groups, merge, data.schema)
 
 
 def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
@@ -83,69 +83,75 @@ def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
         yield merged.slice(start, BATCH_ROWS)
 
 
-def text_hashes(rows: pa.Table) -> Int64s:
+def hash_texts(rows: pa.Table) -> Int64s:
     """Return a hash of each row's text."""
-    return hashes(rows["text"])
+    return hash_strings(rows["text"])
 
 
-def as_batch(rows: pa.Table) -> Batch:
+def to_batch(rows: pa.Table) -> Batch:
     text = rows["text"].cast(pa.large_string()).combine_chunks()
     return Batch(text, np.array(rows["count"], np.int64))
 
 
-def lots(rows: pa.Table, draw: str) -> Float64s:
+def hash_uniform(rows: pa.Table, draw: str) -> Float64s:
     """A number in [0, 1) for each text, which stands in for chance on any engine."""
-    salt = int(hashes(pa.array([draw]))[0])
-    mixed = (hashes(rows["text"]) ^ salt).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    salt = int(hash_strings(pa.array([draw]))[0])
+    mixed = (hash_strings(rows["text"]) ^ salt).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return (mixed >> np.uint64(11)) / 2.0**53
 
 
-def drawn(rows: pa.Table, share: float, draw: str) -> Int64s:
+def hash_sample(rows: pa.Table, share: float, draw: str) -> Int64s:
     """How many of each text's occurrences fall in a sample of that share."""
-    return np.asarray(np.asarray(rows["count"]) / ONE * share + lots(rows, draw), np.int64)
+    return np.asarray(
+        np.asarray(rows["count"]) / COUNT_SCALE * share + hash_uniform(rows, draw), np.int64
+    )
 
 
 @dataclass(frozen=True)
-class Tally:
+class SourceStats:
     """What became of a source's records. Those held out are among the drops."""
 
     kept: int
     drops: Drops
     distinct: int
     characters: int  # of the distinct texts
-    volume: int  # characters, counting every occurrence
+    weighted_chars: int  # characters, counting every occurrence
     occurrences: dict[str, float]  # by role
     notes: Counter[str]
 
 
-def tally(texts: Data) -> Tally:
+def compute_source_stats(texts: Dataset) -> SourceStats:
     rows = texts.map_batches(_tallies, _TALLIES).sum_by_key("role", "text").collect().to_pylist()
     train = Counter(next((row for row in rows if row["role"] == TRAIN), {}))
     drops = Drops({row["text"]: row["records"] for row in rows if row["role"] == DROPPED})
     for row in rows:
         if row["role"] in (DEV, TEST):
             drops[f"held out for {row['role']}"] = row["records"]
-    return Tally(
+    return SourceStats(
         train["records"],
         +drops,
         train["distinct"],
         train["length"],
         train["volume"],
-        {row["role"]: row["count"] / ONE for row in rows if row["role"] in (TRAIN, DEV, TEST)},
-        Counter({row["text"]: row["records"] for row in rows if row["role"] == NOTED}),
+        {
+            row["role"]: row["count"] / COUNT_SCALE
+            for row in rows
+            if row["role"] in (TRAIN, DEV, TEST)
+        },
+        Counter({row["text"]: row["records"] for row in rows if row["role"] == RULE_COUNT}),
     )
 
 
 def _tallies(rows: pa.Table) -> Iterator[pa.Table]:
-    label = pc.if_else(has_role(rows, DROPPED, NOTED), rows["text"], "")
+    label = pc.if_else(has_role(rows, DROPPED, RULE_COUNT), rows["text"], "")
     lengths = np.asarray(pc.utf8_length(rows["text"]))
-    volumes = np.ceil(np.asarray(rows["count"]) / ONE * lengths).astype(np.int64)
+    volumes = np.ceil(np.asarray(rows["count"]) / COUNT_SCALE * lengths).astype(np.int64)
     extra = [np.ones(len(rows), np.int64), lengths, volumes]
-    labelled = with_columns(rows, text=label).select(TEXTS.names)
-    yield pa.table([*labelled.columns, *extra], schema=_TALLIES)
+    labeled = replace_columns(rows, text=label).select(TEXTS.names)
+    yield pa.table([*labeled.columns, *extra], schema=_TALLIES)
 
 
-def sample(texts: Data, role: str, occurrences: float, limit: int) -> list[str]:
+def sample_occurrences(texts: Dataset, role: str, occurrences: float, limit: int) -> list[str]:
     """About `limit` of the role's occurrences at most, so frequent texts repeat."""
     if not occurrences:
         return []
@@ -155,18 +161,18 @@ def sample(texts: Data, role: str, occurrences: float, limit: int) -> list[str]:
 
 
 def _sample(role: str, share: float, rows: pa.Table) -> Iterator[pa.Table]:
-    rows = with_role(rows, role).select(TEXTS.names)
-    times = drawn(rows, share, "sample")
-    yield with_columns(rows, records=times).filter(times > 0)
+    rows = select_role(rows, role).select(TEXTS.names)
+    times = hash_sample(rows, share, "sample")
+    yield replace_columns(rows, records=times).filter(times > 0)
 
 
-def _in_training(wanted: Shared[pa.Array], rows: pa.Table) -> Bools:
+def _in_training(wanted: Broadcast[pa.Array], rows: pa.Table) -> Bools:
     return has_role(rows, TRAIN) & np.asarray(pc.is_in(rows["text"], wanted.value), np.bool_)
 
 
-def excluding(unwanted: Shared[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
-    yield dropping(rows, _in_training(unwanted, rows), "in the dev or test text")
+def exclude_texts(unwanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
+    yield mark_dropped(rows, _in_training(unwanted, rows), "in the dev or test text")
 
 
-def among(wanted: Shared[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
+def select_texts(wanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
     yield rows.filter(_in_training(wanted, rows))

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from lmforge.engine.base import Shared
-from lmforge.engine.cache import Stages, stage_key
-from lmforge.engine.ops import commonest, table, union
+from lmforge.engine.base import Broadcast
+from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.ops import make_table, top_k, union
 from lmforge.ngram.support import SUPPORTED
-from lmforge.normalize.domains.split import UrlWords, log_words
-from lmforge.pipeline.normalize import Speaker
+from lmforge.normalize.domains.split import UrlWords, select_log_words
+from lmforge.pipeline.normalize import SourceNormalizer
 from lmforge.pipeline.read import RawSource
-from lmforge.pipeline.text_table import SUPPORTED_WORDS, TRAIN, WORDS, merge_by_key, with_role
+from lmforge.pipeline.text_table import SUPPORTED_WORDS, TRAIN, WORDS, merge_by_key, select_role
 
 MAX_URL_WORDS = 20_000
 MIN_QUERIES = 3  # distinct ones; a word in fewer is more often a typo than a name
@@ -22,34 +22,40 @@ _MAYBE_LATIN = re.compile("[A-Za-z]{3}")
 _LATIN_WORD = re.compile(r"(?<![!-~])[A-Za-z]{3,30}(?![!-~])")
 
 
-def find_url_words(stages: Stages, logs: Sequence[tuple[RawSource, Speaker]]) -> UrlWords:
+def find_url_words(
+    stages: StageCache, logs: Sequence[tuple[RawSource, SourceNormalizer]]
+) -> UrlWords:
     """Return the commonest supported Latin words of the queries that the logs' normalisers keep."""
 
     def count() -> dict[str, int]:
         found = [
             raw.records.data.map_batches(
-                partial(_latin_words, stages.engine.broadcast(speaker)), SUPPORTED_WORDS
+                partial(_latin_words, stages.engine.broadcast(source_normalizer)), SUPPORTED_WORDS
             )
-            for raw, speaker in logs
+            for raw, source_normalizer in logs
         ]
         words = merge_by_key(union(found), max(raw.groups for raw, _ in logs), "text")
-        return dict(sorted(commonest(words.map_batches(_usable, WORDS), MAX_URL_WORDS).items()))
+        return dict(sorted(top_k(words.map_batches(_usable, WORDS), MAX_URL_WORDS).items()))
 
     if not logs:
         return ()
-    inputs = [(raw.records.key, speaker.identity) for raw, speaker in logs]
-    return log_words(stages.small("url-words", stage_key(["normalize", "grammars"], inputs), count))
+    inputs = [(raw.records.key, source_normalizer.identity) for raw, source_normalizer in logs]
+    return select_log_words(
+        stages.cached_value("url-words", make_stage_key(["normalize", "grammars"], inputs), count)
+    )
 
 
-def _latin_words(speaker: Shared[Speaker], rows: pa.Table) -> Iterator[pa.Table]:
-    rows = with_role(rows, TRAIN)
+def _latin_words(
+    source_normalizer: Broadcast[SourceNormalizer], rows: pa.Table
+) -> Iterator[pa.Table]:
+    rows = select_role(rows, TRAIN)
     found: list[tuple[str, int, int]] = []
     for query, support in zip(rows["text"].to_pylist(), rows["support"].to_pylist(), strict=True):
         # The written form has its escapes undone, so an encoded log gives the same words.
-        if _MAYBE_LATIN.search(query) and (forms := speaker.value.kept(query)):
+        if _MAYBE_LATIN.search(query) and (forms := source_normalizer.value.kept(query)):
             words = set(_LATIN_WORD.findall(forms[0].lower()))
             found += ((word, 1, support) for word in words)
-    yield table(SUPPORTED_WORDS, found)
+    yield make_table(SUPPORTED_WORDS, found)
 
 
 def _usable(words: pa.Table) -> Iterator[pa.Table]:

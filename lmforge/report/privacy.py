@@ -8,18 +8,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.han import HAN, is_han
-from lmforge.engine.cache import Stages, stage_key
-from lmforge.engine.ops import table
-from lmforge.lexicon.lexicon import readable_characters
+from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.ops import make_table
+from lmforge.lexicon.lexicon import list_readable_characters
 from lmforge.ngram.support import SUPPORTED
-from lmforge.pipeline.prepare import Prepared, Spoken
+from lmforge.pipeline.prepare import Corpus, NormalizedSource
 from lmforge.pipeline.text_table import DEV, SUPPORTED_WORDS, TEST, TRAIN, has_role, merge_by_key
 
 
-def unquotable_words(
-    stages: Stages, prepared: Prepared, words: Iterable[str], min_count: int
+def find_unquotable_words(
+    stages: StageCache, corpus: Corpus, words: Iterable[str], min_count: int
 ) -> set[str]:
     """Return those of `words` that private text holds, and that no text vouches for.
 
@@ -27,10 +27,10 @@ def unquotable_words(
     support there. In a private source the word must also occur `min_count` times. A character of
     the dictionary tells nothing, and may always be quoted.
     """
-    characters = readable_characters(prepared.normalizer.locale)
+    characters = list_readable_characters(corpus.normalizer.locale)
     asked = sorted({word for word in words if word and word not in characters})
-    texts = [(source, min_count) for source in prepared.sources.values()]
-    texts += ((test, 1) for test in prepared.given_tests.values())
+    texts = [(source, min_count) for source in corpus.sources.values()]
+    texts += ((test, 1) for test in corpus.given_tests.values())
     if not asked or not any(text.private for text, _ in texts):
         return set()
 
@@ -39,15 +39,15 @@ def unquotable_words(
         vouched: set[str] = set()
         for text, needed in texts:
             for row in _count_words(text, asked):
-                is_common = row["support"] == SUPPORTED and row["count"] >= needed * ONE
+                is_common = row["support"] == SUPPORTED and row["count"] >= needed * COUNT_SCALE
                 (vouched if is_common or not text.private else rare).add(row["text"])
         return sorted(rare - vouched)
 
-    key = stage_key(["report"], [(text.stage.key, needed) for text, needed in texts], asked)
-    return set(stages.small("rare-words", key, find))
+    key = make_stage_key(["report"], [(text.stage.key, needed) for text, needed in texts], asked)
+    return set(stages.cached_value("rare-words", key, find))
 
 
-def _count_words(text: Spoken, words: list[str]) -> list[dict[str, Any]]:
+def _count_words(text: NormalizedSource, words: list[str]) -> list[dict[str, Any]]:
     """Return a SUPPORTED_WORDS row for each of the words that the text holds."""
     found = text.stage.data.map_batches(partial(_find_words, words), SUPPORTED_WORDS)
     return list(merge_by_key(found, 1, "text").collect().to_pylist())
@@ -61,7 +61,7 @@ def _find_words(words: list[str], rows: pa.Table) -> Iterator[pa.Table]:
         pattern = _pattern(word)
         holding = rows.filter(pc.match_substring(rows["text"], word)).to_pylist()
         found += ((word, r["count"], r["support"]) for r in holding if pattern.search(r["text"]))
-    yield table(SUPPORTED_WORDS, found)
+    yield make_table(SUPPORTED_WORDS, found)
 
 
 def _pattern(word: str) -> re.Pattern[str]:

@@ -1,6 +1,6 @@
 """A log's traffic, for the report: records by day, top and rising queries, and the heaviest users.
 
-Queries are quoted only from `quotable_queries`, and no user is ever named.
+Queries are quoted only from `find_quotable_queries`, and no user is ever named.
 """
 
 from collections import Counter
@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmforge.core.batch import ONE
-from lmforge.engine.base import Shared
-from lmforge.engine.cache import Stages
-from lmforge.engine.ops import commonest, table
-from lmforge.metrics.error_rate import Figures, percent
+from lmforge.core.batch import COUNT_SCALE
+from lmforge.engine.base import Broadcast
+from lmforge.engine.cache import StageCache
+from lmforge.engine.ops import make_table, top_k
+from lmforge.metrics.error_rate import Metrics, to_percent
 from lmforge.pipeline.hygiene import BLANK_USER, NO_USER_COLUMN
-from lmforge.pipeline.normalize import Speaker
+from lmforge.pipeline.normalize import SourceNormalizer
 from lmforge.pipeline.read import RawSource
 from lmforge.pipeline.text_table import (
     DEV,
@@ -28,7 +28,7 @@ from lmforge.pipeline.text_table import (
     WORDS,
     has_role,
     merge_by_key,
-    only_supported,
+    select_supported,
 )
 
 MAX_CANDIDATES = 20_000  # the commonest queries, among which the report finds what it quotes
@@ -41,32 +41,36 @@ HEAVIEST = (1, 10, 100)  # the sizes of the groups of users whose share is given
 _PERIODS = pa.schema({"text": pa.string(), "recent": pa.int64(), "earlier": pa.int64()})
 
 
-def quotable_queries(raw: RawSource, min_count: int) -> list[str]:
+def find_quotable_queries(raw: RawSource, min_count: int) -> list[str]:
     """Return the queries, as typed, that have support and `min_count`, the commonest first.
 
     A caller must still leave out those that the normaliser drops.
     """
     rows = raw.records.data.map_batches(_usable, SUPPORTED_WORDS)
-    rows = merge_by_key(rows, raw.groups, "text").map_batches(only_supported, SUPPORTED_WORDS)
-    counts = commonest(rows, MAX_CANDIDATES)
-    common = (query for query, count in counts.items() if count >= min_count * ONE)
+    rows = merge_by_key(rows, raw.groups, "text").map_batches(select_supported, SUPPORTED_WORDS)
+    counts = top_k(rows, MAX_CANDIDATES)
+    common = (query for query, count in counts.items() if count >= min_count * COUNT_SCALE)
     return sorted(common, key=lambda query: (-counts[query], query))
 
 
 def describe_traffic(
-    stages: Stages, raw: RawSource, speaker: Speaker, quotable: list[str]
-) -> Figures:
+    stages: StageCache, raw: RawSource, source_normalizer: SourceNormalizer, quotable: list[str]
+) -> Metrics:
     """Return the log's "days", "top" and "rising" queries, and "users". Any may be empty."""
     days = sorted(raw.daily_records)
     first_day = days[0] if days else 0
     last_day = days[-1] if days else 0
     recent_days = min(RECENT_DAYS, (last_day - first_day + 1) // 2)
-    recent, earlier = _count_by_period(stages, raw, speaker, quotable, last_day, recent_days)
+    recent, earlier = _count_by_period(
+        stages, raw, source_normalizer, quotable, last_day, recent_days
+    )
     recent_share = _recent_share(raw.daily_records, last_day - recent_days)
     top = sorted((recent + earlier).items(), key=lambda item: (-item[1], item[0]))
     return {
         "days": _describe_days(raw.daily_records),
-        "top": [{"query": query, "count": count // ONE} for query, count in top[:MAX_QUERIES]],
+        "top": [
+            {"query": query, "count": count // COUNT_SCALE} for query, count in top[:MAX_QUERIES]
+        ],
         "recent_days": recent_days,
         "rising": _rising(recent, earlier, recent_share),
         "users": _describe_users(raw),
@@ -77,7 +81,7 @@ def _usable(rows: pa.Table) -> Iterator[pa.Table]:
     yield rows.filter(has_role(rows, TRAIN, DEV, TEST)).select(SUPPORTED_WORDS.names)
 
 
-def _describe_days(records: Mapping[int, int]) -> Figures | None:
+def _describe_days(records: Mapping[int, int]) -> Metrics | None:
     if not records:
         return None
     first = min(records)
@@ -91,9 +95,9 @@ def _describe_days(records: Mapping[int, int]) -> Figures | None:
 
 
 def _count_by_period(
-    stages: Stages,
+    stages: StageCache,
     raw: RawSource,
-    speaker: Speaker,
+    source_normalizer: SourceNormalizer,
     queries: list[str],
     last_day: int,
     recent_days: int,
@@ -105,14 +109,14 @@ def _count_by_period(
     recent: Counter[str] = Counter()
     earlier: Counter[str] = Counter()
     for row in rows.to_pylist():
-        if forms := speaker.kept(row["text"]):
+        if forms := source_normalizer.kept(row["text"]):
             recent[forms[0]] += row["recent"]
             earlier[forms[0]] += row["earlier"]
     return recent, earlier
 
 
 def _split_periods(
-    wanted: Shared[pa.Array], last_day: int, recent_days: int, rows: pa.Table
+    wanted: Broadcast[pa.Array], last_day: int, recent_days: int, rows: pa.Table
 ) -> Iterator[pa.Table]:
     is_wanted = np.asarray(pc.is_in(rows["text"], wanted.value), np.bool_)
     rows = rows.filter(is_wanted & has_role(rows, TRAIN) & (np.asarray(rows["day"]) <= last_day))
@@ -126,21 +130,27 @@ def _recent_share(records: Mapping[int, int], last_earlier_day: int) -> float:
     return recent / sum(records.values()) if recent else 0.0
 
 
-def _rising(recent: Counter[str], earlier: Counter[str], recent_share: float) -> list[Figures]:
+def _rising(recent: Counter[str], earlier: Counter[str], recent_share: float) -> list[Metrics]:
     """Return the queries whose recent count most exceeds what their earlier count predicts."""
     if not 0 < recent_share < 1:
         return []
     odds = recent_share / (1 - recent_share)
     # Adding two occurrences keeps a query that is merely rare from looking as if it rose.
-    rises = {query: count / (earlier[query] * odds + 2 * ONE) for query, count in recent.items()}
+    rises = {
+        query: count / (earlier[query] * odds + 2 * COUNT_SCALE) for query, count in recent.items()
+    }
     risen = sorted((q for q in rises if rises[q] >= MIN_RISE), key=lambda q: (-rises[q], q))
     return [
-        {"query": query, "recent": recent[query] // ONE, "earlier": earlier[query] // ONE}
+        {
+            "query": query,
+            "recent": recent[query] // COUNT_SCALE,
+            "earlier": earlier[query] // COUNT_SCALE,
+        }
         for query in risen[:MAX_QUERIES]
     ]
 
 
-def _describe_users(raw: RawSource) -> Figures | None:
+def _describe_users(raw: RawSource) -> Metrics | None:
     """Return the number of users, and the percent of records from the heaviest and from blank ones.
 
     With no user column, return None.
@@ -151,12 +161,14 @@ def _describe_users(raw: RawSource) -> Figures | None:
     if not total.get("records"):
         return None
     known = users.map_batches(_known_users, WORDS)
-    heaviest = sorted(commonest(known, max(HEAVIEST)).values(), reverse=True)
+    heaviest = sorted(top_k(known, max(HEAVIEST)).values(), reverse=True)
     sizes = [size for size in HEAVIEST if size < total["users"]]
     return {
         "count": total["users"],
-        "heaviest": {str(size): percent(sum(heaviest[:size]), total["records"]) for size in sizes},
-        "blank": percent(total["blank"], total["records"]),
+        "heaviest": {
+            str(size): to_percent(sum(heaviest[:size]), total["records"]) for size in sizes
+        },
+        "blank": to_percent(total["blank"], total["records"]),
     }
 
 
@@ -173,4 +185,4 @@ def _user_totals(users: pa.Table) -> Iterator[pa.Table]:
     [known] = _known_users(users)
     records = int(np.asarray(users["count"]).sum())
     blank = records - int(np.asarray(known["count"]).sum())
-    yield table(WORDS, [("users", len(known)), ("records", records), ("blank", blank)])
+    yield make_table(WORDS, [("users", len(known)), ("records", records), ("blank", blank)])

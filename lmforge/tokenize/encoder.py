@@ -21,7 +21,9 @@ class TextEncoder:
         return [
             piece
             for token in self.tokenizer.tokenize(spoken)
-            for piece in ([token] if token in self.vocabulary else self.tokenizer.spell(token))
+            for piece in (
+                [token] if token in self.vocabulary else self.tokenizer.decompose_oov(token)
+            )
         ]
 
     def sentences(self, spoken: Iterable[str]) -> Sentences:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import HAN
 from lmforge.io.files import Location
@@ -124,7 +124,7 @@ def learn_pieces(records: Iterable[tuple[str, int]], size: int = DEFAULT_PIECES)
         budget -= len(run)
         if budget < 0:
             break
-        rows.append(f"{run}\t{max(round(runs[run] / ONE), 1)}")
+        rows.append(f"{run}\t{max(round(runs[run] / COUNT_SCALE), 1)}")
         alphabet.update(run)
 
     model = io.BytesIO()

@@ -11,9 +11,9 @@ from lmforge.tokenize.word_model import (
     CUT_BONUS,
     HAN_CHARACTER,
     LETTER,
-    LONGEST_NEW_WORD,
+    MAX_NEW_WORD_LENGTH,
     WordModel,
-    word_model,
+    build_word_model,
 )
 
 _UNLISTED_LOGPROB = -50.0  # of an unlisted mark or Latin word: below any listed one
@@ -38,7 +38,7 @@ class Segmenter:
     ) -> None:
         self.counts = counts
         self.cut_factors = cut_factors or {}
-        self.model = word_model(counts, cut_bonus, self.cut_factors)
+        self.model = build_word_model(counts, cut_bonus, self.cut_factors)
 
     def cut(self, text: str) -> tuple[Int64s, Int32s]:
         """Return the best segmentation of a text, as arrays.
@@ -47,14 +47,14 @@ class Segmenter:
             The offset at which each word starts, followed by the text's length; and each word's
             index in `counts`, or -1 if it is unlisted.
         """
-        return _best_path(code_points(text), self.model)
+        return _best_path(to_code_points(text), self.model)
 
     def segment(self, text: str) -> list[str]:
         """Return the text's words, with its spaces among them, so that they join to the text."""
         return [text[start:end] for start, end in pairwise(self.cut(text)[0].tolist())]
 
 
-def code_points(text: str) -> Int32s:
+def to_code_points(text: str) -> Int32s:
     """Return the text's code points as a read-only array. Lone surrogates are kept."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
@@ -103,7 +103,7 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
         after_word = False
         while True:
             length = end - start
-            all_han = all_han and length <= LONGEST_NEW_WORD and kinds[end - 1] == HAN_CHARACTER
+            all_han = all_han and length <= MAX_NEW_WORD_LENGTH and kinds[end - 1] == HAN_CHARACTER
             probability = model.probabilities[node]
             if after_word:
                 probability += model.suffixes[characters[end - 1]]

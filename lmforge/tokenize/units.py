@@ -8,17 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from lmforge.core.errors import located
-from lmforge.core.han import HAN, is_han, join_words, mixed_tokens
+from lmforge.core.han import HAN, is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.tokenize.pieces import WORD_START, Pieces
-from lmforge.tokenize.word_list import format_word_list, read_word_list, shipped_cuts, shipped_words
+from lmforge.tokenize.word_list import (
+    format_word_list,
+    load_shipped_cuts,
+    load_shipped_words,
+    read_word_list,
+)
 
 if TYPE_CHECKING:
     from lmforge.tokenize.segmenter import Segmenter
 
 UNITS = ("char", "word", "subword")
 
-Table = Mapping[str, float] | str
+WordCounts = Mapping[str, float] | str
 
 _KIND_FILE = "units.txt"
 _PIECES_FILE = "pieces.model"
@@ -40,9 +45,9 @@ class Tokenizer:
         """Return the tokens of a line in spoken form."""
         raise NotImplementedError
 
-    def spell(self, token: str) -> list[str]:
+    def decompose_oov(self, token: str) -> list[str]:
         """Return the smaller tokens that replace an OOV token. An English word stays whole."""
-        return mixed_tokens(token)
+        return split_mixed_tokens(token)
 
     def surface(self, token: str) -> str:
         """Return the text that the lexicon pronounces for a token."""
@@ -69,7 +74,7 @@ class CharTokenizer(Tokenizer):
     units = kind = "char"
 
     def tokenize(self, spoken: str) -> list[str]:
-        return mixed_tokens(spoken)
+        return split_mixed_tokens(spoken)
 
 
 @dataclass(frozen=True)
@@ -83,8 +88,8 @@ class WordTokenizer(Tokenizer):
         cuts: Factors for a word boundary between two characters, by the pair.
     """
 
-    words: Table
-    cuts: Table = field(default_factory=dict)
+    words: WordCounts
+    cuts: WordCounts = field(default_factory=dict)
     units = kind = "word"
 
     @cached_property
@@ -93,7 +98,7 @@ class WordTokenizer(Tokenizer):
             return _shared_segmenter(self.words, self.cuts)
         return _make_segmenter(self.words, self.cuts)
 
-    def __reduce__(self) -> tuple[type, tuple[Table, Table]]:
+    def __reduce__(self) -> tuple[type, tuple[WordCounts, WordCounts]]:
         return WordTokenizer, (self.words, self.cuts)
 
     def tokenize(self, spoken: str) -> list[str]:
@@ -126,7 +131,7 @@ class SubwordTokenizer(Tokenizer):
         (folder / _PIECES_FILE).write_bytes(self.pieces.model)
 
 
-class RecogniserTokenizer(SubwordTokenizer):
+class PretrainedSentencePieceTokenizer(SubwordTokenizer):
     """A tokenizer into a recogniser's own pieces, English too: `▁print er`, in lower case."""
 
     kind = "recogniser"
@@ -137,7 +142,7 @@ class RecogniserTokenizer(SubwordTokenizer):
             tokens += self.pieces.of_han(run) if is_han(run) else self.pieces.of_latin(run)
         return tokens
 
-    def spell(self, token: str) -> list[str]:
+    def decompose_oov(self, token: str) -> list[str]:
         """Return an OOV piece's characters, with any mark of a word's start on the first."""
         first, *rest = list(self.surface(token))
         return [WORD_START + first if token.startswith(WORD_START) else first, *rest]
@@ -149,7 +154,7 @@ class RecogniserTokenizer(SubwordTokenizer):
         return join_words("".join(tokens).replace(WORD_START, " ").split())
 
 
-def word_tokenizer(locale: Locale, words: Mapping[str, float] | None = None) -> WordTokenizer:
+def make_word_tokenizer(locale: Locale, words: Mapping[str, float] | None = None) -> WordTokenizer:
     """Return a word tokenizer for a locale.
 
     Args:
@@ -172,20 +177,20 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     if kind == WordTokenizer.kind:
         tables = ((folder / name).read_text("utf-8") for name in (_WORDS_FILE, _CUTS_FILE))
         return WordTokenizer(*map(read_word_list, tables))
-    for tokenizer in (SubwordTokenizer, RecogniserTokenizer):
+    for tokenizer in (SubwordTokenizer, PretrainedSentencePieceTokenizer):
         if kind == tokenizer.kind:
             path = folder / _PIECES_FILE
             return tokenizer(Pieces.parse(path.read_bytes(), str(path)))
     raise located(f"{kind!r} is no kind of units; build again", str(folder / _KIND_FILE))
 
 
-def _make_segmenter(words: Table, cuts: Table) -> "Segmenter":
+def _make_segmenter(words: WordCounts, cuts: WordCounts) -> "Segmenter":
     """Return a segmenter for two tables, loading those that are named by a language."""
     from lmforge.tokenize.segmenter import Segmenter  # character units need not wait for Numba
 
     return Segmenter(
-        shipped_words(words) if isinstance(words, str) else words,
-        cut_factors=shipped_cuts(cuts) if isinstance(cuts, str) else cuts,
+        load_shipped_words(words) if isinstance(words, str) else words,
+        cut_factors=load_shipped_cuts(cuts) if isinstance(cuts, str) else cuts,
     )
 
 

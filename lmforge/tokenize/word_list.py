@@ -42,18 +42,18 @@ def read_word_list(text: str) -> dict[str, float]:
 
 
 @cache
-def shipped_words(language: str) -> Mapping[str, float]:
-    return packaged_words("lmforge.tokenize", f"words_{language}")
+def load_shipped_words(language: str) -> Mapping[str, float]:
+    return load_packaged_words("lmforge.tokenize", f"words_{language}")
 
 
 @cache
-def shipped_cuts(language: str) -> Mapping[str, float]:
+def load_shipped_cuts(language: str) -> Mapping[str, float]:
     """Factors for cuts between two characters, for a language with enough segmented text."""
     name = f"cuts_{language}"
     exists = (files("lmforge.tokenize") / "data" / f"{name}.tsv.gz").is_file()
-    return packaged_words("lmforge.tokenize", name) if exists else {}
+    return load_packaged_words("lmforge.tokenize", name) if exists else {}
 
 
-def packaged_words(package: str, name: str) -> dict[str, float]:
+def load_packaged_words(package: str, name: str) -> dict[str, float]:
     packed = (files(package) / "data" / f"{name}.tsv.gz").read_bytes()
     return read_word_list(gzip.decompress(packed).decode())

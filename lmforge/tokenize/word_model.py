@@ -26,7 +26,7 @@ CODE_POINTS = 0x40000  # no later plane holds letters
 ALONE = 0
 LETTER = 1
 HAN_CHARACTER = 2
-LONGEST_NEW_WORD = 4
+MAX_NEW_WORD_LENGTH = 4
 CUT_BONUS = 5.0  # neighbours depend on each other, so a product of unigrams undervalues a cut
 
 _NEW_WEIGHT = 2.0  # other text has more new words than the list's own would
@@ -60,7 +60,7 @@ class WordModel(NamedTuple):
     cut_scores: Float64s  # by cut: the log of its factor
 
 
-def word_model(
+def build_word_model(
     counts: Mapping[str, float], cut_bonus: float, cut_factors: Mapping[str, float]
 ) -> WordModel:
     """Return the segmenter's model of a word list.
@@ -86,7 +86,9 @@ def word_model(
     frequencies = np.array([counts.get(spelling, 0) for spelling in spellings], np.float64)
     total = frequencies.sum() or 1.0
 
-    han_words = [word for word in words if len(word) <= LONGEST_NEW_WORD and all(map(is_han, word))]
+    han_words = [
+        word for word in words if len(word) <= MAX_NEW_WORD_LENGTH and all(map(is_han, word))
+    ]
     sorted_counts = sorted(counts[word] for word in han_words) or [1]
     encoded_words = [[nodes[c] for c in word] for word in han_words]
     # Good-Turing: words are new about as often as they have the list's lowest count.
@@ -115,7 +117,7 @@ def _positional_probabilities(
     encoded_words: list[list[int]], alphabet_size: int, new_word_rate: float
 ) -> Float64s:
     """Return `WordModel.places`: p(character | word length, place), smoothed with its unigram."""
-    counts = np.zeros((alphabet_size, LONGEST_NEW_WORD + 1, LONGEST_NEW_WORD))
+    counts = np.zeros((alphabet_size, MAX_NEW_WORD_LENGTH + 1, MAX_NEW_WORD_LENGTH))
     cells = [(c, len(word), place) for word in encoded_words for place, c in enumerate(word)]
     np.add.at(counts, tuple(np.array(cells, np.int64).reshape(-1, 3).T), 1)
     # About 5,000 characters are in use, however few of them the list has.
@@ -123,8 +125,8 @@ def _positional_probabilities(
     lengths = counts[:, :, 0].sum(axis=0)
     prior = _PLACE_PRIOR * lengths[:, None] + 100
     places: Float64s = (counts + prior * unigram[:, None, None]) / (lengths[:, None] + prior)
-    places[:, :, 0] *= new_word_rate * (lengths + 1) / (lengths.sum() + LONGEST_NEW_WORD)
-    places[:, LONGEST_NEW_WORD, 0] *= _IDIOM_WEIGHT
+    places[:, :, 0] *= new_word_rate * (lengths + 1) / (lengths.sum() + MAX_NEW_WORD_LENGTH)
+    places[:, MAX_NEW_WORD_LENGTH, 0] *= _IDIOM_WEIGHT
     return places
 
 

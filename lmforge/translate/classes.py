@@ -18,7 +18,7 @@ DEFAULT_CLASSES = 10
 _MAX_ROUNDS = 30
 
 
-def word_classes(sentences: Iterable[Sequence[str]], count: int) -> dict[str, int]:
+def cluster_words(sentences: Iterable[Sequence[str]], count: int) -> dict[str, int]:
     """Cluster words into classes that maximise the likelihood of a class bigram model.
 
     Args:

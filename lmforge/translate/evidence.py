@@ -15,7 +15,7 @@ from typing import NamedTuple
 from lmforge.translate.examples import Words
 from lmforge.translate.rules import EDGE
 from lmforge.translate.search import Candidate, Score
-from lmforge.translate.terms import cantonese_terms
+from lmforge.translate.terms import load_cantonese_terms
 
 
 class Need(NamedTuple):
@@ -77,7 +77,7 @@ class Judge:
         if score.gain < max(2 + neighbor_count, _GAIN_PER_EXAMPLE * score.fits):
             return False
         # Writers spell a final particle in many ways, so dropping it would beat every spelling.
-        if not text and before in (None, EDGE, "，") and source[0] in cantonese_terms():
+        if not text and before in (None, EDGE, "，") and source[0] in load_cantonese_terms():
             return False
         holds, precision = self._need(source, text, neighbor_count > 0)
         if text and score.holds >= _ESTABLISHED.holds:
@@ -95,19 +95,19 @@ class Judge:
         formality = max(map(self.formality, source))
         extra_holds = _HOLDS_PER_DOUBLING * log2(max(formality, 1))
         if not text:
-            if has_neighbor and source[0] in cantonese_terms():
+            if has_neighbor and source[0] in load_cantonese_terms():
                 return _TERM_DELETION
             if has_neighbor and self.pairs[source[0]] >= _FUNCTION_SHARE * self.pair_words:
                 return Need(_DELETION.holds + extra_holds, _DELETION.precision)
             return _NEVER
         target = self.split(text)
         # Terms in a source were written by earlier rules, so formal text does not show their rate.
-        rate = min((self.standard(w) for w in source if w not in cantonese_terms()), default=0)
+        rate = min((self.standard(w) for w in source if w not in load_cantonese_terms()), default=0)
         if min(map(self.cantonese, target)) * _IDIOM_RARITY < rate:
             return _IDIOM
         if formality <= 1:
             return _EVERYDAY
-        if cantonese_terms().intersection(target).difference(source):
+        if load_cantonese_terms().intersection(target).difference(source):
             if len(text) < len("".join(source)):
                 return Need(_FORMAL_TO_TERM.holds + 1, _FORMAL_TO_TERM.precision)
             return _FORMAL_TO_TERM

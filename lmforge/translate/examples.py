@@ -6,23 +6,23 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Indel, Levenshtein
 
-from lmforge.translate.rules import EDGE_MARKS, Neighbour
+from lmforge.translate.rules import EDGE_MARKS, Neighbor
 
-LONGEST_SOURCE = 2  # words
-LONGEST_TARGET = 4  # characters
+MAX_SOURCE_LENGTH = 2  # words
+MAX_TARGET_LENGTH = 4  # characters
 _MAX_GAP = 12  # characters; a longer stretch with nothing in common is a free translation
 
 Words = tuple[str, ...]
 # What a rule looks for: source, after and before.
-Pattern = tuple[Words, Neighbour, Neighbour]
-PatternIndex = dict[Words, dict[Neighbour, dict[Neighbour, Pattern]]]
+Pattern = tuple[Words, Neighbor, Neighbor]
+PatternIndex = dict[Words, dict[Neighbor, dict[Neighbor, Pattern]]]
 # (source, target), the words on its left and right, and the edits that it saves.
 Proposal = tuple[tuple[Words, str], str, str, int]
 # What a word can be called as a neighbour: anything, its class, or itself.
-Names = Callable[[str], tuple[Neighbour, ...]]
+NeighborNames = Callable[[str], tuple[Neighbor, ...]]
 
 
-class Example:
+class TrainingPair:
     """A partly translated sentence and its reference. Punctuation does not count towards edits.
 
     Args:
@@ -43,7 +43,7 @@ class Example:
         self.reference_cuts = set(accumulate(map(len, reference_words), initial=0))
         self.distance = Levenshtein.distance(self.text, self.reference_text)
 
-    def matches(self, index: PatternIndex, names: Names) -> dict[Pattern, list[int]]:
+    def matches(self, index: PatternIndex, names: NeighborNames) -> dict[Pattern, list[int]]:
         """Return the patterns that match this sentence, with the word positions where each starts.
 
         Args:
@@ -80,7 +80,7 @@ class Example:
         text += self.text[self.offsets[resume] :]
         return self.distance - Levenshtein.distance(text, self.reference_text)
 
-    def rewritten(self, starts: Sequence[int], size: int, target: Words) -> "Example":
+    def rewritten(self, starts: Sequence[int], size: int, target: Words) -> "TrainingPair":
         """Return a copy with the words `target` in place of `size` words at each start."""
         words: list[str] = []
         resume = 0
@@ -88,7 +88,7 @@ class Example:
             if start >= resume:
                 words += self.words[resume:start] + target
                 resume = start + size
-        return Example((*words, *self.words[resume:]), self.reference, self.listed)
+        return TrainingPair((*words, *self.words[resume:]), self.reference, self.listed)
 
     @cached_property
     def proposals(self) -> list[Proposal]:
@@ -105,7 +105,7 @@ class Example:
                 self.reference_text[first:last]
                 for first in aligned[left]
                 for last in aligned[right]
-                if 0 <= last - first <= LONGEST_TARGET
+                if 0 <= last - first <= MAX_TARGET_LENGTH
             }
             for target in targets:
                 gain = self.distance - Levenshtein.distance(
@@ -132,13 +132,13 @@ class Example:
         for start in range(1, len(self.words)):
             if not all(w in EDGE_MARKS or not w for w in self.words[start - 1 : start + 1]):
                 yield start, start
-            for end in range(start + 1, start + LONGEST_SOURCE + 1):
+            for end in range(start + 1, start + MAX_SOURCE_LENGTH + 1):
                 if not self.listed(self.words[end - 1]):
                     break
                 yield start, end
 
 
-def contexts(source: Words, after: str, before: str, names: Names) -> list[Pattern]:
+def list_contexts(source: Words, after: str, before: str, names: NeighborNames) -> list[Pattern]:
     """Return every pattern that matches `source` between two words.
 
     Args:

@@ -9,13 +9,13 @@ from itertools import groupby
 from lmforge.core.errors import UserError
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
-from lmforge.tokenize.word_list import packaged_words, shipped_words
-from lmforge.translate.classes import DEFAULT_CLASSES, word_classes
+from lmforge.tokenize.word_list import load_packaged_words, load_shipped_words
+from lmforge.translate.classes import DEFAULT_CLASSES, cluster_words
 from lmforge.translate.evidence import Judge
-from lmforge.translate.examples import Example, Words
-from lmforge.translate.rules import EDGE_MARKS, MOST_CLASSES, Neighbour, Rule, RuleSet
-from lmforge.translate.search import best_rules
-from lmforge.translate.translator import rule_segmenter
+from lmforge.translate.examples import TrainingPair, Words
+from lmforge.translate.rules import EDGE_MARKS, MAX_CLASSES, Neighbor, Rule, RuleSet
+from lmforge.translate.search import find_best_rules
+from lmforge.translate.translator import make_rule_segmenter
 
 # The word list is mostly Standard Chinese, with enough of the other two to know their words.
 _CANTONESE_WEIGHT = 0.02
@@ -40,13 +40,13 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
     Raises:
         UserError: If `classes` is negative or above the limit.
     """
-    if not 0 <= classes <= MOST_CLASSES:
-        raise UserError(f"cannot make {classes} word classes; ask for 0 to {MOST_CLASSES}")
-    standard = packaged_words("lmforge.translate", "standard_words")
-    cantonese = shipped_words(YUE_HK.language)
+    if not 0 <= classes <= MAX_CLASSES:
+        raise UserError(f"cannot make {classes} word classes; ask for 0 to {MAX_CLASSES}")
+    standard = load_packaged_words("lmforge.translate", "standard_words")
+    cantonese = load_shipped_words(YUE_HK.language)
     pairs = [(source, _respell_faan(source, target, cantonese)) for source, target in pairs]
     counts = _make_word_list(standard, cantonese, (side for pair in pairs for side in pair))
-    segmenter = rule_segmenter(counts)
+    segmenter = make_rule_segmenter(counts)
 
     @cache
     def split(text: str) -> Words:
@@ -69,13 +69,15 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
     rule_set = RuleSet((), counts, class_by_word)
 
     @cache
-    def names(word: str) -> tuple[Neighbour, ...]:
+    def names(word: str) -> tuple[Neighbor, ...]:
         """Return the neighbour conditions that a word satisfies: none, its class, itself."""
         itself = word if listed(word) or word in _NEIGHBOR_MARKS else None
         return tuple(dict.fromkeys((None, rule_set.class_of(word), itself)))
 
-    examples = [Example(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)]
-    rules = list(best_rules(examples, names, split, judge.trusts))
+    examples = [
+        TrainingPair(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)
+    ]
+    rules = list(find_best_rules(examples, names, split, judge.trusts))
     return replace(rule_set, rules=(*_make_spelling_rules(rules, counts), *rules))
 
 
@@ -114,7 +116,7 @@ def _make_word_list(
     for word, n in cantonese.items():
         if n >= _MIN_CANTONESE_COUNT:
             counts[word] = counts.get(word, 0) + max(1, int(n * _CANTONESE_WEIGHT))
-    for word, n in Counter(rule_segmenter(counts).segment("\n".join(sentences))).items():
+    for word, n in Counter(make_rule_segmenter(counts).segment("\n".join(sentences))).items():
         if all(map(is_han, word)) and (word in counts or n > 1 or len(word) == 1):
             counts[word] = counts.get(word, 0) + n * _PAIR_WEIGHT
     return counts
@@ -131,4 +133,4 @@ def _cluster_words(sentences: Iterable[Words], classable: set[str], count: int) 
         for is_edge, clause in groupby(words, EDGE_MARKS.__contains__)
         if not is_edge
     )
-    return {word: n for word, n in word_classes(clauses, count).items() if word in classable}
+    return {word: n for word, n in cluster_words(clauses, count).items() if word in classable}

@@ -6,9 +6,9 @@ from lmforge.core.errors import UserError, located
 from lmforge.core.locale import YUE_HK
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.script.convert import convert
-from lmforge.translate.terms import cantonese_terms
+from lmforge.translate.terms import load_cantonese_terms
 
-LONGEST_SENTENCE = 500  # characters; aligning a pair takes time in the square of its length
+MAX_SENTENCE_LENGTH = 500  # characters; aligning a pair takes time in the square of its length
 _PAIRS = Schema(
     "write Standard Chinese, a tab, and its Cantonese",
     required={
@@ -24,7 +24,7 @@ def read_pairs(path: str | Path, encoding: str = "utf-8") -> list[tuple[str, str
     pairs = [pair for _, pair in parse_rows(read_table(path, _PAIRS, encoding), _parse_pair, path)]
     if not pairs:
         raise located("there are no pairs; write Standard Chinese, a tab, and Cantonese", str(path))
-    terms = cantonese_terms()
+    terms = load_cantonese_terms()
     first, second = (sum(c in terms for pair in pairs for c in pair[side]) for side in (0, 1))
     if first > 2 * second + 5:
         raise located("the Cantonese is in the first column; swap the columns", str(path))
@@ -34,7 +34,7 @@ def read_pairs(path: str | Path, encoding: str = "utf-8") -> list[tuple[str, str
 def _parse_pair(cells: Cells) -> tuple[str, str]:
     if not (cells.get("standard") and cells.get("cantonese")):
         raise UserError(_PAIRS.layout)
-    if max(map(len, cells.values())) > LONGEST_SENTENCE:
+    if max(map(len, cells.values())) > MAX_SENTENCE_LENGTH:
         remedy = "give a sentence on each line"
-        raise UserError(f"a side may have {LONGEST_SENTENCE} characters; {remedy}")
+        raise UserError(f"a side may have {MAX_SENTENCE_LENGTH} characters; {remedy}")
     return convert(cells["standard"], YUE_HK), convert(cells["cantonese"], YUE_HK)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
-from lmforge.tokenize.segmenter import code_points
+from lmforge.tokenize.segmenter import to_code_points
 from lmforge.tokenize.word_model import CODE_POINTS, LETTER
-from lmforge.translate.rules import EDGE, Neighbour, RuleSet
+from lmforge.translate.rules import EDGE, Neighbor, RuleSet
 
 # The columns of a rule. It starts SHIFT words after the word that it is filed under.
 NUMBER, SHIFT, AFTER, BEFORE, SOURCE, TARGET, END = range(7)
@@ -36,7 +36,7 @@ class RuleTable(NamedTuple):
     spellings: Int32s  # code points
 
 
-def rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
+def build_rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
     """Return a rule set compiled to arrays.
 
     Args:
@@ -44,7 +44,7 @@ def rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
         numbers: Each word's id, counting from 0 in order. It covers every word that a rule names.
     """
 
-    def encode(neighbor: Neighbour) -> int:
+    def encode(neighbor: Neighbor) -> int:
         if isinstance(neighbor, str):
             return numbers[neighbor]
         return _ANY if neighbor is None else -2 - neighbor
@@ -73,7 +73,7 @@ def rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable:
         sorted_rows[:, 1:].copy(),
         np.array(words, np.int32),
         np.cumsum([0, *map(len, numbers)], dtype=np.int32),
-        code_points("".join(numbers)).copy(),
+        to_code_points("".join(numbers)).copy(),
     )
 
 

@@ -9,16 +9,16 @@ from importlib.resources import files
 from lmforge.core.errors import located
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
-from lmforge.normalize.script.variants import settle
+from lmforge.normalize.script.variants import canonicalize_variants
 
 FORMAT_VERSION = 1
 SHIPPED = "cantonese.rules"
 EDGE = 0  # the class of the marks that end a clause, and of a line's two ends
 EDGE_MARKS = frozenset("，。！？；：…,!?;\n")
-MOST_CLASSES = 100
+MAX_CLASSES = 100
 
 # A neighbour is a word, a class, or anything.
-Neighbour = str | int | None
+Neighbor = str | int | None
 
 _PREAMBLE = """\
 # Standard Chinese to written Cantonese. Rules apply in order, each to the result of the last:
@@ -55,8 +55,8 @@ class Rule:
 
     source: tuple[str, ...]
     target: tuple[str, ...]
-    after: Neighbour = None
-    before: Neighbour = None
+    after: Neighbor = None
+    before: Neighbor = None
     gain: int | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
@@ -67,11 +67,11 @@ class Rule:
             text = f"replace {source} with {target}"
         else:
             text = f"delete {source}" if source else f"insert {target}"
-        for side, neighbour in (("after", self.after), ("before", self.before)):
-            if isinstance(neighbour, str):
-                text += f" {side} {neighbour}"
-            elif neighbour is not None:
-                text += f" {side} <{neighbour or 'edge'}>"
+        for side, neighbor in (("after", self.after), ("before", self.before)):
+            if isinstance(neighbor, str):
+                text += f" {side} {neighbor}"
+            elif neighbor is not None:
+                text += f" {side} <{neighbor or 'edge'}>"
         return text
 
     def sought(self) -> list[str]:
@@ -115,7 +115,7 @@ def parse_rules(text: str, name: str) -> RuleSet:
     Raises:
         UserError: If the version is wrong, a line is malformed, or a rule could never fire.
     """
-    lines = _content_lines(settle(text.removeprefix("\ufeff"), YUE_HK))
+    lines = _content_lines(canonicalize_variants(text.removeprefix("\ufeff"), YUE_HK))
     _check_version(next(lines, (None, "", "")), name)
     rules: dict[int, Rule] = {}
     counts: dict[str, float] = {}
@@ -145,15 +145,15 @@ def parse_rules(text: str, name: str) -> RuleSet:
             ):
                 remedy = f"add a line such as '{word} 100' under [words], or write it as its words"
                 raise located(f"{word} is not a listed word; {remedy}", name, number)
-        for neighbour in (rule.after, rule.before):
-            if isinstance(neighbour, int) and neighbour not in used_classes:
-                raise located(f"no word under [words] has the class <{neighbour}>", name, number)
+        for neighbor in (rule.after, rule.before):
+            if isinstance(neighbor, int) and neighbor not in used_classes:
+                raise located(f"no word under [words] has the class <{neighbor}>", name, number)
         produced_words.update(rule.target)
     return RuleSet(tuple(rules.values()), counts, classes)
 
 
 @cache
-def shipped_rules() -> RuleSet:
+def load_shipped_rules() -> RuleSet:
     """Return the shipped Cantonese rules, which are parsed once."""
     return parse_rules((files("lmforge.rules") / SHIPPED).read_text(encoding="utf-8"), SHIPPED)
 
@@ -203,7 +203,7 @@ def _parse_rule(line: str, comment: str) -> Rule:
     return Rule(words, target, after, before, int(gain[1]) if gain else None)
 
 
-def _parse_neighbor(text: str | None) -> Neighbour:
+def _parse_neighbor(text: str | None) -> Neighbor:
     """Return a neighbour condition: a word or mark, a class, or None if there is none."""
     if text == "<edge>":
         return EDGE
@@ -215,8 +215,8 @@ def _parse_neighbor(text: str | None) -> Neighbour:
 def _parse_class(text: str, expected: str) -> int:
     """Return the number in a class such as `<3>`, or raise a ValueError that opens `expected`."""
     match = _CLASS.fullmatch(text)
-    if not match or not 1 <= int(match[1]) <= MOST_CLASSES:
-        raise ValueError(f"{expected} a class from <1> to <{MOST_CLASSES}>, not {text}")
+    if not match or not 1 <= int(match[1]) <= MAX_CLASSES:
+        raise ValueError(f"{expected} a class from <1> to <{MAX_CLASSES}>, not {text}")
     return int(match[1])
 
 

@@ -12,7 +12,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from lmforge.core.han import is_han
-from lmforge.translate.examples import Example, Names, Pattern, PatternIndex, Words, contexts
+from lmforge.translate.examples import (
+    NeighborNames,
+    Pattern,
+    PatternIndex,
+    TrainingPair,
+    Words,
+    list_contexts,
+)
 from lmforge.translate.rules import Rule
 
 BARS = (128, 32, 12, 6, 4, 3, 2)
@@ -33,8 +40,11 @@ class Score:
 Trusted = Callable[[Candidate, Score], bool]
 
 
-def best_rules(
-    examples: list[Example], names: Names, split: Callable[[str], Words], trusted: Trusted
+def find_best_rules(
+    examples: list[TrainingPair],
+    names: NeighborNames,
+    split: Callable[[str], Words],
+    trusted: Trusted,
 ) -> Iterator[Rule]:
     """Yield rules greedily, best first, applying each before the next is chosen.
 
@@ -54,7 +64,7 @@ def best_rules(
 
 
 def _find_candidates(
-    examples: list[Example], names: Names, trusted: Trusted, threshold: int
+    examples: list[TrainingPair], names: NeighborNames, trusted: Trusted, threshold: int
 ) -> dict[Candidate, Score]:
     """Return the rules that could be accepted in this round, each with an optimistic score.
 
@@ -68,7 +78,7 @@ def _find_candidates(
     for example in examples:
         for rewrite, after, before, gain in example.proposals:
             if totals[rewrite] >= threshold:
-                for pattern in contexts(rewrite[0], after, before, names):
+                for pattern in list_contexts(rewrite[0], after, before, names):
                     gains[pattern, rewrite[1]].append(gain)
     candidates = {}
     for candidate, example_gains in gains.items():
@@ -86,8 +96,8 @@ class _ScoreTable:
 
     def __init__(
         self,
-        examples: list[Example],
-        names: Names,
+        examples: list[TrainingPair],
+        names: NeighborNames,
         optimistic_scores: dict[Candidate, Score],
         trusted: Trusted,
         threshold: int,
@@ -151,7 +161,7 @@ class _ScoreTable:
             self.index.setdefault(source, {}).setdefault(after, {})[before] = pattern
 
     def _add_to_scores(
-        self, pattern: Pattern, example: Example, starts: list[int], sign: int
+        self, pattern: Pattern, example: TrainingPair, starts: list[int], sign: int
     ) -> None:
         """Add (sign 1) or remove (sign -1) one example's part in a pattern's scores."""
         for text, score in self.scores[pattern].items():

@@ -10,9 +10,9 @@ import numpy as np
 
 from lmforge.core.arrays import Int64s
 from lmforge.io.files import Location, read_lines
-from lmforge.tokenize.segmenter import Segmenter, code_points
-from lmforge.translate.rewriting import RuleTable, rewrite, rule_table
-from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, parse_rules, shipped_rules
+from lmforge.tokenize.segmenter import Segmenter, to_code_points
+from lmforge.translate.rewriting import RuleTable, build_rule_table, rewrite
+from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, load_shipped_rules, parse_rules
 
 
 class Firing(NamedTuple):
@@ -23,7 +23,7 @@ class Firing(NamedTuple):
     offset: int  # of the character in the input where it acted
 
 
-def rule_segmenter(counts: Mapping[str, float]) -> Segmenter:
+def make_rule_segmenter(counts: Mapping[str, float]) -> Segmenter:
     """Return the segmenter that rules are learned and applied with, for a word list.
 
     It has no bonus for cuts, since a word that is cut in two is open to its parts' rules.
@@ -83,7 +83,7 @@ class Translator:
         """Return the translation, and a row of the rule's number and offset for each firing."""
         segmenter, table = self._compiled
         cut = segmenter.cut(written)
-        codes, fired = rewrite(code_points(written), *cut, table, segmenter.model.kinds)
+        codes, fired = rewrite(to_code_points(written), *cut, table, segmenter.model.kinds)
         return codes.tobytes().decode("utf-32-le", "surrogatepass"), fired.reshape(-1, 2)
 
     @cached_property
@@ -91,26 +91,26 @@ class Translator:
         """The segmenter and the rule table, which share their word ids."""
         targets = dict.fromkeys(word for rule in self.rules for word in rule.target)
         sought = {word: 1.0 for rule in self.rules for word in rule.sought()}
-        segmenter = rule_segmenter({**sought, **self.rule_set.counts})
+        segmenter = make_rule_segmenter({**sought, **self.rule_set.counts})
         numbers = {word: number for number, word in enumerate({**segmenter.counts, **targets})}
-        return segmenter, rule_table(self.rule_set, numbers)
+        return segmenter, build_rule_table(self.rule_set, numbers)
 
 
 @cache
-def shipped_translator() -> Translator:
+def load_shipped_translator() -> Translator:
     """Return the translator with the shipped rules, which is made once."""
-    return _ShippedTranslator(shipped_rules())
+    return _ShippedTranslator(load_shipped_rules())
 
 
 class _ShippedTranslator(Translator):
     """The shipped translator, which pickles by name so that an executor loads the rules once."""
 
     def __reduce__(self) -> tuple[Callable[..., Translator], tuple[RuleSet, ...]]:
-        return shipped_translator, ()
+        return load_shipped_translator, ()
 
 
 def read_translator(path: Location | None) -> Translator:
     """Return a translator with the rules of a file, or with the shipped ones."""
     if path is None:
-        return shipped_translator()
+        return load_shipped_translator()
     return Translator(parse_rules("\n".join(read_lines(path)), str(path)))

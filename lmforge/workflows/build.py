@@ -4,56 +4,56 @@ import json
 from importlib.metadata import version
 from pathlib import Path
 
-from lmforge.asr.eval_sets import Material
+from lmforge.asr.eval_sets import EvalSets
 from lmforge.builds import folder as parts
 from lmforge.builds.carry_over import carry_over_tuning
 from lmforge.builds.graphs import write_graphs
 from lmforge.builds.scales import read_scales_file
 from lmforge.builds.text_processor import format_normalizer
 from lmforge.core.digests import digest_parts
-from lmforge.core.locale import locale_named
-from lmforge.engine.cache import file_identity, library_versions
-from lmforge.io.atomic import replacing_folder
+from lmforge.core.locale import get_locale
+from lmforge.engine.cache import get_library_versions, identify_file
+from lmforge.io.atomic import atomic_directory
 from lmforge.io.files import find_files
 from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
-from lmforge.lexicon.phones import phone_set
-from lmforge.metrics.perplexity import scored
+from lmforge.lexicon.phones import get_phone_set
+from lmforge.metrics.perplexity import score_text
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.mixing.sentence_level import fit_sentence_weights
 from lmforge.ngram.npz import save_model
-from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import Recipe
 from lmforge.report import measure, schema
-from lmforge.report.pages.rendering import report_page
+from lmforge.report.pages.rendering import render_report
 
 # Second-pass weights without dev text, chosen on held-out Mandarin news.
 _UNTUNED = {"char": 0.7, "word": 0.3, "subword": 0.3}
 
 
-def build(steps: Steps, material: Material, output: Path) -> schema.Report:
+def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> schema.Report:
     """Make the build, swap it in at `output`, and give its report."""
-    stages, recipe = steps.stages, steps.recipe
-    locale, settings = locale_named(recipe.locale), recipe.lexicon
-    phones = phone_set(locale, settings.phones, settings.sharing)
+    stages, recipe = pipeline.stages, pipeline.recipe
+    locale, settings = get_locale(recipe.locale), recipe.lexicon
+    phones = get_phone_set(locale, settings.phones, settings.sharing)
     entries = read_entries(settings.entries, locale) if settings.entries else ()
-    inputs = {file: file_identity(file).size for file in find_files(recipe.inputs)}
-    material.check()
+    inputs = {file: identify_file(file).size for file in find_files(recipe.inputs)}
+    eval_sets.check()
 
-    with replacing_folder(output, parts.MANIFEST, recipe.inputs, parts.ADDED_LATER) as folder:
+    with atomic_directory(output, parts.MANIFEST, recipe.inputs, parts.ADDED_LATER) as folder:
         read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
-        first, prepared = steps.first_pass, steps.prepared
+        first, corpus = pipeline.first_pass, pipeline.corpus
         for units in recipe.all_units:
-            steps.model(units).units.save(folder / parts.units_folder(units))
-        (folder / parts.NORMALIZER).write_bytes(format_normalizer(prepared.normalizer).encode())
+            pipeline.model(units).units.save(folder / parts.get_units_folder(units))
+        (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
         _write_json(folder / parts.WORD_COUNTS, first.frequencies)
-        weights = _write_scorers(steps, folder)
+        weights = _write_scorers(pipeline, folder)
 
-        model = steps.pruned()
+        model = pipeline.pruned()
         with stages.progress("Writing the model and its lexicon"):
             with (folder / parts.MODEL).open("wb") as file:
                 write_arpa(model, file)
-            added, surface = entries + prepared.names.entries, first.units.tokenizer.surface
+            added, surface = entries + corpus.names.entries, first.units.tokenizer.surface
             lexicon = build_lexicon(model.vocabulary.words, locale, added, surface)
             (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
         manifest = _manifest(recipe, inputs, weights, folder)  # graphs have their own
@@ -62,26 +62,26 @@ def build(steps: Steps, material: Material, output: Path) -> schema.Report:
         del model  # the report reads back what was written
 
         _write_json(folder / parts.MANIFEST, manifest)
-        figures = measure.measure_build(steps, material, parts.Build(folder))
+        figures = measure.measure_build(pipeline, eval_sets, parts.BuildDir(folder))
         # Only now, so that the figures do not depend on what was in the folder before.
         manifest |= carry_over_tuning(output, folder)
         _write_json(folder / parts.MANIFEST, manifest)
         figures["carried_over"] = manifest["carried_over"]
         _write_json(folder / parts.REPORT, figures)
-        (folder / parts.PAGE).write_bytes(report_page(figures).encode())
+        (folder / parts.PAGE).write_bytes(render_report(figures).encode())
     return figures
 
 
-def _write_scorers(steps: Steps, folder: Path) -> dict[str, float]:
+def _write_scorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:
     """Write the second pass's models, one in memory at a time, and give their weights."""
-    names, dev, totals = steps.recipe.rescoring_units, steps.prepared.dev, []
+    names, dev, totals = pipeline.recipe.rescoring_units, pipeline.corpus.dev, []
     for units in names:
-        model = steps.scorer(units)
-        (path := folder / parts.scorer_file(units)).parent.mkdir(exist_ok=True)
+        model = pipeline.rescorer(units)
+        (path := folder / parts.get_rescorer_file(units)).parent.mkdir(exist_ok=True)
         with path.open("wb") as file:
             save_model(model, file)
         if dev:
-            totals.append(scored(model, steps.model(units).units.sentences(dev)).totals)
+            totals.append(score_text(model, pipeline.model(units).units.sentences(dev)).totals)
         del model
     if totals:
         return dict(zip(names, fit_sentence_weights(totals).tolist(), strict=True))
@@ -97,7 +97,7 @@ def _manifest(
         "rescoring": weights,
         "input_bytes": inputs,
         "sha256": digest_parts(folder),
-        "versions": {"lmforge": version("lmforge"), **library_versions()},
+        "versions": {"lmforge": version("lmforge"), **get_library_versions()},
     }
 
 

@@ -6,18 +6,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.asr.eval_sets import Material
-from lmforge.asr.evaluate import readable, recognise, recognised, references, sample
+from lmforge.asr.eval_sets import EvalSets
+from lmforge.asr.evaluate import (
+    decode_all,
+    decode_clips,
+    drop_unreadable,
+    normalize_references,
+    sample_texts,
+)
 from lmforge.asr.recognizer import open_decoder
 from lmforge.asr.text_input import SyllableDecoder
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import SIMULATED, TYPED, read_scales
-from lmforge.core.han import mixed_tokens
-from lmforge.graph.tokens.inventory import graph_name
-from lmforge.metrics.bootstrap import interval
-from lmforge.metrics.error_rate import Figures, count_errors, error_rate, paired_difference, percent
-from lmforge.metrics.perplexity import scored
-from lmforge.metrics.webscore import Collection, found_ranks
+from lmforge.core.han import split_mixed_tokens
+from lmforge.graph.tokens.inventory import get_graph_name
+from lmforge.metrics.bootstrap import bootstrap_interval
+from lmforge.metrics.error_rate import (
+    Metrics,
+    compute_error_rate,
+    compute_paired_difference,
+    count_errors,
+    to_percent,
+)
+from lmforge.metrics.perplexity import score_text
+from lmforge.metrics.webscore import Bm25Index, find_ranks
 from lmforge.recipe import Limits
 from lmforge.report.verdict import SET_ASIDE
 
@@ -43,7 +55,7 @@ class Change(NamedTuple):
         return bool(worse > getattr(limits, self.key))
 
 
-class Worse(NamedTuple):
+class Regression(NamedTuple):
     """A query that the new build gets more wrong."""
 
     test: str
@@ -58,7 +70,7 @@ class Comparison(NamedTuple):
     changes: list[Change]
     past: list[Change]
     limits: dict[str, float]
-    worse: list[Worse]
+    worse: list[Regression]
     lost_words: list[str]
 
 
@@ -67,21 +79,25 @@ _Decoded = tuple[Sequence[str], Sequence[str], Sequence[str]]
 
 
 def compare(
-    old: Build, new: Build, tests: Mapping[str, list[str]], material: Material, limits: Limits
+    old: BuildDir,
+    new: BuildDir,
+    tests: Mapping[str, list[str]],
+    eval_sets: EvalSets,
+    limits: Limits,
 ) -> Comparison:
     """`tests` are in spoken form."""
     changes = [change for test in tests.items() for change in _perplexities(old, new, *test)]
-    decoded = _from_text(old, new, tests, material.settings.decode or DECODED)
-    if material.settings.speech:
-        decoded |= _from_speech(old, new, material)
+    decoded = _from_text(old, new, tests, eval_sets.settings.decode or DECODED)
+    if eval_sets.settings.speech:
+        decoded |= _from_speech(old, new, eval_sets)
     changes += (_errors(name, *texts) for name, texts in decoded.items())
-    if material.documents:
+    if eval_sets.documents:
         queries = (text for sides in decoded.values() for texts in sides for text in texts)
-        collection = Collection(material.documents, queries)
-        changes += (_webscore(collection, name, *texts) for name, texts in decoded.items())
+        index = Bm25Index(eval_sets.documents, queries)
+        changes += (_webscore(index, name, *texts) for name, texts in decoded.items())
 
     lost, counts = _lost_words(old, new), old.word_counts()
-    share = percent(sum(counts.get(word, 0) for word in lost), sum(counts.values()))
+    share = to_percent(sum(counts.get(word, 0) for word in lost), sum(counts.values()))
     changes.append(
         Change("lost_words", f"text in the {len(lost):,} lost words, %", 0, share, share)
     )
@@ -90,15 +106,17 @@ def compare(
     return Comparison(changes, past, limits.model_dump(), _worse(decoded), lost[:_LISTED])
 
 
-def _perplexities(old: Build, new: Build, name: str, lines: list[str]) -> Iterator[Change]:
+def _perplexities(old: BuildDir, new: BuildDir, name: str, lines: list[str]) -> Iterator[Change]:
     """Per Han character or Latin word, on the sentences that neither build has an OOV in."""
-    results = [scored(each.model(), each.processor.units.sentences(lines)) for each in (old, new)]
-    lengths = np.array([len(mixed_tokens(line)) for line in lines])
+    results = [
+        score_text(each.model(), each.processor.units.sentences(lines)) for each in (old, new)
+    ]
+    lengths = np.array([len(split_mixed_tokens(line)) for line in lines])
     costs = -math.log(10) * np.array([result.totals for result in results])
     if (known := ~np.isnan(costs).any(axis=0)).any():
         costs, tokens = costs[:, known], lengths[known] + 1
         before, after = np.exp(costs.sum(axis=1) / tokens.sum()).tolist()
-        ends = interval((costs[1] - costs[0]).round(2).tolist(), tokens.tolist()) or []
+        ends = bootstrap_interval((costs[1] - costs[0]).round(2).tolist(), tokens.tolist()) or []
         rises = [round(100 * math.expm1(end / 100), 2) for end in ends]
         yield _relative("perplexity", f"{name}: perplexity", before, after)._replace(interval=rises)
 
@@ -107,77 +125,85 @@ def _perplexities(old: Build, new: Build, name: str, lines: list[str]) -> Iterat
 
 
 def _from_text(
-    old: Build, new: Build, tests: Mapping[str, list[str]], limit: int
+    old: BuildDir, new: BuildDir, tests: Mapping[str, list[str]], limit: int
 ) -> dict[str, _Decoded]:
-    said = {name: some for name, lines in tests.items() if (some := sample(lines, limit))}
-    distinct = sorted(set().union(*said.values()))
+    refs = {name: some for name, lines in tests.items() if (some := sample_texts(lines, limit))}
+    distinct = sorted(set().union(*refs.values()))
 
-    def best(build: Build) -> dict[tuple[str, str], str]:
+    def best(build: BuildDir) -> dict[tuple[str, str], str]:
         syllables, found = SyllableDecoder(build), dict[tuple[str, str], str]()
         for kind in _INPUTS:
-            frames = syllables.frames(distinct, kind)
-            heard = recognise(syllables.decoder, read_scales(build, kind), frames)
-            found |= {(kind, t): h.ranked[0] for t, h in zip(distinct, heard, strict=True)}
+            emissions = syllables.emissions(distinct, kind)
+            results = decode_all(syllables.decoder, read_scales(build, kind), emissions)
+            found |= {(kind, t): h.ranked[0] for t, h in zip(distinct, results, strict=True)}
         return found
 
-    before, after = (best(old), best(new)) if said else ({}, {})
+    before, after = (best(old), best(new)) if refs else ({}, {})
     return {
         f"{name}, {label}": (ts, [before[kind, t] for t in ts], [after[kind, t] for t in ts])
-        for name, ts in said.items()
+        for name, ts in refs.items()
         for kind, label in _INPUTS.items()
     }
 
 
-def _from_speech(old: Build, new: Build, material: Material) -> dict[str, _Decoded]:
-    layout, sets = material.layout, {name: readable(s) for name, s in material.tests.items()}
+def _from_speech(old: BuildDir, new: BuildDir, eval_sets: EvalSets) -> dict[str, _Decoded]:
+    column_map, sets = (
+        eval_sets.column_map,
+        {name: drop_unreadable(s) for name, s in eval_sets.tests.items()},
+    )
 
-    def best(build: Build) -> dict[str, list[str]]:
-        decoder = open_decoder(build, layout.inventory)
-        scales = read_scales(build, graph_name(layout.inventory))
+    def best(build: BuildDir) -> dict[str, list[str]]:
+        decoder = open_decoder(build, column_map.inventory)
+        scales = read_scales(build, get_graph_name(column_map.inventory))
         return {
-            name: [heard.ranked[0] for heard in recognised(decoder, scales, layout, sounds)]
+            name: [
+                results.ranked[0] for results in decode_clips(decoder, scales, column_map, sounds)
+            ]
             for name, sounds in sets.items()
         }
 
     before, after = best(old), best(new)
-    return {f"{n}, speech": (references(new, s), before[n], after[n]) for n, s in sets.items()}
+    return {
+        f"{n}, speech": (normalize_references(new, s), before[n], after[n]) for n, s in sets.items()
+    }
 
 
-def _errors(name: str, said: Sequence[str], old: Sequence[str], new: Sequence[str]) -> Change:
-    paired, rates = paired_difference(said, old, new), (error_rate(said, x) for x in (old, new))
+def _errors(name: str, refs: Sequence[str], old: Sequence[str], new: Sequence[str]) -> Change:
+    paired, rates = (
+        compute_paired_difference(refs, old, new),
+        (compute_error_rate(refs, x) for x in (old, new)),
+    )
     change = Change("error_rate", f"{name}: errors %", next(rates), next(rates), None)
     return change._replace(change=paired["difference"], interval=paired["interval"])
 
 
-def _webscore(
-    collection: Collection, name: str, said: Sequence[str], *heard: Sequence[str]
-) -> Change:
-    old, new = ([int(rank == 1) for rank in found_ranks(collection, said, each)] for each in heard)
+def _webscore(index: Bm25Index, name: str, refs: Sequence[str], *results: Sequence[str]) -> Change:
+    old, new = ([int(rank == 1) for rank in find_ranks(index, refs, each)] for each in results)
     return _paired("webscore", f"{name}: WebScore at 1", old, new, [1] * len(old))
 
 
 def _paired(key: str, name: str, old: list[int], new: list[int], wholes: list[int]) -> Change:
     changes = [after - before for before, after in zip(old, new, strict=True)]
-    before, after, change = (percent(sum(parts), sum(wholes)) for parts in (old, new, changes))
-    return Change(key, name, before, after, change, interval=interval(changes, wholes))
+    before, after, change = (to_percent(sum(parts), sum(wholes)) for parts in (old, new, changes))
+    return Change(key, name, before, after, change, interval=bootstrap_interval(changes, wholes))
 
 
 def _relative(key: str, name: str, old: float, new: float) -> Change:
-    return Change(key, name, round(old, 2), round(new, 2), percent(new - old, old), "%")
+    return Change(key, name, round(old, 2), round(new, 2), to_percent(new - old, old), "%")
 
 
-def _worse(decoded: Mapping[str, _Decoded]) -> list[Worse]:
+def _worse(decoded: Mapping[str, _Decoded]) -> list[Regression]:
     """Each query once, with the greatest harm first."""
-    harms: dict[str, tuple[int, Worse]] = {}
+    harms: dict[str, tuple[int, Regression]] = {}
     for name, sides in decoded.items():
-        for said, old, new in zip(*sides, strict=True):
-            harm = count_errors(said, new) - count_errors(said, old)
-            if harm > harms.get(said, (0,))[0]:
-                harms[said] = harm, Worse(name, said, old, new)
+        for refs, old, new in zip(*sides, strict=True):
+            harm = count_errors(refs, new) - count_errors(refs, old)
+            if harm > harms.get(refs, (0,))[0]:
+                harms[refs] = harm, Regression(name, refs, old, new)
     return [worse for _, worse in sorted(harms.values(), key=lambda h: (-h[0], h[1]))][:_LISTED]
 
 
-def _lost_words(old: Build, new: Build) -> list[str]:
+def _lost_words(old: BuildDir, new: BuildDir) -> list[str]:
     """Those that the old build could recognise and the new one cannot, even by spelling them."""
     counts, surface = old.word_counts(), old.processor.tokenizer.surface
     readings, tokens = new.lexicon().readings, new.processor.units.tokens
@@ -186,7 +212,7 @@ def _lost_words(old: Build, new: Build) -> list[str]:
     return sorted(lost, key=lambda word: (-counts.get(word, 0), word))
 
 
-def _sources(old: Build, new: Build) -> Iterator[Change]:
+def _sources(old: BuildDir, new: BuildDir) -> Iterator[Change]:
     """A source that shrinks, or drops more of its records, often means a broken export."""
     was, now = (
         {name: source for name, source in build.report()["sources"].items() if "records" in source}
@@ -203,14 +229,14 @@ def _sources(old: Build, new: Build) -> Iterator[Change]:
                 yield Change("drop_rate", f"{name}: % dropped, {reason}", *rates, drift)
 
 
-def _drop_rates(source: Figures) -> dict[str, float]:
+def _drop_rates(source: Metrics) -> dict[str, float]:
     """Without what the recipe sets aside, which grows with the log."""
     dropped = {r: n for r, n in source["dropped"].items() if not r.startswith(SET_ASIDE)}
     whole = source["kept"] + sum(dropped.values())
     return {reason: round(100 * count / whole, 2) for reason, count in dropped.items()}
 
 
-def _sizes(old: Build, new: Build) -> Iterator[Change]:
+def _sizes(old: BuildDir, new: BuildDir) -> Iterator[Change]:
     yield _relative("size", "n-grams", old.model().size, new.model().size)
     megabytes = (build.report()["model"]["graph_megabytes"] for build in (old, new))
     yield _relative("size", "LG.fst, MB", *megabytes)

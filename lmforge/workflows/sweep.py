@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from lmforge.asr.eval_sets import Material
+from lmforge.asr.eval_sets import EvalSets
 from lmforge.builds.scales import SIMULATED, TYPED
-from lmforge.core.cache import expiring_folder
+from lmforge.core.cache import open_expiring_folder
 from lmforge.core.errors import UserError
-from lmforge.engine.cache import Stages
-from lmforge.metrics.error_rate import Figures
-from lmforge.pipeline.prune import ngram_counts
-from lmforge.pipeline.runner import Steps
+from lmforge.engine.cache import StageCache
+from lmforge.metrics.error_rate import Metrics
+from lmforge.pipeline.prune import count_ngrams_by_order
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import FirstPass, Recipe, parse_recipe
 from lmforge.report.schema import Report
 from lmforge.workflows.build import build
 
-MOST_MODELS = 200
+MAX_MODELS = 200
 _SHARES = (1 / 30, 1 / 10, 1 / 3, 1)  # of the n-grams above the unigrams, if no size is given
 
 
 @dataclass(frozen=True)
-class Grid:
+class SweepGrid:
     """The values to try. With none, the recipe's; for sizes, four up to the recipe's."""
 
     units: Sequence[str] = ()
@@ -32,7 +32,7 @@ class Grid:
     sizes: Sequence[int] = ()
 
 
-def plan_sweep(recipe: Recipe, grid: Grid) -> list[FirstPass]:
+def plan_sweep(recipe: Recipe, grid: SweepGrid) -> list[FirstPass]:
     """Each kind of model, checked as a recipe's would be."""
     model = recipe.model
     kinds = product(
@@ -47,28 +47,28 @@ def plan_sweep(recipe: Recipe, grid: Grid) -> list[FirstPass]:
         changes |= {} if units == model.units else {"vocabulary": None}
         table = recipe.model_dump() | {"model": model.model_dump() | changes, "rescoring": {}}
         planned.append(parse_recipe(table, "the sweep").model)
-        if len(planned) * len(grid.sizes or _SHARES) > MOST_MODELS:
-            raise UserError(f"a sweep may have {MOST_MODELS} models; vary less at a time")
+        if len(planned) * len(grid.sizes or _SHARES) > MAX_MODELS:
+            raise UserError(f"a sweep may have {MAX_MODELS} models; vary less at a time")
     return planned
 
 
-def sweep(stages: Stages, recipe: Recipe, grid: Grid) -> Iterator[Figures]:
+def sweep(stages: StageCache, recipe: Recipe, grid: SweepGrid) -> Iterator[Metrics]:
     """A row for each model and test set. Sizes past the unpruned model's give one model."""
     planned = plan_sweep(recipe, grid)
-    material = Material.from_recipe(recipe)
-    base = Steps(
-        stages, recipe, material.transcripts, counted_order=max(model.order for model in planned)
+    eval_sets = EvalSets.from_recipe(recipe)
+    base = Pipeline(
+        stages, recipe, eval_sets.transcripts, counted_order=max(model.order for model in planned)
     )
-    material.check()
-    if not (base.prepared.tests or recipe.evaluate.speech):
+    eval_sets.check()
+    if not (base.corpus.tests or recipe.evaluate.speech):
         raise UserError("a sweep needs test text; give the recipe `test` under [evaluate]")
-    with tempfile.TemporaryDirectory(dir=expiring_folder("scratch")) as scratch:
+    with tempfile.TemporaryDirectory(dir=open_expiring_folder("scratch")) as scratch:
         for model in planned:
-            unpruned = ngram_counts(stages, base.varied(model).first_pass.mixture)
+            unpruned = count_ngrams_by_order(stages, base.varied(model).first_pass.mixture)
             for size in _sizes(grid.sizes, recipe.model.size, unpruned):
-                steps = base.varied(model.model_copy(update={"size": size}))
-                report = build(steps, material, Path(scratch, "build"))
-                yield from ({**_described(model, report), **row} for row in _rows(steps, report))
+                pipeline = base.varied(model.model_copy(update={"size": size}))
+                report = build(pipeline, eval_sets, Path(scratch, "build"))
+                yield from ({**_described(model, report), **row} for row in _rows(pipeline, report))
 
 
 def _sizes(asked: Sequence[int], most: int, unpruned: list[int]) -> list[int]:
@@ -77,15 +77,15 @@ def _sizes(asked: Sequence[int], most: int, unpruned: list[int]) -> list[int]:
     return sorted({min(size, whole) for size in sizes})
 
 
-def _described(model: FirstPass, report: Report) -> Figures:
+def _described(model: FirstPass, report: Report) -> Metrics:
     sizes = {"ngrams": sum(report["model"]["ngrams"])}
     sizes |= {"graph_megabytes": report["model"]["graph_megabytes"]}
     return model.model_dump(include={"units", "order", "smoothing"}) | sizes
 
 
-def _rows(steps: Steps, report: Report) -> Iterator[Figures]:
+def _rows(pipeline: Pipeline, report: Report) -> Iterator[Metrics]:
     """Text is judged through the simulated channel, whose errors tell models apart best."""
-    for name in steps.prepared.tests:
+    for name in pipeline.corpus.tests:
         text, decoded = report["perplexity"][name], report["recognition"]["tests"].get(name)
         row = {"test": name, "input": SIMULATED, "perplexity": text["comparable"]}
         row |= {"oov_rate": text["oov_rate"], "hit_ratios": text["hit_ratios"]}
@@ -96,6 +96,6 @@ def _rows(steps: Steps, report: Report) -> Iterator[Figures]:
         yield {"test": name, "input": "speech", **_errors(figures)}
 
 
-def _errors(figures: Figures) -> Figures:
+def _errors(figures: Metrics) -> Metrics:
     web = {"webscore": figures["webscore"]["at"]["1"]} if "webscore" in figures else {}
     return {"error_rate": figures["error_rate"], "interval": figures["interval"], **web}

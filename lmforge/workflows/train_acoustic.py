@@ -6,15 +6,15 @@ from pathlib import Path
 
 from lmforge.acoustic.dataset import split_dev_clips
 from lmforge.audio import require_audio
-from lmforge.audio.manifest import Clip, transcribed_clips
+from lmforge.audio.manifest import Clip, find_transcribed_clips
 from lmforge.core.drops import Drops, describe_drops
 from lmforge.core.errors import UserError
-from lmforge.core.locale import DEFAULT_LOCALE, locale_named
+from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.progress import Progress, silent
-from lmforge.io.atomic import replacing_folder
+from lmforge.io.atomic import atomic_directory
 from lmforge.io.files import Location
 from lmforge.lexicon.entries import read_entries
-from lmforge.lexicon.phones import phone_set
+from lmforge.lexicon.phones import get_phone_set
 from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
 
@@ -24,7 +24,7 @@ EPOCHS = 20
 
 
 @dataclass(frozen=True)
-class Trained:
+class AcousticTrainResult:
     """A summary of an acoustic model's training.
 
     `dev_error_rates` has each epoch's percentage of units wrong. The model is that of `epoch`,
@@ -55,7 +55,7 @@ def train_acoustic(
     exceptions: Location | None = None,
     encoding: str = "utf-8",
     progress: Progress = silent,
-) -> Trained:
+) -> AcousticTrainResult:
     """Train a CTC head for a phone set, over a frozen encoder, and write the model to a folder.
 
     Args:
@@ -84,28 +84,30 @@ def train_acoustic(
     require_audio()
     if epochs < 1:
         raise UserError("--epochs must be at least 1")
-    where = locale_named(locale)
-    units = phone_set(where, phones)
+    where = get_locale(locale)
+    units = get_phone_set(where, phones)
     normalizer = Normalizer(where, read_exceptions(exceptions) if exceptions else ())
     pronouncer = Pronouncer(where, read_entries(lexicon, where) if lexicon else ())
-    given = transcribed_clips(manifests, encoding)
-    clips, dev_clips = split_dev_clips(given, transcribed_clips(dev, encoding))
+    given = find_transcribed_clips(manifests, encoding)
+    clips, dev_clips = split_dev_clips(given, find_transcribed_clips(dev, encoding))
 
-    from lmforge.acoustic.dataset import label
+    from lmforge.acoustic.dataset import make_targets
     from lmforge.acoustic.encoder import load_encoder
-    from lmforge.acoustic.feature_cache import Features
-    from lmforge.acoustic.model import SETTINGS, save_acoustic
-    from lmforge.acoustic.train import Example, fit_head
-    from lmforge.audio.segment import HOP, RATE
+    from lmforge.acoustic.feature_cache import FeatureCache
+    from lmforge.acoustic.model import SETTINGS_FILE, save_acoustic
+    from lmforge.acoustic.train import TrainingExample, fit_head
+    from lmforge.audio.segment import HOP, SAMPLE_RATE
 
     inputs = [*manifests, *dev, *filter(None, (lexicon, exceptions))]
-    with replacing_folder(Path(output), SETTINGS, inputs) as folder:
-        features = Features(load_encoder(encoder, layers, spare=1))
+    with atomic_directory(Path(output), SETTINGS_FILE, inputs) as folder:
+        features = FeatureCache(load_encoder(encoder, layers, spare=1))
 
-        def encode(name: str, subset: list[Clip], augment: bool) -> tuple[list[Example], Drops]:
+        def encode(
+            name: str, subset: list[Clip], augment: bool
+        ) -> tuple[list[TrainingExample], Drops]:
             dropped = Drops()
             with progress(f"Encoding {len(subset):,} {name} clips"):
-                labeled = label(subset, normalizer, pronouncer, dropped)
+                labeled = make_targets(subset, normalizer, pronouncer, dropped)
                 examples = features.examples(labeled, units, augment, dropped)
             if not examples:
                 raise UserError(f"no {name} clip can be used; dropped {describe_drops(dropped)}")
@@ -114,10 +116,10 @@ def train_acoustic(
         held, _ = encode("dev", dev_clips, augment=False)
         train, drops = encode("training", clips, augment=perturb)
         drops["held out for dev"] = len(given) - len(clips)
-        hours = sum(example.takes[0].frames for example in train) * HOP / RATE / 3600
+        hours = sum(example.variants[0].frames for example in train) * HOP / SAMPLE_RATE / 3600
         train += features.noises(len(train))
         head, history = fit_head(train, held, len(units.units) + 1, epochs, pitch, progress)
-        trained = Trained(
+        trained = AcousticTrainResult(
             encoder=encoder,
             clips=len(given) - drops.total(),
             hours=round(hours, 2),

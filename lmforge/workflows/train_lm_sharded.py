@@ -9,20 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmforge.core.batch import ONE, Batch
-from lmforge.engine.cache import Stage, Stages
+from lmforge.core.batch import COUNT_SCALE, Batch
+from lmforge.engine.cache import CachedDataset, StageCache
 from lmforge.engine.local import LocalEngine
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.estimation.config import check_total
 from lmforge.ngram.text.encode import encode
-from lmforge.pipeline.count import Method, count_sources, count_words
-from lmforge.pipeline.estimate import Ingredients, mix_sources
-from lmforge.pipeline.prune import collect_model, ngram_counts
-from lmforge.pipeline.text_table import TEXTS, TRAIN, WORDS, as_batch, with_columns
+from lmforge.pipeline.count import CountConfig, count_sources, count_words
+from lmforge.pipeline.estimate import MixtureSpec, mix_sources
+from lmforge.pipeline.prune import collect_model, count_ngrams_by_order
+from lmforge.pipeline.text_table import TEXTS, TRAIN, WORDS, replace_columns, to_batch
 from lmforge.pipeline.write_arpa import write_arpa_parts
 
 
-def spill_sentences(stages: Stages, engine: LocalEngine, batches: Iterable[Batch]) -> Stage:
+def spill_sentences(
+    stages: StageCache, engine: LocalEngine, batches: Iterable[Batch]
+) -> CachedDataset:
     """The distinct sentences, on disk."""
     rows = engine.spill(_as_rows(batches), TEXTS).map_batches(_single_spaced, TEXTS)
     return stages.run("tokens", "", "text", TEXTS, lambda: rows.sum_by_key("role", "text"))
@@ -31,31 +33,33 @@ def spill_sentences(stages: Stages, engine: LocalEngine, batches: Iterable[Batch
 def _as_rows(batches: Iterable[Batch]) -> Iterator[pa.Table]:
     total = 0.0
     for batch in batches:
-        check_total(total := total + batch.counts.sum(dtype=float) / ONE)  # before sums overflow
+        check_total(
+            total := total + batch.counts.sum(dtype=float) / COUNT_SCALE
+        )  # before sums overflow
         role, records = pa.repeat(TRAIN, len(batch)), np.ones(len(batch), np.int64)
         yield pa.table([role, batch.text, batch.counts, records], schema=TEXTS)
 
 
 def _single_spaced(rows: pa.Table) -> Iterator[pa.Table]:
     """So that sentences of the same words are the same text."""
-    sentences = encode([as_batch(rows)])
+    sentences = encode([to_batch(rows)])
     words = pa.array(sentences.vocabulary.words).take(sentences.ids)
     marked = pa.LargeListArray.from_arrays(sentences.starts, words)
-    yield with_columns(rows, text=pc.binary_join(marked, " "))
+    yield replace_columns(rows, text=pc.binary_join(marked, " "))
 
 
-def words_in(text: Stage) -> dict[str, int]:
+def collect_word_counts(text: CachedDataset) -> dict[str, int]:
     rows = text.data.map_batches(count_words, WORDS).sum_by_key("text").collect()
     return dict(zip(rows["text"].to_pylist(), rows["count"].to_pylist(), strict=True))
 
 
 def write_model(
-    stages: Stages, text: Stage, method: Method, size: int | None, file: BinaryIO
+    stages: StageCache, text: CachedDataset, method: CountConfig, size: int | None, file: BinaryIO
 ) -> list[int]:
     """Write the ARPA file, and give its n-grams by order. Only a pruned model is ever whole."""
     counted = count_sources(stages, "n-grams", [text], method)
-    mixture = mix_sources(stages, "the model", Ingredients(counted), {})
-    sizes = ngram_counts(stages, mixture)
+    mixture = mix_sources(stages, "the model", MixtureSpec(counted), {})
+    sizes = count_ngrams_by_order(stages, mixture)
     if size is not None and size < sum(sizes):
         write_arpa(model := collect_model(stages, "the model", mixture, size), file)
         return list(map(len, model.levels))

@@ -91,9 +91,9 @@ def test_a_hub_model_without_safetensors_is_refused_and_never_sent_for_conversio
     [({"avx512_bf16": True}, "bfloat16"), ({"avx512_bf16": False}, "float32"), (None, "float32")],
 )
 def test_bfloat16_is_used_only_where_pytorch_reports_it(monkeypatch, capabilities, wanted):
-    from lmforge.acoustic.hub import precision
+    from lmforge.acoustic.hub import choose_dtype
 
     monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
     if capabilities:
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
-    assert precision.__wrapped__() == getattr(torch, wanted)
+    assert choose_dtype.__wrapped__() == getattr(torch, wanted)

@@ -7,7 +7,7 @@ import pytest
 
 from lmforge.api import _build
 from lmforge.api._perplexity import ppl
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.recipe import parse_recipe
@@ -36,7 +36,7 @@ def test_raw_text_is_read_as_the_build_did_and_scored_by_each_model(folder, tmp_
     assert first.comparable == pytest.approx(10 ** (-logprob / 6), rel=1e-5)
 
     mixture = 0
-    for scorer, result in zip(Build(folder).scorers(), second, strict=True):
+    for scorer, result in zip(BuildDir(folder).rescorers(), second, strict=True):
         tokens = " ".join(scorer.tokens("香港天氣iphone"))
         logprob = math.fsum(plain.token_logprobs(plain.as_plain(scorer.model), tokens))
         assert result.comparable == pytest.approx(10 ** (-logprob / 6), rel=1e-5)

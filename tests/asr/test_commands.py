@@ -9,14 +9,14 @@ import pytest
 from lmforge.api._decode import Columns, decode_posteriors, decode_syllables, tune_on_posteriors
 from lmforge.api._export import export
 from lmforge.api._score import score
-from lmforge.asr.simulated_channel import Channel
-from lmforge.builds.folder import Build
+from lmforge.asr.simulated_channel import SimulatedChannel
+from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import read_scales
 from lmforge.core.errors import UserError
-from lmforge.core.han import mixed_tokens
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.locale import YUE_HK
-from lmforge.graph.tokens.inventory import graph_tokens
-from lmforge.lexicon.phones import SCHEMES, phone_set
+from lmforge.graph.tokens.inventory import get_graph_tokens
+from lmforge.lexicon.phones import SCHEMES, get_phone_set
 from lmforge.lexicon.pronounce import pronounce
 from tests.asr.building import built
 
@@ -30,7 +30,7 @@ QUERIES = [
     "講故事",
     "去公園",
 ]
-SYLLABLES = graph_tokens(phone_set(YUE_HK))
+SYLLABLES = get_graph_tokens(get_phone_set(YUE_HK))
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def base(tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     (folder / "log.txt").write_text("\n".join(QUERIES * 3), encoding="utf-8")
     # Without the thirty thousand characters that have a reading, each graph is made at once.
-    words = sorted({token for query in QUERIES for token in mixed_tokens(query)})
+    words = sorted({token for query in QUERIES for token in split_mixed_tokens(query)})
     (folder / "words.txt").write_text("\n".join(words), encoding="utf-8")
     return built(
         folder,
@@ -52,8 +52,8 @@ def build(base, tmp_path):
 
 
 def units(text, scheme="syllable"):
-    phones = phone_set(YUE_HK, scheme)
-    return [unit for _, said in pronounce(text, YUE_HK) for unit in phones.spell(said)]
+    phones = get_phone_set(YUE_HK, scheme)
+    return [unit for _, said in pronounce(text, YUE_HK) for unit in phones.to_units(said)]
 
 
 def clean(heard, tokens=SYLLABLES, blank=0):
@@ -75,7 +75,7 @@ def typed(build, path, lines):
 
 @pytest.mark.parametrize("scheme", [*SCHEMES, "main-vowel+full"])
 def test_clean_posteriors_keep_repeats_spaces_and_english_words(base, tmp_path, scheme):
-    tokens = graph_tokens(phone_set(YUE_HK, scheme))
+    tokens = get_graph_tokens(get_phone_set(YUE_HK, scheme))
     np.savez(tmp_path / "p.npz", *(clean(units(text, scheme), tokens) for text in QUERIES))
     assert texts(decode_posteriors(base, [tmp_path / "p.npz"], Columns(scheme))) == QUERIES
 
@@ -159,7 +159,7 @@ def test_coverage_follows_the_weights_of_the_sources(tmp_path):
 
 
 def test_a_phone_set_in_the_acoustic_models_own_order(base, tmp_path):
-    tokens = ["<blk>", "SIL", *reversed(phone_set(YUE_HK, "toneless").units)]
+    tokens = ["<blk>", "SIL", *reversed(get_phone_set(YUE_HK, "toneless").units)]
     (tmp_path / "tokens.txt").write_text("".join(f"{t} {i}\n" for i, t in enumerate(tokens)))
     np.save(tmp_path / "u.npy", clean(units("香港天氣", "toneless"), tokens))
     columns = Columns("toneless", tmp_path / "tokens.txt")
@@ -188,7 +188,7 @@ def test_posteriors_that_do_not_fit_are_refused_before_any_is_decoded(base, tmp_
 
 
 def test_another_builds_symbol_table_is_refused(base, tmp_path):
-    tokens = graph_tokens(phone_set(YUE_HK, "initial-final"))
+    tokens = get_graph_tokens(get_phone_set(YUE_HK, "initial-final"))
     (tmp_path / "tokens.txt").write_text("".join(f"{t} {i}\n" for i, t in enumerate(tokens)))
     np.save(tmp_path / "u.npy", clean(units("謝謝", "initial-final"), tokens))
     for phones, message in ((None, "spell only"), ("syllable", "not the units")):
@@ -226,18 +226,19 @@ def test_tuned_scales_are_kept_for_their_inventory_and_used(build, tmp_path):
     said = {f"u{n}": text for n, text in enumerate(QUERIES * 3)}
     # So overconfident, and so often wrong, that the default scale is far too low.
     arrays = {
-        key: 5 * Channel(SYLLABLES, n).posteriors([SYLLABLES.index(u) for u in units(text)])
+        key: 5
+        * SimulatedChannel(SYLLABLES, n).posteriors([SYLLABLES.index(u) for u in units(text)])
         for n, (key, text) in enumerate(said.items())
     }
     np.savez(tmp_path / "dev.npz", **arrays)
     (tmp_path / "ref").write_text("".join(f"{k} {t}\n" for k, t in said.items()), encoding="utf-8")
     before = texts(decode_posteriors(build, [tmp_path / "dev.npz"]))
-    untuned = read_scales(Build(build), "syllable")
+    untuned = read_scales(BuildDir(build), "syllable")
 
     tuned = tune_on_posteriors(build, tmp_path / "ref", [tmp_path / "dev.npz"])["syllable"]
     assert tuned["error_rate"] < tuned["default_error_rate"]
-    assert read_scales(Build(build), "syllable").lm_scale > untuned.lm_scale
-    assert read_scales(Build(build), "toneless") == untuned
+    assert read_scales(BuildDir(build), "syllable").lm_scale > untuned.lm_scale
+    assert read_scales(BuildDir(build), "toneless") == untuned
     after = texts(decode_posteriors(build, [tmp_path / "dev.npz"]))
     wrong = [sum(map(str.__ne__, found, said.values())) for found in (before, after)]
     assert wrong[1] < wrong[0]
@@ -252,7 +253,7 @@ def test_tuning_on_text_keeps_typed_and_simulated_scales_apart(lmforge, build):
 def test_damaged_scales_are_refused_with_the_remedy(build):
     (build / "scales.json").write_text('{"typed": {"lm_scale": 0}}')
     with pytest.raises(UserError, match=r"lm_scale must be above 0.*tune again"):
-        read_scales(Build(build), "typed")
+        read_scales(BuildDir(build), "typed")
 
 
 def test_a_base_model_and_five_lines_decode_new_words_and_old(base, tmp_path):
@@ -263,7 +264,9 @@ def test_a_base_model_and_five_lines_decode_new_words_and_old(base, tmp_path):
     adapted = built(tmp_path, sources)
 
     wanted = ["啟德體育園", "香港kpop演唱會", *QUERIES]
-    lines = [" ".join(units(t)[0] if len(t) == 1 else t for t in mixed_tokens(q)) for q in wanted]
-    spoken = list(map(Build(adapted).processor.spoken, wanted))
+    lines = [
+        " ".join(units(t)[0] if len(t) == 1 else t for t in split_mixed_tokens(q)) for q in wanted
+    ]
+    spoken = list(map(BuildDir(adapted).processor.spoken, wanted))
     assert typed(adapted, tmp_path / "lines.txt", lines) == spoken
     assert typed(base, tmp_path / "lines.txt", lines[:1]) != wanted[:1]

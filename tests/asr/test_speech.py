@@ -12,14 +12,14 @@ import soxr
 
 from lmforge import api
 from lmforge.acoustic.dataset import split_dev_clips
-from lmforge.asr.eval_sets import Material
-from lmforge.asr.evaluate import Heard, evaluate_speech
+from lmforge.asr.eval_sets import EvalSets
+from lmforge.asr.evaluate import DecodeResult, evaluate_speech
 from lmforge.audio.manifest import Clip, read_manifest
 from lmforge.audio.read import read_audio
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from lmforge.core.locale import YUE_HK
 from lmforge.lexicon.pronounce import Pronouncer
-from lmforge.metrics.error_rate import error_rate
+from lmforge.metrics.error_rate import compute_error_rate
 from lmforge.metrics.readings import ReadingMatcher
 from lmforge.recipe import Evaluation, parse_recipe
 from tests.fixtures.samples import Hostile, lines
@@ -35,7 +35,7 @@ def manifest(path, clips):
 def errors(clips, transcripts):
     heard = [transcript.text for transcript in transcripts]
     pairing = ReadingMatcher(api.normalizer()).match
-    return error_rate([clip.text for clip in clips], heard, pairing=pairing)
+    return compute_error_rate([clip.text for clip in clips], heard, pairing=pairing)
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +95,10 @@ def test_the_build_reports_what_transcribing_gives(folder, clips):
 
 def test_the_report_takes_any_reading_of_a_number(folder, clips, tmp_path, monkeypatch):
     test = manifest(tmp_path / "test.tsv", [clips[0]._replace(text="23號")])
-    heard = Heard("二十三號", ["廿三號"], {}, 0.1)
-    monkeypatch.setattr("lmforge.asr.evaluate.recognised", lambda *_: [heard])
-    material = Material(Evaluation(acoustic=str(folder / "am"), speech=str(test)), YUE_HK)
-    figures = evaluate_speech(Build(folder / "build"), material)["tests"]["speech"]
+    heard = DecodeResult("二十三號", ["廿三號"], {}, 0.1)
+    monkeypatch.setattr("lmforge.asr.evaluate.decode_clips", lambda *_: [heard])
+    eval_sets = EvalSets(Evaluation(acoustic=str(folder / "am"), speech=str(test)), YUE_HK)
+    figures = evaluate_speech(BuildDir(folder / "build"), eval_sets)["tests"]["speech"]
     assert figures["error_rate"] == figures["first_pass_error_rate"] == 0
 
 
@@ -174,9 +174,9 @@ def test_segments_of_one_recording_work_as_files_do(folder, clips, tmp_path, mon
     assert transcribe(tmp_path) == transcribe(files)
     tuned = api.tune_on_speech(build, folder / "am", [tmp_path])
     assert tuned["separate-tone"]["error_rate"] < 15
-    material = Material(Evaluation(acoustic=str(folder / "am"), speech=str(tmp_path)), YUE_HK)
-    material.check()
-    assert [sound.seconds for sound in material.tests["speech"]] == pytest.approx(np.diff(times))
+    eval_sets = EvalSets(Evaluation(acoustic=str(folder / "am"), speech=str(tmp_path)), YUE_HK)
+    eval_sets.check()
+    assert [sound.seconds for sound in eval_sets.tests["speech"]] == pytest.approx(np.diff(times))
 
     options = {"encoder": ENCODER, "epochs": 1, "perturb": False}
     whole = api.train_acoustic([files], tmp_path / "a", **options)
@@ -194,14 +194,14 @@ def test_no_audio_of_a_dev_clip_is_trained_on():
 
 
 def test_labels_come_from_the_normaliser_and_the_lexicon(speech):
-    from lmforge.acoustic.dataset import label
+    from lmforge.acoustic.dataset import make_targets
 
     given = [
         Clip("", "a", "", "$2 银行 bus"),
         Clip("", "b", "", "Nei5 hou2"),
         Clip("", "c", "", ""),
     ]
-    said = label(given, api.normalizer(), Pronouncer(YUE_HK), drops := Counter())
+    said = make_targets(given, api.normalizer(), Pronouncer(YUE_HK), drops := Counter())
     assert [" ".join(each.units) for each in said] == [
         "loeng5 man1 ngan4 hong4 B AH S",
         "nei5 hou2",

@@ -1,12 +1,12 @@
 import pytest
 
-from lmforge.asr.syllable_parser import MAX_LINE_LENGTH, SyllableReader
+from lmforge.asr.syllable_parser import MAX_LINE_LENGTH, SyllableParser
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.decode.decoder import Decoder
 from lmforge.decode.scales import Scales
-from lmforge.graph.lg import search_graph
-from lmforge.lexicon.phones import phone_set
+from lmforge.graph.lg import make_search_graph
+from lmforge.lexicon.phones import get_phone_set
 from lmforge.normalize.normalizer import Normalizer
 from tests.graph.cases import lexicon_of, unigram_model
 
@@ -21,12 +21,12 @@ MANDARIN = {"好 hao3": -1, "的 de5": -2, "得 de2": -1.5, "绿 lv4": -2, "路 
 
 
 def decoding(locale, rows):
-    phones, lexicon = phone_set(locale), lexicon_of(*rows)
+    phones, lexicon = get_phone_set(locale), lexicon_of(*rows)
     model = unigram_model({row.split()[0]: logprob for row, logprob in rows.items()})
-    graph = search_graph(model, lexicon, ("<blk>", *phones.units))
-    reader = SyllableReader(phones, graph.tokens, graph.words, lexicon, Normalizer(locale))
+    graph = make_search_graph(model, lexicon, ("<blk>", *phones.units))
+    reader = SyllableParser(phones, graph.tokens, graph.words, lexicon, Normalizer(locale))
     decoder = Decoder(graph)
-    return lambda line, nbest=1: decoder.decode(reader.frames(line), Scales(1, 0), nbest)
+    return lambda line, nbest=1: decoder.decode(reader.emissions(line), Scales(1, 0), nbest)
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@ import pytest
 
 from lmforge.asr.tune import tune
 from lmforge.decode.decoder import Decoder
-from lmforge.decode.emissions import from_posteriors
+from lmforge.decode.emissions import make_emissions
 from lmforge.decode.scales import Scales
-from lmforge.graph.lg import search_graph
+from lmforge.graph.lg import make_search_graph
 from tests.graph.cases import lexicon_of, unigram_model
 
 TOKENS = ("<blk>", "a", "b")
@@ -15,7 +15,7 @@ PRIORS = np.array([0.85, 0.15])
 @pytest.fixture(scope="module")
 def decoder():
     model = unigram_model(dict(zip("甲乙", np.log10(PRIORS), strict=True)))
-    return Decoder(search_graph(model, lexicon_of("甲 a", "乙 b"), TOKENS))
+    return Decoder(make_search_graph(model, lexicon_of("甲 a", "乙 b"), TOKENS))
 
 
 def utterances(seed, overconfidence):
@@ -25,7 +25,7 @@ def utterances(seed, overconfidence):
     for said in rng.choice(2, 1500, p=PRIORS):
         evidence = rng.normal(said, 0.8)
         logits = -overconfidence * (evidence - np.arange(2)) ** 2 / (2 * 0.8**2)
-        made.append((from_posteriors(np.array([[-np.inf, *logits]]), 3), "甲乙"[said]))
+        made.append((make_emissions(np.array([[-np.inf, *logits]]), 3), "甲乙"[said]))
     return made
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lmforge.audio.manifest import Clip, find_clips, transcribed_clips
+from lmforge.audio.manifest import Clip, find_clips, find_transcribed_clips
 from lmforge.core.errors import UserError
 
 
@@ -30,7 +30,7 @@ def write(folder, files):
 def test_manifests_as_people_keep_them(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     wanted = Clip("a", str(tmp_path / "clips/a.wav"), "k", '"好", 呀')
-    assert transcribed_clips([tmp_path / name]) == [wanted]
+    assert find_transcribed_clips([tmp_path / name]) == [wanted]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_manifests_as_people_keep_them(tmp_path, name, content):
 def test_a_bad_manifest_names_its_fault(tmp_path, content, problem):
     (tmp_path / "m.csv").write_text(content, encoding="utf-8")
     with pytest.raises(UserError, match=problem):
-        transcribed_clips([tmp_path / "m.csv"])
+        find_transcribed_clips([tmp_path / "m.csv"])
 
 
 def test_a_folder_gives_its_sound_files_with_ids_that_differ(tmp_path, monkeypatch):
@@ -68,7 +68,7 @@ def test_common_voice_as_published(tmp_path):
         'k\tcv_2.mp3\tf1\t再見"\t2\tyue\t',
     ]
     write(tmp_path, {"test.tsv": "\n".join(rows), "clips/cv_1.mp3": "", "clips/cv_2.mp3": ""})
-    assert transcribed_clips([tmp_path / "test.tsv"]) == [
+    assert find_transcribed_clips([tmp_path / "test.tsv"]) == [
         Clip("cv_1", str(tmp_path / "clips/cv_1.mp3"), "k", '"你好'),
         Clip("cv_2", str(tmp_path / "clips/cv_2.mp3"), "k", '再見"'),
     ]
@@ -114,9 +114,9 @@ def test_a_kaldi_data_folder(tmp_path, given):
     write(tmp_path, {"wav/my call.wav": ""})
     write(folder, {"wav.scp": "call wav/my call.wav\r\n", "text": "call 你好\nu2\nu1 再 見\n"})
     path = str(tmp_path / "wav/my call.wav")
-    assert transcribed_clips([tmp_path / given]) == [Clip("call", path, "", "你好")]
+    assert find_transcribed_clips([tmp_path / given]) == [Clip("call", path, "", "你好")]
     write(folder, {"segments": "u1 call 0.5 2\nu2\tcall 2 -1\n", "utt2spk": "u1 k\nu2 m\n"})
-    assert transcribed_clips([tmp_path / given]) == [
+    assert find_transcribed_clips([tmp_path / given]) == [
         Clip("u1", path, "k", "再 見", 0.5, 2),
         Clip("u2", path, "m", "", 2, None),
     ]
@@ -139,5 +139,5 @@ def test_a_bad_kaldi_folder_names_its_fault(tmp_path, monkeypatch, files, proble
     monkeypatch.chdir(tmp_path)
     write(tmp_path, {"wav.scp": "a a.wav\n"} | files)
     with pytest.raises(UserError, match=problem):
-        transcribed_clips([tmp_path])
+        find_transcribed_clips([tmp_path])
     assert not (tmp_path / "ran").exists()

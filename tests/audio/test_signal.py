@@ -1,56 +1,60 @@
 import numpy as np
 import pytest
 
-from lmforge.audio.augment import take
-from lmforge.audio.pitch import pitch_features
-from lmforge.audio.segment import HOP, RATE, is_silent, trimmed, windows
+from lmforge.audio.augment import augment
+from lmforge.audio.pitch import compute_pitch_features
+from lmforge.audio.segment import HOP, SAMPLE_RATE, is_silent, split_windows, trim_silence
 
 
 def voice(hertz):
     """A synthetic buzz with this pitch at each sample."""
-    phase = 2 * np.pi * np.cumsum(hertz) / RATE
+    phase = 2 * np.pi * np.cumsum(hertz) / SAMPLE_RATE
     return sum(np.sin(k * phase) / k for k in range(1, 8)).astype(np.float32) / 4
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_windows_cover_the_sound_and_are_neither_too_long_nor_slivers(seed):
     random = np.random.default_rng(seed)
-    samples = random.standard_normal(random.integers(3 * RATE, 40 * RATE), np.float32)
-    frames, parts = zip(*windows(samples, 3), strict=True)
+    samples = random.standard_normal(random.integers(3 * SAMPLE_RATE, 40 * SAMPLE_RATE), np.float32)
+    frames, parts = zip(*split_windows(samples, 3), strict=True)
     np.testing.assert_array_equal(np.concatenate(parts), samples)
-    assert all(RATE <= len(part) <= 3 * RATE for part in parts)
+    assert all(SAMPLE_RATE <= len(part) <= 3 * SAMPLE_RATE for part in parts)
     assert [frame * HOP for frame in frames] == np.cumsum([0, *map(len, parts[:-1])]).tolist()
 
 
 def test_a_cut_falls_in_the_pause():
-    sound = voice(np.full(3 * RATE, 150))
-    _, (frame, _) = windows(np.concatenate([sound, np.zeros(RATE // 2, "f4"), sound]), 5)
-    assert 3 < frame * HOP / RATE < 3.5
+    sound = voice(np.full(3 * SAMPLE_RATE, 150))
+    _, (frame, _) = split_windows(
+        np.concatenate([sound, np.zeros(SAMPLE_RATE // 2, "f4"), sound]), 5
+    )
+    assert 3 < frame * HOP / SAMPLE_RATE < 3.5
 
 
 def test_silence_is_told_from_quiet_speech():
     assert is_silent(np.zeros(0, "f4"))
-    assert is_silent(np.full(RATE, 0.3, "f4"))
-    assert not is_silent(voice(np.full(RATE, 150)) / 300)
-    assert len(trimmed(np.pad(voice(np.full(RATE, 150)), RATE))) < 1.1 * RATE
+    assert is_silent(np.full(SAMPLE_RATE, 0.3, "f4"))
+    assert not is_silent(voice(np.full(SAMPLE_RATE, 150)) / 300)
+    assert (
+        len(trim_silence(np.pad(voice(np.full(SAMPLE_RATE, 150)), SAMPLE_RATE))) < 1.1 * SAMPLE_RATE
+    )
 
 
 def test_takes_are_seeded_and_change_the_speed():
-    samples = voice(np.full(30 * RATE, 150))
+    samples = voice(np.full(30 * SAMPLE_RATE, 150))
     slower, again, faster = (
-        np.concatenate(list(take(samples, speed, 7))) for speed in ("slower", "slower", "faster")
+        np.concatenate(list(augment(samples, speed, 7))) for speed in ("slower", "slower", "faster")
     )
     np.testing.assert_array_equal(slower, again)
-    assert len(slower) > 31 * RATE > len(faster) > 25 * RATE
+    assert len(slower) > 31 * SAMPLE_RATE > len(faster) > 25 * SAMPLE_RATE
 
 
 @pytest.mark.parametrize("base", [85, 130, 240])
 def test_pitch_is_relative_to_the_speaker_and_fades_without_voice(base):
-    half = RATE // 2
+    half = SAMPLE_RATE // 2
     octaves = np.concatenate([np.zeros(half), np.full(half, 0.5), np.linspace(0.5, 0, half)])
     samples = np.pad(voice(base * 2**octaves), (0, half))
-    voicing, level, _, slope = pitch_features(samples, 100).T
+    voicing, level, _, slope = compute_pitch_features(samples, 100).T
     assert np.r_[voicing[3:23], voicing[28:72]].min() > 0.9
     assert level[30:45].mean() - level[5:20].mean() == pytest.approx(4 * 0.5, abs=0.15)
     assert slope[55:70].mean() == pytest.approx(25 * -0.5 / 25, abs=0.1)
-    assert not pitch_features(samples, 100)[80:].any()
+    assert not compute_pitch_features(samples, 100)[80:].any()

@@ -10,13 +10,13 @@ from lmforge.api import _build
 from lmforge.api._decode import decode_syllables
 from lmforge.api._export import export
 from lmforge.builds.carry_over import carry_over_tuning
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import read_scales, read_scales_file, write_scales, write_scales_file
 from lmforge.core.errors import UserError
 from lmforge.decode.scales import Scales
 from lmforge.ngram.npz import load_model, save_model
 from lmforge.pipeline.prune import collect_model
-from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe
 from tests.fixtures.samples import assert_same_model, lines, queries
 
@@ -120,7 +120,7 @@ def test_an_export_does_not_replace_a_builds_graphs(build):
 
 
 def test_a_pruned_model_that_is_cut_short_is_pruned_again(recipes, stages):
-    mixture = Steps(stages, recipes[1], transcripts=()).first_pass.mixture
+    mixture = Pipeline(stages, recipes[1], transcripts=()).first_pass.mixture
     size = len(mixture.vocabulary) + 50
     model = collect_model(stages, "it", mixture, size)
     [path] = stages.driver_folder.glob("pruned-*/model.npz")
@@ -129,15 +129,15 @@ def test_a_pruned_model_that_is_cut_short_is_pruned_again(recipes, stages):
 
 
 def test_tuning_outlives_a_rebuild_which_says_so(recipes, build):
-    assert Build(build).manifest["carried_over"] == []
-    write_scales(Build(build), "syllable", Scales(lm_scale=0.25))
+    assert BuildDir(build).manifest["carried_over"] == []
+    write_scales(BuildDir(build), "syllable", Scales(lm_scale=0.25))
     (build / "tuning").mkdir()
     (build / "tuning/whisper.json").write_text("{}")
     report = _build.build(recipes[1], build)
-    assert read_scales(Build(build), "syllable") == Scales(lm_scale=0.25)
+    assert read_scales(BuildDir(build), "syllable") == Scales(lm_scale=0.25)
     assert (build / "tuning/whisper.json").read_text() == "{}"
     carried = ["syllable", "tuning/whisper.json"]
-    assert report["carried_over"] == Build(build).manifest["carried_over"] == carried
+    assert report["carried_over"] == BuildDir(build).manifest["carried_over"] == carried
 
 
 @pytest.mark.parametrize("is_released", [False, True])

@@ -10,7 +10,7 @@ import tempfile
 
 import pytest
 
-from lmforge.core.cache import cache_folder
+from lmforge.core.cache import open_cache_folder
 
 KERNEL = """
 from lmforge.core.arrays import kernel
@@ -37,7 +37,7 @@ def temporary(tmp_path, monkeypatch):
 
 
 def test_without_a_home_the_cache_is_a_private_temporary_folder(temporary):
-    root = cache_folder("stages").parent
+    root = open_cache_folder("stages").parent
     assert root.parent == temporary
     assert root.stat().st_mode & 0o777 == 0o700
 
@@ -47,7 +47,7 @@ def test_a_temporary_cache_that_others_can_write_to_is_refused(temporary):
     root.mkdir()
     root.chmod(0o777)
     with pytest.raises(PermissionError, match="set LMFORGE_CACHE"):
-        cache_folder("stages")
+        open_cache_folder("stages")
 
 
 @pytest.mark.parametrize("has_cache", [True, False])

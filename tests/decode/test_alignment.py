@@ -3,7 +3,7 @@ from itertools import groupby, product
 import numpy as np
 import pytest
 
-from lmforge.decode.alignment import token_frames
+from lmforge.decode.alignment import align_tokens
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -18,6 +18,6 @@ def test_the_alignment_is_the_best_of_all_that_say_the_tokens(seed):
     )
     best = min(saying, key=lambda frames: costs[range(7), frames].sum())
     found = np.zeros(7, int)
-    for token, start, end in zip(tokens, *token_frames(costs, tokens), strict=True):
+    for token, start, end in zip(tokens, *align_tokens(costs, tokens), strict=True):
         found[start:end] = token
     assert tuple(found) == best

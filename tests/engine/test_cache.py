@@ -15,17 +15,17 @@ import lmforge
 from lmforge import ngram
 from lmforge.core.errors import UserError
 from lmforge.engine import spark
-from lmforge.engine.cache import Stages, stage_key
-from lmforge.engine.local import LocalEngine, local_engine
+from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.local import LocalEngine, open_local_engine
 
 
 def test_a_key_covers_packages_given_as_objects_or_by_name():
-    assert stage_key([ngram], 1) == stage_key(["ngram"], 1)
+    assert make_stage_key([ngram], 1) == make_stage_key(["ngram"], 1)
     keys = [
-        stage_key([], 1),
-        stage_key([], 2),
-        stage_key([ngram], 1),
-        stage_key(["ngram.model"], 1),
+        make_stage_key([], 1),
+        make_stage_key([], 2),
+        make_stage_key([ngram], 1),
+        make_stage_key(["ngram.model"], 1),
     ]
     assert len(set(keys)) == len(keys)
 
@@ -35,7 +35,7 @@ def test_a_key_that_names_no_package_is_an_error(name, tmp_path, monkeypatch):
     (tmp_path / "moved/__pycache__").mkdir(parents=True)
     monkeypatch.setattr(lmforge, "__path__", [*lmforge.__path__, str(tmp_path)])
     with pytest.raises(ModuleNotFoundError, match=f"lmforge.{name}"):
-        stage_key([name])
+        make_stage_key([name])
 
 
 def session_with_executor(folder):
@@ -82,7 +82,11 @@ def engine(request):
         pytest.importorskip("pyspark")
         if not shutil.which("java"):
             pytest.skip("needs Java")
-    with local_engine() if request.param == "local" else spark.spark_engine("local[1]") as engine:
+    with (
+        open_local_engine()
+        if request.param == "local"
+        else spark.open_spark_engine("local[1]") as engine
+    ):
         yield engine
 
 
@@ -95,7 +99,7 @@ def test_a_stage_is_made_again_only_if_it_is_damaged(engine, tmp_path):
 
     def is_remade(folder):
         made.clear()
-        stage = Stages(engine, folder).run("numbers", "", "key", NUMBERS, make)
+        stage = StageCache(engine, folder).run("numbers", "", "key", NUMBERS, make)
         assert sorted(stage.data.collect()["n"].to_pylist()) == list(range(30))
         return bool(made)
 

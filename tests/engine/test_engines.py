@@ -15,17 +15,17 @@ import pyarrow.parquet as pq
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.engine.cache import Stages
+from lmforge.engine.cache import StageCache
 from lmforge.engine.local import LocalEngine
-from lmforge.engine.ops import table
-from lmforge.engine.spark import SHARD_TOKENS, spark_engine
+from lmforge.engine.ops import make_table
+from lmforge.engine.spark import SHARD_TOKENS, open_spark_engine
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.mixing.linear import mix
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.prune import collect_model
-from lmforge.pipeline.runner import Steps
-from lmforge.pipeline.text_table import TEXTS, tally
+from lmforge.pipeline.runner import Pipeline
+from lmforge.pipeline.text_table import TEXTS, compute_source_stats
 from lmforge.pipeline.write_arpa import write_arpa_parts
 from lmforge.recipe import parse_recipe, read_recipe
 from tests.fixtures.samples import assert_same_model, lines, queries, texts
@@ -54,8 +54,8 @@ def spark_installed():
 @pytest.fixture(scope="module")
 def cluster(spark_installed, tmp_path_factory):
     """Two cores, and two attempts at each task."""
-    with spark_engine("local[2,2]") as engine:
-        yield Stages(engine, str(tmp_path_factory.mktemp("work [1]")))
+    with open_spark_engine("local[2,2]") as engine:
+        yield StageCache(engine, str(tmp_path_factory.mktemp("work [1]")))
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +73,8 @@ def sample(tmp_path_factory):
     return make
 
 
-def unpruned(steps):
-    return collect_model(steps.stages, "it", steps.first_pass.mixture, None)
+def unpruned(pipeline):
+    return collect_model(pipeline.stages, "it", pipeline.first_pass.mixture, None)
 
 
 def read_parts(folder):
@@ -86,26 +86,28 @@ def read_parts(folder):
 @pytest.mark.parametrize("shards", [1, 11])
 def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
-    steps = Steps(stages, sample(public=True), transcripts=())
-    units, mixture = steps.first_pass.units, steps.first_pass.mixture
-    dev, models = units.sentences(steps.prepared.dev), []
-    for source in steps.prepared.sources.values():
+    pipeline = Pipeline(stages, sample(public=True), transcripts=())
+    units, mixture = pipeline.first_pass.units, pipeline.first_pass.mixture
+    dev, models = units.sentences(pipeline.corpus.dev), []
+    for source in pipeline.corpus.sources.values():
         counts = np.rint(np.array([*texts(source).values()]) * 1e6)
         sentences = Sentences.of(map(units.tokens, texts(source)), units.vocabulary, counts)
         models.append(estimate(sentences, 4, dev=dev)[0])
-    assert bool(mixture.sharding.heavy) == (shards > 1)
-    assert_same_model(unpruned(steps), mix(models, mixture.weights))
-    write_arpa_parts(steps.stages, steps.first_pass.mixture, parts := stages.folder + "/parts")
-    assert_same_model(read_parts(Path(parts)), unpruned(steps))
+    assert bool(mixture.partitioner.split_words) == (shards > 1)
+    assert_same_model(unpruned(pipeline), mix(models, mixture.weights))
+    write_arpa_parts(
+        pipeline.stages, pipeline.first_pass.mixture, parts := stages.folder + "/parts"
+    )
+    assert_same_model(read_parts(Path(parts)), unpruned(pipeline))
 
 
 def test_spark_keeps_drops_and_translates_the_same_records(stages, cluster, sample):
-    local, spark = (Steps(each, sample(), transcripts=()).prepared for each in (stages, cluster))
-    assert local.sources["log"].tally.drops.total() == 3
+    local, spark = (Pipeline(each, sample(), transcripts=()).corpus for each in (stages, cluster))
+    assert local.sources["log"].stats.drops.total() == 3
     assert "佢哋今日冇返工" in texts(spark.sources["news"])
     assert (spark.dev, spark.normalizer) == (local.dev, local.normalizer)
     for name in SOURCES:
-        assert spark.sources[name].tally == local.sources[name].tally
+        assert spark.sources[name].stats == local.sources[name].stats
         assert texts(spark.sources[name]) == texts(local.sources[name])
 
 
@@ -122,11 +124,11 @@ def test_spark_gives_the_same_mixed_and_pruned_model(
     settings.set("spark.sql.shuffle.partitions", partitions)
     settings.set("spark.sql.adaptive.coalescePartitions.enabled", False)
     local, spark = (
-        Steps(each, sample(smoothing=smoothing), transcripts=()) for each in (stages, cluster)
+        Pipeline(each, sample(smoothing=smoothing), transcripts=()) for each in (stages, cluster)
     )
-    mixtures = [steps.first_pass.mixture for steps in (local, spark)]
+    mixtures = [pipeline.first_pass.mixture for pipeline in (local, spark)]
     assert mixtures[1].weights == pytest.approx(mixtures[0].weights)
-    assert (mixtures[1].sharding.shards > 1) == (partitions > 1)
+    assert (mixtures[1].partitioner.shards > 1) == (partitions > 1)
 
     size = len(mixtures[0].vocabulary) + 600
     pruned = list(map(partial(collect_model, size=size), (stages, cluster), "ab", mixtures))
@@ -143,7 +145,7 @@ def test_spark_refuses_as_the_local_engine_does(stages, cluster, recipe):
     messages = set()
     for each in (stages, cluster):
         with pytest.raises(UserError, match=r"b\.tsv, line 2: '很多' is not a count") as refusal:
-            Steps(each, made, transcripts=()).pruned()
+            Pipeline(each, made, transcripts=()).pruned()
         messages.add(str(refusal.value))
     assert len(messages) == 1
 
@@ -157,13 +159,13 @@ def test_drop_counts_stay_exact_when_tasks_are_retried(cluster, sample, tmp_path
             (tmp_path / "failed").touch()
             raise OSError("a lost executor")
 
-    log = Steps(cluster, sample(), transcripts=()).prepared.sources["log"]
-    assert tally(log.stage.data.map_batches(fail_once, TEXTS)) == log.tally
+    log = Pipeline(cluster, sample(), transcripts=()).corpus.sources["log"]
+    assert compute_source_stats(log.stage.data.map_batches(fail_once, TEXTS)) == log.stats
     assert (tmp_path / "failed").exists()
 
 
 def test_local_spark_listens_only_on_loopback(cluster):
-    cluster.engine.distribute(table(TEXTS, [("train", "a", 1, 1)])).collect()
+    cluster.engine.distribute(make_table(TEXTS, [("train", "a", 1, 1)])).collect()
     sockets = (each for child in psutil.Process().children() for each in child.net_connections())
     hosts = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
     assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
@@ -197,7 +199,7 @@ def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages
         text=True,
     )
     assert done.returncode == 0, done.stderr[-3000:]
-    Steps(
+    Pipeline(
         replace(stages, folder=str(tmp_path / "local")), read_recipe(recipe), transcripts=()
     ).counts("char")
     assert counts_in(tmp_path / "spark") == counts_in(tmp_path / "local")
@@ -212,5 +214,5 @@ def test_spark_says_what_to_install(monkeypatch, lacking, message):
         pytest.importorskip("pyspark")
         monkeypatch.setenv("PATH", "")
         monkeypatch.delenv("JAVA_HOME", raising=False)
-    with pytest.raises(UserError, match=message), spark_engine("local"):
+    with pytest.raises(UserError, match=message), open_spark_engine("local"):
         pass

@@ -12,16 +12,16 @@ import pynini
 import pytest
 
 from lmforge.api._export import export
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import write_scales
 from lmforge.core.errors import UserError
-from lmforge.core.han import is_han, mixed_tokens
+from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import YUE_HK
 from lmforge.decode.scales import Scales
 from lmforge.graph.oov_loop import join_pieces
-from lmforge.graph.tokens.inventory import graph_name
-from lmforge.graph.tokens.token_table import read_recogniser
-from lmforge.lexicon.phones import SCHEMES, phone_set
+from lmforge.graph.tokens.inventory import get_graph_name
+from lmforge.graph.tokens.token_table import read_token_table
+from lmforge.lexicon.phones import SCHEMES, get_phone_set
 from tests.graph.cases import QUERIES, TO_SIMPLIFIED, best_path
 
 CHARACTERS = "".join(sorted(filter(is_han, set("".join(QUERIES)))))
@@ -74,7 +74,7 @@ def test_kaldi_decoder_decodes_with_the_exported_hlg(folder, tmp_path, bpe, scri
     assert done.coverage.overall == 1
     assert (out / "tokens.txt").read_bytes() == tokens.read_bytes()
     for query in (*QUERIES, "邊度有kpop賣"):
-        words = mixed_tokens(query)
+        words = split_mixed_tokens(query)
         cuts = (
             w.translate(script) if is_han(w) else bpe.encode_as_pieces(w.upper()) for w in words
         )
@@ -88,7 +88,7 @@ def test_the_model_chooses_among_homophones_in_hlg(folder, tmp_path):
 
 
 def test_a_phone_model_keeps_its_own_numbering(folder, tmp_path):
-    tokens = token_file(folder, ["<blk>", *reversed(phone_set(YUE_HK, "toneless").units)])
+    tokens = token_file(folder, ["<blk>", *reversed(get_phone_set(YUE_HK, "toneless").units)])
     with pytest.raises(UserError, match="--phones"):
         export(folder, tmp_path / "out", "sherpa-onnx", tokens=tokens)
     export(folder, tmp_path / "out", "sherpa-onnx", tokens=tokens, phones="toneless")
@@ -104,7 +104,9 @@ def test_the_tuned_scale_and_bonus_are_baked_in(folder, tmp_path):
         export(folder, tmp_path / "out", "sherpa-onnx", tokens=tokens, **scales)
         return best_path(frames, pynini.Fst.read(str(tmp_path / "out/HLG.fst")))[1]
 
-    write_scales(Build(folder), graph_name(read_recogniser(tokens, YUE_HK)), Scales(0.25, 2.0))
+    write_scales(
+        BuildDir(folder), get_graph_name(read_token_table(tokens, YUE_HK)), Scales(0.25, 2.0)
+    )
     assert cost() == pytest.approx(0.25 * cost(lm_scale=1, insertion_bonus=0) - 4, abs=1e-3)
 
 
@@ -112,7 +114,7 @@ def test_poor_coverage_is_refused_and_the_earlier_export_stays(folder, tmp_path)
     out = tmp_path / "out"
     tokens = token_file(folder, ["<blk>", *"香港銀行"])
     done = export(folder, out, "sherpa-onnx", tokens=tokens, min_coverage=0.1)
-    share_of_text = 8 / sum(len(mixed_tokens(query)) for query in QUERIES)
+    share_of_text = 8 / sum(len(split_mixed_tokens(query)) for query in QUERIES)
     assert done.coverage.overall == pytest.approx(share_of_text, abs=0.03)
     assert ["printer"] in rows(out / "missing.txt")
     before = (out / "HLG.fst").read_bytes()
@@ -207,7 +209,7 @@ def test_the_dict_folder_keeps_kaldis_rules(folder, tmp_path, phones):
 
 def trained_phones(folder, silence, positions):
     """The phones.txt of a trained model, in an order of its own and with a phone of its own."""
-    speech = ["zz", *reversed(phone_set(YUE_HK, "initial-final").units)]
+    speech = ["zz", *reversed(get_phone_set(YUE_HK, "initial-final").units)]
     suffixes = [f"_{position}" for position in positions]
     table = [phone + suffix for phone in silence for suffix in ["", *suffixes]]
     table += [phone + suffix for phone in speech for suffix in suffixes or [""]]

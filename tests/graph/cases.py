@@ -130,5 +130,5 @@ def failure_cost(g, labels, backoff):
 
 def arcs_of(fst, state):
     span = slice(fst.offsets[state], fst.offsets[state + 1])
-    columns = (fst.targets, fst.ilabels, fst.olabels, fst.costs)
+    columns = (fst.nextstates, fst.ilabels, fst.olabels, fst.costs)
     return [Arc(state, *row) for row in zip(*(c[span].tolist() for c in columns), strict=True)]

@@ -6,11 +6,11 @@ import pynini
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.graph.fst import Arc, add_arcs, from_arcs, read_fst, write_fst
+from lmforge.graph.fst import Arc, add_arcs, make_fst, read_fst, write_fst
 from tests.graph.cases import arcs_of, to_pynini
 
 ARCS = [Arc(1, 2, 7, 0, -0.5), Arc(1, 0, 3, 4, 1.25), Arc(0, 1, 0, 9, 0.0)]
-SMALL = from_arcs(ARCS, {2: 0.75}, start=1)
+SMALL = make_fst(ARCS, {2: 0.75}, start=1)
 
 
 def written(fst):
@@ -31,7 +31,7 @@ def test_openfst_reads_what_was_written(tmp_path):
 
 def test_a_long_fst_comes_back_from_openfst_unchanged(monkeypatch):
     monkeypatch.setattr("lmforge.graph.fst._STATES_PER_WRITE", 300)
-    fst = from_arcs((Arc(s // 2, s // 3, s + 1, s % 5, s / 8) for s in range(4000)), {9: 2.0})
+    fst = make_fst((Arc(s // 2, s // 3, s + 1, s % 5, s / 8) for s in range(4000)), {9: 2.0})
     back = read_fst(io.BytesIO(to_pynini(fst).write_to_string()), "long.fst")
     assert all(np.array_equal(ours, theirs) for ours, theirs in zip(fst, back, strict=True))
 
@@ -51,7 +51,7 @@ def test_a_file_cut_anywhere_is_refused():
 
 def test_an_arc_to_nowhere_is_refused():
     with pytest.raises(UserError, match="damaged"):
-        read_fst(io.BytesIO(written(SMALL._replace(targets=SMALL.targets + 2))), "bad.fst")
+        read_fst(io.BytesIO(written(SMALL._replace(nextstates=SMALL.nextstates + 2))), "bad.fst")
 
 
 def test_another_arc_type_is_refused():

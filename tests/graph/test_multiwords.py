@@ -8,13 +8,13 @@ import pytest
 from lmforge.core.locale import YUE_HK
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.decode.decoder import Decoder
-from lmforge.decode.emissions import from_posteriors
+from lmforge.decode.emissions import make_emissions
 from lmforge.decode.scales import Scales
 from lmforge.graph import multiwords
-from lmforge.graph.lexicon_fst import Spellings
-from lmforge.graph.lg import search_graph
-from lmforge.graph.tokens.inventory import in_tokens
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.graph.lexicon_fst import LabeledLexicon
+from lmforge.graph.lg import make_search_graph
+from lmforge.graph.tokens.inventory import map_to_tokens
+from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.score import score
 from lmforge.ngram.text.sentences import Sentences
@@ -32,11 +32,13 @@ def model():
 
 def decode(model, heard):
     """Return the decoder, the best path and the frames, for two frames of each token."""
-    spelled = in_tokens(model.vocabulary.ordinary_words, YUE_HK, Recogniser(TOKENS))
-    graph = search_graph(model, spelled.lexicon, TOKENS)
-    decoder = Decoder(graph, spellings=Spellings.of(spelled.lexicon, model.vocabulary, TOKENS))
+    spelled = map_to_tokens(model.vocabulary.ordinary_words, YUE_HK, TokenTable(TOKENS))
+    graph = make_search_graph(model, spelled.lexicon, TOKENS)
+    decoder = Decoder(
+        graph, labeled_lexicon=LabeledLexicon.of(spelled.lexicon, model.vocabulary, TOKENS)
+    )
     columns = np.repeat([TOKENS.index(token) for token in heard.split()], 2)
-    frames = from_posteriors(np.eye(len(TOKENS), dtype=np.float32)[columns], len(TOKENS))
+    frames = make_emissions(np.eye(len(TOKENS), dtype=np.float32)[columns], len(TOKENS))
     return decoder, decoder.candidates(frames, Scales(1.0, 2.0)).paths[0], frames
 
 

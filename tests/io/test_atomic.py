@@ -7,24 +7,24 @@ from contextlib import nullcontext
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.io.atomic import ARPA_FILE, replacing_file, replacing_folder
+from lmforge.io.atomic import ARPA_FILE, atomic_directory, atomic_write
 
 
 def fill(folder, text, **options):
-    with replacing_folder(folder, "lm.arpa", **options) as new:
+    with atomic_directory(folder, "lm.arpa", **options) as new:
         (new / "lm.arpa").write_text(text)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     (path := tmp_path / "lm.arpa").write_text("old")
-    with pytest.raises(OSError, match="full"), replacing_file(path) as file:
+    with pytest.raises(OSError, match="full"), atomic_write(path) as file:
         file.write(b"half")
         raise OSError("full")
     assert [(entry.name, entry.read_text()) for entry in tmp_path.iterdir()] == [("lm.arpa", "old")]
 
 
 def test_the_extension_chooses_compression(tmp_path):
-    with replacing_file(tmp_path / "lm.arpa.gz") as file:
+    with atomic_write(tmp_path / "lm.arpa.gz") as file:
         file.write(b"model")
     assert gzip.decompress((tmp_path / "lm.arpa.gz").read_bytes()) == b"model"
 
@@ -32,7 +32,7 @@ def test_the_extension_chooses_compression(tmp_path):
 def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
     (tmp_path / "log.txt").write_text("queries")
     (tmp_path / "link").symlink_to("log.txt")
-    writing = replacing_file(tmp_path / "link", [tmp_path / "*.txt"])
+    writing = atomic_write(tmp_path / "link", [tmp_path / "*.txt"])
     with pytest.raises(UserError, match="also an input"), writing:
         pass
     assert (tmp_path / "log.txt").read_text() == "queries"
@@ -40,7 +40,7 @@ def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
 
 def test_a_failed_build_leaves_the_old_folder(tmp_path):
     fill(tmp_path / "out", "old")
-    with pytest.raises(KeyboardInterrupt), replacing_folder(tmp_path / "out", "lm.arpa") as new:
+    with pytest.raises(KeyboardInterrupt), atomic_directory(tmp_path / "out", "lm.arpa") as new:
         (new / "lm.arpa").write_text("half")
         raise KeyboardInterrupt
     assert (tmp_path / "out/lm.arpa").read_text() == "old"
@@ -73,7 +73,7 @@ def test_a_folder_whose_model_is_an_input_is_refused(tmp_path):
 
 def test_another_kind_of_output_is_not_replaced(tmp_path):
     fill(out := tmp_path / "out", "old")
-    with pytest.raises(UserError, match="another kind"), replacing_folder(out, "acoustic.json"):
+    with pytest.raises(UserError, match="another kind"), atomic_directory(out, "acoustic.json"):
         pass
     assert (out / "lm.arpa").read_text() == "old"
 
@@ -96,7 +96,7 @@ def test_a_file_replaces_only_its_own_kind(tmp_path, content, is_replaced):
     path = tmp_path / "output"
     path.write_bytes(content)
     outcome = nullcontext() if is_replaced else pytest.raises(UserError, match="not an ARPA model")
-    with outcome, replacing_file(path, kind=ARPA_FILE) as file:
+    with outcome, atomic_write(path, kind=ARPA_FILE) as file:
         file.write(b"new")
     assert path.read_bytes() == (b"new" if is_replaced else content)
 
@@ -108,7 +108,7 @@ def test_no_output_goes_into_the_parts_of_another(tmp_path):
     for place in ("graphs", "graphs/syllable", "graphs/new"):
         with pytest.raises(UserError, match="belongs to another output"):
             fill(out / place, "an export")
-    writing = replacing_file(out / "graphs/lm.arpa", kind=ARPA_FILE)
+    writing = atomic_write(out / "graphs/lm.arpa", kind=ARPA_FILE)
     with pytest.raises(UserError, match="belongs to another output"), writing:
         pass
     assert (out / "graphs/syllable/lm.arpa").read_text() == "a graph"
@@ -127,7 +127,7 @@ def test_a_file_keeps_its_mode_and_is_private_meanwhile(tmp_path, wanted):
     path.touch()
     path.chmod(wanted)
     os.utime(path, (0, 0))
-    with replacing_file(path):
+    with atomic_write(path):
         assert [mode(partial) for partial in tmp_path.glob(".*")] == [0o600]
     assert mode(path) == wanted
     assert path.stat().st_mtime > 0
@@ -135,7 +135,7 @@ def test_a_file_keeps_its_mode_and_is_private_meanwhile(tmp_path, wanted):
 
 def test_a_new_file_gets_the_usual_mode(tmp_path):
     (tmp_path / "usual").touch()
-    with replacing_file(tmp_path / "new"):
+    with atomic_write(tmp_path / "new"):
         pass
     assert mode(tmp_path / "new") == mode(tmp_path / "usual")
 
@@ -147,7 +147,7 @@ def test_a_folder_and_its_parts_keep_their_modes_and_group(tmp_path, wanted):
     group = 4321 if os.getuid() == 0 else os.getgroups()[-1]
     os.chown(out, -1, group)
     out.chmod(wanted)
-    with replacing_folder(out, "lm.arpa") as new:
+    with atomic_directory(out, "lm.arpa") as new:
         assert mode(new) == wanted
         (new / "lm.arpa").touch()
     (out / "lm.arpa").chmod(0o600)
@@ -157,7 +157,7 @@ def test_a_folder_and_its_parts_keep_their_modes_and_group(tmp_path, wanted):
 
 def test_many_writers_take_turns_and_leave_no_litter(tmp_path):
     def write(number):
-        with replacing_folder(tmp_path / "out", "lm.arpa") as new:
+        with atomic_directory(tmp_path / "out", "lm.arpa") as new:
             (new / "lm.arpa").write_text(str(number))
             time.sleep(0.02)
             assert (new / "lm.arpa").read_text() == str(number)

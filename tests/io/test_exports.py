@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.read_options import ReadOptions
@@ -38,7 +38,7 @@ def save_workbook(path, **sheets):
 
 def read(path, *columns, drops=None, **options):
     batches = read_batches([path], ReadOptions(*columns, **options), drops)
-    return [(t, c / ONE) for b in batches for t, c in zip(b.lines(), b.counts, strict=True)]
+    return [(t, c / COUNT_SCALE) for b in batches for t, c in zip(b.lines(), b.counts, strict=True)]
 
 
 def test_missing_values_are_dropped_and_counted(tmp_path):

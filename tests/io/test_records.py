@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.read_options import ReadOptions
@@ -37,7 +37,7 @@ def read(tmp_path):
 
 
 def pairs(batches):
-    return [(t, c / ONE) for b in batches for t, c in zip(b.lines(), b.counts, strict=True)]
+    return [(t, c / COUNT_SCALE) for b in batches for t, c in zip(b.lines(), b.counts, strict=True)]
 
 
 AS_SAVED = {

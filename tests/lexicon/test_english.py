@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
-from lmforge.lexicon.english import english_readings, loanwords
-from lmforge.lexicon.letter_to_sound import MODEL, letter_to_sound
+from lmforge.lexicon.english import load_loanwords, pronounce_english
+from lmforge.lexicon.letter_to_sound import MODEL, load_letter_to_sound
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.lexicon.syllables import is_syllable
 from lmforge.lexicon.tables import TABLES
@@ -19,7 +19,7 @@ from tools.tables.letter_to_sound import TEST_FOLD, error_rates, fold
 
 
 def readings(word, locale=YUE_HK):
-    return [" ".join(reading) for reading in english_readings([word], locale)[word]]
+    return [" ".join(reading) for reading in pronounce_english([word], locale)[word]]
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_loanwords_belong_to_their_locale():
 
 @pytest.mark.parametrize("locale", LOCALES)
 def test_the_loanword_table_is_well_formed(locale):
-    assert {*string.ascii_lowercase} <= loanwords(locale).keys()
-    for word, shares in loanwords(locale).items():
+    assert {*string.ascii_lowercase} <= load_loanwords(locale).keys()
+    for word, shares in load_loanwords(locale).items():
         assert 0 < sum(shares.values()) < 1, word
         assert all(u in ARPABET or is_syllable(u, locale) for r in shares for u in r), word
 
@@ -73,12 +73,12 @@ def test_any_letters_get_a_reading():
         "".join(draw.choices(string.ascii_lowercase + "'", k=draw.randint(2, 12))) + "e"
         for _ in range(2000)
     ]
-    found = english_readings([*words, "a" * 5000, "b" * 5000 + "a", "'b", "ue"], YUE_HK)
+    found = pronounce_english([*words, "a" * 5000, "b" * 5000 + "a", "'b", "ue"], YUE_HK)
     assert all(readings and all(readings) for readings in found.values())
 
 
 def test_held_out_words_are_guessed_as_well_as_documented():
-    of_words, of_phones = error_rates(letter_to_sound(), fold(TEST_FOLD))
+    of_words, of_phones = error_rates(load_letter_to_sound(), fold(TEST_FOLD))
     assert of_words < 0.305
     assert of_phones < 0.075
 
@@ -91,4 +91,4 @@ def test_the_search_finds_the_best_of_all_graphone_strings(word):
     sentences = Sentences.of(paths, model.vocabulary)
     best = paths[score(model, sentences).totals(sentences).argmax()]
     phones = tuple(phone for g in best[::-1] for phone in g[2:].split("+") if phone)
-    assert letter_to_sound().guess([word]) == [phones]
+    assert load_letter_to_sound().guess([word]) == [phones]

@@ -4,18 +4,18 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
-from lmforge.lexicon.dictionary import dictionary
+from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.lexicon.lexicon import (
     Entry,
     Lexicon,
     build_lexicon,
     format_lexicon,
+    list_readable_characters,
     parse_lexicon,
-    readable_characters,
 )
 from lmforge.lexicon.sharing import ARPABET
-from lmforge.lexicon.syllables import syllable_shares
-from lmforge.normalize.script.variants import settle
+from lmforge.lexicon.syllables import load_syllable_shares
+from lmforge.normalize.script.variants import canonicalize_variants
 
 
 def readings(word, locale=YUE_HK, added=()):
@@ -72,15 +72,24 @@ def test_a_token_is_read_by_its_surface():
 
 @pytest.mark.parametrize("locale", LOCALES)
 def test_every_reading_is_in_the_inventory_and_a_word_sums_to_one(locale):
-    characters = readable_characters(locale)
+    characters = list_readable_characters(locale)
     assert len(characters) > 25_000
-    assert settle(text := "".join(characters), locale) == text
+    assert canonicalize_variants(text := "".join(characters), locale) == text
     draw = random.Random(0)
-    words = [*draw.sample(sorted(dictionary(locale).rows), 5000), "google", "mtr", "a", "zzyzx"]
+    words = [
+        *draw.sample(sorted(load_dictionary(locale).rows), 5000),
+        "google",
+        "mtr",
+        "a",
+        "zzyzx",
+    ]
     words += [draw.choice(words) + draw.choice(words) for _ in range(1000)]
     lexicon = build_lexicon([*characters, *words], locale)
     assert not characters.intersection(lexicon.missing)
-    assert {u for e in lexicon.entries for u in e.phones} <= {*syllable_shares(locale), *ARPABET}
+    assert {u for e in lexicon.entries for u in e.phones} <= {
+        *load_syllable_shares(locale),
+        *ARPABET,
+    }
     for entries in lexicon.readings.values():
         assert abs(sum(entry.probability for entry in entries) - 1) < 1e-3
 

@@ -7,11 +7,13 @@ import pytest
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
 from lmforge.lexicon.lexicon import Entry, Lexicon
-from lmforge.lexicon.phones import SCHEMES, SHARINGS, phone_set
+from lmforge.lexicon.phones import SCHEMES, SHARINGS, get_phone_set
 from lmforge.lexicon.sharing import ARPABET, CONSONANTS, VOWELS
-from lmforge.lexicon.syllables import syllable_shares, toneless_syllables
+from lmforge.lexicon.syllables import load_syllable_shares, load_toneless_syllables
 
-EVERY_SET = [phone_set(*options) for options in product(LOCALES, SCHEMES, SHARINGS, (False, True))]
+EVERY_SET = [
+    get_phone_set(*options) for options in product(LOCALES, SCHEMES, SHARINGS, (False, True))
+]
 every_set = pytest.mark.parametrize("phones", EVERY_SET, ids=lambda p: f"{p.locale.name}-{p.name}")
 
 
@@ -45,21 +47,23 @@ every_set = pytest.mark.parametrize("phones", EVERY_SET, ids=lambda p: f"{p.loca
     ],
 )
 def test_a_reading_splits_as_its_scheme_says(locale, name, base, units):
-    assert phone_set(locale, name).spell(base.split()) == tuple(units.split())
+    assert get_phone_set(locale, name).to_units(base.split()) == tuple(units.split())
 
 
 @pytest.mark.parametrize("bad", ["zz9", "si7", "si", "", "zhong1"])
 def test_what_is_no_syllable_is_refused_by_name(bad):
     with pytest.raises(UserError, match=repr(bad)):
-        phone_set(YUE_HK, "main-vowel").spell([bad])
+        get_phone_set(YUE_HK, "main-vowel").to_units([bad])
 
 
 @every_set
 def test_any_reading_is_spelled_in_the_inventory(phones):
-    syllables = [f"{base}{1 + n % 5}" for n, base in enumerate(toneless_syllables(phones.locale))]
+    syllables = [
+        f"{base}{1 + n % 5}" for n, base in enumerate(load_toneless_syllables(phones.locale))
+    ]
     english = [(c, v, c) for c, v in zip(sorted(CONSONANTS), sorted(VOWELS) * 2, strict=False)]
     for reading in chain(zip(syllables[::23]), zip(ARPABET), english):
-        assert set() < set(phones.spell(reading)) <= set(phones.units)
+        assert set() < set(phones.to_units(reading)) <= set(phones.units)
 
 
 @every_set
@@ -71,19 +75,21 @@ def test_names_are_legal_in_kaldi_and_tone_variants_list_each_once(phones):
         assert len(tone.intersection(variants)) <= 1
     shared_lines = {unit for line in phones.tone_variants if len(line) > 1 for unit in line}
     assert shared_lines <= set(chain(*phones.tone_classes))
-    assert phone_set(phones.locale, phones.name) == phones
+    assert get_phone_set(phones.locale, phones.name) == phones
 
 
 @pytest.mark.parametrize("locale", LOCALES)
 @pytest.mark.parametrize("name", [name for name in SCHEMES if name != "toneless"])
 def test_tonal_schemes_keep_every_syllable_apart(locale, name):
-    phones, syllables = phone_set(locale, name), syllable_shares(locale)
-    assert len({phones.spell([syllable]) for syllable in syllables}) == len(syllables)
+    phones, syllables = get_phone_set(locale, name), load_syllable_shares(locale)
+    assert len({phones.to_units([syllable]) for syllable in syllables}) == len(syllables)
 
 
 def test_inventories_are_near_the_published_sizes():
-    assert 280 <= len(phone_set(YUE_HK, "initial-final+full").units) <= 374
-    full, partial = (phone_set(YUE_HK, "main-vowel", sharing) for sharing in ("full", "partial"))
+    assert 280 <= len(get_phone_set(YUE_HK, "initial-final+full").units) <= 374
+    full, partial = (
+        get_phone_set(YUE_HK, "main-vowel", sharing) for sharing in ("full", "partial")
+    )
     assert len(full.units) <= 94
     assert set(partial.units) - set(full.units) == VOWELS
 
@@ -99,11 +105,14 @@ def test_every_inventory_is_the_one_that_models_of_0_1_0_were_trained_on(locale,
 
 
 def test_merging_moves_only_rare_units_and_keeps_their_vowel():
-    whole, merged = phone_set(YUE_HK, "main-vowel"), phone_set(YUE_HK, "main-vowel", merged=True)
+    whole, merged = (
+        get_phone_set(YUE_HK, "main-vowel"),
+        get_phone_set(YUE_HK, "main-vowel", merged=True),
+    )
     assert set(merged.units) < set(whole.units)
     moved = 0
-    for syllable, share in syllable_shares(YUE_HK).items():
-        before, after = whole.spell([syllable]), merged.spell([syllable])
+    for syllable, share in load_syllable_shares(YUE_HK).items():
+        before, after = whole.to_units([syllable]), merged.to_units([syllable])
         assert [u.rstrip("123456") for u in before] == [u.rstrip("123456") for u in after]
         moved += share * (before != after)
     assert 0 < moved < 0.005
@@ -112,10 +121,10 @@ def test_merging_moves_only_rare_units_and_keeps_their_vowel():
 def test_readings_that_become_one_add_their_probabilities():
     lexicon = Lexicon.of([Entry("好", ("hou2",), 0.75), Entry("好", ("hou3",), 0.25)], ["한"])
     expected = Lexicon((Entry("好", ("h", "ou"), 1.0),), ("한",))
-    assert phone_set(YUE_HK, "toneless").apply(lexicon) == expected
+    assert get_phone_set(YUE_HK, "toneless").apply(lexicon) == expected
 
 
 @pytest.mark.parametrize("options", [("vowels",), ("syllable+half",), ("syllable", "half")])
 def test_an_unknown_set_is_refused_with_the_choices(options):
     with pytest.raises(UserError, match="full"):
-        phone_set(YUE_HK, *options)
+        get_phone_set(YUE_HK, *options)

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from lmforge.core.han import mixed_tokens
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
 from lmforge.lexicon.lexicon import Entry
 from lmforge.lexicon.pronounce import pronounce
@@ -46,7 +46,7 @@ def test_any_text_keeps_its_han_characters_in_order(locale):
 
 def test_spoken_form_has_an_item_for_each_token():
     spoken = "部printer壞咗don't know m p three"
-    assert [item for item, _ in pronounce(spoken, YUE_HK)] == mixed_tokens(spoken)
+    assert [item for item, _ in pronounce(spoken, YUE_HK)] == split_mixed_tokens(spoken)
 
 
 def test_users_entries_are_used_in_running_text():

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.lexicon.dictionary import dictionary
+from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.lexicon.lexicon import build_lexicon
-from lmforge.lexicon.syllables import toneless_syllables
+from lmforge.lexicon.syllables import load_toneless_syllables
 from tools.tables.readings_checks import (
     MIN_WORDS_TO_JUDGE,
     drop_misaligned_readings,
@@ -41,7 +41,7 @@ def test_roast_pork_cannot_be_heard_as_siu_mai():
     ],
 )
 def test_the_sources_mistakes_are_not_shipped(locale, word, reading):
-    readings = dictionary(locale).readings(word)
+    readings = load_dictionary(locale).readings(word)
     assert readings
     assert tuple(reading.split()) not in readings
 
@@ -73,7 +73,7 @@ def test_a_word_loses_only_the_reading_that_has_a_neighbours_syllable():
 def test_a_reading_goes_only_if_many_words_and_all_labels_lack_it(word_count, labels, expected):
     words = {f"賣{chr(0x4E00 + n)}": {("maai6", "jat1"): 1.0} for n in range(word_count)}
     characters = {"賣": [("maai6",), ("juk6",), ("mai6",)]}
-    kept = drop_stray_readings(characters, words, labels, toneless_syllables(YUE_HK))
+    kept = drop_stray_readings(characters, words, labels, load_toneless_syllables(YUE_HK))
     assert [syllable for (syllable,) in kept["賣"]] == expected
 
 

@@ -2,7 +2,7 @@ import pytest
 from pypinyin import Style, lazy_pinyin
 
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.lexicon.typed import split_typed, tonal_syllables, with_unmarked_tones
+from lmforge.lexicon.typed import expand_tones, fill_unmarked_tones, split_typed
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ from lmforge.lexicon.typed import split_typed, tonal_syllables, with_unmarked_to
     ],
 )
 def test_a_typed_syllable_means_these(locale, typed, meant):
-    assert tonal_syllables(typed, locale) == tuple(meant.split())
+    assert expand_tones(typed, locale) == tuple(meant.split())
 
 
 @pytest.mark.parametrize("style", [Style.NORMAL, Style.TONE, Style.TONE2, Style.TONE3])
@@ -33,7 +33,7 @@ def test_every_style_of_pypinyin_is_understood(style):
     text = list(map(chr, range(0x4E00, 0x9FA6, 7))) + list("的了吗嗯略女欸呣")
     right = lazy_pinyin(text, Style.TONE3, neutral_tone_with_five=True)
     for character, typed, syllable in zip(text, lazy_pinyin(text, style), right, strict=True):
-        assert typed == character or syllable in tonal_syllables(typed, CMN_CN)
+        assert typed == character or syllable in expand_tones(typed, CMN_CN)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,6 @@ def test_other_text_does_not_split(typed):
 
 
 def test_a_bare_pinyin_syllable_is_neutral_only_beside_tones():
-    assert with_unmarked_tones(["hao3", "de"], CMN_CN) == ["hao3", "de5"]
-    assert with_unmarked_tones(["hao", "de"], CMN_CN) == ["hao", "de"]
-    assert with_unmarked_tones(["hou2", "ge"], YUE_HK) == ["hou2", "ge"]
+    assert fill_unmarked_tones(["hao3", "de"], CMN_CN) == ["hao3", "de5"]
+    assert fill_unmarked_tones(["hao", "de"], CMN_CN) == ["hao", "de"]
+    assert fill_unmarked_tones(["hou2", "ge"], YUE_HK) == ["hou2", "ge"]

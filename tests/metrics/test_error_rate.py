@@ -3,10 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from lmforge.core.han import mixed_tokens
-from lmforge.metrics.bootstrap import interval
-from lmforge.metrics.error_rate import align, error_figures, paired_difference
-from lmforge.translate.terms import term_mask
+from lmforge.core.han import split_mixed_tokens
+from lmforge.metrics.bootstrap import bootstrap_interval
+from lmforge.metrics.error_rate import align, compute_error_metrics, compute_paired_difference
+from lmforge.translate.terms import mark_terms
 
 
 def slow_distance(a, b):
@@ -30,7 +30,7 @@ def test_alignments_are_the_shortest_and_account_for_the_lengths():
 def test_errors_are_split_by_kind_language_and_cantonese_terms():
     references = ["部printer壞咗", "天氣", "hong kong", "佢好"]
     nbests = [["部壞左"], ["天氣報告", "天氣"], ["hong kong"], []]
-    figures = error_figures(references, nbests, term_mask)
+    figures = compute_error_metrics(references, nbests, mark_terms)
     counts = [figures[key] for key in ("tokens", "substitutions", "deletions", "insertions")]
     assert counts == [10, 1, 3, 2]
     assert (figures["error_rate"], figures["oracle_error_rate"]) == (60, 40)
@@ -44,7 +44,7 @@ def test_errors_are_split_by_kind_language_and_cantonese_terms():
 
 
 def test_the_commonest_confusion_comes_first():
-    figures = error_figures(["是", "是", "事"], [["士"], ["士"], ["是"]])
+    figures = compute_error_metrics(["是", "是", "事"], [["士"], ["士"], ["是"]])
     assert figures["confusions"][0] == {"reference": "是", "hypothesis": "士", "count": 2}
     assert figures["parts"]["english"]["error_rate"] is None
 
@@ -55,7 +55,7 @@ def test_intervals_cover_the_true_rate_about_95_times_in_100():
     for _ in range(200):
         lengths = rng.integers(1, 8, 200)
         errors = lengths * (rng.random(200) < 0.2)  # whole utterances go wrong together
-        low, high = interval(errors.tolist(), lengths.tolist())
+        low, high = bootstrap_interval(errors.tolist(), lengths.tolist())
         covered += low <= 20 <= high
     assert 180 <= covered <= 197
 
@@ -64,9 +64,13 @@ def test_a_paired_interval_sees_a_gain_that_separate_ones_miss():
     references = ["香港天氣"] * 200
     before = ["香港天氣"] * 100 + ["鄉講田器"] * 100
     after = before[:-12] + ["香講田器"] * 12
-    separate = [error_figures(references, [[t] for t in texts]) for texts in (before, after)]
+    separate = [
+        compute_error_metrics(references, [[t] for t in texts]) for texts in (before, after)
+    ]
     assert separate[0]["interval"][0] < separate[1]["error_rate"]
-    change = paired_difference(references, before, after)
-    assert change["difference"] == pytest.approx(-100 * 12 / len(mixed_tokens("".join(references))))
+    change = compute_paired_difference(references, before, after)
+    assert change["difference"] == pytest.approx(
+        -100 * 12 / len(split_mixed_tokens("".join(references)))
+    )
     assert change["interval"][1] < 0
     assert (change["better"], change["worse"]) == (12, 0)

@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from lmforge.core.batch import ONE, Batch
+from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.metrics.perplexity import (
-    comparable_perplexities,
-    measure,
-    scored,
-    shared_perplexities,
+    compute_comparable_perplexities,
+    compute_shared_perplexities,
+    measure_perplexity,
+    score_text,
 )
 from lmforge.ngram.mixing.sentence_level import combine, fit_sentence_weights
 from lmforge.ngram.text.encode import encode
@@ -31,7 +31,7 @@ WORDS = plain.as_arrays(
 
 
 def test_figures_follow_their_definitions():
-    tally = measure(BIGRAMS, plain.sentences(["香 港", "x 港"]))
+    tally = measure_perplexity(BIGRAMS, plain.sentences(["香 港", "x 港"]))
     known = (0.4 * 0.25 * 0.4) * (0.25 * 0.4)
     assert (tally.sentences, tally.words, tally.oovs, tally.oov_rate) == (2, 4, 1, 0.25)
     assert tally.perplexity == pytest.approx(known ** (-1 / 5))
@@ -41,27 +41,32 @@ def test_figures_follow_their_definitions():
 
 
 def test_a_count_weighs_as_repeated_lines():
-    counted = measure(BIGRAMS, encode([Batch.of(["香 港", "x"], [3 * ONE, ONE])]))
-    repeated = measure(BIGRAMS, plain.sentences(["香 港"] * 3 + ["x"]))
+    counted = measure_perplexity(
+        BIGRAMS, encode([Batch.of(["香 港", "x"], [3 * COUNT_SCALE, COUNT_SCALE])])
+    )
+    repeated = measure_perplexity(BIGRAMS, plain.sentences(["香 港"] * 3 + ["x"]))
     for figure, value in counted.as_dict().items():
         assert value == pytest.approx(repeated.as_dict()[figure])
 
 
 def test_the_shared_figure_leaves_out_tokens_that_any_model_lacks():
     text = plain.sentences(["香 港"])
-    found = shared_perplexities([scored(BIGRAMS, text), scored(WORDS, text)])
+    found = compute_shared_perplexities([score_text(BIGRAMS, text), score_text(WORDS, text)])
     assert found == pytest.approx([(0.25 * 0.4) ** -0.5, (0.2 * 0.5) ** -0.5])
 
 
 def test_the_comparable_figure_counts_characters_in_sentences_without_oovs():
     characters, words = plain.sentences(["香 港", "香", "x"]), plain.sentences(["香港", "香", "x"])
-    totals = [scored(BIGRAMS, characters).totals, scored(WORDS, words).totals]
+    totals = [score_text(BIGRAMS, characters).totals, score_text(WORDS, words).totals]
     for text in (characters, words):
-        figures, share = comparable_perplexities(totals, text)
+        figures, share = compute_comparable_perplexities(totals, text)
         assert figures == pytest.approx([0.04 ** (-1 / 3), 0.1 ** (-1 / 3)])
         assert share == pytest.approx(1 / 3)
     unknown = plain.sentences(["x"])
-    assert comparable_perplexities([scored(WORDS, unknown).totals], unknown) == ([None], 0)
+    assert compute_comparable_perplexities([score_text(WORDS, unknown).totals], unknown) == (
+        [None],
+        0,
+    )
 
 
 def test_sentence_scores_combine_linearly_even_where_probabilities_underflow():
@@ -74,6 +79,6 @@ def test_fitted_sentence_weights_beat_every_other_on_a_grid():
     first = rng.uniform(-900, -5, 300)
     totals, counts = [first, first + rng.normal(0.3, 1, 300)], rng.integers(1, 9, 300)
     with_an_oov = [np.append(totals[0], np.nan), np.append(totals[1], -1)]
-    weights = fit_sentence_weights(with_an_oov, np.append(counts, 1000) * ONE)
+    weights = fit_sentence_weights(with_an_oov, np.append(counts, 1000) * COUNT_SCALE)
     best = counts @ combine(totals, weights)
     assert all(best > counts @ combine(totals, [w, 1 - w]) for w in np.linspace(0, 1, 21))

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from lmforge.metrics.webscore import Collection, search_terms, webscore
+from lmforge.metrics.webscore import Bm25Index, compute_webscore, extract_search_terms
 
 
 def slow_bm25(documents, query):
-    texts = list(map(search_terms, documents))
+    texts = list(map(extract_search_terms, documents))
     average = sum(map(len, texts)) / len(texts)
 
     def weight(term, text):
@@ -15,18 +15,18 @@ def slow_bm25(documents, query):
         rarity = math.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
         return rarity * count / (count + 1.2 * (0.25 + 0.75 * len(text) / average))
 
-    return [sum(weight(term, text) for term in search_terms(query)) for text in texts]
+    return [sum(weight(term, text) for term in extract_search_terms(query)) for text in texts]
 
 
 def test_terms_are_pairs_of_characters_lone_characters_and_words():
-    assert search_terms("香港島 iPhone 16，山") == ["香港", "港島", "iphone", "16", "山"]
+    assert extract_search_terms("香港島 iPhone 16，山") == ["香港", "港島", "iphone", "16", "山"]
 
 
 def test_scores_are_those_of_a_full_bm25_index():
     rng = random.Random(0)
     documents = ["".join(rng.choices("香港天氣山水 a", k=rng.randint(0, 30))) for _ in range(40)]
     queries = ["香港", "天氣山", "a", "香港香港", "九龍", ""]
-    collection = Collection(documents, queries)
+    collection = Bm25Index(documents, queries)
     for query in queries:
         assert collection.scores(query) == pytest.approx(slow_bm25(documents, query), abs=1e-4)
 
@@ -40,10 +40,12 @@ def test_a_hypothesis_scores_if_it_finds_the_references_top_document():
         ("火星", "火星"),
     ]
     references, hypotheses = zip(*pairs, strict=True)
-    figures = webscore(Collection(documents, references + hypotheses), references, hypotheses)
+    figures = compute_webscore(
+        Bm25Index(documents, references + hypotheses), references, hypotheses
+    )
     assert (figures["searched"], figures["found_nothing"]) == (3, 1)
     assert figures["at"] == {"1": 33.33, "3": 66.67, "10": 66.67}
 
 
 def test_documents_with_no_terms_find_nothing():
-    assert webscore(Collection(["!?"], ["香港"]), ["香港"], ["香港"])["at"]["1"] is None
+    assert compute_webscore(Bm25Index(["!?"], ["香港"]), ["香港"], ["香港"])["at"]["1"] is None

@@ -110,7 +110,7 @@ def as_arrays(model):
 
 
 def ngrams(model, order):
-    return [tuple(model.spelled(ids).split(" ")) for ids in model.ngrams(order)]
+    return [tuple(model.ngram_text(ids).split(" ")) for ids in model.ngrams(order)]
 
 
 def as_plain(model):

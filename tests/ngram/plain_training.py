@@ -4,8 +4,15 @@ import math
 import random
 from collections import Counter, defaultdict
 
-from lmforge.core.batch import ONE, Batch
-from lmforge.ngram.estimation.discounts import FREED, KEPT, KNOTS, REPEATS, TYPES, Kind
+from lmforge.core.batch import COUNT_SCALE, Batch
+from lmforge.ngram.estimation.discounts import (
+    ADJUSTED_COUNTS,
+    DISCOUNT,
+    DISCOUNTED_COUNT,
+    KNOTS,
+    REPEATS,
+    DiscountClass,
+)
 from lmforge.ngram.text.encode import encode
 
 COUNTS = {
@@ -25,7 +32,7 @@ def random_corpus(seed, counts="once", lines=150, words=25):
 
 
 def encoded(corpus, vocabulary=None):
-    batch = Batch.of([line for line, _ in corpus], [round(n * ONE) for _, n in corpus])
+    batch = Batch.of([line for line, _ in corpus], [round(n * COUNT_SCALE) for _, n in corpus])
     return encode([batch], vocabulary)
 
 
@@ -35,8 +42,8 @@ def plain_counts(corpus, order):
         tokens = ("<s>", *line.split(), "</s>")
         for end in range(2, len(tokens) + 1):
             for start in range(max(end - order, 0), end):
-                counts[tokens[start:end]] += round(count * ONE)
-    return {ngram: count / ONE for ngram, count in counts.items()}
+                counts[tokens[start:end]] += round(count * COUNT_SCALE)
+    return {ngram: count / COUNT_SCALE for ngram, count in counts.items()}
 
 
 def is_full(ngram, order):
@@ -99,7 +106,7 @@ def textbook_shares(corpus, order, smoothing):
 
 
 def kind_of(ngram):
-    return Kind(len(ngram), ngram[0] == "<s>")
+    return DiscountClass(len(ngram), ngram[0] == "<s>")
 
 
 def tuned_shares(corpus, order, unit, discounts):
@@ -114,14 +121,14 @@ def tuned_shares(corpus, order, unit, discounts):
         repeats[ngram[1:]] += min(max(types[ngram] - 1, 0), 3)
     return {
         ngram: tuple(
-            curve(slopes[TYPES], types[ngram]) + curve(slopes[REPEATS], repeats[ngram])
-            for slopes in discounts[kind_of(ngram)].slopes[[KEPT, FREED]]
+            curve(slopes[ADJUSTED_COUNTS], types[ngram]) + curve(slopes[REPEATS], repeats[ngram])
+            for slopes in discounts[kind_of(ngram)].slopes[[DISCOUNTED_COUNT, DISCOUNT]]
         )
         for ngram in counts
     }
 
 
-def plain_model(shares, words, backs_off=False, cut=(), strength=lambda ngram: 0):
+def plain_model(shares, words, backs_off=False, cut=(), concentration=lambda ngram: 0):
     """{n-gram: (probability, back-off weight)}. The n-grams in `cut` free all that they have."""
     predicted = [word for word in words if word != "<s>"]
     followers = defaultdict(list)
@@ -131,7 +138,9 @@ def plain_model(shares, words, backs_off=False, cut=(), strength=lambda ngram: 0
     for history in sorted(followers, key=len):
         listed = [ngram for ngram in followers[history] if ngram not in cut]
         lower = {g: probabilities[g[1:]] if history else 1 / len(predicted) for g in listed}
-        total = sum(sum(shares[g]) for g in followers[history]) + strength(followers[history][0])
+        total = sum(sum(shares[g]) for g in followers[history]) + concentration(
+            followers[history][0]
+        )
         kept = sum(shares[ngram][0] for ngram in listed)
         total += total - kept < 1e-9
         left, unseen = 1 - kept / total, 1 - sum(lower.values())

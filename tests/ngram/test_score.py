@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.ngram.npz import load_model, load_with_masses, save_model
+from lmforge.ngram.npz import load_model, load_with_history_probs, save_model
 from lmforge.ngram.score import score
 from tests.ngram import plain_models as plain
 
@@ -42,17 +42,19 @@ def test_a_sentence_scores_the_same_in_a_text_of_any_length(copies):
     )
 
 
-def saved(model, masses=()):
-    save_model(model, file := io.BytesIO(), masses)
+def saved(model, history_probs=()):
+    save_model(model, file := io.BytesIO(), history_probs)
     return file.getvalue()
 
 
 def test_a_saved_model_loads_whole_and_saves_to_the_same_bytes():
-    model, masses = plain.trained(plain.random_lines(1, ["香", "港", "x\u2028y", "b"]), 3)
-    loaded, loaded_masses = load_with_masses(io.BytesIO(saved(model, masses)), "m.npz")
+    model, history_probs = plain.trained(plain.random_lines(1, ["香", "港", "x\u2028y", "b"]), 3)
+    loaded, loaded_masses = load_with_history_probs(
+        io.BytesIO(saved(model, history_probs)), "m.npz"
+    )
     assert plain.as_plain(loaded) == plain.as_plain(model)
-    assert plain.by_ngram(loaded, loaded_masses) == plain.by_ngram(model, masses)
-    assert saved(loaded, loaded_masses) == saved(model, masses)
+    assert plain.by_ngram(loaded, loaded_masses) == plain.by_ngram(model, history_probs)
+    assert saved(loaded, loaded_masses) == saved(model, history_probs)
 
 
 def test_a_damaged_or_pickled_model_is_refused():

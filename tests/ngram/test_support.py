@@ -5,11 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.arpa.validate import history_sums
+from lmforge.ngram.arpa.validate import sum_histories
 from lmforge.ngram.estimation.estimate import estimate
-from lmforge.ngram.support import SUPPORTED, group_support, person_ids, support_of_occurrences
+from lmforge.ngram.support import (
+    SUPPORTED,
+    compute_occurrence_support,
+    group_support,
+    to_person_ids,
+)
 from lmforge.ngram.text.sentences import Sentences
 
 
@@ -19,7 +24,7 @@ def merged(*supports):
 
 def test_merging_is_the_union_of_sets_of_people_in_any_order():
     rng = random.Random(0)
-    people = person_ids(np.array([0, 1, 2**31 - 2, 2**32 - 1, 12345])).tolist()
+    people = to_person_ids(np.array([0, 1, 2**31 - 2, 2**32 - 1, 12345])).tolist()
     for _ in range(300):
         typed = rng.choices(people, k=rng.randint(2, 6))
         cut = rng.randrange(1, len(typed))
@@ -29,8 +34,8 @@ def test_merging_is_the_union_of_sets_of_people_in_any_order():
 
 
 def test_without_users_each_occurrence_is_a_person():
-    counts = np.array([ONE // 4, ONE, 2 * ONE, 3 * ONE])
-    fraction, once, twice, thrice = support_of_occurrences(np.array([10, 20, 30, 40]), counts)
+    counts = np.array([COUNT_SCALE // 4, COUNT_SCALE, 2 * COUNT_SCALE, 3 * COUNT_SCALE])
+    fraction, once, twice, thrice = compute_occurrence_support(np.array([10, 20, 30, 40]), counts)
     assert thrice == merged(once, twice) == merged(fraction, twice) == SUPPORTED
     assert SUPPORTED not in (merged(twice, twice), merged(fraction, once))
 
@@ -49,11 +54,11 @@ def test_a_model_lists_exactly_the_ngrams_of_three_people_and_sums_to_one(smooth
             for start in range(len(marked) - order + 1):
                 people[" ".join(marked[start : start + order])].add(person)
 
-    counts = [rng.choice([1, 1, 50]) * ONE for _ in typed]
+    counts = [rng.choice([1, 1, 50]) * COUNT_SCALE for _ in typed]
     sentences = Sentences.of(typed, Vocabulary.of("abcdefgh"), counts)
     model, _ = estimate(replace(sentences, support=np.array([*typed.values()])), 3, smoothing)
-    listed = {model.spelled(ngram) for order in (2, 3) for ngram in model.ngrams(order)}
+    listed = {model.ngram_text(ngram) for order in (2, 3) for ngram in model.ngrams(order)}
     assert listed == {ngram for ngram, who in people.items() if len(who) >= 3}
     assert len(listed) < len(people) / 2
-    for total in history_sums(model):
+    for total in sum_histories(model):
         assert total == pytest.approx(1, abs=1e-5)

@@ -53,10 +53,12 @@ def test_no_number_goes_unsaid_and_all_are_said_in_the_locales_script(normalizer
         spans = normalizer.spans(written)
         assert re.findall("[0-9]", "".join(s.text for s in spans)) == re.findall("[0-9]", written)
         for span in spans:
-            if span.kind != "silent" and re.search("[0-9]", span.text):
+            if span.semiotic_class != "silent" and re.search("[0-9]", span.text):
                 for _, said in normalizer.say(span):
                     assert said, line
-                    assert span.kind == "url" or convert(said, normalizer.locale) == said, line
+                    assert (
+                        span.semiotic_class == "url" or convert(said, normalizer.locale) == said
+                    ), line
 
 
 def integers():
@@ -112,7 +114,7 @@ def test_every_reading_of_a_counted_integer_means_that_integer(normalizer):
 def test_every_reading_of_a_bare_integer_is_its_value_or_its_digits(normalizer):
     as_digits = str.maketrans("零一幺二三四五六七八九", "01123456789")
     for n in integers():
-        if [span.kind for span in normalizer.spans(str(n))] != ["date"]:
+        if [span.semiotic_class for span in normalizer.spans(str(n))] != ["date"]:
             for text, _ in normalizer.readings(str(n), 20, keep_personal=True):
                 assert text.translate(as_digits) == str(n) or chinese_value(text) == n
 

@@ -5,7 +5,7 @@ import pytest
 
 from lmforge.core.han import is_han
 from lmforge.tokenize.segmenter import Segmenter
-from lmforge.tokenize.word_model import LONGEST_NEW_WORD
+from lmforge.tokenize.word_model import MAX_NEW_WORD_LENGTH
 
 
 def probability(segmenter, word):
@@ -15,7 +15,7 @@ def probability(segmenter, word):
     total = counts.get(word, 0) / sum(counts.values())
     if len(word) > 2 and word[:-1] in counts:
         total += model.suffixes[characters[-1]]
-    if len(word) <= LONGEST_NEW_WORD:
+    if len(word) <= MAX_NEW_WORD_LENGTH:
         pairs = dict(zip(model.pairs.tolist(), model.pair_shares, strict=True))
         new = model.places[characters[0], len(word), 0]
         for place in range(1, len(word)):

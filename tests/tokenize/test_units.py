@@ -5,20 +5,20 @@ import random
 import pytest
 import sentencepiece
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
-from lmforge.core.han import mixed_tokens
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.normalize.script.variants import settle
+from lmforge.normalize.script.variants import canonicalize_variants
 from lmforge.tokenize.pieces import Pieces, learn_pieces
 from lmforge.tokenize.units import (
     CharTokenizer,
-    RecogniserTokenizer,
+    PretrainedSentencePieceTokenizer,
     SubwordTokenizer,
     load_tokenizer,
-    word_tokenizer,
+    make_word_tokenizer,
 )
-from lmforge.tokenize.word_list import shipped_words
+from lmforge.tokenize.word_list import load_shipped_words
 
 QUERIES = [
     "香港天氣",
@@ -32,7 +32,7 @@ QUERIES = [
 SPOKEN = ["部printer壞咗", "hong kong天氣", "搭𨋢去m p three舖", "don't香港迪士尼", ""]
 
 
-def recogniser_model(**options):
+def recognizer_model(**options):
     """As icefall makes them: upper-case English, and a space around each Han character."""
     text = ["PRINT THE PRINTS", "HONG KONG SINGER", "LONGER 香 港 天 氣", "DON'T MP THREE"] * 5
     model = io.BytesIO()
@@ -48,13 +48,13 @@ def recogniser_model(**options):
 
 MAKERS = {
     "char": CharTokenizer,
-    "shipped words": lambda: word_tokenizer(YUE_HK),
-    "Mandarin words": lambda: word_tokenizer(CMN_CN),
-    "own words": lambda: word_tokenizer(YUE_HK, {"天氣": 2.5, "香港": 1}),
-    "subword": lambda: SubwordTokenizer(learn_pieces((query, ONE) for query in QUERIES)),
-    "recogniser": lambda: RecogniserTokenizer(Pieces(recogniser_model())),
-    "bytes": lambda: RecogniserTokenizer(
-        Pieces(recogniser_model(byte_fallback=True, vocab_size=300))
+    "shipped words": lambda: make_word_tokenizer(YUE_HK),
+    "Mandarin words": lambda: make_word_tokenizer(CMN_CN),
+    "own words": lambda: make_word_tokenizer(YUE_HK, {"天氣": 2.5, "香港": 1}),
+    "subword": lambda: SubwordTokenizer(learn_pieces((query, COUNT_SCALE) for query in QUERIES)),
+    "recogniser": lambda: PretrainedSentencePieceTokenizer(Pieces(recognizer_model())),
+    "bytes": lambda: PretrainedSentencePieceTokenizer(
+        Pieces(recognizer_model(byte_fallback=True, vocab_size=300))
     ),
 }
 
@@ -68,7 +68,10 @@ def tokenizer(request):
 def test_tokens_and_their_spellings_come_back_as_the_text(tokenizer, spoken):
     tokens = tokenizer.tokenize(spoken)
     assert tokenizer.text(tokens) == spoken
-    assert tokenizer.text([part for token in tokens for part in tokenizer.spell(token)]) == spoken
+    assert (
+        tokenizer.text([part for token in tokens for part in tokenizer.decompose_oov(token)])
+        == spoken
+    )
     assert "".join(map(tokenizer.surface, tokens)) == spoken.replace(" ", "")
     assert all(map(tokenizer.surface, tokens))
 
@@ -89,34 +92,38 @@ def test_a_saved_or_pickled_tokenizer_cuts_the_same(tokenizer, tmp_path):
     ],
 )
 def test_the_shipped_lists_find_everyday_words(locale, words):
-    assert word_tokenizer(locale).tokenize(words.replace(" ", "")) == words.split()
+    assert make_word_tokenizer(locale).tokenize(words.replace(" ", "")) == words.split()
 
 
 @pytest.mark.parametrize("locale", [YUE_HK, CMN_CN])
 def test_the_shipped_lists_have_the_locales_spelling(locale):
-    assert [word for word in shipped_words(locale.language) if settle(word, locale) != word] == []
+    assert [
+        word
+        for word in load_shipped_words(locale.language)
+        if canonicalize_variants(word, locale) != word
+    ] == []
 
 
 def test_learned_pieces_follow_counts_and_not_order():
-    records = [(query, ONE) for query in QUERIES]
+    records = [(query, COUNT_SCALE) for query in QUERIES]
     assert learn_pieces(records) == learn_pieces(random.Random(0).sample(records, len(records)))
     for frequent in ("東京天氣", "迪士尼門票"):
         assert len(learn_pieces(records, size=2).of_han(frequent)) > 1
-        counted = [*records, (frequent, 500 * ONE)]
+        counted = [*records, (frequent, 500 * COUNT_SCALE)]
         assert learn_pieces(counted, size=2).of_han(frequent) == [frequent]
 
 
 def test_learned_pieces_leave_english_whole():
-    tokenizer = SubwordTokenizer(learn_pieces([("printer prints", ONE)]))
+    tokenizer = SubwordTokenizer(learn_pieces([("printer prints", COUNT_SCALE)]))
     assert tokenizer.tokenize("部printers壞咗") == ["部", "printers", "壞", "咗"]
 
 
 def test_a_recognisers_english_pieces_are_its_own():
-    model = recogniser_model()
+    model = recognizer_model()
     theirs = sentencepiece.SentencePieceProcessor(model_proto=model).encode("PRINTER", out_type=str)
     assert len(theirs) > 1
-    tokens = RecogniserTokenizer(Pieces(model)).tokenize("printer香港𨋢")
-    assert tokens == [piece.lower() for piece in theirs] + mixed_tokens("香港𨋢")
+    tokens = PretrainedSentencePieceTokenizer(Pieces(model)).tokenize("printer香港𨋢")
+    assert tokens == [piece.lower() for piece in theirs] + split_mixed_tokens("香港𨋢")
 
 
 @pytest.mark.parametrize("content", [b"", "香 1\n港 2\n".encode()])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from lmforge.translate.classes import word_classes
+from lmforge.translate.classes import cluster_words
 
 
 def log_likelihood(sentences, classes):
@@ -27,7 +27,7 @@ def log_likelihood(sentences, classes):
 def test_no_single_move_raises_the_likelihood(seed):
     rng = random.Random(seed)
     sentences = [rng.choices("abcdefghij", range(1, 11), k=rng.randint(1, 6)) for _ in range(60)]
-    classes = word_classes(sentences, 3)
+    classes = cluster_words(sentences, 3)
     moves = (classes | {word: other} for word in classes for other in (1, 2, 3))
     best = max(log_likelihood(sentences, moved) for moved in moves)
     assert log_likelihood(sentences, classes) == pytest.approx(best, abs=1e-5)
@@ -35,5 +35,5 @@ def test_no_single_move_raises_the_likelihood(seed):
 
 def test_words_that_stand_in_the_same_places_share_a_class():
     rng, kinds = random.Random(0), ["我你佢", "食買煮", "飯麵魚菜"]
-    classes = word_classes([list(map(rng.choice, kinds)) for _ in range(200)], 3)
+    classes = cluster_words([list(map(rng.choice, kinds)) for _ in range(200)], 3)
     assert sorted(tuple({classes[word] for word in kind}) for kind in kinds) == [(1,), (2,), (3,)]

@@ -5,11 +5,11 @@ from rapidfuzz.distance import Levenshtein
 
 from lmforge.api._translate import learn_rules as learn_into_file
 from lmforge.core.errors import UserError
-from lmforge.translate.examples import Example
+from lmforge.translate.examples import TrainingPair
 from lmforge.translate.learning import learn_rules
 from lmforge.translate.pairs import read_pairs
 from lmforge.translate.rules import format_rules, parse_rules
-from lmforge.translate.search import best_rules
+from lmforge.translate.search import find_best_rules
 from lmforge.translate.translator import Translator
 from tests.translate.reference import apply_rule
 
@@ -31,12 +31,14 @@ def test_each_gain_is_the_edits_that_the_rule_saves_at_its_turn(seed):
         "人": ["人", "天"],
     }
     references = ["".join(rng.choice(noisy.get(w, [w])) for w in words) for words in sentences]
-    examples = [Example(("", *s, ""), r, bool) for s, r in zip(sentences, references, strict=True)]
+    examples = [
+        TrainingPair(("", *s, ""), r, bool) for s, r in zip(sentences, references, strict=True)
+    ]
 
     def edits():
         return sum(map(Levenshtein.distance, map("".join, sentences), references))
 
-    rules = list(best_rules(examples, names, tuple, lambda candidate, score: True))
+    rules = list(find_best_rules(examples, names, tuple, lambda candidate, score: True))
     assert len(rules) > 5
     for rule in rules:
         before = edits()

@@ -3,7 +3,14 @@ from importlib.resources import files
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.translate.rules import EDGE, SHIPPED, Rule, format_rules, parse_rules, shipped_rules
+from lmforge.translate.rules import (
+    EDGE,
+    SHIPPED,
+    Rule,
+    format_rules,
+    load_shipped_rules,
+    parse_rules,
+)
 
 
 def parse(rule="", word=""):
@@ -29,7 +36,9 @@ def test_spacing_comments_and_variant_spellings_do_not_matter():
 
 
 def test_the_shipped_file_is_written_back_as_it_is():
-    assert format_rules(shipped_rules()) == (files("lmforge.rules") / SHIPPED).read_text("utf-8")
+    assert format_rules(load_shipped_rules()) == (files("lmforge.rules") / SHIPPED).read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from lmforge.translate.rules import EDGE, Rule, RuleSet, parse_rules
-from lmforge.translate.terms import cantonese_terms, term_mask
-from lmforge.translate.translator import Translator, shipped_translator
+from lmforge.translate.terms import load_cantonese_terms, mark_terms
+from lmforge.translate.translator import Translator, load_shipped_translator
 from tests.translate.reference import apply_rule
 
 RULES = """lmforge rules 1
@@ -52,11 +52,11 @@ def test_rules_act_in_order_on_whole_words(translator, standard, cantonese):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_kernel_agrees_with_applying_each_rule_in_turn(seed):
     rng, words = random.Random(seed), "天地人山水"
-    neighbours = [None, None, None, None, EDGE, 1, 2, "，", *words]
+    neighbors = [None, None, None, None, EDGE, 1, 2, "，", *words]
     rules = []
     while len(rules) < 12:
         source, target = (tuple(rng.choices(words, k=rng.choice([0, 1, 1, 2]))) for _ in range(2))
-        rule = Rule(source, target, *rng.choices(neighbours, k=2))
+        rule = Rule(source, target, *rng.choices(neighbors, k=2))
         if rule.sought():
             rules.append(rule)
     rule_set = RuleSet(
@@ -90,11 +90,11 @@ def test_firings_are_weighted_by_counts(translator):
 
 def test_translators_pickle_and_the_shipped_one_is_only_a_name(translator):
     assert pickle.loads(pickle.dumps(translator)).translate("書的") == "書嘅"
-    assert len(pickle.dumps(shipped_translator())) < 200
+    assert len(pickle.dumps(load_shipped_translator())) < 200
 
 
 def test_the_shipped_rules_speak_cantonese():
-    assert shipped_translator().translate("他們今天沒有上班") == "佢哋今日冇返工"
+    assert load_shipped_translator().translate("他們今天沒有上班") == "佢哋今日冇返工"
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_the_shipped_rules_speak_cantonese():
     ],
 )
 def test_the_shipped_rules_do_not_cut_into_words(word, sentence):
-    translated = shipped_translator().translate(sentence)
+    translated = load_shipped_translator().translate(sentence)
     assert word in translated
     assert translated != sentence
 
@@ -133,13 +133,15 @@ def test_the_shipped_rules_do_not_cut_into_words(word, sentence):
 )
 def test_formal_text_changes_only_in_its_function_words(standard, cantonese):
     # Cantonese may leave 嘅 out.
-    assert shipped_translator().translate(standard).replace("嘅", "") == cantonese.replace("嘅", "")
+    assert load_shipped_translator().translate(standard).replace("嘅", "") == cantonese.replace(
+        "嘅", ""
+    )
 
 
 def test_cantonese_terms_are_not_merely_topics():
-    assert {"嘅", "咗", "佢哋", "點解"} <= cantonese_terms()
-    assert not {"的", "香港", "政府", "公里", "牛腩"} & cantonese_terms()
-    assert term_mask("佢哋喺香港 o.t. ok") == [True, True, True, False, False, False, False]
+    assert {"嘅", "咗", "佢哋", "點解"} <= load_cantonese_terms()
+    assert not {"的", "香港", "政府", "公里", "牛腩"} & load_cantonese_terms()
+    assert mark_terms("佢哋喺香港 o.t. ok") == [True, True, True, False, False, False, False]
 
 
 def test_the_command_converts_script_and_shows_the_rules_that_fired(lmforge, tmp_path):

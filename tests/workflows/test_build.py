@@ -7,10 +7,10 @@ import pytest
 from lmforge.api import _build
 from lmforge.api._decode import decode_syllables
 from lmforge.api._ngram import check
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from lmforge.core.errors import UserError
 from lmforge.ngram.score import score
-from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe
 from tests.fixtures.samples import EVALUATE, FILES, QUICK, SOURCES, lines, queries
 
@@ -37,12 +37,12 @@ def test_the_build_has_its_parts_and_the_size_asked_for(built):
     folder, report, size = built
     graphs = {path.name for path in (folder / "graphs/syllable").iterdir()}
     assert {"G.fst", "L.fst", "LG.fst", "tokens.txt", "words.txt"} <= graphs
-    assert Build(folder).model().size == size < sum(report["model"]["unpruned_ngrams"])
+    assert BuildDir(folder).model().size == size < sum(report["model"]["unpruned_ngrams"])
     assert json.loads((folder / "report.json").read_bytes()) == json.loads(json.dumps(report))
 
 
 def test_kenlm_loads_the_model_and_scores_it_alike(built):
-    build, theirs = Build(built[0]), kenlm.Model(str(built[0] / "lm.arpa"))
+    build, theirs = BuildDir(built[0]), kenlm.Model(str(built[0] / "lm.arpa"))
     tests = [*FILES["test.txt"].splitlines(), "香港 unheardof 天氣"]
     sentences = build.processor.units.sentences(map(build.processor.spoken, tests))
     wanted = [theirs.score(" ".join(build.processor.tokens(line))) for line in tests]
@@ -61,7 +61,7 @@ def test_the_mixture_beats_its_sources_and_its_unigrams(built):
 
 
 def test_no_reserved_symbol_enters_the_vocabulary(built):
-    words = Build(built[0]).model().vocabulary.ordinary_words
+    words = BuildDir(built[0]).model().vocabulary.ordinary_words
     assert not [word for word in words if set(word) & set("<>#[]\\\0")]
 
 
@@ -72,7 +72,7 @@ def test_a_build_works_where_it_is_moved(built, tmp_path):
 
 def test_a_reader_never_gets_parts_of_two_builds(built, tmp_path):
     shutil.copytree(built[0], tmp_path / "out")
-    opened = Build(tmp_path / "out")
+    opened = BuildDir(tmp_path / "out")
     (tmp_path / "out").rename(tmp_path / "old")
     shutil.copytree(built[0], tmp_path / "out")
     with pytest.raises(UserError, match="rebuilt while in use"):
@@ -113,10 +113,10 @@ def test_an_optional_source_is_left_out_unless_it_helps(stages, recipe, dev, hel
     files = {"log.txt": "天氣\n" * 9, "prose.txt": "我哋去機場", "dev.txt": dev or ""}
     sources = SOURCES | {"prose": SOURCES["prose"] | {"optional": True}}
     made = recipe(files, sources=sources, evaluate={"dev": dev and "dev.txt"})
-    steps = Steps(stages, made, transcripts=())
-    model = steps.pruned()
-    assert ("機 場" in map(model.spelled, model.ngrams(2))) == helps
-    assert (steps.first_pass.mixture.weights[1] > 0) == helps
+    pipeline = Pipeline(stages, made, transcripts=())
+    model = pipeline.pruned()
+    assert ("機 場" in map(model.ngram_text, model.ngrams(2))) == helps
+    assert (pipeline.first_pass.mixture.weights[1] > 0) == helps
 
 
 def test_the_same_lines_in_another_order_give_the_same_files(recipe, tmp_path):
@@ -132,7 +132,7 @@ def test_the_same_lines_in_another_order_give_the_same_files(recipe, tmp_path):
 def test_other_units_reach_the_decoder_and_spell_rare_words(recipe, tmp_path, units):
     model = {"units": units, "vocabulary_size": 5, "subword_size": 20}
     _build.build(recipe(FILES, sources=SOURCES, model=model, **QUICK), tmp_path / "out")
-    build = Build(tmp_path / "out")
+    build = BuildDir(tmp_path / "out")
     assert max(map(len, build.processor.tokens("香港天氣"))) > 1
     assert build.processor.tokens("麒麟") == ["麒", "麟"]
     assert decoded(tmp_path / "out", "hoeng1 gong2 tin1 hei3") == ["香港天氣"]
@@ -148,7 +148,7 @@ def test_a_model_of_words_is_refused_as_characters(recipe, stages):
     arpa = "\\data\\\nngram 1=3\n\n\\1-grams:\n-99\t<s>\n-0.3\t</s>\n-0.3\t香港\n\n\\end\\\n"
     made = recipe({"base.arpa": arpa}, sources={"base": {"arpa": "base.arpa"}})
     with pytest.raises(UserError, match='set units = "word"'):
-        Steps(stages, made, transcripts=()).pruned()
+        Pipeline(stages, made, transcripts=()).pruned()
 
 
 def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe, tmp_path):
@@ -172,9 +172,11 @@ def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe,
 def test_a_bad_name_is_refused_with_its_line(recipe, stages, row, message):
     made = recipe({"names.tsv": f"啟德\n{row}\n"}, sources={"new": {"names": "names.tsv"}})
     with pytest.raises(UserError, match=f"names.tsv, line 2: .*{message}"):
-        Steps(stages, made, transcripts=()).pruned()
+        Pipeline(stages, made, transcripts=()).pruned()
 
 
 def test_a_size_below_the_vocabulary_is_refused(recipe, stages):
     with pytest.raises(UserError, match="smallest possible size"):
-        Steps(stages, recipe(FILES, sources=SOURCES, model={"size": 100}), transcripts=()).pruned()
+        Pipeline(
+            stages, recipe(FILES, sources=SOURCES, model={"size": 100}), transcripts=()
+        ).pruned()

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from lmforge import api
-from lmforge.builds.folder import Build
+from lmforge.builds.folder import BuildDir
 from tests.fixtures.samples import FILES, Hostile, lines, queries
 
 RECIPE = """
@@ -81,10 +81,10 @@ def test_a_build_killed_at_each_step_leaves_the_old_one_and_resumes(here):
         assert contents(here / "out") == contents(here / "old")
     assert status == 0
     assert_finished(here)
-    steps = (here / "steps").read_text().splitlines()
-    assert len(set(steps)) > 10
+    pipeline = (here / "steps").read_text().splitlines()
+    assert len(set(pipeline)) > 10
     for step in ("Reading log", "Normalising log", "Counting char n-grams"):
-        assert steps.count(step) == 2  # once to die, and once to be done
+        assert pipeline.count(step) == 2  # once to die, and once to be done
 
 
 def test_a_build_that_cannot_write_says_so_leaves_the_old_one_and_resumes(here):
@@ -167,7 +167,7 @@ def test_loading_a_build_runs_no_code_from_it(here):
         arrays = dict(stored) | {"vocabulary": np.array([Hostile(here / "ran")])}
     np.savez(path, **arrays)
     with pytest.raises(api.UserError, match="damaged"):
-        Build(here / "out").scorers()
+        BuildDir(here / "out").rescorers()
     assert not (here / "ran").exists()
 
 
@@ -175,4 +175,4 @@ def test_a_build_of_a_later_format_is_refused(here):
     manifest = json.loads((path := here / "out/manifest.json").read_bytes())
     path.write_text(json.dumps(manifest | {"format": manifest["format"] + 1}))
     with pytest.raises(api.UserError, match="upgrade"):
-        Build(here / "out")
+        BuildDir(here / "out")

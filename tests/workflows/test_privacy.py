@@ -6,12 +6,12 @@ import shutil
 import pytest
 
 from lmforge import api
-from lmforge.asr.eval_sets import Material
-from lmforge.builds.folder import Build
-from lmforge.engine.cache import Stages
-from lmforge.engine.local import LocalEngine, local_engine
-from lmforge.engine.spark import SHARD_TOKENS, spark_engine
-from lmforge.pipeline.runner import Steps
+from lmforge.asr.eval_sets import EvalSets
+from lmforge.builds.folder import BuildDir
+from lmforge.engine.cache import StageCache
+from lmforge.engine.local import LocalEngine, open_local_engine
+from lmforge.engine.spark import SHARD_TOKENS, open_spark_engine
+from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe
 from lmforge.workflows.build import build
 from tests.fixtures.samples import QUICK, assert_same_model, lines, queries
@@ -81,11 +81,11 @@ def planted(tmp_path_factory):
 @pytest.fixture(scope="module")
 def local_build(planted):
     folder, recipe, _ = planted
-    with pytest.MonkeyPatch.context() as patch, local_engine() as engine:
+    with pytest.MonkeyPatch.context() as patch, open_local_engine() as engine:
         patch.setattr(LocalEngine, "shards_for", lambda *_: 5)
         build(
-            Steps(Stages(engine, str(folder / "work")), recipe, transcripts=()),
-            Material.from_recipe(recipe),
+            Pipeline(StageCache(engine, str(folder / "work")), recipe, transcripts=()),
+            EvalSets.from_recipe(recipe),
             folder / "local",
         )
     return folder / "local"
@@ -97,11 +97,11 @@ def spark_build(planted):
     if not shutil.which("java"):
         pytest.skip("needs Java")
     folder, recipe, _ = planted
-    with spark_engine("local[2]") as engine:
+    with open_spark_engine("local[2]") as engine:
         engine.session.conf.set(SHARD_TOKENS, "1500")
         build(
-            Steps(Stages(engine, str(folder / "spark-work")), recipe, transcripts=()),
-            Material.from_recipe(recipe),
+            Pipeline(StageCache(engine, str(folder / "spark-work")), recipe, transcripts=()),
+            EvalSets.from_recipe(recipe),
             folder / "spark",
         )
     return folder / "spark"
@@ -109,7 +109,7 @@ def spark_build(planted):
 
 def ngram_texts(model):
     orders = range(1, model.order + 1)
-    return {model.spelled(ngram).replace(" ", "") for n in orders for ngram in model.ngrams(n)}
+    return {model.ngram_text(ngram).replace(" ", "") for n in orders for ngram in model.ngrams(n)}
 
 
 @pytest.mark.parametrize("made", ["local_build", "spark_build"])
@@ -119,8 +119,8 @@ def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, t
     api.export(folder, tmp_path / "kaldi", "kaldi")
     files = [path for root in (folder, tmp_path) for path in root.rglob("*") if path.is_file()]
     contents = b"".join(path.read_bytes() for path in files)
-    opened = Build(folder)
-    models = [opened.model(), *(scorer.model for scorer in opened.scorers())]
+    opened = BuildDir(folder)
+    models = [opened.model(), *(rescorer.model for rescorer in opened.rescorers())]
     ngrams = "\n".join(text for model in models for text in ngram_texts(model))
 
     for secret in (*names, *words, *users):
@@ -131,7 +131,7 @@ def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, t
 
 
 def test_both_engines_withhold_the_same(local_build, spark_build):
-    local, spark = Build(local_build), Build(spark_build)
+    local, spark = BuildDir(local_build), BuildDir(spark_build)
     assert_same_model(spark.model(), local.model())
     source = local.report()["sources"]["log"]
     assert spark.report()["sources"]["log"] == source
@@ -142,7 +142,7 @@ def test_both_engines_withhold_the_same(local_build, spark_build):
 def test_without_users_occurrences_count_and_public_text_is_kept_whole(stages, recipe, public):
     log = ["嶠靄 tibomaf"] * 2 + ["鎧澄 pomkadu"] * 2 + ["去鎧澄 pomkadu", "penguin", "\U0002c000"]
     source = {"path": "log.txt", "public": public}
-    model = Steps(
+    model = Pipeline(
         stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK), transcripts=()
     ).pruned()
     listed = ngram_texts(model)
@@ -156,5 +156,5 @@ def test_a_segmenters_new_word_needs_support_too(stages, recipe):
     made = recipe(
         {"log.txt": lines(log)}, sources={"log": {"path": "log.txt"}}, model={"units": "word"}
     )
-    words = Steps(stages, made, transcripts=()).first_pass.units.vocabulary.ordinary_words
+    words = Pipeline(stages, made, transcripts=()).first_pass.units.vocabulary.ordinary_words
     assert {word for word in words if len(word) > 1} == {"醫生", "先生", "小姐", "愛滋病"}

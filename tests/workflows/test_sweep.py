@@ -5,7 +5,7 @@ import pytest
 
 from lmforge import api
 from lmforge.engine.local import LocalEngine
-from lmforge.pipeline.runner import Steps
+from lmforge.pipeline.runner import Pipeline
 from tests.fixtures.samples import EVALUATE, FILES, SOURCES, assert_same_model
 
 RECIPE = """
@@ -22,19 +22,19 @@ decode = 20
 @pytest.mark.parametrize("shards", [1, 5])
 def test_counts_of_a_higher_order_give_the_same_models(recipe, stages, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
-    base = Steps(
+    base = Pipeline(
         stages, recipe(FILES, sources=SOURCES, evaluate=EVALUATE), transcripts=(), counted_order=5
     )
     for order, smoothing in ((1, "tuned"), (2, "tuned"), (2, "katz"), (3, "kneser-ney")):
         model = base.recipe.model.model_copy(update={"order": order, "smoothing": smoothing})
         shared = base.varied(model)
-        assert_same_model(shared.pruned(), Steps(stages, shared.recipe, transcripts=()).pruned())
+        assert_same_model(shared.pruned(), Pipeline(stages, shared.recipe, transcripts=()).pruned())
 
 
 @pytest.mark.filterwarnings("ignore:.*discounts")
 def test_a_sweep_counts_once_and_agrees_with_a_build(recipe, tmp_path):
     made = recipe(FILES, sources=SOURCES, evaluate=EVALUATE, rescoring={"units": []})
-    steps = []
+    pipeline = []
     rows = api.sweep(
         made,
         tmp_path / "sweep",
@@ -42,9 +42,9 @@ def test_a_sweep_counts_once_and_agrees_with_a_build(recipe, tmp_path):
         smoothings=["katz", "tuned"],
         sizes=[10**6, 10**7],
         work=tmp_path / "work",
-        progress=lambda step: nullcontext(steps.append(step)),
+        progress=lambda step: nullcontext(pipeline.append(step)),
     )
-    assert steps.count("Counting char n-grams") == 1
+    assert pipeline.count("Counting char n-grams") == 1
     assert len({row["perplexity"] for row in rows}) == len(rows) == 4
     report = api.build(made, tmp_path / "build")
     assert rows[-1]["ngrams"] == sum(report["model"]["ngrams"])

@@ -15,7 +15,7 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int64s, kernel
 from lmforge.normalize.domains.features import (
-    LONGEST_WORD,
+    MAX_WORD_LENGTH,
     PATTERN_SLOTS,
     Knowledge,
     Spans,
@@ -65,7 +65,7 @@ class Example(NamedTuple):
     is_gold: Bools  # [span, WORD or ACRONYM]: whether it agrees with the known split
 
 
-def synthetic_names(romanised: list[Name]) -> Iterator[Name]:
+def synthetic_names(romanized: list[Name]) -> Iterator[Name]:
     """Yield synthetic names in Pinyin and Hong Kong romanisation, which the labelled ones lack."""
     rng = random.Random(0)
     english = zipf_frequencies("en")
@@ -77,7 +77,7 @@ def synthetic_names(romanised: list[Name]) -> Iterator[Name]:
             for word in rng.choices(words, cum_weights=weights, k=rng.choice((1, 1, 2, 2, 3)))
             for part in (["".join(word)] if english.get("".join(word), 0) >= ENGLISH_ZIPF else word)
         ]
-        for name in (pinyin, rng.choice(romanised)):
+        for name in (pinyin, rng.choice(romanized)):
             companion = rng.choice(COMPANIONS).split() if rng.random() < 0.3 else []
             yield [*name, *companion] if rng.random() < 0.7 else [*companion, *name]
 
@@ -105,7 +105,7 @@ def make_examples(names: list[Name], extra: list[Name], known: Knowledge) -> Ite
         own = [name for name in names if zlib.adler32("".join(name).encode()) % FOLDS == fold]
         fold_known = with_facts(known, name_facts(others))
         for name in own + extra[fold::FOLDS]:
-            if max(map(len, name)) <= LONGEST_WORD:
+            if max(map(len, name)) <= MAX_WORD_LENGTH:
                 yield make_example(name, fold_known)
 
 
@@ -204,14 +204,14 @@ def is_held_out(name: Name) -> bool:
 
 def main(data: Path, holding_out: bool) -> None:
     """Write the splitter or, if `holding_out`, print its accuracy on held-out names."""
-    labelled = [split.lower().split() for split in read_column(data / "gold/domains_train.tsv", 1)]
-    names = [name for name in labelled if not (holding_out and is_held_out(name))]
-    romanised = hong_kong_names(read_column(data / "text/yue_wikipedia.txt.gz"))
-    known = gather_knowledge(data, names, romanised)
-    network = train(list(make_examples(names, list(synthetic_names(romanised)), known)))
+    labeled = [split.lower().split() for split in read_column(data / "gold/domains_train.tsv", 1)]
+    names = [name for name in labeled if not (holding_out and is_held_out(name))]
+    romanized = hong_kong_names(read_column(data / "text/yue_wikipedia.txt.gz"))
+    known = gather_knowledge(data, names, romanized)
+    network = train(list(make_examples(names, list(synthetic_names(romanized)), known)))
     splitter = Splitter(with_facts(known, name_facts(names)), network)
     if holding_out:
-        hits = [splitter.split("".join(name), {}) == name for name in filter(is_held_out, labelled)]
+        hits = [splitter.split("".join(name), {}) == name for name in filter(is_held_out, labeled)]
         print(f"{100 * sum(hits) / len(hits):.1f}% of {len(hits)} held-out names split exactly")
     else:
         with Path(str(TABLES / "domains.npz")).open("wb") as file:

@@ -15,7 +15,7 @@ import pypinyin
 import wordfreq
 
 from lmforge.core.arrays import Bytes
-from lmforge.normalize.domains.features import FACT_UNIT, FACTS, LETTERS, LONGEST_WORD, Knowledge
+from lmforge.normalize.domains.features import FACT_UNIT, FACTS, LETTERS, MAX_WORD_LENGTH, Knowledge
 from tools.tables.script import read_column
 
 Name = list[str]  # a domain name as words and single letters
@@ -24,7 +24,7 @@ FOREIGN_LANGUAGES = ("de", "es", "fr", "id", "it", "nl", "pt", "sv", "tr")
 MIN_FOREIGN_ZIPF = 3.0
 MAX_PAIRS = 250_000
 MAX_PAIRED_WORDS = 8000
-WORD = re.compile(f"[a-z]{{1,{LONGEST_WORD}}}")
+WORD = re.compile(f"[a-z]{{1,{MAX_WORD_LENGTH}}}")
 # The shape of a syllable in the Hong Kong government's romanisation, and the surnames outside it.
 HONG_KONG_SYLLABLE = re.compile(
     "(ch|ts|sh|kw|ng|[fhklmnpstwy])"
@@ -152,13 +152,13 @@ def with_facts(known: Knowledge, facts: Mapping[str, Mapping[str, float]]) -> Kn
     return replace(known, facts=table)
 
 
-def gather_knowledge(data: Path, names: list[Name], romanised: list[Name]) -> Knowledge:
+def gather_knowledge(data: Path, names: list[Name], romanized: list[Name]) -> Knowledge:
     """Return the word statistics, but for the facts that `name_facts` gives.
 
     Args:
         data: The folder of public data.
         names: Split domain names. Their words only get their rows.
-        romanised: Hong Kong names, from `hong_kong_names`.
+        romanized: Hong Kong names, from `hong_kong_names`.
     """
     english = zipf_frequencies("en")
     foreign: dict[str, float] = {}
@@ -183,7 +183,7 @@ def gather_knowledge(data: Path, names: list[Name], romanised: list[Name]) -> Kn
         "capitals_in_wikipedia": log_counts(word.lower() for word in latin if word.isupper()),
         "pinyin": {s: max(7 + math.log10(n), 1) for s, n in pinyin.items() if WORD.fullmatch(s)},
         "hong_kong": log_counts(
-            word for name in romanised for word in name if HONG_KONG_SYLLABLE.fullmatch(word)
+            word for name in romanized for word in name if HONG_KONG_SYLLABLE.fullmatch(word)
         ),
     }
     words = sorted({""}.union(*facts.values(), *name_facts(names).values()))
@@ -191,7 +191,7 @@ def gather_knowledge(data: Path, names: list[Name], romanised: list[Name]) -> Kn
     pairs = {row[a] * len(words) + row[b]: n for (a, b), n in word_pairs(queries, english).items()}
     pairs = dict(sorted({0: 0.0, **pairs}.items()))
     known = Knowledge(
-        words=np.array(words, dtype=f"S{LONGEST_WORD}"),
+        words=np.array(words, dtype=f"S{MAX_WORD_LENGTH}"),
         facts=np.zeros((len(words), len(FACTS)), dtype=np.uint8),
         pairs=np.array(list(pairs), dtype=np.int64),
         affinities=(np.rint(2 * np.array(list(pairs.values()))) / 2 / FACT_UNIT).astype(np.uint8),

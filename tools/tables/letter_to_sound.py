@@ -16,12 +16,12 @@ from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.arrays import Float64s, Int32s, kernel
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.lexicon.dictionary import Reading
-from lmforge.lexicon.english import cmudict
+from lmforge.lexicon.dictionary import Pronunciation
+from lmforge.lexicon.english import load_cmudict
 from lmforge.lexicon.letter_to_sound import MODEL, LetterToSound
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.ngram.estimation.estimate import estimate
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import save_model
 from lmforge.ngram.pruning.stolcke import prune_by_entropy
 from lmforge.ngram.text.sentences import Sentences
@@ -35,14 +35,14 @@ FOLDS = 20
 TEST_FOLD = 0
 STEP = 1 / 32  # of stored log-probabilities, so that they compress
 
-Words = Mapping[str, list[Reading]]
+Words = Mapping[str, list[Pronunciation]]
 
 
 def fold(number: int) -> Words:
     """Return a twentieth of CMUdict. A word shares its fold with its plural and its possessive."""
     return {
         word: [tuple(phones.split()) for phones in readings]
-        for word, readings in cmudict().items()
+        for word, readings in load_cmudict().items()
         if zlib.crc32(word.rstrip("'s").encode()) % FOLDS == number
         and re.fullmatch("[a-z']+", word)
     }
@@ -120,11 +120,11 @@ def graphones(words: Words) -> list[list[str]]:
     return sentences
 
 
-def train(sentences: list[list[str]]) -> Model:
+def train(sentences: list[list[str]]) -> NgramModel:
     """Return a pruned Kneser-Ney model of graphone sequences, with quantised log-probabilities."""
     vocabulary = Vocabulary.of(graphone for sentence in sentences for graphone in sentence)
-    whole, masses = estimate(Sentences.of(sentences, vocabulary), ORDER, "kneser-ney")
-    model = prune_by_entropy(whole, masses, SIZE)
+    whole, history_probs = estimate(Sentences.of(sentences, vocabulary), ORDER, "kneser-ney")
+    model = prune_by_entropy(whole, history_probs, SIZE)
     levels = (
         replace(
             level,
@@ -133,7 +133,7 @@ def train(sentences: list[list[str]]) -> Model:
         )
         for level in model.levels
     )
-    return Model(vocabulary, tuple(levels))
+    return NgramModel(vocabulary, tuple(levels))
 
 
 def error_rates(guesser: LetterToSound, words: Words) -> tuple[float, float]:

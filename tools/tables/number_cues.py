@@ -22,9 +22,9 @@ from typing import NamedTuple
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
-from lmforge.grammars.tables import FOLDER, word_sets
-from lmforge.normalize.script.variants import settle
-from lmforge.tokenize.word_list import shipped_words
+from lmforge.grammars.tables import FOLDER, read_word_sets
+from lmforge.normalize.script.variants import canonicalize_variants
+from lmforge.tokenize.word_list import load_shipped_words
 
 CORPORA = ("yue_wikipedia", "yue_lihkg", "yue_openrice", "zh_legco")
 
@@ -55,13 +55,13 @@ def read_lines(data: Path) -> list[str]:
     lines = []
     for name in CORPORA:
         with gzip.open(data / "text" / f"{name}.txt.gz", "rt", encoding="utf-8") as file:
-            lines += [settle(line, YUE_HK) for line in dict.fromkeys(file)]
+            lines += [canonicalize_variants(line, YUE_HK) for line in dict.fromkeys(file)]
     return lines
 
 
 def find_uncounted_words(lines: list[str]) -> set[str]:
     """Return the common words that begin with a classifier, but hardly ever follow a number."""
-    cues = word_sets("after")
+    cues = read_word_sets("after")
     # A unit, such as 蚊 or 年, is too strong a cue to be overruled.
     strong = cues["amount"] | cues["money"] | cues["label"] | cues["year"] | cues["date"]
     classifiers = cues["classifier"] - strong - set("百千多幾點度秒歲倍折")
@@ -73,7 +73,7 @@ def find_uncounted_words(lines: list[str]) -> set[str]:
         counted.update(_COUNTED_PAIR.findall(line))
     return {
         word
-        for word in shipped_words(YUE_HK.language)
+        for word in load_shipped_words(YUE_HK.language)
         if word[0] in classifiers
         and word not in listed
         and totals[word] >= MIN_WORD_COUNT
@@ -91,7 +91,7 @@ def find_year_examples(lines: Iterable[str]) -> Iterator[YearExample]:
 
 def find_duration_cues(examples: list[YearExample], side: str) -> set[str]:
     """Return the words on one side ("before" or "after") that nearly always go with a duration."""
-    words = shipped_words(YUE_HK.language)
+    words = load_shipped_words(YUE_HK.language)
     totals = Counter(getattr(example, side) for example in examples)
     durations = Counter(getattr(example, side) for example in examples if example.is_duration)
     return {
@@ -117,7 +117,7 @@ def print_held_out_accuracy(lines: list[str]) -> None:
 
 def write_cues(side: str, cues: dict[str, set[str]]) -> None:
     """Write one side's cues, less those that would hide a cue of the edited list."""
-    listed = frozenset().union(*word_sets(side).values())
+    listed = frozenset().union(*read_word_sets(side).values())
     lines = [
         "# Learned by tools/tables/number_cues.py. Put your own cues in the list without _learned."
     ]

@@ -11,9 +11,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from lmforge.lexicon.context import SHARED, Reader, parts
-from lmforge.lexicon.dictionary import Dictionary, Reading, Readings, format_readings, ranked
-from lmforge.lexicon.syllables import syllable_shares, toneless_syllables
+from lmforge.lexicon.context import SHARED, Reader, split_parts
+from lmforge.lexicon.dictionary import (
+    Dictionary,
+    Pronunciation,
+    Pronunciations,
+    format_readings,
+    rank_pronunciations,
+)
+from lmforge.lexicon.syllables import load_syllable_shares, load_toneless_syllables
 from tools.tables.readings_checks import drop_misaligned_readings, drop_stray_readings
 from tools.tables.readings_context import fit_context
 from tools.tables.readings_sources import LabeledText, Sources, load_cantonese, load_mandarin
@@ -25,8 +31,8 @@ MIN_PROBABILITY = 0.002  # of any other reading that a character keeps
 MIN_WORD_PROBABILITY = 0.05  # of a word's reading, after the labels have voted
 MIN_SHARE_IN_USE = 1e-7  # of running words
 
-ReadingTable = Mapping[str, Readings]
-ReadingCounts = Mapping[str, Mapping[Reading, float]]  # expected uses, by character
+ReadingTable = Mapping[str, Pronunciations]
+ReadingCounts = Mapping[str, Mapping[Pronunciation, float]]  # expected uses, by character
 
 
 def make_dictionary(sources: Sources, counts: Counter[str], readings: ReadingTable) -> Dictionary:
@@ -47,9 +53,9 @@ def select_readings(sources: Sources) -> ReadingTable:
 
     A character also gets the syllables that its words give it, after its own readings.
     """
-    syllables = toneless_syllables(sources.locale)
+    syllables = load_toneless_syllables(sources.locale)
 
-    def is_well_formed(reading: Reading) -> bool:
+    def is_well_formed(reading: Pronunciation) -> bool:
         return all(syllable[:-1] in syllables for syllable in reading)
 
     entries = {
@@ -97,10 +103,10 @@ def reweight_words(
         labeled: The text that votes.
         prior_weight: How many votes a word's listed readings are worth together.
     """
-    votes: dict[str, Counter[Reading]] = defaultdict(Counter)
+    votes: dict[str, Counter[Pronunciation]] = defaultdict(Counter)
     for text, syllables, _ in labeled:
         start = 0
-        for part, _ in parts(text, dictionary):
+        for part, _ in split_parts(text, dictionary):
             if len(part) > 1 and any(start + i in syllables for i in range(len(part))):
                 usual = next(iter(listed[part]))
                 label = tuple(syllables.get(start + i, s) for i, s in enumerate(usual))
@@ -110,8 +116,12 @@ def reweight_words(
     table = dict(listed)
     for word, counts in votes.items():
         prior = listed[word]
-        posterior = ranked({r: prior_weight * prior.get(r, 0) + counts[r] for r in prior | counts})
-        table[word] = ranked({r: p for r, p in posterior.items() if p >= MIN_WORD_PROBABILITY})
+        posterior = rank_pronunciations(
+            {r: prior_weight * prior.get(r, 0) + counts[r] for r in prior | counts}
+        )
+        table[word] = rank_pronunciations(
+            {r: p for r, p in posterior.items() if p >= MIN_WORD_PROBABILITY}
+        )
     return table
 
 
@@ -125,14 +135,14 @@ def train_reader(
     return Reader(dictionary, fit_context(labeled, dictionary))
 
 
-def read_characters(reader: Reader, text: str) -> Iterator[tuple[str, Readings]]:
+def read_characters(reader: Reader, text: str) -> Iterator[tuple[str, Pronunciations]]:
     """Yield each character of the text, with the probabilities of its readings there."""
     for part, readings in reader.read(text):
         if len(part) == 1:
             yield part, readings
             continue
         for offset, character in enumerate(part):
-            marginal: dict[Reading, float] = defaultdict(float)
+            marginal: dict[Pronunciation, float] = defaultdict(float)
             for reading, probability in readings.items():
                 marginal[reading[offset],] += probability
             yield character, marginal
@@ -140,7 +150,7 @@ def read_characters(reader: Reader, text: str) -> Iterator[tuple[str, Readings]]
 
 def count_readings(reader: Reader, texts: Iterable[str]) -> ReadingCounts:
     """Return the expected number of uses of each character's readings in the texts."""
-    counts: dict[str, dict[Reading, float]] = defaultdict(lambda: defaultdict(float))
+    counts: dict[str, dict[Pronunciation, float]] = defaultdict(lambda: defaultdict(float))
     for text in texts:
         for character, readings in read_characters(reader, text):
             for reading, probability in readings.items():
@@ -155,7 +165,7 @@ def weight_characters(sources: Sources, reader: Reader, counts: ReadingCounts) -
     among the first in the character's own entry, or a word in use needs it.
     """
     dictionary = reader.entries
-    inventory = syllable_shares(sources.locale).keys()
+    inventory = load_syllable_shares(sources.locale).keys()
     needed = {
         pair
         for word, row in dictionary.rows.items()
@@ -167,7 +177,9 @@ def weight_characters(sources: Sources, reader: Reader, counts: ReadingCounts) -
     for character in dictionary.characters:
         alone = dict(reader.read(character))[character]  # counts as one use, for rare characters
         uses = counts.get(character, {})
-        shares = ranked({reading: p + uses.get(reading, 0) for reading, p in alone.items()})
+        shares = rank_pronunciations(
+            {reading: p + uses.get(reading, 0) for reading, p in alone.items()}
+        )
         own_entry = sources.characters.get(character, ())
         kept = {}
         for rank, reading in enumerate(dictionary.readings(character)):
@@ -177,7 +189,7 @@ def weight_characters(sources: Sources, reader: Reader, counts: ReadingCounts) -
                 kept[reading] = max(shares[reading], MIN_FIRST_PROBABILITY)
             elif (is_leading or is_used) and inventory >= set(reading):
                 kept[reading] = max(shares[reading], MIN_PROBABILITY)
-        table[character] = ranked(kept)
+        table[character] = rank_pronunciations(kept)
     return table
 
 
@@ -190,7 +202,7 @@ def write_table(name: str, header: str, rows: Iterable[Iterable[str]]) -> None:
 
 def write_tables(sources: Sources, reader: Reader) -> None:
     """Write a locale's dictionary, context model and syllable shares."""
-    name = sources.locale.romanisation
+    name = sources.locale.romanization
     counts = count_readings(reader, sources.text)
     characters = weight_characters(sources, reader, counts)
     write_table(
@@ -215,7 +227,7 @@ def write_tables(sources: Sources, reader: Reader) -> None:
 
     # Only the shares are learned. The list of syllables is fixed, since it gives the phone sets'
     # units, and so the columns of users' acoustic models.
-    uses = dict.fromkeys(syllable_shares(sources.locale), 0.0)
+    uses = dict.fromkeys(load_syllable_shares(sources.locale), 0.0)
     for character, readings in sorted(characters.items()):
         for reading in readings:
             for syllable in reading:

@@ -9,7 +9,7 @@ low its probability, a strong language model will use it, and write 燒賣 for �
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from lmforge.lexicon.dictionary import Reading, Readings, ranked
+from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, rank_pronunciations
 from lmforge.lexicon.syllables import Syllable
 
 MIN_WORDS_TO_JUDGE = 10  # a character in fewer words may well have a reading that none shows
@@ -18,12 +18,12 @@ READINGS_WITHOUT_WORDS = (
     "區au 單sim 地deng 溺niu 乜me 篩si 骰tau 框hong 跛bo 援jyun 婉wun 舐lem 呵ha"
 ).split()
 
-CharacterEntries = Mapping[str, Sequence[Reading]]
+CharacterEntries = Mapping[str, Sequence[Pronunciation]]
 
 
 def drop_misaligned_readings(
-    words: Mapping[str, Readings], characters: CharacterEntries
-) -> dict[str, Readings]:
+    words: Mapping[str, Pronunciations], characters: CharacterEntries
+) -> dict[str, Pronunciations]:
     """Return the words, less the readings in which a character has another one's syllable.
 
     Args:
@@ -38,7 +38,7 @@ def drop_misaligned_readings(
         for character, readings in characters.items()
     }
 
-    def is_misaligned(word: str, reading: Reading) -> bool:
+    def is_misaligned(word: str, reading: Pronunciation) -> bool:
         for character, syllable in zip(word, reading, strict=True):
             owners = [other for other in word if syllable[:-1] in own_syllables.get(other, ())]
             if owners and character in own_syllables and character not in owners:
@@ -46,17 +46,17 @@ def drop_misaligned_readings(
         return False
 
     return {
-        word: ranked({r: p for r, p in readings.items() if not is_misaligned(word, r)})
+        word: rank_pronunciations({r: p for r, p in readings.items() if not is_misaligned(word, r)})
         for word, readings in words.items()
     }
 
 
 def drop_stray_readings(
     characters: CharacterEntries,
-    words: Mapping[str, Readings],
+    words: Mapping[str, Pronunciations],
     labels: Iterable[tuple[str, str]],
     syllables: Mapping[str, Syllable],
-) -> dict[str, list[Reading]]:
+) -> dict[str, list[Pronunciation]]:
     """Return the characters' entries, less the readings that no word or label bears out.
 
     Only a character in many words is judged, and tones are ignored. Its first reading stays. So

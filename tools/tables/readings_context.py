@@ -9,15 +9,22 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from lmforge.core.arrays import Float64s
-from lmforge.lexicon.context import SHARED, Place, Weights, evidence, features, parts
-from lmforge.lexicon.dictionary import Dictionary, Reading
+from lmforge.lexicon.context import (
+    SHARED,
+    Place,
+    Weights,
+    collect_evidence,
+    extract_features,
+    split_parts,
+)
+from lmforge.lexicon.dictionary import Dictionary, Pronunciation
 from tools.tables.readings_sources import LabeledText
 
 L2_PENALTY = 0.3
 MAX_EXAMPLES = 400  # of one character, so that a few particles do not set the shared weights
 MIN_WEIGHT = 0.03
 
-DictionaryFeatures = Mapping[str, Mapping[Reading, Mapping[str, float]]]  # by character
+DictionaryFeatures = Mapping[str, Mapping[Pronunciation, Mapping[str, float]]]  # by character
 
 
 def dictionary_features(dictionary: Dictionary) -> DictionaryFeatures:
@@ -25,7 +32,7 @@ def dictionary_features(dictionary: Dictionary) -> DictionaryFeatures:
 
     Their weights are shared, so they also serve the many characters that have no labels.
     """
-    uses: dict[str, Counter[Reading]] = defaultdict(Counter)
+    uses: dict[str, Counter[Pronunciation]] = defaultdict(Counter)
     for word in dictionary.rows:
         readings = dictionary.readings(word)
         if len(word) > 1 and readings:
@@ -48,11 +55,11 @@ def dictionary_features(dictionary: Dictionary) -> DictionaryFeatures:
 
 def sample_examples(
     labeled: Iterable[LabeledText], dictionary: Dictionary
-) -> Iterator[tuple[Place, Reading]]:
+) -> Iterator[tuple[Place, Pronunciation]]:
     """Yield the labelled polyphones that no word reads, up to `MAX_EXAMPLES` of each character."""
     by_character = defaultdict(list)
     for text, syllables, _ in labeled:
-        for character, place in parts(text, dictionary):
+        for character, place in split_parts(text, dictionary):
             if place is None:
                 continue
             label = (syllables.get(place.position, ""),)
@@ -72,8 +79,8 @@ def fit_context(labeled: Iterable[LabeledText], dictionary: Dictionary) -> Weigh
     is_correct: list[bool] = []
     for place, label in sample_examples(labeled, dictionary):
         character = place.text[place.position]
-        context = features(place, dictionary)
-        overlaps = list(evidence(place, dictionary))
+        context = extract_features(place, dictionary)
+        overlaps = list(collect_evidence(place, dictionary))
         starts.append(len(is_correct))
         for reading, values_by_name in listed[character].items():
             row: list[tuple[Hashable, float]] = [((character, f, reading), 1.0) for f in context]
@@ -109,7 +116,9 @@ def _softmax_regression(matrix: csr_array, starts: list[int], is_correct: list[b
 
 def _group_by_character(fitted: Mapping[Hashable, float], listed: DictionaryFeatures) -> Weights:
     """Return the weights as a `Reader` takes them, with dictionary features folded into biases."""
-    weights: dict[str, dict[str, dict[Reading, float]]] = defaultdict(lambda: defaultdict(dict))
+    weights: dict[str, dict[str, dict[Pronunciation, float]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
     for key, weight in fitted.items():
         match key:
             case str(kind):

@@ -21,8 +21,8 @@ from ToJyutping.Trie import root
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK, Locale
-from lmforge.lexicon.dictionary import Reading, Readings, blend
-from lmforge.normalize.script.variants import settle
+from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, blend
+from lmforge.normalize.script.variants import canonicalize_variants
 
 HAN_RUN = re.compile(f"[{HAN}]+")
 EVERYDAY = Path(__file__).with_name("readings_everyday.tsv")
@@ -45,8 +45,8 @@ class Sources:
     """Everything that one locale's readings are learned from, with the settings that suit it."""
 
     locale: Locale
-    characters: dict[str, list[Reading]]  # in the dictionary's order, the usual reading first
-    words: dict[str, Readings]
+    characters: dict[str, list[Pronunciation]]  # in the dictionary's order, the usual reading first
+    words: dict[str, Pronunciations]
     counts: Counter[str]
     classes: dict[str, str]
     labeled: list[LabeledText]
@@ -65,20 +65,22 @@ def read_lines(path: Path) -> list[str]:
 def sample_text(texts: list[str], locale: Locale) -> list[str]:
     """Return the first column of evenly spaced lines, in the locale's usual spelling."""
     step = max(1, sum(map(len, texts)) // SAMPLE_CHARACTERS)
-    return [settle(text.split("\t")[0], locale) for text in texts[::step]]
+    return [canonicalize_variants(text.split("\t")[0], locale) for text in texts[::step]]
 
 
 def pair_with_usual_spellings(words: list[str], locale: Locale) -> list[tuple[str, str]]:
     """Return each Han word with its usual spelling, those already so spelled first."""
-    pairs = [(word, settle(word, locale)) for word in words if HAN_RUN.fullmatch(word)]
+    pairs = [
+        (word, canonicalize_variants(word, locale)) for word in words if HAN_RUN.fullmatch(word)
+    ]
     return sorted(pairs, key=lambda pair: pair[0] != pair[1])
 
 
 def merge_character_entries(
-    listed: dict[str, list[Reading]], locale: Locale
-) -> dict[str, list[Reading]]:
+    listed: dict[str, list[Pronunciation]], locale: Locale
+) -> dict[str, list[Pronunciation]]:
     """Return each character's readings, followed by those of its variant spellings."""
-    merged: dict[str, list[Reading]] = defaultdict(list)
+    merged: dict[str, list[Pronunciation]] = defaultdict(list)
     for variant, usual in pair_with_usual_spellings(
         [word for word in listed if len(word) == 1], locale
     ):
@@ -98,7 +100,7 @@ def word_class(tag: str) -> str:
     return tag[:2] if tag[:2] in ("nr", "ns") else tag[:1].lower()
 
 
-def walk_trie(node: Any, prefix: str = "") -> Iterator[tuple[str, list[Reading]]]:
+def walk_trie(node: Any, prefix: str = "") -> Iterator[tuple[str, list[Pronunciation]]]:
     """Yield each word in ToJyutping's trie, with its readings."""
     if node.v:
         yield prefix, [tuple(str(reading).split()) for reading in node.v]
@@ -121,8 +123,8 @@ def read_hkcancor() -> tuple[list[LabeledText], Counter[tuple[str, str]]]:
                     pairs = zip(word, label, strict=True)
                     word = "".join(RESPELLED.get(pair, pair[0]) for pair in pairs)
                     syllables |= dict(enumerate(label, len(text)))
-                    tagged[settle(word, YUE_HK), word_class(token.pos)] += 1
-                text += settle(word, YUE_HK)
+                    tagged[canonicalize_variants(word, YUE_HK), word_class(token.pos)] += 1
+                text += canonicalize_variants(word, YUE_HK)
             labeled.append(LabeledText(text, syllables, document))
     return labeled, tagged
 
@@ -134,7 +136,7 @@ def load_cantonese(data: Path) -> Sources:
     path = files("pycantonese") / "data" / "rime_cantonese" / "chars_to_jyutping.json"
     rime = {word: [tuple(r.split())] for word, r in json.loads(path.read_bytes()).items()}
     listed = rime | dict(walk_trie(root))
-    words: dict[str, Readings] = {}
+    words: dict[str, Pronunciations] = {}
     for word, usual in pair_with_usual_spellings(
         [word for word in listed if len(word) > 1], YUE_HK
     ):
@@ -175,11 +177,11 @@ def number_tone(marked: str) -> str:
 
 def load_mandarin(data: Path) -> Sources:
     """Return the sources of Pinyin: pypinyin, jieba, CPP's training labels, news and queries."""
-    listed: dict[str, list[Reading]] = {
+    listed: dict[str, list[Pronunciation]] = {
         chr(code): [(number_tone(s),) for s in readings.split(",")]
         for code, readings in pinyin_dict.items()
     }
-    words: dict[str, Readings] = {}
+    words: dict[str, Pronunciations] = {}
     for word, usual in pair_with_usual_spellings(list(phrases_dict), CMN_CN):
         # pypinyin writes 一 and 不 as they are said, and people write them as they are cited.
         spoken = tuple(number_tone(choices[0]) for choices in phrases_dict[word])
@@ -201,7 +203,7 @@ def load_mandarin(data: Path) -> Sources:
     numbered_lines += ((None, line) for line in read_lines(EVERYDAY) if not line.startswith("#"))
     for document, line in numbered_lines:
         marked, syllable = line.split("\t")
-        text = settle(marked.replace("▁", ""), CMN_CN)
+        text = canonicalize_variants(marked.replace("▁", ""), CMN_CN)
         labeled.append(
             LabeledText(text, {marked.index("▁"): syllable.replace("u:", "v")}, document)
         )

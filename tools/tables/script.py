@@ -26,14 +26,14 @@ from lmforge.normalize.script.convert import IN_BOTH_SCRIPTS, convert
 from lmforge.normalize.script.model import (
     HAN_RUN,
     WEIGHT_UNIT,
-    Characters,
     Context,
-    characters,
-    characters_from,
-    through_opencc,
+    ScriptTables,
+    convert_with_opencc,
+    load_script_tables,
+    parse_script_tables,
 )
 from lmforge.normalize.script.stand_ins import replace_stand_ins
-from lmforge.normalize.script.variants import TABLES, settle, usual_spellings
+from lmforge.normalize.script.variants import TABLES, canonicalize_variants, load_usual_variants
 
 # Forums and queries are small, but they are what the converter will meet.
 SOURCE_WEIGHTS = {"wikipedia": 1, "hansard": 1, "forums": 3, "queries": 5, "spoken": 2, "words": 2}
@@ -80,11 +80,11 @@ def read_pycantonese(data: Path, name: str) -> list[str]:
         *read_column(data / "parallel/ud_hk.tsv", 1),
         *(text for path in data.glob("speech/yue_*/*.tsv") for text in read_column(path, -1)),
     ]
-    runs = [HAN_RUN.findall(settle(text, YUE_HK)) for text in tests]
+    runs = [HAN_RUN.findall(canonicalize_variants(text, YUE_HK)) for text in tests]
     banned = {"".join(line) for line in runs} | {r for line in runs for r in line if len(r) > 4}
     kept = []
     for text in json.loads((files("pycantonese") / "data" / name).read_text(encoding="utf-8")):
-        clauses = HAN_RUN.findall(settle(text, YUE_HK))
+        clauses = HAN_RUN.findall(canonicalize_variants(text, YUE_HK))
         if banned.isdisjoint([*clauses, "".join(clauses)]):
             kept.append(text)
     return kept
@@ -107,7 +107,7 @@ def read_sentences(data: Path) -> list[Sentence]:
     sentences: dict[str, Sentence] = {}
     for source, texts in sources.items():
         for text in texts:
-            for part in re.split("[。！？；\0]", settle(text, YUE_HK)):
+            for part in re.split("[。！？；\0]", canonicalize_variants(text, YUE_HK)):
                 if part not in sentences and HAN_RUN.search(part):
                     simplified = simplify(part).replace("枱", "台")
                     # OpenCC keeps 喺, but many who type Simplified write 系 for it.
@@ -135,7 +135,7 @@ def count_pairs(sentences: Iterable[Sentence]) -> dict[str, Counter[str]]:
 
 def make_character_rows(counts: dict[str, Counter[str]]) -> list[tuple[str, str, str]]:
     """Return rows of a Simplified character, its candidates and its Traditional-only forms."""
-    variants = usual_spellings(YUE_HK.script)
+    variants = load_usual_variants(YUE_HK.script)
     simplify = opencc.OpenCC("t2s").convert
     restore = opencc.OpenCC("s2t").convert
     every = [c for c in map(chr, range(0x3400, 0x32400)) if HAN_RUN.match(c) and c not in variants]
@@ -151,7 +151,7 @@ def make_character_rows(counts: dict[str, Counter[str]]) -> list[tuple[str, str,
         seen = counts.get(typed, Counter())
         total = seen.total()
         meant = {c for c, n in seen.items() if c != typed and n >= 8 and n >= total / 2000}
-        meant.add(settle(restore(typed), YUE_HK))
+        meant.add(canonicalize_variants(restore(typed), YUE_HK))
         # Big5's first level is the everyday Traditional characters.
         everyday = b"\xa4" <= typed.encode("big5", "ignore") < b"\xc7"
         if seen[typed] >= (total / 1000 if everyday else max(8, total / 30)):
@@ -165,7 +165,7 @@ def make_character_rows(counts: dict[str, Counter[str]]) -> list[tuple[str, str,
 
 
 def choice_examples(
-    sentences: list[Sentence], table: Characters, counts: dict[str, Counter[str]]
+    sentences: list[Sentence], table: ScriptTables, counts: dict[str, Counter[str]]
 ) -> Iterator[tuple[str, list[Example]]]:
     """Yield each ambiguous character with its examples. Common choices in prose are sampled."""
     ambiguous = re.compile(f"[{''.join(c for c, meant in table.candidates.items() if meant[1:])}]")
@@ -182,7 +182,7 @@ def choice_examples(
             if label >= 0 and number % stride == 0:
                 if context is None:
                     context = Context(sentence.simplified, table.folding)
-                    opencc_text = through_opencc(sentence.simplified, "s2t")
+                    opencc_text = convert_with_opencc(sentence.simplified, "s2t")
                 weight = stride * SOURCE_WEIGHTS[sentence.source]
                 occurrences[typed].append((context, opencc_text[position], position, label, weight))
     for typed, meant in table.candidates.items():
@@ -200,7 +200,7 @@ def choice_examples(
             )
 
 
-def letter_examples(sentences: list[Sentence], data: Path, table: Characters) -> list[Example]:
+def letter_examples(sentences: list[Sentence], data: Path, table: ScriptTables) -> list[Example]:
     """Return the examples that tell a typed d that means 啲 (label 1) from a letter.
 
     They are the contexts of 啲 itself, and those of letters that are surely letters.
@@ -277,7 +277,7 @@ def format_weights(typed: str, weights: dict[str, tuple[int, ...]]) -> str:
 
 def should_stay(text: str) -> bool:
     """Return whether the text has no stand-in, and no Simplified character that Big5 lacks."""
-    strays = characters().simplified.intersection(text)
+    strays = load_script_tables().simplified.intersection(text)
     is_traditional = all(char.encode("big5", "ignore") for char in strays)
     return is_traditional and replace_stand_ins(text, YUE_HK) == text
 
@@ -304,12 +304,12 @@ def learn(sentences: list[Sentence], data: Path) -> None:
     """Learn and write the table of characters and the classifiers, less the held-out sentences."""
     training = [sentence for sentence in sentences if not is_held_out(sentence)]
     # Some of the text is itself Simplified. A first table finds it, and the second is without it.
-    draft = characters_from(make_character_rows(count_pairs(training)))
+    draft = parse_script_tables(make_character_rows(count_pairs(training)))
     strays = {char for char in draft.simplified if not char.encode("big5", "ignore")}
     training = [sentence for sentence in training if strays.isdisjoint(sentence.traditional)]
     counts = count_pairs(training)
     rows = make_character_rows(counts)
-    table = characters_from(rows)
+    table = parse_script_tables(rows)
 
     weights = [
         format_weights(typed, fit(examples, len(table.candidates[typed])))

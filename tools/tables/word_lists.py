@@ -20,7 +20,7 @@ import pycantonese
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.normalize.script.variants import settle
+from lmforge.normalize.script.variants import canonicalize_variants
 from lmforge.tokenize.segmenter import Segmenter
 from lmforge.tokenize.word_list import format_word_list
 
@@ -159,10 +159,10 @@ def write_terms(cantonese: list[Counter[str]], standard: list[Counter[str]]) -> 
 def write_mandarin(data: Path, news: str) -> None:
     """Write the Mandarin word list and cut factors. `news` is segmented training text."""
     names = ("shopping.txt.gz", "video.txt.gz")
-    queries = [settle(read_text(data / "queries" / name), CMN_CN) for name in names]
+    queries = [canonicalize_variants(read_text(data / "queries" / name), CMN_CN) for name in names]
     jieba = (files("wordfreq") / "data" / "jieba_zh_orig.txt").read_text(encoding="utf-8")
-    proposed = {line.split()[0] for line in settle(jieba, CMN_CN).splitlines()}
-    words = settle(news, CMN_CN).split()
+    proposed = {line.split()[0] for line in canonicalize_variants(jieba, CMN_CN).splitlines()}
+    words = canonicalize_variants(news, CMN_CN).split()
     counts, _ = estimate_counts(
         queries, count_han_words(words), Counter(), proposed - find_phrases(words)
     )
@@ -177,7 +177,7 @@ def write_cantonese(data: Path, news: str) -> None:
     """Write the Cantonese word list and terms, and the Standard Chinese list for translation."""
 
     def text(name: str) -> str:
-        return settle(read_text(data / name), YUE_HK)
+        return canonicalize_variants(read_text(data / name), YUE_HK)
 
     texts = [
         text("text/yue_lihkg.txt.gz"),
@@ -186,10 +186,10 @@ def write_cantonese(data: Path, news: str) -> None:
         text("text/zh_legco.txt.gz"),
         text("queries/hk_trends_train.tsv"),
     ]
-    written = settle(opencc.OpenCC("s2hk").convert(news), YUE_HK).split()
-    spoken = settle(" ".join(pycantonese.hkcancor().words()), YUE_HK).split()
+    written = canonicalize_variants(opencc.OpenCC("s2hk").convert(news), YUE_HK).split()
+    spoken = canonicalize_variants(" ".join(pycantonese.hkcancor().words()), YUE_HK).split()
     rime = files("pycantonese") / "data" / "rime_cantonese" / "chars_to_jyutping.json"
-    proposed = {settle(word, YUE_HK) for word in json.loads(rime.read_bytes())}
+    proposed = {canonicalize_variants(word, YUE_HK) for word in json.loads(rime.read_bytes())}
     standard = count_han_words(written)
     proposed -= find_phrases(written) | find_phrases(spoken)
     counts, counts_by_text = estimate_counts(texts, standard, count_han_words(spoken), proposed)

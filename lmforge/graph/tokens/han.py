@@ -7,16 +7,16 @@ from typing import Any
 
 from opencc import OpenCC
 
-from lmforge.core.han import is_han, mixed_tokens
+from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
-from lmforge.normalize.script.variants import settle
+from lmforge.normalize.script.variants import canonicalize_variants
 from lmforge.tokenize.pieces import WORD_START
 
 # The weight of a token in the table's minor script or case, which the model outputs now and then.
 SECOND_CHOICE = 0.2
 
 # The token sequences that write some text, each with a weight. The best has the weight 1.
-Ways = Mapping[tuple[str, ...], float]
+Tokenizations = Mapping[tuple[str, ...], float]
 
 
 @cache
@@ -36,10 +36,10 @@ def _strip_word_start(token: str) -> str:
 
 def _is_han_token(token: str) -> bool:
     text = _strip_word_start(token)
-    return bool(text) and all(map(is_han, mixed_tokens(text)))
+    return bool(text) and all(map(is_han, split_mixed_tokens(text)))
 
 
-class Characters:
+class HanTokenMapper:
     """Maps the locale's Han characters and words to a recogniser's tokens.
 
     Its length is the number of Han tokens, so it is false for a recogniser with no Chinese.
@@ -60,7 +60,7 @@ class Characters:
         for token in self._han_tokens:
             text = _strip_word_start(token)
             self._by_text[text].add(token)
-            self._by_text[settle(text, locale)].add(token)
+            self._by_text[canonicalize_variants(text, locale)].add(token)
             for form in _simplified_forms(text):
                 self._by_simplified[form].add(token)
         texts = {_strip_word_start(token) for token in self._han_tokens}
@@ -79,7 +79,7 @@ class Characters:
             return self._locale.script
         return "traditional" if num_traditional > num_simplified else "simplified"
 
-    def as_one_token(self, text: str) -> Ways:
+    def as_one_token(self, text: str) -> Tokenizations:
         """Return the single tokens that write the text, in either script.
 
         Both scripts are looked up, because few Simplified tables have OpenCC's forms of 嗰 and 餸.
@@ -96,7 +96,7 @@ class Characters:
             for token in same_script | other_script
         }
 
-    def character(self, character: str) -> Ways:
+    def character(self, character: str) -> Tokenizations:
         """Return the tokens that write one character or, if it has none, its UTF-8 byte tokens."""
         ways = self.as_one_token(character)
         if ways or not self._has_bytes:
@@ -118,16 +118,20 @@ class CharacterVariants:
             for form in (character, *_simplified_forms(character)):
                 self._by_form[form].add(character)
 
-    def candidates(self, text: str) -> list[Ways]:
+    def candidates(self, text: str) -> list[Tokenizations]:
         """Return the candidates for each character of the text, such as 發 and 髮 for 发.
 
         The one that OpenCC would choose has the weight 1. The weights only rank the candidates.
         """
         configuration = "s2hk" if self._locale.script == "traditional" else "t2s"
-        converted = settle(_converter(configuration).convert(text), self._locale)
-        candidates: list[Ways] = []
+        converted = canonicalize_variants(_converter(configuration).convert(text), self._locale)
+        candidates: list[Tokenizations] = []
         for position, character in enumerate(text):
-            forms = {character, settle(character, self._locale), *_simplified_forms(character)}
+            forms = {
+                character,
+                canonicalize_variants(character, self._locale),
+                *_simplified_forms(character),
+            }
             variants = {variant for form in forms for variant in self._by_form.get(form, ())}
             usual = converted[position : position + 1]
             candidates.append({(v,): 1.0 if v == usual else SECOND_CHOICE for v in variants})

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from lmforge.core.han import is_han, mixed_tokens
+from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.graph.lexicon_fst import Silence, join_multiword
 from lmforge.graph.lg import BLANK
-from lmforge.graph.oov_loop import Speller
-from lmforge.graph.tokens.han import Characters, CharacterVariants, Ways
-from lmforge.graph.tokens.latin import Pieces
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.graph.oov_loop import OovLoop
+from lmforge.graph.tokens.han import CharacterVariants, HanTokenMapper, Tokenizations
+from lmforge.graph.tokens.latin import LatinTokenMapper
+from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet
 from lmforge.tokenize.pieces import WORD_START
@@ -24,25 +24,25 @@ MAX_TOKENIZATIONS = 4  # kept for one word or token, since its characters' choic
 
 Part = TypeVar("Part")
 
-Inventory = PhoneSet | Recogniser
+Inventory = PhoneSet | TokenTable
 
 
 @dataclass(frozen=True)
-class Spelled:
+class TokenLexicon:
     """A lexicon over an acoustic model's tokens: all that a graph needs beside the n-gram model.
 
     Attributes:
         tokens: The tokens in the order of their labels, with the blank first.
         lexicon: The token sequences of each word.
         silence: The token that may stand between words, if there is one.
-        speller: The loop that spells English words outside the vocabulary, if there is one.
+        oov_loop: The loop that spells English words outside the vocabulary, if there is one.
         notes: What was inferred about the tokens, for the user to read.
     """
 
     tokens: tuple[str, ...]
     lexicon: Lexicon
     silence: Silence | None = None
-    speller: Speller | None = None
+    oov_loop: OovLoop | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -63,7 +63,9 @@ class Coverage(NamedTuple):
         return f"{self.overall:.2%} of the running text ({', '.join(details)})"
 
 
-def in_phones(lexicon: Lexicon, phones: PhoneSet, listed: Sequence[str] | None = None) -> Spelled:
+def map_to_phones(
+    lexicon: Lexicon, phones: PhoneSet, listed: Sequence[str] | None = None
+) -> TokenLexicon:
     """Convert a lexicon to the units of a phone set.
 
     Args:
@@ -80,16 +82,16 @@ def in_phones(lexicon: Lexicon, phones: PhoneSet, listed: Sequence[str] | None =
     converted = phones.apply(lexicon)
     entries = tuple(entry for entry in converted.entries if known.issuperset(entry.phones))
     words = [*converted.missing, *(entry.word for entry in converted.entries)]
-    return Spelled(tokens, _make_lexicon(entries, words))
+    return TokenLexicon(tokens, _make_lexicon(entries, words))
 
 
-def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> Spelled:
+def map_to_tokens(words: Sequence[str], locale: Locale, token_table: TokenTable) -> TokenLexicon:
     """Write each word in a recogniser's tokens, following its script, case and pieces.
 
     Args:
         words: The language model's words, which need no pronunciations.
         locale: The locale that the words are written for.
-        recogniser: The token table.
+        token_table: The token table.
 
     Returns:
         The lexicon over the tokens. It also has a multiword entry for each sequence of words that
@@ -98,13 +100,13 @@ def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> S
     Raises:
         UserError: The SentencePiece model is damaged, or is not this recogniser's.
     """
-    tokens = recogniser.graph_tokens
-    characters = Characters(set(tokens[1:]), locale)
-    pieces = Pieces(tokens[1:], recogniser.bpe_model, bilingual=bool(characters))
+    tokens = token_table.graph_tokens
+    characters = HanTokenMapper(set(tokens[1:]), locale)
+    pieces = LatinTokenMapper(tokens[1:], token_table.bpe_model, bilingual=bool(characters))
     words_are_pieces = any(word.startswith(WORD_START) for word in words)
 
     @cache
-    def tokenize_span(*parts: str) -> Ways:
+    def tokenize_span(*parts: str) -> Tokenizations:
         text = "".join(parts)
         if len(parts) > 1:
             return characters.as_one_token(text)
@@ -114,8 +116,8 @@ def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> S
             return pieces.part(text.removeprefix(WORD_START), opens=text.startswith(WORD_START))
         return pieces.word(text)
 
-    def tokenize(word: str) -> Ways:
-        ways = _best_segmentations(mixed_tokens(word), tokenize_span, characters.max_length)
+    def tokenize(word: str) -> Tokenizations:
+        ways = _best_segmentations(split_mixed_tokens(word), tokenize_span, characters.max_length)
         if characters.max_length > 1 and is_han(word):
             for way, weight in list(ways.items()):
                 encoded = pieces.encode("".join(way).replace(WORD_START, ""))
@@ -127,23 +129,25 @@ def in_tokens(words: Sequence[str], locale: Locale, recogniser: Recogniser) -> S
     entries = tuple(
         Entry(word, way, weight) for word in words for way, weight in tokenize(word).items() if way
     )
-    speller = None
-    if recogniser.spelling_penalty is not None:
+    oov_loop = None
+    if token_table.spelling_penalty is not None:
         english = (entry.phones for entry in entries if not is_han(entry.word))
-        speller = pieces.speller(english, recogniser.spelling_penalty)
+        oov_loop = pieces.oov_loop(english, token_table.spelling_penalty)
     if characters.long_texts:
         han_words = {entry.word for entry in entries if is_han(entry.word)}
         entries += tuple(_multiword_entries(han_words, characters, locale))
     silence = Silence(pieces.separator) if pieces.separator else None
     notes = _describe_tokens(characters, pieces)
-    return Spelled(tokens, _make_lexicon(entries, words), silence, speller, notes)
+    return TokenLexicon(tokens, _make_lexicon(entries, words), silence, oov_loop, notes)
 
 
-def _multiword_entries(words: set[str], characters: Characters, locale: Locale) -> Iterator[Entry]:
+def _multiword_entries(
+    words: set[str], characters: HanTokenMapper, locale: Locale
+) -> Iterator[Entry]:
     """Yield an entry for each sequence of words that one token writes, as 你都 does 你 and 都."""
     variants = CharacterVariants(set("".join(words)), locale)
 
-    def as_word(*parts: str) -> Ways:
+    def as_word(*parts: str) -> Tokenizations:
         word = "".join(parts)
         return {(word,): 1.0} if word in words else {}
 
@@ -160,7 +164,7 @@ def _multiword_entries(words: set[str], characters: Characters, locale: Locale) 
 
 
 def _best_segmentations(
-    parts: Sequence[Part], rewrite_span: Callable[..., Ways], max_span: int
+    parts: Sequence[Part], rewrite_span: Callable[..., Tokenizations], max_span: int
 ) -> dict[tuple[str, ...], float]:
     """Return the likeliest, and then shortest, ways to rewrite the parts span by span.
 
@@ -185,7 +189,7 @@ def _make_lexicon(entries: tuple[Entry, ...], words: Iterable[str]) -> Lexicon:
     return Lexicon(entries, tuple(sorted(missing)))
 
 
-def _describe_tokens(characters: Characters, pieces: Pieces) -> tuple[str, ...]:
+def _describe_tokens(characters: HanTokenMapper, pieces: LatinTokenMapper) -> tuple[str, ...]:
     chinese = f"{characters.script.capitalize()} characters" if characters else "no Chinese"
     units = "pieces" if pieces.marks_starts else "letters or words"
     english = f"{pieces.case}-case English {units}" if pieces.case else "no English"
@@ -195,7 +199,7 @@ def _describe_tokens(characters: Characters, pieces: Pieces) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def coverage(lexicon: Lexicon, counts: Mapping[str, float]) -> Coverage:
+def measure_coverage(lexicon: Lexicon, counts: Mapping[str, float]) -> Coverage:
     """Measure how much running text a lexicon covers.
 
     Args:
@@ -222,12 +226,12 @@ def coverage(lexicon: Lexicon, counts: Mapping[str, float]) -> Coverage:
     )
 
 
-def graph_name(inventory: Inventory) -> str:
+def get_graph_name(inventory: Inventory) -> str:
     """The inventory's folder under graphs/, and the key of the scales that are tuned for it."""
     if isinstance(inventory, PhoneSet):
         return inventory.name
     return f"tokens-{hashlib.sha256(json.dumps(inventory.tokens).encode()).hexdigest()[:12]}"
 
 
-def graph_tokens(inventory: Inventory) -> tuple[str, ...]:
+def get_graph_tokens(inventory: Inventory) -> tuple[str, ...]:
     return (BLANK, *inventory.units) if isinstance(inventory, PhoneSet) else inventory.graph_tokens

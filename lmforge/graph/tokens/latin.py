@@ -7,8 +7,8 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from lmforge.core.errors import UserError
-from lmforge.graph.oov_loop import Speller
-from lmforge.graph.tokens.han import SECOND_CHOICE, Ways
+from lmforge.graph.oov_loop import OovLoop
+from lmforge.graph.tokens.han import SECOND_CHOICE, Tokenizations
 from lmforge.tokenize.pieces import WORD_START
 
 _SEPARATORS = (WORD_START, "|", " ", "<space>")
@@ -30,7 +30,7 @@ class _Segmentation(NamedTuple):
     pieces: tuple[str, ...]
 
 
-class Pieces:
+class LatinTokenMapper:
     """Maps lower-case English words to a recogniser's tokens.
 
     Args:
@@ -73,7 +73,7 @@ class Pieces:
         pieces = tuple(self._model.encode(text, out_type=str)) if self._model else ()
         return pieces if pieces and all(piece in self._ranks for piece in pieces) else None
 
-    def word(self, word: str) -> Ways:
+    def word(self, word: str) -> Tokenizations:
         """Return the token sequences for a whole word, with and without any separator after it."""
         ways = self.part(word, opens=True)
         if self.marks_starts or not self.separator:
@@ -82,7 +82,7 @@ class Pieces:
         bare = {way: weight * self._no_separator_weight for way, weight in ways.items()}
         return separated | bare
 
-    def part(self, text: str, opens: bool) -> Ways:
+    def part(self, text: str, opens: bool) -> Tokenizations:
         """Return the token sequences for letters that start a word, if `opens`, or continue one."""
         if "'" not in self._ranks:
             text = text.replace("'", "")
@@ -120,7 +120,7 @@ class Pieces:
                 best_by_end[end] = min(candidates)
         return best_by_end[len(text)].pieces if len(text) in best_by_end else None
 
-    def speller(self, tokenizations: Iterable[Sequence[str]], penalty: float) -> Speller | None:
+    def oov_loop(self, tokenizations: Iterable[Sequence[str]], penalty: float) -> OovLoop | None:
         """Make the out-of-vocabulary loop for these tokens.
 
         Args:
@@ -147,10 +147,10 @@ class Pieces:
             else:
                 unmarked[token] = (text, cost)
         if self.marks_starts:
-            return Speller(penalty, marked, unmarked, opener=self.separator)
+            return OovLoop(penalty, marked, unmarked, word_start=self.separator)
         no_separator_cost = -math.log(self._no_separator_weight) if self.separator else 0.0
-        return Speller(
-            penalty, unmarked, unmarked, closer=self.separator, unclosed=no_separator_cost
+        return OovLoop(
+            penalty, unmarked, unmarked, word_end=self.separator, unclosed=no_separator_cost
         )
 
 

@@ -27,7 +27,7 @@ _TAG = re.compile(r"<\|.+\|>")
 
 
 @dataclass(frozen=True)
-class Recogniser:
+class TokenTable:
     """The token table of a CTC model.
 
     Attributes:
@@ -94,7 +94,7 @@ class _Row(NamedTuple):
 
 def parse_tokens(
     lines: Iterable[str], name: str, locale: Locale, added: Mapping[str, int] | None = None
-) -> Recogniser:
+) -> TokenTable:
     """Parse a recogniser's token file.
 
     Args:
@@ -127,7 +127,7 @@ def parse_tokens(
         raise located("it lists no tokens; give the recogniser's tokens.txt or vocab.json", name)
     blank_names = _BLANKS + _PADS if is_json else _BLANKS
     blank = next((tokens.index(token) for token in blank_names if token in tokens), 0)
-    return Recogniser(tuple(tokens), blank, num_added=len(added_rows))
+    return TokenTable(tuple(tokens), blank, num_added=len(added_rows))
 
 
 def parse_added_tokens(text: str, name: str) -> dict[str, int]:
@@ -226,9 +226,9 @@ def _sort_by_id(rows: list[_Row], name: str) -> list[str]:
     return tokens
 
 
-def read_recogniser(
+def read_token_table(
     tokens: Location, locale: Locale, bpe_model: Location | None = None
-) -> Recogniser:
+) -> TokenTable:
     """Read a CTC model's token table.
 
     Args:

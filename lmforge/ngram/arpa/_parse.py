@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, Int64s, kernel
-from lmforge.ngram.assemble import Table
+from lmforge.ngram.assemble import NgramTable
 from lmforge.ngram.model import LOG_ZERO
 
-SOUND, BAD_NUMBER, UNKNOWN_WORD, BAD_LENGTH = range(4)
+OK, BAD_NUMBER, UNKNOWN_WORD, BAD_LENGTH = range(4)
 
 _NEWLINE, _SPACE, _TAB, _RETURN, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _I, _N, _F = (
     b"\n \t\r+-.09einf"
@@ -28,23 +28,23 @@ class WordTable(NamedTuple):
     spellings: Bytes
 
 
-class Parsed(NamedTuple):
+class ParsedRows(NamedTuple):
     """The rows before the first fault, the whole lines that they took, and the field at fault."""
 
-    table: Table
+    table: NgramTable
     lines: int
     fault: int
     field: str
 
 
-def word_table(ids: Mapping[bytes, int]) -> WordTable:
+def make_word_table(ids: Mapping[bytes, int]) -> WordTable:
     spellings = np.frombuffer(b"".join(word + b"\n" for word in ids), np.uint8)
     slots = np.zeros((2 << len(ids).bit_length(), 4), np.int64)
     _fill_slots(slots, spellings, np.fromiter(ids.values(), np.int64, len(ids)))
     return WordTable(slots, spellings)
 
 
-def parse_rows(text: bytes, order: int, words: WordTable) -> Parsed:
+def parse_rows(text: bytes, order: int, words: WordTable) -> ParsedRows:
     """Parse whole lines, each a log-probability, `order` words and perhaps a back-off weight."""
     room = len(text) // (2 * order + 2) + 1
     ngrams = np.empty((room, order), np.int32)
@@ -52,8 +52,8 @@ def parse_rows(text: bytes, order: int, words: WordTable) -> Parsed:
     rows, lines, fault, start, end = _parse(
         np.frombuffer(text, np.uint8), words.slots, words.spellings, ngrams, logprobs, backoffs
     )
-    kept = Table(ngrams[:rows].copy(), logprobs[:rows].copy(), backoffs[:rows].copy())
-    return Parsed(kept, lines, fault, text[start:end][:40].decode(errors="replace"))
+    kept = NgramTable(ngrams[:rows].copy(), logprobs[:rows].copy(), backoffs[:rows].copy())
+    return ParsedRows(kept, lines, fault, text[start:end][:40].decode(errors="replace"))
 
 
 @kernel
@@ -173,4 +173,4 @@ def _parse(
             else:
                 logprobs[rows], backoffs[rows] = value, 0
         column += 1
-    return rows, lines, SOUND, 0, 0
+    return rows, lines, OK, 0, 0

@@ -11,12 +11,18 @@ from typing import IO
 import numpy as np
 
 from lmforge.core.errors import UserError, located, wrong_encoding
-from lmforge.core.threads import ordered_map
+from lmforge.core.threads import map_in_order
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.arpa import _parse
-from lmforge.ngram.assemble import Table, assemble, filled, joined, trimmed
+from lmforge.ngram.assemble import (
+    NgramTable,
+    assemble,
+    concat_tables,
+    drop_empty_orders,
+    fill_missing_probs,
+)
 from lmforge.ngram.lookup import locate
-from lmforge.ngram.model import LOG_ZERO, Model
+from lmforge.ngram.model import LOG_ZERO, NgramModel
 
 MAX_ORDER = 64
 MAX_ROWS = 2**31 - 1  # of one order
@@ -35,20 +41,20 @@ _CUT_SHORT = "the file ends before \\end\\, so it was cut short; copy or write i
 
 
 @dataclass(frozen=True)
-class Listing:
+class ArpaContents:
     """An ARPA file as written: a table for each order, and the counts that its header gives."""
 
     vocabulary: Vocabulary
-    tables: list[Table]
+    tables: list[NgramTable]
     declared: list[int]
     head: bytes  # the first block, untouched
 
 
-def read_arpa(file: IO[bytes], name: str) -> Model:
+def read_arpa(file: IO[bytes], name: str) -> NgramModel:
     """Read a model. Contexts and suffixes that the file lacks are added, and change no score."""
-    listing = read_listing(file, name, strict=True)
-    model = assemble(listing.vocabulary, listing.tables)
-    if repeats := repeated_ngrams(listing, model):
+    contents = read_arpa_contents(file, name, strict=True)
+    model = assemble(contents.vocabulary, contents.tables)
+    if repeats := find_repeated_ngrams(contents, model):
         raise located(f"{repeats[0]!r} is listed twice; keep one of its rows", name)
     if np.isnan(model.levels[0].logprobs[EOS]):
         raise located("there is no 1-gram </s>; train with sentence marks", name)
@@ -57,22 +63,22 @@ def read_arpa(file: IO[bytes], name: str) -> Model:
         model.levels[0].logprobs[UNK] = _NO_UNKNOWN_WORD
     for level in model.levels:
         np.minimum(level.logprobs, 0, out=level.logprobs)
-    return trimmed(filled(model))
+    return drop_empty_orders(fill_missing_probs(model))
 
 
-def repeated_ngrams(listing: Listing, model: Model) -> list[str]:
+def find_repeated_ngrams(contents: ArpaContents, model: NgramModel) -> list[str]:
     """The n-grams that stand more than once in the listing that the model was assembled from."""
     repeats: list[str] = []
-    for table, level in zip(listing.tables, model.levels, strict=True):
+    for table, level in zip(contents.tables, model.levels, strict=True):
         if len(table.ngrams) > np.count_nonzero(~np.isnan(level.logprobs)):
             _, first, times = np.unique(
                 locate(model, table.ngrams), return_index=True, return_counts=True
             )
-            repeats += map(model.spelled, table.ngrams[first[times > 1]])
+            repeats += map(model.ngram_text, table.ngrams[first[times > 1]])
     return repeats
 
 
-def read_listing(file: IO[bytes], name: str, *, strict: bool) -> Listing:
+def read_arpa_contents(file: IO[bytes], name: str, *, strict: bool) -> ArpaContents:
     """Parse the file. Unless `strict`, wrong counts and probabilities above 1 pass."""
     return _Parser(name, strict).parse(file)
 
@@ -86,18 +92,18 @@ class _Parser:
     def error(self, problem: str, lines_on: int = 0) -> UserError:
         return located(problem, self.name, self.line + lines_on)
 
-    def parse(self, file: IO[bytes]) -> Listing:
+    def parse(self, file: IO[bytes]) -> ArpaContents:
         if (head := file.read(BLOCK)).startswith(KENLM_BINARY):
             problem = "this is a KenLM binary, which only `ppl` reads; give the ARPA file"
             raise located(problem, self.name)
         sections = _sections(self.after_preamble(_blocks(head, file, self.name)))
         declared = self.header(next(sections)[1])
-        vocabulary, words = Vocabulary.of(()), _parse.word_table({})
-        tables: list[Table] = []
+        vocabulary, words = Vocabulary.of(()), _parse.make_word_table({})
+        tables: list[NgramTable] = []
         for title, blocks in sections:
             order = len(tables) + 1
             if title == b"\\end\\" and tables and not any(declared[len(tables) :]):
-                return Listing(vocabulary, tables, declared, head)
+                return ArpaContents(vocabulary, tables, declared, head)
             wanted = f"\\{order}-grams:" if order <= len(declared) else "\\end\\"
             if title != wanted.encode():
                 cut_short = wanted.encode().startswith(title)
@@ -155,14 +161,16 @@ class _Parser:
             words[b"<UNK>"] = SPECIAL_WORDS[0]
         vocabulary = Vocabulary.of(words.values())
         ids = {spelling: vocabulary.ids[word] for spelling, word in words.items()}
-        return vocabulary, _parse.word_table(ids)
+        return vocabulary, _parse.make_word_table(ids)
 
-    def table(self, blocks: Iterable[bytes | None], order: int, words: _parse.WordTable) -> Table:
-        def parse(block: bytes | None) -> tuple[bytes | None, _parse.Parsed]:
+    def table(
+        self, blocks: Iterable[bytes | None], order: int, words: _parse.WordTable
+    ) -> NgramTable:
+        def parse(block: bytes | None) -> tuple[bytes | None, _parse.ParsedRows]:
             return block, _parse.parse_rows(block or b"", order, words)
 
         parts = []
-        for block, parsed in ordered_map(parse, chain([b""], blocks)):
+        for block, parsed in map_in_order(parse, chain([b""], blocks)):
             if block is None:
                 raise self.error(_CUT_SHORT, -1)
             if parsed.fault:
@@ -173,10 +181,10 @@ class _Parser:
                 raise self.error(problem, rows[above.argmax()])
             parts.append(parsed.table)
             self.line += parsed.lines
-        return joined(parts)
+        return concat_tables(parts)
 
 
-def _describe(parsed: _parse.Parsed, order: int) -> str:
+def _describe(parsed: _parse.ParsedRows, order: int) -> str:
     if parsed.fault == _parse.UNKNOWN_WORD:
         problem = f"{parsed.field!r} is not among the 1-grams"
     else:

@@ -8,10 +8,10 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float64s
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS
-from lmforge.ngram.arpa.reader import Listing, repeated_ngrams
-from lmforge.ngram.assemble import assemble, filled
-from lmforge.ngram.backoff import probabilities, sums
-from lmforge.ngram.model import Model
+from lmforge.ngram.arpa.reader import ArpaContents, find_repeated_ngrams
+from lmforge.ngram.assemble import assemble, fill_missing_probs
+from lmforge.ngram.backoff import sum_by_group, to_probabilities
+from lmforge.ngram.model import NgramModel
 
 TOLERANCE = 1e-3
 
@@ -23,64 +23,64 @@ _KENLM_REFUSES = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ValidationResult:
     counts: list[int]  # of each order's n-grams
     worst_sum: float  # of all histories' sums, the furthest from one
     problems: list[str]
 
 
-def check(listing: Listing) -> Verdict:
-    listed = assemble(listing.vocabulary, listing.tables)
-    model = filled(listed)
-    problems = [*_layout(listing), *_rows(listing, listed), *_closure(listed)]
-    totals = history_sums(model)
+def validate_arpa(contents: ArpaContents) -> ValidationResult:
+    listed = assemble(contents.vocabulary, contents.tables)
+    model = fill_missing_probs(listed)
+    problems = [*_layout(contents), *_rows(contents, listed), *_closure(listed)]
+    totals = sum_histories(model)
     if abs(totals[0][0] - 1) > TOLERANCE:
         problems.append(f"the 1-grams sum to {totals[0][0]:.4f}")
     for order, total in enumerate(totals[1:], 1):
         if wrong := np.count_nonzero((errors := np.abs(total - 1)) > TOLERANCE):
-            history = model.spelled(model.ngrams(order, np.array([errors.argmax()]))[0])
+            history = model.ngram_text(model.ngrams(order, np.array([errors.argmax()]))[0])
             problems.append(
                 f"histories of length {order} that do not sum to one: {wrong:,}; "
                 f"after {history!r} the sum is {total[errors.argmax()]:.4f}"
             )
     everything = np.concatenate(totals)
     worst = float(everything[np.abs(everything - 1).argmax()])
-    return Verdict([len(table.ngrams) for table in listing.tables], worst, problems)
+    return ValidationResult([len(table.ngrams) for table in contents.tables], worst, problems)
 
 
-def history_sums(model: Model) -> list[Float64s]:
+def sum_histories(model: NgramModel) -> list[Float64s]:
     """The sum over all words after the empty history, then after each row below the top order.
 
     <s> is never predicted, so it is left out. Nothing follows </s>, so its histories count as 1.
     """
-    values = [probabilities(level.logprobs) * (level.words != BOS) for level in model.levels]
+    values = [to_probabilities(level.logprobs) * (level.words != BOS) for level in model.levels]
     totals = [values[0].sum(keepdims=True)]
     for index, level in enumerate(model.levels[1:], 1):
         histories = model.levels[index - 1]
-        listed = sums(level.contexts, values[index], len(histories))
-        shadowed = sums(level.contexts, values[index - 1][level.suffixes], len(histories))
+        listed = sum_by_group(level.contexts, values[index], len(histories))
+        shadowed = sum_by_group(level.contexts, values[index - 1][level.suffixes], len(histories))
         others = totals[-1][histories.suffixes] - shadowed
-        total = listed + probabilities(histories.backoffs) * others
+        total = listed + to_probabilities(histories.backoffs) * others
         totals.append(np.where(histories.words == EOS, 1, total))
     return totals
 
 
-def _layout(listing: Listing) -> Iterator[str]:
+def _layout(contents: ArpaContents) -> Iterator[str]:
     for problem, pattern in _KENLM_REFUSES.items():
-        if re.search(pattern, listing.head):
+        if re.search(pattern, contents.head):
             yield f"{problem}, which KenLM refuses"
-    for order, table in enumerate(listing.tables, 1):
-        if (found := len(table.ngrams)) != (declared := listing.declared[order - 1]):
+    for order, table in enumerate(contents.tables, 1):
+        if (found := len(table.ngrams)) != (declared := contents.declared[order - 1]):
             yield f"the header promises {declared:,} {order}-grams, but there are {found:,}"
-    if len(listing.tables) == len(listing.declared) and listing.tables[-1].backoffs.any():
+    if len(contents.tables) == len(contents.declared) and contents.tables[-1].backoffs.any():
         yield "the top order has back-off weights, which KenLM refuses"
 
 
-def _rows(listing: Listing, model: Model) -> Iterator[str]:
+def _rows(contents: ArpaContents, model: NgramModel) -> Iterator[str]:
     for word, logprob in zip(SPECIAL_WORDS, model.levels[0].logprobs, strict=False):
         if np.isnan(logprob):
             yield f"there is no 1-gram {word}"
-    if repeats := repeated_ngrams(listing, model):
+    if repeats := find_repeated_ngrams(contents, model):
         yield f"n-grams listed more than once: {len(repeats):,}, such as {repeats[0]!r}"
     for order, level in enumerate(model.levels, 1):
         yield from _counted("with a probability above one", model, order, level.logprobs > 0)
@@ -89,14 +89,14 @@ def _rows(listing: Listing, model: Model) -> Iterator[str]:
             yield from _counted("that run past <s> or </s>", model, order, past)
 
 
-def _closure(model: Model) -> Iterator[str]:
+def _closure(model: NgramModel) -> Iterator[str]:
     for order, level in enumerate(model.levels[2:], 3):
         unlisted, listed = np.isnan(model.levels[order - 2].logprobs), ~np.isnan(level.logprobs)
         for part, rows in (("context", level.contexts), ("suffix", level.suffixes)):
             yield from _counted(f"whose {part} is missing", model, order, listed & unlisted[rows])
 
 
-def _counted(fault: str, model: Model, order: int, marks: Bools) -> Iterator[str]:
+def _counted(fault: str, model: NgramModel, order: int, marks: Bools) -> Iterator[str]:
     if len(rows := np.flatnonzero(marks)):
-        example = model.spelled(model.ngrams(order, rows[:1])[0])
+        example = model.ngram_text(model.ngrams(order, rows[:1])[0])
         yield f"{order}-grams {fault}: {len(rows):,}, such as {example!r}"

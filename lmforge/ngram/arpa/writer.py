@@ -11,9 +11,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, Int64s, kernel
-from lmforge.core.threads import ordered_map
+from lmforge.core.threads import map_in_order
 from lmforge.core.vocabulary import BOS, Vocabulary
-from lmforge.ngram.model import LOG_ZERO, Model
+from lmforge.ngram.model import LOG_ZERO, NgramModel
 
 _BLOCK = 1 << 15  # lines; a block's text stays in the processor's cache until it is written
 _NUMBER_BYTES = 11  # -99.000000 and a separator
@@ -22,7 +22,7 @@ _TAB, _NEWLINE, _MINUS, _ZERO, _POINT = b"\t\n-0."
 _TRIPLES = np.array([f"{n:03d}" for n in range(1000)], "S8").view(np.int64)
 
 
-class _Spelling(NamedTuple):
+class _WordBytes(NamedTuple):
     """Word i and a space fill lengths[i] bytes from pieces[starts[i]], eight bytes to a piece."""
 
     pieces: Int64s
@@ -30,8 +30,8 @@ class _Spelling(NamedTuple):
     lengths: Int32s
 
 
-def write_arpa(model: Model, file: BinaryIO) -> None:
-    spelling = _spell(model.vocabulary)
+def write_arpa(model: NgramModel, file: BinaryIO) -> None:
+    spelling = _pack_words(model.vocabulary)
 
     def block(place: tuple[int, int]) -> memoryview:
         order, start = place
@@ -43,40 +43,40 @@ def write_arpa(model: Model, file: BinaryIO) -> None:
             _step_down(lower.words, lower.contexts, ancestors, ids, position)
         return _lines(spelling, ids, level.logprobs[rows], level.backoffs[rows])
 
-    sizes = written_sizes([len(level) for level in model.levels])
-    file.write(arpa_header(sizes))
+    sizes = get_written_sizes([len(level) for level in model.levels])
+    file.write(format_header(sizes))
     for order, size in enumerate(sizes, 1):
-        file.write(arpa_section(order))
-        for text in ordered_map(block, ((order, start) for start in range(0, size, _BLOCK))):
+        file.write(format_section(order))
+        for text in map_in_order(block, ((order, start) for start in range(0, size, _BLOCK))):
             file.write(text)
-    file.write(arpa_footer())
+    file.write(format_footer())
 
 
-def written_sizes(sizes: Sequence[int]) -> list[int]:
+def get_written_sizes(sizes: Sequence[int]) -> list[int]:
     """The n-grams in each section: no empty top order, except that KenLM wants two orders."""
     filled = [size for size in sizes if size]
     return filled + [0] * (2 - len(filled))
 
 
-def arpa_header(sizes: Sequence[int]) -> bytes:
+def format_header(sizes: Sequence[int]) -> bytes:
     lines = (f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
     return ("\\data\\\n" + "".join(lines)).encode()
 
 
-def arpa_section(order: int) -> bytes:
+def format_section(order: int) -> bytes:
     return f"\n\\{order}-grams:\n".encode()
 
 
-def arpa_footer() -> bytes:
+def format_footer() -> bytes:
     return b"\n\\end\\\n"
 
 
-def arpa_lines(
+def format_lines(
     vocabulary: Vocabulary, ids: Int32s, logprobs: Float32s, backoffs: Float32s
 ) -> memoryview:
     """A line for each row of `ids`, with shape (rows, order). A back-off of 0 is left out."""
     return _lines(
-        _spell(vocabulary),
+        _pack_words(vocabulary),
         np.require(ids, np.int32, ["C", "W"]),
         np.require(logprobs, np.float32, ["C", "W"]),
         np.require(backoffs, np.float32, ["C", "W"]),
@@ -84,16 +84,16 @@ def arpa_lines(
 
 
 @lru_cache(maxsize=1)
-def _spell(vocabulary: Vocabulary) -> _Spelling:
+def _pack_words(vocabulary: Vocabulary) -> _WordBytes:
     words = [f"{word} ".encode() for word in vocabulary.words]
     lengths = np.array([len(word) for word in words], np.int32)
     pieces = (lengths + 7) // 8
     padded = bytearray().join([word + bytes(-len(word) % 8) for word in words])
     starts = np.cumsum(pieces, dtype=np.int32) - pieces
-    return _Spelling(np.frombuffer(padded, np.int64), starts, lengths)
+    return _WordBytes(np.frombuffer(padded, np.int64), starts, lengths)
 
 
-def _lines(spelling: _Spelling, ids: Int32s, logprobs: Float32s, backoffs: Float32s) -> memoryview:
+def _lines(spelling: _WordBytes, ids: Int32s, logprobs: Float32s, backoffs: Float32s) -> memoryview:
     room = _total_length(spelling.lengths, ids.ravel()) + 2 * _NUMBER_BYTES * len(ids) + 16
     text = np.empty(room, np.uint8)
     # An integer at every byte of the text, so that one store writes eight bytes anywhere.

@@ -11,23 +11,23 @@ from typing import Self
 import numpy as np
 
 from lmforge.core.arrays import Bools, Int32s, Int64s, kernel
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
 from lmforge.core.jit import AHEAD, prefetch
-from lmforge.core.threads import in_parallel, spans
+from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS
-from lmforge.ngram.counting.sparse_counts import PAD, Rows, pad
-from lmforge.ngram.counting.trie import Grams, grow
+from lmforge.ngram.counting.sparse_counts import PAD, SparseCounts, pad
+from lmforge.ngram.counting.trie import TrieLevel, grow_trie
 from lmforge.ngram.support import NOBODY, SUPPORTED, group_support, merge_support
 from lmforge.ngram.text.sentences import Sentences
 
-MOST_POSITIONS = 2**31 - 1
-MOST_REPEATS = 3 * ONE  # what one longer n-gram can add to the repeats of its suffix
+MAX_POSITIONS = 2**31 - 1
+MAX_REPEATS = 3 * COUNT_SCALE  # what one longer n-gram can add to the repeats of its suffix
 _UNLIMITED = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Text:
+class CountingInput:
     """Ids, with tallies[:, owners[i]] for the full n-gram that ends at i.
 
     The tallies are a count and a number of distinct sentences. If all positions have the same
@@ -36,7 +36,7 @@ class Text:
 
     ids: Int32s
     owners: Int32s
-    tallies: Int64s
+    counts: Int64s
     padded: bool
     support: Int64s | None = None
 
@@ -48,48 +48,52 @@ class Text:
             counts, owners = counts[:1], np.empty(0, np.int32)
         else:
             owners = np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(sentences.starts))
-        present = np.ceil(np.minimum(counts / unit, 1) * ONE).astype(np.int64) if unit else counts
+        present = (
+            np.ceil(np.minimum(counts / unit, 1) * COUNT_SCALE).astype(np.int64) if unit else counts
+        )
         tallies = np.stack((counts, present))
         return cls(sentences.ids, owners, tallies, padded=False, support=sentences.support)
 
     @classmethod
-    def of_rows(cls, rows: Rows) -> Self:
+    def of_rows(cls, rows: SparseCounts) -> Self:
         """Each row as a line of its own. Its contexts are counted too, with tallies of zero."""
         ids = np.pad(rows.ids, ((0, 0), (0, 1)), constant_values=PAD).astype(np.int32, copy=False)
         owners = np.zeros(ids.shape, np.int32)
         owners[:, -2] = np.arange(1, len(ids) + 1)
         tallies = np.zeros((2, len(ids) + 1), np.int64)
-        tallies[:, 1:] = rows.tallies.T
+        tallies[:, 1:] = rows.counts.T
         support = None if rows.support is None else np.append(NOBODY, rows.support)
         return cls(ids.ravel(), owners.ravel(), tallies, padded=True, support=support)
 
     def ends(self) -> Int32s:
         """The positions at which n-grams end."""
-        if len(self.ids) > MOST_POSITIONS:
+        if len(self.ids) > MAX_POSITIONS:
             raise UserError("that is too much text to count in one piece; set a memory limit")
         positions = np.arange(len(self.ids), dtype=np.int32)
         return positions[(self.ids != PAD) | (self.owners > 0)] if self.padded else positions
 
 
 @dataclass(frozen=True)
-class Tallied:
+class OrderCounts:
     """The n-grams of one order.
 
-    `counts` are plain counts. `types` are what Kneser-Ney discounts: for a full n-gram its distinct
-    sentences, and for any other the distinct words before it. `repeats` are the evidence that types
-    leave out: further occurrences of those sentences, or further types of those longer n-grams.
-    Textbook methods count every sentence as distinct, and have no repeats. Only private text has
-    `support`.
+    `counts` are plain counts. `adjusted_counts` are what Kneser-Ney discounts: for a full n-gram
+    its distinct sentences, and for any other the distinct words before it. `repeats` are the
+    evidence that types leave out: further occurrences of those sentences, or further types of those
+    longer n-grams. Textbook methods count every sentence as distinct, and have no repeats. Only
+    private text has `support`.
     """
 
-    grams: Grams
+    grams: TrieLevel
     counts: Int64s
-    types: Int64s
+    adjusted_counts: Int64s
     repeats: Int64s | None
     support: Int64s | None = None
 
     def columns(self) -> list[Int64s]:
-        return [self.counts, self.types] + ([] if self.repeats is None else [self.repeats])
+        return [self.counts, self.adjusted_counts] + (
+            [] if self.repeats is None else [self.repeats]
+        )
 
     def reaches(self, min_count: int) -> Bools:
         """Return which n-grams have this fixed-point count, and enough people if they need any."""
@@ -97,50 +101,53 @@ class Tallied:
         return enough if self.support is None else enough & (self.support == SUPPORTED)
 
 
-Counts = list[Tallied]
+Counts = list[OrderCounts]
 
 
-def count(text: Text, words: int, order: int, unit: int | None) -> Counts:
+def count(text: CountingInput, words: int, order: int, unit: int | None) -> Counts:
     """Tally the full n-grams. `unit` is the count of a sentence that was seen once."""
     levels: Counts = []
-    for grams, occurrences in grow(text.ids, text.ends(), words, order):
+    for grams, occurrences in grow_trie(text.ids, text.ends(), words, order):
         is_top = len(levels) + 1 == order
         counts = _tally(text, 0, occurrences, len(grams))
         if unit is None:
-            types, repeats = counts if is_top else counts.copy(), None
+            adjusted_counts, repeats = counts if is_top else counts.copy(), None
         else:
-            types, repeats = (
+            adjusted_counts, repeats = (
                 _tally(text, 1, occurrences, len(grams)),
                 np.zeros(len(grams), np.int64),
             )
-            full = slice(None) if is_top else grams.opening
-            _excess(counts[full], ONE / unit, types[full], repeats[full])
+            full = slice(None) if is_top else grams.sentence_initial
+            _excess(counts[full], COUNT_SCALE / unit, adjusted_counts[full], repeats[full])
         support = None
         if text.support is not None:
             positions, rows = occurrences.T
             support = group_support(len(grams), rows, text.support[text.owners[positions]])
-        levels.append(Tallied(grams, counts, types, repeats, support))
+        levels.append(OrderCounts(grams, counts, adjusted_counts, repeats, support))
     for column in levels[0].columns():
         column[BOS] = 0  # it is never predicted
     return levels
 
 
-def hand_down(upper: Tallied, lower: Tallied) -> None:
+def accumulate_lower_order(upper: OrderCounts, lower: OrderCounts) -> None:
     """Add the tallies that one order's n-grams give to their suffixes."""
-    jobs = [(upper.counts, 0, _UNLIMITED, lower.counts), (upper.types, 0, ONE, lower.types)]
+    jobs = [
+        (upper.counts, 0, _UNLIMITED, lower.counts),
+        (upper.adjusted_counts, 0, COUNT_SCALE, lower.adjusted_counts),
+    ]
     if lower.repeats is not None:
-        jobs.append((upper.types, ONE, MOST_REPEATS, lower.repeats))
-    in_parallel(lambda job: _add_clipped(upper.grams.suffixes, *job), jobs)
+        jobs.append((upper.adjusted_counts, COUNT_SCALE, MAX_REPEATS, lower.repeats))
+    map_in_parallel(lambda job: _add_clipped(upper.grams.suffixes, *job), jobs)
     if lower.support is not None and upper.support is not None:
         merge_support(lower.support, upper.grams.suffixes, upper.support)
 
 
-def hand_down_all(levels: Counts) -> None:
+def accumulate_lower_orders(levels: Counts) -> None:
     for upper in reversed(range(1, len(levels))):
-        hand_down(levels[upper], levels[upper - 1])
+        accumulate_lower_order(levels[upper], levels[upper - 1])
 
 
-def ngram_ids(levels: Sequence[Grams], rows: Int64s) -> Int32s:
+def get_ngram_ids(levels: Sequence[TrieLevel], rows: Int64s) -> Int32s:
     """The words of some rows of the last of these levels, with the shape (rows, levels)."""
     ids = np.empty((len(rows), len(levels)), np.int32)
     for position in reversed(range(len(levels))):
@@ -149,7 +156,7 @@ def ngram_ids(levels: Sequence[Grams], rows: Int64s) -> Int32s:
     return ids
 
 
-def full_rows(levels: Counts) -> Rows:
+def extract_full_rows(levels: Counts) -> SparseCounts:
     """The n-grams that `count` tallied, padded to one length."""
     trie = [level.grams for level in levels]
     ids = []
@@ -157,15 +164,15 @@ def full_rows(levels: Counts) -> Rows:
     supports = []
     for order, level in enumerate(levels, 1):
         rows = np.flatnonzero(level.counts)
-        ids.append(pad(ngram_ids(trie[:order], rows), len(levels)))
-        tallies.append(np.column_stack((level.counts[rows], level.types[rows])))
+        ids.append(pad(get_ngram_ids(trie[:order], rows), len(levels)))
+        tallies.append(np.column_stack((level.counts[rows], level.adjusted_counts[rows])))
         if level.support is not None:
             supports.append(level.support[rows])
     support = np.concatenate(supports) if supports else None
-    return Rows(np.concatenate(ids), np.concatenate(tallies), support)
+    return SparseCounts(np.concatenate(ids), np.concatenate(tallies), support)
 
 
-def find(grams: Grams, contexts: Int64s, words: Int32s) -> Int64s:
+def find(grams: TrieLevel, contexts: Int64s, words: Int32s) -> Int64s:
     """The row of each (context, word), or -1. A context of -1 is found nowhere."""
     keys = np.append(grams.contexts.astype(np.int64) << 32 | grams.words, _UNLIMITED)
     wanted = contexts << 32 | words
@@ -173,12 +180,12 @@ def find(grams: Grams, contexts: Int64s, words: Int32s) -> Int64s:
     return np.where(keys[rows] == wanted, rows, -1)
 
 
-def _tally(text: Text, column: int, occurrences: Int32s, rows: int) -> Int64s:
+def _tally(text: CountingInput, column: int, occurrences: Int32s, rows: int) -> Int64s:
     totals = np.zeros(rows, np.int64)
-    weights = text.tallies[column]
-    in_parallel(
+    weights = text.counts[column]
+    map_in_parallel(
         lambda span: _add_occurrences(occurrences, text.owners, weights, totals, *span),
-        spans(len(occurrences)),
+        split_range(len(occurrences)),
     )
     return totals
 
@@ -202,10 +209,10 @@ def _add_occurrences(
 
 
 @kernel
-def _excess(counts: Int64s, scale: float, types: Int64s, repeats: Int64s) -> None:
+def _excess(counts: Int64s, scale: float, adjusted_counts: Int64s, repeats: Int64s) -> None:
     """How far each count, once scaled, exceeds its types."""
     for row in range(len(counts)):
-        repeats[row] = max(int(counts[row] * scale) - types[row], 0)
+        repeats[row] = max(int(counts[row] * scale) - adjusted_counts[row], 0)
 
 
 @kernel

@@ -15,14 +15,14 @@ import numpy as np
 
 from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.jit import AHEAD, prefetch
-from lmforge.core.threads import in_parallel, spans
+from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS, EOS
 
 _NO_WORD = -1
 
 
 @dataclass(frozen=True)
-class Grams:
+class TrieLevel:
     """The links of a model's Level. Rows firsts[w] to firsts[w + 1] begin with the word w."""
 
     contexts: Int32s
@@ -34,12 +34,14 @@ class Grams:
         return len(self.words)
 
     @property
-    def opening(self) -> slice:
+    def sentence_initial(self) -> slice:
         """The rows that begin with <s>."""
         return slice(int(self.firsts[BOS]), int(self.firsts[BOS + 1]))
 
 
-def grow(ids: Int32s, ends: Int32s, words: int, order: int) -> Iterator[tuple[Grams, Int32s]]:
+def grow_trie(
+    ids: Int32s, ends: Int32s, words: int, order: int
+) -> Iterator[tuple[TrieLevel, Int32s]]:
     """For each order, the n-grams that end at `ends`, and the occurrences of the full ones.
 
     No n-gram reaches back to a </s>, and `ids` must end with one. An n-gram is full if it has the
@@ -48,10 +50,10 @@ def grow(ids: Int32s, ends: Int32s, words: int, order: int) -> Iterator[tuple[Gr
     occurrences, spare = (np.empty((len(ends), 2), np.int32) for _ in range(2))
     before = ends  # whose memory is free for other use once `spare` has them
     del ends
-    in_parallel(partial(_start, before, spare), spans(len(spare)))
+    map_in_parallel(partial(_start, before, spare), split_range(len(spare)))
     buckets = _sort_by_word(ids, spare, 0, words, before, occurrences)
     zeros = np.zeros(words, np.int32)
-    grams = Grams(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
+    grams = TrieLevel(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
     _number_rows(occurrences, buckets, grams.firsts, zeros, 0, words)
     for length in range(1, order):
         yield grams, occurrences[buckets[BOS] : buckets[BOS + 1] if length > 1 else 0].copy()
@@ -73,28 +75,28 @@ def _sort_by_word(
     ids: Int32s, occurrences: Int32s, back: int, words: int, before: Int32s, ordered: Int32s
 ) -> Int64s:
     """Sort into `ordered` by the word `back` places before the end. Returns where words start."""
-    parts = [slice(*span) for span in spans(len(occurrences))]
+    parts = [slice(*span) for span in split_range(len(occurrences))]
     stop = EOS if back else _NO_WORD
     sizes = np.zeros((len(parts), words), np.int64)
-    in_parallel(
+    map_in_parallel(
         lambda p: _gather(ids, occurrences[parts[p]], back, stop, before[parts[p]], sizes[p]),
         range(len(parts)),
     )
     buckets = np.concatenate(([0], np.cumsum(sizes.sum(axis=0))))
     cursors = buckets[:-1] + np.cumsum(sizes, axis=0) - sizes
-    in_parallel(
+    map_in_parallel(
         lambda p: _scatter(occurrences[parts[p]], before[parts[p]], stop, cursors[p], ordered),
         range(len(parts)),
     )
     return buckets
 
 
-def _next_level(lower: Grams, occurrences: Int32s, buckets: Int64s) -> Grams:
+def _next_level(lower: TrieLevel, occurrences: Int32s, buckets: Int64s) -> TrieLevel:
     """Make a row of each run of equal suffixes, and point the occurrences at those rows."""
-    cuts = np.searchsorted(buckets, [start for start, _ in spans(int(buckets[-1]))])
+    cuts = np.searchsorted(buckets, [start for start, _ in split_range(int(buckets[-1]))])
     parts = list(pairwise([*cuts.tolist(), len(buckets) - 1]))
     firsts = np.zeros_like(buckets)
-    in_parallel(lambda part: _count_runs(occurrences, buckets, firsts[1:], *part), parts)
+    map_in_parallel(lambda part: _count_runs(occurrences, buckets, firsts[1:], *part), parts)
     np.cumsum(firsts, out=firsts)
     contexts, suffixes, words = (np.empty(firsts[-1], np.int32) for _ in range(3))
 
@@ -104,8 +106,8 @@ def _next_level(lower: Grams, occurrences: Int32s, buckets: Int64s) -> Grams:
         _follow(suffixes[rows], lower.contexts, lower.words, contexts[rows], words[rows])
         _find_contexts(contexts, firsts, lower.suffixes, lower.firsts, *part)
 
-    in_parallel(fill, parts)
-    return Grams(contexts, suffixes, words, firsts)
+    map_in_parallel(fill, parts)
+    return TrieLevel(contexts, suffixes, words, firsts)
 
 
 @kernel

@@ -6,23 +6,23 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import UNK, Vocabulary
-from lmforge.ngram.counting.corpus_stats import Survey
-from lmforge.ngram.counting.counts import Counts, Text, count, full_rows
-from lmforge.ngram.counting.sparse_counts import Rows
+from lmforge.ngram.counting.corpus_stats import CorpusStats
+from lmforge.ngram.counting.counts import CountingInput, Counts, count, extract_full_rows
+from lmforge.ngram.counting.sparse_counts import SparseCounts
 from lmforge.ngram.text.sentences import Sentences
 
 SMOOTHINGS = ("tuned", "kneser-ney", "katz")
-HIGHEST_ORDER = 16
-MOST_DEV_NGRAMS = 150_000
-MOST_TOKENS = 4 * 10**12  # counts included; fixed-point sums then stay below 2**62
+MAX_ORDER = 16
+MAX_DEV_NGRAMS = 150_000
+MAX_TOKENS = 4 * 10**12  # counts included; fixed-point sums then stay below 2**62
 _WINDOW = 6  # bins that span less than a doubling, so counts of 1 and 2 never share a window
 
 
 @dataclass(frozen=True)
-class Plan:
+class EstimationConfig:
     """How to estimate one source's model.
 
     Three fields are for `tuned` alone: `unit` is the count of a sentence seen once, `repetition`
@@ -46,15 +46,15 @@ class Plan:
     def cutoff(self, order: int) -> int:
         """The least fixed-point count that is kept. A cut-off of 1 keeps fractions too."""
         least = self.cutoffs[:order][-1] if self.cutoffs and order > 1 else 1
-        return least * ONE if least > 1 else 0
+        return least * COUNT_SCALE if least > 1 else 0
 
-    def count(self, text: Text) -> Counts:
+    def count(self, text: CountingInput) -> Counts:
         return count(text, len(self.vocabulary), self.order, self.unit)
 
 
 def check_method(order: int, smoothing: str, cutoffs: Sequence[int] = ()) -> None:
-    if not 1 <= order <= HIGHEST_ORDER:
-        raise UserError(f"the order must be from 1 to {HIGHEST_ORDER}, not {order}")
+    if not 1 <= order <= MAX_ORDER:
+        raise UserError(f"the order must be from 1 to {MAX_ORDER}, not {order}")
     if smoothing not in SMOOTHINGS:
         raise UserError(f"there is no smoothing {smoothing!r}; use {', '.join(SMOOTHINGS)}")
     if len(cutoffs) > order:
@@ -64,48 +64,57 @@ def check_method(order: int, smoothing: str, cutoffs: Sequence[int] = ()) -> Non
 
 
 def check_total(tokens: float) -> None:
-    if tokens > MOST_TOKENS:
+    if tokens > MAX_TOKENS:
         raise UserError(
-            f"the counts add up to more than {MOST_TOKENS:,} tokens; "
+            f"the counts add up to more than {MAX_TOKENS:,} tokens; "
             "check the count column, or scale it down"
         )
 
 
-def make_plan(
+def make_config(
     vocabulary: Vocabulary,
-    surveyed: Survey,
+    corpus_stats: CorpusStats,
     order: int,
     smoothing: str = "tuned",
     dev: Sentences | None = None,
     cutoffs: Sequence[int] = (),
-) -> Plan:
+) -> EstimationConfig:
     check_method(order, smoothing, cutoffs)
-    if not surveyed.tokens:
+    if not corpus_stats.tokens:
         raise UserError("there is no text to train on")
-    check_total(surveyed.tokens)
+    check_total(corpus_stats.tokens)
     if smoothing != "tuned":
-        return Plan(vocabulary, order, smoothing, tuple(cutoffs))
-    held_out = None if dev is None else _dev_ngrams(dev.over(vocabulary), order)
-    unit = _unit(surveyed)
-    distinct, totals = surveyed.bins
+        return EstimationConfig(vocabulary, order, smoothing, tuple(cutoffs))
+    held_out = None if dev is None else _dev_ngrams(dev.reindex(vocabulary), order)
+    unit = _unit(corpus_stats)
+    distinct, totals = corpus_stats.bins
     repetition = np.maximum(totals - distinct * float(unit), 0).sum() / totals.sum()
-    return Plan(vocabulary, order, smoothing, tuple(cutoffs), unit, float(repetition), held_out)
+    return EstimationConfig(
+        vocabulary, order, smoothing, tuple(cutoffs), unit, float(repetition), held_out
+    )
 
 
-def _unit(surveyed: Survey) -> int:
+def _unit(corpus_stats: CorpusStats) -> int:
     """The commonest count: 1 in a plain log, about 5 in one that was multiplied by or cut at 5."""
-    sentences, totals = (np.convolve(row, np.ones(_WINDOW, np.int64)) for row in surveyed.bins)
+    sentences, totals = (np.convolve(row, np.ones(_WINDOW, np.int64)) for row in corpus_stats.bins)
     commonest = sentences.argmax()
-    safe = int(ONE * surveyed.tokens / MOST_TOKENS) + 1  # below it, scaled counts could overflow
-    return max(int(totals[commonest] // sentences[commonest]), min(safe, ONE))
+    safe = (
+        int(COUNT_SCALE * corpus_stats.tokens / MAX_TOKENS) + 1
+    )  # below it, scaled counts could overflow
+    return max(int(totals[commonest] // sentences[commonest]), min(safe, COUNT_SCALE))
 
 
 def _dev_ngrams(dev: Sentences, order: int) -> Counts | None:
     """An even sample of the dev text's n-grams, less those that predict an unknown word."""
     words = len(dev.vocabulary)
-    rows = full_rows(count(Text.of_sentences(dev, None), words, order, None))
+    rows = extract_full_rows(count(CountingInput.of_sentences(dev, None), words, order, None))
     known = np.flatnonzero(rows.ids[:, -1] != UNK)
     if not len(known):
         return None
-    chosen = known[:: -(-len(known) // MOST_DEV_NGRAMS)]
-    return count(Text.of_rows(Rows(rows.ids[chosen], rows.tallies[chosen])), words, order, None)
+    chosen = known[:: -(-len(known) // MAX_DEV_NGRAMS)]
+    return count(
+        CountingInput.of_rows(SparseCounts(rows.ids[chosen], rows.counts[chosen])),
+        words,
+        order,
+        None,
+    )

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmforge.core.arrays import Int64s
-from lmforge.core.threads import in_parallel
-from lmforge.ngram.counting.counts import Counts, Tallied, find
-from lmforge.ngram.counting.sparse_counts import Rows
-from lmforge.ngram.estimation.config import Plan
+from lmforge.core.threads import map_in_parallel
+from lmforge.ngram.counting.counts import Counts, OrderCounts, find
+from lmforge.ngram.counting.sparse_counts import SparseCounts
+from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.estimation.discounts import (
     KATZ_LIMIT,
     SEGMENTS,
-    counts_of_counts,
-    ranges,
-    segments,
+    compute_counts_of_counts,
+    split_by_class,
+    split_into_segments,
 )
 
 _BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
-class Summary:
+class CountStats:
     """Counts of counts as [order - 1, opening, count - 1], and what the dev text meets.
 
     For each order, `ngrams` has the types and repeats of dev n-grams, and `histories` the sums of
@@ -30,12 +30,12 @@ class Summary:
     """
 
     counts_of_counts: Int64s
-    ngrams: tuple[Rows, ...]
-    histories: tuple[Rows, ...]
+    ngrams: tuple[SparseCounts, ...]
+    histories: tuple[SparseCounts, ...]
     withheld: int
 
-    def __add__(self, other: "Summary") -> "Summary":
-        return Summary(
+    def __add__(self, other: "CountStats") -> "CountStats":
+        return CountStats(
             self.counts_of_counts + other.counts_of_counts,
             tuple(a + b for a, b in zip(self.ngrams, other.ngrams, strict=True)),
             tuple(a + b for a, b in zip(self.histories, other.histories, strict=True)),
@@ -43,39 +43,43 @@ class Summary:
         )
 
 
-def summarise(counts: Counts, plan: Plan) -> Summary:
+def compute_count_stats(counts: Counts, config: EstimationConfig) -> CountStats:
     ngrams, histories = [], []
     contexts = np.zeros(1, np.int64)  # where each dev history is among the counts, or -1
-    for level, dev in zip(counts, plan.dev or (), strict=False):
+    for level, dev in zip(counts, config.dev or (), strict=False):
         assert level.repeats is not None
         histories.append(_history_sums(level, contexts))
         contexts = find(level.grams, contexts[dev.grams.contexts], dev.grams.words)
         met = np.flatnonzero(contexts >= 0)
         rows = contexts[met]
-        ngrams.append(_keyed(met, np.column_stack((level.types[rows], level.repeats[rows]))))
+        ngrams.append(
+            _keyed(met, np.column_stack((level.adjusted_counts[rows], level.repeats[rows])))
+        )
     withheld = sum(
         np.count_nonzero(level.counts) - np.count_nonzero(level.reaches(1))
         for level in counts[1:]
         if level.support is not None
     )
-    return Summary(_counts_of_counts(counts, plan), tuple(ngrams), tuple(histories), int(withheld))
+    return CountStats(
+        _counts_of_counts(counts, config), tuple(ngrams), tuple(histories), int(withheld)
+    )
 
 
-def _counts_of_counts(counts: Counts, plan: Plan) -> Int64s:
+def _counts_of_counts(counts: Counts, config: EstimationConfig) -> Int64s:
     places, blocks = [], []
     for order, level in enumerate(counts, 1):
-        tallies = level.counts if plan.backs_off else level.types
-        for kind, start, stop in ranges(level.grams, order):
+        tallies = level.counts if config.backs_off else level.adjusted_counts
+        for kind, start, stop in split_by_class(level.grams, order):
             for first in range(start, stop, _BLOCK):
-                places.append((order - 1, int(kind.opening)))
+                places.append((order - 1, int(kind.sentence_initial)))
                 blocks.append(tallies[first : min(first + _BLOCK, stop)])
     totals = np.zeros((len(counts), 2, KATZ_LIMIT + 1), np.int64)
-    for place, found in zip(places, in_parallel(counts_of_counts, blocks), strict=True):
+    for place, found in zip(places, map_in_parallel(compute_counts_of_counts, blocks), strict=True):
         totals[place] += found
     return totals
 
 
-def _history_sums(level: Tallied, contexts: Int64s) -> Rows:
+def _history_sums(level: OrderCounts, contexts: Int64s) -> SparseCounts:
     wanted = contexts.astype(np.int32)
     starts = np.searchsorted(level.grams.contexts, wanted)
     sizes = np.searchsorted(level.grams.contexts, wanted, side="right") - starts
@@ -86,11 +90,11 @@ def _history_sums(level: Tallied, contexts: Int64s) -> Rows:
     sums = [
         np.add.reduceat(segment, offsets)
         for tallies in level.columns()[1:]
-        for segment in segments(tallies[children])
+        for segment in split_into_segments(tallies[children])
     ]
     return _keyed(met, np.column_stack(sums).reshape(len(met), 2 * SEGMENTS))
 
 
-def _keyed(keys: Int64s, tallies: Int64s) -> Rows:
+def _keyed(keys: Int64s, tallies: Int64s) -> SparseCounts:
     filled = tallies.any(axis=1)
-    return Rows(keys[filled, None].astype(np.int32), tallies[filled])
+    return SparseCounts(keys[filled, None].astype(np.int32), tallies[filled])

@@ -15,87 +15,91 @@ from itertools import pairwise
 import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Float64s, Int32s, Int64s, kernel
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.jit import AHEAD, prefetch
-from lmforge.core.threads import in_parallel
+from lmforge.core.threads import map_in_parallel
 from lmforge.core.vocabulary import BOS
-from lmforge.ngram.counting.counts import Counts, Tallied
-from lmforge.ngram.estimation.config import Plan
+from lmforge.ngram.counting.counts import Counts, OrderCounts
+from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.estimation.discounts import (
-    FREED,
-    KEPT,
+    ADJUSTED_COUNTS,
+    DISCOUNT,
+    DISCOUNTED_COUNT,
     KNOTS,
     REPEATS,
-    TYPES,
     Discount,
-    Kind,
-    ranges,
-    segments,
+    DiscountClass,
+    split_by_class,
+    split_into_segments,
 )
-from lmforge.ngram.model import LOG_ZERO, Level, Model
+from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
 
 _BLOCK = 1 << 16  # rows smoothed at a time, so that their histories' sums stay in the cache
 _LAST = int(KNOTS[-1])
 # Backing off to less than this would magnify rounding errors, so such a history interpolates.
-LEAST_UNSEEN = 1e-3
+MIN_UNSEEN = 1e-3
 _NEARLY_ONE = 1 - 1e-7
 _NO_REPEATS = np.empty(0, np.int64)
 
 
-def smooth(counts: Counts, discounts: Mapping[Kind, Discount], plan: Plan) -> Model:
+def smooth(
+    counts: Counts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
+) -> NgramModel:
     """The model with a row for every n-gram counted, even one that is cut off."""
     # Below the unigrams lies the uniform distribution over all words but <s>.
-    probabilities = [np.array([1 / (len(plan.vocabulary) - 1)], np.float32)]
+    probabilities = [np.array([1 / (len(config.vocabulary) - 1)], np.float32)]
     backoffs = []
     for order, level in enumerate(counts, 1):
         backoffs.append(np.ones_like(probabilities[-1]))
         probabilities.append(
-            _smooth_level(level, order, discounts, plan, probabilities[-1], backoffs[-1])
+            _smooth_level(level, order, discounts, config, probabilities[-1], backoffs[-1])
         )
     pieces = [
         values[start : start + _BLOCK]
         for values in probabilities + backoffs
         for start in range(0, len(values), _BLOCK)
     ]
-    in_parallel(lambda piece: np.log10(piece, out=piece), pieces)
+    map_in_parallel(lambda piece: np.log10(piece, out=piece), pieces)
     probabilities[1][BOS] = LOG_ZERO
     backoffs.append(np.zeros(len(probabilities[-1]), np.float32))
     levels = (
         Level(level.grams.contexts, level.grams.suffixes, level.grams.words, logprobs, weights)
         for level, logprobs, weights in zip(counts, probabilities[1:], backoffs[1:], strict=True)
     )
-    return Model(plan.vocabulary, tuple(levels))
+    return NgramModel(config.vocabulary, tuple(levels))
 
 
 def _smooth_level(
-    level: Tallied,
+    level: OrderCounts,
     order: int,
-    discounts: Mapping[Kind, Discount],
-    plan: Plan,
+    discounts: Mapping[DiscountClass, Discount],
+    config: EstimationConfig,
     lower: Float32s,
     backoffs: Float32s,
 ) -> Float32s:
     grams = level.grams
     probabilities = np.empty(len(grams), np.float32)
-    types = level.counts if plan.backs_off else level.types
+    adjusted_counts = level.counts if config.backs_off else level.adjusted_counts
     # Every word of the vocabulary keeps its count, so the threshold starts at the bigrams.
-    listed = level.reaches(plan.cutoff(order)) if order > 1 else np.ones(len(grams), np.bool_)
+    listed = level.reaches(config.cutoff(order)) if order > 1 else np.ones(len(grams), np.bool_)
     jobs = []
-    for kind, start, stop in ranges(grams, order):
+    for kind, start, stop in split_by_class(grams, order):
         curves = _tabulate(discounts[kind])
         for rows in _blocks(grams.contexts, start, stop):
             repeats = _NO_REPEATS if level.repeats is None else level.repeats[rows]
-            tallies = listed[rows], types[rows], repeats
-            method = curves, discounts[kind].strength, plan.backs_off
+            tallies = listed[rows], adjusted_counts[rows], repeats
+            method = curves, discounts[kind].concentration, config.backs_off
             links = grams.contexts[rows], grams.suffixes[rows], lower
             jobs.append(partial(_smooth, *tallies, *method, *links, probabilities[rows], backoffs))
-    in_parallel(lambda job: job(), jobs)
+    map_in_parallel(lambda job: job(), jobs)
     return probabilities
 
 
 def _tabulate(discount: Discount) -> Float64s:
-    """The curves at each whole number, as [TYPES or REPEATS, number, KEPT or FREED]."""
-    lengths = np.array(list(segments(np.arange(_LAST + 2) * ONE))) / ONE
+    """The curves at each whole number, as [ADJUSTED_COUNTS or REPEATS, number, DISCOUNTED_COUNT or
+    DISCOUNT].
+    """
+    lengths = np.array(list(split_into_segments(np.arange(_LAST + 2) * COUNT_SCALE))) / COUNT_SCALE
     return np.ascontiguousarray((discount.slopes @ lengths).transpose(1, 2, 0))
 
 
@@ -108,10 +112,10 @@ def _blocks(contexts: Int32s, start: int, stop: int) -> Iterator[slice]:
 @kernel
 def _smooth(
     listed: Bools,
-    types: Int64s,
+    adjusted_counts: Int64s,
     repeats: Int64s,
     curves: Float64s,
-    strength: float,
+    concentration: float,
     backs_off: bool,
     contexts: Int32s,
     suffixes: Int32s,
@@ -125,13 +129,13 @@ def _smooth(
     """
 
     def split(tally: int, curve: int) -> tuple[float, float]:
-        x = tally * (1 / ONE)
+        x = tally * (1 / COUNT_SCALE)
         whole = np.uint64(min(x, _LAST))
         above, part = whole + np.uint64(1), x - np.int64(whole)
-        kept, freed = curves[curve, whole, KEPT], curves[curve, whole, FREED]
+        kept, freed = curves[curve, whole, DISCOUNTED_COUNT], curves[curve, whole, DISCOUNT]
         return (
-            kept + part * (curves[curve, above, KEPT] - kept),
-            freed + part * (curves[curve, above, FREED] - freed),
+            kept + part * (curves[curve, above, DISCOUNTED_COUNT] - kept),
+            freed + part * (curves[curve, above, DISCOUNT] - freed),
         )
 
     first = contexts[0]
@@ -142,7 +146,7 @@ def _smooth(
             prefetch(lower, suffixes[row + AHEAD])
         probabilities[row] = lower[np.uint32(suffixes[row])]
     for row in range(len(contexts)):
-        kept, freed = split(types[row], TYPES)
+        kept, freed = split(adjusted_counts[row], ADJUSTED_COUNTS)
         if len(repeats):
             more = split(repeats[row], REPEATS)
             kept, freed = kept + more[0], freed + more[1]
@@ -156,11 +160,11 @@ def _smooth(
             sums[history, 2] += probabilities[row]
 
     for index in range(len(sums)):
-        kept, freed, unseen = sums[index, 0], sums[index, 1] + strength, 1 - sums[index, 2]
+        kept, freed, unseen = sums[index, 0], sums[index, 1] + concentration, 1 - sums[index, 2]
         if freed < 1e-9:  # Katz frees nothing of large counts; like SRILM, add one to the history
             freed = 1.0
         scale = 1 / (kept + freed)
-        exclusive = backs_off and unseen >= LEAST_UNSEEN
+        exclusive = backs_off and unseen >= MIN_UNSEEN
         backoffs[first + index] = freed * scale / unseen if exclusive else freed * scale
         if kept > 0 and backoffs[first + index] == 1:  # ARPA would omit it, and OpenGrm needs it
             backoffs[first + index] = _NEARLY_ONE

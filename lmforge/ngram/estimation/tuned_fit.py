@@ -9,18 +9,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmforge.core.arrays import Float64s, Int32s, Int64s
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.ngram.counting.counts import Counts
-from lmforge.ngram.counting.sparse_counts import Rows
-from lmforge.ngram.estimation.count_stats import Summary
-from lmforge.ngram.estimation.discounts import SEGMENTS, Discount, Kind, segments
+from lmforge.ngram.counting.sparse_counts import SparseCounts
+from lmforge.ngram.estimation.count_stats import CountStats
+from lmforge.ngram.estimation.discounts import (
+    SEGMENTS,
+    Discount,
+    DiscountClass,
+    split_into_segments,
+)
 
 _SLOPES = 4 * SEGMENTS
 # Standard deviations of the prior, in natural logs.
 _CURVE_SPREAD = 1.0  # a whole curve, or the strength, in all kinds at once
 _KIND_SPREAD = 0.5  # the same in one kind
 _STEP_SPREAD = 0.3  # from one segment of a curve to the next
-_FURTHEST = 12.0  # from the default, so that no probability reaches zero
+_MAX_DEVIATION = 12.0  # from the default, so that no probability reaches zero
 _ITERATIONS = 100
 
 
@@ -36,12 +41,12 @@ class _Group:
 
 
 def fit_discounts(
-    defaults: Mapping[Kind, Discount], summary: Summary, dev: Counts
-) -> dict[Kind, Discount]:
+    defaults: Mapping[DiscountClass, Discount], count_stats: CountStats, dev: Counts
+) -> dict[DiscountClass, Discount]:
     from scipy.optimize import minimize  # slow to import, and only dev text needs it
 
-    groups = {kind: _group(kind, summary, dev) for kind in defaults}
-    centre = np.array([[*d.slopes.ravel(), d.strength] for d in defaults.values()])
+    groups = {kind: _group(kind, count_stats, dev) for kind in defaults}
+    center = np.array([[*d.slopes.ravel(), d.concentration] for d in defaults.values()])
     # Repeats in the dev text shift its weight, but are no further evidence against the prior.
     counts = np.concatenate([level.counts for level in dev])
     mean = float(counts[counts > 0].mean())
@@ -49,8 +54,8 @@ def fit_discounts(
     shared, own = _prior_shapes()
 
     def parameters(point: Float64s) -> Float64s:
-        shifts = point[: len(shared)] @ shared + point[len(shared) :].reshape(centre.shape) @ own
-        return np.asarray(centre * np.exp(np.clip(shifts, -_FURTHEST, _FURTHEST)))
+        shifts = point[: len(shared)] @ shared + point[len(shared) :].reshape(center.shape) @ own
+        return np.asarray(center * np.exp(np.clip(shifts, -_MAX_DEVIATION, _MAX_DEVIATION)))
 
     def cost(point: Float64s) -> tuple[float, Float64s]:
         values = parameters(point)
@@ -59,7 +64,7 @@ def fit_discounts(
         pull = np.concatenate((shared @ gradient.sum(axis=0), (gradient @ own.T).ravel()))
         return float(point @ point / 2 - likelihood), point - pull
 
-    start = np.zeros(len(shared) + centre.size)
+    start = np.zeros(len(shared) + center.size)
     options = {"maxiter": _ITERATIONS, "maxcor": 30, "ftol": 1e-7}
     best = parameters(minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)
     return {
@@ -81,27 +86,29 @@ def _prior_shapes() -> tuple[Float64s, Float64s]:
     return own[::SEGMENTS] * (_CURVE_SPREAD / _KIND_SPREAD), own
 
 
-def _group(kind: Kind, summary: Summary, dev: Counts) -> _Group:
+def _group(kind: DiscountClass, count_stats: CountStats, dev: Counts) -> _Group:
     index = kind.order - 1
     grams = dev[index].grams
-    opening = np.zeros(len(grams), bool)
-    opening[grams.opening] = index > 0
-    rows = np.flatnonzero(opening == kind.opening)
+    sentence_initial = np.zeros(len(grams), bool)
+    sentence_initial[grams.sentence_initial] = index > 0
+    rows = np.flatnonzero(sentence_initial == kind.sentence_initial)
     contexts, histories = np.unique(grams.contexts[rows], return_inverse=True)
-    tallies = _dense(summary.ngrams[index], len(grams))[rows]
-    own = np.column_stack([segment for column in tallies.T for segment in segments(column)])
-    sums = _dense(summary.histories[index], len(dev[index - 1].grams) if index else 1)[contexts]
-    return _Group(rows, grams.suffixes[rows], histories, own / ONE, sums / ONE)
+    tallies = _dense(count_stats.ngrams[index], len(grams))[rows]
+    own = np.column_stack(
+        [segment for column in tallies.T for segment in split_into_segments(column)]
+    )
+    sums = _dense(count_stats.histories[index], len(dev[index - 1].grams) if index else 1)[contexts]
+    return _Group(rows, grams.suffixes[rows], histories, own / COUNT_SCALE, sums / COUNT_SCALE)
 
 
-def _dense(rows: Rows, length: int) -> Int64s:
-    tallies = np.zeros((length, rows.tallies.shape[1]), np.int64)
-    tallies[rows.ids[:, 0]] = rows.tallies
+def _dense(rows: SparseCounts, length: int) -> Int64s:
+    tallies = np.zeros((length, rows.counts.shape[1]), np.int64)
+    tallies[rows.ids[:, 0]] = rows.counts
     return tallies
 
 
 def _likelihood(
-    groups: Mapping[Kind, _Group], values: Float64s, weights: list[Float64s]
+    groups: Mapping[DiscountClass, _Group], values: Float64s, weights: list[Float64s]
 ) -> tuple[float, Float64s]:
     """The dev text's log-likelihood, and its gradient by each kind's slopes and strength."""
     half = _SLOPES // 2

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from lmforge.core.errors import UserError
 from lmforge.core.han import is_han
 from lmforge.core.vocabulary import SPECIAL_WORDS
-from lmforge.ngram.backoff import probabilities
-from lmforge.ngram.model import Model
+from lmforge.ngram.backoff import to_probabilities
+from lmforge.ngram.model import NgramModel
 
 _RARE_BIG5 = b"\xc7"  # from here on Big5 has rare characters, among them simplified ones
 _TELLING = 0.02  # the share of a model's unigram weight that must show a trait for it to count
@@ -58,8 +58,8 @@ _TRAITS = (
 )
 
 
-def unigram_weights(model: Model) -> dict[str, float]:
-    weights = probabilities(model.levels[0].logprobs).tolist()
+def get_unigram_weights(model: NgramModel) -> dict[str, float]:
+    weights = to_probabilities(model.levels[0].logprobs).tolist()
     return dict(zip(model.vocabulary.words, weights, strict=True))
 
 

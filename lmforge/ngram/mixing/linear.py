@@ -10,19 +10,19 @@ from dataclasses import replace
 import numpy as np
 
 from lmforge.core.arrays import Float64s, Int32s
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
-from lmforge.core.threads import in_parallel
+from lmforge.core.threads import map_in_parallel
 from lmforge.core.vocabulary import BOS, UNK, Vocabulary
 from lmforge.ngram.backoff import (
-    logarithms,
-    normalised,
-    probabilities,
-    with_unknown_word,
-    within_sentences,
+    add_unknown_word,
+    drop_cross_sentence_ngrams,
+    recompute_backoffs,
+    to_logprobs,
+    to_probabilities,
 )
-from lmforge.ngram.mixing.remap import onto
-from lmforge.ngram.model import Level, Model
+from lmforge.ngram.mixing.remap import remap_vocabulary
+from lmforge.ngram.model import Level, NgramModel
 from lmforge.ngram.score import score
 from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.sentences import Sentences
@@ -32,15 +32,18 @@ _EM_SETTLED = 1e-7
 _PRIOR_COUNT = 0.01  # keeps every weight above zero, so that no source's own words are lost
 
 
-def on_one_vocabulary(models: Sequence[Model]) -> list[Model]:
+def unify_vocabularies(models: Sequence[NgramModel]) -> list[NgramModel]:
     """Over the union of their words. As in SRILM, a model gives zero to a word that it lacks."""
     vocabulary = Vocabulary.of(word for model in models for word in model.vocabulary.words)
-    return [onto(with_unknown_word(within_sentences(model)), vocabulary) for model in models]
+    return [
+        remap_vocabulary(add_unknown_word(drop_cross_sentence_ngrams(model)), vocabulary)
+        for model in models
+    ]
 
 
-def mix(models: Sequence[Model], weights: Sequence[float] | Float64s) -> Model:
+def mix(models: Sequence[NgramModel], weights: Sequence[float] | Float64s) -> NgramModel:
     """Merge whole models of any orders and vocabularies. The weights sum to one."""
-    return _merge(on_one_vocabulary(models), weights)[0]
+    return _merge(unify_vocabularies(models), weights)[0]
 
 
 def mix_shards(shards: Sequence[Shard], weights: Sequence[float] | Float64s) -> Shard:
@@ -48,35 +51,39 @@ def mix_shards(shards: Sequence[Shard], weights: Sequence[float] | Float64s) -> 
     if len(shards) == 1:
         return shards[0]
     model, places = _merge([shard.model for shard in shards], weights)
-    masses = tuple(np.zeros(len(level)) for level in model.levels[:-1])
+    history_probs = tuple(np.zeros(len(level)) for level in model.levels[:-1])
     for shard, weight, rows_by_level in zip(shards, weights, places, strict=True):
-        for total, mass, rows in zip(masses, shard.masses, rows_by_level, strict=False):
+        for total, mass, rows in zip(
+            history_probs, shard.history_probs, rows_by_level, strict=False
+        ):
             total[rows] += weight * mass
-    return replace(shards[0], model=model, masses=masses)
+    return replace(shards[0], model=model, history_probs=history_probs)
 
 
-def dev_probabilities(shard: Shard, dev: Sentences) -> Float64s:
+def compute_dev_probabilities(shard: Shard, dev: Sentences) -> Float64s:
     """The probability of each token whose history this shard owns. Shards' results add up.
 
     All other tokens get 0, as do <s> and unknown words, which say nothing about the weights.
     """
-    ids = dev.over(shard.model.vocabulary).ids
+    ids = dev.reindex(shard.model.vocabulary).ids
     last, before = np.roll(ids, 1), np.roll(ids, 2)
     owners = np.where(
         (last == BOS) | (shard.model.order <= 2),
-        shard.sharding.of_history(last[:, None]),
-        shard.sharding.of_history(np.column_stack((before, last))),
+        shard.partitioner.of_history(last[:, None]),
+        shard.partitioner.of_history(np.column_stack((before, last))),
     )
     mine = (owners == shard.index) & (ids != BOS) & (ids != UNK)
     return np.where(mine, 10 ** score(shard.model, dev).logprobs, 0)
 
 
 def fit_weights(sources: Sequence[Float64s], dev: Sentences) -> Float64s:
-    """The weights that make the dev text likeliest, by EM, from each source's dev_probabilities."""
-    return em_weights(*_scored_tokens(sources, dev))
+    """The weights that make the dev text likeliest, by EM, from each source's
+    compute_dev_probabilities.
+    """
+    return fit_weights_by_em(*_scored_tokens(sources, dev))
 
 
-def em_weights(matrix: Float64s, counts: Float64s) -> Float64s:
+def fit_weights_by_em(matrix: Float64s, counts: Float64s) -> Float64s:
     """Mixture weights from probabilities with shape (sources, events), and each event's count."""
     weights = np.full(len(matrix), 1 / len(matrix))
     for _ in range(_EM_STEPS):
@@ -87,7 +94,7 @@ def em_weights(matrix: Float64s, counts: Float64s) -> Float64s:
     return weights.astype(np.float64)
 
 
-def mixture_perplexity(
+def compute_mixture_perplexity(
     sources: Sequence[Float64s], weights: Sequence[float] | Float64s, dev: Sentences
 ) -> float:
     """The exact mixture's perplexity, without unknown words."""
@@ -97,7 +104,7 @@ def mixture_perplexity(
 
 def _scored_tokens(sources: Sequence[Float64s], dev: Sentences) -> tuple[Float64s, Float64s]:
     matrix = np.array(sources)
-    counts = np.repeat(dev.counts / ONE, np.diff(dev.starts))
+    counts = np.repeat(dev.counts / COUNT_SCALE, np.diff(dev.starts))
     scored = matrix.any(axis=0) & (counts > 0)
     if not scored.any():
         raise UserError("the dev text is empty, so it cannot fit the mixture weights")
@@ -105,8 +112,8 @@ def _scored_tokens(sources: Sequence[Float64s], dev: Sentences) -> tuple[Float64
 
 
 def _merge(
-    models: Sequence[Model], weights: Sequence[float] | Float64s
-) -> tuple[Model, list[list[Int32s]]]:
+    models: Sequence[NgramModel], weights: Sequence[float] | Float64s
+) -> tuple[NgramModel, list[list[Int32s]]]:
     """The merged model, and for each source and level, where its rows are in it."""
     levels = [models[0].levels[0]]
     places = [[levels[0].words] for _ in models]
@@ -123,9 +130,9 @@ def _merge(
             total += weight * values
     mixed = (
         replace(level, logprobs=np.minimum(logprobs, 0))
-        for level, logprobs in zip(levels, in_parallel(logarithms, totals), strict=True)
+        for level, logprobs in zip(levels, map_in_parallel(to_logprobs, totals), strict=True)
     )
-    return normalised(Model(models[0].vocabulary, tuple(mixed))), places
+    return recompute_backoffs(NgramModel(models[0].vocabulary, tuple(mixed))), places
 
 
 def _union(sources: list[tuple[Level, Int32s]]) -> tuple[Level, list[Int32s]]:
@@ -147,16 +154,16 @@ def _union(sources: list[tuple[Level, Int32s]]) -> tuple[Level, list[Int32s]]:
 
 
 def _source_probabilities(
-    model: Model, merged: list[Level], places: list[Int32s]
+    model: NgramModel, merged: list[Level], places: list[Int32s]
 ) -> list[Float64s]:
     """One source's probability of every row of the merged model."""
-    values = [probabilities(model.levels[0].logprobs)]
+    values = [to_probabilities(model.levels[0].logprobs)]
     for index, level in enumerate(merged[1:], 1):
         own = values[-1][level.suffixes]
         if index < model.order:
             backoffs = np.ones(len(merged[index - 1]))
-            backoffs[places[index - 1]] = probabilities(model.levels[index - 1].backoffs)
+            backoffs[places[index - 1]] = to_probabilities(model.levels[index - 1].backoffs)
             own *= backoffs[level.contexts]
-            own[places[index]] = probabilities(model.levels[index].logprobs)
+            own[places[index]] = to_probabilities(model.levels[index].logprobs)
         values.append(own)
     return values

@@ -6,35 +6,37 @@ import numpy as np
 
 from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.ngram.backoff import (
-    logarithms,
-    normalised,
-    probabilities,
-    with_unknown_word,
-    within_sentences,
+    add_unknown_word,
+    drop_cross_sentence_ngrams,
+    recompute_backoffs,
+    to_logprobs,
+    to_probabilities,
 )
-from lmforge.ngram.history_probs import stationary_masses
-from lmforge.ngram.model import LOG_ZERO, Level, Model
+from lmforge.ngram.history_probs import estimate_stationary
+from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
 from lmforge.ngram.sharding.model_shard import Shard
 
 
-def as_source(model: Model, vocabulary: Vocabulary) -> Shard:
+def make_mixture_source(model: NgramModel, vocabulary: Vocabulary) -> Shard:
     """Anyone's model as a source of a mixture over `vocabulary`.
 
     Its other words become <unk>, and the words that it lacks share <unk>'s probability with it.
     """
     wanted = np.array([word in vocabulary for word in model.vocabulary.words])
-    model = with_unknown_word(within_sentences(model, wanted))
-    unknown = probabilities(model.levels[0].logprobs)[~wanted].sum()
-    unigrams, *longer = onto(model, vocabulary).levels
-    values = probabilities(unigrams.logprobs)
+    model = add_unknown_word(drop_cross_sentence_ngrams(model, wanted))
+    unknown = to_probabilities(model.levels[0].logprobs)[~wanted].sum()
+    unigrams, *longer = remap_vocabulary(model, vocabulary).levels
+    values = to_probabilities(unigrams.logprobs)
     sharers = np.array([word not in model.vocabulary for word in vocabulary.words])
     sharers[UNK] = True
     values[sharers] = (values[UNK] + unknown) / np.count_nonzero(sharers)
-    model = normalised(Model(vocabulary, (replace(unigrams, logprobs=logarithms(values)), *longer)))
-    return Shard(model, stationary_masses(model))
+    model = recompute_backoffs(
+        NgramModel(vocabulary, (replace(unigrams, logprobs=to_logprobs(values)), *longer))
+    )
+    return Shard(model, estimate_stationary(model))
 
 
-def onto(model: Model, vocabulary: Vocabulary) -> Model:
+def remap_vocabulary(model: NgramModel, vocabulary: Vocabulary) -> NgramModel:
     """The model with the ids of a vocabulary that holds every word of its longer n-grams.
 
     Words that are new to it get the probability zero. Ids follow spelling, so rows stay in order.
@@ -51,4 +53,4 @@ def onto(model: Model, vocabulary: Vocabulary) -> Model:
     if model.order > 1:
         bigrams = levels[1]
         levels[1] = replace(bigrams, contexts=ids[bigrams.contexts], suffixes=bigrams.words)
-    return Model(vocabulary, tuple(levels))
+    return NgramModel(vocabulary, tuple(levels))

@@ -8,20 +8,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmforge.core.arrays import Float64s, Int64s
-from lmforge.core.batch import ONE
-from lmforge.ngram.mixing.linear import em_weights
+from lmforge.core.batch import COUNT_SCALE
+from lmforge.ngram.mixing.linear import fit_weights_by_em
 
 
 def fit_sentence_weights(totals: Sequence[Float64s], counts: Int64s | None = None) -> Float64s:
     """The weights that make dev sentences likeliest, from each model's log10 sentence totals.
 
-    Sentences that some model has NaN for, as `Scored.totals` has for OOVs, are left out.
+    Sentences that some model has NaN for, as `ScoredText.totals` has for OOVs, are left out.
     """
     matrix = np.array(totals)
     usable = ~np.isnan(matrix).any(axis=0)
-    weights = np.ones(matrix.shape[1]) if counts is None else counts / ONE
+    weights = np.ones(matrix.shape[1]) if counts is None else counts / COUNT_SCALE
     matrix = matrix[:, usable]
-    return em_weights(10 ** (matrix - matrix.max(axis=0)), weights[usable])
+    return fit_weights_by_em(10 ** (matrix - matrix.max(axis=0)), weights[usable])
 
 
 def combine(totals: Sequence[Float64s], weights: Sequence[float] | Float64s) -> Float64s:

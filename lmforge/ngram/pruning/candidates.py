@@ -10,11 +10,11 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.assemble import assemble, bare_table
+from lmforge.ngram.assemble import assemble, make_bare_table
 from lmforge.ngram.lookup import ABSENT
-from lmforge.ngram.model import Model
-from lmforge.ngram.pruning.stolcke import entropy_losses
-from lmforge.ngram.score import rows_ending
+from lmforge.ngram.model import NgramModel
+from lmforge.ngram.pruning.stolcke import compute_entropy_losses
+from lmforge.ngram.score import find_rows_ending
 from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.sentences import Sentences
 
@@ -24,7 +24,7 @@ _BINS = 4096  # a float32's exponent and four more bits: sixteen bins to each do
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
-def score_histogram(shard: Shard) -> Int64s:
+def compute_score_histogram(shard: Shard) -> Int64s:
     """How many of the shard's n-grams have their score in each bin. Shards' results add up."""
     histogram = np.zeros(_BINS, np.int64)
     for bins in _score_bins(shard):
@@ -32,7 +32,7 @@ def score_histogram(shard: Shard) -> Int64s:
     return histogram
 
 
-def cutoff_for(histogram: Int64s, size: int) -> float:
+def choose_cutoff(histogram: Int64s, size: int) -> float:
     """The lowest bin that holds candidates, plus the share of that bin which is left out."""
     surplus = int(histogram.sum()) - CANDIDATES_PER_PLACE * size
     if surplus <= 0:
@@ -42,31 +42,33 @@ def cutoff_for(histogram: Int64s, size: int) -> float:
     return float(lowest + 1 - (up_to[lowest] - surplus) / histogram[lowest])
 
 
-def candidates(shard: Shard, cutoff: float, keep: Sentences | None = None) -> list[Int32s]:
+def select_candidates(shard: Shard, cutoff: float, keep: Sentences | None = None) -> list[Int32s]:
     """For each order, the word ids of the n-grams that reach the cutoff or stand in `keep`."""
     model = shard.model
     chosen = [np.empty((0, 1), np.int32)]
-    required = ngrams_of(model, keep)
+    required = mark_ngrams(model, keep)
     for order, bins in enumerate(_score_bins(shard), 2):
         needed = required[order - 1] & (bins != ABSENT)
         rows = np.flatnonzero((bins >= int(cutoff)) | needed)
         ngrams = model.ngrams(order, rows)
         # Millions of n-grams that were seen once can tie, so the last bin is thinned by hash.
-        chosen.append(ngrams[(bins[rows] + _lottery(ngrams) >= cutoff) | needed[rows]])
+        chosen.append(ngrams[(bins[rows] + _hash_uniform(ngrams) >= cutoff) | needed[rows]])
     return chosen
 
 
-def outline(vocabulary: Vocabulary, parts: Iterable[list[Int32s]]) -> Model:
+def build_candidate_trie(vocabulary: Vocabulary, parts: Iterable[list[Int32s]]) -> NgramModel:
     """All shards' candidates with their contexts and suffixes, as a model without probabilities."""
     by_order = zip(*parts, strict=True)
-    return assemble(vocabulary, (bare_table(np.concatenate(ngrams)) for ngrams in by_order))
+    return assemble(vocabulary, (make_bare_table(np.concatenate(ngrams)) for ngrams in by_order))
 
 
-def ngrams_of(model: Model, sentences: Sentences | None) -> list[Bools]:
+def mark_ngrams(model: NgramModel, sentences: Sentences | None) -> list[Bools]:
     """Mark the rows that stand in the sentences."""
     marks = [np.zeros(len(level), np.bool_) for level in model.levels]
     if sentences:
-        found = rows_ending(model, sentences.over(model.vocabulary).ids, sentences.starts[:-1])
+        found = find_rows_ending(
+            model, sentences.reindex(model.vocabulary).ids, sentences.starts[:-1]
+        )
         for marked, rows in zip(marks, found, strict=True):
             marked[rows[rows != ABSENT]] = True
     return marks
@@ -74,14 +76,14 @@ def ngrams_of(model: Model, sentences: Sentences | None) -> list[Bools]:
 
 def _score_bins(shard: Shard) -> list[Int32s]:
     """From bigrams up, each row's bin, or ABSENT if another shard owns it."""
-    losses = entropy_losses(shard.model, shard.masses)
+    losses = compute_entropy_losses(shard.model, shard.history_probs)
     return [
         np.where(shard.owned(order), np.abs(loss).astype(np.float32).view(np.int32) >> 19, ABSENT)
         for order, loss in enumerate(losses[1:], 2)
     ]
 
 
-def _lottery(ngrams: Int32s) -> Float64s:
+def _hash_uniform(ngrams: Int32s) -> Float64s:
     """A number in [0, 1) that depends only on the n-gram."""
     hashes = np.ones(len(ngrams), np.uint64)
     for words in ngrams.T:

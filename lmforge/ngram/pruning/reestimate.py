@@ -13,62 +13,68 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Float64s
-from lmforge.core.threads import in_parallel
-from lmforge.ngram.backoff import logarithms, normalised, sums
-from lmforge.ngram.model import Model
-from lmforge.ngram.pruning.expectations import Target
+from lmforge.core.threads import map_in_parallel
+from lmforge.ngram.backoff import recompute_backoffs, sum_by_group, to_logprobs
+from lmforge.ngram.model import NgramModel
+from lmforge.ngram.pruning.expectations import PruningTarget
 
 _TINY = 1e-9  # the least share that a subtraction may leave
 
 
-class Fit(NamedTuple):
+class Reestimation(NamedTuple):
     """For each level: its rows' counts and probabilities, and the mass that leaves each context."""
 
     counts: list[Float64s]
     probabilities: list[Float64s]
-    escapes: list[Float64s]
+    backoff_mass: list[Float64s]
 
 
-def fit(target: Target, start: list[Float64s], steps: int) -> Fit:
+def reestimate(target: PruningTarget, start: list[Float64s], steps: int) -> Reestimation:
     """Improve the probabilities in `start`. The levels do not depend on each other."""
-    levels, joints = target.model.levels, target.joints
-    escapes = [
-        np.maximum(mass - sums(level.contexts, joint, len(mass)), mass * _TINY)
-        for level, joint, mass in zip(levels, joints, target.masses, strict=True)
+    levels, expected_counts = target.model.levels, target.expected_counts
+    backoff_mass = [
+        np.maximum(mass - sum_by_group(level.contexts, expected_count, len(mass)), mass * _TINY)
+        for level, expected_count, mass in zip(
+            levels, expected_counts, target.history_probs, strict=True
+        )
     ]
 
     def fit_level(index: int) -> tuple[Float64s, Float64s]:
-        level, joint, escape = levels[index], joints[index], escapes[index]
+        level, expected_count, escape = levels[index], expected_counts[index], backoff_mass[index]
         if index == len(levels) - 1:
-            traffic = sums(level.contexts, joint, len(escape)) + escape
-            return joint, joint / traffic[level.contexts]
-        above, arriving, values = levels[index + 1], escapes[index + 1], start[index]
-        longer = sums(above.suffixes, joints[index + 1], len(level))
-        counts = np.maximum(joint - longer, joint * 1e-6)
-        traffic = sums(level.contexts, counts, len(escape)) + escape
+            traffic = sum_by_group(level.contexts, expected_count, len(escape)) + escape
+            return expected_count, expected_count / traffic[level.contexts]
+        above, arriving, values = levels[index + 1], backoff_mass[index + 1], start[index]
+        longer = sum_by_group(above.suffixes, expected_counts[index + 1], len(level))
+        counts = np.maximum(expected_count - longer, expected_count * 1e-6)
+        traffic = sum_by_group(level.contexts, counts, len(escape)) + escape
         for _ in range(steps):
-            room = 1 - sums(above.contexts, values[above.suffixes], len(level))
-            offered = arriving / np.maximum(room, _TINY)
-            reach = traffic + sums(level.suffixes, offered - arriving, len(escape))
-            intercepted = sums(above.suffixes, offered[above.contexts], len(level))
+            backoff_denominator = 1 - sum_by_group(
+                above.contexts, values[above.suffixes], len(level)
+            )
+            offered = arriving / np.maximum(backoff_denominator, _TINY)
+            reach = traffic + sum_by_group(level.suffixes, offered - arriving, len(escape))
+            intercepted = sum_by_group(above.suffixes, offered[above.contexts], len(level))
             values = counts / np.maximum(reach[level.contexts] - intercepted, counts)
-            total = sums(level.contexts, values, len(escape)) + escape / np.maximum(reach, escape)
+            total = sum_by_group(level.contexts, values, len(escape)) + escape / np.maximum(
+                reach, escape
+            )
             values /= total[level.contexts]
         return counts, values
 
-    counts, values = zip(*in_parallel(fit_level, range(len(levels))), strict=True)
-    return Fit(list(counts), list(values), escapes)
+    counts, values = zip(*map_in_parallel(fit_level, range(len(levels))), strict=True)
+    return Reestimation(list(counts), list(values), backoff_mass)
 
 
-def fitted_model(target: Target, fitted: Fit) -> Model:
+def make_reestimated_model(target: PruningTarget, fitted: Reestimation) -> NgramModel:
     levels = (
-        replace(level, logprobs=logarithms(values))
+        replace(level, logprobs=to_logprobs(values))
         for level, values in zip(target.model.levels, fitted.probabilities, strict=True)
     )
-    return normalised(Model(target.model.vocabulary, tuple(levels)))
+    return recompute_backoffs(NgramModel(target.model.vocabulary, tuple(levels)))
 
 
-def pruning_losses(target: Target, fitted: Fit, index: int) -> Float64s:
+def compute_pruning_losses(target: PruningTarget, fitted: Reestimation, index: int) -> Float64s:
     """The log-likelihood that each n-gram (h, w) of a level is worth, if no longer one needs it.
 
     This is Stolcke's loss, but p(w | h') may also move to suit the mass that it inherits. A word
@@ -76,24 +82,29 @@ def pruning_losses(target: Target, fitted: Fit, index: int) -> Float64s:
     """
     level = target.model.levels[index]
     counts, own = fitted.counts[index], fitted.probabilities[index]
-    lower, escapes = fitted.probabilities[index - 1], fitted.escapes[index][level.contexts]
+    lower, backoff_mass = (
+        fitted.probabilities[index - 1],
+        fitted.backoff_mass[index][level.contexts],
+    )
     fallback = np.minimum(lower[level.suffixes], 1 - _TINY)
-    left, room = (
-        np.maximum(1 - sums(level.contexts, listed, len(lower)), _TINY)[level.contexts]
+    backoff_numerator, backoff_denominator = (
+        np.maximum(1 - sum_by_group(level.contexts, listed, len(lower)), _TINY)[level.contexts]
         for listed in (own, fallback)
     )
 
     def loss_at_history(new_fallback: Float64s, new_room: Float64s) -> Float64s:
-        backoff = (left + own) / (new_room + new_fallback)
+        backoff = (backoff_numerator + own) / (new_room + new_fallback)
         for_the_word = counts * np.log(own / (backoff * new_fallback))
-        return for_the_word + escapes * np.log(left / (backoff * new_room))
+        return for_the_word + backoff_mass * np.log(backoff_numerator / (backoff * new_room))
 
     lower_counts = fitted.counts[index - 1][level.suffixes]
     exposure = lower_counts / fallback
-    pooled = (counts + lower_counts) / (exposure + (counts + escapes) / (room + fallback))
+    pooled = (counts + lower_counts) / (
+        exposure + (counts + backoff_mass) / (backoff_denominator + fallback)
+    )
     pooled = np.minimum(pooled, 1 - _TINY)
     others = (1 - pooled) / (1 - fallback)  # scales the other words after h'
     gain_below = lower_counts * np.log(pooled / fallback)
     gain_below += (exposure - lower_counts) * np.log(others)
-    moved = loss_at_history(pooled, room * others) - gain_below
-    return np.asarray(np.minimum(loss_at_history(fallback, room), moved))
+    moved = loss_at_history(pooled, backoff_denominator * others) - gain_below
+    return np.asarray(np.minimum(loss_at_history(fallback, backoff_denominator), moved))

@@ -4,11 +4,16 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float64s
 from lmforge.core.errors import UserError
-from lmforge.core.threads import in_parallel
+from lmforge.core.threads import map_in_parallel
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.assemble import closure, subset, trimmed
-from lmforge.ngram.backoff import NOTHING_LEFT, normalised, probabilities, remainders
-from lmforge.ngram.model import Masses, Model
+from lmforge.ngram.assemble import close_under_prefix_and_suffix, drop_empty_orders, select_ngrams
+from lmforge.ngram.backoff import (
+    NOTHING_LEFT,
+    compute_backoff_terms,
+    recompute_backoffs,
+    to_probabilities,
+)
+from lmforge.ngram.model import HistoryProbs, NgramModel
 
 
 def check_size(size: int, vocabulary: Vocabulary) -> None:
@@ -19,24 +24,30 @@ def check_size(size: int, vocabulary: Vocabulary) -> None:
         )
 
 
-def prune_by_entropy(model: Model, masses: Masses, size: int) -> Model:
+def prune_by_entropy(model: NgramModel, history_probs: HistoryProbs, size: int) -> NgramModel:
     """Keep exactly `size` n-grams, or all if there are fewer."""
     check_size(size, model.vocabulary)
     # A context or suffix ranks with the best n-gram that needs it, and wins the tie.
-    ranks = entropy_losses(model, masses)
+    ranks = compute_entropy_losses(model, history_probs)
     for index in range(model.order - 1, 1, -1):
         np.maximum.at(ranks[index - 1], model.levels[index].contexts, ranks[index])
         np.maximum.at(ranks[index - 1], model.levels[index].suffixes, ranks[index])
-    return normalised(trimmed(subset(model, best(ranks, size))))
+    return recompute_backoffs(drop_empty_orders(select_ngrams(model, top_k_mask(ranks, size))))
 
 
-def prune_by_threshold(model: Model, masses: Masses, threshold: float) -> Model:
+def prune_by_threshold(
+    model: NgramModel, history_probs: HistoryProbs, threshold: float
+) -> NgramModel:
     """Drop each n-gram whose loss alone raises perplexity by less than this share, like SRILM."""
-    keep = [losses >= np.log1p(threshold) for losses in entropy_losses(model, masses)]
-    return normalised(trimmed(subset(model, closure(model, keep))))
+    keep = [
+        losses >= np.log1p(threshold) for losses in compute_entropy_losses(model, history_probs)
+    ]
+    return recompute_backoffs(
+        drop_empty_orders(select_ngrams(model, close_under_prefix_and_suffix(model, keep)))
+    )
 
 
-def entropy_losses(model: Model, masses: Masses) -> list[Float64s]:
+def compute_entropy_losses(model: NgramModel, history_probs: HistoryProbs) -> list[Float64s]:
     """For each row, the relative entropy in nats that dropping it alone would cost.
 
     With q = p(w | h'), and back-off weights b before and b' after, that is
@@ -45,23 +56,25 @@ def entropy_losses(model: Model, masses: Masses) -> list[Float64s]:
 
     Unigrams cost infinity, and the rows that a shard holds only as contexts NaN.
     """
-    values = [probabilities(level.logprobs) for level in model.levels]
+    values = [to_probabilities(level.logprobs) for level in model.levels]
 
     def losses(index: int) -> Float64s:
         level, own, lower = model.levels[index], values[index], values[index - 1]
-        left, room = (
+        backoff_numerator, backoff_denominator = (
             np.maximum(remainder, NOTHING_LEFT)[level.contexts]
-            for remainder in remainders(level, own, lower)
+            for remainder in compute_backoff_terms(level, own, lower)
         )
         fallback = lower[level.suffixes]
-        backoff = (left + own) / (room + fallback)
-        loss = own * np.log(own / (backoff * fallback)) + left * np.log(left / (room * backoff))
-        return np.asarray(masses[index - 1][level.contexts] * np.maximum(loss, 0))
+        backoff = (backoff_numerator + own) / (backoff_denominator + fallback)
+        loss = own * np.log(own / (backoff * fallback)) + backoff_numerator * np.log(
+            backoff_numerator / (backoff_denominator * backoff)
+        )
+        return np.asarray(history_probs[index - 1][level.contexts] * np.maximum(loss, 0))
 
-    return [np.full(len(values[0]), np.inf), *in_parallel(losses, range(1, model.order))]
+    return [np.full(len(values[0]), np.inf), *map_in_parallel(losses, range(1, model.order))]
 
 
-def best(ranks: list[Float64s], count: int) -> list[Bools]:
+def top_k_mask(ranks: list[Float64s], count: int) -> list[Bools]:
     """Mark the `count` highest. Ties go to the lower order, then to the earlier n-gram."""
     flat = np.concatenate(ranks)
     count = min(count, len(flat))

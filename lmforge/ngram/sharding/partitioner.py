@@ -11,20 +11,20 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s
 from lmforge.core.vocabulary import BOS, EOS
-from lmforge.ngram.counting.corpus_stats import Survey
+from lmforge.ngram.counting.corpus_stats import CorpusStats
 from lmforge.ngram.counting.sparse_counts import PAD
-from lmforge.ngram.model import Model
+from lmforge.ngram.model import NgramModel
 
 _LIGHT = 1 / 200  # no rarer word is heavy, which bounds the bigrams that all shards must hold
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Sharding:
+class Partitioner:
     """The methods take word ids with the shape (rows, any order), padded or not."""
 
     shards: int
-    heavy: tuple[int, ...] = ()
+    split_words: tuple[int, ...] = ()
 
     def of(self, ngrams: Int32s) -> Int32s:
         """The shard that owns each n-gram's probability. Shard 0 owns the unigrams."""
@@ -36,17 +36,17 @@ class Sharding:
             return np.zeros(len(histories), np.int32)
         last = histories[:, -1]
         before = histories[:, -2] if histories.shape[1] > 1 else PAD
-        before = np.where(np.isin(last, self.heavy), before, PAD)
+        before = np.where(np.isin(last, self.split_words), before, PAD)
         mixed = (before.astype(np.uint64) * _GOLDEN >> 32 ^ last.astype(np.uint64)) * _GOLDEN
         return np.asarray((mixed >> 32) * self.shards >> 32, np.int32)
 
     def shared(self, ngrams: Int32s) -> Bools:
         """Whether every shard's model holds the n-gram, which here has no padding."""
         if ngrams.shape[1] == 2:
-            return np.isin(ngrams[:, 0], self.heavy)
+            return np.isin(ngrams[:, 0], self.split_words)
         return np.full(len(ngrams), ngrams.shape[1] == 1)
 
-    def owned(self, model: Model, shard: int, order: int) -> tuple[Int32s, Float32s, Float32s]:
+    def owned(self, model: NgramModel, shard: int, order: int) -> tuple[Int32s, Float32s, Float32s]:
         """A shard's part of one order: ids, log-probabilities and back-off weights.
 
         What another shard owns is 0, so summing all shards' parts by n-gram gives the whole model.
@@ -59,9 +59,9 @@ class Sharding:
         return ids[rows], logprobs[rows], np.where(extends, level.backoffs, 0)[rows]
 
 
-def plan_sharding(surveyed: Survey, shards: int) -> Sharding:
+def make_partitioner(corpus_stats: CorpusStats, shards: int) -> Partitioner:
     """A word is heavy if it would fill a quarter of a shard by itself."""
-    shares = surveyed.words / max(surveyed.words.sum(), 1)
+    shares = corpus_stats.words / max(corpus_stats.words.sum(), 1)
     shares[[BOS, EOS]] = 0  # <s> is the last word only of bigrams' histories, and </s> of none
-    heavy = np.flatnonzero(shares > max(1 / (4 * shards), _LIGHT)) if shards > 1 else ()
-    return Sharding(shards, tuple(map(int, heavy)))
+    split_words = np.flatnonzero(shares > max(1 / (4 * shards), _LIGHT)) if shards > 1 else ()
+    return Partitioner(shards, tuple(map(int, split_words)))

@@ -8,7 +8,7 @@ from lmforge.ngram.text.sentences import Sentences
 _MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-def distinct(sentences: Sentences) -> Sentences:
+def deduplicate(sentences: Sentences) -> Sentences:
     """Each sentence once, where it first stood, with the sum of its counts."""
     ids = np.empty_like(sentences.ids)
     starts = np.zeros_like(sentences.starts)

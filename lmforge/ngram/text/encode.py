@@ -13,7 +13,7 @@ import numpy as np
 
 from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
 from lmforge.core.batch import Batch
-from lmforge.core.threads import in_parallel, ordered_map, spans
+from lmforge.core.threads import map_in_order, map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.text.sentences import Sentences
 
@@ -38,7 +38,7 @@ def encode(batches: Iterable[Batch], vocabulary: Vocabulary | None = None) -> Se
     seen: defaultdict[str, int] = defaultdict(count().__next__)  # numbered as they first appear
     numbered = bytearray()  # grows in place, and goes back to the system in one piece
     starts, counts = [np.zeros(1, np.int64)], [np.empty(0, np.int64)]
-    for part in ordered_map(_number, filter(len, batches)):
+    for part in map_in_order(_number, filter(len, batches)):
         table = np.fromiter(map(seen.__getitem__, part.words), np.int32, len(part.words))
         _look_up(table, part.numbers, part.numbers)
         numbered += part.numbers.data
@@ -50,8 +50,8 @@ def encode(batches: Iterable[Batch], vocabulary: Vocabulary | None = None) -> Se
     table = np.array([vocabulary.ids.get(word, UNK) for word in seen], np.int32)
     numbers = np.frombuffer(numbered, np.int32)
     ids = np.empty_like(numbers)
-    parts = (slice(*span) for span in spans(len(ids)))
-    in_parallel(lambda part: _look_up(table, numbers[part], ids[part]), parts)
+    parts = (slice(*span) for span in split_range(len(ids)))
+    map_in_parallel(lambda part: _look_up(table, numbers[part], ids[part]), parts)
     return Sentences(vocabulary, ids, np.concatenate(starts), np.concatenate(counts))
 
 

@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from lmforge.core.arrays import Int32s, Int64s
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.vocabulary import BOS, EOS, UNK, Vocabulary
 
 
 @dataclass(frozen=True)
 class Sentences:
-    """Sentence i is ids[starts[i]:starts[i + 1]], from <s> to </s>, seen counts[i] / ONE times.
+    """Sentence i is ids[starts[i]:starts[i + 1]], from <s> to </s>, seen counts[i] / COUNT_SCALE
+    times.
 
     Private text also has each sentence's `support`: the people who typed it.
     """
@@ -37,7 +38,7 @@ class Sentences:
         for words in sentences:
             ids += (BOS, *(vocabulary.ids.get(word, UNK) for word in words), EOS)
             starts.append(len(ids))
-        weights = [ONE] * (len(starts) - 1) if counts is None else counts
+        weights = [COUNT_SCALE] * (len(starts) - 1) if counts is None else counts
         return cls(
             vocabulary,
             np.array(ids, np.int32),
@@ -51,9 +52,9 @@ class Sentences:
     @property
     def tokens(self) -> float:
         """The words of all sentences, times their counts. Sentence marks are not words."""
-        return float(((np.diff(self.starts) - 2) * (self.counts / ONE)).sum())
+        return float(((np.diff(self.starts) - 2) * (self.counts / COUNT_SCALE)).sum())
 
-    def over(self, vocabulary: Vocabulary) -> Self:
+    def reindex(self, vocabulary: Vocabulary) -> Self:
         """The same in another vocabulary's ids, with <unk> for the words that it lacks."""
         if vocabulary == self.vocabulary:
             return self

@@ -15,7 +15,7 @@ from lmforge.ngram.text.sentences import Sentences
 _GRAPH_SYMBOL = re.compile(r"<eps>|#\d+")  # in Kaldi's words.txt, but not words
 
 
-def word_counts(sentences: Sentences) -> dict[str, int]:
+def compute_word_counts(sentences: Sentences) -> dict[str, int]:
     """The fixed-point count of each word that occurs, <unk> included and sentence marks not."""
     totals = np.zeros(len(sentences.vocabulary), np.int64)
     np.add.at(totals, sentences.ids, np.repeat(sentences.counts, np.diff(sentences.starts)))

@@ -4,16 +4,16 @@ import re
 import unicodedata
 
 from lmforge.core.han import is_han
-from lmforge.grammars.tables import written_forms
-from lmforge.normalize.classes.patterns import NUMBER, any_of, pattern
-from lmforge.normalize.context import Line, Recogniser
-from lmforge.normalize.spans import ENGLISH, Span, span
+from lmforge.grammars.tables import list_written_forms
+from lmforge.normalize.classes.patterns import NUMBER, any_of, compile_pattern
+from lmforge.normalize.context import Line, SpanRule
+from lmforge.normalize.spans import ENGLISH, Span, make_span
 
 _AMOUNT = rf"(?P<amount>{NUMBER}(?:[-~]{NUMBER})?)"
 _CLIPPED_SCALE = r"(?<=[1-9])(?<!\d{3})[百千萬万][1-9][千百]?(?![\d.萬万])"  # the 萬2 of $1萬2
-_SCALE = rf"(?: ?(?P<scale>{_CLIPPED_SCALE}|{any_of(written_forms('scales'))})(?![a-z]))?"
-_CURRENCY = rf"(?P<currency>{any_of(c for c in written_forms('currencies') if not is_han(c))})"
-_UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(written_forms('units'))})(?:(?![a-z])|(?=x\d))"
+_SCALE = rf"(?: ?(?P<scale>{_CLIPPED_SCALE}|{any_of(list_written_forms('scales'))})(?![a-z]))?"
+_CURRENCY = rf"(?P<currency>{any_of(c for c in list_written_forms('currencies') if not is_han(c))})"
+_UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(list_written_forms('units'))})(?:(?![a-z])|(?=x\d))"
 _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
 _MASKED = r"(?P<amount>[1-9]\d{0,3}x{1,4})(?![a-z]| ?\d)"
 _POINTS = r"[1-9]\d{0,2}|0"
@@ -32,7 +32,7 @@ def _money(match: re.Match[str], line: Line) -> Span | None:
     if match["currency"] == "¥" and "yuan" in line.before(match.start()).cues:
         fields["currency"] = "元"
     language = ENGLISH if line.is_english else line.locale.language
-    return span("money", match[0], language, **fields)
+    return make_span("money", match[0], language, **fields)
 
 
 def _masked(match: re.Match[str], line: Line) -> Span | None:
@@ -45,7 +45,7 @@ def _masked(match: re.Match[str], line: Line) -> Span | None:
     if "money" in after.cues:
         currency = ""
     amount = match["amount"].lower()
-    return span("masked", match[0], line.locale.language, amount=amount, currency=currency)
+    return make_span("masked", match[0], line.locale.language, amount=amount, currency=currency)
 
 
 def _rating(match: re.Match[str], line: Line) -> Span | None:
@@ -53,12 +53,12 @@ def _rating(match: re.Match[str], line: Line) -> Span | None:
     language = line.language(*match.span())
     if language == ENGLISH or float(match["numerator"]) > int(match["denominator"]):
         return None
-    return span("fraction", match[0], language, whole="", **match.groupdict())
+    return make_span("fraction", match[0], language, whole="", **match.groupdict())
 
 
 def _percent(match: re.Match[str], line: Line) -> Span:
     """Classify a percentage, or a range of them."""
-    return span("percent", match[0], line.language(*match.span()), **match.groupdict())
+    return make_span("percent", match[0], line.language(*match.span()), **match.groupdict())
 
 
 def _measure(match: re.Match[str], line: Line) -> Span | None:
@@ -69,7 +69,9 @@ def _measure(match: re.Match[str], line: Line) -> Span | None:
         return None  # the tail of a code, as in NB-4L
     is_scaled = line.character(match.end()) == "+" or line.mentions("money", *match.span())
     if unit.lower() in ("m", "w") and is_scaled and not line.is_english:  # 月薪2w
-        return span("scaled", match[0], line.locale.language, amount=amount, scale=unit.lower())
+        return make_span(
+            "scaled", match[0], line.locale.language, amount=amount, scale=unit.lower()
+        )
     if unit == "'":  # 5'8"
         is_unit = len(amount) == 1 and line.character(match.end()).isdigit()
     elif unit in ('"', "”", "''"):
@@ -81,7 +83,7 @@ def _measure(match: re.Match[str], line: Line) -> Span | None:
     if not is_unit:
         return None
     language = line.language(*match.span())
-    return span("measure", match[0], language, amount=amount, unit=unit.lower())
+    return make_span("measure", match[0], language, amount=amount, unit=unit.lower())
 
 
 def _is_inches(match: re.Match[str], line: Line) -> bool:
@@ -111,19 +113,19 @@ def _fraction(match: re.Match[str], line: Line) -> Span | None:
     if top >= bottom or (top > 9 and bottom % 10 and bottom % 16):  # 23/24 and 40/44 are lists
         return None
     fields = {"whole": match["whole"] or "", "numerator": numerator, "denominator": denominator}
-    return span("fraction", match[0], line.language(*match.span()), **fields)
+    return make_span("fraction", match[0], line.language(*match.span()), **fields)
 
 
 def _power(match: re.Match[str], line: Line) -> Span:
     """Classify a number with an exponent: 10² or 10^2."""
     exponent = unicodedata.normalize("NFKC", match["exponent"]).lstrip("^").replace("−", "-")
     language = line.language(*match.span())
-    return span("power", match[0], language, base=match["base"], exponent=exponent)
+    return make_span("power", match[0], language, base=match["base"], exponent=exponent)
 
 
 def _ratio(match: re.Match[str], line: Line) -> Span:
     """Classify two numbers as a ratio or a score, which are said alike."""
-    return span("score", match[0], line.language(*match.span()), **match.groupdict())
+    return make_span("score", match[0], line.language(*match.span()), **match.groupdict())
 
 
 def _score(match: re.Match[str], line: Line) -> Span | None:
@@ -160,28 +162,36 @@ def _is_between_teams(match: re.Match[str], line: Line) -> bool:
 
 def _english_ordinal(match: re.Match[str], line: Line) -> Span:
     """Classify an ordinal with an English suffix: 21st."""
-    return span("ordinal", match[0], ENGLISH, number=match["number"])
+    return make_span("ordinal", match[0], ENGLISH, number=match["number"])
 
 
-MASKED_PRICE: Recogniser = (pattern(rf"{_CURRENCY} ?{_MASKED}"), _masked)
-PRICE: Recogniser = (pattern(rf"{_CURRENCY} ?{_AMOUNT}{_SCALE}"), _money)
-VULGAR_FRACTION: Recogniser = (pattern(rf"(?:(?P<whole>\d{{1,9}}) ?)?{_VULGAR}"), _fraction)
+MASKED_PRICE: SpanRule = (compile_pattern(rf"{_CURRENCY} ?{_MASKED}"), _masked)
+PRICE: SpanRule = (compile_pattern(rf"{_CURRENCY} ?{_AMOUNT}{_SCALE}"), _money)
+VULGAR_FRACTION: SpanRule = (compile_pattern(rf"(?:(?P<whole>\d{{1,9}}) ?)?{_VULGAR}"), _fraction)
 
-AMOUNTS: list[Recogniser] = [
-    (pattern(_MASKED), _masked),
+AMOUNTS: list[SpanRule] = [
+    (compile_pattern(_MASKED), _masked),
     (
-        pattern(r"(?<!/)(?P<numerator>\d\.\d\d?) ?/ ?(?P<denominator>5|10)(?![./]?\d|[a-z])"),
+        compile_pattern(
+            r"(?<!/)(?P<numerator>\d\.\d\d?) ?/ ?(?P<denominator>5|10)(?![./]?\d|[a-z])"
+        ),
         _rating,
     ),
-    (pattern(rf"{_AMOUNT} ?(?P<sign>[%‰])"), _percent),
-    (pattern(rf"{_AMOUNT}{_SCALE} ?{_CURRENCY}(?![a-z]| ?\d)"), _money),
-    (pattern(r"(?P<amount>\d+\.\d\d?) ?(?P<currency>蚊)"), _money),
+    (compile_pattern(rf"{_AMOUNT} ?(?P<sign>[%‰])"), _percent),
+    (compile_pattern(rf"{_AMOUNT}{_SCALE} ?{_CURRENCY}(?![a-z]| ?\d)"), _money),
+    (compile_pattern(r"(?P<amount>\d+\.\d\d?) ?(?P<currency>蚊)"), _money),
     VULGAR_FRACTION,
-    (pattern(r"(?P<whole>\d\d?) (?P<fraction>1/[2348]|2/3|3/[48]|[57]/8)(?![\d/])"), _fraction),
-    (pattern(r"(?<!\d/)(?P<whole>)(?P<fraction>[1-9]\d?/[1-9]\d{0,4})(?!\d|[/.]\d)"), _fraction),
-    (pattern(rf"(?P<base>{NUMBER})(?P<exponent>⁻?[⁰¹²³⁴-⁹]+|\^-?\d+)"), _power),
-    (pattern(r"(?P<number>\d+)(?:st|nd|rd|th)(?![a-z])"), _english_ordinal),
-    (pattern(_AMOUNT + _UNIT), _measure),
-    (pattern(r"(?P<first>\d{1,3}(?:\.\d+)?) ?[:：] ?(?P<second>\d+(?:\.\d+)?)"), _ratio),
-    (pattern(rf"(?P<first>{_POINTS}) ?- ?(?P<second>{_POINTS})(?![-.]?\d| ?=)"), _score),
+    (
+        compile_pattern(r"(?P<whole>\d\d?) (?P<fraction>1/[2348]|2/3|3/[48]|[57]/8)(?![\d/])"),
+        _fraction,
+    ),
+    (
+        compile_pattern(r"(?<!\d/)(?P<whole>)(?P<fraction>[1-9]\d?/[1-9]\d{0,4})(?!\d|[/.]\d)"),
+        _fraction,
+    ),
+    (compile_pattern(rf"(?P<base>{NUMBER})(?P<exponent>⁻?[⁰¹²³⁴-⁹]+|\^-?\d+)"), _power),
+    (compile_pattern(r"(?P<number>\d+)(?:st|nd|rd|th)(?![a-z])"), _english_ordinal),
+    (compile_pattern(_AMOUNT + _UNIT), _measure),
+    (compile_pattern(r"(?P<first>\d{1,3}(?:\.\d+)?) ?[:：] ?(?P<second>\d+(?:\.\d+)?)"), _ratio),
+    (compile_pattern(rf"(?P<first>{_POINTS}) ?- ?(?P<second>{_POINTS})(?![-.]?\d| ?=)"), _score),
 ]

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import ascii_lowercase
 
-from lmforge.grammars.tables import word_sets
+from lmforge.grammars.tables import read_word_sets
 
 # Syllables that English, Pinyin or Hong Kong romanisation could say.
 _CLUSTER = "[bcfgp][lr]|[dt][rw]|[cpstwz]h|[cst]hr|s[cklmnptw]|s[cpt]r|spl|[gk]w|k[nr]|wr|ts|ng"
@@ -37,7 +37,7 @@ def is_spelled(letters: str) -> bool:
         letters: Latin letters. In lower case they need more evidence than in capitals.
     """
     word = letters.lower()
-    lists = word_sets("capitals")
+    lists = read_word_sets("capitals")
     if word in lists["word"]:
         return False
     if len(word) == 1 or word in lists["spelled"] or not _VOWEL.search(word):
@@ -58,7 +58,7 @@ def is_word(word: str) -> bool:
 
 def is_romanized_syllable(word: str) -> bool:
     """Return True for a short syllable of Hong Kong's place names that is no listed acronym."""
-    lists = word_sets("capitals")
+    lists = read_word_sets("capitals")
     is_listed = word in lists["spelled"] or word in lists["capitals"]
     return not is_listed and _ROMANIZED_SYLLABLE.fullmatch(word) is not None
 

@@ -2,9 +2,9 @@
 
 import re
 
-from lmforge.normalize.classes.patterns import pattern
-from lmforge.normalize.context import Line, Recogniser
-from lmforge.normalize.spans import Span, span, symbol
+from lmforge.normalize.classes.patterns import compile_pattern
+from lmforge.normalize.context import Line, SpanRule
+from lmforge.normalize.spans import Span, make_span, make_symbol_span
 
 _PHONE = "|".join(
     [
@@ -34,7 +34,7 @@ def _stock(match: re.Match[str], line: Line) -> Span:
 
 def _exchange(match: re.Match[str], line: Line) -> Span | None:
     """Classify the dot between a stock code and its exchange."""
-    return symbol(".", "dot", line.locale.language) if line.last_kind == "stock" else None
+    return make_symbol_span(".", "dot", line.locale.language) if line.last_kind == "stock" else None
 
 
 def _version(match: re.Match[str], line: Line) -> Span:
@@ -48,17 +48,17 @@ def _floor(match: re.Match[str], line: Line) -> Span | None:
         return None
     if "/" not in match[0] and (not line.has_han or line.before(match.start()).is_latin):
         return None
-    return span("floor", match[0], line.language(*match.span()), level=match["level"].lower())
+    return make_span("floor", match[0], line.language(*match.span()), level=match["level"].lower())
 
 
-PHONE: Recogniser = (pattern(rf"(?:{_PHONE})(?![-.]?\d)"), _phone)
-FLOOR: Recogniser = (pattern(r"(?P<level>(?:[lu]?g|b)\d?|\d{1,3}) ?/ ?f(?![a-z])"), _floor)
-EXCHANGE: Recogniser = (pattern(r"(?<=\d)\.(?=[a-z]{2})"), _exchange)
+PHONE: SpanRule = (compile_pattern(rf"(?:{_PHONE})(?![-.]?\d)"), _phone)
+FLOOR: SpanRule = (compile_pattern(r"(?P<level>(?:[lu]?g|b)\d?|\d{1,3}) ?/ ?f(?![a-z])"), _floor)
+EXCHANGE: SpanRule = (compile_pattern(r"(?<=\d)\.(?=[a-z]{2})"), _exchange)
 
-CODES: list[Recogniser] = [
+CODES: list[SpanRule] = [
     PHONE,
-    (pattern(r"\d{4,6}(?=\.(?:hk|ss|sh|sz)(?![a-z]))"), _stock),
-    (pattern(r"\d{1,5}(?:\.\d{1,5}){2,5}(?!\d)"), _version),
+    (compile_pattern(r"\d{4,6}(?=\.(?:hk|ss|sh|sz)(?![a-z]))"), _stock),
+    (compile_pattern(r"\d{1,5}(?:\.\d{1,5}){2,5}(?!\d)"), _version),
     FLOOR,
     (re.compile(r"(?P<level>\d\d?)F(?![A-Za-z0-9])"), _floor),
 ]

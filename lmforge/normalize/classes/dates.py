@@ -2,9 +2,9 @@
 
 import re
 
-from lmforge.normalize.classes.patterns import pattern
-from lmforge.normalize.context import Line, Recogniser
-from lmforge.normalize.spans import ENGLISH, Span, span
+from lmforge.normalize.classes.patterns import compile_pattern
+from lmforge.normalize.context import Line, SpanRule
+from lmforge.normalize.spans import ENGLISH, Span, make_span
 
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
 _MONTH = r"(?P<month>1[0-2]|0?[1-9])"
@@ -19,7 +19,7 @@ _USUAL_DENOMINATORS = {2, 3, 4, 5, 6, 7, 8, 9, 10, 16}
 def _date(match: re.Match[str], line: Line) -> Span:
     """Classify a date whose pattern has named its year, month and day."""
     fields = {name: match.groupdict().get(name, "") for name in ("year", "month", "day")}
-    return span("date", match[0], line.language(*match.span()), **fields)
+    return make_span("date", match[0], line.language(*match.span()), **fields)
 
 
 def _packed_date(match: re.Match[str], line: Line) -> Span | None:
@@ -48,9 +48,9 @@ def _day_and_month(match: re.Match[str], line: Line) -> Span | None:
         if is_full_marks or is_fraction:
             return None
     if max(left, right) <= 12:  # each language has its own order
-        return span("day_and_month", match[0], language, first=first, second=second)
+        return make_span("day_and_month", match[0], language, first=first, second=second)
     month, day = sorted((first, second), key=int)
-    return span("date", match[0], language, year="", month=month, day=day)
+    return make_span("date", match[0], language, year="", month=month, day=day)
 
 
 def _time(match: re.Match[str], line: Line) -> Span | None:
@@ -62,7 +62,7 @@ def _time(match: re.Match[str], line: Line) -> Span | None:
     if "day_part" in line.before(match.start()).cues:
         half = ""
     clock = re.sub("[.：]", ":", match["clock"])
-    return span("time", match[0], line.language(*match.span()), clock=clock, half=half)
+    return make_span("time", match[0], line.language(*match.span()), clock=clock, half=half)
 
 
 def _is_about_score(match: re.Match[str], line: Line) -> bool:
@@ -92,7 +92,7 @@ def _dotted_day(match: re.Match[str], line: Line) -> Span | None:
 
 def _first_hour(match: re.Match[str], line: Line) -> Span:
     """Classify the start of a range of hours, such as the 6 of 6-8pm."""
-    return span("time", match[0], line.language(*match.span()), clock=match[0], half="")
+    return make_span("time", match[0], line.language(*match.span()), clock=match[0], half="")
 
 
 def _decade(match: re.Match[str], line: Line) -> Span | None:
@@ -100,33 +100,36 @@ def _decade(match: re.Match[str], line: Line) -> Span | None:
     before = line.before(match.start())
     if "brand" in before.cues or (before.is_latin and not before.spaced):
         return None
-    return span("decade", match[0], ENGLISH, number=match["number"])
+    return make_span("decade", match[0], ENGLISH, number=match["number"])
 
 
-DATES: list[Recogniser] = [
-    (pattern(r"(?<![-/.])\d\d(?=[-/](?P<next>\d\d)(?![-/.]?\d))"), _season),
-    (pattern(rf"{_YEAR}{_MARK}{_MONTH}(?P=mark){_DAY}{_END}"), _date),
-    (pattern(rf"{_DAY}{_MARK}{_MONTH}(?P=mark){_YEAR}{_END}"), _date),
-    (pattern(rf"{_MONTH}{_MARK}{_DAY}(?P=mark){_YEAR}{_END}"), _date),
-    (pattern(rf"{_DAY}/{_MONTH}/(?P<year>\d\d){_END}"), _date),
-    (pattern(rf"{_MONTH}/{_YEAR}(?!\d|[-/.]\d)"), _date),
+DATES: list[SpanRule] = [
+    (compile_pattern(r"(?<![-/.])\d\d(?=[-/](?P<next>\d\d)(?![-/.]?\d))"), _season),
+    (compile_pattern(rf"{_YEAR}{_MARK}{_MONTH}(?P=mark){_DAY}{_END}"), _date),
+    (compile_pattern(rf"{_DAY}{_MARK}{_MONTH}(?P=mark){_YEAR}{_END}"), _date),
+    (compile_pattern(rf"{_MONTH}{_MARK}{_DAY}(?P=mark){_YEAR}{_END}"), _date),
+    (compile_pattern(rf"{_DAY}/{_MONTH}/(?P<year>\d\d){_END}"), _date),
+    (compile_pattern(rf"{_MONTH}/{_YEAR}(?!\d|[-/.]\d)"), _date),
     (
-        pattern(
+        compile_pattern(
             rf"(?=19[4-9]|20[0-3]){_YEAR}(?=\d{{4}}(?!\d))(?=0|1[0-2]){_MONTH}(?=\d\d(?!\d)){_DAY}(?!\d)"
         ),
         _packed_date,
     ),
     (
-        pattern(
+        compile_pattern(
             r"(?<!\d/)(?P<first>3[01]|[12]\d|0?[1-9])/(?P<second>3[01]|[12]\d|0?[1-9])(?!\d|[/.]\d)(?:[日號号](?![本期]))?"
         ),
         _day_and_month,
     ),
-    (pattern(rf"{_MONTH}\.{_DAY}(?= ?[^ -~])"), _dotted_day),
-    (pattern(r"(?P<number>(?:1[5-9]|20)\d0|[2-9]0)'?s(?![a-z\d])"), _decade),
+    (compile_pattern(rf"{_MONTH}\.{_DAY}(?= ?[^ -~])"), _dotted_day),
+    (compile_pattern(r"(?P<number>(?:1[5-9]|20)\d0|[2-9]0)'?s(?![a-z\d])"), _decade),
 ]
-TIMES: list[Recogniser] = [
-    (pattern(rf"(?P<clock>(?:[01]?\d|2[0-4])(?:[:：][0-5]\d){{1,2}})(?![\d%]){_HALF}?"), _time),
-    (pattern(rf"(?P<clock>(?:0?[1-9]|1[0-2])(?:\.[0-5]\d)?){_HALF}"), _time),
-    (pattern(rf"(?:1[0-2]|[1-9])(?= ?[-~] ?\d\d?(?::\d\d)?{_HALF})"), _first_hour),
+TIMES: list[SpanRule] = [
+    (
+        compile_pattern(rf"(?P<clock>(?:[01]?\d|2[0-4])(?:[:：][0-5]\d){{1,2}})(?![\d%]){_HALF}?"),
+        _time,
+    ),
+    (compile_pattern(rf"(?P<clock>(?:0?[1-9]|1[0-2])(?:\.[0-5]\d)?){_HALF}"), _time),
+    (compile_pattern(rf"(?:1[0-2]|[1-9])(?= ?[-~] ?\d\d?(?::\d\d)?{_HALF})"), _first_hour),
 ]

@@ -3,13 +3,13 @@
 import re
 from functools import lru_cache
 
-from lmforge.grammars.tables import rows, word_sets
+from lmforge.grammars.tables import read_list, read_word_sets
 from lmforge.normalize.classes.capitals import is_romanized_syllable, is_spelled, is_word
-from lmforge.normalize.classes.patterns import any_of, pattern
-from lmforge.normalize.context import Line, Neighbour, Recogniser
-from lmforge.normalize.spans import ENGLISH, Span, span, symbol
+from lmforge.normalize.classes.patterns import any_of, compile_pattern
+from lmforge.normalize.context import AdjacentWord, Line, SpanRule
+from lmforge.normalize.spans import ENGLISH, Span, make_span, make_symbol_span
 
-_MONTHS = {row["en"][:3]: row["en"] for row in rows("months")}
+_MONTHS = {row["en"][:3]: row["en"] for row in read_list("months")}
 _STREET_TYPES = {"st": "street", "dr": "drive", "rd": "road", "ave": "avenue", "ln": "lane"}
 _HOUSE_NUMBER = re.compile(r"\d[A-Za-z]?,? (?:[A-Za-z]{1,20} ){1,3}$")
 _POSSESSIVE = r"(?:'[A-Za-z]{1,5}(?![A-Za-z]))?"
@@ -25,7 +25,7 @@ def _versus(match: re.Match[str], line: Line) -> Span | None:
     if not (before.word and after.word):
         return None
     language = line.locale.language if before.is_han or after.is_han else ENGLISH
-    return symbol(match[0], "versus", language)
+    return make_symbol_span(match[0], "versus", language)
 
 
 def _search_operator(match: re.Match[str], line: Line) -> Span | None:
@@ -38,7 +38,7 @@ def _search_operator(match: re.Match[str], line: Line) -> Span | None:
 
 def _number_sign(match: re.Match[str], line: Line) -> Span:
     """Classify the "No." before a number."""
-    return symbol(match[0], "number", ENGLISH)
+    return make_symbol_span(match[0], "number", ENGLISH)
 
 
 def _street_type(match: re.Match[str], line: Line) -> Span | None:
@@ -54,7 +54,7 @@ def _street_type(match: re.Match[str], line: Line) -> Span | None:
     if short == "st":
         is_street = follows_name and "saint" not in after.cues
         if not is_street and after.is_latin and (match[0] != "ST" or "saint" in after.cues):
-            return span("name", match[0], ENGLISH, spoken="saint|street")
+            return make_span("name", match[0], ENGLISH, spoken="saint|street")
     elif short == "dr":
         ends_name = not (after.is_latin or after.word.isdigit())
         has_house_number = _HOUSE_NUMBER.search(
@@ -66,17 +66,17 @@ def _street_type(match: re.Match[str], line: Line) -> Span | None:
     # Beside a brand, capitals are a model's letters: Focus ST.
     is_model = match["short"].isupper() and line.character(match.start() - 2).islower()
     if is_street and not is_model:
-        return span("name", match[0], ENGLISH, spoken=_STREET_TYPES[short])
+        return make_span("name", match[0], ENGLISH, spoken=_STREET_TYPES[short])
     if short == "dr" and (after.is_latin or not match["short"].isupper()):
-        return span("name", match[0], ENGLISH, spoken="doctor")
+        return make_span("name", match[0], ENGLISH, spoken="doctor")
     return None
 
 
 def _short_month(match: re.Match[str], line: Line) -> Span | None:
     """Classify an abbreviated month beside a number: Dec 25 and 25 Dec, but not Jan Lamb."""
     beside = line.before(match.start()), line.after(match.end())
-    if line.last_kind == "ordinal" or any(neighbour.word.isdigit() for neighbour in beside):
-        return span("name", match[0], ENGLISH, spoken=_MONTHS[match[0][:3].lower()])
+    if line.last_kind == "ordinal" or any(neighbor.word.isdigit() for neighbor in beside):
+        return make_span("name", match[0], ENGLISH, spoken=_MONTHS[match[0][:3].lower()])
     return None
 
 
@@ -88,18 +88,20 @@ def _roman(match: re.Match[str], line: Line) -> Span | None:
         return None
     numeral = match[0].upper()
     if "monarch" in before.cues:
-        return span("regnal", match[0], ENGLISH, numeral=numeral)
+        return make_span("regnal", match[0], ENGLISH, numeral=numeral)
     in_english = (
         not line.has_han
         or "numbered" in before.cues
         or (before.is_latin and after.is_latin)
         or (before.word == "-" and line.follows_letters(match.start()))  # SK-II
     )
-    return span("roman", match[0], ENGLISH if in_english else line.locale.language, numeral=numeral)
+    return make_span(
+        "roman", match[0], ENGLISH if in_english else line.locale.language, numeral=numeral
+    )
 
 
 def _is_roman_numeral(
-    match: re.Match[str], line: Line, before: Neighbour, after: Neighbour
+    match: re.Match[str], line: Line, before: AdjacentWord, after: AdjacentWord
 ) -> bool:
     """Return True for numerals (Diablo IV, 第II期, (iv)), and not for Xi, Model X or IV drip."""
     text = match[0]
@@ -128,7 +130,11 @@ def _capitals(match: re.Match[str], line: Line) -> Span:
     letters = match["letters"]
     text = match[0]
     runs_on = text == letters and "a" <= line.character(match.end()) <= "z"
-    if runs_on and len(letters) > 2 and letters.lower() not in word_sets("capitals")["spelled"]:
+    if (
+        runs_on
+        and len(letters) > 2
+        and letters.lower() not in read_word_sets("capitals")["spelled"]
+    ):
         letters = letters[:-1]
         text = letters
     elif is_spelled(letters) and (initials := _initials_before_word(letters)):
@@ -149,15 +155,15 @@ def _initials_before_word(letters: str) -> str | None:
         if len(letters) >= 5:
             is_plain = len(word) >= 3 and is_word(word.lower())
         else:  # many acronyms of four letters end in a word by chance
-            is_plain = word.lower() in word_sets("capitals")["headword"]
+            is_plain = word.lower() in read_word_sets("capitals")["headword"]
         if is_plain and not set(initials.lower()) & set("aeiou") and not is_spelled(word):
-            return None if letters.lower() in word_sets("capitals")["spelled"] else initials
+            return None if letters.lower() in read_word_sets("capitals")["spelled"] else initials
     return None
 
 
 def _is_in_uppercase_phrase(letters: str, match: re.Match[str], line: Line) -> bool:
     """Return True if capitals are a word in an upper-case phrase: JUST DO IT, but not IT狗."""
-    if letters.lower() not in word_sets("capitals")["shouted"]:
+    if letters.lower() not in read_word_sets("capitals")["shouted"]:
         return False
     before = _UPPERCASE_BEFORE.search(line.text, max(0, match.start() - 21), match.start())
     after = _UPPERCASE_AFTER.match(line.text, match.end())
@@ -206,15 +212,15 @@ def _word(match: re.Match[str], line: Line) -> Span:
 
 _ROMAN = r"(?=[xvi])x{0,3}(?:ix|iv|v?i{0,3})(?<=[xvi])"
 
-WORDS: list[Recogniser] = [
+WORDS: list[SpanRule] = [
     (re.compile(r"(?<![A-Za-z])(?:v\.?s|V\.?[Ss])\.?(?![A-Za-z])"), _versus),
     (
-        pattern(rf"(?<![a-z0-9])(?P<short>{any_of(_STREET_TYPES)})(?:\.|(?![a-z0-9'/-]))"),
+        compile_pattern(rf"(?<![a-z0-9])(?P<short>{any_of(_STREET_TYPES)})(?:\.|(?![a-z0-9'/-]))"),
         _street_type,
     ),
-    (pattern(rf"(?<![a-z])(?:sept|{any_of(_MONTHS)})(?![a-z])"), _short_month),
+    (compile_pattern(rf"(?<![a-z])(?:sept|{any_of(_MONTHS)})(?![a-z])"), _short_month),
     (re.compile(r"(?<= )(?:OR|AND)(?= )"), _search_operator),
-    (pattern(r"(?<![a-z])no\.(?= ?\d)"), _number_sign),
+    (compile_pattern(r"(?<![a-z])no\.(?= ?\d)"), _number_sign),
     (re.compile(rf"(?<![A-Z])(?i:{_ROMAN}(?![a-z0-9']|-[a-z]))", re.ASCII), _roman),
     (re.compile(rf"(?P<letters>[A-Z]{{2,}})(?:s(?![a-z])|{_POSSESSIVE})"), _capitals),
     (re.compile(rf"[A-Za-z][a-z]*(?:[A-Z][a-z]+){{0,4}}{_POSSESSIVE}"), _word),

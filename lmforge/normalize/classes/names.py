@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from lmforge.core.han import is_han
-from lmforge.grammars.tables import rows
+from lmforge.grammars.tables import read_list
 from lmforge.normalize.context import Line
-from lmforge.normalize.spans import ENGLISH, Span, span
+from lmforge.normalize.spans import ENGLISH, Span, make_span
 
 
-class Names:
+class NameMatcher:
     """A dictionary of written forms and their readings, for longest-match look-up in a line.
 
     Attributes:
@@ -38,7 +38,7 @@ class Names:
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
             if spoken is not None and _stands_alone(line, start, start + len(text)):
-                return span(self.kind, text, line.locale.language, spoken=spoken)
+                return make_span(self.kind, text, line.locale.language, spoken=spoken)
         return None
 
 
@@ -57,7 +57,7 @@ def _stands_alone(line: Line, start: int, end: int) -> bool:
     return not (runs_on(start, -1) or runs_on(end - 1, 1))
 
 
-def listed_name(line: Line, start: int) -> Span | None:
+def match_listed_name(line: Line, start: int) -> Span | None:
     """Return the built-in name at `start`, or None if there is none or it is part of more.
 
     7-11月, 4km and DR650 are not the names 7-11, 4k and Dr.
@@ -86,19 +86,19 @@ def listed_name(line: Line, start: int) -> Span | None:
 
 
 @cache
-def _builtin_names(language: str) -> Names:
+def _builtin_names(language: str) -> NameMatcher:
     """Return the names of grammars/lists/names.tsv, with their readings in one language."""
     readings = {}
-    for row in rows("names"):
+    for row in read_list("names"):
         written, *cells = row.values()
         column = list(row).index(language)
         # An empty cell takes the reading to its left.
         spoken = [cell for cell in cells[:column] if cell][-1]
         readings.update(dict.fromkeys(written.split(), spoken))
-    return Names("name", readings)
+    return NameMatcher("name", readings)
 
 
-def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:
+def make_exception_matcher(exceptions: Iterable[tuple[str, str]]) -> NameMatcher:
     """Return the dictionary of a user's exceptions.
 
     Args:
@@ -108,4 +108,6 @@ def users_names(exceptions: Iterable[tuple[str, str]]) -> Names:
     readings: dict[str, list[str]] = defaultdict(list)
     for written, spoken in exceptions:
         readings[written.lower()].append(spoken)
-    return Names("exception", {written: "|".join(spoken) for written, spoken in readings.items()})
+    return NameMatcher(
+        "exception", {written: "|".join(spoken) for written, spoken in readings.items()}
+    )

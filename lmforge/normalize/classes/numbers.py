@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from lmforge.normalize.classes.patterns import NUMBER
-from lmforge.normalize.context import Line, Neighbour, Recogniser
-from lmforge.normalize.spans import ENGLISH, Span, span
+from lmforge.normalize.context import AdjacentWord, Line, SpanRule
+from lmforge.normalize.spans import ENGLISH, Span, make_span
 
 _YEAR = re.compile(r"1[89]\d\d|20\d\d")
 _ROUND = re.compile(r"[1-9]\d*00|[1-9]50")
@@ -32,8 +32,8 @@ class Number(NamedTuple):
     start: int
     end: int
     line: Line
-    before: Neighbour
-    after: Neighbour
+    before: AdjacentWord
+    after: AdjacentWord
     is_amount: bool
 
     def near(self, topic: str) -> bool:
@@ -52,7 +52,7 @@ def _number(match: re.Match[str], line: Line) -> Span:
         return name
     language = line.language(*match.span())
     kind = _english_class(number) if language == ENGLISH else _chinese_class(number)
-    return span(kind, number.text, language, number=number.text)
+    return make_span(kind, number.text, language, number=number.text)
 
 
 def _with_context(match: re.Match[str], line: Line) -> Number:
@@ -109,7 +109,7 @@ def _alphanumeric_span(number: Number) -> Span | None:
             return Span("route", text, language)
         if "address" in after.cues:
             return Span("room" if "room" in after.cues else "address", text, language)
-    return span("model", text, language, number=text)
+    return make_span("model", text, language, number=text)
 
 
 def _english_class(number: Number) -> str:
@@ -282,4 +282,4 @@ def _identifier_class(number: Number) -> str | None:
     return "digits" if is_padded or is_height else None
 
 
-BARE_NUMBER: Recogniser = (re.compile(NUMBER), _number)
+BARE_NUMBER: SpanRule = (re.compile(NUMBER), _number)

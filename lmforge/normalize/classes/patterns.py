@@ -9,7 +9,7 @@ _SPACES = r"(?: \d{3}){0,4} (?:0\d\d|\d00)|(?: \d{3}){1,5}(?= ?[個个名人宗�
 NUMBER = rf"(?:[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?:{_SPACES}))(?!\d)|\d+)(?:\.\d+)?"
 
 
-def pattern(text: str) -> re.Pattern[str]:
+def compile_pattern(text: str) -> re.Pattern[str]:
     """Compile a pattern that ignores case, and whose digits and letters are ASCII."""
     return re.compile(text, re.IGNORECASE | re.ASCII)
 

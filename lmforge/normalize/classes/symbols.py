@@ -4,10 +4,10 @@ import re
 import unicodedata
 
 from lmforge.core.han import is_han
-from lmforge.grammars.tables import written_forms
-from lmforge.normalize.classes.patterns import any_of, pattern
-from lmforge.normalize.context import Line, Recogniser
-from lmforge.normalize.spans import ENGLISH, Span, span, symbol
+from lmforge.grammars.tables import list_written_forms
+from lmforge.normalize.classes.patterns import any_of, compile_pattern
+from lmforge.normalize.context import Line, SpanRule
+from lmforge.normalize.spans import ENGLISH, Span, make_span, make_symbol_span
 
 # The classes that can stand at the start of a range, or before "per".
 _AMOUNT_CLASSES = frozenset(
@@ -22,7 +22,9 @@ _WEEKDAYS = re.compile(r"(?:星期|禮拜|礼拜|[週周])[一二三四五六] ?
 _ARITHMETIC = {"×": "times", "*": "times", "x": "times", "X": "times", "ⅹ": "times", "÷": "divided"}
 _ADDEND = re.compile(r" ?(?:\$|\d{1,3}(?![\dA-Za-z]))")
 _SPREAD = re.compile(r" ?\d(?:\.\d{1,3})? ?[%厘]| ?\d\.\d")
-_RATE_UNIT = any_of(written_forms("units") - set("'\"”") - {"''"} | written_forms("rates"))
+_RATE_UNIT = any_of(
+    list_written_forms("units") - set("'\"”") - {"''"} | list_written_forms("rates")
+)
 _ORDER_QUANTITY = re.compile(r"[×*] ?[1-9]\d?(?![\dA-Za-z.])|x ?[2-4](?=$|[,，、)）])")
 _SURCHARGE = re.compile(r" ?(?:\$ ?\d|\d{1,3}蚊)")
 _SUM = re.compile(r"[\d. +×*÷-]{1,20}=")
@@ -41,20 +43,20 @@ def _dash(match: re.Match[str], line: Line) -> Span | None:
     """Classify a dash as "to" (3-5), a subtraction or a sign (-5). Those of a code are silent."""
     start, end = match.span()
     if _WEEKDAYS.search(line.text, max(0, start - 4), start):
-        return symbol(match[0], "to", line.locale.language)
+        return make_symbol_span(match[0], "to", line.locale.language)
     if match[0] == "-" and _is_spread(match, line):
-        return symbol("-", "less", line.language(start, end))
+        return make_symbol_span("-", "less", line.language(start, end))
     right = _NUMBER_AFTER.match(line.text, end)
     if not right:
         return None
     if _follows_amount(line, start):
         language = line.spans[-1].language
         if match[0] == "-" and _SUM.match(line.text, end):
-            return symbol(match[0], "less", language)
+            return make_symbol_span(match[0], "less", language)
         left = _NUMBER_BEFORE.search(line.text, max(0, start - 24), start)
         is_dated = line.last_kind in ("time", "date", "day_and_month")
         if is_dated or "~" in match[0]:
-            return symbol(match[0], "to", language)
+            return make_symbol_span(match[0], "to", language)
         if right["more"] or (not left and line.character(start - 1).isdigit()):
             return None
         is_years = (
@@ -64,7 +66,7 @@ def _dash(match: re.Match[str], line: Line) -> Span | None:
             and left["value"][2:] < right["value"]
         )
         if not left or is_years or _value(left["value"]) < _value(right["value"]):
-            return symbol(match[0], "to", language)
+            return make_symbol_span(match[0], "to", language)
         return None
     return _minus(match, right, line) if match[0] == "-" else None
 
@@ -86,11 +88,15 @@ def _minus(match: re.Match[str], number: re.Match[str], line: Line) -> Span | No
         return None
     language = line.language(start, number.end())
     if "temperature" in line.after(number.end()).cues:
-        return symbol("-", "below_zero", language)
+        return make_symbol_span("-", "below_zero", language)
     opens = line.character(start - 1) in "\n (（=:：~" or "signed" in before.cues
     is_signed = opens or line.character(number.end()) == "%"
     is_year = len(number["value"]) == 4 and number["value"][:2] in ("19", "20")
-    return symbol("-", "minus", language) if is_signed and not (is_year or number["more"]) else None
+    return (
+        make_symbol_span("-", "minus", language)
+        if is_signed and not (is_year or number["more"])
+        else None
+    )
 
 
 def _value(number: str) -> float:
@@ -101,7 +107,7 @@ def _value(number: str) -> float:
 def _operator(match: re.Match[str], line: Line) -> Span | None:
     """Classify a sign of multiplication or division after a number."""
     if _is_order_quantity(match, line):
-        return symbol(match[0], "times", line.locale.language)
+        return make_symbol_span(match[0], "times", line.locale.language)
     after_code = (
         match[0] in "×*"
         and line.last_kind in ("model", "code", "power")
@@ -111,7 +117,7 @@ def _operator(match: re.Match[str], line: Line) -> Span | None:
         return None
     if match[0].isalpha() and (line.last_kind == "year" or match.start() - line.last_end > 1):
         return None
-    return symbol(match[0], _ARITHMETIC[match[0]], line.spans[-1].language)
+    return make_symbol_span(match[0], _ARITHMETIC[match[0]], line.spans[-1].language)
 
 
 def _is_order_quantity(match: re.Match[str], line: Line) -> bool:
@@ -128,27 +134,31 @@ def _plus(match: re.Match[str], line: Line) -> Span | None:
     start, end = match.span()
     may_add = line.last_kind != "year" and _follows_amount(line, start)
     if may_add and (_ADDEND.match(line.text, end) or _SUM.match(line.text, end)):
-        return symbol("+", "plus", line.spans[-1].language)
+        return make_symbol_span("+", "plus", line.spans[-1].language)
     if _is_spread(match, line) or (line.has_han and _SURCHARGE.match(line.text, end)):
-        return symbol("+", "plus", line.language(start, end))
+        return make_symbol_span("+", "plus", line.language(start, end))
     follows_round_number = (
         line.last_kind in ("cardinal", "quantity") and line.text[start - 1] == "0"
     )
     after = line.after(end)
     if follows_round_number and "classifier" in after.cues and not after.spaced:
-        return symbol("+", "odd", line.spans[-1].language)  # 100+個
+        return make_symbol_span("+", "odd", line.spans[-1].language)  # 100+個
     if line.last_end != start or line.character(end) not in "\n )）":
         return None
     if line.last_kind in _AMOUNT_CLASSES:
-        return symbol("+", "or_more", line.spans[-1].language)
-    return symbol("+", "plus", ENGLISH) if line.last_kind in ("model", "letters", "word") else None
+        return make_symbol_span("+", "or_more", line.spans[-1].language)
+    return (
+        make_symbol_span("+", "plus", ENGLISH)
+        if line.last_kind in ("model", "letters", "word")
+        else None
+    )
 
 
 def _equals(match: re.Match[str], line: Line) -> Span | None:
     """Classify an equals sign after an amount."""
     start, end = match.span()
     if line.last_kind in _AMOUNT_CLASSES | {"power"} and start - line.last_end <= 3:
-        return symbol("=", "equals", line.language(start, end))
+        return make_symbol_span("=", "equals", line.language(start, end))
     return None
 
 
@@ -159,7 +169,7 @@ def _between_words(match: re.Match[str], line: Line) -> Span | None:
     if not (before.word.isalnum() and after.word.isalnum()):
         return None
     language = line.locale.language if before.is_han and after.is_han else ENGLISH
-    return symbol(match[0], "and" if match[0] == "&" else "at", language)
+    return make_symbol_span(match[0], "and" if match[0] == "&" else "at", language)
 
 
 def _slash(match: re.Match[str], line: Line) -> Span | None:
@@ -169,12 +179,14 @@ def _slash(match: re.Match[str], line: Line) -> Span | None:
         return None
     after = line.after(end)
     if line.last_kind == "year" and re.match(r"(?:20)?\d\d(?!\d)", line.text[end : end + 5]):
-        return symbol("/", "to", line.spans[-1].language)
+        return make_symbol_span("/", "to", line.spans[-1].language)
     if "unit_of_time" in after.cues:
-        return symbol("/", "per", ENGLISH)
+        return make_symbol_span("/", "per", ENGLISH)
     if after.word == "月":
-        return symbol("/", "each", line.locale.language)
-    return symbol("/", "per", line.locale.language) if "classifier" in after.cues else None
+        return make_symbol_span("/", "each", line.locale.language)
+    return (
+        make_symbol_span("/", "per", line.locale.language) if "classifier" in after.cues else None
+    )
 
 
 def _rate(match: re.Match[str], line: Line) -> Span | None:
@@ -185,23 +197,23 @@ def _rate(match: re.Match[str], line: Line) -> Span | None:
     is_size = match["unit"] in ("S", "M") or line.after(match.end()).word in ("size", "碼")
     if is_size or not has_unit:  # $35/M is a drink's size, and 12/L a code
         return None
-    return span("rate", match[0], line.spans[-1].language, unit=match["unit"].lower())
+    return make_span("rate", match[0], line.spans[-1].language, unit=match["unit"].lower())
 
 
 def _stars(match: re.Match[str], line: Line) -> Span:
     """Classify the stars of a grade or a hotel: 5**, 4*."""
     name = "star" if match[0] == "*" else "two_stars"
-    return symbol(match[0], name, line.spans[-1].language if line.spans else ENGLISH)
+    return make_symbol_span(match[0], name, line.spans[-1].language if line.spans else ENGLISH)
 
 
 def _hash(match: re.Match[str], line: Line) -> Span | None:
     """Classify a # before a number, which only English says."""
-    return symbol("#", "number", ENGLISH) if line.is_english else None
+    return make_symbol_span("#", "number", ENGLISH) if line.is_english else None
 
 
 def _plus_or_minus(match: re.Match[str], line: Line) -> Span:
     """Classify a ± before a number."""
-    return symbol("±", "plus_or_minus", line.language(*match.span()))
+    return make_symbol_span("±", "plus_or_minus", line.language(*match.span()))
 
 
 def _numeral(match: re.Match[str], line: Line) -> Span | None:
@@ -211,20 +223,20 @@ def _numeral(match: re.Match[str], line: Line) -> Span | None:
         return None
     plain = unicodedata.normalize("NFKC", match[0])
     number = plain if plain.isdigit() else str(int(value))
-    return span("numeral", match[0], line.language(*match.span()), number=number)
+    return make_span("numeral", match[0], line.language(*match.span()), number=number)
 
 
-MULTIPLIED: Recogniser = (re.compile(r"[×*xXⅹ÷](?= ?\d)"), _operator)
+MULTIPLIED: SpanRule = (re.compile(r"[×*xXⅹ÷](?= ?\d)"), _operator)
 NUMERALS = "²³¹⁰⁴-⁹₀-₉Ⅰ-ⅿ①-⒛⓪-⓿❶-➓㉑-㉟㊱-㊿〡-〩"
 
-SYMBOLS: list[Recogniser] = [
+SYMBOLS: list[SpanRule] = [
     (re.compile(r"[-~—]{1,2}"), _dash),
     MULTIPLIED,
     (re.compile(r"(?<=[3-7])(?<![\dA-Za-z.*-][3-7])\*\*?(?![*A-Za-z]| ?[\d(（$])"), _stars),
     (re.compile(r"\+"), _plus),
     (re.compile(r"(?<!=)=(?!=)"), _equals),
     (re.compile(r"&|(?<=[A-Za-z])@(?=[A-Za-z])"), _between_words),
-    (pattern(rf"/ ?(?P<unit>{_RATE_UNIT})(?![a-z\d])"), _rate),
+    (compile_pattern(rf"/ ?(?P<unit>{_RATE_UNIT})(?![a-z\d])"), _rate),
     (re.compile(r"/"), _slash),
     (re.compile(r"#(?=\d)"), _hash),
     (re.compile(r"±(?= ?\d)"), _plus_or_minus),

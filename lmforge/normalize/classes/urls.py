@@ -6,15 +6,15 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from lmforge.core.han import HAN
-from lmforge.grammars.tables import word_sets
+from lmforge.grammars.tables import read_word_sets
 from lmforge.normalize.classes.patterns import any_of
-from lmforge.normalize.context import Line, Recogniser
-from lmforge.normalize.spans import ENGLISH, Span, span, symbol
+from lmforge.normalize.context import Line, SpanRule
+from lmforge.normalize.spans import ENGLISH, Span, make_span, make_symbol_span
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
-_LISTS = word_sets("urls")
+_LISTS = read_word_sets("urls")
 _FLAGS = re.IGNORECASE | re.ASCII
 
 # People mistype schemes in every way: http;//, http//:, http:\\.
@@ -47,7 +47,7 @@ def _url(match: re.Match[str], line: Line) -> Span | None:
     host = ".".join(labels[:size])
     tail = _TAIL.match(line.text, match.start("host") + len(host))
     assert tail
-    return span("url", line.text[match.start() : tail.end()], line.locale.language, host=host)
+    return make_span("url", line.text[match.start() : tail.end()], line.locale.language, host=host)
 
 
 def _is_host(labels: list[str], expected: bool) -> bool:
@@ -91,18 +91,18 @@ _OPERATOR = re.compile(
     _FLAGS,
 )
 
-LINKS: list[Recogniser] = [
+LINKS: list[SpanRule] = [
     (_OPERATOR, _silent),
     (re.compile(r"(?<![a-z0-9])(?:magnet:\?|(?:ed2k|thunder|file)://)\S*", _FLAGS), _silent),
     (_URL, _url),
     (re.compile(rf"(?<![a-z0-9]){_SCHEME}(?:{_VALUE}|{_PART})*", _FLAGS), _silent),
 ]
-ESCAPES: Recogniser = (re.compile(r"(?:%[0-9A-F]{2}){2,}", _FLAGS), _silent)
+ESCAPES: SpanRule = (re.compile(r"(?:%[0-9A-F]{2}){2,}", _FLAGS), _silent)
 _TAG = rf"/?(?:{any_of(_LISTS['markup'])})(?:=[^\]>]{{0,200}}| ?/)?"
-MARKUP: Recogniser = (re.compile(rf"<{_TAG}>|\[{_TAG}\]", _FLAGS), _silent)
+MARKUP: SpanRule = (re.compile(rf"<{_TAG}>|\[{_TAG}\]", _FLAGS), _silent)
 
 
-def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Span]:
+def split_host(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Span]:
     """Yield the spans of a URL's host name: www.hk01.com gives www, dot, h, k, 01, dot, com.
 
     Args:
@@ -114,7 +114,7 @@ def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Sp
     labels = dict(url.fields)["host"].split(".")
     for index, label in enumerate(labels):
         if index:
-            yield symbol(".", "dot", url.language)
+            yield make_symbol_span(".", "dot", url.language)
         if index and label.lower() in _LISTS["word"]:
             yield Span("word", label, ENGLISH)
         elif label.isalpha() and (label.lower() == "www" or (index and len(label) == 2)):
@@ -122,7 +122,7 @@ def host_parts(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Sp
         else:
             for part in split_label(label, url_words):
                 if part.isdigit():
-                    yield span("host_number", part, url.language)
+                    yield make_span("host_number", part, url.language)
                 else:
                     is_sayable = set(part) & set("aeiouy") or part in _LISTS["short"]
                     yield Span("word" if is_sayable else "letters", part, ENGLISH)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lmforge.core.arrays import Bytes, Float32s, Int64s
 
-LONGEST_WORD = 18
+MAX_WORD_LENGTH = 18
 FACTS = (
     "english",  # word frequencies, on the Zipf scale
     "foreign",
@@ -53,7 +53,7 @@ class Spans(NamedTuple):
 
 
 def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -> Spans:
-    """Return every span of up to `LONGEST_WORD` letters, with its features.
+    """Return every span of up to `MAX_WORD_LENGTH` letters, with its features.
 
     Args:
         letters: Only a to z.
@@ -80,7 +80,7 @@ def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -
     vowels = vowels_before[ends] - vowels_before[starts]
 
     # An unknown word is likelier as a known one with an ending, or between two common ones.
-    by_length = np.zeros((size + 1, LONGEST_WORD + 1))
+    by_length = np.zeros((size + 1, MAX_WORD_LENGTH + 1))
     by_length[starts, lengths] = np.where(lengths > 2, english, 0)
     ending_at = np.zeros(size + 1)
     np.maximum.at(ending_at, ends, by_length[starts, lengths])
@@ -106,7 +106,7 @@ def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -
 @cache
 def _span_edges(size: int) -> tuple[Int64s, Int64s]:
     """Return the starts and ends of all spans in a run of this many letters, by start."""
-    starts, lengths = np.divmod(np.arange(size * LONGEST_WORD), LONGEST_WORD)
+    starts, lengths = np.divmod(np.arange(size * MAX_WORD_LENGTH), MAX_WORD_LENGTH)
     inside = starts + lengths < size
     return starts[inside], (starts + lengths + 1)[inside]
 

@@ -14,7 +14,7 @@ from lmforge.normalize.script.variants import TABLES
 
 WORD = 0
 ACRONYM = 1
-LONGEST_ACRONYM = 6  # longer ones are two in a row
+MAX_ACRONYM_LENGTH = 6  # longer ones are two in a row
 _PATTERN_UNIT = 0.02
 
 
@@ -37,7 +37,7 @@ class Network:
         """Return the scores [span, WORD or ACRONYM], given the last layer's output."""
         scores: Float32s = output + self.pattern_weights[spans.patterns].sum(axis=1)
         lengths = spans.ends - spans.starts
-        scores[(lengths == 1) | (lengths > LONGEST_ACRONYM), ACRONYM] = -np.inf
+        scores[(lengths == 1) | (lengths > MAX_ACRONYM_LENGTH), ACRONYM] = -np.inf
         return scores
 
 
@@ -75,7 +75,7 @@ class Splitter:
 
 
 @cache
-def shipped_splitter() -> Splitter:
+def load_shipped_splitter() -> Splitter:
     """Return the shipped splitter, which is loaded once."""
     with (TABLES / "domains.npz").open("rb") as file:
         return read_splitter(file)

@@ -29,7 +29,7 @@ def split_label(label: str, words: UrlWords = ()) -> list[str]:
 
     Args:
         label: The part of a host name between two dots.
-        words: From `log_words`: the names that a log's users know and English does not.
+        words: From `select_log_words`: the names that a log's users know and English does not.
     """
     tokens: list[str] = []
     for piece in _PIECE.findall(label.lower()):
@@ -40,7 +40,7 @@ def split_label(label: str, words: UrlWords = ()) -> list[str]:
     return tokens
 
 
-def log_words(counts: Mapping[str, int]) -> UrlWords:
+def select_log_words(counts: Mapping[str, int]) -> UrlWords:
     """Return the commonest Latin words of a log, with their counts, in alphabetical order.
 
     Args:
@@ -75,7 +75,7 @@ def _words_within(letters: str, words: UrlWords) -> UrlWords:
 @lru_cache(maxsize=100_000)
 def _split_letters(letters: str, words: UrlWords) -> tuple[str, ...]:
     """Split a run of a to z, with the log's words given frequencies by their counts."""
-    from lmforge.normalize.domains.model import shipped_splitter  # most text has no URL
+    from lmforge.normalize.domains.model import load_shipped_splitter  # most text has no URL
 
     zipf = {word: min(_MIN_ZIPF + math.log10(n) / 2, _MAX_ZIPF) for word, n in words}
-    return tuple(shipped_splitter().split(letters, zipf))
+    return tuple(load_shipped_splitter().split(letters, zipf))

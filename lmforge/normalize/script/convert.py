@@ -14,13 +14,13 @@ from typing import NamedTuple
 from lmforge.core.locale import Locale
 from lmforge.normalize.script.model import (
     Context,
-    characters,
+    convert_with_opencc,
     is_everyday,
-    probabilities,
-    through_opencc,
+    load_script_tables,
+    score_candidates,
 )
 from lmforge.normalize.script.stand_ins import replace_stand_ins
-from lmforge.normalize.script.variants import one_of, settle, usual_spellings
+from lmforge.normalize.script.variants import canonicalize_variants, load_usual_variants, one_of
 
 IN_BOTH_SCRIPTS = frozenset("乾瞭徵藉著")  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
 _MAX_PASSES = 6  # real text needs three at most; the limit keeps time linear for any text
@@ -52,7 +52,7 @@ def convert(text: str, locale: Locale) -> str:
     # One change can give the context for another (个o既d), so go on until none can follow.
     for _ in range(_MAX_PASSES):
         scripted = to_script(text) if may_change(text) else text
-        converted = replace_stand_ins(settle(scripted, locale), locale)
+        converted = replace_stand_ins(canonicalize_variants(scripted, locale), locale)
         if converted == scripted and (converted == text or not may_change(converted)):
             break
         text = converted
@@ -72,7 +72,7 @@ class _ScriptPatterns(NamedTuple):
 
 @cache
 def _script_patterns() -> _ScriptPatterns:
-    groups = characters().simplified, _traditional_only(), characters().ambiguous
+    groups = load_script_tables().simplified, _traditional_only(), load_script_tables().ambiguous
     return _ScriptPatterns(*(re.compile(one_of(group)) for group in groups))
 
 
@@ -86,21 +86,21 @@ def _may_be_simplified(text: str) -> bool:
 
 def _to_traditional(text: str) -> str:
     """Return the text in Traditional, choosing each ambiguous character by its context."""
-    table = characters()
+    table = load_script_tables()
     converted = text.translate(table.certain)
     if not _script_patterns().ambiguous.search(text):
         return converted
 
     chars = list(converted)
     context = Context(text, table.folding)
-    opencc_text = through_opencc(text, "s2t")
+    opencc_text = convert_with_opencc(text, "s2t")
     for positions, simplified_log_odds in _ambiguous_runs(text):
         choices = []
         # A Traditional writer types these only by meaning every one of them as it stands.
         traditional_odds = math.exp(-simplified_log_odds)
         for position in positions:
             features = [*context.features(position, position + 1), f"={opencc_text[position]}"]
-            posterior = probabilities(text[position], features, table.candidates[text[position]])
+            posterior = score_candidates(text[position], features, table.candidates[text[position]])
             traditional_odds *= posterior.get(text[position], 0.0)
             choices.append((position, posterior))
         for position, posterior in choices:
@@ -114,7 +114,7 @@ def _ambiguous_runs(text: str) -> Iterator[tuple[list[int], float]]:
 
     Characters that only one script has cut the line into stretches.
     """
-    table = characters()
+    table = load_script_tables()
     traditional = _traditional_only()
     positions: list[int] = []
     left_script = _NEITHER
@@ -134,9 +134,9 @@ def _ambiguous_runs(text: str) -> Iterator[tuple[list[int], float]]:
 @cache
 def _traditional_only() -> frozenset[str]:
     """Return the characters that only Traditional has, less Simplified variants (温, 户)."""
-    usual = usual_spellings("traditional")
-    in_simplified = usual_spellings("simplified")
-    signs = characters().traditional
+    usual = load_usual_variants("traditional")
+    in_simplified = load_usual_variants("simplified")
+    signs = load_script_tables().traditional
     return signs | {char for char in usual if usual[char] in signs and char in in_simplified}
 
 
@@ -150,9 +150,9 @@ def _may_be_traditional(text: str) -> bool:
 
 def _to_simplified(text: str) -> str:
     """Return the text in Simplified, but for forms that keyboards lack."""
-    chars = list(through_opencc(text, "t2s"))
+    chars = list(convert_with_opencc(text, "t2s"))
     # Only the tables for Taiwan know where 著 is 着, and they harm other characters (么 to 幺).
-    taiwan = through_opencc(text, "tw2s") if "著" in text else text
+    taiwan = convert_with_opencc(text, "tw2s") if "著" in text else text
     for position, char in enumerate(text):
         if char == "著":
             chars[position] = taiwan[position]

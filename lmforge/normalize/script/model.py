@@ -44,7 +44,7 @@ class Folding(dict[int, str]):
 
 
 @dataclass(frozen=True)
-class Characters:
+class ScriptTables:
     """The mapping between Simplified and Traditional characters, with their classes."""
 
     candidates: dict[str, str]  # what a Simplified character may stand for, commonest first
@@ -98,7 +98,7 @@ class Context:
         ]
 
 
-def probabilities(typed: str, features: Sequence[str], candidates: str) -> dict[str, float]:
+def score_candidates(typed: str, features: Sequence[str], candidates: str) -> dict[str, float]:
     """Return the probability of each character that a typed one may stand for.
 
     Args:
@@ -116,7 +116,7 @@ def probabilities(typed: str, features: Sequence[str], candidates: str) -> dict[
     return {char: value / total for char, value in zip(candidates, odds, strict=True)}
 
 
-def through_opencc(text: str, conversion: str) -> str:
+def convert_with_opencc(text: str, conversion: str) -> str:
     """Return OpenCC's conversion of a text, with exactly one character for each of the input's.
 
     Args:
@@ -150,13 +150,13 @@ def is_everyday(simplified: str) -> bool:
 
 
 @cache
-def characters() -> Characters:
+def load_script_tables() -> ScriptTables:
     """Return the shipped table of characters, which is loaded once."""
     lines = (TABLES / "script_characters.tsv").read_text(encoding="utf-8").splitlines()
-    return characters_from([line.split("\t") for line in lines if not line.startswith("#")])
+    return parse_script_tables([line.split("\t") for line in lines if not line.startswith("#")])
 
 
-def characters_from(rows: Sequence[Sequence[str]]) -> Characters:
+def parse_script_tables(rows: Sequence[Sequence[str]]) -> ScriptTables:
     """Return the table of characters that these rows give.
 
     Args:
@@ -166,7 +166,7 @@ def characters_from(rows: Sequence[Sequence[str]]) -> Characters:
     for typed, targets, _ in rows:
         if len(targets) == 1:
             certain[ord(typed)] = ord(targets)
-    return Characters(
+    return ScriptTables(
         candidates={typed: targets for typed, targets, _ in rows if targets != typed},
         certain=certain,
         ambiguous=frozenset(typed for typed, targets, _ in rows if len(targets) > 1),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
-from lmforge.normalize.script.model import Context, characters, probabilities
+from lmforge.normalize.script.model import Context, load_script_tables, score_candidates
 from lmforge.normalize.script.variants import TABLES
 
 # Not inside a word, a code or an address, nor among spelled letters such as `d s e`.
@@ -46,14 +46,14 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
     def is_likely(typed: str, char: str, start: int, end: int) -> bool:
         """Return whether the classifier finds that text[start:end] means `char`."""
         nonlocal context
-        context = context or Context(text, characters().folding)
+        context = context or Context(text, load_script_tables().folding)
         # People put spaces round a letter that they would not put round a character.
         if text[start - 1 : start] == " ":
             start -= 1
         if _SPACE_THEN_HAN.match(text, end):
             end += 1
         return any(
-            probabilities(typed, features(start, end), typed + char)[char] >= _MIN_PROBABILITY
+            score_candidates(typed, features(start, end), typed + char)[char] >= _MIN_PROBABILITY
             for features in (context.features, context.heard_features)
         )
 

@@ -18,7 +18,7 @@ _LAST_COMMON = "\uffff"
 _RARE = "\U00020000-\U0003ffff"
 
 
-def settle(text: str, locale: Locale) -> str:
+def canonicalize_variants(text: str, locale: Locale) -> str:
     """Return the text with each variant character in the locale's usual spelling.
 
     The length of the text does not change.
@@ -29,7 +29,7 @@ def settle(text: str, locale: Locale) -> str:
     return variant.sub(lambda match: usual[match[0]], text)
 
 
-def usual_spellings(script: str) -> dict[str, str]:
+def load_usual_variants(script: str) -> dict[str, str]:
     """Return a map from each variant character to the spelling that replaces it.
 
     Args:
@@ -50,7 +50,7 @@ def usual_spellings(script: str) -> dict[str, str]:
 @cache
 def _variant_table(script: str) -> tuple[dict[str, str], re.Pattern[str]]:
     """Return a script's map of variants, and a pattern that finds them."""
-    usual = usual_spellings(script)
+    usual = load_usual_variants(script)
     return usual, re.compile(one_of(usual))
 
 

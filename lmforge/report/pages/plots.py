@@ -16,7 +16,7 @@ _PANELS = {
 }
 
 
-def sweep_plot(rows: Sequence[Mapping[str, Any]]) -> str:
+def plot_sweep(rows: Sequence[Mapping[str, Any]]) -> str:
     """For one test set: a panel for each figure that it has, and a line for each kind of model."""
     lines: dict[str, list[Mapping[str, Any]]] = {}
     for row in rows:

@@ -8,17 +8,17 @@ import jinja2
 from markupsafe import Markup
 
 
-def report_page(report: Mapping[str, Any]) -> str:
+def render_report(report: Mapping[str, Any]) -> str:
     return _templates().get_template("report.html").render(report)
 
 
-def sweep_page(rows: Sequence[Mapping[str, Any]]) -> str:
-    from lmforge.report.pages.plots import sweep_plot  # Matplotlib is slow to import
+def render_sweep(rows: Sequence[Mapping[str, Any]]) -> str:
+    from lmforge.report.pages.plots import plot_sweep  # Matplotlib is slow to import
 
     sets: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
     for row in rows:
         sets.setdefault((row["test"], row["input"]), []).append(row)
-    sections = [(*key, own, Markup(sweep_plot(own))) for key, own in sets.items()]
+    sections = [(*key, own, Markup(plot_sweep(own))) for key, own in sets.items()]
     return _templates().get_template("sweep.html").render(sections=sections)
 
 

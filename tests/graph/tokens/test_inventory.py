@@ -2,9 +2,9 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.graph.lg import search_graph
-from lmforge.graph.tokens.inventory import coverage, in_tokens
-from lmforge.graph.tokens.token_table import Recogniser
+from lmforge.graph.lg import make_search_graph
+from lmforge.graph.tokens.inventory import map_to_tokens, measure_coverage
+from lmforge.graph.tokens.token_table import TokenTable
 from tests.graph.cases import (
     best_path,
     lexicon_of,
@@ -17,7 +17,7 @@ BYTES = " ".join(f"<0x{byte:02X}>" for byte in range(256))
 
 
 def spelled(words, tokens, locale=YUE_HK, **options):
-    return in_tokens(words, locale, Recogniser(("<blk>", *tokens.split()), **options))
+    return map_to_tokens(words, locale, TokenTable(("<blk>", *tokens.split()), **options))
 
 
 def ways(word, tokens, locale=YUE_HK, **options):
@@ -104,7 +104,7 @@ def test_a_wrong_bpe_model_is_refused(bpe):
 
 def test_coverage_is_weighted_by_count():
     counts = {"香": 60, "港": 10, "cat": 5, "dog": 25}
-    found = coverage(lexicon_of("香 a", "cat b"), counts)
+    found = measure_coverage(lexicon_of("香 a", "cat b"), counts)
     assert found == (0.65, 60 / 70, 5 / 30, ("dog", "港"))
 
 
@@ -122,7 +122,7 @@ def test_an_unseen_english_word_is_spelled_from_pieces(tokens, heard, expected):
 
     def decode(penalty):
         s = spelled(["pop", "香"], tokens, spelling_penalty=penalty)
-        graph = search_graph(model, s.lexicon, s.tokens, s.silence, s.speller)
+        graph = make_search_graph(model, s.lexicon, s.tokens, s.silence, s.oov_loop)
         lg = to_pynini(without_disambiguation(graph.fst, len(s.tokens)))
         best = best_path([s.tokens.index(token) for token in heard.split()], lg)
         return best and (graph.words_of(best[0]), best[1], graph.words_started[best[0]].sum())

@@ -5,7 +5,7 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.graph.tokens.token_table import read_recogniser
+from lmforge.graph.tokens.token_table import read_token_table
 
 TOKENS = ("<blk>", "香", "▁A", '"', "7")
 CLEAN = '<blk> 0\n香 1\n▁A 2\n" 3\n7 4\n'
@@ -15,7 +15,7 @@ VOCAB = {token: index for index, token in enumerate(TOKENS)}
 def read(tmp_path, content, name="tokens.txt", locale=YUE_HK):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_recogniser(path, locale)
+    return read_token_table(path, locale)
 
 
 @pytest.mark.parametrize(
@@ -37,8 +37,8 @@ def read(tmp_path, content, name="tokens.txt", locale=YUE_HK):
     ],
 )
 def test_a_token_list_is_the_same_however_it_was_saved(tmp_path, content):
-    recogniser = read(tmp_path, content)
-    assert (recogniser.tokens, recogniser.blank) == (TOKENS, 0)
+    token_table = read(tmp_path, content)
+    assert (token_table.tokens, token_table.blank) == (TOKENS, 0)
 
 
 def test_a_vocabulary_for_each_language_is_read_by_the_locale(tmp_path):
@@ -55,8 +55,8 @@ def test_a_vocabulary_for_each_language_is_read_by_the_locale(tmp_path):
 
 def test_added_tokens_complete_the_vocabulary_beside_them(tmp_path):
     (tmp_path / "added_tokens.json").write_text('{"[PAD]": 2, "</s>": 3, "|": 1}')
-    recogniser = read(tmp_path, '{"a": 0, "|": 1}', "vocab.json")
-    assert (recogniser.tokens, recogniser.blank) == (("a", "|", "[PAD]", "</s>"), 2)
+    token_table = read(tmp_path, '{"a": 0, "|": 1}', "vocab.json")
+    assert (token_table.tokens, token_table.blank) == (("a", "|", "[PAD]", "</s>"), 2)
     assert read(tmp_path, CLEAN).tokens == TOKENS
 
 
@@ -65,9 +65,9 @@ def test_spaces_can_be_tokens(tmp_path):
 
 
 def test_the_blank_may_be_in_any_column(tmp_path):
-    recogniser = read(tmp_path, '{"a": 0, "|": 1, "[UNK]": 2, "[PAD]": 3}')
-    assert recogniser.graph_tokens == ("[PAD]", "|", "[UNK]", "a")
-    assert np.array([10, 11, 12, 13])[recogniser.columns].tolist() == [13, 11, 12, 10]
+    token_table = read(tmp_path, '{"a": 0, "|": 1, "[UNK]": 2, "[PAD]": 3}')
+    assert token_table.graph_tokens == ("[PAD]", "|", "[UNK]", "a")
+    assert np.array([10, 11, 12, 13])[token_table.columns].tolist() == [13, 11, 12, 10]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import io
 import kenlm
 import pytest
 
-from lmforge.ngram.arpa.reader import read_listing
-from lmforge.ngram.arpa.validate import check, history_sums
+from lmforge.ngram.arpa.reader import read_arpa_contents
+from lmforge.ngram.arpa.validate import sum_histories, validate_arpa
 from tests.ngram import plain_models as plain
 
 MODEL = plain.random_plain(2, 3)
@@ -13,7 +13,9 @@ TRIGRAM = next(ngram for ngram in MODEL if len(ngram) == 3 and ngram[0] != "<s>"
 
 
 def problems(text):
-    return check(read_listing(io.BytesIO(text.encode()), "m.arpa", strict=False)).problems
+    return validate_arpa(
+        read_arpa_contents(io.BytesIO(text.encode()), "m.arpa", strict=False)
+    ).problems
 
 
 def without(ngram):
@@ -28,7 +30,7 @@ def test_sums_match_adding_up_every_word():
     skewed = {ngram: (p * 0.9, backoff * 1.2) for ngram, (p, backoff) in MODEL.items()}
     skewed = {g: (p, backoff if len(g) < 3 else 1) for g, (p, backoff) in skewed.items()}
     model = plain.as_arrays(skewed)
-    for history, total in plain.by_ngram(model, history_sums(model)[1:]).items():
+    for history, total in plain.by_ngram(model, sum_histories(model)[1:]).items():
         if history[-1] != "</s>":
             each = (plain.probability(skewed, history, w) for w in plain.predicted_words(skewed))
             assert total == pytest.approx(sum(each), rel=1e-5)

@@ -5,7 +5,7 @@ import pytest
 
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.arpa import writer
-from lmforge.ngram.arpa.writer import arpa_lines, write_arpa
+from lmforge.ngram.arpa.writer import format_lines, write_arpa
 from lmforge.ngram.estimation.estimate import estimate
 from tests.ngram.plain_models import as_plain, assert_same, parsed
 from tests.ngram.plain_training import encoded, random_corpus
@@ -29,12 +29,12 @@ def test_lines_are_what_python_would_format():
         + (f"\t{backoff:.6f}" if backoff else "")
         for ngram, logprob, backoff in zip(ids, logprobs, backoffs, strict=True)
     ]
-    assert bytes(arpa_lines(vocabulary, ids, logprobs, backoffs)).decode().splitlines() == wanted
+    assert bytes(format_lines(vocabulary, ids, logprobs, backoffs)).decode().splitlines() == wanted
 
 
 @pytest.mark.parametrize("logprob", [-np.inf, -1e30, -100])
 def test_a_probability_of_nearly_zero_is_written_as_arpa_writes_zero(logprob):
-    line = arpa_lines(Vocabulary.of([]), np.array([[0]]), np.array([logprob]), np.zeros(1))
+    line = format_lines(Vocabulary.of([]), np.array([[0]]), np.array([logprob]), np.zeros(1))
     assert bytes(line) == b"-99.000000\t<unk>\n"
 
 

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from lmforge.core import threads
-from lmforge.core.batch import ONE
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.arpa.writer import write_arpa
-from lmforge.ngram.counting.corpus_stats import survey
+from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
 from lmforge.ngram.estimation import count_stats, smooth
-from lmforge.ngram.estimation.config import SMOOTHINGS, make_plan
+from lmforge.ngram.estimation.config import SMOOTHINGS, make_config
 from lmforge.ngram.estimation.estimate import FallbackWarning, estimate
-from lmforge.ngram.sharding.estimate import fit_parameters, ngram_rows, shard_statistics
-from lmforge.ngram.sharding.partitioner import Sharding
+from lmforge.ngram.sharding.estimate import compute_shard_stats, count_ngram_rows, fit_parameters
+from lmforge.ngram.sharding.partitioner import Partitioner
 from tests.ngram.plain_models import as_plain, assert_same, assert_valid, by_ngram, parsed
 from tests.ngram.plain_training import (
     COUNTS,
@@ -73,14 +73,14 @@ def test_tuned_matches_the_reference(fitted, order, cutoffs, counts):
     corpus = random_corpus(order, counts)
     sentences = encoded(corpus, VOCABULARY)
     dev = encoded(random_corpus(99), VOCABULARY) if fitted else None
-    plan = make_plan(VOCABULARY, survey(sentences), order, "tuned", dev)
-    statistics = shard_statistics(ngram_rows(sentences, plan), plan, Sharding(1))
-    discounts = fit_parameters(statistics, plan, Sharding(1)).discounts
+    config = make_config(VOCABULARY, compute_corpus_stats(sentences), order, "tuned", dev)
+    statistics = compute_shard_stats(count_ngram_rows(sentences, config), config, Partitioner(1))
+    discounts = fit_parameters(statistics, config, Partitioner(1)).discounts
     wanted = plain_model(
-        tuned_shares(corpus, order, plan.unit / ONE, discounts),
+        tuned_shares(corpus, order, config.unit / COUNT_SCALE, discounts),
         VOCABULARY.words,
         cut=cut_off(corpus, order, cutoffs),
-        strength=lambda ngram: discounts[kind_of(ngram)].strength,
+        concentration=lambda ngram: discounts[kind_of(ngram)].concentration,
     )
     model = as_plain(estimate(sentences, order, "tuned", dev, cutoffs)[0])
     assert_same(model, wanted, 1e-4)
@@ -104,11 +104,11 @@ def test_kneser_ney_equals_lmplz_ngram_by_ngram(order, prune, peer, tmp_path):
 @pytest.mark.parametrize("counts", COUNTS)
 def test_a_mass_is_how_often_the_history_precedes_a_token(counts):
     corpus = random_corpus(3, counts)
-    model, masses = estimate(encoded(corpus), 4, cutoffs=(1, 1, 2))
+    model, history_probs = estimate(encoded(corpus), 4, cutoffs=(1, 1, 2))
     histories = Counter()
     for ngram, count in plain_counts(corpus, 4).items():
         histories[ngram[:-1]] += count
-    found = by_ngram(model, masses)
+    found = by_ngram(model, history_probs)
     assert found == pytest.approx({ngram: histories[ngram] / histories[()] for ngram in found})
 
 
@@ -119,7 +119,7 @@ def test_the_order_of_lines_and_the_number_of_threads_change_no_byte(smoothing, 
     first = arpa(estimate(encoded(corpus, VOCABULARY), 4, smoothing, dev)[0])
     random.Random(0).shuffle(corpus)
     monkeypatch.setattr(threads, "THREADS", 5)
-    monkeypatch.setattr(threads, "SHORTEST_SPAN", 3)
+    monkeypatch.setattr(threads, "MIN_SPAN_LENGTH", 3)
     monkeypatch.setattr(smooth, "_BLOCK", 7)
     monkeypatch.setattr(count_stats, "_BLOCK", 50)
     assert arpa(estimate(encoded(corpus, VOCABULARY), 4, smoothing, dev)[0]) == first
@@ -147,10 +147,10 @@ def test_awkward_text_gives_a_valid_model_that_reloads(smoothing, name):
     sentences = encoded(corpus)
     if smoothing == "fitted":
         dev = encoded([("a b x", 1), ("w1 w0", 9)], sentences.vocabulary)
-        model, masses = estimate(sentences, order, dev=dev)
+        model, history_probs = estimate(sentences, order, dev=dev)
     else:
-        model, masses = estimate(sentences, order, smoothing)
-    assert all(np.isfinite(level).all() for level in masses)
+        model, history_probs = estimate(sentences, order, smoothing)
+    assert all(np.isfinite(level).all() for level in history_probs)
     assert_valid(as_plain(parsed(arpa(model))))
 
 

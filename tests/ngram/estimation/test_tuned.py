@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lmforge.core.batch import ONE
-from lmforge.core.han import mixed_tokens
+from lmforge.core.batch import COUNT_SCALE
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.vocabulary import BOS, UNK
-from lmforge.ngram.counting.corpus_stats import survey
-from lmforge.ngram.counting.counts import Text, hand_down_all
+from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
+from lmforge.ngram.counting.counts import CountingInput, accumulate_lower_orders
 from lmforge.ngram.estimation import config, tuned_fit
-from lmforge.ngram.estimation.config import make_plan
-from lmforge.ngram.estimation.count_stats import summarise
+from lmforge.ngram.estimation.config import make_config
+from lmforge.ngram.estimation.count_stats import compute_count_stats
 from lmforge.ngram.estimation.estimate import choose_discounts, estimate
 from lmforge.ngram.estimation.smooth import smooth
 from lmforge.ngram.score import score
-from lmforge.ngram.text.deduplicate import distinct
+from lmforge.ngram.text.deduplicate import deduplicate
 from tests.ngram.plain_models import as_plain, assert_same
 from tests.ngram.plain_training import encoded, random_corpus
 
@@ -25,7 +25,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::lmforge.ngram.estimation.estima
 
 def log_likelihood(model, corpus):
     text = encoded(corpus, model.vocabulary)
-    weights = np.repeat(text.counts / ONE, np.diff(text.starts)) * ~np.isin(text.ids, (UNK, BOS))
+    weights = np.repeat(text.counts / COUNT_SCALE, np.diff(text.starts)) * ~np.isin(
+        text.ids, (UNK, BOS)
+    )
     return weights @ score(model, text).logprobs * np.log(10), weights.sum()
 
 
@@ -35,7 +37,7 @@ def perplexity(model, corpus):
 
 
 def trained(corpus, smoothing="tuned", dev=None):
-    sentences = distinct(encoded(corpus))
+    sentences = deduplicate(encoded(corpus))
     return estimate(sentences, 3, smoothing, dev and encoded(dev, sentences.vocabulary))[0]
 
 
@@ -51,21 +53,23 @@ def test_the_unit_is_one_even_if_most_queries_are_shared_among_readings():
     shares = [rng.uniform(0.5, 0.95) for _ in range(100)]
     shares += [1 - share for share in shares]
     sentences = encoded([(f"w{n}", count) for n, count in enumerate(shares + [1] * 150)])
-    unit = make_plan(sentences.vocabulary, survey(sentences), 3).unit
-    assert unit == pytest.approx(ONE, rel=0.1)
+    unit = make_config(sentences.vocabulary, compute_corpus_stats(sentences), 3).unit
+    assert unit == pytest.approx(COUNT_SCALE, rel=0.1)
 
 
 def test_the_fit_sees_the_true_likelihood_and_its_true_gradient():
     sentences, dev = encoded(random_corpus(1, "repeated")), random_corpus(2, "repeated", words=30)
     vocabulary = sentences.vocabulary
-    fitting = make_plan(vocabulary, survey(sentences), 4, dev=encoded(dev, vocabulary))
-    counts = fitting.count(Text.of_sentences(sentences, fitting.unit))
-    hand_down_all(counts)
-    summary = summarise(counts, fitting)
+    fitting = make_config(
+        vocabulary, compute_corpus_stats(sentences), 4, dev=encoded(dev, vocabulary)
+    )
+    counts = fitting.count(CountingInput.of_sentences(sentences, fitting.unit))
+    accumulate_lower_orders(counts)
+    summary = compute_count_stats(counts, fitting)
     discounts = choose_discounts(summary, replace(fitting, dev=None))
     groups = {kind: tuned_fit._group(kind, summary, fitting.dev) for kind in discounts}
-    weights = [level.counts / ONE for level in fitting.dev]
-    values = np.array([[*d.slopes.ravel(), d.strength] for d in discounts.values()])
+    weights = [level.counts / COUNT_SCALE for level in fitting.dev]
+    values = np.array([[*d.slopes.ravel(), d.concentration] for d in discounts.values()])
 
     likelihood, gradient = tuned_fit._likelihood(groups, values, weights)
     assert likelihood == pytest.approx(log_likelihood(smooth(counts, discounts, fitting), dev)[0])
@@ -75,9 +79,9 @@ def test_the_fit_sees_the_true_likelihood_and_its_true_gradient():
 
 
 def test_a_long_dev_text_is_sampled(monkeypatch):
-    monkeypatch.setattr(config, "MOST_DEV_NGRAMS", 100)
+    monkeypatch.setattr(config, "MAX_DEV_NGRAMS", 100)
     sentences = encoded(random_corpus(1))
-    dev = make_plan(sentences.vocabulary, survey(sentences), 4, dev=sentences).dev
+    dev = make_config(sentences.vocabulary, compute_corpus_stats(sentences), 4, dev=sentences).dev
     assert 50 < sum(np.count_nonzero(level.counts) for level in dev) <= 100
 
 
@@ -92,7 +96,7 @@ def log(data):
     """Part of a real log, with two samples each of its later traffic and of queries it lacks."""
     with gzip.open(data / "queries/sogou_counts.tsv.gz", "rt", encoding="utf-8") as file:
         rows = [line.rsplit("\t", 1) for line in file][::8]
-    queries = [(" ".join(mixed_tokens(query)), int(count)) for query, count in rows]
+    queries = [(" ".join(split_mixed_tokens(query)), int(count)) for query, count in rows]
     rng = np.random.default_rng(0)
     split = [(query, rng.multinomial(count, [0.9, 0.05, 0.05])) for query, count in queries]
     seen = [row for n, row in enumerate(split) if n % 20 > 1]

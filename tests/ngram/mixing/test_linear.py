@@ -8,14 +8,14 @@ from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.mixing.compatibility import check_alike
 from lmforge.ngram.mixing.linear import (
-    dev_probabilities,
+    compute_dev_probabilities,
+    compute_mixture_perplexity,
     fit_weights,
     mix,
     mix_shards,
-    mixture_perplexity,
-    on_one_vocabulary,
+    unify_vocabularies,
 )
-from lmforge.ngram.mixing.remap import as_source
+from lmforge.ngram.mixing.remap import make_mixture_source
 from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.encode import encode
 from tests.ngram import plain_models as plain
@@ -56,10 +56,10 @@ def test_a_history_that_lists_every_word_still_sums_to_one():
 
 def test_fitted_weights_beat_every_other_on_a_grid():
     texts = [plain.random_lines(1, "abcd"), plain.random_lines(2, "cdef")]
-    models = on_one_vocabulary([plain.trained(text, 3)[0] for text in texts])
+    models = unify_vocabularies([plain.trained(text, 3)[0] for text in texts])
     lines = [*texts[0][:30], *texts[1][:10], "a zzz e"]
     dev = plain.sentences(lines)
-    columns = [dev_probabilities(Shard(model, ()), dev) for model in models]
+    columns = [compute_dev_probabilities(Shard(model, ()), dev) for model in models]
     sources = list(map(plain.as_plain, models))
 
     def perplexity(weights):
@@ -68,17 +68,19 @@ def test_fitted_weights_beat_every_other_on_a_grid():
         return math.exp(-np.mean([math.log(exact(sources, weights, *e)) for e in events]))
 
     weights = fit_weights(columns, dev)
-    assert mixture_perplexity(columns, weights, dev) == pytest.approx(perplexity(weights))
+    assert compute_mixture_perplexity(columns, weights, dev) == pytest.approx(perplexity(weights))
     assert (
         perplexity(weights) < min(perplexity([w, 1 - w]) for w in np.arange(0.05, 1, 0.05)) + 1e-5
     )
 
 
 def test_dev_counts_weigh_as_repeated_lines_and_no_weight_is_zero():
-    models = on_one_vocabulary([plain.trained(plain.random_lines(n), 2)[0] for n in range(3)])
+    models = unify_vocabularies([plain.trained(plain.random_lines(n), 2)[0] for n in range(3)])
 
     def weights(dev):
-        return fit_weights([dev_probabilities(Shard(model, ()), dev) for model in models], dev)
+        return fit_weights(
+            [compute_dev_probabilities(Shard(model, ()), dev) for model in models], dev
+        )
 
     counted = weights(encode([Batch.of(["a b", "c d e"], [5_000_000, 1_000_000])]))
     assert counted == pytest.approx(weights(plain.sentences(["a b"] * 5 + ["c d e"])), abs=1e-5)
@@ -89,14 +91,14 @@ def test_a_mixtures_masses_are_the_weighted_sum_of_its_sources():
     vocabulary = Vocabulary.of("abcdef")
     sources = [Shard(*plain.trained(plain.random_lines(n), n, vocabulary)) for n in (2, 4)]
     mixed = mix_shards(sources, [0.25, 0.75])
-    first, second = (plain.by_ngram(source.model, source.masses) for source in sources)
-    for history, mass in plain.by_ngram(mixed.model, mixed.masses).items():
+    first, second = (plain.by_ngram(source.model, source.history_probs) for source in sources)
+    for history, mass in plain.by_ngram(mixed.model, mixed.history_probs).items():
         assert mass == pytest.approx(0.25 * first.get(history, 0) + 0.75 * second.get(history, 0))
 
 
 def test_a_given_model_moves_onto_another_vocabulary():
     given = plain.random_plain(4, 3, "abcde")
-    source = as_source(plain.as_arrays(given), Vocabulary.of("0bcdexy"))
+    source = make_mixture_source(plain.as_arrays(given), Vocabulary.of("0bcdexy"))
     moved = plain.as_plain(source.model)
     plain.assert_valid(moved)
     for ngram, (p, _) in given.items():
@@ -106,10 +108,10 @@ def test_a_given_model_moves_onto_another_vocabulary():
             assert moved[ngram][0] == pytest.approx(p, rel=1e-5)
     share = (given[("<unk>",)][0] + given[("a",)][0]) / 4
     assert [moved[(word,)][0] for word in ("0", "x", "y", "<unk>")] == pytest.approx([share] * 4)
-    masses = plain.by_ngram(source.model, source.masses)
-    assert source.masses[0].sum() == pytest.approx(1)
-    for history, mass in masses.items():
-        assert mass >= sum(m for other, m in masses.items() if other[1:] == history) - 1e-12
+    history_probs = plain.by_ngram(source.model, source.history_probs)
+    assert source.history_probs[0].sum() == pytest.approx(1)
+    for history, mass in history_probs.items():
+        assert mass >= sum(m for other, m in history_probs.items() if other[1:] == history) - 1e-12
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from lmforge.core.batch import ONE, Batch
+from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.text.deduplicate import distinct
+from lmforge.ngram.text.deduplicate import deduplicate
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
-from lmforge.ngram.text.vocabulary import choose_vocabulary, word_counts
+from lmforge.ngram.text.vocabulary import choose_vocabulary, compute_word_counts
 from tests.ngram.plain_training import encoded
 
 
@@ -54,7 +54,7 @@ def test_sentence_marks_in_the_text_are_skipped_and_unk_is_the_unknown_word():
 
 
 def test_no_batches_give_no_sentences():
-    assert len(distinct(encode([]))) == 0
+    assert len(deduplicate(encode([]))) == 0
 
 
 def test_equal_sentences_merge_and_their_counts_add():
@@ -63,15 +63,21 @@ def test_equal_sentences_merge_and_their_counts_add():
     corpus = [(line, rng.randint(1, 9)) for line in lines]
     wanted = Counter()
     for line, count in corpus:
-        wanted[f"<s> {line} </s>"] += count * ONE
-    merged = distinct(encoded(corpus))
+        wanted[f"<s> {line} </s>"] += count * COUNT_SCALE
+    merged = deduplicate(encoded(corpus))
     assert list(zip(spelled(merged), merged.counts, strict=True)) == list(wanted.items())
 
 
 def test_the_commonest_words_are_kept_by_weighted_count_and_then_by_spelling():
     sentences = encoded([("d d d", 0.5), ("c b <unk>", 2), ("a", 3)])
-    counts = word_counts(sentences)
-    assert counts == {"a": 3 * ONE, "b": 2 * ONE, "c": 2 * ONE, "d": 1.5 * ONE, "<unk>": 2 * ONE}
-    assert choose_vocabulary(counts, at_least=2 * ONE).ordinary_words == ("a", "b", "c")
-    capped = sentences.over(choose_vocabulary(counts, size=2))
+    counts = compute_word_counts(sentences)
+    assert counts == {
+        "a": 3 * COUNT_SCALE,
+        "b": 2 * COUNT_SCALE,
+        "c": 2 * COUNT_SCALE,
+        "d": 1.5 * COUNT_SCALE,
+        "<unk>": 2 * COUNT_SCALE,
+    }
+    assert choose_vocabulary(counts, at_least=2 * COUNT_SCALE).ordinary_words == ("a", "b", "c")
+    capped = sentences.reindex(choose_vocabulary(counts, size=2))
     assert spelled(capped)[1:] == ["<s> <unk> b <unk> </s>", "<s> a </s>"]

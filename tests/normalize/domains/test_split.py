@@ -14,8 +14,8 @@ from lmforge.normalize.domains.features import (
     _span_edges,
     _spelling_costs,
 )
-from lmforge.normalize.domains.model import read_splitter, shipped_splitter, write_splitter
-from lmforge.normalize.domains.split import log_words, split_label
+from lmforge.normalize.domains.model import load_shipped_splitter, read_splitter, write_splitter
+from lmforge.normalize.domains.split import select_log_words, split_label
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,13 @@ def test_hyphens_digits_and_other_scripts_end_a_word():
 
 def test_a_log_teaches_its_own_names():
     assert split_label("yohomallparking")[0] != "yohomall"
-    words = log_words({"YOHOmall 泊車": 40, "yohomall": 25})
+    words = select_log_words({"YOHOmall 泊車": 40, "yohomall": 25})
     assert split_label("yohomallparking", words) == ["yohomall", "parking"]
 
 
 def test_addresses_and_rare_words_in_a_log_teach_nothing():
     counts = {"www.cheapflights.com": 9, "wwwbaidu": 9, "baiducom": 9, "me@mail.hk": 9, "once": 1}
-    assert log_words(counts | {"買klook飛": 1, "Klook": 2}) == (("klook", 3),)
+    assert select_log_words(counts | {"買klook飛": 1, "Klook": 2}) == (("klook", 3),)
 
 
 def test_no_letter_is_lost_or_invented():
@@ -56,7 +56,7 @@ def test_no_letter_is_lost_or_invented():
 
 
 def test_spelling_costs_match_a_letter_by_letter_sum():
-    table = shipped_splitter().known.letter_costs
+    table = load_shipped_splitter().known.letter_costs
     letters = [ord(letter) - 96 for letter in "thequickbrownfoxjumps"]
     codes = np.array([0, 0, 0, *letters, 0, 0, 0])
     starts, ends = _span_edges(len(letters))
@@ -68,7 +68,7 @@ def test_spelling_costs_match_a_letter_by_letter_sum():
 
 
 def test_a_written_splitter_reads_back_the_same():
-    shipped, file = shipped_splitter(), io.BytesIO()
+    shipped, file = load_shipped_splitter(), io.BytesIO()
     write_splitter(shipped, file)
     file.seek(0)
     again = read_splitter(file)

@@ -5,8 +5,8 @@ import pytest
 
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
 from lmforge.normalize.script.convert import convert
-from lmforge.normalize.script.model import characters, probabilities
-from lmforge.normalize.script.variants import settle, usual_spellings
+from lmforge.normalize.script.model import load_script_tables, score_candidates
+from lmforge.normalize.script.variants import canonicalize_variants, load_usual_variants
 
 
 @pytest.mark.parametrize(
@@ -104,15 +104,15 @@ def test_mandarin_is_written_in_simplified(typed, meant):
 
 def test_each_character_has_one_spelling():
     assert (
-        settle("揾工 説明 温度 啓德 麪包 裡 綫 \uf98e", YUE_HK)
+        canonicalize_variants("揾工 説明 温度 啓德 麪包 裡 綫 \uf98e", YUE_HK)
         == "搵工 說明 溫度 啟德 麵包 裏 線 年"
     )
-    assert settle("温度 看着 羣 敎", CMN_CN) == "温度 看着 群 教"
+    assert canonicalize_variants("温度 看着 羣 敎", CMN_CN) == "温度 看着 群 教"
 
 
 @pytest.mark.parametrize("locale", LOCALES)
 def test_no_usual_spelling_is_itself_a_variant(locale):
-    usual = usual_spellings(locale.script)
+    usual = load_usual_variants(locale.script)
     assert not usual.keys() & usual.values()
 
 
@@ -122,26 +122,26 @@ def test_text_after_a_nul_or_a_lone_surrogate_is_converted():
 
 
 def test_every_choice_has_a_probability_for_each_candidate():
-    for typed, candidates in characters().candidates.items():
+    for typed, candidates in load_script_tables().candidates.items():
         if len(candidates) > 1:
-            assert sum(probabilities(typed, ["*"], candidates).values()) == pytest.approx(1)
+            assert sum(score_candidates(typed, ["*"], candidates).values()) == pytest.approx(1)
 
 
 def test_nothing_that_opencc_simplifies_stays_in_mandarin():
     simplify = opencc.OpenCC("t2s").convert
-    text = " ".join(sorted(characters().traditional))
-    assert convert(text, CMN_CN) == settle(simplify(simplify(text)), CMN_CN)
+    text = " ".join(sorted(load_script_tables().traditional))
+    assert convert(text, CMN_CN) == canonicalize_variants(simplify(simplify(text)), CMN_CN)
 
 
 @pytest.mark.parametrize("locale", LOCALES)
 def test_converting_again_changes_nothing(locale):
     draw = random.Random(0)
-    table = characters()
+    table = load_script_tables()
     pools = [
         [typed for typed, candidates in table.candidates.items() if len(candidates) > 1],
         sorted(table.simplified),
         sorted(table.traditional),
-        sorted(usual_spellings("traditional")),
+        sorted(load_usual_variants("traditional")),
         "我你呢有好多既左地個乾著瞭",
         "doD0e \0，",
     ]
