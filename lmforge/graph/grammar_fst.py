@@ -60,11 +60,11 @@ def make_grammar_fst(model: NgramModel, words: Sequence[str], unknown: bool = Tr
         suffix_states = states[is_history]
         states[is_history] = first_new_state + np.arange(len(suffix_states))
         ends_sentence = is_usable & (level.words == EOS)
-        final_states = context_states[level.contexts[ends_sentence]]
+        final_states = context_states[level.histories[ends_sentence]]
         g.finals[final_states] = _to_costs(level.logprobs[ends_sentence])
 
         has_backoffs = first_source != UNIGRAM_STATE
-        sources = context_states[level.contexts[is_arc]] - first_source
+        sources = context_states[level.histories[is_arc]] - first_source
         out_degrees = np.bincount(sources, minlength=first_new_state - first_source)
         if has_backoffs:
             out_degrees += 1
@@ -104,7 +104,7 @@ def _find_usable_ngrams(model: NgramModel, has_label: Bools) -> list[Bools]:
     for lower, level in zip(model.levels, model.levels[1:], strict=False):
         can_continue = masks[-1] & (lower.words != EOS)
         can_follow = usable_words[level.words] & (level.words != BOS)
-        masks.append(can_continue[level.contexts] & can_follow)
+        masks.append(can_continue[level.histories] & can_follow)
     return masks
 
 
@@ -113,7 +113,7 @@ def _find_histories(model: NgramModel, usable_masks: list[Bools]) -> list[Bools]
     masks = []
     for level, higher, is_usable in zip(model.levels, model.levels[1:], usable_masks, strict=False):
         differs_from_suffix = level.backoffs != 0
-        differs_from_suffix[higher.contexts] = True
+        differs_from_suffix[higher.histories] = True
         masks.append(differs_from_suffix & is_usable & (level.words != EOS))
     return [*masks, np.zeros(len(model.levels[-1]), bool)]
 
@@ -123,7 +123,7 @@ def _sort_by_label(level: Level, is_arc: Bools, labels: Int32s) -> Int32s:
     rows = np.flatnonzero(is_arc).astype(np.int32)
     if np.all(np.diff(labels[labels > 0]) > 0):  # the labels are in the vocabulary's order
         return rows
-    keys = level.contexts[rows].astype(np.int64) << 32 | labels[level.words[rows]]
+    keys = level.histories[rows].astype(np.int64) << 32 | labels[level.words[rows]]
     return rows[np.argsort(keys, kind="stable")]
 
 

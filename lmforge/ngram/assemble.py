@@ -74,7 +74,7 @@ def select_ngrams(model: NgramModel, keep: list[Bools]) -> NgramModel:
     renumbered = np.arange(len(levels[0]), dtype=np.int32)
     for level, marks in zip(model.levels[1:], keep[1:], strict=True):
         rows = np.flatnonzero(marks)
-        contexts, suffixes = renumbered[level.contexts[rows]], renumbered[level.suffixes[rows]]
+        contexts, suffixes = renumbered[level.histories[rows]], renumbered[level.suffixes[rows]]
         levels.append(
             Level(contexts, suffixes, level.words[rows], level.logprobs[rows], level.backoffs[rows])
         )
@@ -87,7 +87,7 @@ def close_under_prefix_and_suffix(model: NgramModel, keep: list[Bools]) -> list[
     closed = [np.ones(len(keep[0]), np.bool_), *(marks.copy() for marks in keep[1:])]
     for index in range(model.order - 1, 1, -1):
         level, rows = model.levels[index], np.flatnonzero(closed[index])
-        closed[index - 1][level.contexts[rows]] = True
+        closed[index - 1][level.histories[rows]] = True
         closed[index - 1][level.suffixes[rows]] = True
     return closed
 
@@ -120,7 +120,7 @@ def _with_level(model: NgramModel, table: NgramTable) -> NgramModel:
 
 def _ascending(level: Level) -> Bools:
     """Whether each row after the first sorts after the one before it."""
-    contexts, words = level.contexts, level.words
+    contexts, words = level.histories, level.words
     return np.where(
         contexts[1:] == contexts[:-1], words[1:] > words[:-1], contexts[1:] > contexts[:-1]
     )

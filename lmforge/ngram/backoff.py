@@ -37,8 +37,8 @@ def compute_backoff_terms(
 
     `own` holds the level's probabilities, and `lower` those of the level below.
     """
-    backoff_numerator = 1 - sum_by_group(level.contexts, own, len(lower))
-    return backoff_numerator, 1 - sum_by_group(level.contexts, lower[level.suffixes], len(lower))
+    backoff_numerator = 1 - sum_by_group(level.histories, own, len(lower))
+    return backoff_numerator, 1 - sum_by_group(level.histories, lower[level.suffixes], len(lower))
 
 
 def recompute_backoffs(model: NgramModel) -> NgramModel:
@@ -56,7 +56,7 @@ def recompute_backoffs(model: NgramModel) -> NgramModel:
         backoff_numerator, backoff_denominator = compute_backoff_terms(level, own, lower)
         full = backoff_denominator < NOTHING_LEFT
         if (scaled := full | (backoff_numerator < 0)).any():
-            own /= np.where(scaled, 1 - backoff_numerator, 1)[level.contexts]
+            own /= np.where(scaled, 1 - backoff_numerator, 1)[level.histories]
             level = replace(level, logprobs=to_logprobs(own))
         ratios = np.maximum(backoff_numerator, NOTHING_LEFT**2) / np.maximum(
             backoff_denominator, NOTHING_LEFT
@@ -85,7 +85,7 @@ def drop_cross_sentence_ngrams(model: NgramModel, words: Bools | None = None) ->
     keep = [np.ones(len(model.vocabulary), np.bool_) if words is None else words]
     for below, level in zip(model.levels, model.levels[1:], strict=False):
         open_ended = keep[-1] & (below.words != EOS)
-        keep.append(open_ended[level.contexts] & keep[0][level.words] & (level.words != BOS))
+        keep.append(open_ended[level.histories] & keep[0][level.words] & (level.words != BOS))
     return (
         model
         if all(marks.all() for marks in keep)

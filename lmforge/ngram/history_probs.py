@@ -31,16 +31,16 @@ def compute_expected_counts(model: NgramModel, history_probs: list[Float64s]) ->
         return np.nan_to_num(to_probabilities(levels[index].logprobs), copy=False)
 
     reach = history_probs[-1]
-    expected_counts = [reach[levels[-1].contexts] * listed(-1)]
+    expected_counts = [reach[levels[-1].histories] * listed(-1)]
     for index in reversed(range(len(levels) - 1)):
         level, above = levels[index], levels[index + 1]
         passed = reach * to_probabilities(level.backoffs)
         reach = history_probs[index] + sum_by_group(
             level.suffixes, passed - history_probs[index + 1], len(history_probs[index])
         )
-        intercepted = sum_by_group(above.suffixes, passed[above.contexts], len(level))
+        intercepted = sum_by_group(above.suffixes, passed[above.histories], len(level))
         longer = sum_by_group(above.suffixes, expected_counts[-1], len(level))
-        expected_counts.append(longer + listed(index) * (reach[level.contexts] - intercepted))
+        expected_counts.append(longer + listed(index) * (reach[level.histories] - intercepted))
     return expected_counts[::-1]
 
 
@@ -48,7 +48,7 @@ def estimate_by_chain_rule(model: NgramModel) -> HistoryProbs:
     """Stolcke's estimate: P(a b c) = p(a) p(b | a) p(c | a b)."""
     history_probs = [_as_histories(model, 0, to_probabilities(model.levels[0].logprobs))]
     for index, level in enumerate(model.levels[1:-1], 1):
-        chained = history_probs[-1][level.contexts] * to_probabilities(level.logprobs)
+        chained = history_probs[-1][level.histories] * to_probabilities(level.logprobs)
         history_probs.append(_as_histories(model, index, chained))
     return tuple(history_probs[: model.order - 1])
 
@@ -84,12 +84,12 @@ def estimate_from_text(model: NgramModel, text: Sentences) -> HistoryProbs:
         seen = (rows != ABSENT) & (ids != EOS)
         counts = sum_by_group(rows[seen], weights[seen], len(level))
         concentration = _PRIOR_PER_WORD * (
-            1 + sum_by_group(level.contexts, np.sign(counts), len(prior_below))
+            1 + sum_by_group(level.histories, np.sign(counts), len(prior_below))
         )
-        expected = prior * (concentration / np.maximum(prior_below, 1e-100))[level.contexts]
+        expected = prior * (concentration / np.maximum(prior_below, 1e-100))[level.histories]
         history_probs.append(
             (counts + expected)
-            * (history_probs[-1] / (counts_below + concentration))[level.contexts]
+            * (history_probs[-1] / (counts_below + concentration))[level.histories]
         )
         counts_below, prior_below = counts, prior
     return make_consistent(model, tuple(history_probs[1:]))

@@ -35,7 +35,7 @@ def split_queries(count: int, size: int = 1 << 16) -> list[slice]:
 def score_by_backoff(model: NgramModel, order: int) -> Float64s:
     """What each n-gram of this order would score if it were not listed."""
     level, below = model.levels[order - 1], model.levels[order - 2]
-    return below.backoffs[level.contexts].astype(np.float64) + below.logprobs[level.suffixes]
+    return below.backoffs[level.histories].astype(np.float64) + below.logprobs[level.suffixes]
 
 
 @kernel

@@ -22,7 +22,7 @@ class Level:
     log10; an n-gram that nothing extends has back-off 0.
     """
 
-    contexts: Int32s
+    histories: Int32s
     suffixes: Int32s
     words: Int32s
     logprobs: Float32s
@@ -58,7 +58,7 @@ class NgramModel:
         ids = np.empty((len(rows), order), np.int32)
         for position in reversed(range(order)):
             ids[:, position] = self.levels[position].words[rows]
-            rows = self.levels[position].contexts[rows]
+            rows = self.levels[position].histories[rows]
         return ids
 
     def ngram_text(self, ngram: Int32s) -> str:
@@ -71,7 +71,7 @@ class NgramModel:
     @cached_property
     def _child_starts(self) -> list[Int64s]:
         return [
-            find_group_starts(above.contexts, len(level)) for level, above in pairwise(self.levels)
+            find_group_starts(above.histories, len(level)) for level, above in pairwise(self.levels)
         ]
 
 

@@ -1,7 +1,6 @@
 """A model as plain arrays, which load far faster than ARPA and never through pickle."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import IO, Any
 from zipfile import BadZipFile
 
@@ -14,7 +13,7 @@ from lmforge.ngram.model import HistoryProbs, Level, NgramModel
 
 FORMAT = 1
 
-_COLUMNS = [field.name for field in fields(Level)]
+_COLUMNS = ["contexts", "suffixes", "words", "logprobs", "backoffs"]
 _TYPES = [np.dtype(name) for name in ("int32", "int32", "int32", "float32", "float32")]
 
 
@@ -26,7 +25,7 @@ def save_model(model: NgramModel, file: IO[bytes], history_probs: HistoryProbs =
         "vocabulary": np.frombuffer("\n".join(model.vocabulary.words).encode(), np.uint8),
     }
     for order, level in enumerate(model.levels, 1):
-        arrays |= {f"{column}{order}": getattr(level, column) for column in _COLUMNS}
+        arrays |= {f"{c}{order}": a for c, a in zip(_COLUMNS, vars(level).values(), strict=True)}
     arrays |= {f"masses{order}": mass for order, mass in enumerate(history_probs, 1)}
     np.savez(file, **arrays)
 

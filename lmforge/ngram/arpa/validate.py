@@ -57,8 +57,8 @@ def sum_histories(model: NgramModel) -> list[Float64s]:
     totals = [values[0].sum(keepdims=True)]
     for index, level in enumerate(model.levels[1:], 1):
         histories = model.levels[index - 1]
-        listed = sum_by_group(level.contexts, values[index], len(histories))
-        shadowed = sum_by_group(level.contexts, values[index - 1][level.suffixes], len(histories))
+        listed = sum_by_group(level.histories, values[index], len(histories))
+        shadowed = sum_by_group(level.histories, values[index - 1][level.suffixes], len(histories))
         others = totals[-1][histories.suffixes] - shadowed
         total = listed + to_probabilities(histories.backoffs) * others
         totals.append(np.where(histories.words == EOS, 1, total))
@@ -85,14 +85,14 @@ def _rows(contents: ArpaContents, model: NgramModel) -> Iterator[str]:
     for order, level in enumerate(model.levels, 1):
         yield from _counted("with a probability above one", model, order, level.logprobs > 0)
         if order > 1:
-            past = (level.words == BOS) | (model.levels[order - 2].words[level.contexts] == EOS)
+            past = (level.words == BOS) | (model.levels[order - 2].words[level.histories] == EOS)
             yield from _counted("that run past <s> or </s>", model, order, past)
 
 
 def _closure(model: NgramModel) -> Iterator[str]:
     for order, level in enumerate(model.levels[2:], 3):
         unlisted, listed = np.isnan(model.levels[order - 2].logprobs), ~np.isnan(level.logprobs)
-        for part, rows in (("context", level.contexts), ("suffix", level.suffixes)):
+        for part, rows in (("context", level.histories), ("suffix", level.suffixes)):
             yield from _counted(f"whose {part} is missing", model, order, listed & unlisted[rows])
 
 

@@ -40,7 +40,7 @@ def write_arpa(model: NgramModel, file: BinaryIO) -> None:
         ancestors = np.arange(start, start + len(ids), dtype=np.int32)
         for position in reversed(range(order)):
             lower = model.levels[position]
-            _step_down(lower.words, lower.contexts, ancestors, ids, position)
+            _step_down(lower.words, lower.histories, ancestors, ids, position)
         return _lines(spelling, ids, level.logprobs[rows], level.backoffs[rows])
 
     sizes = get_written_sizes([len(level) for level in model.levels])

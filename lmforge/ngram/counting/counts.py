@@ -152,7 +152,7 @@ def get_ngram_ids(levels: Sequence[TrieLevel], rows: Int64s) -> Int32s:
     ids = np.empty((len(rows), len(levels)), np.int32)
     for position in reversed(range(len(levels))):
         ids[:, position] = levels[position].words[rows]
-        rows = levels[position].contexts[rows].astype(np.int64)
+        rows = levels[position].histories[rows].astype(np.int64)
     return ids
 
 
@@ -174,7 +174,7 @@ def extract_full_rows(levels: Counts) -> SparseCounts:
 
 def find(grams: TrieLevel, contexts: Int64s, words: Int32s) -> Int64s:
     """The row of each (context, word), or -1. A context of -1 is found nowhere."""
-    keys = np.append(grams.contexts.astype(np.int64) << 32 | grams.words, _UNLIMITED)
+    keys = np.append(grams.histories.astype(np.int64) << 32 | grams.words, _UNLIMITED)
     wanted = contexts << 32 | words
     rows = np.searchsorted(keys, wanted)
     return np.where(keys[rows] == wanted, rows, -1)

@@ -25,7 +25,7 @@ _NO_WORD = -1
 class TrieLevel:
     """The links of a model's Level. Rows firsts[w] to firsts[w + 1] begin with the word w."""
 
-    contexts: Int32s
+    histories: Int32s
     suffixes: Int32s
     words: Int32s
     firsts: Int64s
@@ -103,7 +103,7 @@ def _next_level(lower: TrieLevel, occurrences: Int32s, buckets: Int64s) -> TrieL
     def fill(part: tuple[int, int]) -> None:
         _number_rows(occurrences, buckets, firsts, suffixes, *part)
         rows = slice(firsts[part[0]], firsts[part[1]])
-        _follow(suffixes[rows], lower.contexts, lower.words, contexts[rows], words[rows])
+        _follow(suffixes[rows], lower.histories, lower.words, contexts[rows], words[rows])
         _find_contexts(contexts, firsts, lower.suffixes, lower.firsts, *part)
 
     map_in_parallel(fill, parts)

@@ -49,7 +49,7 @@ def compute_count_stats(counts: Counts, config: EstimationConfig) -> CountStats:
     for level, dev in zip(counts, config.dev or (), strict=False):
         assert level.repeats is not None
         histories.append(_history_sums(level, contexts))
-        contexts = find(level.grams, contexts[dev.grams.contexts], dev.grams.words)
+        contexts = find(level.grams, contexts[dev.grams.histories], dev.grams.words)
         met = np.flatnonzero(contexts >= 0)
         rows = contexts[met]
         ngrams.append(
@@ -81,8 +81,8 @@ def _counts_of_counts(counts: Counts, config: EstimationConfig) -> Int64s:
 
 def _history_sums(level: OrderCounts, contexts: Int64s) -> SparseCounts:
     wanted = contexts.astype(np.int32)
-    starts = np.searchsorted(level.grams.contexts, wanted)
-    sizes = np.searchsorted(level.grams.contexts, wanted, side="right") - starts
+    starts = np.searchsorted(level.grams.histories, wanted)
+    sizes = np.searchsorted(level.grams.histories, wanted, side="right") - starts
     met = np.flatnonzero(sizes)
     starts, sizes = starts[met], sizes[met]
     offsets = np.cumsum(sizes) - sizes

@@ -97,7 +97,7 @@ def smooth_counts(
     counts: Counts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
 ) -> tuple[NgramModel, HistoryProbs]:
     as_history = [
-        np.bincount(upper.grams.contexts, upper.counts, len(lower.grams))
+        np.bincount(upper.grams.histories, upper.counts, len(lower.grams))
         for lower, upper in pairwise(counts)
     ]
     model, kept = _select(smooth(counts, discounts, config), counts, config, as_history)
@@ -126,7 +126,9 @@ def _select(
     for rows, seen, count, upper in zip(kept, as_history, least, counts[1:], strict=False):
         is_history = seen >= count
         if upper.support is not None:
-            is_history &= group_support(len(rows), upper.grams.contexts, upper.support) == SUPPORTED
+            is_history &= (
+                group_support(len(rows), upper.grams.histories, upper.support) == SUPPORTED
+            )
         rows |= is_history
     kept = close_under_prefix_and_suffix(model, kept)
     return select_ngrams(model, kept), kept

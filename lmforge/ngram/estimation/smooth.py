@@ -63,7 +63,7 @@ def smooth(
     probabilities[1][BOS] = LOG_ZERO
     backoffs.append(np.zeros(len(probabilities[-1]), np.float32))
     levels = (
-        Level(level.grams.contexts, level.grams.suffixes, level.grams.words, logprobs, weights)
+        Level(level.grams.histories, level.grams.suffixes, level.grams.words, logprobs, weights)
         for level, logprobs, weights in zip(counts, probabilities[1:], backoffs[1:], strict=True)
     )
     return NgramModel(config.vocabulary, tuple(levels))
@@ -85,11 +85,11 @@ def _smooth_level(
     jobs = []
     for kind, start, stop in split_by_class(grams, order):
         curves = _tabulate(discounts[kind])
-        for rows in _blocks(grams.contexts, start, stop):
+        for rows in _blocks(grams.histories, start, stop):
             repeats = _NO_REPEATS if level.repeats is None else level.repeats[rows]
             tallies = listed[rows], adjusted_counts[rows], repeats
             method = curves, discounts[kind].concentration, config.backs_off
-            links = grams.contexts[rows], grams.suffixes[rows], lower
+            links = grams.histories[rows], grams.suffixes[rows], lower
             jobs.append(partial(_smooth, *tallies, *method, *links, probabilities[rows], backoffs))
     map_in_parallel(lambda job: job(), jobs)
     return probabilities

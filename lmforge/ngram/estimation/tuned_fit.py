@@ -92,7 +92,7 @@ def _group(kind: DiscountClass, count_stats: CountStats, dev: Counts) -> _Group:
     sentence_initial = np.zeros(len(grams), bool)
     sentence_initial[grams.sentence_initial] = index > 0
     rows = np.flatnonzero(sentence_initial == kind.sentence_initial)
-    contexts, histories = np.unique(grams.contexts[rows], return_inverse=True)
+    contexts, histories = np.unique(grams.histories[rows], return_inverse=True)
     tallies = _dense(count_stats.ngrams[index], len(grams))[rows]
     own = np.column_stack(
         [segment for column in tallies.T for segment in split_into_segments(column)]

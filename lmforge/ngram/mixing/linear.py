@@ -138,7 +138,7 @@ def _merge(
 def _union(sources: list[tuple[Level, Int32s]]) -> tuple[Level, list[Int32s]]:
     """Merge levels, each given with the places of the level below it. Weights are left blank."""
     keys = np.concatenate(
-        [below[level.contexts].astype(np.int64) << 32 | level.words for level, below in sources]
+        [below[level.histories].astype(np.int64) << 32 | level.words for level, below in sources]
     )
     order = np.argsort(keys, kind="stable")  # merges the sorted runs
     keys = keys[order]
@@ -163,7 +163,7 @@ def _source_probabilities(
         if index < model.order:
             backoffs = np.ones(len(merged[index - 1]))
             backoffs[places[index - 1]] = to_probabilities(model.levels[index - 1].backoffs)
-            own *= backoffs[level.contexts]
+            own *= backoffs[level.histories]
             own[places[index]] = to_probabilities(model.levels[index].logprobs)
         values.append(own)
     return values

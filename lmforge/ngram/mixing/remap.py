@@ -52,5 +52,5 @@ def remap_vocabulary(model: NgramModel, vocabulary: Vocabulary) -> NgramModel:
     levels += (replace(level, words=ids[level.words]) for level in model.levels[1:])
     if model.order > 1:
         bigrams = levels[1]
-        levels[1] = replace(bigrams, contexts=ids[bigrams.contexts], suffixes=bigrams.words)
+        levels[1] = replace(bigrams, histories=ids[bigrams.histories], suffixes=bigrams.words)
     return NgramModel(vocabulary, tuple(levels))

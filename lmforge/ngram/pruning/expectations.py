@@ -61,10 +61,10 @@ def compute_expectations(shard: Shard, candidate_trie: NgramModel) -> Expectatio
     ):
         level = shard.model.levels[index]
         if index:
-            places = find(candidate_trie, index + 1, places[level.contexts], level.words)
+            places = find(candidate_trie, index + 1, places[level.histories], level.words)
         rows = np.flatnonzero((places != ABSENT) & ~np.isnan(level.logprobs))
         owned = shard.owned(index + 1)[rows]
-        context_masses = history_probs[index][level.contexts[rows]] * owned
+        context_masses = history_probs[index][level.histories[rows]] * owned
         shares.append(
             LevelExpectations(
                 places[rows], expected_counts[rows], context_masses, level.logprobs[rows] * owned
@@ -86,7 +86,7 @@ def gather_target(candidate_trie: NgramModel, parts: Iterable[Expectations]) -> 
             expected_counts[index][share.rows] += share.expected_counts
             logprobs[index][share.rows] += share.logprobs
             owned = share.context_masses > 0
-            contexts = candidate_trie.levels[index].contexts[share.rows[owned]]
+            contexts = candidate_trie.levels[index].histories[share.rows[owned]]
             history_probs[index][contexts] = share.context_masses[owned]
     levels = (
         replace(level, logprobs=values)

@@ -102,7 +102,7 @@ def _ranks(target: PruningTarget, fitted: Reestimation, required: list[Bools]) -
     ranks = [np.full(len(levels[0]), np.inf), *losses]
     for index in range(1, len(levels)):
         ranks[index][required[index]] = np.inf
-        ranks[index - 1][levels[index].contexts] = np.inf
+        ranks[index - 1][levels[index].histories] = np.inf
         ranks[index - 1][levels[index].suffixes] = np.inf
     return ranks
 

@@ -33,7 +33,7 @@ def reestimate(target: PruningTarget, start: list[Float64s], steps: int) -> Rees
     """Improve the probabilities in `start`. The levels do not depend on each other."""
     levels, expected_counts = target.model.levels, target.expected_counts
     backoff_mass = [
-        np.maximum(mass - sum_by_group(level.contexts, expected_count, len(mass)), mass * _TINY)
+        np.maximum(mass - sum_by_group(level.histories, expected_count, len(mass)), mass * _TINY)
         for level, expected_count, mass in zip(
             levels, expected_counts, target.history_probs, strict=True
         )
@@ -42,24 +42,24 @@ def reestimate(target: PruningTarget, start: list[Float64s], steps: int) -> Rees
     def fit_level(index: int) -> tuple[Float64s, Float64s]:
         level, expected_count, escape = levels[index], expected_counts[index], backoff_mass[index]
         if index == len(levels) - 1:
-            traffic = sum_by_group(level.contexts, expected_count, len(escape)) + escape
-            return expected_count, expected_count / traffic[level.contexts]
+            traffic = sum_by_group(level.histories, expected_count, len(escape)) + escape
+            return expected_count, expected_count / traffic[level.histories]
         above, arriving, values = levels[index + 1], backoff_mass[index + 1], start[index]
         longer = sum_by_group(above.suffixes, expected_counts[index + 1], len(level))
         counts = np.maximum(expected_count - longer, expected_count * 1e-6)
-        traffic = sum_by_group(level.contexts, counts, len(escape)) + escape
+        traffic = sum_by_group(level.histories, counts, len(escape)) + escape
         for _ in range(steps):
             backoff_denominator = 1 - sum_by_group(
-                above.contexts, values[above.suffixes], len(level)
+                above.histories, values[above.suffixes], len(level)
             )
             offered = arriving / np.maximum(backoff_denominator, _TINY)
             reach = traffic + sum_by_group(level.suffixes, offered - arriving, len(escape))
-            intercepted = sum_by_group(above.suffixes, offered[above.contexts], len(level))
-            values = counts / np.maximum(reach[level.contexts] - intercepted, counts)
-            total = sum_by_group(level.contexts, values, len(escape)) + escape / np.maximum(
+            intercepted = sum_by_group(above.suffixes, offered[above.histories], len(level))
+            values = counts / np.maximum(reach[level.histories] - intercepted, counts)
+            total = sum_by_group(level.histories, values, len(escape)) + escape / np.maximum(
                 reach, escape
             )
-            values /= total[level.contexts]
+            values /= total[level.histories]
         return counts, values
 
     counts, values = zip(*map_in_parallel(fit_level, range(len(levels))), strict=True)
@@ -84,11 +84,11 @@ def compute_pruning_losses(target: PruningTarget, fitted: Reestimation, index: i
     counts, own = fitted.counts[index], fitted.probabilities[index]
     lower, backoff_mass = (
         fitted.probabilities[index - 1],
-        fitted.backoff_mass[index][level.contexts],
+        fitted.backoff_mass[index][level.histories],
     )
     fallback = np.minimum(lower[level.suffixes], 1 - _TINY)
     backoff_numerator, backoff_denominator = (
-        np.maximum(1 - sum_by_group(level.contexts, listed, len(lower)), _TINY)[level.contexts]
+        np.maximum(1 - sum_by_group(level.histories, listed, len(lower)), _TINY)[level.histories]
         for listed in (own, fallback)
     )
 

@@ -30,7 +30,7 @@ def prune_by_entropy(model: NgramModel, history_probs: HistoryProbs, size: int) 
     # A context or suffix ranks with the best n-gram that needs it, and wins the tie.
     ranks = compute_entropy_losses(model, history_probs)
     for index in range(model.order - 1, 1, -1):
-        np.maximum.at(ranks[index - 1], model.levels[index].contexts, ranks[index])
+        np.maximum.at(ranks[index - 1], model.levels[index].histories, ranks[index])
         np.maximum.at(ranks[index - 1], model.levels[index].suffixes, ranks[index])
     return recompute_backoffs(drop_empty_orders(select_ngrams(model, top_k_mask(ranks, size))))
 
@@ -61,7 +61,7 @@ def compute_entropy_losses(model: NgramModel, history_probs: HistoryProbs) -> li
     def losses(index: int) -> Float64s:
         level, own, lower = model.levels[index], values[index], values[index - 1]
         backoff_numerator, backoff_denominator = (
-            np.maximum(remainder, NOTHING_LEFT)[level.contexts]
+            np.maximum(remainder, NOTHING_LEFT)[level.histories]
             for remainder in compute_backoff_terms(level, own, lower)
         )
         fallback = lower[level.suffixes]
@@ -69,7 +69,7 @@ def compute_entropy_losses(model: NgramModel, history_probs: HistoryProbs) -> li
         loss = own * np.log(own / (backoff * fallback)) + backoff_numerator * np.log(
             backoff_numerator / (backoff_denominator * backoff)
         )
-        return np.asarray(history_probs[index - 1][level.contexts] * np.maximum(loss, 0))
+        return np.asarray(history_probs[index - 1][level.histories] * np.maximum(loss, 0))
 
     return [np.full(len(values[0]), np.inf), *map_in_parallel(losses, range(1, model.order))]
 

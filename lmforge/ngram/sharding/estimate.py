@@ -72,7 +72,7 @@ def compute_shard_stats(
     shared = []
     if config.order > 1:
         # A heavy word's bigrams are incomplete here, so the driver hands those down.
-        split_words = np.isin(counts[1].grams.contexts, partitioner.split_words)
+        split_words = np.isin(counts[1].grams.histories, partitioner.split_words)
         shared.append(_take(counts[:2], np.flatnonzero(split_words & (counts[1].counts > 0))))
         accumulate_lower_order(counts[1], counts[0])
     shared.insert(0, _take(counts[:1], np.flatnonzero(counts[0].counts)))
