@@ -12,7 +12,8 @@ from typing import Annotated
 
 import typer
 
-from lmforge.core.errors import UserError
+from lmforge.cli.flags import with_flags
+from lmforge.core.errors import Message, UserError
 
 COMMANDS = {
     "The whole flow": ["build", "sweep", "compare"],
@@ -56,6 +57,12 @@ def make_application() -> typer.Typer:
     return app
 
 
+def _format_warning(message: Warning | str, *_: object, **__: object) -> str:
+    if isinstance(message, Warning) and message.args and isinstance(message.args[0], Message):
+        message = message.args[0]
+    return f"lmforge: warning: {with_flags(message)}\n"
+
+
 @contextmanager
 def handle_errors() -> Iterator[None]:
     """Output is UTF-8, and what a user can mend is told in one line."""
@@ -63,7 +70,7 @@ def handle_errors() -> Iterator[None]:
         sys.stdout.reconfigure(
             encoding="utf-8", write_through=False, line_buffering=sys.stdout.isatty()
         )
-    warnings.formatwarning = lambda message, *_, **__: f"lmforge: warning: {message}\n"
+    warnings.formatwarning = _format_warning
     try:
         try:
             yield
@@ -76,7 +83,7 @@ def handle_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         sys.exit(130)
     except UserError as error:
-        sys.exit(f"lmforge: {error}")
+        sys.exit(f"lmforge: {with_flags(error.message)}")
     except ModuleNotFoundError as error:
         if error.name not in ("pynini", "pywrapfst"):
             raise

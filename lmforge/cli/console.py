@@ -9,6 +9,7 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
+from lmforge.cli.flags import with_flags
 from lmforge.core.drops import Drops, describe_drops
 
 
@@ -46,7 +47,7 @@ def print_table(
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(with_flags(text), file=sys.stderr, flush=True)
 
 
 @contextmanager

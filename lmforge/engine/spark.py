@@ -249,7 +249,8 @@ def _call(function: BatchFunction, rows: pa.Table) -> Iterator[pa.Table]:
     try:
         yield from function(rows)
     except UserError as error:
-        raise UserError(f"{error} (lmforge refused: {str(error).encode().hex()}.)") from None
+        # Only text reaches the driver, inside a Java trace. Hex survives any escaping there.
+        raise UserError(f"(lmforge refused: {error.to_json().encode().hex()}.) {error}") from None
 
 
 @contextmanager
@@ -259,5 +260,5 @@ def _refusals() -> Iterator[None]:
         yield
     except Exception as error:
         if refusal := _REFUSAL.search(str(error)):
-            raise UserError(bytes.fromhex(refusal[1]).decode()) from None
+            raise UserError.from_json(bytes.fromhex(refusal[1]).decode()) from None
         raise
