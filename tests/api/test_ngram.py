@@ -12,8 +12,8 @@ import pytest
 
 from lmforge.api import _ngram
 from lmforge.api._perplexity import ppl
+from lmforge.api._text.translate import learn_rules
 from lmforge.api._train import train
-from lmforge.api._translate import learn_rules
 from lmforge.core.errors import UserError
 from tests.ngram import plain_models as plain
 

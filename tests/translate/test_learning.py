@@ -3,7 +3,7 @@ import random
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from lmforge.api._translate import learn_rules as learn_into_file
+from lmforge.api._text.translate import learn_rules as learn_into_file
 from lmforge.core.errors import UserError
 from lmforge.translate.examples import TrainingPair
 from lmforge.translate.learning import learn_rules

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lmforge.api._lines import iterate_records, rewrite_records
+from lmforge.api._text.lines import iterate_records, rewrite_records
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Drops
 from lmforge.core.locale import DEFAULT_LOCALE, Locale, get_locale

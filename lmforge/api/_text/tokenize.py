@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from lmforge.api._lines import iterate_records, rewrite_records
+from lmforge.api._text.lines import iterate_records, rewrite_records
 from lmforge.core.batch import COUNT_SCALE, format_count
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from lmforge.api._lines import iterate_records, rewrite_records
+from lmforge.api._text.lines import iterate_records, rewrite_records
 from lmforge.core.batch import COUNT_SCALE, format_count
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from lmforge.api._lines import iterate_records
+from lmforge.api._text.lines import iterate_records
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
