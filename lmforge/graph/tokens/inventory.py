@@ -17,7 +17,7 @@ from lmforge.graph.tokens.han import CharacterVariants, HanTokenMapper, Tokeniza
 from lmforge.graph.tokens.latin import LatinTokenMapper
 from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.lexicon.lexicon import Entry, Lexicon
-from lmforge.lexicon.phones import PhoneSet
+from lmforge.lexicon.phones import PhoneSet, get_phone_set
 from lmforge.tokenize.pieces import WORD_START
 
 MAX_TOKENIZATIONS = 4  # kept for one word or token, since its characters' choices multiply
@@ -61,6 +61,29 @@ class Coverage(NamedTuple):
         shares = {"Chinese": self.chinese, "English": self.english}
         details = [f"{name} {share:.2%}" for name, share in shares.items() if share is not None]
         return f"{self.overall:.2%} of the running text ({', '.join(details)})"
+
+
+def choose_inventory(
+    default_phones: PhoneSet, phones: str | None, table: TokenTable | None
+) -> Inventory:
+    """Return what an acoustic model outputs, given the phone set and the tokens that a user named.
+
+    Args:
+        default_phones: The phone set that is meant if none is named.
+        phones: The name of a phone set.
+        table: The model's token table. Beside `phones`, it only orders that set's units.
+
+    Returns:
+        The table, unless a phone set is named or the table is just the default set's units.
+
+    Raises:
+        UserError: There is no such phone set.
+    """
+    if phones:
+        return get_phone_set(default_phones.locale, phones)
+    if table is None or table.tokens == get_graph_tokens(default_phones):
+        return default_phones
+    return table
 
 
 def map_to_phones(
@@ -227,11 +250,12 @@ def measure_coverage(lexicon: Lexicon, counts: Mapping[str, float]) -> Coverage:
 
 
 def get_graph_name(inventory: Inventory) -> str:
-    """The inventory's folder under graphs/, and the key of the scales that are tuned for it."""
+    """Return the inventory's folder under graphs/, which is also the key of its tuned scales."""
     if isinstance(inventory, PhoneSet):
         return inventory.name
     return f"tokens-{hashlib.sha256(json.dumps(inventory.tokens).encode()).hexdigest()[:12]}"
 
 
 def get_graph_tokens(inventory: Inventory) -> tuple[str, ...]:
+    """Return the inventory's tokens in the order of a graph's input labels, blank first."""
     return (BLANK, *inventory.units) if isinstance(inventory, PhoneSet) else inventory.graph_tokens
