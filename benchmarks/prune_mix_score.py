@@ -46,10 +46,10 @@ def _mixing(bench: Bench) -> Row:
     ours = bench.run(f"{LMFORGE} mix {models} --weights 0.5,0.5 -o ours.arpa")
     theirs = bench.run(
         f"{read} --ARPA tenth.lmplz.arpa a.fst && {read} --ARPA other.lmplz.arpa b.fst && "
-        f"{merge} --method=model_merge --normalize --alpha=0.5 --beta=0.5 a.fst b.fst c.fst && "
-        f"{write} --ARPA c.fst theirs.arpa"
+        f"{merge} --method=bayes_model_merge --normalize --alpha=0.5 --beta=0.5 "
+        f"a.fst b.fst c.fst && {write} --ARPA c.fst theirs.arpa"
     )
-    job = f"Mix two models into {bench.arpa_size('ours.arpa') / 1e6:.1f}M n-grams"
+    job = f"Mix two models into {bench.arpa_size('ours.arpa') / 1e6:.1f}M n-grams, by Bayes' rule"
     return _row(job, ours, "OpenGrm", theirs)
 
 

@@ -173,6 +173,7 @@ class FirstPass(Section):
     order: int = 4
     size: Positive = 10_000_000
     smoothing: Literal["tuned", "kneser-ney", "katz"] = "tuned"
+    interpolation: Literal["bayesian", "linear"] = "bayesian"
     cutoffs: list[Positive] = []
     vocabulary_size: Positive = 100_000
     vocabulary: File | None = None

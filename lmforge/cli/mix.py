@@ -23,6 +23,13 @@ def mix(
     weights: Annotated[
         str | None, typer.Option(help="Or a weight for each model, such as 0.7,0.3.")
     ] = None,
+    interpolation: Annotated[
+        str,
+        typer.Option(
+            help="bayesian: a model's weight follows its probability of the history. "
+            "linear: weights are constant, as in SRILM."
+        ),
+    ] = "bayesian",
     force: Annotated[
         bool, typer.Option("--force", help="Mix models that differ in script, case or units.")
     ] = False,
@@ -32,25 +39,37 @@ def mix(
     encoding: options.Encoding = "utf-8",
     format: options.Format = None,
 ) -> None:
-    """Mix models linearly into one back-off model."""
-    shares = None if weights is None else _numbers(weights)
-    reading, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    """Mix models into one back-off model."""
+    shares = None if weights is None else _parse_numbers(weights)
+    reading = ReadOptions(column, count_column, encoding, format)
+    drops = Drops()
     with step(f"mix {len(models)} models"):
         mixed = api.mix(
-            models, output, shares, dev or (), force=force, options=reading, drops=drops
+            models,
+            output,
+            shares,
+            dev or (),
+            interpolation=interpolation,
+            force=force,
+            options=reading,
+            drops=drops,
         )
     report_drops(drops)
     for model, weight in zip(models, mixed.weights, strict=True):
         say(f"weight {weight:.4f}  {model}")
+    if interpolation == "bayesian":
+        say(f"power {mixed.power:.2f}")
     if dev:
-        exact, merged = mixed.exact_perplexity, mixed.merged_perplexity
-        say(f"dev perplexity: {exact:.2f} for the exact mixture, {merged:.2f} for the merged model")
+        say(
+            f"dev perplexity: {mixed.exact_perplexity:.2f} for the exact mixture, "
+            f"{mixed.merged_perplexity:.2f} for the merged model"
+        )
     say(f"{output} has {sum(mixed.counts):,} n-grams")
     if json:
         print_json(asdict(mixed))
 
 
-def _numbers(text: str) -> list[float]:
+def _parse_numbers(text: str) -> list[float]:
     try:
         return [float(number) for number in text.replace("，", ",").replace(",", " ").split()]
     except ValueError:

@@ -1,4 +1,8 @@
-"""Sharded counts to the sharded mixture of all sources' models."""
+"""Sharded counts to the sharded mixture of all sources' models.
+
+There are three passes over the shards of counts: to choose each source's discounts, to score the
+dev and test text, from which the weights are fitted, and to estimate and merge the models.
+"""
 
 import io
 import operator
@@ -10,18 +14,23 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from lmforge.core.arrays import Float64s
+from lmforge.core.arrays import Bytes, Float64s, Int32s
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.engine.base import Broadcast, Dataset
 from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
-from lmforge.engine.ops import VALUES, make_table, to_pickled_rows, tree_reduce
+from lmforge.engine.ops import VALUES, collect_values, make_table, to_pickled_rows, tree_reduce
 from lmforge.ngram.estimation.config import EstimationConfig
-from lmforge.ngram.mixing.linear import (
-    compute_dev_probabilities,
+from lmforge.ngram.lookup import ABSENT, find
+from lmforge.ngram.mixing.fit import (
+    TokenScores,
     compute_mixture_perplexity,
-    fit_weights,
-    mix_shards,
+    fit_bayesian,
+    fit_linear_weights,
+    score_tokens,
 )
+from lmforge.ngram.mixing.interpolation import DEFAULT_POWER, Interpolation
+from lmforge.ngram.mixing.merge import SHARE_SCALE, SourceShares, merge_sources
+from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_with_history_probs, save_model
 from lmforge.ngram.sharding.estimate import (
     ShardParameters,
@@ -37,7 +46,10 @@ from lmforge.pipeline.count import ShardedCounts, extract_source_counts, identif
 
 T = TypeVar("T")
 
-MIXTURE = pa.schema({"shard": pa.int32(), "part": pa.int32(), "npz": pa.binary()})
+# Each shard is stored as .npz files, in parts: its "model", and a mixture's "shares".
+MIXTURE = pa.schema(
+    {"shard": pa.int32(), "file": pa.string(), "part": pa.int32(), "npz": pa.binary()}
+)
 _PART_BYTES = 256 << 10
 MIN_OPTIONAL_WEIGHT = 0.02  # a source with less does not repay its n-grams
 UNFITTED_OPTIONAL_SHARE = 0.2  # of the optional sources together, when there is no dev text
@@ -48,10 +60,15 @@ Component = ShardParameters | Shard
 
 @dataclass(frozen=True)
 class MixtureSpec:
-    """What to mix: the counted sources, then those given as models.
+    """What to mix: the counted sources, and then those that are given as models.
 
-    `weights` has any weight that the user fixed, for each source. `optional` has the places of the
-    sources that are left out unless they help.
+    Attributes:
+        counted: The counts of the first sources.
+        given: The models of the others, on the same vocabulary.
+        given_key: Stands for `given` in the stages' keys.
+        weights: For each source, the weight that the user fixed, or None.
+        optional: The places of the sources that are left out unless they help.
+        bayesian: Whether to interpolate by Bayes' rule, or else linearly.
     """
 
     counted: ShardedCounts
@@ -59,97 +76,177 @@ class MixtureSpec:
     given_key: object = ()
     weights: Sequence[float | None] = (None,)
     optional: Sequence[int] = ()
+    bayesian: bool = True
+
+    @property
+    def order(self) -> int:
+        """Return the mixture's order, which is the highest of its sources'."""
+        counted = (config.order for config in self.counted.configs)
+        return max([*counted, *(source.model.order for source in self.given)])
 
 
 @dataclass(frozen=True)
 class Mixture:
     """A mixture of the sources' models, in shards.
 
-    `perplexities` has, for each test set, every source's figure and then the exact mixture's.
-    `withheld` has, for each counted source, the number of its n-grams that lack support.
+    Attributes:
+        stage: The shards, as MIXTURE.
+        vocabulary: That of every source.
+        partitioner: Tells which shard has an n-gram.
+        weights: Each source's prior weight. An optional source that is left out has 0.
+        power: That of Bayesian interpolation; 0 if it is linear.
+        perplexities: For each test set, each source's perplexity and then the exact mixture's.
+        withheld: For each counted source, the number of its n-grams that lack support.
     """
 
     stage: CachedDataset
     vocabulary: Vocabulary
     partitioner: Partitioner
     weights: list[float]
+    power: float
     perplexities: dict[str, list[float]]
     withheld: list[int]
 
     def each_shard(self, function: Callable[[Shard], object]) -> Dataset:
-        """The function's value for each shard, emitted for `total` or `values`."""
+        """Return the function's value for each shard, for `tree_reduce` or `collect_values`."""
         return self.apply(to_pickled_rows(function), VALUES)
 
     def total(self, function: Callable[[Shard], T], combine: Callable[[Iterator[T]], T]) -> T:
+        """Return the function's values for all shards, combined."""
         return tree_reduce(self.each_shard(function), self.partitioner.shards, combine)
 
     def apply(self, function: Callable[[Shard], Iterable[pa.Table]], schema: pa.Schema) -> Dataset:
+        """Return the rows that the function gives for each shard."""
         return self.stage.data.apply_per_shard(partial(_apply, self.partitioner, function), schema)
 
     def collect(self) -> Iterator[Shard]:
-        """In the small parts that they are stored in, as whole shards would fill a task's heap."""
+        """Yield the shards on the driver. They travel in parts, since a whole one fills a heap."""
         rows = self.stage.data.collect()
         for index in range(self.partitioner.shards):
-            yield _load(self.partitioner, rows.filter(np.asarray(rows["shard"]) == index))
+            yield _load_shard(self.partitioner, rows.filter(np.asarray(rows["shard"]) == index))
 
 
 def mix_sources(
     stages: StageCache, label: str, spec: MixtureSpec, tests: dict[str, Sentences]
 ) -> Mixture:
-    counted, dev = spec.counted, spec.counted.method.dev
-    shards, partitioner = counted.stage.data, counted.partitioner
+    """Estimate each source's model, fit the weights, and merge the models.
+
+    Args:
+        stages: The engine and its cache.
+        label: What to call the models in progress messages.
+        spec: The sources.
+        tests: Named texts, on which each source and the exact mixture are measured.
+    """
+    counted = spec.counted
+    partitioner = counted.partitioner
+    is_mixed = len(spec.weights) > 1
 
     @cache
     def components() -> Broadcast[list[Component]]:
-        return stages.engine.broadcast([*_fit(stages, counted), *spec.given])
+        return stages.engine.broadcast([*_fit_discounts(stages, counted), *spec.given])
 
-    def weighed() -> tuple[list[float], dict[str, list[float]]]:
-        texts = [*tests.values(), *([dev] if dev else [])]
-        scoring = partial(_probabilities, components(), partitioner, stages.engine.broadcast(texts))
-        emitted = shards.apply_per_shard(to_pickled_rows(scoring), VALUES)
-        found: list[Float64s] = tree_reduce(emitted, partitioner.shards, _add_each)
-        weights = _weights(spec, dev, found[-1] if dev else None)
-        choices = [*np.eye(len(weights)), np.array(weights)]
-        return weights, {
-            name: [compute_mixture_perplexity(list(each), choice, test) for choice in choices]
-            for (name, test), each in zip(tests.items(), found, strict=False)
+    def weigh() -> tuple[Sequence[float], float, dict[str, list[float]]]:
+        dev = counted.method.dev
+        texts = [*tests.values(), dev] if dev else list(tests.values())
+        scores = _score_texts(stages, spec, components(), texts) if texts else []
+        fitted = _fit_interpolation(spec, dev, scores[-1] if dev else None)
+        alone = [Interpolation(tuple(row)) for row in np.eye(len(spec.weights))]
+        perplexities = {
+            name: [compute_mixture_perplexity(scored, each, test) for each in (*alone, fitted)]
+            for (name, test), scored in zip(tests.items(), scores, strict=False)
         }
+        return fitted.priors, fitted.power, perplexities
 
-    sources = counted.stage.key, counted.method.identity, spec.given_key
-    tested = [(name, identify_sentences(test)) for name, test in tests.items()]
-    key = make_stage_key(["ngram"], sources, spec.weights, spec.optional, tested)
-    weights: list[float] = [1.0]
-    perplexities: dict[str, list[float]] = {}
-    if len(spec.weights) > 1 or tests:
-        weights, perplexities = stages.cached_value("weights", key, weighed, f"Weighing {label}")
-    stage = stages.run(
-        "mixture",
-        f"Estimating {'and mixing ' * (len(weights) > 1)}{label}",
-        make_stage_key(["ngram"], sources, weights),
-        MIXTURE,
-        lambda: shards.apply_per_shard(partial(_mix, components(), partitioner, weights), MIXTURE),
-    )
+    def merge() -> Dataset:
+        merging = partial(_mix_shard, components(), partitioner, interpolation)
+        return counted.stage.data.apply_per_shard(merging, MIXTURE)
 
     def count_withheld() -> list[int]:
         return [each.withheld for each in components().value if isinstance(each, ShardParameters)]
 
-    withheld = stages.cached_value("withheld", make_stage_key(["ngram"], sources), count_withheld)
-    return Mixture(stage, counted.method.vocabulary, partitioner, weights, perplexities, withheld)
+    sources = counted.stage.key, counted.method.identity, spec.given_key
+    interpolation = Interpolation((1.0,))
+    perplexities: dict[str, list[float]] = {}
+    if is_mixed or tests:
+        tested = [(name, identify_sentences(test)) for name, test in tests.items()]
+        key = make_stage_key(["ngram"], sources, spec.weights, spec.optional, spec.bayesian, tested)
+        priors, power, perplexities = stages.cached_value(
+            "weights", key, weigh, f"Weighing {label}"
+        )
+        interpolation = Interpolation(tuple(priors), power)
+
+    description = f"Estimating and mixing {label}" if is_mixed else f"Estimating {label}"
+    key = make_stage_key(["ngram"], sources, interpolation)
+    return Mixture(
+        stages.run("mixture", description, key, MIXTURE, merge),
+        counted.method.vocabulary,
+        partitioner,
+        list(interpolation.priors),
+        interpolation.power,
+        perplexities,
+        stages.cached_value("withheld", make_stage_key(["ngram"], sources), count_withheld),
+    )
 
 
-def _add_each(lists: Iterator[list[T]]) -> list[T]:
+def collect_source_shares(stages: StageCache, mixture: Mixture, model: NgramModel) -> SourceShares:
+    """Return each source's share of the mixture's probability of each of a model's n-grams.
+
+    Args:
+        stages: The engine.
+        mixture: The mixture.
+        model: The mixture after pruning. An n-gram that the mixture lacks gets zeros.
+
+    Returns:
+        For each of the model's levels, bytes with the shape (rows, sources), in units of
+        1 / SHARE_SCALE. Sources are in the order of `mixture.weights`.
+    """
+    used = np.flatnonzero(mixture.weights)
+    shares = tuple(np.zeros((len(level), len(mixture.weights)), np.uint8) for level in model.levels)
+    if len(used) == 1:
+        for level_shares in shares:
+            level_shares[:, used] = SHARE_SCALE
+        return shares
+    finding = partial(_find_shares, mixture.partitioner, stages.engine.broadcast(model))
+    for found in collect_values(
+        mixture.stage.data.apply_per_shard(to_pickled_rows(finding), VALUES)
+    ):
+        for level_shares, (rows, values) in zip(shares, found, strict=False):
+            level_shares[rows[:, None], used] = values
+    return shares
+
+
+def _find_shares(
+    partitioner: Partitioner, model: Broadcast[NgramModel], rows: pa.Table
+) -> list[tuple[Int32s, Bytes]]:
+    """Return, for each level, the model's rows that this shard owns, and their shares."""
+    shard = _load_shard(partitioner, rows)
+    found = []
+    places = shard.model.levels[0].words
+    with np.load(_join_parts(rows, "shares")) as stored:
+        for index, level in enumerate(shard.model.levels[: model.value.order]):
+            if index:
+                places = find(model.value, index + 1, places[level.histories], level.words)
+            wanted = (places != ABSENT) & shard.owned(index + 1)
+            found.append((places[wanted], stored[f"arr_{index}"][wanted]))
+    return found
+
+
+def _add_elementwise(lists: Iterator[list[T]]) -> list[T]:
     return reduce(lambda first, second: list(map(operator.add, first, second)), lists)
 
 
-def _fit(stages: StageCache, counted: ShardedCounts) -> list[ShardParameters]:
-    surveying = partial(_statistics, stages.engine.broadcast(counted.configs), counted.partitioner)
-    emitted = counted.stage.data.apply_per_shard(to_pickled_rows(surveying), VALUES)
-    statistics: list[ShardStats] = tree_reduce(emitted, counted.partitioner.shards, _add_each)
-    fit = partial(fit_parameters, partitioner=counted.partitioner)
-    return list(map(fit, statistics, counted.configs))
+def _fit_discounts(stages: StageCache, counted: ShardedCounts) -> list[ShardParameters]:
+    partitioner = counted.partitioner
+    measuring = partial(_compute_stats, stages.engine.broadcast(counted.configs), partitioner)
+    emitted = counted.stage.data.apply_per_shard(to_pickled_rows(measuring), VALUES)
+    totals: list[ShardStats] = tree_reduce(emitted, partitioner.shards, _add_elementwise)
+    return [
+        fit_parameters(stats, config, partitioner)
+        for stats, config in zip(totals, counted.configs, strict=True)
+    ]
 
 
-def _statistics(
+def _compute_stats(
     configs: Broadcast[list[EstimationConfig]], partitioner: Partitioner, rows: pa.Table
 ) -> list[ShardStats]:
     return [
@@ -158,7 +255,7 @@ def _statistics(
     ]
 
 
-def _estimate(
+def _estimate_source(
     components: list[Component], source: int, partitioner: Partitioner, rows: pa.Table
 ) -> Shard:
     """Return one source's model in the shard that these rows of counts belong to."""
@@ -166,30 +263,58 @@ def _estimate(
     component = components[source]
     if isinstance(component, Shard):
         return extract_shard(component, partitioner, index)
-    model, history_probs = estimate_shard(
-        extract_source_counts(rows, source, component.config), component
-    )
+    counts = extract_source_counts(rows, source, component.config)
+    model, history_probs = estimate_shard(counts, component)
     return Shard(model, history_probs, partitioner, index)
 
 
-def _probabilities(
+def _score_texts(
+    stages: StageCache,
+    spec: MixtureSpec,
+    components: Broadcast[list[Component]],
+    texts: list[Sentences],
+) -> list[TokenScores]:
+    partitioner = spec.counted.partitioner
+    shared = stages.engine.broadcast(texts)
+    scoring = partial(_score_shard, components, partitioner, shared, spec.order)
+    emitted = spec.counted.stage.data.apply_per_shard(to_pickled_rows(scoring), VALUES)
+    return tree_reduce(emitted, partitioner.shards, _add_elementwise)
+
+
+def _score_shard(
     components: Broadcast[list[Component]],
     partitioner: Partitioner,
     texts: Broadcast[list[Sentences]],
+    order: int,
     rows: pa.Table,
-) -> list[Float64s]:
-    """For each text, what each source gives the tokens that this shard owns: (sources, tokens)."""
-    by_source = []
-    for source in range(len(components.value)):
-        shard = _estimate(components.value, source, partitioner, rows)
-        by_source.append([compute_dev_probabilities(shard, text) for text in texts.value])
-    return [np.array(each) for each in zip(*by_source, strict=True)]
+) -> list[TokenScores]:
+    sources = (
+        _estimate_source(components.value, source, partitioner, rows)
+        for source in range(len(components.value))
+    )
+    return score_tokens(sources, texts.value, order)
 
 
-def _weights(
-    spec: MixtureSpec, dev: Sentences | None, probabilities: Float64s | None
-) -> list[float]:
-    """Return the mixture's weights. Sources without one share what the others leave.
+def _fit_interpolation(
+    spec: MixtureSpec, dev: Sentences | None, scores: TokenScores | None
+) -> Interpolation:
+    """Return the mixture's priors and power: fitted on the dev text, or else the defaults."""
+    priors = _choose_linear_weights(spec, dev, scores)
+    used = priors > 0
+    if not spec.bayesian or used.sum() == 1:
+        return Interpolation(tuple(priors.tolist()))
+    if dev is None or scores is None:
+        return Interpolation(tuple(priors.tolist()), DEFAULT_POWER)
+    free = np.array([weight is None for weight in spec.weights])
+    fitted = fit_bayesian(scores.select(used), dev, priors[used], free[used])
+    priors[used] = fitted.priors
+    return Interpolation(tuple(priors.tolist()), fitted.power)
+
+
+def _choose_linear_weights(
+    spec: MixtureSpec, dev: Sentences | None, scores: TokenScores | None
+) -> Float64s:
+    """Return constant weights, in which the sources without one share what the others leave.
 
     They share it by EM on the dev text, or else equally. An optional source that would get less
     than MIN_OPTIONAL_WEIGHT gets 0.
@@ -198,8 +323,8 @@ def _weights(
     free = weights == 0
     optional = np.isin(np.arange(len(weights)), spec.optional)
     shares = np.zeros(len(weights))
-    if dev and probabilities is not None and free.any():
-        shares[free] = fit_weights(list(probabilities[free]), dev)
+    if dev and scores and free.any():
+        shares[free] = fit_linear_weights(scores.select(free), dev)
         shares[optional & (shares < MIN_OPTIONAL_WEIGHT)] = 0
     else:
         shares[optional] = UNFITTED_OPTIONAL_SHARE / max(optional.sum(), 1)
@@ -207,33 +332,50 @@ def _weights(
         shares[required] = (1 - shares.sum()) / max(required.sum(), 1)
     if free.any():
         weights += shares / shares.sum() * (1 - weights.sum())
-    return [float(weight) for weight in weights / weights.sum()]
+    return np.asarray(weights / weights.sum())
 
 
-def _mix(
+def _mix_shard(
     components: Broadcast[list[Component]],
     partitioner: Partitioner,
-    weights: list[float],
+    interpolation: Interpolation,
     rows: pa.Table,
 ) -> Iterator[pa.Table]:
-    used = [source for source, weight in enumerate(weights) if weight]
-    shards = [_estimate(components.value, source, partitioner, rows) for source in used]
-    mixed = mix_shards(shards, [weights[source] for source in used])
-    save_model(mixed.model, file := io.BytesIO(), mixed.history_probs)
+    """Yield one shard of the mixture, as MIXTURE rows."""
+    used = [source for source, prior in enumerate(interpolation.priors) if prior]
+    sources = [_estimate_source(components.value, source, partitioner, rows) for source in used]
+    mixed = sources[0]
+    if len(sources) > 1:
+        priors = tuple(interpolation.priors[source] for source in used)
+        mixed, shares = merge_sources(sources, Interpolation(priors, interpolation.power))
+        file = io.BytesIO()
+        np.savez(file, *shares)
+        yield _split_parts(mixed.index, "shares", file)
+    del sources
+    file = io.BytesIO()
+    save_model(mixed.model, file, mixed.history_probs)
+    yield _split_parts(mixed.index, "model", file)
+
+
+def _split_parts(shard: int, name: str, file: io.BytesIO) -> pa.Table:
     file.seek(0)
     parts = enumerate(iter(lambda: file.read(_PART_BYTES), b""))
-    yield make_table(MIXTURE, ((mixed.index, number, part) for number, part in parts))
+    return make_table(MIXTURE, ((shard, name, number, part) for number, part in parts))
+
+
+def _join_parts(rows: pa.Table, name: str) -> io.BytesIO:
+    in_order = np.argsort(rows["part"]).tolist()
+    names = rows["file"].to_pylist()
+    return io.BytesIO(b"".join(rows["npz"][n].as_buffer() for n in in_order if names[n] == name))
 
 
 def _apply(
     partitioner: Partitioner, function: Callable[[Shard], Iterable[pa.Table]], rows: pa.Table
 ) -> Iterable[pa.Table]:
-    return function(_load(partitioner, rows))
+    return function(_load_shard(partitioner, rows))
 
 
-def _load(partitioner: Partitioner, rows: pa.Table) -> Shard:
-    parts = (rows["npz"][row].as_buffer() for row in np.argsort(rows["part"]).tolist())
-    model, history_probs = load_with_history_probs(
-        io.BytesIO(b"".join(parts)), "a shard of the mixture"
-    )
+def _load_shard(partitioner: Partitioner, rows: pa.Table) -> Shard:
+    file = _join_parts(rows, "model")
+    model, history_probs = load_with_history_probs(file, "a shard of the mixture")
     return Shard(model, history_probs, partitioner, rows["shard"][0].as_py())

@@ -121,6 +121,7 @@ def mix_units(stages: StageCache, recipe: Recipe, corpus: Corpus, counts: UnitCo
         [identify_file(recipe.sources[name].arpa or "") for name in counts.given],
         [recipe.fixed_weight(name) for name in sources],
         [place for place, name in enumerate(sources) if recipe.sources[name].optional],
+        bayesian=recipe.model.interpolation == "bayesian",
     )
     tests = {name: units.sentences(lines) for name, lines in corpus.tests.items()}
     mixture = mix_sources(stages, f"the {units.tokenizer.units} models", spec, tests)

@@ -21,8 +21,11 @@ from lmforge.engine.ops import make_table
 from lmforge.engine.spark import SHARD_TOKENS, open_spark_engine
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.estimation.estimate import estimate
-from lmforge.ngram.mixing.linear import mix
+from lmforge.ngram.mixing.interpolation import Interpolation
+from lmforge.ngram.mixing.merge import merge_sources
+from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.sentences import Sentences
+from lmforge.pipeline.estimate import collect_source_shares
 from lmforge.pipeline.prune import collect_model
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.text_table import TEXTS, compute_source_stats
@@ -92,9 +95,14 @@ def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monk
     for source in pipeline.corpus.sources.values():
         counts = np.rint(np.array([*texts(source).values()]) * 1e6)
         sentences = Sentences.of(map(units.tokens, texts(source)), units.vocabulary, counts)
-        models.append(estimate(sentences, 4, dev=dev)[0])
+        models.append(Shard(*estimate(sentences, 4, dev=dev)))
     assert bool(mixture.partitioner.split_words) == (shards > 1)
-    assert_same_model(unpruned(pipeline), mix(models, mixture.weights))
+    whole, shares = merge_sources(models, Interpolation(tuple(mixture.weights), mixture.power))
+    assert mixture.power > 0
+    assert_same_model(unpruned(pipeline), whole.model)
+    collected = collect_source_shares(stages, mixture, whole.model)
+    for got, wanted in zip(collected, shares, strict=True):
+        np.testing.assert_allclose(got, wanted.astype(int), atol=1)
     write_arpa_parts(
         pipeline.stages, pipeline.first_pass.mixture, parts := stages.folder + "/parts"
     )

@@ -1,6 +1,9 @@
 """Combine language models.
 
-- `linear`: linear interpolation, merged into one back-off model.
+- `interpolation`: Bayesian and linear weights, with their equations.
+- `fit`: fits them to dev text.
+- `merge`: makes one back-off model of the mixture, whole or shard by shard.
+- `whole`: all of that for whole models, as `lmforge mix` needs.
 - `remap`: moves a model onto the mixture's vocabulary.
 - `compatibility`: whether models write their words alike.
 - `sentence_level`: interpolates sentence probabilities, for models of different units.

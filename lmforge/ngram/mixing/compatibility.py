@@ -1,4 +1,4 @@
-"""Whether models write their words alike. If not, their mixture lists each word twice over."""
+"""Check that models write their words alike. If not, their mixture lists each word twice over."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -14,7 +14,11 @@ _TELLING = 0.02  # the share of a model's unigram weight that must show a trait 
 
 
 class Trait(NamedTuple):
-    """A way to write words. A model plainly has it above the share `high`, and not below `low`."""
+    """A way to write words, such as in upper case.
+
+    A model plainly has it if its share of the words that tell is above `high`, and plainly lacks it
+    below `low`. Those words must have `telling` of the unigram probability.
+    """
 
     name: str
     shown_by: Callable[[str], bool | None]  # None for a word that does not tell
@@ -59,6 +63,7 @@ _TRAITS = (
 
 
 def get_unigram_weights(model: NgramModel) -> dict[str, float]:
+    """Return each word's unigram probability."""
     weights = to_probabilities(model.levels[0].logprobs).tolist()
     return dict(zip(model.vocabulary.words, weights, strict=True))
 
@@ -74,7 +79,7 @@ def check_alike(sources: Mapping[str, Mapping[str, float]], remedy: str = "") ->
             raise UserError(
                 f"the models differ in {trait.name}: {having[0]} has {trait.with_it}, and "
                 f"{lacking[0]} has {trait.without_it}; train them on text that was normalised "
-                f"and tokenised alike{remedy}"
+                "and tokenised alike" + remedy
             )
 
 

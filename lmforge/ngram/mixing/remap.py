@@ -1,5 +1,6 @@
 """Move a model onto a mixture's vocabulary."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +18,20 @@ from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
 from lmforge.ngram.sharding.model_shard import Shard
 
 
+def unify_vocabularies(models: Sequence[NgramModel]) -> list[NgramModel]:
+    """Return the models over the union of their words.
+
+    As in SRILM, a model gives zero to a word that it lacks.
+    """
+    vocabulary = Vocabulary.of(word for model in models for word in model.vocabulary.words)
+    return [
+        remap_vocabulary(add_unknown_word(drop_cross_sentence_ngrams(model)), vocabulary)
+        for model in models
+    ]
+
+
 def make_mixture_source(model: NgramModel, vocabulary: Vocabulary) -> Shard:
-    """Anyone's model as a source of a mixture over `vocabulary`.
+    """Return any toolkit's model as a source of a mixture over `vocabulary`.
 
     Its other words become <unk>, and the words that it lacks share <unk>'s probability with it.
     """
@@ -37,7 +50,7 @@ def make_mixture_source(model: NgramModel, vocabulary: Vocabulary) -> Shard:
 
 
 def remap_vocabulary(model: NgramModel, vocabulary: Vocabulary) -> NgramModel:
-    """The model with the ids of a vocabulary that holds every word of its longer n-grams.
+    """Return the model with the ids of a vocabulary that holds every word of its longer n-grams.
 
     Words that are new to it get the probability zero. Ids follow spelling, so rows stay in order.
     """
@@ -45,7 +58,8 @@ def remap_vocabulary(model: NgramModel, vocabulary: Vocabulary) -> NgramModel:
         return model
     ids = np.array([vocabulary.ids.get(word, -1) for word in model.vocabulary.words], np.int32)
     words = np.arange(len(vocabulary), dtype=np.int32)
-    logprobs, backoffs = np.full(len(words), LOG_ZERO, np.float32), np.zeros(len(words), np.float32)
+    logprobs = np.full(len(words), LOG_ZERO, np.float32)
+    backoffs = np.zeros(len(words), np.float32)
     logprobs[ids[ids >= 0]] = model.levels[0].logprobs[ids >= 0]
     backoffs[ids[ids >= 0]] = model.levels[0].backoffs[ids >= 0]
     levels = [Level(np.zeros_like(words), np.zeros_like(words), words, logprobs, backoffs)]

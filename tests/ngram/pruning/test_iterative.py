@@ -11,7 +11,9 @@ from lmforge.core.han import split_mixed_tokens
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.ngram.history_probs import estimate_by_chain_rule
-from lmforge.ngram.mixing.linear import compute_dev_probabilities, fit_weights, mix, mix_shards
+from lmforge.ngram.mixing.fit import fit_linear_weights, score_tokens
+from lmforge.ngram.mixing.interpolation import Interpolation
+from lmforge.ngram.mixing.merge import merge_sources
 from lmforge.ngram.pruning.candidates import (
     CANDIDATES_PER_PLACE,
     build_candidate_trie,
@@ -146,8 +148,9 @@ def test_a_mixture_pruned_with_its_masses_beats_mixing_and_plain_pruning(data):
         random.Random(0).shuffle(text)
     dev, test = (plain.sentences(texts[0][n : n + 200] + texts[1][n : n + 200]) for n in (0, 200))
     sources = [Shard(*plain.trained(text[400:], 4, vocabulary)) for text in texts]
-    weights = fit_weights([compute_dev_probabilities(source, dev) for source in sources], dev)
-    mixed, merged = mix_shards(sources, weights), mix([source.model for source in sources], weights)
+    weights = fit_linear_weights(score_tokens(sources, [dev], sources[0].model.order)[0], dev)
+    mixed, _ = merge_sources(sources, Interpolation(tuple(weights)))
+    merged = mixed.model
     ours = measure_perplexity(prune(mixed.model, mixed.history_probs, 20_000), test).perplexity
     plainly = measure_perplexity(
         prune_by_entropy(merged, estimate_by_chain_rule(merged), 20_000), test

@@ -5,7 +5,9 @@ from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
 from lmforge.ngram.counting.sparse_counts import SparseCounts
 from lmforge.ngram.estimation.config import make_config
-from lmforge.ngram.mixing.linear import compute_dev_probabilities, mix_shards
+from lmforge.ngram.mixing.fit import score_tokens
+from lmforge.ngram.mixing.interpolation import Interpolation
+from lmforge.ngram.mixing.merge import merge_sources
 from lmforge.ngram.mixing.remap import make_mixture_source
 from lmforge.ngram.pruning.candidates import (
     build_candidate_trie,
@@ -29,7 +31,7 @@ WORDS = "abcdefghijkl"
 VOCABULARY = Vocabulary.of(WORDS)
 TEXTS = {order: plain.random_lines(order, WORDS, 300) for order in (1, 2, 4)}
 GIVEN = make_mixture_source(plain.as_arrays(plain.random_plain(1, 3, "abcxyz")), VOCABULARY)
-WEIGHTS = [0.1, 0.2, 0.5, 0.2]
+BAYESIAN = Interpolation((0.1, 0.2, 0.5, 0.2), 0.6)
 
 
 def estimated_in_shards(lines, order, partitioner):
@@ -49,7 +51,7 @@ def estimated_in_shards(lines, order, partitioner):
 def whole():
     """The sources, and their mixture."""
     sources = [Shard(*plain.trained(lines, order, VOCABULARY)) for order, lines in TEXTS.items()]
-    return [*sources, GIVEN], mix_shards([*sources, GIVEN], WEIGHTS)
+    return [*sources, GIVEN], merge_sources([*sources, GIVEN], BAYESIAN)[0]
 
 
 @pytest.fixture(
@@ -64,14 +66,16 @@ def sharded(request):
     sources.append(
         [extract_shard(GIVEN, partitioner, index) for index in range(partitioner.shards)]
     )
-    return sources, [mix_shards(same, WEIGHTS) for same in zip(*sources, strict=True)]
+    return sources, [merge_sources(same, BAYESIAN)[0] for same in zip(*sources, strict=True)]
 
 
 def test_each_dev_token_is_scored_by_exactly_one_shard(whole, sharded):
     dev = plain.sentences(plain.random_lines(7, WORDS + "q"))
-    for source, shards in zip(whole[0], sharded[0], strict=True):
-        total = np.sum([compute_dev_probabilities(shard, dev) for shard in shards], axis=0)
-        assert total == pytest.approx(compute_dev_probabilities(source, dev), rel=1e-6)
+    [wanted] = score_tokens(whole[0], [dev], 4)
+    first, *others = (score_tokens(same, [dev], 4)[0] for same in zip(*sharded[0], strict=True))
+    total = sum(others, first)
+    np.testing.assert_allclose(total.probabilities, wanted.probabilities, rtol=1e-6)
+    np.testing.assert_allclose(total.log_history_probs, wanted.log_history_probs, atol=1e-5)
 
 
 def test_mixed_shards_join_into_the_whole_mixture(whole, sharded):

@@ -6,19 +6,30 @@ import pytest
 from lmforge.core.batch import Batch
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.ngram.mixing.compatibility import check_alike
-from lmforge.ngram.mixing.linear import (
-    compute_dev_probabilities,
+from lmforge.ngram.mixing.fit import (
     compute_mixture_perplexity,
-    fit_weights,
-    mix,
-    mix_shards,
-    unify_vocabularies,
+    fit_bayesian,
+    fit_linear_weights,
+    score_tokens,
 )
-from lmforge.ngram.mixing.remap import make_mixture_source
+from lmforge.ngram.mixing.interpolation import SUFFIX_SHARE, Interpolation
+from lmforge.ngram.mixing.merge import SHARE_SCALE, merge_sources
+from lmforge.ngram.mixing.remap import make_mixture_source, unify_vocabularies
+from lmforge.ngram.mixing.whole import mix_models
+from lmforge.ngram.score import score
 from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.encode import encode
 from tests.ngram import plain_models as plain
+
+
+def mix(models, weights):
+    return mix_models(models, list(weights), bayesian=False).model
+
+
+def scores_of(models, text):
+    return score_tokens([Shard(model, ()) for model in models], [text], 3)[0]
 
 
 def exact(models, weights, history, word):
@@ -59,7 +70,7 @@ def test_fitted_weights_beat_every_other_on_a_grid():
     models = unify_vocabularies([plain.trained(text, 3)[0] for text in texts])
     lines = [*texts[0][:30], *texts[1][:10], "a zzz e"]
     dev = plain.sentences(lines)
-    columns = [compute_dev_probabilities(Shard(model, ()), dev) for model in models]
+    scores = scores_of(models, dev)
     sources = list(map(plain.as_plain, models))
 
     def perplexity(weights):
@@ -67,8 +78,10 @@ def test_fitted_weights_beat_every_other_on_a_grid():
         events = [(t[:i], t[i]) for t in tokens for i in range(1, len(t)) if t[i] != "zzz"]
         return math.exp(-np.mean([math.log(exact(sources, weights, *e)) for e in events]))
 
-    weights = fit_weights(columns, dev)
-    assert compute_mixture_perplexity(columns, weights, dev) == pytest.approx(perplexity(weights))
+    weights = fit_linear_weights(scores, dev)
+    assert compute_mixture_perplexity(scores, Interpolation(tuple(weights)), dev) == pytest.approx(
+        perplexity(weights)
+    )
     assert (
         perplexity(weights) < min(perplexity([w, 1 - w]) for w in np.arange(0.05, 1, 0.05)) + 1e-5
     )
@@ -78,9 +91,7 @@ def test_dev_counts_weigh_as_repeated_lines_and_no_weight_is_zero():
     models = unify_vocabularies([plain.trained(plain.random_lines(n), 2)[0] for n in range(3)])
 
     def weights(dev):
-        return fit_weights(
-            [compute_dev_probabilities(Shard(model, ()), dev) for model in models], dev
-        )
+        return fit_linear_weights(scores_of(models, dev), dev)
 
     counted = weights(encode([Batch.of(["a b", "c d e"], [5_000_000, 1_000_000])]))
     assert counted == pytest.approx(weights(plain.sentences(["a b"] * 5 + ["c d e"])), abs=1e-5)
@@ -90,10 +101,83 @@ def test_dev_counts_weigh_as_repeated_lines_and_no_weight_is_zero():
 def test_a_mixtures_masses_are_the_weighted_sum_of_its_sources():
     vocabulary = Vocabulary.of("abcdef")
     sources = [Shard(*plain.trained(plain.random_lines(n), n, vocabulary)) for n in (2, 4)]
-    mixed = mix_shards(sources, [0.25, 0.75])
+    mixed, _ = merge_sources(sources, Interpolation((0.25, 0.75), 0.6))
     first, second = (plain.by_ngram(source.model, source.history_probs) for source in sources)
     for history, mass in plain.by_ngram(mixed.model, mixed.history_probs).items():
         assert mass == pytest.approx(0.25 * first.get(history, 0) + 0.75 * second.get(history, 0))
+
+
+def trained_sources(orders):
+    vocabulary = Vocabulary.of("abcdef")
+    texts = [plain.random_lines(n, words) for n, words in enumerate(["abcd", "cdef", "af"])]
+    return [
+        Shard(*plain.trained(text, n, vocabulary)) for text, n in zip(texts, orders, strict=True)
+    ]
+
+
+def bayesian_terms(sources, interpolation, history, word):
+    """Return each source's weight times its probability, straight from the definition."""
+    weights, probabilities = [], []
+    for source, prior in zip(sources, interpolation.priors, strict=True):
+        model = plain.as_plain(source.model)
+        frequencies = plain.by_ngram(source.model, source.history_probs)
+        chance = 1.0
+        for start in reversed(range(len(history))):
+            first = plain.probability(model, (), history[start].replace("<s>", "</s>"))
+            seen = frequencies.get(history[start:], 0)
+            chance = (1 - SUFFIX_SHARE) * seen + SUFFIX_SHARE * first * chance
+        weights.append(prior * chance**interpolation.power)
+        probabilities.append(plain.probability(model, history, word))
+    return np.array(weights) / sum(weights) * probabilities
+
+
+@pytest.mark.parametrize("orders", [(3, 3, 3), (1, 4, 2)])
+def test_bayesian_weights_and_shares_are_as_defined_and_every_history_sums_to_one(orders):
+    sources, interpolation = trained_sources(orders), Interpolation((0.7, 0.29, 0.01), 0.6)
+    mixed, shares = merge_sources(sources, interpolation)
+    merged = plain.as_plain(mixed.model)
+    plain.assert_valid(merged)
+    found = plain.by_ngram(mixed.model, shares)
+    for ngram in list(merged)[::7]:
+        if ngram != ("<s>",):
+            terms = bayesian_terms(sources, interpolation, ngram[:-1], ngram[-1])
+            assert merged[ngram][0] == pytest.approx(terms.sum(), rel=1e-4)
+            assert found[ngram] == pytest.approx(terms / terms.sum() * SHARE_SCALE, abs=0.51)
+
+
+def test_the_fitted_mixture_is_the_one_that_is_merged():
+    sources, interpolation = trained_sources((3, 3, 3)), Interpolation((0.5, 0.3, 0.2), 0.7)
+    text = plain.sentences(plain.random_lines(0, "abcd"))  # so that every n-gram is listed
+    [scores] = score_tokens(sources, [text], 3)
+    merged = measure_perplexity(merge_sources(sources, interpolation)[0].model, text).perplexity
+    assert compute_mixture_perplexity(scores, interpolation, text) == pytest.approx(merged, 1e-5)
+
+
+def test_the_fitted_power_and_free_priors_beat_their_neighbours_and_linear_weights():
+    sources = trained_sources((3, 3, 3))
+    lines = [*plain.random_lines(7, "abcd", 900), *plain.random_lines(8, "cdef", 300)]
+    dev = plain.sentences(lines)
+    [scores] = score_tokens(sources, [dev], 3)
+    fitted = fit_bayesian(scores, dev, np.array([0.45, 0.45, 0.1]), np.array([True, True, False]))
+    assert (fitted.priors[2], sum(fitted.priors)) == pytest.approx((0.1, 1))
+
+    first, second, fixed = fitted.priors
+    others = [Interpolation(tuple(fit_linear_weights(scores, dev)))]
+    others += (Interpolation((first + d, second - d, fixed), fitted.power) for d in (-0.03, 0.03))
+    others += (Interpolation(fitted.priors, fitted.power + d) for d in (-0.3, 0.3))
+    best = compute_mixture_perplexity(scores, fitted, dev)
+    assert all(best < compute_mixture_perplexity(scores, other, dev) for other in others)
+
+
+def test_a_phrase_of_a_small_source_pays_its_weight_about_once():
+    log, names = (plain.trained(text, 4)[0] for text in (plain.random_lines(0), ["p q r s t"] * 9))
+    phrase = plain.sentences(["p q r s t"])
+    linear, bayesian = (
+        score(mix_models([log, names], [0.99, 0.01], bayesian=each).model, phrase).logprobs.sum()
+        for each in (False, True)
+    )
+    assert linear < 5 * math.log10(0.01)
+    assert bayesian > 2 * math.log10(0.01)
 
 
 def test_a_given_model_moves_onto_another_vocabulary():
