@@ -126,7 +126,7 @@ def compare_sizes(pipeline: Pipeline, eval_sets: EvalSets, whole: BuildDir) -> N
     rows, first = [], None
     for size in (*SIZES, pipeline.recipe.model.size):
         build = build_recipe(
-            pipeline.varied(pipeline.recipe.model.model_copy(update={"size": size})),
+            pipeline.with_first_pass(pipeline.recipe.model.model_copy(update={"size": size})),
             eval_sets,
             "sized",
         )

@@ -54,7 +54,7 @@ def count_ngrams(job: Job) -> list[tuple[str, str, str]]:
     rows: list[tuple[str, str, str]] = []
     with _open_pipeline(job) as pipeline:
         for units in pipeline.recipe.all_units:
-            counts = pipeline.counts(units).counted
+            counts = pipeline.model(units).counts
             rows.append((units, counts.stage.location, counts.words.location))
     return rows
 
@@ -71,7 +71,7 @@ def estimate_mixtures(job: Job) -> list[tuple[str, str]]:
 def write_pruned(job: Job, output: Path) -> None:
     """Write the first pass's pruned model as an ARPA file on the driver."""
     with _open_pipeline(job) as pipeline, atomic_write(output, pipeline.recipe.inputs) as file:
-        write_arpa(pipeline.pruned(), file)
+        write_arpa(pipeline.first_pass.prune(pipeline.recipe.model.size), file)
 
 
 def write_unpruned(job: Job, location: str) -> None:

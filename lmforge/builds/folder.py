@@ -15,6 +15,7 @@ from lmforge.core.locale import Locale, get_locale
 from lmforge.decode.rescoring import NgramRescorer
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
 from lmforge.lexicon.phones import PhoneSet, get_phone_set
+from lmforge.lexicon.phrases import Phrase
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_model
@@ -29,6 +30,7 @@ REPORT = "report.json"
 PAGE = "report.html"
 NORMALIZER = "text/normalizer.json"
 WORD_COUNTS = "text/frequencies.json"
+NAMES = "text/names.json"
 SCALES = "scales.json"
 TUNING = "tuning"  # a folder for whatever else is tuned. Like the scales, it outlives a rebuild
 ADDED_LATER = ("graphs", SCALES, TUNING)
@@ -134,6 +136,13 @@ class BuildDir:
         """Each word's share of each source, summed over the sources."""
         with self.reading(WORD_COUNTS) as file:
             return dict(json.loads(file.read_bytes()))
+
+    def names(self) -> list[Phrase]:
+        """Return the recipe's listed names. A build made by version 0.1.0 stored none."""
+        if NAMES not in self._digests:
+            return []
+        with self.reading(NAMES) as file:
+            return [Phrase(**fields) for fields in json.loads(file.read_bytes())]
 
     @cached_property
     def _model(self) -> NgramModel:

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
-from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, located
 from lmforge.core.han import HAN
@@ -29,15 +30,38 @@ _TRAILING_CELL = re.compile(
 )
 
 
+class Phrase(NamedTuple):
+    """One listed name.
+
+    Attributes:
+        spoken: Its spoken form, as the models have it.
+        written: The name as the list wrote it, with its case, digits and brackets.
+        boost: Its weight against the others of its list, 1 by default.
+    """
+
+    spoken: str
+    written: str
+    boost: float
+
+
 @dataclass(frozen=True)
 class PhraseList:
-    """Phrases in spoken form with their fixed-point boosts, and the readings given for them."""
+    """Listed names, and the lexicon entries for those that came with a reading."""
 
-    boosts: tuple[tuple[str, int], ...] = ()
+    phrases: tuple[Phrase, ...] = ()
     entries: tuple[Entry, ...] = ()
 
     def __add__(self, other: "PhraseList") -> "PhraseList":
-        return PhraseList(self.boosts + other.boosts, self.entries + other.entries)
+        return PhraseList(merge_phrases(self.phrases + other.phrases), self.entries + other.entries)
+
+
+def merge_phrases(phrases: Iterable[Phrase]) -> tuple[Phrase, ...]:
+    """Return one phrase for each spoken form, in sorted order: the first with its highest boost."""
+    best: dict[str, Phrase] = {}
+    for phrase in phrases:
+        if phrase.spoken not in best or phrase.boost > best[phrase.spoken].boost:
+            best[phrase.spoken] = phrase
+    return tuple(sorted(best.values()))
 
 
 def read_names(path: str, encoding: str, normalizer: Normalizer) -> PhraseList:
@@ -66,15 +90,11 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> PhraseList:
             names += _parse_name(cells["name"], reading, boost, normalizer)
         return names
 
-    boosts: dict[str, int] = {}
-    entries: list[Entry] = []
-    for _, names in parse_rows(drop_total(rows, "name", "boost"), parse, path):
-        entries += names.entries
-        for spoken, boost in names.boosts:
-            boosts[spoken] = max(boosts.get(spoken, 0), boost)
-    if not boosts:
+    lists = [names for _, names in parse_rows(drop_total(rows, "name", "boost"), parse, path)]
+    phrases = merge_phrases(phrase for names in lists for phrase in names.phrases)
+    if not phrases:
         raise located(f"there are no names in it; {_NAMES.layout}", path)
-    return PhraseList(tuple(sorted(boosts.items())), tuple(entries))
+    return PhraseList(phrases, tuple(entry for names in lists for entry in names.entries))
 
 
 def _place_name(cells: list[str]) -> Cells:
@@ -97,8 +117,7 @@ def _looks_like_reading(cell: str) -> bool:
     return has_tones or cell.islower() or set(cell.split()) <= ARPABET
 
 
-def _parse_boost(cell: str) -> int:
-    """Return the boost in fixed point."""
+def _parse_boost(cell: str) -> float:
     try:
         boost = float(unicodedata.normalize("NFKC", cell))
     except ValueError:
@@ -106,20 +125,20 @@ def _parse_boost(cell: str) -> int:
     if not 1 / MAX_BOOST <= boost <= MAX_BOOST:
         limits = f"from {1 / MAX_BOOST} to {MAX_BOOST}, such as 2.5"
         raise UserError(f"{cell[:30]!r} is not a boost; a name has one boost, {limits}")
-    return round(boost * COUNT_SCALE)
+    return boost
 
 
-def _parse_name(name: str, reading: str, boost: int, normalizer: Normalizer) -> PhraseList:
+def _parse_name(name: str, reading: str, boost: float, normalizer: Normalizer) -> PhraseList:
     spoken = Dropped("missing value") if name in NULL_MARKERS else normalizer.spoken(name)
     if isinstance(spoken, Dropped):
         raise UserError(
-            f"the name {name[:30]!r} cannot be used ({spoken.reason}); mend or remove it"
+            f"the name {name[:30]!r} cannot be used ({spoken.reason}); correct or remove it"
         )
     if not reading:
-        return PhraseList(((spoken, boost),))
+        return PhraseList((Phrase(spoken, name, boost),))
     # The reading is of the words as typed, unless they hold a number to be read out.
     entry = parse_entry(spoken if any(map(str.isdigit, name)) else name, reading, normalizer.locale)
-    return PhraseList(((entry.word, boost),), (entry,))
+    return PhraseList((Phrase(entry.word, name, boost),), (entry,))
 
 
 _NAMES = Schema(

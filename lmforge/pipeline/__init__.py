@@ -5,7 +5,8 @@
 - `read`: a source's files to its distinct records.
 - `normalize`: records to sentences in spoken form.
 - `lm`: spoken text to one mixture, by way of tokenize, count and estimate.
-- `tokenize`: sentences to tokens, and the choice of vocabulary.
+- `tokenize`: sentences to tokens.
+- `vocabulary`: the choice of the words that all the sources share.
 - `count`: tokens to sharded n-gram counts.
 - `estimate`: counts to each source's model, and their mixture.
 - `prune`: the sharded mixture to a pruned model on the driver.

@@ -49,7 +49,7 @@ class CountConfig:
     dev: Sentences | None = None
     decompose_oov: Callable[[str], list[str]] | None = None
     counted_order: int = 0
-    source_cutoffs: Mapping[int, Sequence[int]] = field(default_factory=dict)  # by place
+    source_cutoffs: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -79,14 +79,15 @@ def count_words(rows: pa.Table) -> Iterator[pa.Table]:
 
 
 def count_sources(
-    stages: StageCache, label: str, texts: Sequence[CachedDataset], method: CountConfig
+    stages: StageCache, label: str, sources: Mapping[str, CachedDataset], method: CountConfig
 ) -> ShardedCounts:
     """Count each source's distinct sentences of tokens. One with `support` is private."""
     engine, shared = stages.engine, stages.engine.broadcast(method)
+    texts = list(sources.values())
     surveys = [_survey(stages, text, shared) for text in texts]
     configs = []
-    for place, (text, corpus_stats) in enumerate(zip(texts, surveys, strict=True)):
-        cutoffs = method.source_cutoffs.get(place, method.cutoffs)[: method.order]
+    for (name, text), corpus_stats in zip(sources.items(), surveys, strict=True):
+        cutoffs = method.source_cutoffs.get(name, method.cutoffs)[: method.order]
         config = make_config(
             method.vocabulary, corpus_stats, method.order, method.smoothing, method.dev, cutoffs
         )

@@ -1,130 +1,186 @@
-"""Spoken text and any given models to one mixture, in one kind of unit."""
+"""A recipe's language model in one kind of unit: tokenise, count, mix and prune."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.han import is_han
-from lmforge.core.locale import Locale
-from lmforge.core.vocabulary import Vocabulary
-from lmforge.engine.cache import StageCache, identify_file
+from lmforge.engine.cache import CachedDataset, StageCache, identify_file
 from lmforge.io.files import open_binary
-from lmforge.lexicon.lexicon import list_readable_characters
+from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.ngram.arpa.reader import read_arpa
-from lmforge.ngram.mixing.compatibility import check_alike, get_unigram_weights
+from lmforge.ngram.mixing.compatibility import get_unigram_weights
 from lmforge.ngram.mixing.remap import make_mixture_source
 from lmforge.ngram.model import NgramModel
-from lmforge.ngram.text.sentences import Sentences
-from lmforge.ngram.text.vocabulary import read_vocabulary
+from lmforge.ngram.pruning.stolcke import check_size
+from lmforge.ngram.unseen import share_among_unseen
 from lmforge.pipeline.count import CountConfig, ShardedCounts, count_sources
 from lmforge.pipeline.estimate import Mixture, MixtureSpec, mix_sources
 from lmforge.pipeline.prepare import Corpus
-from lmforge.pipeline.tokenize import make_tokenizer, tokenize_sources
+from lmforge.pipeline.prune import collect_model
+from lmforge.pipeline.tokenize import choose_tokenizer, tokenize_sources
+from lmforge.pipeline.vocabulary import (
+    WordChoice,
+    choose_words,
+    complete_vocabulary,
+    sum_frequencies,
+)
 from lmforge.recipe import Recipe
 from lmforge.tokenize.encoder import TextEncoder
 from lmforge.tokenize.units import Tokenizer
 
-
-@dataclass(frozen=True)
-class UnitCounts:
-    """`given` has the recipe's ARPA models, and `frequencies` each word's summed shares."""
-
-    units: TextEncoder
-    counted: ShardedCounts
-    given: dict[str, NgramModel]
-    frequencies: dict[str, float]
-    withheld_words: dict[str, int]
+# An ARPA source with more of its Chinese unigram probability on longer words is a word model.
+_MAX_LONG_WORD_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class UnitModel:
-    """`sources` names the mixture's weights. `names` are the phrases that pruning must keep."""
+    """The mixture of a recipe's sources in one kind of unit.
 
-    units: TextEncoder
-    mixture: Mixture
-    sources: list[str]
-    names: Sentences | None
-    frequencies: dict[str, float]
-    withheld_words: dict[str, int]
+    Each part is made when it is first used, after those that it rests on: `encoder`, `counts`,
+    `mixture`, and then `prune`.
+
+    Attributes:
+        stages: The engine and its cache.
+        recipe: What to build.
+        corpus: The recipe's text in spoken form.
+        units: "char", "word" or "subword".
+        counted_order: The order to count up to, if higher than the recipe's.
+    """
+
+    stages: StageCache
+    recipe: Recipe
+    corpus: Corpus
+    units: str
+    counted_order: int = 0
+
+    @property
+    def sources(self) -> list[str]:
+        """The sources' names, in the order of the mixture's components."""
+        return [*self.corpus.sources, *self._arpa_models]
+
+    @cached_property
+    def frequencies(self) -> dict[str, float]:
+        """Each chosen word's relative frequency in each source, summed over the sources."""
+        return sum_frequencies(self._arpa_models, self._word_choice)
+
+    @cached_property
+    def encoder(self) -> TextEncoder:
+        """The tokenizer, with the one vocabulary that all the sources share."""
+        settings = self.recipe.model
+        vocabulary = complete_vocabulary(
+            self.frequencies,
+            settings.vocabulary if self._is_first_pass else None,
+            self.corpus,
+            self._tokenizer,
+        )
+        if self._is_first_pass:
+            check_size(settings.size, vocabulary)
+        return TextEncoder(self._tokenizer, vocabulary)
+
+    @cached_property
+    def counts(self) -> ShardedCounts:
+        """The n-gram counts of each source that is text."""
+        settings = self.recipe.model
+        config = CountConfig(
+            vocabulary=self.encoder.vocabulary,
+            order=settings.order,
+            smoothing=settings.smoothing,
+            cutoffs=tuple(settings.cutoffs),
+            dev=self.encoder.sentences(self.corpus.dev) if self.corpus.dev else None,
+            decompose_oov=self._tokenizer.decompose_oov,
+            counted_order=self.counted_order,
+            source_cutoffs={
+                name: source.cutoffs
+                for name, source in self.recipe.sources.items()
+                if source.cutoffs is not None
+            },
+        )
+        return count_sources(self.stages, f"{self.units} n-grams", self._tokenized, config)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """The unpruned mixture of all the sources' models, in shards."""
+        recipe = self.recipe
+        vocabulary = self.encoder.vocabulary
+        spec = MixtureSpec(
+            self.counts,
+            [make_mixture_source(model, vocabulary) for model in self._arpa_models.values()],
+            [identify_file(recipe.sources[name].arpa or "") for name in self._arpa_models],
+            [recipe.fixed_weight(name) for name in self.sources],
+            [index for index, name in enumerate(self.sources) if recipe.sources[name].optional],
+            recipe.model.interpolation,
+        )
+        tests = {name: self.encoder.sentences(lines) for name, lines in self.corpus.tests.items()}
+        return mix_sources(self.stages, f"the {self.units} models", spec, tests)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each source's weight in the mixture."""
+        return dict(zip(self.sources, self.mixture.weights, strict=True))
+
+    @property
+    def withheld_ngrams(self) -> dict[str, int]:
+        """For each source that is text, how many of its n-grams too few people typed."""
+        return dict(zip(self.corpus.sources, self.mixture.withheld, strict=True))
+
+    @property
+    def withheld_words(self) -> dict[str, int]:
+        """For each private source, how many of its words too few people typed."""
+        return self._word_choice.withheld
+
+    def prune(self, size: int | None) -> NgramModel:
+        """Return the mixture as one model on the driver, with at most `size` n-grams.
+
+        The n-grams of listed names are all kept. Characters unseen in training share their
+        probability by dictionary frequency, so that common 一 outranks rare 弌.
+
+        Args:
+            size: The most n-grams, or None to keep them all.
+
+        Raises:
+            UserError: If `size` is too small for the vocabulary and the names.
+        """
+        names = [phrase.spoken for phrase in self.corpus.names.phrases]
+        keep = self.encoder.sentences(names) if names else None
+        model = collect_model(self.stages, f"the {self.units} model", self.mixture, size, keep)
+        characters = load_dictionary(self.corpus.normalizer.locale).character_counts
+        unseen = {char: count for char, count in characters.items() if char not in self.frequencies}
+        return share_among_unseen(model, unseen)
+
+    @property
+    def _is_first_pass(self) -> bool:
+        return self.units == self.recipe.model.units
+
+    @cached_property
+    def _arpa_models(self) -> dict[str, NgramModel]:
+        """The sources that are models already. They come in the first pass's units only."""
+        return {
+            name: _read_arpa_source(source.arpa, self.units)
+            for name, source in self.recipe.sources.items()
+            if source.arpa and self._is_first_pass
+        }
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return choose_tokenizer(self.units, self.recipe.model, self.corpus)
+
+    @cached_property
+    def _tokenized(self) -> dict[str, CachedDataset]:
+        return tokenize_sources(self.stages, self.corpus.sources, self._tokenizer)
+
+    @cached_property
+    def _word_choice(self) -> WordChoice:
+        max_words = self.recipe.model.vocabulary_size
+        return choose_words(self.stages, self.corpus, self._tokenized, self._tokenizer, max_words)
 
 
-def _read_models(recipe: Recipe) -> dict[str, NgramModel]:
-    """The sources that are ARPA models already."""
-    models = {}
-    for name, source in recipe.sources.items():
-        if source.arpa:
-            with open_binary(source.arpa) as file:
-                models[name] = read_arpa(file, source.arpa)
-            _check_units(models[name], recipe.model.units, source.arpa)
-    return models
-
-
-def _check_units(model: NgramModel, units: str, path: str) -> None:
-    weights = {word: weight for word, weight in get_unigram_weights(model).items() if is_han(word)}
-    long = sum(weight for word, weight in weights.items() if len(word) > 1)
-    if units == "char" and long > 0.2 * sum(weights.values()):
-        raise located('this is a model of words; set units = "word" under [model]', path)
-
-
-def count_units(
-    stages: StageCache, recipe: Recipe, corpus: Corpus, name: str, counted_order: int = 0
-) -> UnitCounts:
-    settings, locale = recipe.model, corpus.normalizer.locale
-    given = _read_models(recipe) if name == settings.units else {}
-    tokenizer = make_tokenizer(name, settings, locale, corpus.sources)
-    tokenized = tokenize_sources(
-        stages, corpus.sources, tokenizer, locale, settings.vocabulary_size
-    )
-
-    shares = {source: get_unigram_weights(model) for source, model in given.items()}
-    shares |= {"the recipe's text": tokenized.shares} if tokenized.shares else {}
-    check_alike(shares)
-    frequencies: Counter[str] = Counter()
-    for words in shares.values():
-        frequencies.update(words)
-
-    listed = settings.vocabulary if name == settings.units else None
-    chosen = read_vocabulary(listed).words if listed else frequencies
-    named = (token for text, _ in corpus.names.boosts for token in tokenizer.tokenize(text))
-    units = TextEncoder(tokenizer, _vocabulary([*chosen, *named], tokenizer, locale))
-    method = CountConfig(
-        units.vocabulary,
-        settings.order,
-        settings.smoothing,
-        tuple(settings.cutoffs),
-        units.sentences(corpus.dev) if corpus.dev else None,
-        tokenizer.decompose_oov,
-        counted_order,
-        {
-            place: cutoffs
-            for place, source in enumerate(corpus.sources)
-            if (cutoffs := recipe.sources[source].cutoffs) is not None
-        },
-    )
-    counted = count_sources(stages, f"{name} n-grams", tokenized.texts, method)
-    return UnitCounts(units, counted, given, dict(frequencies), tokenized.withheld_words)
-
-
-def _vocabulary(words: Iterable[str], tokenizer: Tokenizer, locale: Locale) -> Vocabulary:
-    """The words, the pieces that spell them, and every character that has a reading."""
-    chosen = Vocabulary.of(words).ordinary_words
-    pieces = (piece for word in chosen for piece in tokenizer.decompose_oov(word))
-    return Vocabulary.of([*chosen, *pieces, *list_readable_characters(locale)])
-
-
-def mix_units(stages: StageCache, recipe: Recipe, corpus: Corpus, counts: UnitCounts) -> UnitModel:
-    units, sources = counts.units, [*corpus.sources, *counts.given]
-    spec = MixtureSpec(
-        counts.counted,
-        [make_mixture_source(model, units.vocabulary) for model in counts.given.values()],
-        [identify_file(recipe.sources[name].arpa or "") for name in counts.given],
-        [recipe.fixed_weight(name) for name in sources],
-        [place for place, name in enumerate(sources) if recipe.sources[name].optional],
-        bayesian=recipe.model.interpolation == "bayesian",
-    )
-    tests = {name: units.sentences(lines) for name, lines in corpus.tests.items()}
-    mixture = mix_sources(stages, f"the {units.tokenizer.units} models", spec, tests)
-    names = [text for text, _ in corpus.names.boosts]
-    kept = units.sentences(names) if names else None
-    return UnitModel(units, mixture, sources, kept, counts.frequencies, counts.withheld_words)
+def _read_arpa_source(path: str, units: str) -> NgramModel:
+    """Read an ARPA source, and refuse a model of words where characters are wanted."""
+    with open_binary(path) as file:
+        model = read_arpa(file, path)
+    chinese = {word: weight for word, weight in get_unigram_weights(model).items() if is_han(word)}
+    on_long_words = sum(weight for word, weight in chinese.items() if len(word) > 1)
+    if units == "char" and on_long_words > _MAX_LONG_WORD_SHARE * sum(chinese.values()):
+        raise InputError('this is a model of words; set units = "word" under [model]', path)
+    return model

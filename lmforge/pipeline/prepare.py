@@ -6,6 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import describe_drops
 from lmforge.core.errors import UserError
 from lmforge.core.locale import get_locale
@@ -227,10 +228,13 @@ def _without(
 
 
 def _listed(stages: StageCache, name: str, names: PhraseList) -> NormalizedSource:
+    """Return a list of names as a source, in which each name's count is its boost."""
+    counts = [(phrase.spoken, round(phrase.boost * COUNT_SCALE)) for phrase in names.phrases]
+
     def merge() -> Dataset:
-        rows = ((TRAIN, text, boost, 1, SUPPORTED) for text, boost in names.boosts)
+        rows = ((TRAIN, text, count, 1, SUPPORTED) for text, count in counts)
         listed = stages.engine.distribute(make_table(SUPPORTED_TEXTS, rows))
         return merge_by_key(listed, 1, "role", "text")
 
-    stage = stages.run("spoken", "", make_stage_key([], names.boosts), SUPPORTED_TEXTS, merge)
+    stage = stages.run("spoken", "", make_stage_key([], counts), SUPPORTED_TEXTS, merge)
     return NormalizedSource(stage, _tally(name, stage))

@@ -54,7 +54,7 @@ def measure_build(pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir) -> R
             "sources": {name: {"weight": w, **_source(pipeline, name)} for name, w in weights},
             "model": {
                 "units": recipe.model.units,
-                "words": len(first.units.vocabulary.ordinary_words),
+                "words": len(first.encoder.vocabulary.ordinary_words),
                 "ngrams": list(map(len, build.model().levels)),
                 "unpruned_ngrams": count_ngrams_by_order(stages, first.mixture),
                 "graph_megabytes": measure_graph_megabytes(build),
@@ -77,7 +77,7 @@ def _source(pipeline: Pipeline, name: str) -> Report:
     tally = source.stats
     withheld = None
     if source.private:
-        ngrams = pipeline.first_pass.mixture.withheld[pipeline.first_pass.sources.index(name)]
+        ngrams = pipeline.first_pass.withheld_ngrams[name]
         withheld = {"ngrams": ngrams, "words": pipeline.first_pass.withheld_words[name]}
     return {
         "records": tally.kept + tally.drops.total(),

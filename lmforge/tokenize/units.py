@@ -1,7 +1,7 @@
 """Tokenizers: spoken form to a model's units, and back."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, ClassVar
 from lmforge.core.errors import located
 from lmforge.core.han import HAN, is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
-from lmforge.tokenize.pieces import WORD_START, Pieces
+from lmforge.io.files import Location
+from lmforge.tokenize.pieces import DEFAULT_PIECES, WORD_START, Pieces, learn_pieces, read_pieces
 from lmforge.tokenize.word_list import (
     format_word_list,
     load_shipped_cuts,
@@ -162,6 +163,37 @@ def make_word_tokenizer(locale: Locale, words: Mapping[str, float] | None = None
         words: A user's words and counts, which replace the shipped list.
     """
     return WordTokenizer(locale.language if words is None else words, locale.language)
+
+
+def make_tokenizer(
+    units: str,
+    locale: Locale,
+    *,
+    words: Mapping[str, float] | None = None,
+    subword_model: Location | None = None,
+    subword_size: int = DEFAULT_PIECES,
+    sample: Iterable[tuple[str, int]] = (),
+) -> Tokenizer:
+    """Return the tokenizer for one kind of unit. Arguments for the other kinds are ignored.
+
+    Args:
+        units: One of UNITS.
+        locale: Gives the shipped word list and cut factors.
+        words: A user's words and counts, which replace the shipped list.
+        subword_model: A recogniser's SentencePiece model. Without one, subwords are learned.
+        subword_size: The most subwords to learn.
+        sample: Sentences and their fixed-point counts. It is read only to learn subwords.
+
+    Raises:
+        UserError: If the SentencePiece model cannot be read, or none can be learned.
+    """
+    if units == "char":
+        return CharTokenizer()
+    if units == "word":
+        return make_word_tokenizer(locale, words)
+    if subword_model:
+        return PretrainedSentencePieceTokenizer(read_pieces(subword_model))
+    return SubwordTokenizer(learn_pieces(sample, subword_size))
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:

@@ -44,16 +44,17 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> schema.Repor
         read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
         first, corpus = pipeline.first_pass, pipeline.corpus
         for units in recipe.all_units:
-            pipeline.model(units).units.save(folder / parts.get_units_folder(units))
+            pipeline.model(units).encoder.save(folder / parts.get_units_folder(units))
         (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
         _write_json(folder / parts.WORD_COUNTS, first.frequencies)
+        _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names.phrases])
         weights = _write_scorers(pipeline, folder)
 
-        model = pipeline.pruned()
+        model = first.prune(recipe.model.size)
         with stages.progress("Writing the model and its lexicon"):
             with (folder / parts.MODEL).open("wb") as file:
                 write_arpa(model, file)
-            added, surface = entries + corpus.names.entries, first.units.tokenizer.surface
+            added, surface = entries + corpus.names.entries, first.encoder.tokenizer.surface
             lexicon = build_lexicon(model.vocabulary.words, locale, added, surface)
             (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
         manifest = _manifest(recipe, inputs, weights, folder)  # graphs have their own
@@ -76,12 +77,12 @@ def _write_scorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:
     """Write the second pass's models, one in memory at a time, and give their weights."""
     names, dev, totals = pipeline.recipe.rescoring_units, pipeline.corpus.dev, []
     for units in names:
-        model = pipeline.rescorer(units)
+        model = pipeline.model(units).prune(pipeline.recipe.rescoring_size)
         (path := folder / parts.get_rescorer_file(units)).parent.mkdir(exist_ok=True)
         with path.open("wb") as file:
             save_model(model, file)
         if dev:
-            totals.append(score_text(model, pipeline.model(units).units.sentences(dev)).totals)
+            totals.append(score_text(model, pipeline.model(units).encoder.sentences(dev)).totals)
         del model
     if totals:
         return dict(zip(names, fit_sentence_weights(totals).tolist(), strict=True))

@@ -64,9 +64,9 @@ def sweep(stages: StageCache, recipe: Recipe, grid: SweepGrid) -> Iterator[Metri
         raise UserError("a sweep needs test text; give the recipe `test` under [evaluate]")
     with tempfile.TemporaryDirectory(dir=open_expiring_folder("scratch")) as scratch:
         for model in planned:
-            unpruned = count_ngrams_by_order(stages, base.varied(model).first_pass.mixture)
+            unpruned = count_ngrams_by_order(stages, base.with_first_pass(model).first_pass.mixture)
             for size in _sizes(grid.sizes, recipe.model.size, unpruned):
-                pipeline = base.varied(model.model_copy(update={"size": size}))
+                pipeline = base.with_first_pass(model.model_copy(update={"size": size}))
                 report = build(pipeline, eval_sets, Path(scratch, "build"))
                 yield from ({**_described(model, report), **row} for row in _rows(pipeline, report))
 

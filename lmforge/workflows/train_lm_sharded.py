@@ -57,7 +57,7 @@ def write_model(
     stages: StageCache, text: CachedDataset, method: CountConfig, size: int | None, file: BinaryIO
 ) -> list[int]:
     """Write the ARPA file, and give its n-grams by order. Only a pruned model is ever whole."""
-    counted = count_sources(stages, "n-grams", [text], method)
+    counted = count_sources(stages, "n-grams", {"text": text}, method)
     mixture = mix_sources(stages, "the model", MixtureSpec(counted), {})
     sizes = count_ngrams_by_order(stages, mixture)
     if size is not None and size < sum(sizes):

@@ -90,7 +90,7 @@ def read_parts(folder):
 def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
     pipeline = Pipeline(stages, sample(public=True), transcripts=())
-    units, mixture = pipeline.first_pass.units, pipeline.first_pass.mixture
+    units, mixture = pipeline.first_pass.encoder, pipeline.first_pass.mixture
     dev, models = units.sentences(pipeline.corpus.dev), []
     for source in pipeline.corpus.sources.values():
         counts = np.rint(np.array([*texts(source).values()]) * 1e6)
@@ -153,7 +153,7 @@ def test_spark_refuses_as_the_local_engine_does(stages, cluster, recipe):
     messages = set()
     for each in (stages, cluster):
         with pytest.raises(UserError, match=r"b\.tsv, line 2: '很多' is not a count") as refusal:
-            Pipeline(each, made, transcripts=()).pruned()
+            Pipeline(each, made, transcripts=()).first_pass.prune(None)
         messages.add(str(refusal.value))
     assert len(messages) == 1
 
@@ -207,9 +207,8 @@ def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages
         text=True,
     )
     assert done.returncode == 0, done.stderr[-3000:]
-    Pipeline(
-        replace(stages, folder=str(tmp_path / "local")), read_recipe(recipe), transcripts=()
-    ).counts("char")
+    local = replace(stages, folder=str(tmp_path / "local"))
+    assert Pipeline(local, read_recipe(recipe), transcripts=()).model("char").counts
     assert counts_in(tmp_path / "spark") == counts_in(tmp_path / "local")
     assert counts_in(tmp_path / "spark")["佢 哋 今 日"] == 3_000_000
 

@@ -6,7 +6,6 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
 from lmforge.lexicon.phrases import read_names
@@ -35,7 +34,7 @@ def save(tmp_path):
 def boosts(save, normalizer):
     def boosts(name, content):
         names = read_names(save(name, content), "utf-8", normalizer)
-        return {spoken: boost / COUNT_SCALE for spoken, boost in names.boosts}
+        return {phrase.spoken: phrase.boost for phrase in names.phrases}
 
     return boosts
 
@@ -78,7 +77,7 @@ def test_a_list_of_names_reads_alike_in_every_form(boosts, name):
 @pytest.mark.parametrize("row", ["燊記\tsan1 gei3\t5", "燊記,5,san1 gei3", "燊記, san1 gei3, 5"])
 def test_a_name_may_have_a_boost_and_a_reading(save, normalizer, row):
     names = read_names(save("names.txt", row), "utf-8", normalizer)
-    assert names.boosts == (("燊記", 5 * COUNT_SCALE),)
+    assert names.phrases == (("燊記", "燊記", 5),)
     assert [entry.phones for entry in names.entries] == [("san1", "gei3")]
 
 

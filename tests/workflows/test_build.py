@@ -114,7 +114,7 @@ def test_an_optional_source_is_left_out_unless_it_helps(stages, recipe, dev, hel
     sources = SOURCES | {"prose": SOURCES["prose"] | {"optional": True}}
     made = recipe(files, sources=sources, evaluate={"dev": dev and "dev.txt"})
     pipeline = Pipeline(stages, made, transcripts=())
-    model = pipeline.pruned()
+    model = pipeline.first_pass.prune(None)
     assert ("機 場" in map(model.ngram_text, model.ngrams(2))) == helps
     assert (pipeline.first_pass.mixture.weights[1] > 0) == helps
 
@@ -148,7 +148,7 @@ def test_a_model_of_words_is_refused_as_characters(recipe, stages):
     arpa = "\\data\\\nngram 1=3\n\n\\1-grams:\n-99\t<s>\n-0.3\t</s>\n-0.3\t香港\n\n\\end\\\n"
     made = recipe({"base.arpa": arpa}, sources={"base": {"arpa": "base.arpa"}})
     with pytest.raises(UserError, match='set units = "word"'):
-        Pipeline(stages, made, transcripts=()).pruned()
+        Pipeline(stages, made, transcripts=()).first_pass.prune(None)
 
 
 def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe, tmp_path):
@@ -172,11 +172,11 @@ def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe,
 def test_a_bad_name_is_refused_with_its_line(recipe, stages, row, message):
     made = recipe({"names.tsv": f"啟德\n{row}\n"}, sources={"new": {"names": "names.tsv"}})
     with pytest.raises(UserError, match=f"names.tsv, line 2: .*{message}"):
-        Pipeline(stages, made, transcripts=()).pruned()
+        Pipeline(stages, made, transcripts=()).first_pass.prune(None)
 
 
 def test_a_size_below_the_vocabulary_is_refused(recipe, stages):
     with pytest.raises(UserError, match="smallest possible size"):
         Pipeline(
             stages, recipe(FILES, sources=SOURCES, model={"size": 100}), transcripts=()
-        ).pruned()
+        ).first_pass.prune(None)

@@ -144,7 +144,7 @@ def test_without_users_occurrences_count_and_public_text_is_kept_whole(stages, r
     source = {"path": "log.txt", "public": public}
     model = Pipeline(
         stages, recipe({"log.txt": lines(log)}, sources={"log": source}, **QUICK), transcripts=()
-    ).pruned()
+    ).first_pass.prune(None)
     listed = ngram_texts(model)
     assert {"鎧澄pomkadu", "penguin"} <= listed  # three occurrences, and a word of the dictionary
     for rare in ("嶠靄", "tibomaf", "去鎧", "penguin</s>", "\U0002c000"):
@@ -156,5 +156,5 @@ def test_a_segmenters_new_word_needs_support_too(stages, recipe):
     made = recipe(
         {"log.txt": lines(log)}, sources={"log": {"path": "log.txt"}}, model={"units": "word"}
     )
-    words = Pipeline(stages, made, transcripts=()).first_pass.units.vocabulary.ordinary_words
+    words = Pipeline(stages, made, transcripts=()).first_pass.encoder.vocabulary.ordinary_words
     assert {word for word in words if len(word) > 1} == {"醫生", "先生", "小姐", "愛滋病"}

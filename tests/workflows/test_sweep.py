@@ -27,8 +27,11 @@ def test_counts_of_a_higher_order_give_the_same_models(recipe, stages, monkeypat
     )
     for order, smoothing in ((1, "tuned"), (2, "tuned"), (2, "katz"), (3, "kneser-ney")):
         model = base.recipe.model.model_copy(update={"order": order, "smoothing": smoothing})
-        shared = base.varied(model)
-        assert_same_model(shared.pruned(), Pipeline(stages, shared.recipe, transcripts=()).pruned())
+        shared = base.with_first_pass(model)
+        assert_same_model(
+            shared.first_pass.prune(None),
+            Pipeline(stages, shared.recipe, transcripts=()).first_pass.prune(None),
+        )
 
 
 @pytest.mark.filterwarnings("ignore:.*discounts")

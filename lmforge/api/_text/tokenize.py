@@ -6,18 +6,11 @@ from lmforge.api._text.lines import iterate_records, rewrite_records
 from lmforge.core.batch import COUNT_SCALE, format_count
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
-from lmforge.core.locale import DEFAULT_LOCALE, get_locale
+from lmforge.core.locale import DEFAULT_LOCALE, Locale, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
-from lmforge.tokenize.pieces import DEFAULT_PIECES, learn_pieces
-from lmforge.tokenize.units import (
-    UNITS,
-    CharTokenizer,
-    PretrainedSentencePieceTokenizer,
-    SubwordTokenizer,
-    Tokenizer,
-    make_word_tokenizer,
-)
+from lmforge.tokenize.pieces import DEFAULT_PIECES
+from lmforge.tokenize.units import UNITS, make_tokenizer
 
 
 def tokenize(
@@ -46,26 +39,23 @@ def tokenize(
     if model and pieces is not None:
         raise UserError("a model has its pieces already; give --model or --pieces")
 
-    tokenizer: Tokenizer = CharTokenizer()
-    if words or model:
-        from lmforge.normalize.word_list import read_words
-        from lmforge.tokenize.pieces import read_pieces
-
-        if words:
-            tokenizer = make_word_tokenizer(chosen, read_words(words, chosen))
-        elif model:
-            tokenizer = PretrainedSentencePieceTokenizer(read_pieces(model))
-    elif units == "word":
-        tokenizer = make_word_tokenizer(chosen)
-    elif units == "subword":
+    if units == "subword" and not model:
         size = DEFAULT_PIECES if pieces is None else pieces
-        return _learn_and_tokenize(list(iterate_records(paths, options, drops)), size)
+        return _learn_and_tokenize(list(iterate_records(paths, options, drops)), chosen, size)
+    word_counts = None
+    if words:
+        from lmforge.normalize.word_list import read_words  # late, as it loads the normaliser
+
+        word_counts = read_words(words, chosen)
+    tokenizer = make_tokenizer(units, chosen, words=word_counts, subword_model=model)
     return rewrite_records(paths, options, lambda text: " ".join(tokenizer.tokenize(text)), drops)
 
 
-def _learn_and_tokenize(given: list[tuple[str, int | None]], size: int) -> Iterator[str]:
+def _learn_and_tokenize(
+    given: list[tuple[str, int | None]], locale: Locale, size: int
+) -> Iterator[str]:
     counted = ((text, COUNT_SCALE if count is None else count) for text, count in given)
-    tokenizer = SubwordTokenizer(learn_pieces(counted, size))
+    tokenizer = make_tokenizer("subword", locale, subword_size=size, sample=counted)
     for text, count in given:
         tokens = " ".join(tokenizer.tokenize(text))
         yield tokens if count is None else f"{tokens}\t{format_count(count)}"
