@@ -102,14 +102,15 @@ class UnitModel:
     def mixture(self) -> Mixture:
         """The unpruned mixture of all the sources' models, in shards."""
         recipe = self.recipe
+        arpa_files = [recipe.sources[name].arpa or "" for name in self._arpa_models]
         vocabulary = self.encoder.vocabulary
         spec = MixtureSpec(
-            self.counts,
-            [make_mixture_source(model, vocabulary) for model in self._arpa_models.values()],
-            [identify_file(recipe.sources[name].arpa or "") for name in self._arpa_models],
-            [recipe.fixed_weight(name) for name in self.sources],
-            [index for index, name in enumerate(self.sources) if recipe.sources[name].optional],
-            recipe.model.interpolation,
+            counted=self.counts,
+            given=[make_mixture_source(model, vocabulary) for model in self._arpa_models.values()],
+            given_key=[identify_file(path) for path in arpa_files],
+            weights=[recipe.fixed_weight(name) for name in self.sources],
+            optional=[n for n, name in enumerate(self.sources) if recipe.sources[name].optional],
+            bayesian=recipe.model.interpolation == "bayesian",
         )
         tests = {name: self.encoder.sentences(lines) for name, lines in self.corpus.tests.items()}
         return mix_sources(self.stages, f"the {self.units} models", spec, tests)
