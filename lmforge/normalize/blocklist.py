@@ -11,6 +11,7 @@ from lmforge.core.han import HAN
 from lmforge.io.fields import is_numeric
 from lmforge.io.side_tables import Cells, Schema, read_table
 from lmforge.normalize.normalizer import Normalizer
+from lmforge.normalize.script.homophones import fold_homophones
 
 _TOKEN = re.compile(f"[{HAN}]|[a-z]+|[0-9]+")
 
@@ -29,7 +30,7 @@ class Blocklist:
     @classmethod
     def of(cls, terms: Iterable[str]) -> Self:
         """Return the blocklist of these terms. One with no letter, digit or Han is ignored."""
-        tokenized = {tuple(_TOKEN.findall(term.lower())) for term in terms}
+        tokenized = {_tokenize(term) for term in terms}
         return cls(tuple(sorted(tokens for tokens in tokenized if tokens)))
 
     @cached_property
@@ -42,12 +43,17 @@ class Blocklist:
 
     def blocks(self, text: str) -> bool:
         """Return True if the text contains a blocked term."""
-        tokens = tuple(_TOKEN.findall(text.lower())) if self.terms else ()
+        tokens = _tokenize(text) if self.terms else ()
         return any(
             tokens[start : start + length] in terms
             for length, terms in self._by_length.items()
             for start in range(len(tokens) - length + 1)
         )
+
+
+def _tokenize(text: str) -> tuple[str, ...]:
+    """Return the tokens to match. 野 and 嘢 are one, since context may restore only one of them."""
+    return tuple(_TOKEN.findall(fold_homophones(text.lower())))
 
 
 def read_blocklist(path: str, normalizer: Normalizer) -> Blocklist:

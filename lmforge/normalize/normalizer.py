@@ -211,11 +211,12 @@ class Normalizer:
         return transduce(span)
 
     def _normalize_exception(self, reading: str) -> str:
-        """Return a user's reading in spoken form. Its lower-case words are kept as they are."""
+        """Return a user's reading in spoken form. Its lower-case words and homophones are kept."""
         plain = _plain_normalizer(self.locale)
+        written = convert(clean(reading), self.locale, keep_homophones=True)
         words = (
             span.text if span.text.islower() and span.text.isalpha() else plain.say(span)[0].text
-            for span in plain.spans(plain.written(reading))
+            for span in plain.spans(written)
         )
         return join_words([word for word in words if word])
 

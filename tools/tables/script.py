@@ -23,6 +23,7 @@ from scipy import optimize, sparse, special
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.script.convert import IN_BOTH_SCRIPTS, convert
+from lmforge.normalize.script.homophones import fold_homophones
 from lmforge.normalize.script.model import (
     HAN_RUN,
     WEIGHT_UNIT,
@@ -53,11 +54,19 @@ class Sentence(NamedTuple):
 
 
 class Example(NamedTuple):
-    """A weighted training example of one character's classifier."""
+    """A weighted training example of one character's classifier.
+
+    Attributes:
+        features: The names of its context's features.
+        label: The class that its writer typed.
+        weight: How many examples it counts as.
+        noise: The chance that its writer would have typed `label` while meaning another class.
+    """
 
     features: list[str]
     label: int
     weight: float
+    noise: float = 0.0
 
 
 def read_column(path: Path, column: int = 0) -> list[str]:
@@ -236,7 +245,9 @@ def fit(examples: list[Example], classes: int) -> dict[str, tuple[int, ...]]:
     starts = np.cumsum([0, *map(len, columns)])
     flat = np.array([column for row in columns for column in row], dtype=np.int32)
     design = sparse.csr_array((np.ones(len(flat)), flat, starts), shape=(len(columns), len(names)))
-    targets = np.eye(classes)[[example.label for example in examples]]
+    # The likelihood of each example's label, under each class that may have been meant.
+    noise = np.array([example.noise for example in examples])[:, None]
+    likelihoods = np.maximum(np.eye(classes)[[example.label for example in examples]], noise)
     sample_weights = np.array([example.weight for example in examples], dtype=float)[:, None]
 
     def solve(matrix: sparse.csr_array) -> np.ndarray:
@@ -245,14 +256,12 @@ def fit(examples: list[Example], classes: int) -> dict[str, tuple[int, ...]]:
 
         def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             weights = scale * scaled.reshape(-1, classes - 1)
-            logprobs = special.log_softmax(np.pad(matrix @ weights, ((0, 0), (1, 0))), axis=1)
-            gradient = (
-                matrix.T @ (sample_weights * (np.exp(logprobs) - targets))[:, 1:]
-                + L2_PENALTY * weights
-            )
-            value = (
-                L2_PENALTY / 2 * (weights**2).sum() - (sample_weights * targets * logprobs).sum()
-            )
+            priors = special.softmax(np.pad(matrix @ weights, ((0, 0), (1, 0))), axis=1)
+            joint = priors * likelihoods
+            evidence = joint.sum(axis=1, keepdims=True)
+            residuals = sample_weights * (priors - joint / evidence)
+            gradient = matrix.T @ residuals[:, 1:] + L2_PENALTY * weights
+            value = L2_PENALTY / 2 * (weights**2).sum() - (sample_weights * np.log(evidence)).sum()
             return value, (scale * gradient).ravel()
 
         start = np.zeros(matrix.shape[1] * (classes - 1))
@@ -287,7 +296,7 @@ def report(held_out: list[Sentence]) -> None:
 
     def error_rate(pairs: list[tuple[str, str]]) -> float:
         errors = sum(
-            got != expected
+            fold_homophones(got) != fold_homophones(expected)
             for given, text in pairs
             for got, expected in zip(convert(given, YUE_HK), text, strict=True)
         )

@@ -7,6 +7,7 @@ from functools import cache
 from lmforge.core.han import is_han
 from lmforge.grammars.tables import read_list
 from lmforge.normalize.context import Line
+from lmforge.normalize.script.homophones import list_spellings
 from lmforge.normalize.spans import ENGLISH, Span, make_span
 
 
@@ -103,11 +104,13 @@ def make_exception_matcher(exceptions: Iterable[tuple[str, str]]) -> NameMatcher
 
     Args:
         exceptions: Pairs of a written and a spoken form. A form that is given several times has
-            several readings, of which the first is the usual one.
+            several readings, of which the first is the usual one. A form matches whether or not
+            its homophones (黎, 嚟) have been restored.
     """
     readings: dict[str, list[str]] = defaultdict(list)
     for written, spoken in exceptions:
-        readings[written.lower()].append(spoken)
+        for spelling in list_spellings(written.lower()):
+            readings[spelling].append(spoken)
     return NameMatcher(
         "exception", {written: "|".join(spoken) for written, spoken in readings.items()}
     )

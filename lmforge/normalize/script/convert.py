@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from lmforge.core.locale import Locale
+from lmforge.core.locale import CMN_CN, Locale
+from lmforge.normalize.person_names import weigh_surname
+from lmforge.normalize.script.homophones import restore_homophones
 from lmforge.normalize.script.model import (
     Context,
     convert_with_opencc,
@@ -21,8 +23,12 @@ from lmforge.normalize.script.model import (
 )
 from lmforge.normalize.script.stand_ins import replace_stand_ins
 from lmforge.normalize.script.variants import canonicalize_variants, load_usual_variants, one_of
+from lmforge.tokenize.word_list import load_shipped_words
 
 IN_BOTH_SCRIPTS = frozenset("乾瞭徵藉著")  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
+# The Traditional form of each ambiguous character as a surname.
+_SURNAMES = dict(zip("于余范钟郁涂岳谷朴姜游沈", "于余范鍾郁涂岳谷朴姜游沈", strict=True))
+_MIN_SURNAME_RATIO = 10  # the classifier has already weighed weaker evidence
 _MAX_PASSES = 6  # real text needs three at most; the limit keeps time linear for any text
 
 # The log odds that a stretch was typed in Simplified, by the scripts that show at its two ends.
@@ -37,14 +43,15 @@ _SIMPLIFIED_ODDS = {
 }
 
 
-def convert(text: str, locale: Locale) -> str:
-    """Return the text in the locale's script and spelling, with stand-ins such as 呢d replaced.
+def convert(text: str, locale: Locale, *, keep_homophones: bool = False) -> str:
+    """Return the text in the locale's script and spelling, with stand-ins (呢d, 我地) replaced.
 
     Everything else is untouched, and converting the result again changes nothing.
 
     Args:
         text: Simplified, Traditional or mixed text.
         locale: Gives the script, the usual spellings and the stand-ins.
+        keep_homophones: Leave 既, 左 and the like as typed, for text that is known to mean them.
     """
     if text.isascii():
         return text
@@ -53,6 +60,8 @@ def convert(text: str, locale: Locale) -> str:
     for _ in range(_MAX_PASSES):
         scripted = to_script(text) if may_change(text) else text
         converted = replace_stand_ins(canonicalize_variants(scripted, locale), locale)
+        if not keep_homophones:
+            converted = restore_homophones(converted, locale)
         if converted == scripted and (converted == text or not may_change(converted)):
             break
         text = converted
@@ -101,12 +110,31 @@ def _to_traditional(text: str) -> str:
         for position in positions:
             features = [*context.features(position, position + 1), f"={opencc_text[position]}"]
             posterior = score_candidates(text[position], features, table.candidates[text[position]])
+            if text[position] in _SURNAMES:
+                posterior = _favor_surname(posterior, text, position)
             traditional_odds *= posterior.get(text[position], 0.0)
             choices.append((position, posterior))
         for position, posterior in choices:
             posterior[text[position]] = posterior.get(text[position], 0.0) + traditional_odds
             chars[position] = max(posterior, key=posterior.__getitem__)
     return "".join(chars)
+
+
+def _favor_surname(posterior: dict[str, float], text: str, position: int) -> dict[str, float]:
+    """Return a character's posterior, updated by the evidence that it opens a name (于先生)."""
+    ratio = weigh_surname(text, position)
+    if ratio < _MIN_SURNAME_RATIO or _ends_word(text, position):
+        return posterior
+    surname = _SURNAMES[text[position]]
+    weights = posterior | {surname: posterior.get(surname, 0.0) * ratio}
+    total = sum(weights.values())
+    return {char: weight / total for char, weight in weights.items()}
+
+
+def _ends_word(text: str, position: int) -> bool:
+    """Return whether a character makes a word with the one before it, as 于 does in 对于先生."""
+    pair = text[position - 1 : position + 1].translate(load_script_tables().folding)
+    return position > 0 and pair in load_shipped_words(CMN_CN.language)
 
 
 def _ambiguous_runs(text: str) -> Iterator[tuple[list[int], float]]:

@@ -178,14 +178,19 @@ def parse_script_tables(rows: Sequence[Sequence[str]]) -> ScriptTables:
     )
 
 
-@cache
-def _weights(typed: str) -> dict[str, tuple[int, ...]]:
-    """Return each feature's weights for a character's later candidates, against its first."""
+def parse_weights(row: str) -> dict[str, tuple[int, ...]]:
+    """Return each feature's weights, from cells that list some weights and then their features."""
     weights: dict[str, tuple[int, ...]] = {}
-    for group in _weight_rows()[typed].split("\t"):
+    for group in row.split("\t"):
         values, *features = group.split(" ")
         weights |= dict.fromkeys(features, tuple(map(int, values.split(","))))
     return weights
+
+
+@cache
+def _weights(typed: str) -> dict[str, tuple[int, ...]]:
+    """Return each feature's weights for a character's later candidates, against its first."""
+    return parse_weights(_weight_rows()[typed])
 
 
 @cache

@@ -44,6 +44,11 @@ def test_traditional_text_is_left_alone(text):
         ("以后", "以後"),
         ("听日去銅鑼灣买鞋", "聽日去銅鑼灣買鞋"),
         ("東涌站 剪头发", "東涌站 剪頭髮"),
+        ("请于先生过来", "請于先生過來"),
+        ("钟太话唔得闲", "鍾太話唔得閒"),
+        ("我姓于", "我姓于"),
+        ("对于先生来说", "對於先生來說"),
+        ("闹钟太大声", "鬧鐘太大聲"),
     ],
 )
 def test_simplified_and_mixed_text_is_converted_by_context(typed, meant):
@@ -79,7 +84,7 @@ def test_stand_ins_become_characters(typed, meant):
     [
         *["維他命d", "食多啲維他命D好唔好", "3d打印", "三d打印", "鋤大D", "頭文字D", "d小調"],
         *["旺角站D出口", "考d s e", "h d電視", "R&D部門", "買cd機", "D.Va攻略", "補充d"],
-        *["ko左佢", "O型血", "O記", "o嘴", "10個", "利率係0既話", "入口既位置", "出口左轉"],
+        *["O型血", "O記", "o嘴", "10個", "出口左轉"],
     ],
 )
 def test_letters_digits_and_mouths_are_not_stand_ins(text):
@@ -142,7 +147,7 @@ def test_converting_again_changes_nothing(locale):
         sorted(table.simplified),
         sorted(table.traditional),
         sorted(load_usual_variants("traditional")),
-        "我你呢有好多既左地個乾著瞭",
+        "我你呢有好多既左地個乾著瞭嘅咗野果黎係食佢",
         "doD0e \0，",
     ]
     for _ in range(3000):
