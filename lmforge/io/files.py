@@ -1,5 +1,6 @@
 """Find users' files, and open them as bytes or as lines."""
 
+import errno
 import glob
 import os
 import re
@@ -44,10 +45,7 @@ def find_files(patterns: Iterable[Location]) -> list[str]:
     """
     found: dict[str, str] = {}
     for pattern in map(str, patterns):
-        if pattern == "-":
-            files = [STANDARD_INPUT]
-        else:
-            files = _find_remote(pattern) if is_uri(pattern) else _find_local(pattern)
+        files = match_files(pattern)
         if not files:
             raise located("there is no such file; check the path", pattern)
         _refuse_versioned_tables(files)
@@ -55,16 +53,32 @@ def find_files(patterns: Iterable[Location]) -> list[str]:
     return list(found.values())
 
 
+def match_files(pattern: str) -> list[str]:
+    """Return the files that one path, folder, glob or URI stands for, which may be none."""
+    if pattern == "-":
+        return [STANDARD_INPUT]
+    return _find_remote(pattern) if is_uri(pattern) else _find_local(pattern)
+
+
 def _find_local(pattern: str) -> list[str]:
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111
     # The part that exists is no glob, even in a folder called "logs [2024]".
-    root = next((part for part in (path, *path.parents) if part.exists()), path)
+    root = next((part for part in (path, *path.parents) if _exists(part)), path)
     rest = str(path.relative_to(root))
     matches = [rest] if root == path else glob.glob(rest, root_dir=root, recursive=True)  # noqa: PTH207
     files: list[Path] = []
     for match in sorted(root / name for name in matches):
         files += _walk(match, [match.resolve()]) if match.is_dir() else [match]
     return list(map(str, files))
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return False
 
 
 def _walk(folder: Path, roots: list[Path]) -> Iterator[Path]:

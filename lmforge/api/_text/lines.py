@@ -1,38 +1,74 @@
 """What the text commands share: one line out for each record in."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
+from lmforge.api._text.function import BATCH_SIZE, TextFunction
 from lmforge.core.batch import format_count
-from lmforge.core.drops import Dropped, Drops
+from lmforge.core.drops import Drops
+from lmforge.core.errors import InputError
 from lmforge.core.read_options import ReadOptions
-from lmforge.io.files import Location
+from lmforge.io.files import Location, is_uri, match_files
 from lmforge.io.records import read_records
 
+Paths = Iterable[Location] | Location | None
 
-def iterate_records(
-    paths: Iterable[Location] | None, options: ReadOptions, drops: Drops | None = None
-) -> Iterator[tuple[str, int | None]]:
-    """Each record's text, empty if it is unusable, and its fixed-point count if it has one."""
-    counted = options.count_column is not None
+
+class TextRecord(NamedTuple):
+    """A record's text, empty if it is unusable, and its fixed-point count if it has one."""
+
+    text: str
+    counted: int | None
+
+
+def read_text_batches(
+    paths: Paths, options: ReadOptions, drops: Drops | None, for_strings: str
+) -> Iterator[list[TextRecord]]:
+    """Return an iterator over the files' records in batches, counting unusable ones in `drops`.
+
+    Raises:
+        InputError: At once, if a string names no file. It may have been meant as text, so the
+            message names the function `for_strings`.
+    """
+    locations = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
+    for location in locations:
+        if isinstance(location, str) and not is_uri(location) and not match_files(location):
+            remedy = f"check the path, or, if this is the text itself, call api.{for_strings}"
+            raise InputError(f"there is no such file; {remedy}", location[:200])
+    return _read_batches(locations, options, drops)
+
+
+def read_text_records(
+    paths: Paths, options: ReadOptions, drops: Drops | None, for_strings: str
+) -> Iterator[TextRecord]:
+    """Return an iterator over the files' records, which `read_text_batches` reads."""
+    return chain.from_iterable(read_text_batches(paths, options, drops, for_strings))
+
+
+def _read_batches(
+    paths: list[Location], options: ReadOptions, drops: Drops | None
+) -> Iterator[list[TextRecord]]:
+    has_counts = options.count_column is not None
     for chunk in read_records(paths, options):
         if drops is not None:
             drops.update(chunk.problems.values())
         pairs = zip(chunk.batch.lines(), chunk.batch.counts.tolist(), strict=True)
-        for index, (text, count) in enumerate(pairs):
-            yield "" if index in chunk.problems else text, count if counted else None
+        records = [
+            TextRecord("" if index in chunk.problems else text, count if has_counts else None)
+            for index, (text, count) in enumerate(pairs)
+        ]
+        for start in range(0, len(records), BATCH_SIZE):
+            yield records[start : start + BATCH_SIZE]
 
 
 def rewrite_records(
-    paths: Iterable[Location] | None,
-    options: ReadOptions,
-    function: Callable[[str], str | Dropped],
-    drops: Drops | None = None,
+    batches: Iterable[list[TextRecord]], function: TextFunction, drops: Drops | None
 ) -> Iterator[str]:
-    """Each record through the function: empty if dropped, then a tab and any count."""
-    for text, count in iterate_records(paths, options, drops):
-        result = function(text) if text else ""
-        if isinstance(result, Dropped):
-            if drops is not None:
-                drops[result.reason] += 1
-            result = ""
-        yield result if count is None else f"{result}\t{format_count(count)}"
+    """Yield a line for each record: its result, empty if it is dropped, and any tab and count."""
+    for batch in batches:
+        results = iter(function.map([text for text, _ in batch if text], drops))
+        for text, count in batch:
+            line = (next(results) or "") if text else ""
+            yield line if count is None else f"{line}\t{format_count(count)}"

@@ -1,13 +1,20 @@
 """The text normalisation API: written form to spoken form."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
-from lmforge.api._text.lines import iterate_records, rewrite_records
-from lmforge.core.batch import COUNT_SCALE, format_count
+from lmforge.api._text.function import TextFunction
+from lmforge.api._text.lines import (
+    Paths,
+    TextRecord,
+    read_text_batches,
+    read_text_records,
+    rewrite_records,
+)
+from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import Dropped, Drops
-from lmforge.core.errors import UserError
+from lmforge.core.errors import UserError, option
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
@@ -15,11 +22,51 @@ from lmforge.normalize.clean import clean
 from lmforge.normalize.normalizer import MAX_READINGS, Normalizer, read_exceptions
 from lmforge.normalize.script.convert import convert
 
-_BATCH_SIZE = 2000  # records
+
+class TextNormalizer(TextFunction):
+    """A function from a raw string to its usual spoken form, or to None if it is dropped.
+
+    Personal data, other languages and text with nothing to say are dropped.
+
+    Args:
+        locale: "yue-HK" or "cmn-CN".
+        exceptions: A table of written forms and the user's own readings of them.
+        script_only: Convert the script, and change nothing else.
+
+    Raises:
+        UserError: If the locale is unknown, or the exceptions cannot be read.
+    """
+
+    def __init__(
+        self,
+        locale: str = DEFAULT_LOCALE,
+        *,
+        exceptions: Location | None = None,
+        script_only: bool = False,
+    ) -> None:
+        self._normalizer = normalizer(locale, exceptions)
+        self._script_only = script_only
+
+    def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:
+        if not self._script_only:
+            return self._normalizer.spoken_each(texts)
+        locale = self._normalizer.locale
+        return [self._normalizer.screen(clean(text)) or convert(text, locale) for text in texts]
+
+
+_load_normalizer = cache(TextNormalizer)
+
+
+def normalize_text(text: str | None, locale: str = DEFAULT_LOCALE) -> str | None:
+    """Return a string's usual spoken form, or None if it is dropped: `$20 飯盒` is 二十蚊飯盒.
+
+    `TextNormalizer` has more options, and is faster on many strings.
+    """
+    return _load_normalizer(locale)(text)
 
 
 def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None) -> Normalizer:
-    """Return a normaliser for text in memory: `normalizer().spoken("$20 飯盒")` is 二十蚊飯盒.
+    """Return the normaliser itself, which gives spans, weighted readings and reasons for drops.
 
     Args:
         locale: "yue-HK" or "cmn-CN".
@@ -33,7 +80,7 @@ def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None)
 
 
 def normalize(
-    paths: Iterable[Location] | None,
+    paths: Paths,
     locale: str = DEFAULT_LOCALE,
     *,
     options: ReadOptions = PLAIN,
@@ -58,34 +105,13 @@ def normalize(
     Raises:
         UserError: If the locale is unknown, or a file cannot be read.
     """
-    text_normalizer = normalizer(locale, exceptions)
-
-    def convert_script(line: str) -> str | Dropped:
-        return text_normalizer.screen(clean(line)) or convert(line, text_normalizer.locale)
-
-    if script_only:
-        return rewrite_records(paths, options, convert_script, drops)
-    return _normalize_records(
-        text_normalizer, iterate_records(paths, options, drops), Drops() if drops is None else drops
-    )
-
-
-def _normalize_records(
-    text_normalizer: Normalizer, pending: Iterator[tuple[str, int | None]], drops: Drops
-) -> Iterator[str]:
-    """Yield the output line for each record, normalising them in batches."""
-    while batch := list(islice(pending, _BATCH_SIZE)):
-        results = text_normalizer.spoken_each(text for text, _ in batch)
-        for (text, count), result in zip(batch, results, strict=True):
-            if isinstance(result, Dropped):
-                if text:
-                    drops[result.reason] += 1
-                result = ""
-            yield result if count is None else f"{result}\t{format_count(count)}"
+    function = TextNormalizer(locale, exceptions=exceptions, script_only=script_only)
+    batches = read_text_batches(paths, options, drops, "normalize_text")
+    return rewrite_records(batches, function, drops)
 
 
 def explain(
-    paths: Iterable[Location] | None,
+    paths: Paths,
     locale: str = DEFAULT_LOCALE,
     *,
     options: ReadOptions = PLAIN,
@@ -93,7 +119,7 @@ def explain(
     readings: int = 1,
     drops: Drops | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """Yield the weighted readings and classified spans of each record in the files.
+    """Return an iterator over the weighted readings and classified spans of each record.
 
     Args:
         paths: The files, or None for standard input.
@@ -103,17 +129,23 @@ def explain(
         readings: The most readings to give for a record, from 1 to 100.
         drops: A counter to which dropped records are added, by reason.
 
-    Yields:
-        A dictionary with `written`, `spoken`, `readings` and `spans`, and `count` if the record
+    Returns:
+        Dictionaries with `written`, `spoken`, `readings` and `spans`, and `count` if the record
         has one. A dropped record has an empty `spoken` and its reason in `dropped`, but no text.
 
     Raises:
         UserError: If the locale is unknown, `readings` is out of range, or a file cannot be read.
     """
     if not 1 <= readings <= MAX_READINGS:
-        raise UserError(f"--readings must be from 1 to {MAX_READINGS}")
-    text_normalizer = normalizer(locale, exceptions)
-    for text, count in iterate_records(paths, options, drops):
+        raise UserError(option("readings") + f" must be from 1 to {MAX_READINGS}")
+    records = read_text_records(paths, options, drops, "normalize_text")
+    return _explain_records(normalizer(locale, exceptions), records, readings, drops)
+
+
+def _explain_records(
+    text_normalizer: Normalizer, records: Iterator[TextRecord], readings: int, drops: Drops | None
+) -> Iterator[dict[str, Any]]:
+    for text, count in records:
         explanation = _explain_record(text_normalizer, text, readings)
         if text and drops is not None and "dropped" in explanation:
             drops[explanation["dropped"]] += 1

@@ -1,13 +1,13 @@
 """Standard Chinese to written Cantonese: learning the rules, and applying them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from lmforge.api._text.lines import iterate_records
+from lmforge.api._text.function import TextFunction
+from lmforge.api._text.lines import Paths, TextRecord, read_text_batches
 from lmforge.core.drops import Drops
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.core.locale import YUE_HK
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.atomic import RULE_FILE, atomic_write
@@ -17,38 +17,86 @@ from lmforge.translate import learning
 from lmforge.translate.classes import DEFAULT_CLASSES
 from lmforge.translate.pairs import read_pairs
 from lmforge.translate.rules import RuleSet, format_rules
-from lmforge.translate.translator import Firing, read_translator
+from lmforge.translate.translator import Firing, Translator, read_translator
 
-_BATCH = 1000
+
+class TextTranslator(TextFunction):
+    """A function from Standard Chinese, in either script, to written Cantonese.
+
+    Args:
+        rules: A rule file, in place of the shipped rules.
+
+    Raises:
+        UserError: If the rule file cannot be read.
+    """
+
+    def __init__(self, rules: Location | None = None) -> None:
+        self._translator = read_translator(rules)
+
+    def _rewrite(self, texts: list[str]) -> list[str]:
+        return self._translator.translate_all([convert(text, YUE_HK) for text in texts])
+
+
+def translate_text(text: str | None) -> str | None:
+    """Return a string of Standard Chinese in written Cantonese, or None if it is blank.
+
+    `TextTranslator` takes your own rules, and is faster on many strings.
+    """
+    return TextTranslator()(text)
 
 
 class Translation(NamedTuple):
-    source: str  # the record in Hong Kong's script and spelling, which firings' offsets refer to
+    """One record of a file, translated.
+
+    Attributes:
+        source: The record in Hong Kong's script and spelling, which firings' offsets refer to.
+        text: The Cantonese.
+        counted: The record's count in millionths, if the input has counts.
+        firings: The rules that fired, if they were asked for.
+    """
+
+    source: str
     text: str
-    counted: int | None  # the record's fixed-point count, if the input has counts
+    counted: int | None
     firings: list[Firing] | None
 
 
 def translate(
-    paths: Sequence[Location] | None,
+    paths: Paths,
     rules: Location | None = None,
     *,
     explain: bool = False,
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
 ) -> Iterator[Translation]:
-    """Each record in Cantonese, by a rule file or the shipped rules. `explain` adds the firings."""
+    """Return an iterator over the Cantonese translation of each record in the files.
+
+    Args:
+        paths: The files, or None for standard input.
+        rules: A rule file, in place of the shipped rules.
+        explain: Also give the rules that fired.
+        options: How to read the files: their format, encoding and columns.
+        drops: A counter to which unusable records are added, by reason. Their text is empty.
+
+    Raises:
+        UserError: If a file cannot be read.
+    """
     translator = read_translator(rules)
-    given = iterate_records(paths, options, drops)
-    while batch := [(convert(text, YUE_HK), count) for text, count in islice(given, _BATCH)]:
-        if explain:
-            for source, count in batch:
-                text, firings = translator.explain(source)
-                yield Translation(source, text, count, firings)
-        else:
-            texts = translator.translate_all([source for source, _ in batch])
-            for (source, count), text in zip(batch, texts, strict=True):
-                yield Translation(source, text, count, None)
+    batches = read_text_batches(paths, options, drops, "translate_text")
+    return (each for batch in batches for each in _translate_batch(translator, batch, explain))
+
+
+def _translate_batch(
+    translator: Translator, batch: list[TextRecord], explain: bool
+) -> Iterator[Translation]:
+    sources = [convert(record.text, YUE_HK) for record in batch]
+    results: Sequence[tuple[str, list[Firing] | None]]
+    if explain:
+        results = [translator.explain(source) for source in sources]
+    else:
+        results = [(text, None) for text in translator.translate_all(sources)]
+    for record, source, (text, firings) in zip(batch, sources, results, strict=True):
+        yield Translation(source, text, record.counted, firings)
 
 
 def learn_rules(
@@ -57,16 +105,24 @@ def learn_rules(
     classes: int = DEFAULT_CLASSES,
     encoding: str = "utf-8",
 ) -> RuleSet:
-    """Learn from files of pairs (Standard Chinese, tab, Cantonese), and write the rule file.
+    """Learn translation rules from pairs of sentences, write the rule file, and return the rules.
 
-    With no `classes`, a rule's neighbours are only words and the edges of clauses.
+    Args:
+        paths: Files of Standard Chinese, a tab, and Cantonese.
+        output: The rule file to write.
+        classes: How many word classes the rules may name. With 0, a rule's neighbours are only
+            words and the edges of clauses.
+        encoding: That of the files.
+
+    Raises:
+        UserError: If a file cannot be read, no rule can be learned, or `output` is another file.
     """
     names = find_files(paths)
     pairs = [pair for name in names for pair in read_pairs(name, encoding)]
     with atomic_write(Path(output), names, RULE_FILE) as file:
         rule_set = learning.learn_rules(pairs, classes)
         if not rule_set.rules:
-            raise UserError(
+            raise InputError(
                 "no change recurs in these pairs, so there are no rules; give more pairs"
             )
         file.write(format_rules(rule_set).encode())
