@@ -17,11 +17,16 @@ from typing import BinaryIO, NamedTuple
 
 from xopen import xopen
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import (
+    UserError,
+    option,
+)
 from lmforge.io.files import STANDARD_INPUT, Location, find_files, is_uri, open_binary
 
 CONTENTS = ".lmforge"  # lists what lmforge put in a folder, and so what it may replace
 _HEAD_BYTES = 1 << 16
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 
 
 class FileKind(NamedTuple):
@@ -51,13 +56,13 @@ def atomic_write(
     """
     path = Path("/dev/stdout" if str(path) == "-" else path)
     if path.is_dir():
-        raise located("this is a folder; give -o the name of a file", str(path))
+        raise _make_refusal(path, "this is a folder;", "the name of a file")
     if path.exists() and (not path.is_file() or _is_descriptor(path)):
         with path.open("ab") as stream:
             yield stream
         return
     if path.exists() and any(map(path.samefile, _find_local_inputs(inputs))):
-        raise located("this is also an input; give -o another name", str(path))
+        raise _make_refusal(path, "this is also an input;", "another name")
     target = path.resolve()
     if kind:
         _check_kind(path, kind)
@@ -109,7 +114,7 @@ def atomic_directory(
         ours = _list_replaceable(target, mark) | set(later)
         for file in _find_local_inputs(inputs):
             if any(file.is_relative_to(target / name) for name in ours):
-                raise located(f"it holds the input {file.name}; give -o another folder", str(path))
+                raise _make_refusal(path, f"it holds the input {file.name};", "another folder")
         shutil.rmtree(partial, ignore_errors=True)  # left by a run that was killed
         partial.mkdir()
         try:
@@ -131,6 +136,11 @@ def atomic_directory(
             shutil.rmtree(partial, ignore_errors=True)
 
 
+def _make_refusal(path: Location, problem: str, instead: str) -> UserError:
+    """Return the error for an output that may not be written, and what to give instead."""
+    return UserError(f"{problem} give " + option("output") + f" {instead}", path)
+
+
 def _is_descriptor(path: Path) -> bool:
     """Return True for /dev/stdout and its like, which may lead to a file that the shell opened."""
     return str(path.parent) in ("/dev", "/dev/fd", "/proc/self/fd")
@@ -149,9 +159,7 @@ def _check_kind(path: Path, kind: FileKind) -> None:
         head = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
         if not head.strip() or re.search(rf"^[ \t]*{kind.signature}\s*$", head, re.MULTILINE):
             return
-    raise located(
-        f"this exists and is not {kind.name}; move it, or give -o another name", str(path)
-    )
+    raise _make_refusal(path, f"this exists and is not {kind.name}; move it, or", "another name")
 
 
 def _check_outside_outputs(target: Path, name: str) -> None:
@@ -159,10 +167,13 @@ def _check_outside_outputs(target: Path, name: str) -> None:
     for folder in target.parents:
         part = target.relative_to(folder).parts[0]
         if part in _read_contents(folder):
-            raise located(f"{folder / part} belongs to another output; give -o another place", name)
+            raise _make_refusal(
+                name, f"{folder / part} belongs to another output;", "another place"
+            )
 
 
 def _read_contents(folder: Path) -> set[str]:
+    """Return the names of the entries that lmforge made in a folder."""
     try:
         return set((folder / CONTENTS).read_text(encoding="utf-8").splitlines())
     except OSError:
@@ -173,9 +184,9 @@ def _list_replaceable(folder: Path, mark: str) -> set[str]:
     """Return the entries that lmforge made in the folder, if it is this kind of output or new."""
     ours = _read_contents(folder)
     if ours and mark not in ours:
-        raise located("it holds another kind of output; give -o another folder", str(folder))
+        raise _make_refusal(folder, "it holds another kind of output;", "another folder")
     if not ours and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise located("lmforge did not make this; give -o a new or empty folder", str(folder))
+        raise _make_refusal(folder, "lmforge did not make this;", "a new or empty folder")
     return ours
 
 
@@ -195,7 +206,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The lock lies beside the output, where every user and machine that writes there finds it."""
+    """Hold a lock file. It lies beside the output, where every user and machine finds it."""
     from filelock import FileLock
 
     with FileLock(path):
@@ -207,11 +218,12 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
+    """Copy the entries that lmforge did not make from the old folder to the new one."""
     for entry in old.iterdir():
         if entry.name in ours:
             continue
         if (new / entry.name).exists():
-            raise located("lmforge did not make this, and needs its name; move it", str(entry))
+            raise UserError("lmforge did not make this, and needs its name; move it", entry)
         if entry.is_dir() and not entry.is_symlink():
             shutil.copytree(entry, new / entry.name, symlinks=True)
         else:
@@ -220,9 +232,8 @@ def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
 
 def _exchange(new: Path, old: Path) -> None:
     """Swap two folders: in one step where the file system can, and otherwise by renaming."""
-    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
     rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    if not rename or rename(here, bytes(new), here, bytes(old), exchange):
+    if not rename or rename(_AT_FDCWD, bytes(new), _AT_FDCWD, bytes(old), _RENAME_EXCHANGE):
         aside = old.rename(old.with_name(f"{old.name}.before-{os.getpid()}"))
         new.rename(old)
         aside.rename(new)

@@ -8,16 +8,17 @@ from lmforge.io.records import Records
 
 
 def read_builtin_corpus(name: str) -> Records:
+    """Return the sentences of "ctcpc", or the utterances of "hkcancor"."""
     if name == "ctcpc":
         text = files("pycantonese").joinpath("data/ctcpc/sents.json").read_text(encoding="utf-8")
         lines = json.loads(text)
     else:
         import pycantonese
 
-        lines = list(map(_utterance, pycantonese.hkcancor().words(by_utterance=True)))
+        lines = list(map(_join_utterance, pycantonese.hkcancor().words(by_utterance=True)))
     return Records(Batch.of(lines), range(1, len(lines) + 1), {})
 
 
-def _utterance(words: list[str]) -> str:
-    """Words without the corpus's segmentation, but English ones still apart."""
+def _join_utterance(words: list[str]) -> str:
+    """Return the words without the corpus's segmentation, but with English ones still apart."""
     return "".join(f" {word} " if word[:1].isascii() else word for word in words).replace("_", " ")

@@ -55,17 +55,17 @@ def find_usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
 def find_delimiter(lines: Sequence[str]) -> str:
     """Return whichever of tab, semicolon and comma splits most lines alike, the first if tied."""
 
-    def lines_split(delimiter: str) -> int:
+    def count_split_lines(delimiter: str) -> int:
         width, agreeing = find_usual_width(lines, delimiter)
         return agreeing if width > 1 else 0
 
-    best = max("\t;,", key=lines_split)
-    return best if lines_split(best) else ","
+    best = max("\t;,", key=count_split_lines)
+    return best if count_split_lines(best) else ","
 
 
 def split_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's cells, with the number of its first line. `width` is the usual one."""
-    ahead: deque[str] = deque()
+    ahead: deque[str] = deque()  # lines that were read in search of a closing quote
     number = 1
     while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
         cells = line.split(delimiter)

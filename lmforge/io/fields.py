@@ -1,15 +1,19 @@
-"""Counts and missing values, as people and spreadsheets write them."""
+"""The cells of a table: counts, totals and missing values, as people write them."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.core.errors import UserError
+from lmforge.core.errors import (
+    InputError,
+)
 from lmforge.io.files import UNDECODABLE
 
 MAX_COUNT = 10**12
+TOTAL_TOLERANCE = 0.02  # how far a total may be from its rows' sum, as they may have been rounded
 # What databases, spreadsheets and analytics tools write for a missing value.
 NULL_MARKERS = frozenset(
     (
@@ -19,8 +23,11 @@ NULL_MARKERS = frozenset(
     )
 )
 
+Row = tuple[int, list[str]]  # a line number and its cells
+Selected = tuple[int, Sequence[str | None]]  # some of a row's cells; None is one that it lacks
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])[:：]?")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])([:：][\d\s,.]*)?")
 _NUMERIC = re.compile(r"\s*\d[\d\s,.:/'TZ+-]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,' ’_])\d{3}(\1\d{3})*(\.\d+)?")
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
@@ -50,19 +57,21 @@ def parse_number(cell: str, has_fractions: bool) -> Decimal:
         has_fractions: Other cells show that 1.234 is a fraction, and not thousands.
 
     Raises:
-        UserError: The cell is not a count, is ambiguous, or is over MAX_COUNT.
+        InputError: The cell is not a count, is ambiguous, or is over MAX_COUNT.
     """
     text = unicodedata.normalize("NFKC", cell).strip()
     if _is_ambiguous(text) and not has_fractions:
         whole = text.replace(".", "")
-        raise UserError(f"the count {text} is ambiguous; write {whole} or {text}0")
-    if grouped := _GROUPED.fullmatch(text):
+        raise InputError(f"the count {text} is ambiguous; write {whole} or {text}0")
+    grouped = _GROUPED.fullmatch(text)
+    if grouped:
         text = text.replace(grouped[1], "")
     if not _NUMBER.fullmatch(text):
         problem = f"{cell[:30]!r} is not a count such as 12 or 1,234"
-        raise UserError(f"{problem}; mend it, or check which column holds the counts")
-    if (count := Decimal(text)) > MAX_COUNT:
-        raise UserError(f"a count may be {MAX_COUNT:,} at most; check which column holds them")
+        raise InputError(f"{problem}; mend it, or check which column holds the counts")
+    count = Decimal(text)
+    if count > MAX_COUNT:
+        raise InputError(f"a count may be {MAX_COUNT:,} at most; check which column holds them")
     return count
 
 

@@ -10,12 +10,16 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import webencodings
 from xopen import xopen
 
-from lmforge.core.errors import UserError, located, wrong_encoding
+from lmforge.core.errors import (
+    InputError,
+    UserError,
+    wrong_encoding,
+)
 
 Location = str | Path  # a path, or a URI such as s3://bucket/logs
 STANDARD_INPUT = "standard input"
@@ -34,7 +38,18 @@ _DECOMPRESSOR = re.compile(
 
 
 def is_uri(location: Location) -> bool:
+    """Return whether the location has a scheme, such as s3://."""
     return "://" in str(location)
+
+
+def open_file_system(location: Location) -> tuple[Any, str]:
+    """Return Arrow's file system for a path or URI, and the location's path within it."""
+    from pyarrow import fs  # slow to import
+
+    system, path = fs.FileSystem.from_uri(
+        location if is_uri(location) else Path(location).absolute()
+    )
+    return system, path
 
 
 def find_files(patterns: Iterable[Location]) -> list[str]:
@@ -47,7 +62,7 @@ def find_files(patterns: Iterable[Location]) -> list[str]:
     for pattern in map(str, patterns):
         files = match_files(pattern)
         if not files:
-            raise located("there is no such file; check the path", pattern)
+            raise InputError("there is no such file; check the path", pattern)
         _refuse_versioned_tables(files)
         found |= {os.path.realpath(file): file for file in files}
     return list(found.values())
@@ -87,7 +102,7 @@ def _walk(folder: Path, roots: list[Path]) -> Iterator[Path]:
         if path.name.startswith(_HIDDEN):
             continue
         if not path.exists():
-            raise located("this link leads nowhere; mend or remove it", str(path))
+            raise InputError("this link leads nowhere; mend or remove it", path)
         if path.is_file():
             yield path
         elif path.is_dir() and not path.is_symlink():
@@ -99,15 +114,15 @@ def _walk(folder: Path, roots: list[Path]) -> Iterator[Path]:
 
 
 def _find_remote(pattern: str) -> list[str]:
-    from pyarrow import fs
+    from pyarrow.fs import FileSelector
 
     parts = pattern.rstrip("/").split("/")
     literal = list(takewhile(lambda part: not glob.has_magic(part), parts))
     root = "/".join(literal)
-    system, path = fs.FileSystem.from_uri(root)
+    system, path = open_file_system(root)
     if system.get_file_info(path).is_file:
         return [root]
-    listed = system.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
+    listed = system.get_file_info(FileSelector(path, allow_not_found=True, recursive=True))
     inside = sorted(Path(info.path).relative_to(path) for info in listed if info.is_file)
     visible = (name for name in inside if not any(p.startswith(_HIDDEN) for p in name.parts))
     return [f"{root}/{name}" for name in visible if _matches(name.parts, parts[len(literal) :])]
@@ -127,16 +142,13 @@ def _refuse_versioned_tables(files: list[str]) -> None:
     parts = [file for file in files if get_extension(file) == ".parquet"]
     if not parts:
         return
-    from pyarrow import fs
-
-    first = parts[0]
-    system, path = fs.FileSystem.from_uri(first if is_uri(first) else Path(first).absolute())
+    system, path = open_file_system(parts[0])
     # A table's log lies just above its partitions, which are called key=value.
     folder = next(parent for parent in Path(path).parents if "=" not in parent.name)
     for log, kind in _TABLE_LOGS.items():
-        if system.get_file_info(f"{folder}/{log}").type == fs.FileType.Directory:
+        if system.get_file_info(f"{folder}/{log}").type.name == "Directory":
             problem = f"the files of a {kind} table include deleted rows"
-            raise located(f"{problem}; export the table as plain Parquet", str(folder))
+            raise InputError(f"{problem}; export the table as plain Parquet", folder)
 
 
 def get_extension(location: Location) -> str:
@@ -149,9 +161,7 @@ def _open_raw(location: Location) -> BinaryIO:
     if location == STANDARD_INPUT:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if is_uri(location):
-        from pyarrow import fs
-
-        system, path = fs.FileSystem.from_uri(str(location))
+        system, path = open_file_system(location)
         return cast(BinaryIO, system.open_input_file(path))
     return Path(location).open("rb")
 
@@ -166,11 +176,12 @@ def open_binary(location: Location) -> Iterator[BinaryIO]:
         if not _DECOMPRESSOR.search(f"{type(error)} {error}"):
             raise
         problem = f"the compressed file is cut short or damaged ({error}); copy it again"
-        raise located(problem, str(location)) from None
+        raise InputError(problem, location) from None
 
 
-def _encoding(label: str) -> webencodings.Encoding:
-    if (encoding := webencodings.lookup(label)) is None:
+def _look_up_encoding(label: str) -> webencodings.Encoding:
+    encoding = webencodings.lookup(label)
+    if encoding is None:
         raise UserError(f"there is no encoding {label!r}; try utf-8, big5-hkscs or gb18030")
     # Python's gbk lacks characters that files so labelled do hold.
     return webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding
@@ -188,9 +199,9 @@ def decode_file(location: Location, encoding: str, lossy: bool = True) -> Iterat
         UserError: The file is not in this encoding.
     """
     with open_binary(location) as file:
-        typed = location == STANDARD_INPUT and sys.stdin.isatty()
-        blocks = iter(file.readline if typed else lambda: file.read(_BLOCK), b"")
-        pieces, _ = webencodings.iter_decode(blocks, _encoding(encoding))
+        is_terminal = location == STANDARD_INPUT and sys.stdin.isatty()
+        blocks = iter(file.readline if is_terminal else lambda: file.read(_BLOCK), b"")
+        pieces, _ = webencodings.iter_decode(blocks, _look_up_encoding(encoding))
         yield from _check_encoding(pieces, str(location), encoding, lossy)
 
 
@@ -199,7 +210,7 @@ def _check_encoding(pieces: Iterable[str], name: str, encoding: str, lossy: bool
     lines = non_ascii = damaged = first_damaged = 0
     for piece in pieces:
         start = "" if lines else piece[:4096]
-        if start.count("\0") > 4 + len(start) / 4:
+        if start.count("\0") > 4 + len(start) / 4:  # UTF-16 with no byte-order mark
             raise wrong_encoding(name, encoding, 1, likely="utf-16le")
         if UNDECODABLE not in piece:
             count = piece.count("\n")
@@ -256,5 +267,5 @@ def read_lines(location: Location, encoding: str = "utf-8") -> Iterator[str]:
     """
     for number, line in enumerate(split_lines(decode_file(location, encoding, lossy=False)), 1):
         if len(line) > MAX_LINE:
-            raise located(LINE_TOO_LONG, str(location), number)
+            raise InputError(LINE_TOO_LONG, location, number)
         yield line

@@ -2,19 +2,22 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import (
+    InputError,
+    UserError,
+)
 from lmforge.io.delimited import SAMPLE, find_delimiter, find_usual_width, split_line, split_rows
-from lmforge.io.fields import format_cell, is_numeric
+from lmforge.io.fields import Row, Selected, format_cell, is_numeric
 from lmforge.io.files import decode_file, get_extension, open_binary, split_lines
-from lmforge.io.headings import LOG_HEADINGS, fold_heading
-from lmforge.io.json_records import is_json, open_json
+from lmforge.io.headings import LOG_HEADINGS, count_headings, fold_headings
+from lmforge.io.json_records import Select, is_json, open_json
 
 FORMATS = ("text", "tsv", "csv", "json", "jsonl", "parquet", "xlsx")
 MAX_TITLE_ROWS = 20  # above a header that is known only by its usual headings
@@ -27,15 +30,17 @@ _MIN_REGULAR_SHARE = 0.9
 # In text a comma has a space after it, or groups the digits of a number.
 _COMMA_IN_TEXT = re.compile(r"[,;] |(?<=\d),(?=\d{3}(?![\d.]))")
 
-Row = tuple[int, list[str]]  # a line number and its cells
-Selected = tuple[int, Sequence[str | None]]  # None is a cell that the row lacks
-
 
 class Grid(NamedTuple):
     """A delimited file or a worksheet, whose header is yet to be found. Blank rows are left out."""
 
     head: list[Row]
     rest: Iterator[Row]
+
+    def find_likeliest_header(self, known: frozenset[str]) -> tuple[int, Row]:
+        """Return how many of the known headings the best early row has, and that row."""
+        scored = ((count_headings(row[1], known), row) for row in self.head)
+        return max(scored, key=lambda each: each[0])
 
     def select(self, header: Row, indices: Sequence[int]) -> Iterator[Selected]:
         """Yield some cells of the rows below the header, whose line is 0 if there is none."""
@@ -56,7 +61,7 @@ class Fields(NamedTuple):
     """A JSON or Parquet file, whose fields have names. Nested ones are called `outer.inner`."""
 
     names: list[str]
-    select: Callable[[Sequence[int]], Iterator[Selected]]
+    select: Select
 
 
 def choose_format(name: str, given: str | None = None) -> str:
@@ -70,7 +75,7 @@ def choose_format(name: str, given: str | None = None) -> str:
             raise UserError(f"there is no format {given!r}; use one of {', '.join(FORMATS)}")
         return given.lower()
     if get_extension(name) in _UNREADABLE:
-        raise located("lmforge cannot read this kind of file; save it as CSV or text", name)
+        raise InputError("lmforge cannot read this kind of file; save it as CSV or text", name)
     return _EXTENSIONS.get(get_extension(name), "text")
 
 
@@ -85,11 +90,12 @@ def guess_format(head: Sequence[str], headings: Collection[str]) -> str:
     delimiter = find_delimiter(lines)
     width, agreeing = find_usual_width(lines, delimiter)
     is_regular = width > 1 and len(lines) > 2 and agreeing >= _MIN_REGULAR_SHARE * len(lines)
-    if not (
+    is_table = (
         _has_header(lines, delimiter, headings)
         or (is_regular and _has_numeric_column(lines, delimiter, width))
         or (is_regular and delimiter == "\t" and agreeing == len(lines))
-    ):
+    )
+    if not is_table:
         return "text"
     return "tsv" if delimiter == "\t" else "csv"
 
@@ -99,11 +105,11 @@ def _has_header(lines: Sequence[str], delimiter: str, headings: Collection[str])
 
     One heading will do in the first line, unless its commas are as in text.
     """
-    known = set(map(fold_heading, [*headings, *LOG_HEADINGS]))
+    known = fold_headings([*headings, *LOG_HEADINGS])
     for number, line in enumerate(lines[:MAX_TITLE_ROWS]):
         cells = split_line(line, delimiter)
         needed = 2 if number or _COMMA_IN_TEXT.search(line) else 1
-        if len(cells) > 1 and sum(fold_heading(cell) in known for cell in cells) >= needed:
+        if len(cells) > 1 and count_headings(cells, known) >= needed:
             below = lines[number + 1 :]
             return 2 * sum(delimiter in row for row in below) >= len(below)
     return False
@@ -188,19 +194,17 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
                 cells = ([format_cell(value) or "" for value in row] for row in rows)
                 sheets[sheet.name] = _make_grid(enumerate(cells, 1))
     except CalamineError as error:
-        raise located(f"this is not a whole workbook ({error}); save it again", name) from None
+        raise InputError(f"this is not a whole workbook ({error}); save it again", name) from None
 
-    known = set(map(fold_heading, headings))
-
-    def count_headings(row: Row) -> int:
-        return len(known.intersection(map(fold_heading, row[1])))
-
-    headers = {title: max(g.head, key=count_headings) for title, g in sheets.items() if g.head}
-    most = max(map(count_headings, headers.values()), default=0)
-    titles = [title for title, header in headers.items() if count_headings(header) == most]
+    known = fold_headings(headings)
+    headers = {
+        title: grid.find_likeliest_header(known) for title, grid in sheets.items() if grid.head
+    }
+    most = max((found for found, _ in headers.values()), default=0)
+    titles = [title for title, (found, _) in headers.items() if found == most]
     if any(not most or headers[title] != headers[titles[0]] for title in titles[1:]):
         problem = f"its sheets {', '.join(map(repr, titles))} do not share a header"
-        raise located(f"{problem}; save the one that you want as a file of its own", name)
+        raise InputError(f"{problem}; save the one that you want as a file of its own", name)
     for title in titles:
         yield from chain(sheets[title].head, sheets[title].rest)
 
@@ -208,28 +212,27 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
 def _open_parquet(name: str) -> Fields:
     import pyarrow.parquet as pq
 
-    def read(columns: list[str] | None) -> Iterator[pa.Table]:
+    @contextmanager
+    def open_file() -> Iterator[pq.ParquetFile]:
         try:
             with open_binary(name) as file:
-                parquet = pq.ParquetFile(file)
-                if columns is None:
-                    yield _flatten(parquet.schema_arrow.empty_table())
-                    return
-                for batch in parquet.iter_batches(columns=columns):
-                    yield _flatten(pa.table(batch))
+                yield pq.ParquetFile(file)
         except pa.ArrowInvalid as error:
-            raise located(f"this is not a whole Parquet file ({error})", name) from None
+            raise InputError(f"this is not a whole Parquet file ({error})", name) from None
 
-    def select(names: list[str], indices: Sequence[int]) -> Iterator[Selected]:
+    def select(indices: Sequence[int]) -> Iterator[Selected]:
         wanted = [names[index] for index in indices]
         number = 1
-        for table in read(sorted(set(wanted))):
-            columns = (map(format_cell, table[key].to_pylist()) for key in wanted)
-            yield from enumerate(zip(*columns, strict=True), number)
-            number += len(table)
+        with open_file() as parquet:
+            for batch in parquet.iter_batches(columns=sorted(set(wanted))):
+                table = _flatten(pa.table(batch))
+                columns = (map(format_cell, table[key].to_pylist()) for key in wanted)
+                yield from enumerate(zip(*columns, strict=True), number)
+                number += len(table)
 
-    [empty] = read(None)
-    return Fields(empty.column_names, partial(select, empty.column_names))
+    with open_file() as parquet:
+        names = _flatten(parquet.schema_arrow.empty_table()).column_names
+    return Fields(names, select)
 
 
 def _flatten(table: pa.Table) -> pa.Table:

@@ -1,8 +1,8 @@
-"""The headings that logs usually give their columns, and how headings are compared."""
+"""The headings that tables usually give their columns, and how headings are compared."""
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 TEXT_HEADINGS = """
     query queries search_query search_term keyword keywords text sentence
@@ -22,8 +22,7 @@ TIME_HEADINGS = """
 """.split()
 LOG_HEADINGS = [*TEXT_HEADINGS, *USER_HEADINGS, *DATE_HEADINGS, *TIME_HEADINGS]
 
-_IGNORED = re.compile(r"[\s_@\ufeff-]+")
-
+# The headings that several kinds of side file share, as `side_tables.Schema` takes them.
 WORD_HEADINGS = """
     words term token name text entry headword phrase chinese hanzi
     詞 词 詞語 词语 詞彙 词汇 單詞 单词 字詞 字词 字 漢字 汉字 中文 名稱 名称
@@ -34,10 +33,22 @@ READING_HEADINGS = """
     讀音 读音 發音 发音 拼音 粵拼 粤拼
 """
 
+_IGNORED = re.compile(r"[\s_@\ufeff-]+")
+
 
 def fold_heading(heading: str) -> str:
     """Return the form in which `user_id`, `userId` and `User ID` are equal."""
     return _IGNORED.sub("", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def fold_headings(headings: Iterable[str]) -> frozenset[str]:
+    """Return the set of the headings' folded forms."""
+    return frozenset(map(fold_heading, headings))
+
+
+def count_headings(cells: Iterable[str], known: frozenset[str]) -> int:
+    """Return how many of the headings that `fold_headings` gave are among a row's cells."""
+    return len(known & fold_headings(cells))
 
 
 def find_heading(

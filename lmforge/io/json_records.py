@@ -8,8 +8,10 @@ from itertools import chain, islice
 
 import ijson
 
-from lmforge.core.errors import located
-from lmforge.io.fields import format_cell
+from lmforge.core.errors import (
+    InputError,
+)
+from lmforge.io.fields import Selected, format_cell
 from lmforge.io.files import split_lines
 
 BARE_STRING = "text"  # the field of a record that is only a string
@@ -19,7 +21,7 @@ _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*"[^"]*"\s*,')
 _HUGE_NUMBER = re.compile(rb"([0-9]{1000})[0-9]+")
 
 FieldPath = tuple[str, ...]
-Select = Callable[[Sequence[int]], Iterator[tuple[int, Sequence[str | None]]]]
+Select = Callable[[Sequence[int]], Iterator[Selected]]
 
 
 def is_json(lines: Sequence[str]) -> bool:
@@ -54,8 +56,7 @@ def open_json(
     if not lines:
         return [], lambda _: iter(())
     records: Iterator[tuple[int, object]]
-    is_whole = any(_parse_line(line) is not None for line in lines if not line[0].isspace())
-    if len(lines) > 1 and is_whole and not lines[0].rstrip().endswith(("[", "{", "},", '",')):
+    if _is_json_lines(lines):
         numbered = enumerate(split_lines(pieces), 1)
         records = ((number, _parse_line(line)) for number, line in numbered if line.strip())
     else:
@@ -64,14 +65,20 @@ def open_json(
     first = list(islice(records, sample))
     paths = list(dict.fromkeys(path for _, record in first for path in _list_paths(record)))
     if first and not paths:
-        raise located("its records are not JSON objects or strings", name, first[0][0])
+        raise InputError("its records are not JSON objects or strings", name, first[0][0])
 
-    def select(indices: Sequence[int]) -> Iterator[tuple[int, Sequence[str | None]]]:
+    def select(indices: Sequence[int]) -> Iterator[Selected]:
         wanted = [paths[index] for index in indices]
         for number, record in chain(first, records):
             yield number, [_get_cell(record, path) for path in wanted]
 
     return [format_cell(".".join(path)) or "" for path in paths], select
+
+
+def _is_json_lines(lines: Sequence[str]) -> bool:
+    """Return whether each line is a record of its own, and not a part of one document."""
+    has_record = any(_parse_line(line) is not None for line in lines if not line[0].isspace())
+    return len(lines) > 1 and has_record and not lines[0].rstrip().endswith(("[", "{", "},", '",'))
 
 
 def _parse_line(line: str) -> object:
@@ -113,7 +120,7 @@ def _parse_document(name: str, prefix: str, pieces: Iterator[str]) -> Iterator[o
         parser.close()
     except (ijson.JSONError, UnicodeError) as error:
         cause = re.split(r"\n|\\n", str(error))[0].removeprefix("b'")[:80]
-        raise located(f"this is not whole JSON ({cause}); export it again", name) from None
+        raise InputError(f"this is not whole JSON ({cause}); export it again", name) from None
     yield from records
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,20 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import (
+    InputError,
+    UserError,
+    option,
+)
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.delimited import SAMPLE, find_delimiter, split_line
-from lmforge.io.fields import NULL_MARKERS, is_total_label, parse_count, shows_fraction
+from lmforge.io.fields import (
+    NULL_MARKERS,
+    TOTAL_TOLERANCE,
+    is_total_label,
+    parse_count,
+    shows_fraction,
+)
 from lmforge.io.files import (
     LINE_TOO_LONG,
     MAX_LINE,
@@ -23,12 +34,13 @@ from lmforge.io.files import (
     Location,
     decode_file,
     find_files,
+    is_uri,
     join_blocks,
 )
 from lmforge.io.formats import choose_format, guess_format
 from lmforge.io.headings import LOG_HEADINGS, list_headings
-from lmforge.io.tables import Chunk, read_log_table
-from lmforge.io.times import describe_bad_date, parse_times
+from lmforge.io.tables import CHUNK_ROWS, Chunk, read_log_table
+from lmforge.io.times import describe_bad_date, list_date_orders, parse_times
 
 BLANK = "blank"
 NOT_DECODED = "undecodable"
@@ -41,7 +53,6 @@ TOTAL_ROW = "total row"
 _BREAKS = re.compile("[\t\r\n]+")
 _NULL_MARKER = f"^ *(?:{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}) *$"
 _SUBTOTAL = r"^ *(?:Total: |[總总合][計计][:：]) *\S"  # as in Google Ads' "Total: Account"
-_TOTAL_TOLERANCE = 0.02  # the rows' counts may have been rounded
 _SERVER_FIELD = re.compile(r"\d\d:\d\d:\d\d|(\d{1,3}\.){3}\d{1,3}")  # a time, or an IP address
 _ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
 
@@ -58,6 +69,7 @@ class Records:
     seconds: Sequence[float] = ()  # since midnight; NaN where it is unknown
 
     def usable(self) -> Bools:
+        """Return a mask of the records that have no problem."""
         mask = np.ones(len(self.batch), np.bool_)
         mask[list(self.problems)] = False
         return mask
@@ -99,15 +111,15 @@ def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> I
     has_columns = any(column is not None for column in options.columns)
     chosen = choose_format(name, options.format)
     if options.format and chosen == "text" and has_columns:
-        raise UserError("plain text has no columns; use --format tsv or csv")
-    if chosen == "text" and not has_columns:
-        return _refuse_if_mostly_bad(_read_plain(name, options, usual_columns), name)
-    return _refuse_if_mostly_bad(_read_table(name, options, usual_columns), name)
+        raise UserError("plain text has no columns; use " + option("format", "tsv") + " or csv")
+    read = _read_plain if chosen == "text" and not has_columns else _read_table
+    return _refuse_if_mostly_bad(read(name, options, usual_columns), name)
 
 
 def _find_problems(text: pa.LargeStringArray, whole: str, nulls: bool) -> dict[int, str]:
     """Return the unusable records. `whole` is all their text, which spares most two passes."""
-    found = {BLANK: pc.or_(pc.utf8_is_space(text), pc.invert(pc.binary_length(text).cast("bool")))}
+    is_empty = pc.invert(pc.binary_length(text).cast("bool"))
+    found = {BLANK: pc.or_(pc.utf8_is_space(text), is_empty)}
     if nulls:
         found[MISSING_VALUE] = pc.match_substring_regex(text, _NULL_MARKER)
     if len(whole) > MAX_LINE:
@@ -140,27 +152,36 @@ def _refuse_unless_plain(head: list[str], name: str) -> None:
     lines = [line.strip() for line in head if line.strip()]
     if "\\data\\" in lines and any(line.startswith("ngram ") for line in lines):
         remedy = "give it to prune, mix, ppl or check, or to a recipe's source as `arpa`"
-        raise located(f"this is an ARPA model, not text; {remedy}", name)
-    remedy = "or use --format text if it is only text"
+        raise InputError(f"this is an ARPA model, not text; {remedy}", name)
+    problem = _describe_structure(lines)
+    if problem:
+        remedy = ", or use " + option("format", "text") + " if it is only text"
+        raise InputError(problem + remedy, name)
+
+
+def _describe_structure(lines: list[str]) -> str | None:
+    """Return what shows that the lines are a table or a server's log, and how to read them."""
+    column = option("column")
     if sum(bool(_ENDS_IN_COUNT.search(line)) for line in lines) > len(lines) / 2:
-        problem = "its lines end in a tab and a number; name that column with --count-column"
-        raise located(f"{problem} and the text with --column, {remedy}", name)
+        problem = "its lines end in a tab and a number; name that column with "
+        return problem + option("count_column") + " and the text with " + column
     guessed = guess_format(lines, LOG_HEADINGS)
     if guessed == "json":
-        raise located(f"this is JSON; name the text's field with --column, {remedy}", name)
+        return "this is JSON; name the text's field with " + column
     if guessed != "text":
         listing = list_headings(split_line(lines[0], find_delimiter(lines)))
-        raise located(f"it has the columns {listing}; choose one with --column, {remedy}", name)
-    if len(lines) > 2 and sum(bool(_SERVER_FIELD.search(line)) for line in lines) > 0.9 * len(
-        lines
-    ):
+        return f"it has the columns {listing}; choose one with " + column
+    server_lines = sum(bool(_SERVER_FIELD.search(line)) for line in lines)
+    if len(lines) > 2 and server_lines > 0.9 * len(lines):
         problem = "its lines hold times or IP addresses, as a server's log does"
-        raise located(f"{problem}; save it as a table with a column of queries, {remedy}", name)
+        return f"{problem}; save it as a table with a column of queries"
+    return None
 
 
 def _read_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Records]:
     has_fractions = False
     total = 0.0
+    date_orders: list[str] = []
     for chunk in read_log_table(name, options, usual_columns):
         cells = chunk.columns
         texts = [text if text.isprintable() else _BREAKS.sub(" ", text) for text in cells["text"]]
@@ -177,7 +198,9 @@ def _read_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterato
             total += counts.sum(dtype=float)
             batch = Batch(batch.text, counts)
         users = ["" if u in NULL_MARKERS else u for u in map(str.strip, cells.get("user", ()))]
-        days, seconds = _parse_times(chunk, options, usual_columns, problems)
+        date_orders = date_orders or _find_date_orders(chunk, options, usual_columns)
+        order = date_orders[0] if len(date_orders) == 1 else None
+        days, seconds = _parse_times(chunk, options, order, usual_columns, problems)
         yield Records(batch, chunk.lines, problems, users, days, seconds)
 
 
@@ -186,7 +209,7 @@ def _refuse_cell(chunk: Chunk, index: int, problem: str, problems: dict[int, str
     if index in problems:
         return
     if not any(UNDECODABLE in cells[index] for cells in chunk.columns.values()):
-        raise located(problem, chunk.file, chunk.lines[index]) from None
+        raise InputError(problem, chunk.file, chunk.lines[index]) from None
     problems[index] = NOT_DECODED
 
 
@@ -196,7 +219,7 @@ def _parse_counts(chunk: Chunk, has_fractions: bool, problems: dict[int, str]) -
         try:
             counts[index] = parse_count(cell, has_fractions)
         except UserError as error:
-            _refuse_cell(chunk, index, str(error), problems)
+            _refuse_cell(chunk, index, error.message, problems)
     for index in np.flatnonzero(counts == 0).tolist():
         problems.setdefault(index, NEVER_SEEN)
     return counts
@@ -215,25 +238,44 @@ def _find_totals(
     for index in ends:
         excess = (counts[index] - others) / max(others, 1)
         is_first = index == usable[0] and not earlier and others > 0
-        if abs(excess) <= _TOTAL_TOLERANCE or (is_first and excess > 0):
+        if abs(excess) <= TOTAL_TOLERANCE or (is_first and excess > 0):
             yield index
 
 
+def _find_date_orders(chunk: Chunk, options: ReadOptions, usual_columns: bool) -> list[str]:
+    """Return the orders of day and month that the file's dates fit, if they end in their year."""
+
+    def list_orders(rows: Chunk) -> list[str]:
+        return list_date_orders([cell for column in rows.times for cell in column])
+
+    orders = list_orders(chunk) if chunk.times else []
+    can_reread = is_uri(chunk.file) or Path(chunk.file).is_file()
+    if len(orders) > 1 and len(chunk.lines) == CHUNK_ROWS and can_reread:
+        # A sorted log may not reach the 13th of a month until much later.
+        later = map(list_orders, read_log_table(chunk.file, options, usual_columns))
+        return next((fitting for fitting in later if len(fitting) == 1), orders)
+    return orders
+
+
 def _parse_times(
-    chunk: Chunk, options: ReadOptions, allow_clock: bool, problems: dict[int, str]
+    chunk: Chunk,
+    options: ReadOptions,
+    order: str | None,
+    allow_clock: bool,
+    problems: dict[int, str],
 ) -> tuple[list[int], list[float]]:
     """Return the days and seconds of a date column and a time column, either of which will do."""
-    columns = [chunk.columns[role] for role in ("date", "time") if role in chunk.columns]
+    columns = chunk.times
     if not columns:
         return [], []
-    days, seconds = parse_times(columns[0], options.date_format)
+    days, seconds = parse_times(columns[0], options.date_format, order)
     if options.date_column is not None:
         is_clock = allow_clock and not days.any() and not np.isnan(seconds).all()
         for index in np.flatnonzero(np.isnan(seconds) if is_clock else days == 0).tolist():
             problem = describe_bad_date(columns[0][index], options.date_format)
             _refuse_cell(chunk, index, problem, problems)
     if len(columns) > 1:
-        more_days, more_seconds = parse_times(columns[1])
+        more_days, more_seconds = parse_times(columns[1], order=order)
         days = np.where(days == 0, more_days, days)
         # A spreadsheet's date is midnight, so the time column comes first.
         seconds = np.where(np.isnan(more_seconds), seconds, more_seconds)
@@ -243,7 +285,7 @@ def _parse_times(
 def _refuse_if_mostly_bad(chunks: Iterator[Records], name: str) -> Iterator[Records]:
     """Pass the records on. A few bad lines are noise, but many mean that the file is misread."""
     refusals = {
-        RAGGED: "most rows do not have the table's columns; check --format",
+        RAGGED: "most rows do not have the table's columns; check " + option("format"),
         TOO_LONG: LINE_TOO_LONG,
     }
     seen = 0
@@ -256,5 +298,5 @@ def _refuse_if_mostly_bad(chunks: Iterator[Records], name: str) -> Iterator[Reco
             first_bad.setdefault(reason, records.lines[index])
         if sum(bad[reason] for reason in refusals) > (seen - bad[BLANK]) / 2:
             reason = max(refusals, key=bad.__getitem__)
-            raise located(refusals[reason], name, first_bad[reason])
+            raise InputError(refusals[reason], name, first_bad[reason])
         yield records

@@ -4,17 +4,30 @@ Unlike a log, a side file loses no row: one that cannot be placed or parsed is r
 """
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TypeVar
 
-from lmforge.core.errors import UserError, bad_rows, located
-from lmforge.io.fields import is_numeric, is_total_label, parse_number
+from lmforge.core.errors import (
+    InputError,
+    UserError,
+    bad_rows,
+)
+from lmforge.core.han import HAN
+from lmforge.io.fields import (
+    TOTAL_TOLERANCE,
+    Row,
+    Selected,
+    is_numeric,
+    is_total_label,
+    parse_number,
+)
 from lmforge.io.files import LINE_TOO_LONG, MAX_LINE, STANDARD_INPUT, Location
-from lmforge.io.formats import MAX_TITLE_ROWS, Fields, Grid, Row, Selected, open_table
-from lmforge.io.headings import find_heading, fold_heading, list_headings
+from lmforge.io.formats import MAX_TITLE_ROWS, Fields, Grid, has_text, open_table
+from lmforge.io.headings import find_heading, fold_heading, fold_headings, list_headings
 from lmforge.io.json_records import BARE_STRING
 
 T = TypeVar("T")
@@ -23,6 +36,11 @@ Cells = Mapping[str, str]  # by column name; a column that the file lacks is abs
 
 _MAX_PLAIN_TITLE_ROWS = 3  # above a header with only one known heading
 _FIELD_SEPARATOR = re.compile(r"[\s,;，]+")
+_FENCE = re.compile(
+    r"\s*(```+|~~~+) ?[A-Za-z]*\s*"
+)  # as around a list that was copied from Markdown
+_LIST_WORD = re.compile(r"(?i)\b(names|list|(hot|key)?words|vocabulary)\b|[名清][單单]|[列詞词]表")
+_HAN = re.compile(f"[{HAN}]")
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,7 @@ class Schema:
         comments: What a comment line starts with.
         min_headings: 2 where a row with one heading, such as `word`, may well be no header.
         lossy: Let a few bytes that do not decode pass, as in crawled text.
+        may_have_title: Skip a first row that is plainly a title, even where no header follows it.
     """
 
     layout: str
@@ -48,6 +67,7 @@ class Schema:
     comments: tuple[str, ...] = ()
     min_headings: int = 1
     lossy: bool = False
+    may_have_title: bool = False
 
     @property
     def headings(self) -> dict[str, list[str]]:
@@ -76,8 +96,7 @@ def read_table(
     table = open_table(name, known, encoding, lossy=schema.lossy)
     if isinstance(table, Fields):
         return _read_fields(table, schema, name)
-    head, rest = (_drop_comments(rows, schema) for rows in table)
-    return _read_grid(Grid(list(head), rest), schema, name)
+    return _read_grid(table, schema, name)
 
 
 def parse_rows(
@@ -93,49 +112,105 @@ def parse_rows(
         try:
             yield line, parse(row)
         except UserError as error:
-            problems.append((line, str(error)))
+            problems.append((line, error.message))
     if problems:
         raise bad_rows(problems, str(name))
 
 
 def drop_total(rows: list[tuple[int, Cells]], label: str, count: str) -> list[tuple[int, Cells]]:
-    """Return the rows, less a last one whose `label` is Total and whose `count` is their sum."""
-    if rows and is_total_label(rows[-1][1][label]):
+    """Return the rows, less a first or last one that is their total.
+
+    Such a row has a label like `Total`. That is also a word and a name, so the label must have a
+    colon, or the count must be the sum of the others' counts or the number of rows.
+
+    Args:
+        rows: Line numbers and cells.
+        label: The column of names or words.
+        count: The column of numbers.
+    """
+    ends = {end for end in (0, len(rows) - 1) if rows and is_total_label(rows[end][1][label])}
+    if not ends:
+        return rows
+    others = [cells.get(count) for index, (_, cells) in enumerate(rows) if index not in ends]
+
+    def is_total(cells: Cells) -> bool:
+        if re.search("[:：]", cells[label]):
+            return True
         with suppress(UserError):
-            *counts, total = (parse_number(cells.get(count) or "0", True) for _, cells in rows)
-            if total and total == sum(counts):
-                return rows[:-1]
-    return rows
+            total = float(parse_number(cells.get(count) or "0", True))
+            summed = float(sum(parse_number(cell or "0", True) for cell in others))
+            expected = summed or len(others)
+            return len(others) > 1 and abs(total - expected) <= TOTAL_TOLERANCE * expected
+        return False
+
+    return [row for index, row in enumerate(rows) if index not in ends or not is_total(row[1])]
 
 
 def _drop_comments(rows: Iterable[Row], schema: Schema) -> Iterator[Row]:
-    return (row for row in rows if not f"{row[1][0].strip()} ".startswith(schema.comments))
+    for line, cells in rows:
+        if not (f"{cells[0].strip()} ".startswith(schema.comments) or _FENCE.fullmatch(cells[0])):
+            yield line, cells
 
 
 def _read_fields(table: Fields, schema: Schema, name: str) -> Iterator[tuple[int, Cells]]:
     if not table.names:
         return iter(())
-    if indices := _find_columns(table.names, schema):
+    indices = _find_columns(table.names, schema)
+    if indices:
         return _name_cells(table.select(list(indices.values())), list(indices), schema, name)
     if table.names == [BARE_STRING] and schema.place:
         rows = ((line, [cell or ""]) for line, [cell] in table.select([0]) if cell != "")
         return _place_cells(rows, schema.place, name)
-    raise _missing_columns(table.names, schema, name)
+    raise _describe_missing_column(table.names, schema, name)
 
 
 def _read_grid(table: Grid, schema: Schema, name: str) -> Iterator[tuple[int, Cells]]:
+    filled_lines = {line for line, _ in table.head}
+    table = Grid(list(_drop_comments(table.head, schema)), _drop_comments(table.rest, schema))
     if not table.head:
         return iter(())
-    if header := _find_header(table.head, schema):
+    header = _find_header(table.head, schema)
+    if header:
         indices = _find_columns(header[1], schema)
         rows = table.select(header, list(indices.values()))
         return _name_cells(rows, list(indices), schema, name)
     if not schema.place:
-        raise _missing_columns(table.head[0][1], schema, name)
+        raise _describe_missing_column(table.head[0][1], schema, name)
+    (line, first), *below = table.head
     # Where spaces split the fields, a header is skipped and each row is placed by what it holds.
-    fields = _FIELD_SEPARATOR.split(" ".join(table.head[0][1]).strip())
-    start = 1 if len(_find_columns(fields, schema)) == len(fields) > 1 else 0
-    return _place_cells(chain(table.head[start:], table.rest), schema.place, name)
+    fields = _FIELD_SEPARATOR.split(" ".join(first).strip())
+    if len(_find_columns(fields, schema)) == len(fields) > 1:
+        return _place_cells(chain(below, table.rest), schema.place, name)
+    if schema.may_have_title and below:
+        blank_lines = set(range(line, below[-1][0])) - filled_lines
+        is_set_apart = bool(blank_lines) and max(blank_lines) < below[0][0]
+        if _is_title(first, [cells for _, cells in below], is_set_apart):
+            title = first[0][:30]
+            warnings.warn(f"{name}, line {line}: {title!r} was skipped as a title", stacklevel=1)
+            del table.head[0]
+    return _place_cells(chain(table.head, table.rest), schema.place, name)
+
+
+def _is_title(first: list[str], below: list[list[str]], is_set_apart: bool) -> bool:
+    """Return whether the first row of a list with no header is its title.
+
+    Any one sign but a colon could be a name's, as in `Schindler's List`, so two are needed.
+
+    Args:
+        first: That row's cells.
+        below: The next rows.
+        is_set_apart: Blank lines follow the first row, and none of the others.
+    """
+    title = first[0].strip()
+    if has_text(first[1:]) or not any(map(str.isalpha, title)):
+        return False
+    if title.endswith((":", "：")):
+        return True
+    is_narrower = all(has_text(row[1:]) or row[0].rstrip()[-1:].isdigit() for row in below)
+    if not _LIST_WORD.search(title):
+        return is_set_apart and is_narrower and not title[-1].isdigit()
+    is_other_script = not _HAN.search(title) and all(_HAN.search(row[0]) for row in below)
+    return is_set_apart or is_narrower or is_other_script
 
 
 def _find_columns(headings: Sequence[str], schema: Schema) -> dict[str, int]:
@@ -150,7 +225,7 @@ def _find_columns(headings: Sequence[str], schema: Schema) -> dict[str, int]:
 
 def _find_header(head: list[Row], schema: Schema) -> Row | None:
     """Return the row with the required headings, if only a title stands above it."""
-    known = {fold_heading(heading) for each in schema.headings.values() for heading in each}
+    known = fold_headings(chain.from_iterable(schema.headings.values()))
     widest_above = last_line = 0
     for above, (line, cells) in enumerate(head[:MAX_TITLE_ROWS]):
         filled = [cell for cell in cells if cell.strip()]
@@ -165,10 +240,10 @@ def _find_header(head: list[Row], schema: Schema) -> Row | None:
     return None
 
 
-def _missing_columns(headings: Sequence[str], schema: Schema, name: str) -> UserError:
+def _describe_missing_column(headings: Sequence[str], schema: Schema, name: str) -> InputError:
     missing = [c for c in schema.required if find_heading(headings, schema.headings[c]) is None]
     problem = f"it has no column `{(missing or list(schema.required))[0]}`"
-    return located(f"{problem} among {list_headings(headings)}; {schema.layout}", name)
+    return InputError(f"{problem} among {list_headings(headings)}; {schema.layout}", name)
 
 
 def _name_cells(

@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from lmforge.core.errors import located
+from lmforge.core.errors import (
+    InputError,
+    option,
+)
 from lmforge.core.read_options import ReadOptions
 from lmforge.io import headings as usual
-from lmforge.io.fields import is_numeric
-from lmforge.io.formats import Grid, Row, has_text, open_table
-from lmforge.io.headings import find_heading, fold_heading, list_headings
+from lmforge.io.fields import Row, is_numeric
+from lmforge.io.formats import Fields, Grid, has_text, open_table
+from lmforge.io.headings import find_heading, fold_heading, fold_headings, list_headings
+from lmforge.io.json_records import Select
 
-_CHUNK_ROWS = 50_000
+CHUNK_ROWS = 50_000
 _MIN_TELLING_ROWS = 4
 _ROLES = ("text", "count", "user", "date")  # in the order of ReadOptions.columns
 _FOUND_ROLES = {
@@ -30,6 +35,11 @@ class Chunk(NamedTuple):
     columns: dict[str, list[str]]  # "text", and any of "count", "user", "date" and "time"
     ragged: set[int]  # the rows that lack a named column, or have too many cells
 
+    @property
+    def times(self) -> list[list[str]]:
+        """The date column and the time column, or whichever of them there is."""
+        return [self.columns[role] for role in ("date", "time") if role in self.columns]
+
 
 def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Chunk]:
     """Yield the columns that the options name, and with `usual_columns` those of users and times.
@@ -39,11 +49,14 @@ def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iter
     """
     named = [str(c) for c in options.columns if c is not None and not str(c).isdecimal()]
     table = open_table(name, named or usual.LOG_HEADINGS, options.encoding, options.format)
-    if not (table.head if isinstance(table, Grid) else table.names):
+    if isinstance(table, Grid) and table.head:
+        header = _find_header(table, named, options)
+        select: Select = partial(table.select, header)
+    elif isinstance(table, Fields) and table.names:
+        header = (1, table.names)
+        select = table.select
+    else:
         return
-    header = (
-        _find_header(table.head, named, options) if isinstance(table, Grid) else (1, table.names)
-    )
     start, headings = header
     indices = _place_columns(headings, options, name)
     required = list(indices)
@@ -53,9 +66,8 @@ def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iter
             if index is not None:
                 indices.setdefault(role, index)
 
-    wanted = list(indices.values())
-    rows = table.select(header, wanted) if isinstance(table, Grid) else table.select(wanted)
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
+    rows = select(list(indices.values()))
+    while chunk := list(islice(rows, CHUNK_ROWS)):
         columns = {}
         ragged: set[int] = set()
         for position, role in enumerate(indices):
@@ -80,7 +92,7 @@ def _place_columns(headings: Sequence[str], options: ReadOptions, name: str) -> 
         if len(matches) != 1:
             problem = "several columns are called" if matches else "there is no column"
             shown = column if column.isdecimal() else repr(column)
-            raise located(f"{problem} {shown}; choose from {listing}", name)
+            raise InputError(f"{problem} {shown}; choose from {listing}", name)
         return matches[0]
 
     given = zip(_ROLES, options.columns, strict=True)
@@ -88,19 +100,19 @@ def _place_columns(headings: Sequence[str], options: ReadOptions, name: str) -> 
     if "text" not in indices:
         free = [n for n in range(len(headings)) if n not in indices.values()]
         if len(free) != 1:
-            remedy = "name the text with --column, and any counts with --count-column"
-            raise located(f"it has the columns {listing}; {remedy}", name)
+            problem = f"it has the columns {listing}; name the text with " + option("column")
+            raise InputError(problem + ", and any counts with " + option("count_column"), name)
         indices["text"] = free[0]
     if indices["text"] == indices.get("count"):
-        raise located(f"the text and the counts need different columns of {listing}", name)
+        raise InputError(f"the text and the counts need different columns of {listing}", name)
     return indices
 
 
-def _find_header(head: list[Row], named: list[str], options: ReadOptions) -> Row:
+def _find_header(table: Grid, named: list[str], options: ReadOptions) -> Row:
     """Return the header, or else line 0 and the first full row."""
-    wanted = set(map(fold_heading, named))
-    line, cells = max(head, key=lambda row: len(wanted & set(map(fold_heading, row[1]))))
-    if not wanted & set(map(fold_heading, cells)):
+    head = table.head
+    found, (line, cells) = table.find_likeliest_header(fold_headings(named))
+    if not found:
         widths = Counter(len(cells) for _, cells in head)
         width = max(widths, key=lambda width: (widths[width], width))
         full = [row for row in head if len(row[1]) == width]
@@ -109,7 +121,7 @@ def _find_header(head: list[Row], named: list[str], options: ReadOptions) -> Row
         line, cells = filled[0]
         if not _is_header(cells, [below for _, below in filled[1:]], options):
             line = 0
-    # It leaves empty columns at the right, too.
+    # A spreadsheet leaves empty columns at the right.
     used = len(cells)
     while used > 1 and not any(has_text(row[used - 1 : used]) for _, row in head):
         used -= 1

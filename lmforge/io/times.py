@@ -13,12 +13,17 @@ from numpy.typing import NDArray
 Days = NDArray[np.int64]  # proleptic Gregorian ordinals; 0 where there is no date
 Seconds = NDArray[np.float64]  # since midnight; NaN where there is no time of day
 
+# The orders of a date that ends in its year, as rewrites of `_YEAR_LAST` that put the year first.
+DAY_FIRST = r"\3-\2-\1"
+MONTH_FIRST = r"\3-\1-\2"
+
 _SECONDS_PER_DAY = 86_400
 _EPOCH = date(1970, 1, 1).toordinal()
 _DATE = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?:\D|$)"
+_YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4})"
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
-_DAY_FIRST = r"^\[?(?:\w+, )?(\d\d?)[ /-]([A-Za-z]{3})[a-z]*[ /-](\d{4})"
-_MONTH_FIRST = r"^(?:\w+, )?([A-Za-z]{3})[a-z]* (\d\d?),? (\d{4})"
+_DAY_THEN_NAME = r"^\[?(?:\w+, )?(\d\d?)[ /-]([A-Za-z]{3})[a-z]*[ /-](\d{4})"
+_NAME_THEN_DAY = r"^(?:\w+, )?([A-Za-z]{3})[a-z]* (\d\d?),? (\d{4})"
 _CLOCK = (
     r"(?i)(?:^|[\sT日:_])(?P<before>[上下]午)? ?(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<after>[ap]m)?"
@@ -32,27 +37,49 @@ _UNIX = r"^(?P<whole>[01]\d{9})(?:(?P<finer>(?:\d{3}){1,3})|\.(?P<fraction>\d+))
 _HOUR_DIRECTIVE = re.compile("%[HIXc]")
 
 
-def parse_times(cells: Sequence[str], date_format: str | None = None) -> tuple[Days, Seconds]:
+def parse_times(
+    cells: Sequence[str], date_format: str | None = None, order: str | None = None
+) -> tuple[Days, Seconds]:
     """Return the day and the time of day of each cell.
 
-    Dates start with the year or name the month, since 01/02 has two meanings. Unix times are
-    taken in UTC, and other times as they are written, whatever their zone.
+    Unix times are taken in UTC, and other times as they are written, whatever their zone.
 
     Args:
         cells: Dates, times of day, or both.
         date_format: A `strptime` layout that replaces the usual ones.
+        order: DAY_FIRST or MONTH_FIRST. Without it, a date such as 01/02/2024 gives no day.
     """
-    text = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(cells, pa.string()), "NFKC"))
+    text = _to_text(cells)
     if date_format:
         return _parse_formatted(text, date_format)
+    if order:
+        text = pc.replace_substring_regex(text, _YEAR_LAST, order)
     days = np.zeros(len(text), np.int64)
     seconds = np.full(len(text), np.nan)
     for parse in (_parse_punctuated, _parse_unix, _parse_compact, _parse_month_name):
-        if not (pending := np.flatnonzero(days == 0)).size:
+        pending = np.flatnonzero(days == 0)
+        if not pending.size:
             break
         days[pending], parsed = parse(text.take(pending))
         seconds[pending] = np.where(np.isnan(parsed), seconds[pending], parsed)
     return days, seconds
+
+
+def list_date_orders(cells: Sequence[str]) -> list[str]:
+    """Return the orders that all the dates which end in their year fit, if there are any.
+
+    31/10/2024 leaves only DAY_FIRST, and 01/02/2024 leaves MONTH_FIRST too.
+    """
+    groups = pc.extract_regex(_to_text(cells), _YEAR_LAST)
+    dates = groups.drop_null()
+    if not len(dates):
+        return []
+    month_fields = {DAY_FIRST: "second", MONTH_FIRST: "first"}
+    return [
+        order
+        for order, field in month_fields.items()
+        if _get_numbers(dates, field).max() <= len(_MONTHS)
+    ]
 
 
 def parse_day(cell: str, date_format: str | None = None) -> int:
@@ -73,6 +100,10 @@ def describe_bad_date(cell: str, date_format: str | None) -> str:
         f"{cell[:30]!r} is not a date like {date_format or '2024-10-31'}; "
         'mend it, or give its layout, such as date_format = "%d/%m/%Y"'
     )
+
+
+def _to_text(cells: Sequence[str]) -> pa.StringArray:
+    return pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(cells, pa.string()), "NFKC"))
 
 
 def _parse_formatted(text: pa.StringArray, date_format: str) -> tuple[Days, Seconds]:
@@ -109,8 +140,8 @@ def _parse_compact(text: pa.StringArray) -> tuple[Days, Seconds]:
 
 
 def _parse_month_name(text: pa.StringArray) -> tuple[Days, Seconds]:
-    text = pc.replace_substring_regex(text, _DAY_FIRST, r"\3-\2-\1")
-    text = pc.utf8_lower(pc.replace_substring_regex(text, _MONTH_FIRST, r"\3-\1-\2"))
+    text = pc.replace_substring_regex(text, _DAY_THEN_NAME, DAY_FIRST)
+    text = pc.utf8_lower(pc.replace_substring_regex(text, _NAME_THEN_DAY, MONTH_FIRST))
     for number, month in enumerate(_MONTHS, 1):
         text = pc.replace_substring(text, f"-{month}-", f"-{number}-")
     return _to_days(pc.extract_regex(text, _DATE)), np.full(len(text), np.nan)

@@ -156,5 +156,6 @@ _NAMES = Schema(
         "english": "name_en name_eng english_name 英文名稱 英文名称 英文名 英文",
     },
     place=_place_name,
+    may_have_title=True,
     comments=("# ",),
 )

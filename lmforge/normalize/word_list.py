@@ -25,6 +25,7 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
         place=place_word,
         comments=("# ",),
         min_headings=2,
+        may_have_title=True,
     )
     rows = [
         (line, cells if cells.get("count") else place_word([cells["word"]]))

@@ -90,7 +90,7 @@ DISGUISED = {
 @pytest.mark.parametrize("form", DISGUISED)
 def test_a_table_under_a_text_extension_needs_its_column(tmp_path, name, form):
     path = save(tmp_path / name, DISGUISED[form])
-    with pytest.raises(UserError, match="--column"):
+    with pytest.raises(UserError, match="`column`"):
         read(path)
     assert [text.strip() for text, _ in read(path, 2)][:2] == ["天氣", "地圖"]
     assert len(read(path, format="text")) == len(DISGUISED[form].splitlines())

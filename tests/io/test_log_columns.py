@@ -8,6 +8,7 @@ import pytest
 
 from lmforge.core.errors import UserError
 from lmforge.core.read_options import ReadOptions
+from lmforge.io import tables
 from lmforge.io.records import read_file
 from lmforge.io.times import parse_times
 
@@ -89,3 +90,27 @@ def test_bare_times_give_seconds_and_no_days(tmp_path, options):
 def test_a_named_date_column_must_hold_dates(tmp_path):
     with pytest.raises(UserError, match="line 3: 'soon' is not a date"):
         read_log(tmp_path / "log.csv", "t,query\n2024-10-31,天氣\nsoon,地圖\n", date_column="t")
+
+
+@pytest.mark.parametrize("options", [{}, {"date_column": "time"}])
+@pytest.mark.parametrize(
+    "cells",
+    [("1/11/2024", "31/10/2024"), ("11/1/2024", "10/31/2024"), ("01.11.2024", "31.10.2024")],
+)
+def test_a_columns_own_dates_settle_the_order_of_day_and_month(tmp_path, cells, options):
+    rows = "".join(f"{cell} 09:30,天氣\n" for cell in cells)
+    records = read_log(tmp_path / "log.csv", f"time,query\n{rows}", **options)
+    assert (records.days, records.seconds) == ([DAY + 1, DAY], [HALF_PAST_NINE] * 2)
+
+
+@pytest.mark.parametrize("cells", [("01/11/2024", "02/11/2024"), ("31/10/2024", "10/31/2024")])
+def test_dates_that_fit_both_orders_or_neither_give_no_days(tmp_path, cells):
+    rows = "".join(f"{cell},天氣\n" for cell in cells)
+    assert not read_log(tmp_path / "log.csv", f"time,query\n{rows}").days
+
+
+def test_a_late_row_settles_the_order_of_earlier_ones(tmp_path):
+    rows = "01/10/2024,天氣\n" * tables.CHUNK_ROWS + "31/10/2024,天氣\n"
+    (tmp_path / "log.csv").write_text(f"time,query\n{rows}", "utf-8")
+    first, last = read_file(str(tmp_path / "log.csv"), ReadOptions("query"), usual_columns=True)
+    assert (set(first.days), last.days) == ({DAY - 30}, [DAY])

@@ -148,7 +148,7 @@ def test_broken_json_lines_are_counted_drops(read):
 
 
 REFUSALS = [
-    ("log.tsv", TSV, {}, "columns 1 'query', 2 'count'; name the text with --column"),
+    ("log.tsv", TSV, {}, "columns 1 'query', 2 'count'; name the text with `column`"),
     ("log.tsv", TSV, {"column": "qeury"}, "no column 'qeury'; choose from 1 'query'"),
     ("log.tsv", TSV, {"column": 3}, "no column 3"),
     ("log.tsv", "q\tQ\na\tb\n", {"column": "q"}, "several columns"),
@@ -157,8 +157,8 @@ REFUSALS = [
     ("log.tsv", TSV.replace("\t3", "\t1e30"), NAMED, "line 3: a count may be"),
     ("log.tsv", TSV.replace("1234", "1.234"), NAMED, "line 2: the count 1.234 is ambiguous"),
     ("log.tsv", TSV + "a\n" * 9, NAMED, "line 6: most rows do not have"),
-    ("log.txt", "天氣\t5\n地圖\t2\n", {}, "--count-column"),
-    ("log.txt", "1\t天氣\n2\t地圖\n3\t新聞\n", {}, "choose one with --column"),
+    ("log.txt", "天氣\t5\n地圖\t2\n", {}, "`count_column`"),
+    ("log.txt", "1\t天氣\n2\t地圖\n3\t新聞\n", {}, "choose one with `column`"),
     ("log.txt", "\\data\\\nngram 1=3\n", {}, "this is an ARPA model"),
     ("log.txt", ("map\n" * 9 + "天氣\n地圖\n").encode("big5"), {}, "line 10: this is not utf-8"),
     ("log.txt", "weather\nmaps\n".encode("utf-16-le"), {}, "utf-16le"),

@@ -97,6 +97,63 @@ def test_a_field_that_comes_late_in_json_is_read(boosts):
     assert boosts("names.json", json.dumps(rows)) == {"中環": 1, "燊記": 5}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "十月新店：\n燊記\n啟德體育園",
+        "New names\n燊記\n啟德體育園",
+        "十月新店名單\n\n燊記\n啟德體育園",
+        "十月新店\n\n燊記\t1\n啟德體育園\t1",
+        "十月新店名單\n燊記,1\n啟德體育園,1",
+    ],
+)
+def test_a_title_with_no_header_is_not_a_name(boosts, content):
+    with pytest.warns(UserWarning, match="line 1: .* skipped as a title"):
+        assert boosts("names.txt", content) == {"燊記": 1, "啟德體育園": 1}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "KFC\n\n燊記\n啟德",
+        "KFC\n燊記\t5\n啟德\t3",
+        "KFC\n# boosted\n燊記\t5\n啟德\t3",
+        "中環,2\n\n燊記,5\n啟德,3",
+        "舒特拉的名單\n燊記\n啟德",
+        "Total\nShell\nEsso",
+    ],
+)
+def test_a_first_name_is_not_a_title(boosts, content):
+    assert len(boosts("names.txt", content)) == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "```\n香港\n天氣\n```\n",
+        "```tsv\nword\tcount\n香港\t40\n天氣\t2\n```\n",
+        "香港\t40\n天氣\t2\nTotal\t42\n",
+        "總計 42\n香港 40\n天氣 2\n",
+        "word,count\n香港,400\n天氣,20\nGrand total,421\n",
+        "香港\n天氣\nTotal 2\n",
+        "香港\n天氣\nTotal: 2 words\n",
+        "香港\n天氣\n總數：2\n",
+    ],
+)
+def test_totals_and_fences_are_not_words(save, content):
+    path = save("words.txt", content)
+    assert set(read_words(path, YUE_HK)) == {"香港", "天氣"}
+    assert set(read_vocabulary(path).ordinary_words) == {"香港", "天氣"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["a\nb\ntotal", "a 9\nb 5\ntotal 2", "<eps> 0\na 1\nb 2\ntotal 3", "a A\nb B\ntotal T OW"],
+)
+def test_a_vocabulary_keeps_the_word_total(save, content):
+    assert set(read_vocabulary(save("words.txt", content)).ordinary_words) == {"a", "b", "total"}
+
+
 def test_every_bad_name_is_named(boosts):
     rows = ["燊記\t0", "啟德", "啟德\tkai dak", *["中環\t5000"] * 10]
     with pytest.raises(UserError, match=r"line 1: '0' .* Line 3: .*no tone.* lines 12, 13$"):

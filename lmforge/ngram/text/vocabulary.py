@@ -9,7 +9,7 @@ from lmforge.core.errors import located
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, Vocabulary
 from lmforge.io.files import Location
 from lmforge.io.headings import COUNT_HEADINGS, READING_HEADINGS, WORD_HEADINGS
-from lmforge.io.side_tables import Schema, read_table
+from lmforge.io.side_tables import Cells, Schema, drop_total, read_table
 from lmforge.ngram.text.sentences import Sentences
 
 _GRAPH_SYMBOL = re.compile(r"<eps>|#\d+")  # in Kaldi's words.txt, but not words
@@ -43,13 +43,21 @@ def read_vocabulary(path: Location, encoding: str = "utf-8") -> Vocabulary:
         "put a word on each line",
         required={"word": WORD_HEADINGS},
         optional={"count": COUNT_HEADINGS, "reading": READING_HEADINGS, "id": "index rank"},
-        place=lambda cells: {"word": cells[0]},
+        place=_place_word,
         min_headings=2,
+        may_have_title=True,
     )
-    fields = (
-        re.split("[\0- ]", cells["word"])[0] for _, cells in read_table(path, schema, encoding)
-    )
+    rows = list(read_table(path, schema, encoding))
+    if not any(_GRAPH_SYMBOL.fullmatch(cells["word"]) for _, cells in rows[:1]):  # ids, not counts
+        rows = drop_total(rows, "word", "count")
+    fields = (re.split("[\0- ]", cells["word"])[0] for _, cells in rows)
     listed = Vocabulary.of(word for word in fields if word and not _GRAPH_SYMBOL.fullmatch(word))
     if not listed.ordinary_words:
         raise located(f"there are no words in it; {schema.layout}", str(path))
     return listed
+
+
+def _place_word(cells: list[str]) -> Cells:
+    """Name the cells of a row with no header. The count serves only to tell a row of totals."""
+    word, *rest = cells if len(cells) > 1 else cells[0].split(" ", 1)
+    return {"word": word, "count": " ".join(rest)}
