@@ -14,8 +14,8 @@ import kaldifst
 import numpy as np
 
 from benchmarks.harness import LMFORGE, Bench, Row
-from lmforge.asr.evaluate import sample_texts
-from lmforge.asr.text_input import SyllableDecoder
+from lmforge.asr.text_input import load_text_recognizers, make_text_set
+from lmforge.asr.utterances import sample_texts
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import SIMULATED, get_default_scales
 from lmforge.core.arrays import Float32s
@@ -68,11 +68,12 @@ def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
     bench.run(f"{LMFORGE} export {build.path} --for sherpa-onnx {baked} -o hlg")
     hlg = kaldifst.StdVectorFst.read(str(bench.work / "hlg/HLG.fst"))
 
-    syllables = SyllableDecoder(build, rescore=False)
-    graph = syllables.decoder.graph
+    recognizer = load_text_recognizers(build, rescore=False)[SIMULATED]
+    graph = recognizer.decoder.graph
     spoken = map(build.processor.spoken, bench.lines("queries/hk_trends_test.txt"))
     texts = sample_texts([text for text in spoken if isinstance(text, str)], count)
-    posteriors = [-frames.entry_costs for frames in syllables.emissions(texts, SIMULATED)]
+    utterances = make_text_set(recognizer, texts).utterances
+    posteriors = [-utterance.make_emissions().entry_costs for utterance in utterances]
 
     settings = SearchOptions(scales.lm_scale, scales.insertion_bonus)
     searches = bundled(graph, settings), kaldi(hlg, graph)

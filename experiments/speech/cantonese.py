@@ -21,7 +21,7 @@ from experiments.speech.systems import (
     with_acoustic_model,
 )
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.recognizer import open_unigram_decoder
+from lmforge.asr.loading import open_unigram_decoder
 from lmforge.builds.folder import BuildDir
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
@@ -74,7 +74,7 @@ def run_cantonese(stages: StageCache, data: Path) -> None:
         "speech-cantonese",
         ["test set", "clips", "tokens", ERRORS, "times real time, one core"],
         (
-            [name, len(each.refs), f"{each.figures['tokens']:,}", each.rate, f"{speeds[name]:.3f}"]
+            [name, len(each.refs), f"{each.stats.tokens:,}", each.rate, f"{speeds[name]:.3f}"]
             for name, each in partial.items()
         ),
     )

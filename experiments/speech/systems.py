@@ -1,17 +1,19 @@
 """What the speech experiments share: build a system, decode with it, and format its error rates."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.evaluate import decode_clips, normalize_references, pair_utterances
-from lmforge.asr.recognizer import open_decoder
+from lmforge.asr.evaluate import evaluate
+from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.tune import tune
+from lmforge.asr.utterances import make_speech_set
 from lmforge.builds.folder import BuildDir
 from lmforge.decode.decoder import Decoder
-from lmforge.decode.scales import Scales
 from lmforge.lexicon.phones import get_phone_set
-from lmforge.metrics.error_rate import Metrics, compute_error_metrics, compute_paired_difference
+from lmforge.metrics.error_rate import compute_error_metrics, compute_paired_difference
+from lmforge.metrics.stats import EditStats, ErrorStats
 from lmforge.metrics.transcripts import get_term_marker
 from lmforge.pipeline.runner import Pipeline
 from lmforge.workflows.build import build as write_build
@@ -28,28 +30,28 @@ class Outcome:
 
     refs: list[str]
     hyps: list[str]
-    figures: Metrics
+    stats: ErrorStats
 
     @property
     def rate(self) -> str:
-        return format_with_interval(self.figures["error_rate"], self.figures["interval"])
+        return format_with_interval(self.stats)
 
     def part(self, name: str) -> str:
-        return format_with_interval(
-            *(self.figures["parts"][name][k] for k in ("error_rate", "interval"))
-        )
+        return format_with_interval(self.stats.parts[name])
 
     def against(self, baseline: "Outcome") -> str:
         if baseline is self:
             return ""
         paired = compute_paired_difference(self.refs, baseline.hyps, self.hyps)
-        low, high = paired["interval"]
+        low, high = paired.interval or (math.nan, math.nan)
         verdict = ", not separated" if low <= 0 <= high else ""
-        return f"{paired['difference']:+.1f} ({low:+.1f} to {high:+.1f}){verdict}"
+        return f"{paired.difference:+.1f} ({low:+.1f} to {high:+.1f}){verdict}"
 
 
-def format_with_interval(rate: float, ends: Sequence[float]) -> str:
-    return f"{rate:.1f} ({ends[0]:.1f} to {ends[1]:.1f})"
+def format_with_interval(stats: EditStats) -> str:
+    """Return an error rate with its interval, as a table's cell."""
+    low, high = stats.interval or (math.nan, math.nan)
+    return f"{stats.error_rate:.1f} ({low:.1f} to {high:.1f})"
 
 
 def score_system(build: BuildDir, refs: list[str], hyps: list[str]) -> Outcome:
@@ -61,19 +63,19 @@ def score_system(build: BuildDir, refs: list[str], hyps: list[str]) -> Outcome:
 def evaluate_system(
     build: BuildDir, eval_sets: EvalSets, decoder: Decoder | None = None
 ) -> dict[str, Outcome]:
-    """Each test set, with scales that are tuned on the dev clips for this very system."""
-    column_map, own = eval_sets.column_map, build.report()["speech"]
-    is_builds_own = eval_sets.settings.acoustic == build.manifest["recipe"]["evaluate"]["acoustic"]
-    if decoder is None and is_builds_own:
-        decoder, scales = open_decoder(build, column_map.inventory), Scales(**own["scales"])
-    else:
-        decoder = decoder or open_decoder(build, column_map.inventory)
-        scales = tune(decoder, pair_utterances(build, column_map, eval_sets.dev), Scales())
-    outcomes = {}
-    for name, sounds in eval_sets.tests.items():
-        hyps = [each.ranked[0] for each in decode_clips(decoder, scales, column_map, sounds)]
-        outcomes[name] = score_system(build, normalize_references(build, sounds), hyps)
-    return outcomes
+    """Return each test set's outcome, with scales that are tuned for this very system."""
+    recognizer = Recognizer.load(build, column_map=eval_sets.column_map)
+    make_set = partial(
+        make_speech_set, column_map=recognizer.column_map, normalizer=recognizer.normalizer
+    )
+    recognizer = tune(
+        replace(recognizer, decoder=decoder or recognizer.decoder), make_set(eval_sets.dev)
+    )
+    tests = {name: make_set(clips) for name, clips in eval_sets.tests.items()}
+    return {
+        name: Outcome(result.references, result.hypotheses, result.stats)
+        for name, result in evaluate(recognizer, tests).items()
+    }
 
 
 def build_recipe(pipeline: Pipeline, eval_sets: EvalSets, name: str) -> BuildDir:

@@ -30,8 +30,9 @@ ENCODER_FOLDER = "encoder"
 
 @dataclass(frozen=True)
 class AcousticModel:
-    """A CTC model of 16 kHz speech."""
+    """A CTC model of 16 kHz speech. Threads may share it."""
 
+    source: str  # its folder or hub name
     tokens: TokenTable  # the names of its output columns
     phones: PhoneSet | None  # None if the tokens are characters and word pieces
     logits: Callable[[Float32s], torch.Tensor]  # of one window
@@ -100,7 +101,7 @@ def _own(folder: Path) -> AcousticModel:
         features = encoder.features(window)
         return head.forward([features])[0, : len(features)]
 
-    return AcousticModel(TokenTable(tuple(settings["tokens"])), phones, logits)
+    return AcousticModel(str(folder), TokenTable(tuple(settings["tokens"])), phones, logits)
 
 
 def _from_hugging_face(source: str) -> AcousticModel:
@@ -123,4 +124,4 @@ def _from_hugging_face(source: str) -> AcousticModel:
     blank = getattr(config, "blank_token_id", None)
     if blank is None:
         blank = config.pad_token_id or 0
-    return AcousticModel(TokenTable(tokens, blank), None, logits)
+    return AcousticModel(source, TokenTable(tokens, blank), None, logits)

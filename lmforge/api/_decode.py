@@ -4,29 +4,31 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from lmforge.asr.evaluate import sample_texts
-from lmforge.asr.posterior_files import check_files, match_columns, read_emissions
-from lmforge.asr.recognizer import open_decoder
+from lmforge.asr.posterior_files import index_posteriors, match_columns
+from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.results import Result
-from lmforge.asr.text_input import SyllableDecoder
+from lmforge.asr.text_input import load_text_recognizers, make_text_set
 from lmforge.asr.tune import tune_and_save
+from lmforge.asr.utterances import (
+    MAX_DEV_UTTERANCES,
+    Utterance,
+    make_transcribed_set,
+    sample_evenly,
+    sample_texts,
+)
 from lmforge.builds.folder import BuildDir
-from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.drops import Dropped, Drops
 from lmforge.core.errors import UserError, located
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
-from lmforge.decode.emissions import Emissions
-from lmforge.graph.tokens.inventory import get_graph_name, get_graph_tokens
+from lmforge.graph.tokens.inventory import choose_inventory
 from lmforge.graph.tokens.token_table import read_token_table
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 from lmforge.io.records import read_batches, read_file
-from lmforge.lexicon.phones import get_phone_set
-from lmforge.metrics.error_rate import Metrics
 from lmforge.metrics.transcript_files import read_transcripts
-from lmforge.metrics.transcripts import normalize_for_scoring
 
 MAX_NBEST = 1000
 MAX_BEAM = 100
@@ -97,18 +99,17 @@ def decode_syllables(
     """
     build = BuildDir(folder)
     names = find_files(paths) if paths else [STANDARD_INPUT]
-    syllables = SyllableDecoder(build, search.rescore, search.beam)
-    scales = read_scales(build, TYPED)
+    recognizer = Recognizer.load(build, rescore=search.rescore, beam=search.beam)
     for name in names:
         for chunk in read_file(name, options):
             if drops is not None:
                 drops.update(chunk.problems.values())
             for index, line in enumerate(chunk.batch.lines()):
                 try:
-                    emissions = syllables.reader.emissions("" if index in chunk.problems else line)
+                    emissions = recognizer.parse_syllables("" if index in chunk.problems else line)
                 except UserError as error:
                     raise located(str(error), name, chunk.lines[index]) from None
-                found = syllables.decoder.decode(emissions, scales, search.nbest)
+                found = recognizer.decode(emissions, search.nbest)
                 count = None if options.count_column is None else int(chunk.batch.counts[index])
                 yield Result(str(chunk.lines[index]), found, count)
 
@@ -135,20 +136,21 @@ def decode_posteriors(
             of the build's text.
     """
     build = BuildDir(folder)
-    column_map = _layout(build, columns, paths)
-    check_files(paths, column_map)
-    decoder = open_decoder(build, column_map.inventory, search.rescore, search.beam)
-    scales = read_scales(build, get_graph_name(column_map.inventory))
-    for key, emissions in read_emissions(paths, column_map):
-        found = decoder.decode(emissions, scales, search.nbest)
-        if not found:
+    column_map = _map_columns(build, columns, paths)
+    readers = index_posteriors(paths, column_map)
+    recognizer = Recognizer.load(
+        build, column_map=column_map, rescore=search.rescore, beam=search.beam
+    )
+    for key, read_emissions in readers.items():
+        hypotheses = recognizer.decode(read_emissions(), search.nbest)
+        if not hypotheses:
             warnings.warn(f"{key}: no path through the graph reads these posteriors", stacklevel=2)
-        yield Result(key, found)
+        yield Result(key, hypotheses)
 
 
 def tune_on_text(
-    folder: Path | str, dev: Location, options: ReadOptions = PLAIN, limit: int = 1000
-) -> dict[str, Metrics]:
+    folder: Path | str, dev: Location, options: ReadOptions = PLAIN, limit: int = MAX_DEV_UTTERANCES
+) -> dict[str, dict[str, Any]]:
     """Tune the scales for typed syllables and the simulated channel, and save them in the build.
 
     Args:
@@ -169,10 +171,9 @@ def tune_on_text(
     texts = sample_texts([text for text in spoken if not isinstance(text, Dropped)], limit)
     if not texts:
         raise located("it has no text that can be spoken; give a query on each line", str(dev))
-    syllables = SyllableDecoder(build)
     return {
-        kind: tune_and_save(build, kind, syllables.decoder, syllables.utterances(texts, kind))
-        for kind in (TYPED, SIMULATED)
+        kind: tune_and_save(build, recognizer, make_text_set(recognizer, texts)).model_dump()
+        for kind, recognizer in load_text_recognizers(build).items()
     }
 
 
@@ -182,7 +183,8 @@ def tune_on_posteriors(
     paths: Sequence[Location],
     columns: Columns = RECIPE_PHONES,
     encoding: str = "utf-8",
-) -> dict[str, Metrics]:
+    limit: int = MAX_DEV_UTTERANCES,
+) -> dict[str, dict[str, Any]]:
     """Tune the scales for one acoustic model, and save them in the build.
 
     Args:
@@ -191,6 +193,7 @@ def tune_on_posteriors(
         paths: .npy and .npz files of dev posteriors, or folders or globs of them.
         columns: What the arrays' columns stand for.
         encoding: The encoding of the references.
+        limit: The most arrays to use.
 
     Returns:
         Under the name of the model's graph, the scales and the dev error rates before and after.
@@ -199,35 +202,28 @@ def tune_on_posteriors(
         UserError: There are no arrays, or one is damaged or has no reference.
     """
     build = BuildDir(folder)
-    column_map = _layout(build, columns, paths)
-    ids = check_files(paths, column_map)
+    column_map = _map_columns(build, columns, paths)
+    readers = index_posteriors(paths, column_map)
     transcripts = read_transcripts(references, encoding)
-    missing = [key for key in ids if key not in transcripts]
+    missing = [key for key in readers if key not in transcripts]
     if missing:
         problem = f"it has no text for {missing[0]}; start a line with the id of each array"
         raise located(problem, str(references))
-    if not ids:
+    if not readers:
         raise UserError("the files hold no posteriors to tune on")
-    spoken = {
-        key: normalize_for_scoring(transcripts[key], build.processor.normalizer) for key in ids
-    }
-
-    def utterances() -> Iterator[tuple[Emissions, str]]:
-        return ((emissions, spoken[key]) for key, emissions in read_emissions(paths, column_map))
-
-    key = get_graph_name(column_map.inventory)
-    return {key: tune_and_save(build, key, open_decoder(build, column_map.inventory), utterances)}
+    recognizer = Recognizer.load(build, column_map=column_map)
+    utterances = [Utterance(key, transcripts[key], read) for key, read in readers.items()]
+    dev = make_transcribed_set(sample_evenly(utterances, limit), recognizer.normalizer)
+    return {recognizer.scales_key: tune_and_save(build, recognizer, dev).model_dump()}
 
 
-def _layout(build: BuildDir, columns: Columns, paths: Sequence[Location]) -> ColumnMap:
+def _map_columns(build: BuildDir, columns: Columns, paths: Sequence[Location]) -> ColumnMap:
     """Return the map from the columns of these posteriors to the tokens of their graph."""
-    phones = get_phone_set(build.locale, columns.phones) if columns.phones else build.phones
     if columns.tokens is None:
-        return map_columns(phones)
-    listed = match_columns(read_token_table(columns.tokens, build.locale, columns.bpe_model), paths)
-    if not columns.phones and listed.tokens != get_graph_tokens(phones):
-        return map_columns(listed)
+        return map_columns(choose_inventory(build.phones, columns.phones, None))
+    table = match_columns(read_token_table(columns.tokens, build.locale, columns.bpe_model), paths)
+    inventory = choose_inventory(build.phones, columns.phones, table)
     try:
-        return map_columns(phones, listed)
+        return map_columns(inventory, table)
     except UserError as error:
-        raise located(str(error), str(columns.tokens)) from None
+        raise error.at(columns.tokens) from None

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmforge.asr.recognizer import estimate_word_frequencies
 from lmforge.builds.folder import BuildDir
+from lmforge.builds.frequencies import estimate_word_frequencies
 from lmforge.builds.graphs import token_lexicon_for
 from lmforge.builds.scales import get_default_scales, read_scales
 from lmforge.core.errors import UserError, located

@@ -1,12 +1,14 @@
 """Error rates and WebScore of any recogniser's output."""
 
 import warnings
+from typing import Any
 
 from lmforge.core.errors import located
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.io.files import Location
-from lmforge.metrics.error_rate import Metrics, compute_error_metrics, compute_paired_difference
+from lmforge.metrics.error_rate import compute_error_metrics, compute_paired_difference
 from lmforge.metrics.readings import ReadingMatcher
+from lmforge.metrics.stats import ScoreStats
 from lmforge.metrics.transcript_files import read_for_scoring
 from lmforge.metrics.transcripts import (
     get_term_marker,
@@ -26,7 +28,7 @@ def score(
     documents: Location | None = None,
     baseline: Location | None = None,
     encoding: str = "utf-8",
-) -> Metrics:
+) -> dict[str, Any]:
     """Return a recogniser's error rates against references, as data ready for JSON.
 
     Args:
@@ -44,32 +46,36 @@ def score(
     normalizer = Normalizer(get_locale(locale))
     paths = [hypothesis] if baseline is None else [hypothesis, baseline]
     by_id, *outputs = read_for_scoring(reference, paths, encoding)
-    systems = [_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)]
+    systems = [
+        _find_nbest_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)
+    ]
     is_mixed = any(is_other_script(file.values(), normalizer.locale) for file in (by_id, *outputs))
     spelling = to_simplified if is_mixed else str
     pairing = ReadingMatcher(normalizer, spelling).match
     references = list(by_id.values())
     if not any(pairing(text, "")[0] for text in references):
         raise located("it has no words; write an id and then its text on each line", str(reference))
-    best = [texts[0] if texts else "" for texts in systems[0]]
+    nbests = systems[0]
+    best = [texts[0] if texts else "" for texts in nbests]
 
-    figures = compute_error_metrics(
-        references, systems[0], get_term_marker(normalizer.locale), spelling, pairing
-    )
-    figures["missing"] = sum(not texts for texts in systems[0])
+    terms = get_term_marker(normalizer.locale)
+    errors = compute_error_metrics(references, nbests, terms, spelling, pairing)
+    difference = None
     if baseline is not None:
         before = [texts[0] if texts else "" for texts in systems[1]]
-        figures["against_baseline"] = compute_paired_difference(
-            references, before, best, spelling, pairing
-        )
+        difference = compute_paired_difference(references, before, best, spelling, pairing)
+    webscore = None
     if documents is not None:
         texts = read_documents(documents, normalizer.locale, encoding)
-        wanted, found = zip(*map(pairing, references, best), strict=True)
-        figures["webscore"] = compute_webscore(Bm25Index(texts, wanted + found), wanted, found)
-    return figures
+        refs, hyps = zip(*map(pairing, references, best), strict=True)
+        webscore = compute_webscore(Bm25Index(texts, refs + hyps), refs, hyps)
+    stats = ScoreStats(
+        **dict(errors), missing=nbests.count([]), against_baseline=difference, webscore=webscore
+    )
+    return stats.model_dump(mode="json")
 
 
-def _lists(
+def _find_nbest_lists(
     hypotheses: dict[str, str], references: dict[str, str], path: Location
 ) -> list[list[str]]:
     """Return each reference's n-best list, which is empty if the file at `path` lacks it."""

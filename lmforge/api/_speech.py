@@ -3,22 +3,20 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, compute_posteriors
+from lmforge.acoustic.inference import MAX_AUDIO_SECONDS, MAX_UTTERANCE_SECONDS, compute_posteriors
 from lmforge.api._decode import BEST_ONLY, Search
-from lmforge.asr.evaluate import drop_unreadable, pair_utterances
-from lmforge.asr.recognizer import open_acoustic, open_decoder, transcribe_clip
+from lmforge.asr.loading import open_acoustic
+from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.results import Transcript
 from lmforge.asr.tune import tune_and_save
+from lmforge.asr.utterances import MAX_DEV_UTTERANCES, make_speech_set, sample_evenly
 from lmforge.audio.manifest import find_clips, find_transcribed_clips
 from lmforge.builds.folder import BuildDir
-from lmforge.builds.scales import get_default_scales, read_scales
+from lmforge.builds.scales import get_default_scales
 from lmforge.core.errors import UserError
-from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.io.files import Location
-from lmforge.metrics.error_rate import Metrics
-
-MAX_SECONDS = 2 * 3600  # of a file to transcribe
 
 
 def transcribe(
@@ -43,19 +41,22 @@ def transcribe(
     """
     build = BuildDir(folder)
     clips = find_clips(inputs, encoding)
-    model, column_map = open_acoustic(str(acoustic), build.locale)
-    decoder = open_decoder(build, column_map.inventory, search.rescore, search.beam)
-    scales = read_scales(build, get_graph_name(column_map.inventory))
-    if scales == get_default_scales(get_graph_name(column_map.inventory)):
+    model = open_acoustic(acoustic)
+    recognizer = Recognizer.load(build, acoustic=model, rescore=search.rescore, beam=search.beam)
+    if recognizer.scales == get_default_scales(recognizer.scales_key):
         remedy = f"lmforge tune {folder} DEV.tsv --acoustic {acoustic}"
         warnings.warn(f"the decoder is not tuned for this model; try {remedy}", stacklevel=2)
-    for sound in compute_posteriors(model, clips, MAX_SECONDS):
-        yield transcribe_clip(sound, column_map, decoder, scales, search.nbest)
+    for posteriors in compute_posteriors(model, clips, MAX_AUDIO_SECONDS):
+        yield recognizer.transcribe_clip(posteriors, search.nbest)
 
 
 def tune_on_speech(
-    folder: Path | str, acoustic: Path | str, dev: Sequence[Location], encoding: str = "utf-8"
-) -> dict[str, Metrics]:
+    folder: Path | str,
+    acoustic: Path | str,
+    dev: Sequence[Location],
+    encoding: str = "utf-8",
+    limit: int = MAX_DEV_UTTERANCES,
+) -> dict[str, dict[str, Any]]:
     """Fit the decoder's scales to an acoustic model, and store them in the build.
 
     Args:
@@ -63,6 +64,7 @@ def tune_on_speech(
         acoustic: The acoustic model, as for `transcribe`.
         dev: Manifests or Kaldi data folders of transcribed clips.
         encoding: The manifests' encoding.
+        limit: The most clips to use.
 
     Returns:
         The scales and the dev error rates before and after, under the name of the model's graph.
@@ -71,11 +73,11 @@ def tune_on_speech(
         UserError: The build, the model or a manifest cannot be read, or no clip can be.
     """
     build = BuildDir(folder)
-    clips = find_transcribed_clips(dev, encoding)
-    model, column_map = open_acoustic(str(acoustic), build.locale)
-    sounds = drop_unreadable(list(compute_posteriors(model, clips, MAX_UTTERANCE_SECONDS)))
-    if not sounds:
+    clips = sample_evenly(find_transcribed_clips(dev, encoding), limit)
+    model = open_acoustic(acoustic)
+    recognizer = Recognizer.load(build, acoustic=model)
+    posteriors = list(compute_posteriors(model, clips, MAX_UTTERANCE_SECONDS))
+    dev_set = make_speech_set(posteriors, recognizer.column_map, recognizer.normalizer)
+    if not dev_set.utterances:
         raise UserError("none of the dev clips can be read")
-    decoder = open_decoder(build, column_map.inventory)
-    key = get_graph_name(column_map.inventory)
-    return {key: tune_and_save(build, key, decoder, pair_utterances(build, column_map, sounds))}
+    return {recognizer.scales_key: tune_and_save(build, recognizer, dev_set).model_dump()}

@@ -1,12 +1,15 @@
 """Speech recognition with a build: decode, tune and evaluate.
 
-- `recognizer`: opens a build's decoder and an acoustic model, and transcribes a clip.
+- `recognizer`: the `Recognizer`, which every caller decodes with. Start here.
+- `loading`: its parts, from a build and an acoustic model.
 - `results`: what decoding and transcribing return.
-- `tune`: fits the decoder's scales to dev data.
-- `evaluate`: error rates and WebScore on test text and speech.
-- `eval_sets`: the clips and documents that a recipe measures with.
+- `utterances`: dev and test sets, of text or speech alike.
+- `tune`: fits a recogniser's scales to a dev set.
+- `evaluate`: its error rates and WebScore on test sets.
+- `evaluate_build`: both of those, on the data that a recipe names.
+- `eval_sets`: a recipe's clips and documents.
 - `posterior_files`: posteriors from .npy and .npz files.
-- `text_input`: decoding without audio, by way of the next two.
-- `syllable_parser`: typed Jyutping or Pinyin as input for the search.
+- `text_input`: text as a recogniser's input, by way of the next two.
+- `syllable_parser`: typed Jyutping or Pinyin as emissions.
 - `simulated_channel`: simulated posteriors for text.
 """

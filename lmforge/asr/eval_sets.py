@@ -1,24 +1,24 @@
 """The documents and speech that a recipe measures with. Several builds can share one reading."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, ClipPosteriors, compute_posteriors
-from lmforge.asr.recognizer import open_acoustic
+from lmforge.asr.loading import map_acoustic_columns, open_acoustic
+from lmforge.asr.utterances import MAX_DEV_UTTERANCES, sample_evenly
 from lmforge.audio.manifest import Clip, find_transcribed_clips
 from lmforge.core.errors import UserError, located
 from lmforge.core.locale import Locale, get_locale
 from lmforge.decode.columns import ColumnMap
+from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.metrics.webscore import read_documents
 from lmforge.recipe import Evaluation, Recipe
 
 if TYPE_CHECKING:
     from lmforge.acoustic.model import AcousticModel
-
-MAX_DEV_CLIPS = 500  # enough for half a dozen scales
 
 
 @dataclass
@@ -54,25 +54,29 @@ class EvalSets:
         path = self.settings.documents
         return list(read_documents(path, self.locale)) if path else None
 
-    @property
+    @cached_property
     def column_map(self) -> ColumnMap:
         """The map from the acoustic model's columns to a graph's tokens."""
-        return self._acoustic[1]
+        return map_acoustic_columns(self._acoustic, self.locale)
+
+    @property
+    def scales_key(self) -> str:
+        """The key of the acoustic model's scales in a build."""
+        return get_graph_name(self.column_map.inventory)
 
     @cached_property
     def dev(self) -> list[ClipPosteriors]:
-        """The posteriors of at most MAX_DEV_CLIPS dev clips, evenly spaced."""
-        step = max(math.ceil(len(self._dev_clips) / MAX_DEV_CLIPS), 1)
-        return self._heard(self._dev_clips[::step])
+        """The posteriors of at most MAX_DEV_UTTERANCES dev clips, evenly spaced."""
+        return self._compute_posteriors(sample_evenly(self._dev_clips, MAX_DEV_UTTERANCES))
 
     @cached_property
     def tests(self) -> dict[str, list[ClipPosteriors]]:
         """The posteriors of each test set's clips."""
-        return {name: self._heard(clips) for name, clips in self._test_clips.items()}
+        return {name: self._compute_posteriors(clips) for name, clips in self._test_clips.items()}
 
     @cached_property
-    def _acoustic(self) -> tuple["AcousticModel", ColumnMap]:
-        return open_acoustic(self.settings.acoustic or "", self.locale)
+    def _acoustic(self) -> "AcousticModel":
+        return open_acoustic(self.settings.acoustic or "")
 
     @cached_property
     def _dev_clips(self) -> list[Clip]:
@@ -82,8 +86,8 @@ class EvalSets:
     def _test_clips(self) -> dict[str, list[Clip]]:
         return {name: find_transcribed_clips(files) for name, files in self.settings.speech.items()}
 
-    def _heard(self, clips: list[Clip]) -> list[ClipPosteriors]:
-        sounds = list(compute_posteriors(self._acoustic[0], clips, MAX_UTTERANCE_SECONDS))
-        if sounds and all(sound.error for sound in sounds):
-            raise UserError(f"no clip of a speech set can be read. {sounds[0].error}")
-        return sounds
+    def _compute_posteriors(self, clips: Sequence[Clip]) -> list[ClipPosteriors]:
+        posteriors = list(compute_posteriors(self._acoustic, clips, MAX_UTTERANCE_SECONDS))
+        if posteriors and all(each.error for each in posteriors):
+            raise UserError(f"no clip of a speech set can be read. {posteriors[0].error}")
+        return posteriors

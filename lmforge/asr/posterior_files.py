@@ -3,8 +3,9 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, NamedTuple
@@ -14,7 +15,7 @@ from numpy.lib import format as npy
 
 from lmforge.core.errors import UserError, located
 from lmforge.decode.columns import ColumnMap
-from lmforge.decode.emissions import BLANK, Emissions, check_posteriors, make_emissions
+from lmforge.decode.emissions import BLANK, Emissions, check_posteriors
 from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 
@@ -23,14 +24,19 @@ _UNNAMED = re.compile(r"arr_\d+")  # np.savez numbers the arrays that it was giv
 
 
 class _Array(NamedTuple):
-    """One array of the user's files: its utterance id, its name in errors, and its open file.
+    """One array of the user's files: a .npy file, or a member of a .npz.
 
-    The array that lists the tokens has no id.
+    Attributes:
+        id: Its utterance id. The array that lists the tokens has none.
+        name: What errors call it.
+        path: The file that holds it.
+        member: Its name in the archive, if that file is a .npz.
     """
 
     id: str | None
     name: str
-    file: IO[bytes]
+    path: str
+    member: str | None
 
 
 def match_columns(table: TokenTable, patterns: Iterable[Location]) -> TokenTable:
@@ -46,16 +52,16 @@ def match_columns(table: TokenTable, patterns: Iterable[Location]) -> TokenTable
     Raises:
         UserError: The table leaves out the blank, and the blank is plainly not the last column.
     """
-    for array in _open_arrays(patterns):
+    for array, file in _open_arrays(patterns):
         if array.id is None:
             continue
         with _errors_named(array.name):
-            shape, dtype = _read_header(array.file)
+            shape, dtype = _read_header(file)
             fitted = table.with_columns(shape[-1]) if shape else table
             if fitted.blank != table.blank:
                 check_posteriors(shape, dtype, len(fitted.tokens))
-                array.file.seek(0)
-                best_columns = npy.read_array(array.file, allow_pickle=False).argmax(axis=-1)
+                file.seek(0)
+                best_columns = npy.read_array(file, allow_pickle=False).argmax(axis=-1)
                 if np.count_nonzero(best_columns == 0) > best_columns.size / 2:
                     raise UserError(
                         "the token list leaves out the blank, which seems to be the first column; "
@@ -65,55 +71,45 @@ def match_columns(table: TokenTable, patterns: Iterable[Location]) -> TokenTable
     return table
 
 
-def check_files(patterns: Iterable[Location], column_map: ColumnMap) -> list[str]:
-    """Check the header of every array against a layout, without reading the posteriors.
+def index_posteriors(
+    patterns: Iterable[Location], column_map: ColumnMap
+) -> dict[str, Callable[[], Emissions]]:
+    """List the arrays of posteriors, checking each one's header without reading the rest.
 
     Args:
         patterns: The files, folders or globs of posteriors.
         column_map: The columns that they should have.
 
     Returns:
-        The utterance ids, in the order of the files.
+        For each utterance id, in the order of the files, a function that reads its emissions. It
+        raises a UserError if the array is cut short, or has a frame that is not a distribution.
 
     Raises:
         UserError: An array is damaged or does not fit, or two have the same id.
     """
-    name_by_id: dict[str, str] = {}
-    for array in _open_arrays(patterns):
+    open_archive = lru_cache(maxsize=1)(zipfile.ZipFile)  # opening one reads its whole directory
+
+    def read(array: _Array) -> Emissions:
+        with (
+            _errors_named(array.name),
+            open_archive(array.path).open(array.member)
+            if array.member
+            else Path(array.path).open("rb") as file,
+        ):
+            return column_map.make_emissions(npy.read_array(file, allow_pickle=False))
+
+    arrays: dict[str, _Array] = {}
+    for array, file in _open_arrays(patterns):
         with _errors_named(array.name):
             if array.id is None:
-                names = npy.read_array(array.file, allow_pickle=False).astype(str).tolist()
+                names = npy.read_array(file, allow_pickle=False).astype(str).tolist()
                 _check_tokens(names, column_map)
                 continue
-            check_posteriors(*_read_header(array.file), len(column_map.names))
-            if name_by_id.setdefault(array.id, array.name) != array.name:
-                raise UserError(f"the id {array.id} is taken by {name_by_id[array.id]}; rename one")
-    return list(name_by_id)
-
-
-def read_emissions(
-    patterns: Iterable[Location], column_map: ColumnMap
-) -> Iterator[tuple[str, Emissions]]:
-    """Read posteriors that `check_files` has passed.
-
-    Args:
-        patterns: The files, folders or globs of posteriors.
-        column_map: Their columns.
-
-    Yields:
-        Each utterance's id and acoustic costs.
-
-    Raises:
-        UserError: An array is cut short, or has a frame that is not a distribution.
-    """
-    for array in _open_arrays(patterns):
-        if array.id is not None:
-            with _errors_named(array.name):
-                posteriors = npy.read_array(array.file, allow_pickle=False)
-                frames = make_emissions(
-                    posteriors, len(column_map.names), column_map.columns, column_map.tag_columns
-                )
-            yield array.id, frames
+            check_posteriors(*_read_header(file), len(column_map.names))
+            first = arrays.setdefault(array.id, array)
+            if first.name != array.name:
+                raise UserError(f"the id {array.id} is taken by {first.name}; rename one")
+    return {key: partial(read, array) for key, array in arrays.items()}
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -124,20 +120,21 @@ def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return shape, dtype
 
 
-def _open_arrays(patterns: Iterable[Location]) -> Iterator[_Array]:
+def _open_arrays(patterns: Iterable[Location]) -> Iterator[tuple[_Array, IO[bytes]]]:
+    """Yield each array with its bytes, which stay open until the next is asked for."""
     for path in _find_array_files(patterns):
         stem = Path(path).stem
         if Path(path).suffix.lower() == ".npy":
             with Path(path).open("rb") as file:
-                yield _Array(_utterance_id(stem), path, file)
+                yield _Array(_utterance_id(stem), path, path, None), file
             continue
         with _errors_named(path), zipfile.ZipFile(path) as archive:
             for member in archive.namelist():
                 name = member.removesuffix(".npy")
                 key = stem + name.removeprefix("arr") if _UNNAMED.fullmatch(name) else name
                 utterance_id = None if name == TOKENS else _utterance_id(key)
-                with archive.open(member) as array:
-                    yield _Array(utterance_id, f"{path}, array {name}", array)
+                with archive.open(member) as file:
+                    yield _Array(utterance_id, f"{path}, array {name}", path, member), file
 
 
 def _utterance_id(name: str) -> str:

@@ -1,171 +1,216 @@
-"""Open a build's decoder and an acoustic model, and turn one clip into a transcript."""
+"""The recogniser: a build, loaded once, that turns speech, posteriors or syllables into text."""
 
 import heapq
 import time
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lmforge.acoustic.inference import ClipPosteriors
+from lmforge.acoustic.inference import (
+    MAX_AUDIO_SECONDS,
+    ClipPosteriors,
+    SegmentPosteriors,
+    compute_segments,
+)
+from lmforge.asr.loading import map_acoustic_columns, open_acoustic, open_decoder
 from lmforge.asr.results import Transcript
-from lmforge.audio import require_audio
+from lmforge.asr.syllable_parser import SyllableParser
+from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.builds.folder import BuildDir
-from lmforge.builds.graphs import load_or_compile_graph, token_lexicon_for
-from lmforge.core.errors import UserError, located
+from lmforge.builds.scales import TYPED, read_scales
+from lmforge.core.errors import UserError
 from lmforge.core.han import join_words
-from lmforge.core.locale import Locale
-from lmforge.core.vocabulary import Vocabulary
 from lmforge.decode.alignment import WordTiming
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
 from lmforge.decode.decoder import RESCORE_NBEST, Decoder, Hypothesis
+from lmforge.decode.emissions import Emissions
+from lmforge.decode.rescoring import Rescorer
 from lmforge.decode.scales import Scales
-from lmforge.graph.lexicon_fst import LabeledLexicon
-from lmforge.graph.lg import make_search_graph
-from lmforge.graph.tokens.inventory import Inventory, measure_coverage
-from lmforge.graph.tokens.token_table import TokenTable
-from lmforge.ngram.backoff import to_probabilities
-from lmforge.ngram.history_probs import estimate_stationary
-from lmforge.ngram.model import NgramModel
-
-MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
+from lmforge.graph.tokens.inventory import get_graph_name
+from lmforge.lexicon.phones import get_phone_set
+from lmforge.normalize.normalizer import Normalizer
 
 if TYPE_CHECKING:
     from lmforge.acoustic.model import AcousticModel
 
 
-def estimate_word_frequencies(build: BuildDir) -> dict[str, float]:
-    """Return how often each word of the build's model occurs in text that the model generates.
+@dataclass(frozen=True)
+class Recognizer:
+    """A build's decoder and scales for one kind of input. Make one with `load`.
 
-    So each source counts by its weight in the mixture. A word that is in no source gets 0, since
-    the probability that smoothing gives it says nothing of real text.
+    It is immutable, and threads may share it. It never reads the build again, so it goes on working
+    when the folder is rebuilt or removed. `dataclasses.replace` makes a cheap variant of it.
+
+    Attributes:
+        decoder: The search over the graph for this input, with its rescorers.
+        scales: The weights of the decoder's costs.
+        scales_key: The key under which a build keeps the scales for this input.
+        column_map: What the columns of the input's posteriors stand for.
+        normalizer: The build's normaliser, which gives the spoken form of references.
+        parser: The reader of typed syllables, if they are the input.
+        acoustic: The acoustic model, if speech is the input.
     """
-    model = build.model()
-    if model.order > 1:
-        marginals = estimate_stationary(model)[0]
-    else:
-        marginals = to_probabilities(model.levels[0].logprobs)
-    seen = build.word_counts()
-    ids = model.vocabulary.ids
-    return {
-        word: float(marginals[ids[word]]) if word in seen else 0.0
-        for word in model.vocabulary.ordinary_words
-    }
 
+    decoder: Decoder
+    scales: Scales
+    scales_key: str
+    column_map: ColumnMap
+    normalizer: Normalizer
+    parser: SyllableParser | None = None
+    acoustic: "AcousticModel | None" = None
 
-def open_decoder(
-    build: BuildDir, inventory: Inventory, rescore: bool = True, beam: float = BEAM
-) -> Decoder:
-    """Load a build's decoder for one acoustic model, compiling its graph if need be.
+    @classmethod
+    def load(
+        cls,
+        build: BuildDir,
+        *,
+        acoustic: "AcousticModel | Path | str | None" = None,
+        column_map: ColumnMap | None = None,
+        rescore: bool = True,
+        beam: float = BEAM,
+        rescorers: Sequence[Rescorer] = (),
+    ) -> Self:
+        """Load a build for speech, for posteriors or, given neither, for typed syllables.
 
-    Args:
-        build: The build.
-        inventory: The acoustic model's phone set or token table.
-        rescore: Whether to load the second pass's models.
-        beam: The width of the search, in nats.
+        Args:
+            build: The build. The graph for this input is compiled if the build lacks it.
+            acoustic: For speech, an acoustic model, or its folder or hub name.
+            column_map: For the posteriors of a model that runs elsewhere, their columns.
+            rescore: Whether the second pass uses the build's own models.
+            beam: The width of the search, in nats.
+            rescorers: Further costs for the second pass.
 
-    Returns:
-        The decoder.
+        Raises:
+            UserError: The build or the acoustic model cannot be read, or they do not fit.
+        """
+        if isinstance(acoustic, Path | str):
+            acoustic = open_acoustic(acoustic)
+        if acoustic is not None:
+            column_map = map_acoustic_columns(acoustic, build.locale)
+        if rescore:
+            rescorers = [*build.rescorers(), *rescorers]
+        normalizer = build.processor.normalizer
 
-    Raises:
-        UserError: The tokens cover less than MIN_COVERAGE of the build's running text.
-    """
-    token_lexicon = token_lexicon_for(build, inventory)
-    if isinstance(inventory, TokenTable):
-        covered = measure_coverage(token_lexicon.lexicon, build.word_counts()).overall
-        if covered < MIN_COVERAGE:  # only then is it worth loading the model to weigh the sources
-            covered = measure_coverage(
-                token_lexicon.lexicon, estimate_word_frequencies(build)
-            ).overall
-        if covered < MIN_COVERAGE:
-            raise UserError(
-                f"these tokens spell only {covered:.0%} of the build's text; "
-                "give the acoustic model's own list, or name its phone set with --phones"
+        if column_map is None:
+            syllables = get_phone_set(build.locale)
+            column_map = map_columns(syllables)
+            decoder = open_decoder(build, syllables, rescorers, beam)
+            words = set(decoder.graph.words)
+            parser = SyllableParser(
+                syllables, decoder.graph.tokens, words, build.lexicon(), normalizer
             )
-    graph = load_or_compile_graph(build, inventory)
-    words = Vocabulary.of(graph.words)
-    labeled_lexicon = LabeledLexicon.of(
-        token_lexicon.lexicon, words, token_lexicon.tokens, token_lexicon.silence
-    )
-    rescorers = build.rescorers() if rescore else ()
-    return Decoder(graph, rescorers, labeled_lexicon, build.processor.tokenizer.text, beam)
+            key = TYPED
+        else:
+            decoder = open_decoder(build, column_map.inventory, rescorers, beam)
+            parser = None
+            key = get_graph_name(column_map.inventory)
+        return cls(decoder, read_scales(build, key), key, column_map, normalizer, parser, acoustic)
+
+    def decode(self, emissions: Emissions, nbest: int = 1) -> list[Hypothesis]:
+        """Return up to `nbest` distinct texts, best first. There are none if no path fits.
+
+        Raises:
+            UserError: The emissions are too flat to search.
+        """
+        return self.decoder.decode(emissions, self.scales, nbest)
+
+    def decode_posteriors(self, posteriors: ArrayLike, nbest: int = 1) -> list[Hypothesis]:
+        """Decode CTC probabilities, log-probabilities or logits, of shape (frames, tokens).
+
+        Raises:
+            UserError: The array does not fit `column_map`, or a frame is not a distribution.
+        """
+        return self.decode(self.column_map.make_emissions(np.asarray(posteriors)), nbest)
+
+    def decode_syllables(self, line: str, nbest: int = 1) -> list[Hypothesis]:
+        """Decode Jyutping or Pinyin, which may lack tones and hold English words.
+
+        Raises:
+            UserError: As for `parse_syllables`.
+        """
+        return self.decode(self.parse_syllables(line), nbest)
+
+    def parse_syllables(self, line: str) -> Emissions:
+        """Return the emissions of a line of typed syllables.
+
+        Raises:
+            UserError: The line has something that is neither a syllable nor an English word, or
+                the recogniser was loaded for another input.
+        """
+        if self.parser is None:
+            raise UserError("this recogniser was loaded for an acoustic model, not for syllables")
+        return self.parser.parse(line)
+
+    def transcribe(
+        self, samples: ArrayLike, sample_rate: int = SAMPLE_RATE, nbest: int = 1
+    ) -> Transcript:
+        """Return the text of some audio, with the time of each word.
+
+        Args:
+            samples: Floats of full scale 1, or 16-bit or 32-bit PCM, in one or more channels.
+            sample_rate: In Hz.
+            nbest: The most hypotheses to return.
+
+        Raises:
+            UserError: There is no acoustic model, or the array is not audio or is too long.
+        """
+        if self.acoustic is None:
+            raise UserError("to transcribe speech, load the build with an acoustic model")
+        from lmforge.audio.read import convert_samples  # needs the extra `audio`
+
+        mono = convert_samples(samples, sample_rate, MAX_AUDIO_SECONDS)
+        transcript = self._transcribe_segments(compute_segments(self.acoustic, mono), nbest)
+        return replace(transcript, seconds=round(len(mono) / SAMPLE_RATE, 2))
+
+    def transcribe_clip(self, posteriors: ClipPosteriors, nbest: int = 1) -> Transcript:
+        """Return the transcript of a clip that `compute_posteriors` has run through the model."""
+        transcript = self._transcribe_segments(posteriors.segments, nbest)
+        return replace(
+            transcript,
+            id=posteriors.clip.id,
+            seconds=round(posteriors.seconds, 2),
+            cpu_seconds=round(posteriors.cpu_seconds + transcript.cpu_seconds, 3),
+            silent=transcript.silent and not posteriors.error,
+            error=posteriors.error,
+        )
+
+    def _transcribe_segments(self, segments: Iterable[SegmentPosteriors], nbest: int) -> Transcript:
+        """Decode each segment, and join their texts and word timings."""
+        start = time.thread_time()
+        is_silent = True
+        hypotheses: list[Hypothesis] = []
+        words = []
+        for segment in segments:
+            is_silent = False
+            emissions = self.column_map.make_emissions(segment.posteriors)
+            candidates = self.decoder.candidates(emissions, self.scales, max(nbest, RESCORE_NBEST))
+            ranked = self.decoder.rank(candidates, self.scales)[:nbest]
+            if not ranked:
+                continue
+            hypotheses = _concatenate(hypotheses, ranked, nbest) if hypotheses else ranked
+            best_path = candidates.paths[candidates.texts.index(ranked[0].text)]
+            for word, *frames in self.decoder.timings(best_path, emissions):
+                seconds = [round(float(segment.times[int(frame)]), 2) for frame in frames]
+                words.append(WordTiming(word, *seconds))
+        cpu_seconds = round(time.thread_time() - start, 3)
+        return Transcript("", hypotheses, words=words, cpu_seconds=cpu_seconds, silent=is_silent)
 
 
-def open_unigram_decoder(build: BuildDir, inventory: Inventory, flat: bool = False) -> Decoder:
-    """Return a baseline decoder with only the model's unigrams, made uniform if `flat`."""
-    model = build.model()
-    token_lexicon = token_lexicon_for(build, inventory)
-    level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
-    if flat:
-        level = replace(level, logprobs=np.full_like(level.logprobs, -np.log10(len(level))))
-    graph = make_search_graph(
-        NgramModel(model.vocabulary, (level,)), token_lexicon.lexicon, token_lexicon.tokens
-    )
-    return Decoder(graph, text=build.processor.tokenizer.text)
-
-
-def open_acoustic(source: str, locale: Locale) -> tuple["AcousticModel", ColumnMap]:
-    """Return an acoustic model, and the map from its output columns to a graph's tokens.
-
-    Args:
-        source: A folder from `train-acoustic`, or a Hugging Face CTC model's name or folder.
-        locale: The locale of the build that will decode its output.
-
-    Raises:
-        UserError: The model cannot be loaded, or is for another locale.
-    """
-    require_audio()
-    from lmforge.acoustic.model import load_acoustic
-
-    model = load_acoustic(source)
-    if model.phones is None:
-        return model, map_columns(model.tokens)
-    if model.phones.locale != locale:
-        raise located(f"it is for {model.phones.locale.name}, not {locale.name}", source)
-    return model, map_columns(model.phones, model.tokens)
-
-
-def transcribe_clip(
-    sound: ClipPosteriors, column_map: ColumnMap, decoder: Decoder, scales: Scales, nbest: int
-) -> Transcript:
-    """Decode a clip part by part, and join the parts' texts and word timings."""
-    start = time.thread_time()
-    lists = []
-    words = []
-    for part in sound.segments:
-        emissions = part.emissions(column_map)
-        found = decoder.candidates(emissions, scales, max(nbest, RESCORE_NBEST))
-        ranked = decoder.rank(found, scales)[:nbest]
-        if not ranked:
-            continue
-        lists.append(ranked)
-        best_path = found.paths[found.texts.index(ranked[0].text)]
-        for word, *ends in decoder.timings(best_path, emissions):
-            seconds = [round(float(part.times[int(frame)]), 2) for frame in ends]
-            words.append(WordTiming(word, *seconds))
-    return Transcript(
-        sound.clip.id,
-        _join_segments(lists, nbest),
-        words=words,
-        seconds=round(sound.seconds, 2),
-        cpu_seconds=round(sound.cpu_seconds + time.thread_time() - start, 3),
-        silent=not (sound.segments or sound.error),
-        error=sound.error,
-    )
-
-
-def _join_segments(lists: list[list[Hypothesis]], nbest: int) -> list[Hypothesis]:
-    """Return a whole clip's n-best list, from those of its parts."""
-    whole = lists[0] if lists else []
-    for ranked in lists[1:]:
-        pairs = ((a, b) for place, a in enumerate(whole, 1) for b in ranked[: nbest // place])
-        whole = [
-            Hypothesis(
-                join_words(f"{a.text} {b.text}".split()),
-                a.confidence * b.confidence,
-                a.cost + b.cost,
-            )
-            for a, b in heapq.nsmallest(nbest, pairs, key=lambda pair: pair[0].cost + pair[1].cost)
-        ]
-    return whole
+def _concatenate(heads: list[Hypothesis], tails: list[Hypothesis], nbest: int) -> list[Hypothesis]:
+    """Return the n-best list of two stretches of audio in a row, from the list of each."""
+    # The pair of the i-th head and the j-th tail ranks no higher than i * j.
+    pairs = ((head, tail) for rank, head in enumerate(heads, 1) for tail in tails[: nbest // rank])
+    best_pairs = heapq.nsmallest(nbest, pairs, key=lambda pair: sum(half.cost for half in pair))
+    return [
+        Hypothesis(
+            join_words(f"{head.text} {tail.text}".split()),
+            head.confidence * tail.confidence,
+            head.cost + tail.cost,
+        )
+        for head, tail in best_pairs
+    ]

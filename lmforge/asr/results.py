@@ -1,9 +1,15 @@
 """What decoding and transcribing return."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lmforge.decode.alignment import WordTiming
 from lmforge.decode.decoder import Hypothesis
+
+
+def get_best_text(hypotheses: Sequence[Hypothesis]) -> str:
+    """Return the text at the head of an n-best list, or the empty string if it has none."""
+    return hypotheses[0].text if hypotheses else ""
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class Result:
     @property
     def text(self) -> str:
         """The best hypothesis's text, or the empty string if there is none."""
-        return self.hypotheses[0].text if self.hypotheses else ""
+        return get_best_text(self.hypotheses)
 
 
 @dataclass(frozen=True)

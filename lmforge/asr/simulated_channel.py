@@ -12,6 +12,7 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
 from lmforge.core.arrays import Float32s
+from lmforge.decode.emissions import BLANK
 
 # How far a rival's logit lies below that of the unit that was said, before noise.
 OTHER_TONE = 4.0
@@ -25,34 +26,45 @@ JITTER = 0.2  # and from frame to frame
 
 
 class SimulatedChannel:
-    """`tokens` names the posteriors' columns, with blank first."""
+    """A source of noisy posteriors for sequences of tokens.
+
+    Args:
+        tokens: The names of the posteriors' columns, with the blank first.
+        seed: With the sequence itself, this decides the noise.
+    """
 
     def __init__(self, tokens: Sequence[str], seed: int = 0) -> None:
+        self.labels = {token: label for label, token in enumerate(tokens)}
         self._seed = seed
         self._letters = [token.rstrip("0123456789") for token in tokens]
-        self._tones = np.array([t[len(s) :] for t, s in zip(tokens, self._letters, strict=True)])
-        self._english = np.array([token.isupper() for token in tokens])
-        self._rows: dict[int, Float32s] = {}
+        self._tones = np.array(list(map(str.removeprefix, tokens, self._letters)))
+        self._is_english = np.array([token.isupper() for token in tokens])
+        self._distances: dict[int, Float32s] = {}
 
-    def posteriors(self, units: Sequence[int]) -> Float32s:
-        """Log-probabilities, (frames, tokens). The seed and the units alone decide the noise."""
-        random = np.random.default_rng([self._seed, zlib.crc32(repr(list(units)).encode())])
-        distances = np.full((2 * len(units) + 1, len(self._letters)), 4 * UNIT_FOR_BLANK, "f4")
-        for position, unit in enumerate(units):
-            distances[2 * position + 1] = self._distances(unit)
-            distances[2 * position + 2] = self._distances(unit) + UNIT_FOR_BLANK
-        distances[0::2, 0] = 0
+    def simulate(self, labels: Sequence[int]) -> Float32s:
+        """Return log-probabilities of shape (frames, tokens) for a sequence without blanks.
+
+        Each token, and the blank before and after it, lasts one or two frames.
+        """
+        random = np.random.default_rng([self._seed, zlib.crc32(repr(list(labels)).encode())])
+        distances = np.full((2 * len(labels) + 1, len(self._letters)), 4 * UNIT_FOR_BLANK, "f4")
+        for position, label in enumerate(labels):
+            distances[2 * position + 1] = self._compute_distances(label)
+            distances[2 * position + 2] = self._compute_distances(label) + UNIT_FOR_BLANK
+        distances[0::2, BLANK] = 0
         logits = NOISE * random.standard_normal(distances.shape, np.float32) - distances
         logits = np.repeat(logits, random.integers(1, 3, len(logits)), axis=0)
         logits += JITTER * (random.random(logits.shape, np.float32) - np.float32(0.5))
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
         return logits
 
-    def _distances(self, unit: int) -> Float32s:
-        if unit not in self._rows:
-            letters = cdist([self._letters[unit]], self._letters, scorer=Levenshtein.distance)[0]
-            row = OTHER_LETTER * letters + OTHER_TONE * (self._tones != self._tones[unit])
-            row += OTHER_LANGUAGE * (self._english != self._english[unit])
-            row[0] = BLANK_FOR_UNIT
-            self._rows[unit] = row.astype(np.float32)
-        return self._rows[unit]
+    def _compute_distances(self, label: int) -> Float32s:
+        """Return how far each token's logit lies below that of the token that was said."""
+        if label not in self._distances:
+            [edits] = cdist([self._letters[label]], self._letters, scorer=Levenshtein.distance)
+            row = OTHER_LETTER * edits
+            row[self._tones != self._tones[label]] += OTHER_TONE
+            row[self._is_english != self._is_english[label]] += OTHER_LANGUAGE
+            row[BLANK] = BLANK_FOR_UNIT
+            self._distances[label] = row.astype(np.float32)
+        return self._distances[label]

@@ -62,7 +62,7 @@ class SyllableParser:
         english_phones = [self._token_ids[phone] for phone in ARPABET]
         self._substitutions = dict.fromkeys([BLANK, *english_phones], OTHER_PHONE)
 
-    def emissions(self, line: str) -> Emissions:
+    def parse(self, line: str) -> Emissions:
         """Convert one line to acoustic costs.
 
         Args:

@@ -1,55 +1,58 @@
-"""Decode without audio: from typed syllables, or from simulated posteriors."""
+"""Turn text into a recogniser's input, to tune and test without audio.
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+There are two kinds of input: TYPED syllables, and posteriors from the SIMULATED channel. Readings
+come from the shipped dictionary and not from the build, so every build of a locale is given the
+same input. What has no reading is silent.
+"""
 
-from lmforge.asr.recognizer import open_decoder
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.simulated_channel import SimulatedChannel
-from lmforge.asr.syllable_parser import SyllableParser
-from lmforge.asr.tune import Utterances
+from lmforge.asr.utterances import Utterance, UtteranceSet
 from lmforge.builds.folder import BuildDir
-from lmforge.builds.scales import SIMULATED
+from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.han import is_han
-from lmforge.decode.beam_search import BEAM
+from lmforge.core.locale import Locale
 from lmforge.decode.emissions import Emissions, make_emissions
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.lexicon.pronounce import pronounce
 
-MAX_SPOKEN_LENGTH = 300  # characters of a text that is turned into frames
+
+def load_text_recognizers(build: BuildDir, rescore: bool = True) -> dict[str, Recognizer]:
+    """Return a build's recognisers for TYPED and SIMULATED input, which share one decoder."""
+    typed = Recognizer.load(build, rescore=rescore)
+    simulated = replace(typed, scales=read_scales(build, SIMULATED), scales_key=SIMULATED)
+    return {TYPED: typed, SIMULATED: simulated}
 
 
-class SyllableDecoder:
-    """A build's decoder over whole syllables, with the ways to make frames without audio."""
+def make_text_set(recognizer: Recognizer, texts: Sequence[str]) -> UtteranceSet:
+    """Return texts in spoken form as the input of one of `load_text_recognizers`."""
+    if recognizer.scales_key == SIMULATED:
+        channel = SimulatedChannel(recognizer.decoder.graph.tokens)
+        convert = partial(_simulate, channel, recognizer.normalizer.locale)
+    else:
+        convert = partial(make_typed_emissions, recognizer)
+    return UtteranceSet([Utterance(text, text, partial(convert, text)) for text in texts])
 
-    def __init__(self, build: BuildDir, rescore: bool = True, beam: float = BEAM) -> None:
-        self.phones = get_phone_set(build.locale)
-        self.decoder = open_decoder(build, self.phones, rescore, beam)
-        graph = self.decoder.graph
-        self.reader = SyllableParser(
-            self.phones, graph.tokens, set(graph.words), build.lexicon(), build.processor.normalizer
-        )
 
-    def emissions(self, texts: Sequence[str], kind: str) -> Iterator[Emissions]:
-        """Spoken form as TYPED syllables, or SIMULATED posteriors. What has no reading is silent.
+def to_syllables(text: str, locale: Locale) -> str:
+    """Return spoken form as a user would type it: Jyutping or Pinyin, and English words."""
+    return " ".join(
+        " ".join(reading) if is_han(item) else item
+        for item, reading in pronounce(text, locale)
+        if reading
+    )
 
-        Readings come from the shipped dictionary and not from the build, so every build of a
-        locale is given the same frames.
-        """
-        tokens = self.decoder.graph.tokens
-        ids = {token: number for number, token in enumerate(tokens)}
-        for text in texts:
-            items = [(item, said) for item, said in pronounce(text, self.phones.locale) if said]
-            if kind == SIMULATED:
-                units = self.phones.to_units(unit for _, said in items for unit in said)
-                posteriors = self._channel.posteriors([ids[unit] for unit in units])
-                yield make_emissions(posteriors, len(tokens))
-            else:
-                typed = (" ".join(said) if is_han(item) else item for item, said in items)
-                yield self.reader.emissions(" ".join(typed))
 
-    def utterances(self, texts: Sequence[str], kind: str) -> Utterances:
-        return lambda: zip(self.emissions(texts, kind), texts, strict=True)
+def make_typed_emissions(recognizer: Recognizer, text: str) -> Emissions:
+    """Return the emissions of spoken form that is typed as syllables with no mistake."""
+    return recognizer.parse_syllables(to_syllables(text, recognizer.normalizer.locale))
 
-    @cached_property
-    def _channel(self) -> SimulatedChannel:
-        return SimulatedChannel(self.decoder.graph.tokens)
+
+def _simulate(channel: SimulatedChannel, locale: Locale, text: str) -> Emissions:
+    phones = (phone for _, reading in pronounce(text, locale) for phone in reading or ())
+    labels = [channel.labels[unit] for unit in get_phone_set(locale).to_units(phones)]
+    return make_emissions(channel.simulate(labels), len(channel.labels))

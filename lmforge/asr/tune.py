@@ -4,163 +4,242 @@ Each round decodes with the scales so far and adds the new hypotheses to a pool,
 minimum error rate training, so that scales cannot look good just because their errors are unseen.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from lmforge.asr.results import Result
+from lmforge.asr.recognizer import Recognizer
+from lmforge.asr.results import get_best_text
+from lmforge.asr.utterances import UtteranceSet
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import get_default_scales, write_scales
 from lmforge.core.arrays import Float64s
 from lmforge.decode.decoder import Decoder
-from lmforge.decode.emissions import Emissions
-from lmforge.decode.nbest import GRAPH, PRONUNCIATION, RESCORERS, WORDS
+from lmforge.decode.nbest import GRAPH, NUM_WORDS, PRONUNCIATION, Weights, weigh_features
+from lmforge.decode.rescoring import Rescorer, select_ngram_rescorers
 from lmforge.decode.scales import Scales
-from lmforge.metrics.error_rate import Metrics, compute_error_rate, count_errors
+from lmforge.metrics.error_rate import compute_error_rate, count_errors
+from lmforge.metrics.stats import Stats
 
-# Frames and reference. It is called once a round, so the frames need not all be in memory.
-Utterances = Callable[[], Iterable[tuple[Emissions, str]]]
-
-ROUNDS = 4
+MAX_ROUNDS = 4
 POSTERIOR_SCALE = 2.0  # of the softmax that smooths the error count, per nat of the language model
-PRIOR = 4.0  # errors that it takes to justify moving a scale by 1; a bonus moves more freely
-SETTLED = 0.1  # a round that moves the first pass less than this would find nothing new
+L2_WEIGHT = 4.0  # the errors that it takes to justify moving a scale by 1
+BONUS_UNIT = 4  # the change in the word bonus that counts as much as a change of 1 in a scale
+MIN_MOVE = 0.1  # a round that moves the first pass less than this would find nothing new
+MIN_LM_SCALE = 0.1
+MAX_SCALE = 3.0
+MAX_BONUS = 10.0
+
+
+class TuneStats(Stats):
+    """Tuned scales, and the dev error rates in percent with the defaults and with these."""
+
+    scales: Scales
+    default_error_rate: float | None
+    error_rate: float | None
+
+
+class _PoolEntry(NamedTuple):
+    features: dict[str, float]
+    errors: int
 
 
 class NbestPool(NamedTuple):
-    """Features (utterances, hypotheses, features) and errors; padding has an infinite offset."""
+    """The hypotheses found so far, in arrays of shape (utterances, hypotheses).
 
-    features: Float64s
+    Attributes:
+        features: The features of `NbestList`, by name.
+        errors: Each hypothesis's edit distance from its reference.
+        padding: Infinity after the end of an utterance's list, and 0 before it.
+    """
+
+    features: dict[str, Float64s]
     errors: Float64s
-    offsets: Float64s
+    padding: Float64s
 
-    def costs(self, weights: Float64s) -> Float64s:
-        costs = self.features @ weights + self.offsets
+    @classmethod
+    def stack(cls, lists: Sequence[Sequence[_PoolEntry]]) -> Self:
+        """Return the pool of some n-best lists, none of which is empty."""
+        shape = (len(lists), max(map(len, lists)))
+        features = {name: np.zeros(shape) for name in lists[0][0].features}
+        errors = np.zeros(shape)
+        padding = np.full(shape, np.inf)
+        for row, entries in enumerate(lists):
+            filled = (row, slice(len(entries)))
+            for name, values in features.items():
+                values[filled] = [entry.features[name] for entry in entries]
+            errors[filled] = [entry.errors for entry in entries]
+            padding[filled] = 0
+        return cls(features, errors, padding)
+
+    def compute_costs(self, weights: Weights) -> Float64s:
+        """Return each hypothesis's cost, less that of its utterance's best."""
+        costs = weigh_features(self.features, weights) + self.padding
         return np.asarray(costs - costs.min(axis=1, keepdims=True))
 
-    def shares(self, weights: Float64s, temperature: float) -> Float64s:
-        shares = np.exp(-self.costs(weights) / temperature)
-        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+    def compute_posteriors(self, weights: Weights, temperature: float) -> Float64s:
+        """Return each hypothesis's share of its utterance's probability."""
+        scores = np.exp(-self.compute_costs(weights) / temperature)
+        return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
-    def best_errors(self, weights: Float64s) -> Float64s:
-        best = self.costs(weights).argmin(axis=1)
+    def count_best_errors(self, weights: Weights) -> Float64s:
+        """Return the errors of each utterance's best hypothesis."""
+        best = self.compute_costs(weights).argmin(axis=1)
         return np.take_along_axis(self.errors, best[:, None], axis=1).ravel()
 
 
-def tune(decoder: Decoder, utterances: Utterances, start: Scales, rounds: int = ROUNDS) -> Scales:
-    """The first pass's scales, then the second's, then the temperature of the confidences."""
-    rescorers, scales = decoder.rescorers, start
-    lists: dict[int, dict[str, tuple[Float64s, int]]] = {}
-    for _ in range(rounds):
-        for number, (emissions, reference) in enumerate(utterances()):
-            found = decoder.candidates(emissions, scales)
-            for text, row in zip(found.texts, found.features, strict=True):
-                if text not in lists.setdefault(number, {}):
-                    lists[number][text] = row, count_errors(reference, text)
-        if not lists:
+def tune(recognizer: Recognizer, dev: UtteranceSet) -> Recognizer:
+    """Return a copy of a recogniser, with scales that are fitted to a dev set.
+
+    The fit starts from the default scales, so it does not depend on any earlier tuning.
+    """
+    start = get_default_scales(recognizer.scales_key)
+    return replace(recognizer, scales=fit_scales(recognizer.decoder, dev, start))
+
+
+def tune_and_save(build: BuildDir, recognizer: Recognizer, dev: UtteranceSet) -> TuneStats:
+    """Tune a recogniser, store its scales in its build, and measure the gain on the dev set."""
+    untuned = replace(recognizer, scales=get_default_scales(recognizer.scales_key))
+    tuned = tune(recognizer, dev)
+    write_scales(build, tuned.scales_key, tuned.scales)
+    return TuneStats(
+        scales=tuned.scales,
+        default_error_rate=_measure_error_rate(untuned, dev),
+        error_rate=_measure_error_rate(tuned, dev),
+    )
+
+
+def fit_scales(decoder: Decoder, dev: UtteranceSet, start: Scales) -> Scales:
+    """Fit the first pass's scales, then the second's, then the temperature of the confidences.
+
+    Args:
+        decoder: The decoder.
+        dev: The utterances to fit to.
+        start: Where the first pass's scales start, and what an L2 penalty pulls them towards.
+
+    Returns:
+        The scales, which are `start` if nothing can be decoded.
+    """
+    scales = start
+    entries_by_text: list[dict[str, _PoolEntry]] = [{} for _ in dev.utterances]
+    for _ in range(MAX_ROUNDS):
+        for utterance, entries in zip(dev.utterances, entries_by_text, strict=True):
+            candidates = decoder.candidates(utterance.make_emissions(), scales)
+            for index, text in enumerate(candidates.texts):
+                if text not in entries:
+                    features = {name: each[index] for name, each in candidates.features.items()}
+                    errors = count_errors(*dev.pairing(utterance.reference, text))
+                    entries[text] = _PoolEntry(features, errors)
+        if not any(entries_by_text):
             return start
-        pool, before = _pool([list(rows.values()) for rows in lists.values()]), scales
-        first = _fit(pool, start.first_pass(rescorers), [GRAPH], [WORDS])
-        scales = Scales(_tidy(first[GRAPH]), _tidy(-first[WORDS]))
-        moves = (
-            scales.lm_scale - before.lm_scale,
-            (scales.insertion_bonus - before.insertion_bonus) / 4,
-        )
-        if max(map(abs, moves)) < SETTLED:
+        pool = NbestPool.stack([list(entries.values()) for entries in entries_by_text if entries])
+        weights = _minimize_risk(pool, start.first_pass(), [GRAPH], [GRAPH, NUM_WORDS])
+        previous = scales
+        scales = Scales(_round(weights[GRAPH]), _round(-weights[NUM_WORDS]))
+        scale_move = abs(scales.lm_scale - previous.lm_scale)
+        bonus_move = abs(scales.insertion_bonus - previous.insertion_bonus) / BONUS_UNIT
+        if max(scale_move, bonus_move) < MIN_MOVE:
             break
 
-    if rescorers:
-        models = list(range(RESCORERS, RESCORERS + len(rescorers)))
-        second = _fit_second_pass(pool, scales.second_pass(rescorers), models)
+    if decoder.rescorers:
+        scales = _fit_second_pass(pool, scales, decoder.rescorers)
+    temperature = _fit_temperature(pool, scales.second_pass(decoder.rescorers), scales.lm_scale)
+    return replace(scales, temperature=temperature)
+
+
+def _fit_second_pass(pool: NbestPool, scales: Scales, rescorers: Sequence[Rescorer]) -> Scales:
+    """Return the scales with those of the second pass filled in."""
+    start = scales.second_pass(rescorers)
+    names = [rescorer.name for rescorer in rescorers]
+    models = [model.name for model in select_ngram_rescorers(rescorers)]
+    if models:
+        others = [NUM_WORDS, PRONUNCIATION, *(name for name in names if name not in models)]
+        weights = _choose_models(pool, start, models, others)
         scales = replace(
             scales,
-            model_scales={s.name: _tidy(second[i]) for s, i in zip(rescorers, models, strict=True)},
-            pronunciation_scale=_tidy(second[PRONUNCIATION]),
-            rescoring_bonus=_tidy(-second[WORDS]),
+            pronunciation_scale=_round(weights[PRONUNCIATION]),
+            rescoring_bonus=_round(-weights[NUM_WORDS]),
         )
-    return replace(scales, temperature=_temperature(pool, scales.second_pass(rescorers), scales))
+    else:
+        weights = _minimize_risk(pool, start, [GRAPH], names)
+    return replace(scales, model_scales={name: _round(weights[name]) for name in names})
 
 
-def _pool(lists: list[list[tuple[Float64s, int]]]) -> NbestPool:
-    shape = len(lists), max(map(len, lists))
-    pool = NbestPool(
-        np.zeros((*shape, len(lists[0][0][0]))), np.zeros(shape), np.full(shape, np.inf)
-    )
-    for number, rows in enumerate(lists):
-        filled = number, slice(len(rows))
-        pool.features[filled], pool.errors[filled] = zip(*rows, strict=True)
-        pool.offsets[filled] = 0
-    return pool
+def _choose_models(
+    pool: NbestPool, start: Weights, models: list[str], others: list[str]
+) -> Weights:
+    """Return the weights of the best n-gram model alone, unless a blend is a standard error better.
 
-
-def _fit_second_pass(pool: NbestPool, start: Float64s, models: list[int]) -> Float64s:
-    """The models together if they beat the best alone by a standard error; or else that one.
-
-    On a few hundred queries, a blend can always be found that mends a few errors by chance.
+    On a few hundred queries, a blend can always be found that corrects a few errors by chance.
     """
+    total = sum(start[model] for model in models)
     singles = []
     for model in models:
-        alone = start.copy()
-        alone[models], alone[model] = 0, start[models].sum()
-        singles.append(_fit(pool, alone, [model], [WORDS, PRONUNCIATION]))
-    single = min(singles, key=lambda weights: pool.best_errors(weights).sum())
-    together = _fit(pool, start, models, [WORDS, PRONUNCIATION])
-    gains = pool.best_errors(single) - pool.best_errors(together)
-    return together if gains.sum() >= np.sqrt(gains @ gains) else single
+        alone = {**start, **dict.fromkeys(models, 0.0), model: total}
+        singles.append(_minimize_risk(pool, alone, [model], [model, *others]))
+    single = min(singles, key=lambda weights: pool.count_best_errors(weights).sum())
+    blend = _minimize_risk(pool, start, models, [*models, *others])
+    gains = pool.count_best_errors(single) - pool.count_best_errors(blend)
+    return blend if gains.sum() >= np.sqrt(gains @ gains) else single
 
 
-def _fit(
-    pool: NbestPool, start: Float64s, models: Sequence[int], others: Sequence[int]
-) -> Float64s:
-    """Move the weights of these features. The models' weights add up to the softmax's unit."""
+def _minimize_risk(
+    pool: NbestPool, start: Weights, models: Sequence[str], free: Sequence[str]
+) -> Weights:
+    """Return the weights with the fewest expected errors, or `start` if it has fewer real ones.
+
+    Args:
+        pool: The hypotheses.
+        start: The weights to start from.
+        models: The features that are language models. The sum of their weights is the unit of the
+            softmax, so that the risk cannot be lowered just by scaling every weight up.
+        free: The features whose weights may move.
+    """
     from scipy.optimize import minimize
 
-    free = [*models, *others]
-    l2_weights = [PRIOR / 16 if feature == WORDS else PRIOR for feature in free]
-    least = 0.1 / len(models)
-    bounds = [(least, 3)] * len(models) + [(-10, 10) if f == WORDS else (0, 3) for f in others]
+    initial = np.array([start[name] for name in free])
+    l2_weights = []
+    bounds = []
+    for name in free:
+        if name == NUM_WORDS:
+            l2_weights.append(L2_WEIGHT / BONUS_UNIT**2)
+            bounds.append((-MAX_BONUS, MAX_BONUS))
+        else:
+            l2_weights.append(L2_WEIGHT)
+            bounds.append((MIN_LM_SCALE / len(models) if name in models else 0.0, MAX_SCALE))
 
-    def weights(values: Float64s) -> Float64s:
-        whole = start.copy()
-        whole[free] = values
-        return whole
+    def to_weights(values: Float64s) -> Weights:
+        return {**start, **dict(zip(free, values, strict=True))}
 
-    def risk(values: Float64s) -> float:
-        shares = pool.shares(weights(values), values[: len(models)].sum() / POSTERIOR_SCALE)
-        return float(np.sum(shares * pool.errors) + (values - start[free]) ** 2 @ l2_weights)
+    def compute_risk(values: Float64s) -> float:
+        weights = to_weights(values)
+        temperature = sum(weights[model] for model in models) / POSTERIOR_SCALE
+        expected_errors = np.sum(pool.compute_posteriors(weights, temperature) * pool.errors)
+        return float(expected_errors + (values - initial) ** 2 @ l2_weights)
 
-    fitted = weights(minimize(risk, start[free], method="L-BFGS-B", bounds=bounds).x)
-    return fitted if pool.best_errors(fitted).sum() <= pool.best_errors(start).sum() else start
-
-
-def _temperature(pool: NbestPool, weights: Float64s, scales: Scales) -> float:
-    """The one at which the top confidence best predicts a right text, by the Brier score."""
-    right = pool.best_errors(weights) == 0
-
-    def misfit(temperature: float) -> float:
-        confidences = pool.shares(weights, temperature).max(axis=1)
-        return float(
-            np.sum((confidences - right) ** 2) + np.log(temperature / scales.lm_scale) ** 2 / 4
-        )
-
-    return _tidy(min(scales.lm_scale * np.geomspace(1 / 4, 8, 26), key=misfit))
+    fitted = to_weights(minimize(compute_risk, initial, method="L-BFGS-B", bounds=bounds).x)
+    is_no_worse = pool.count_best_errors(fitted).sum() <= pool.count_best_errors(start).sum()
+    return fitted if is_no_worse else start
 
 
-def _tidy(value: float) -> float:
-    return round(float(value), 3) + 0.0
+def _fit_temperature(pool: NbestPool, weights: Weights, lm_scale: float) -> float:
+    """Return the temperature at which the top confidence best predicts that a text is right."""
+    is_right = pool.count_best_errors(weights) == 0
+
+    def compute_loss(temperature: float) -> float:
+        confidences = pool.compute_posteriors(weights, temperature).max(axis=1)
+        brier_score = np.sum((confidences - is_right) ** 2)
+        return float(brier_score + np.log(temperature / lm_scale) ** 2 / 4)
+
+    return _round(min(lm_scale * np.geomspace(1 / 4, 8, 26), key=compute_loss))
 
 
-def tune_and_save(build: BuildDir, key: str, decoder: Decoder, utterances: Utterances) -> Metrics:
-    """Tune the scales, save them under `key`, and return them with the old and new error rates."""
+def _round(value: float) -> float:
+    return round(float(value), 3) + 0.0  # adding zero turns -0.0 into 0.0
 
-    def measured(scales: Scales) -> float | None:
-        pairs = [(ref, Result("", decoder.decode(f, scales)).text) for f, ref in utterances()]
-        return compute_error_rate(*zip(*pairs, strict=True))
 
-    scales = tune(decoder, utterances, get_default_scales(key))
-    write_scales(build, key, scales)
-    before = measured(get_default_scales(key))
-    after = measured(scales)
-    return {"scales": asdict(scales), "default_error_rate": before, "error_rate": after}
+def _measure_error_rate(recognizer: Recognizer, dev: UtteranceSet) -> float | None:
+    texts = [get_best_text(recognizer.decode(each.make_emissions())) for each in dev.utterances]
+    return compute_error_rate(dev.references, texts, pairing=dev.pairing)

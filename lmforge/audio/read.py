@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 import soundfile
 import soxr
+from numpy.typing import ArrayLike
 
 from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.core.arrays import Float32s
@@ -21,6 +22,8 @@ MAX_OVERSHOOT_SECONDS = 0.5  # how far a segment may end after its recording, as
 MAX_PIPED_BYTES = 1 << 32  # the most that a WAV file can hold
 
 _RATES = range(1000, 768_001)
+_MAX_CHANNELS = 32
+_MAX_AMPLITUDE = 1e12  # beyond it, the squares of samples overflow
 _UNKNOWN_LENGTH = 1 << 62  # as in a recording that was cut off, or written to a pipe
 _BLOCK = 1 << 18
 # Frames decoded before a segment. After a seek, MP3 lacks its bit reservoir, and libsndfile is
@@ -66,9 +69,44 @@ def read_audio(
         problem = f"this is not whole WAV, FLAC, MP3 or Ogg audio ({error.error_string})"
         raise located(f"{problem}; copy or convert it again", path) from None
     samples = np.concatenate(blocks)
-    if not np.abs(samples).max(initial=0) < 1e12:
+    if not np.abs(samples).max(initial=0) < _MAX_AMPLITUDE:
         raise located("its samples are not numbers; copy or convert it again", path)
     return samples
+
+
+def convert_samples(samples: ArrayLike, sample_rate: int, max_seconds: int) -> Float32s:
+    """Return an array of audio as mono floats at 16 kHz.
+
+    Args:
+        samples: Floats of full scale 1, or 16-bit or 32-bit PCM. The shape is (samples,), or has
+            the channels as its shorter axis: soundfile puts them last, and torchaudio first.
+        sample_rate: In Hz.
+        max_seconds: The longest audio to accept.
+
+    Raises:
+        UserError: The array is not audio, or is too long.
+    """
+    array = np.asarray(samples)
+    if array.dtype.kind == "f":
+        full_scale = 1
+    elif array.dtype in (np.int16, np.int32):
+        full_scale = -np.iinfo(array.dtype).min
+    else:
+        raise UserError(f"samples are an array of floats, int16 or int32, and not {array.dtype}")
+    if array.ndim == 2 and array.size:
+        array = array.T if len(array) < array.shape[1] else array
+    if array.ndim not in (1, 2) or (array.size and array[0].size > _MAX_CHANNELS):
+        raise UserError(f"audio has the shape (samples,) or (samples, channels), not {array.shape}")
+    if not _RATES.start <= sample_rate < _RATES.stop:
+        raise UserError(f"a sample rate of {sample_rate:,} Hz cannot be right")
+    if len(array) > max_seconds * sample_rate:
+        raise UserError(f"the audio is longer than the limit of {max_seconds // 60} minutes")
+    if not array.size:
+        return np.empty(0, np.float32)
+    mono = array.astype(np.float32).reshape(len(array), -1).mean(axis=1) / np.float32(full_scale)
+    if not np.abs(mono).max() < _MAX_AMPLITUDE:
+        raise UserError("the samples hold NaN or infinity")
+    return np.asarray(soxr.resample(mono, sample_rate, SAMPLE_RATE))
 
 
 def _read_blocks(

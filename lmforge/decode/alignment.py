@@ -93,7 +93,7 @@ class LexiconAligner:
             elif tokens:
                 self._pronunciations.setdefault(word, []).append((tokens, cost))
 
-    def cut(self, path: LatticePath) -> WordAlignment:
+    def align(self, path: LatticePath) -> WordAlignment:
         """Return the cheapest alignment of a path's words with its tokens.
 
         A path that stops within a word has the cost 0, and its last word has the tokens left over.

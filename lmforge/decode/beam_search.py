@@ -5,6 +5,7 @@ Arcs that read no frame are followed only when a token could begin, so blank fra
 """
 
 from itertools import pairwise
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,12 +79,12 @@ class LatticePath(NamedTuple):
 
 
 class BeamSearch:
-    """A beam search over one graph. It reuses its lattice, so each thread needs its own."""
+    """A beam search over one graph. Threads may share it: each search has a lattice to itself."""
 
     def __init__(self, graph: SearchGraph) -> None:
         self._graph = graph
         self._max_words_per_arc = max(1, int(graph.words_started.max()))
-        self._lattice = allocate_lattice()
+        self._idle_lattices: SimpleQueue[Lattice] = SimpleQueue()  # reused, as they grow to fit
 
     def search(
         self, frames: Emissions, settings: SearchOptions, nbest: int = 1
@@ -107,16 +108,21 @@ class BeamSearch:
         bonus = float(settings.insertion_bonus)
         beam = float(settings.beam)
         lattice_beam = float(settings.lattice_beam) if nbest > 1 else 0.0
+        try:
+            lattice = self._idle_lattices.get_nowait()
+        except Empty:
+            lattice = allocate_lattice()
         # If no path ends between words, the right one may have been pruned: look wider. Failing
         # that, the audio stops within a word, and the words before it are still wanted.
         for width, allow_partial in ((beam, False), (2 * beam, False), (beam, True)):
             attempt = SearchOptions(scale, bonus, width, settings.max_active, lattice_beam)
-            self._fill_lattice(frames, attempt)
+            lattice = self._fill_lattice(lattice, frames, attempt)
             costs, offsets, arcs = find_best_paths(
-                self._lattice, fst, scale, nbest, lattice_beam + _ROUNDING_MARGIN, allow_partial
+                lattice, fst, scale, nbest, lattice_beam + _ROUNDING_MARGIN, allow_partial
             )
             if len(costs):
                 break
+        self._idle_lattices.put(lattice)
 
         num_tokens = len(self._graph.tokens)
         ilabels = fst.ilabels[arcs].tolist()
@@ -135,21 +141,24 @@ class BeamSearch:
             paths.append(LatticePath(outputs, tokens, words, cost, acoustic_cost, graph_cost))
         return paths
 
-    def _fill_lattice(self, frames: Emissions, settings: SearchOptions) -> None:
-        """Search, enlarging the lattice until it has room. Past MAX_NODES, halve the beam."""
+    def _fill_lattice(
+        self, lattice: Lattice, frames: Emissions, settings: SearchOptions
+    ) -> Lattice:
+        """Search, and return the lattice or a larger one. Past MAX_NODES, halve the beam."""
         fst = self._graph.fst
         words_started = self._graph.words_started
         max_bonus = max(settings.insertion_bonus, 0.0) * self._max_words_per_arc
-        while not _search(self._lattice, fst, words_started, frames, settings, max_bonus):
-            nodes, _, table, counters = self._lattice
+        while not _search(lattice, fst, words_started, frames, settings, max_bonus):
+            nodes, _, table, counters = lattice
             num_nodes = len(nodes) * _GROWTH if counters[LATTICE_FULL] else len(nodes)
             table_size = len(table) * _GROWTH if counters[TABLE_FULL] else len(table)
             if num_nodes <= MAX_NODES:
-                self._lattice = allocate_lattice(num_nodes, table_size)
+                lattice = allocate_lattice(num_nodes, table_size)
             elif settings.beam > 1:
                 settings = settings._replace(beam=settings.beam / 2)
             else:
                 raise UserError("the posteriors are too flat to search; check the acoustic model")
+        return lattice
 
 
 @kernel

@@ -1,9 +1,12 @@
 """Map the columns of an acoustic model's output to the tokens of a graph."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from lmforge.core.errors import UserError
+from lmforge.decode.emissions import Emissions, make_emissions
 from lmforge.graph.tokens.inventory import Inventory, get_graph_tokens
 from lmforge.graph.tokens.token_table import TokenTable
 
@@ -25,6 +28,14 @@ class ColumnMap(NamedTuple):
     names: Sequence[str]
     columns: Sequence[int]
     tag_columns: Sequence[int] = ()
+
+    def make_emissions(self, posteriors: NDArray[Any]) -> Emissions:
+        """Convert the model's probabilities, log-probabilities or logits to the graph's costs.
+
+        Raises:
+            UserError: The type or the shape is wrong, or a frame is not a distribution.
+        """
+        return make_emissions(posteriors, len(self.names), self.columns, self.tag_columns)
 
 
 def map_columns(inventory: Inventory, listed: TokenTable | None = None) -> ColumnMap:

@@ -6,12 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lmforge.core.arrays import Float64s
+from lmforge.core.errors import UserError
 from lmforge.core.han import join_words
 from lmforge.decode.alignment import LexiconAligner, WordTiming, align_tokens
 from lmforge.decode.beam_search import BEAM, BeamSearch, LatticePath, SearchOptions
 from lmforge.decode.emissions import Emissions
-from lmforge.decode.nbest import RESCORERS, NbestList
-from lmforge.decode.rescoring import Rescorer, compute_model_costs
+from lmforge.decode.nbest import (
+    ACOUSTIC,
+    GRAPH,
+    NUM_WORDS,
+    PATH_FEATURES,
+    PRONUNCIATION,
+    NbestList,
+    weigh_features,
+)
+from lmforge.decode.rescoring import Rescorer
 from lmforge.decode.scales import Scales
 from lmforge.graph.lexicon_fst import LabeledLexicon
 from lmforge.graph.lg import SearchGraph
@@ -28,14 +38,17 @@ class Hypothesis(NamedTuple):
 
 
 class Decoder:
-    """A two-pass CTC decoder: beam search over LG, then n-best rescoring. It is not thread-safe.
+    """A two-pass CTC decoder: beam search over LG, then n-best rescoring. Threads may share it.
 
     Args:
         graph: LG.
-        rescorers: The rescoring models. With none, there is no second pass.
+        rescorers: The sources of the second pass's costs. With none, there is no second pass.
         labeled_lexicon: The graph's lexicon, which rescoring and word timings need.
         text: Joins a path's words into spoken form.
         beam: The width of the search, in nats.
+
+    Raises:
+        UserError: Two features would have the same name.
     """
 
     def __init__(
@@ -46,11 +59,14 @@ class Decoder:
         text: Callable[[list[str]], str] = join_words,
         beam: float = BEAM,
     ) -> None:
+        names = [*PATH_FEATURES, *(rescorer.name for rescorer in rescorers)]
+        if len(set(names)) < len(names):
+            raise UserError(f"each rescorer needs a name of its own, among {', '.join(names)}")
         self.graph = graph
-        self.rescorers = rescorers
+        self.rescorers = tuple(rescorers)
         self._join_words = text
         self._beam = beam
-        self._searcher = BeamSearch(graph)
+        self._search = BeamSearch(graph)
         self._aligner = LexiconAligner(labeled_lexicon) if labeled_lexicon else None
 
     def decode(self, emissions: Emissions, scales: Scales, nbest: int = 1) -> list[Hypothesis]:
@@ -86,29 +102,30 @@ class Decoder:
         Raises:
             UserError: The posteriors are too flat to search.
         """
-        settings = SearchOptions(scales.lm_scale, scales.insertion_bonus, self._beam)
+        options = SearchOptions(scales.lm_scale, scales.insertion_bonus, self._beam)
         if depth > RESCORE_NBEST:  # a long list was asked for, so keep all that the beam allows
-            settings = settings._replace(lattice_beam=self._beam)
+            options = options._replace(lattice_beam=self._beam)
         best_paths: dict[str, LatticePath] = {}
-        for path in self._searcher.search(emissions, settings, depth):
+        for path in self._search.search(emissions, options, depth):
             best_paths.setdefault(self._join_words(path.words), path)
         texts = list(best_paths)
         paths = list(best_paths.values())
-        if not texts:
-            return NbestList([], np.empty((0, RESCORERS + len(self.rescorers))), [])
-        path_features = [
-            (path.acoustic, path.graph, len(path.words), self._pronunciation_cost(path))
-            for path in paths
-        ]
-        model_features = [compute_model_costs(rescorer, texts) for rescorer in self.rescorers]
-        return NbestList(texts, np.column_stack([path_features, *model_features]), paths)
+        features = {
+            ACOUSTIC: np.array([path.acoustic for path in paths], float),
+            GRAPH: np.array([path.graph for path in paths], float),
+            NUM_WORDS: np.array([len(path.words) for path in paths], float),
+            PRONUNCIATION: np.array([self._pronunciation_cost(path) for path in paths], float),
+        }
+        for rescorer in self.rescorers:
+            features[rescorer.name] = _compute_costs(rescorer, texts)
+        return NbestList(texts, features, paths)
 
     def _pronunciation_cost(self, path: LatticePath) -> float:
-        return self._aligner.cut(path).cost if self._aligner and self.rescorers else 0.0
+        return self._aligner.align(path).cost if self._aligner and self.rescorers else 0.0
 
     def rank(self, candidates: NbestList, scales: Scales) -> list[Hypothesis]:
         """Run the second pass, and return all the candidates as hypotheses, best first."""
-        costs = candidates.features @ scales.second_pass(self.rescorers)
+        costs = weigh_features(candidates.features, scales.second_pass(self.rescorers))
         temperature = scales.temperature or scales.lm_scale
         confidences = np.exp((costs.min(initial=np.inf) - costs) / temperature)
         confidences /= confidences.sum()
@@ -130,7 +147,7 @@ class Decoder:
         """
         assert self._aligner, "timings need the graph's lexicon"
         token_starts, token_ends = align_tokens(emissions.entry_costs, path.tokens)
-        token_spans = self._aligner.cut(path).spans
+        token_spans = self._aligner.align(path).spans
         spans: list[tuple[float, float]] = []
         for (label, _), (first, stop) in zip(path.outputs, token_spans, strict=False):
             start = int(token_starts[min(first, stop - 1)])
@@ -148,3 +165,11 @@ class Decoder:
             WordTiming(self._join_words([word]), *span)
             for word, span in zip(path.words, spans, strict=False)
         ]
+
+
+def _compute_costs(rescorer: Rescorer, texts: list[str]) -> Float64s:
+    """Return a rescorer's costs, refusing any that would silently spoil the ranking."""
+    costs = np.asarray(rescorer.costs(texts) if texts else [], float)
+    if costs.shape != (len(texts),) or not np.isfinite(costs).all():
+        raise UserError(f"the rescorer {rescorer.name} must give one finite cost for each text")
+    return costs

@@ -1,12 +1,13 @@
-"""The second pass's costs: those of the rescoring models, and that of the lexicon."""
+"""The sources of the second pass's costs: the `Rescorer` protocol, and n-gram models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lmforge.core.arrays import Float64s
 from lmforge.core.han import is_han
@@ -19,74 +20,30 @@ from lmforge.tokenize.units import Tokenizer
 
 
 class Rescorer(Protocol):
-    """An n-gram model that rescores n-best lists in the second pass."""
+    """Anything that gives texts a cost in the second pass, such as hotwords or a neural model.
+
+    Its cost is added to the others at the language model's scale, until tuning gives it one of its
+    own. A recogniser that several threads share calls it from each of them.
+    """
 
     @property
     def name(self) -> str:
-        """The key of its scale in `Scales.model_scales`."""
+        """The name of its feature, and the key of its scale in `Scales.model_scales`."""
 
-    @property
-    def model(self) -> NgramModel:
-        """The n-gram model."""
-
-    @property
-    def weight(self) -> float:
-        """Its share of the language model scale, before any tuning."""
-
-    @property
-    def tokenizer(self) -> Tokenizer:
-        """The tokenizer that cuts spoken form into the model's units."""
-
-
-def compute_model_costs(rescorer: Rescorer, texts: Sequence[str]) -> Float64s:
-    """Score texts with a rescoring model.
-
-    Args:
-        rescorer: The model and its tokenizer.
-        texts: Sentences in spoken form.
-
-    Returns:
-        The negative natural-log probability of each.
-    """
-    vocabulary = rescorer.model.vocabulary
-    known = vocabulary.ids
-    tokenized = (
-        [
-            part
-            for token in rescorer.tokenizer.tokenize(text)
-            for part in ((token,) if token in known else _segment_oov(rescorer, token))
-        ]
-        for text in texts
-    )
-    sentences = Sentences.of(tokenized, vocabulary)
-    return np.asarray(-math.log(10) * score(rescorer.model, sentences).totals(sentences))
-
-
-def _segment_oov(rescorer: Rescorer, word: str) -> list[str]:
-    """Cut a word outside the vocabulary into the words within it that the unigrams like best.
-
-    Cut into characters, a rare compound such as 貨物運輸 would lose to its own misspellings, which
-    the tokenizer does not join and so scores as common words.
-    """
-    if not is_han(word):
-        return rescorer.tokenizer.decompose_oov(word)
-    ids = rescorer.model.vocabulary.ids
-    logprobs = rescorer.model.levels[0].logprobs
-    best_by_end: list[tuple[float, list[str]]] = [(0.0, [])]
-    for end in range(1, len(word) + 1):
-        candidates = []
-        for start, (logprob, parts) in enumerate(best_by_end):
-            part = word[start:end]
-            if part in ids or len(part) == 1:
-                candidates.append((logprob + logprobs[ids.get(part, UNK)], [*parts, part]))
-        best_by_end.append(max(candidates))
-    _, parts = best_by_end[-1]
-    return parts
+    def costs(self, texts: Sequence[str]) -> ArrayLike:
+        """Return a finite cost in nats for each text, which is in spoken form. Lower is better."""
 
 
 @dataclass(frozen=True)
 class NgramRescorer:
-    """A second-pass model. The weights of a build's scorers sum to one."""
+    """A `Rescorer` that is an n-gram model. Together, a build's replace the graph's own model.
+
+    Attributes:
+        name: Its units, such as "word" or "char".
+        model: The n-gram model.
+        tokenizer: Cuts spoken form into the model's units.
+        weight: Its share of the language model scale, before any tuning.
+    """
 
     name: str
     model: NgramModel
@@ -95,7 +52,50 @@ class NgramRescorer:
 
     @cached_property
     def units(self) -> TextEncoder:
+        """The encoder of the model's training text, which spells out unknown words."""
         return TextEncoder(self.tokenizer, self.model.vocabulary)
 
     def tokens(self, spoken: str) -> list[str]:
+        """Return spoken form as the model was trained on it, for measuring perplexity."""
         return self.units.tokens(spoken)
+
+    def costs(self, texts: Sequence[str]) -> Float64s:
+        """Return the negative natural-log probability of each sentence, which is in spoken form."""
+        sentences = Sentences.of(map(self._tokenize, texts), self.model.vocabulary)
+        return np.asarray(-math.log(10) * score(self.model, sentences).totals(sentences))
+
+    def _tokenize(self, text: str) -> list[str]:
+        known = self.model.vocabulary.ids
+        tokens = []
+        for token in self.tokenizer.tokenize(text):
+            if token in known:
+                tokens.append(token)
+            else:
+                tokens += self._segment_oov(token)
+        return tokens
+
+    def _segment_oov(self, word: str) -> list[str]:
+        """Cut a word outside the vocabulary into the words within it that the unigrams like best.
+
+        Cut into characters, a rare compound such as 貨物運輸 would lose to its own misspellings,
+        which the tokenizer does not join and so scores as common words.
+        """
+        if not is_han(word):
+            return self.tokenizer.decompose_oov(word)
+        ids = self.model.vocabulary.ids
+        logprobs = self.model.levels[0].logprobs
+        best_by_end: list[tuple[float, list[str]]] = [(0.0, [])]
+        for end in range(1, len(word) + 1):
+            candidates = []
+            for start, (logprob, parts) in enumerate(best_by_end):
+                part = word[start:end]
+                if part in ids or len(part) == 1:
+                    candidates.append((logprob + logprobs[ids.get(part, UNK)], [*parts, part]))
+            best_by_end.append(max(candidates))
+        _, parts = best_by_end[-1]
+        return parts
+
+
+def select_ngram_rescorers(rescorers: Iterable[Rescorer]) -> list[NgramRescorer]:
+    """Return the rescorers whose costs replace the graph's, rather than adding to it."""
+    return [rescorer for rescorer in rescorers if isinstance(rescorer, NgramRescorer)]

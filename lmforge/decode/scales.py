@@ -4,11 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from lmforge.core.arrays import Float64s
-from lmforge.decode.nbest import ACOUSTIC, GRAPH, PRONUNCIATION, RESCORERS, WORDS
-from lmforge.decode.rescoring import Rescorer
+from lmforge.decode.nbest import ACOUSTIC, GRAPH, NUM_WORDS, PRONUNCIATION
+from lmforge.decode.rescoring import Rescorer, select_ngram_rescorers
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class Scales:
     Attributes:
         lm_scale: The weight of the graph's cost in the first pass.
         insertion_bonus: Nats taken off for each word in the first pass.
-        model_scales: The weight of each rescoring model, by name.
+        model_scales: The weight of each rescorer, by name.
         pronunciation_scale: The weight of the lexicon's cost in the second pass.
         rescoring_bonus: Nats taken off for each word in the second pass.
         temperature: Of the softmax that turns second-pass costs into confidences.
@@ -39,29 +36,27 @@ class Scales:
         if self.temperature is not None and not self.temperature > 0:
             raise ValueError("temperature must be above 0")
 
-    def first_pass(self, rescorers: Sequence[Rescorer]) -> Float64s:
-        """Return the first pass's weight for each column of `NbestList.features`."""
-        weights = np.zeros(RESCORERS + len(rescorers))
-        weights[ACOUSTIC] = 1
-        weights[GRAPH] = self.lm_scale
-        weights[WORDS] = -self.insertion_bonus
-        return weights
+    def first_pass(self) -> dict[str, float]:
+        """Return the first pass's weight for each feature of an n-best list, by name."""
+        return {ACOUSTIC: 1.0, GRAPH: self.lm_scale, NUM_WORDS: -self.insertion_bonus}
 
-    def second_pass(self, rescorers: Sequence[Rescorer]) -> Float64s:
-        """Return the final weight for each column of `NbestList.features`.
+    def second_pass(self, rescorers: Sequence[Rescorer]) -> dict[str, float]:
+        """Return the final weight for each feature of an n-best list, by name.
 
-        The rescoring models and the lexicon replace the graph, unless there are no such models.
+        If any rescorers are n-gram models, they and the lexicon replace the graph.
         """
-        weights = self.first_pass(rescorers)
-        if not rescorers:
-            return weights
-        weights[GRAPH] = 0
-        if self.rescoring_bonus is not None:
-            weights[WORDS] = -self.rescoring_bonus
-        weights[PRONUNCIATION] = (
-            self.lm_scale if self.pronunciation_scale is None else self.pronunciation_scale
-        )
-        unit_scale = self.lm_scale / sum(rescorer.weight for rescorer in rescorers)
-        for column, rescorer in enumerate(rescorers, RESCORERS):
-            weights[column] = self.model_scales.get(rescorer.name, unit_scale * rescorer.weight)
+        weights = self.first_pass()
+        untuned = {rescorer.name: self.lm_scale for rescorer in rescorers}
+        models = select_ngram_rescorers(rescorers)
+        if models:
+            del weights[GRAPH]
+            if self.rescoring_bonus is not None:
+                weights[NUM_WORDS] = -self.rescoring_bonus
+            weights[PRONUNCIATION] = (
+                self.lm_scale if self.pronunciation_scale is None else self.pronunciation_scale
+            )
+            unit_scale = self.lm_scale / sum(model.weight for model in models)
+            untuned |= {model.name: unit_scale * model.weight for model in models}
+        for name, scale in untuned.items():
+            weights[name] = self.model_scales.get(name, scale)
         return weights

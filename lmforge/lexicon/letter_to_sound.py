@@ -53,7 +53,7 @@ class LetterToSound:
         levels = model.levels
         level_starts = np.cumsum([0, 1, *map(len, levels)], dtype=np.int32)
         with_offsets = list(zip(levels, level_starts, strict=False))
-        contexts = np.concatenate([level.contexts + offset for level, offset in with_offsets])
+        contexts = np.concatenate([level.histories + offset for level, offset in with_offsets])
         self._states = States(
             np.searchsorted(contexts, np.arange(model.size + 2)) + 1,
             np.concatenate([[0], *(level.words for level in levels)], dtype=np.int32),

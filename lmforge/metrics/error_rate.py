@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.han import is_han, split_mixed_tokens
+from lmforge.core.quoted import Quoted
 from lmforge.metrics.bootstrap import bootstrap_interval
+from lmforge.metrics.stats import Confusion, EditStats, ErrorStats, PairedDifference
 
 Metrics = dict[str, Any]
 TokenKey = Callable[[str], str]  # tokens match if this gives the same for both
@@ -36,7 +38,7 @@ def keep_pair(reference: str, hypothesis: str) -> tuple[str, str]:
 def align(ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey = str) -> list[Edit]:
     """Return the fewest edits that turn the reference's tokens into the hypothesis's."""
     edits = []
-    for step in Levenshtein.editops(*_numbered(ref, hyp, spelling)):
+    for step in Levenshtein.editops(*_to_ids(ref, hyp, spelling)):
         i = step.src_pos
         j = step.dest_pos
         if step.tag == "replace":
@@ -50,7 +52,7 @@ def align(ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey = str) -> l
 
 def count_errors(reference: str, hypothesis: str, spelling: TokenKey = str) -> int:
     """Return the edit distance, in tokens, between two texts in spoken form."""
-    ids = _numbered(split_mixed_tokens(reference), split_mixed_tokens(hypothesis), spelling)
+    ids = _to_ids(split_mixed_tokens(reference), split_mixed_tokens(hypothesis), spelling)
     return Levenshtein.distance(*ids)
 
 
@@ -63,7 +65,7 @@ def compute_error_rate(
     return to_percent(errors, sum(len(split_mixed_tokens(reference)) for reference, _ in pairs))
 
 
-def _numbered(
+def _to_ids(
     ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey
 ) -> tuple[list[int], list[int]]:
     # RapidFuzz compares words by their hashes, and numbers exactly.
@@ -79,7 +81,7 @@ def compute_error_metrics(
     terms: Terms | None = None,
     spelling: TokenKey = str,
     pairing: Pairing = keep_pair,
-) -> Metrics:
+) -> ErrorStats:
     """Return error rates in percent, overall and by kind of token, and the commonest confusions.
 
     A substitution or deletion counts against the kind of the reference's token, and an insertion
@@ -95,19 +97,19 @@ def compute_error_metrics(
     parts = ["all", "chinese", "english"]
     if terms:
         parts += ["cantonese_terms", "other_characters"]
-    tallies: dict[str, list[Counter[str]]] = {part: [] for part in parts}  # by utterance
+    counts: dict[str, list[Counter[str]]] = {part: [] for part in parts}  # by utterance
     confusions: Counter[tuple[str, str]] = Counter()
     wrong_utterances = 0
     oracle_errors = 0
     for text, nbest in zip(references, nbests, strict=True):
         reference, best = pairing(text, nbest[0] if nbest else "")
-        for by_utterance in tallies.values():
+        for by_utterance in counts.values():
             by_utterance.append(Counter())
-        reference_kinds = _kinds(reference, terms)
-        hypothesis_kinds = _kinds(best, terms)
+        reference_kinds = _classify_tokens(reference, terms)
+        hypothesis_kinds = _classify_tokens(best, terms)
         for kinds in reference_kinds:
             for kind in kinds:
-                tallies[kind][-1]["tokens"] += 1
+                counts[kind][-1]["tokens"] += 1
         edits = align(split_mixed_tokens(reference), split_mixed_tokens(best), spelling)
         for edit in edits:
             if edit.ref_index is None:
@@ -115,23 +117,26 @@ def compute_error_metrics(
             else:
                 kinds = reference_kinds[edit.ref_index]
             for kind in kinds:
-                tallies[kind][-1][edit.kind] += 1
+                counts[kind][-1][edit.kind] += 1
             confusions[edit.ref, edit.hyp] += 1
         if edits:
             wrong_utterances += 1
         runners_up = (count_errors(*pairing(text, other), spelling) for other in nbest[1:])
         oracle_errors += min([len(edits), *runners_up])
 
-    whole = _rates(tallies.pop("all"))
+    whole = _summarize_edits(counts.pop("all"))
     ranked = sorted(confusions.items(), key=lambda item: (-item[1], item[0]))[:TOP_CONFUSIONS]
-    return {
-        "utterances": len(references),
-        **whole,
-        "utterance_error_rate": to_percent(wrong_utterances, len(references)),
-        "oracle_error_rate": to_percent(oracle_errors, whole["tokens"]),
-        "parts": {part: _rates(tally) for part, tally in tallies.items()},
-        "confusions": [{"reference": r, "hypothesis": h, "count": n} for (r, h), n in ranked],
-    }
+    return ErrorStats(
+        **dict(whole),
+        utterances=len(references),
+        utterance_error_rate=to_percent(wrong_utterances, len(references)),
+        oracle_error_rate=to_percent(oracle_errors, whole.tokens),
+        parts={part: _summarize_edits(count) for part, count in counts.items()},
+        confusions=[
+            Confusion(reference=Quoted(ref), hypothesis=Quoted(hyp), count=count)
+            for (ref, hyp), count in ranked
+        ],
+    )
 
 
 def compute_paired_difference(
@@ -140,7 +145,7 @@ def compute_paired_difference(
     after: Sequence[str],
     spelling: TokenKey = str,
     pairing: Pairing = keep_pair,
-) -> Metrics:
+) -> PairedDifference:
     """Return the change in error rate between two systems, in points, with a paired interval.
 
     An interval that holds 0 does not separate the systems. `spelling` and `pairing` are as in
@@ -153,12 +158,12 @@ def compute_paired_difference(
         old_errors = count_errors(*pairing(text, old), spelling)
         lengths.append(len(split_mixed_tokens(reference)))
         changes.append(count_errors(reference, hypothesis, spelling) - old_errors)
-    return {
-        "difference": to_percent(sum(changes), sum(lengths)),
-        "interval": bootstrap_interval(changes, lengths),
-        "better": sum(change < 0 for change in changes),
-        "worse": sum(change > 0 for change in changes),
-    }
+    return PairedDifference(
+        difference=to_percent(sum(changes), sum(lengths)),
+        interval=bootstrap_interval(changes, lengths),
+        better=sum(change < 0 for change in changes),
+        worse=sum(change > 0 for change in changes),
+    )
 
 
 def to_percent(part: float, whole: float) -> float | None:
@@ -166,19 +171,19 @@ def to_percent(part: float, whole: float) -> float | None:
     return round(100 * part / whole, 2) if whole else None
 
 
-def _rates(tallies: list[Counter[str]]) -> Metrics:
+def _summarize_edits(counts: list[Counter[str]]) -> EditStats:
     """Return the error rate and the edits of each kind, from each utterance's counts."""
-    lengths = [tally["tokens"] for tally in tallies]
-    errors = [sum(tally[kind] for kind in _EDIT_KINDS) for tally in tallies]
-    return {
-        "tokens": sum(lengths),
-        "error_rate": to_percent(sum(errors), sum(lengths)),
-        "interval": bootstrap_interval(errors, lengths),
-        **{kind: sum(tally[kind] for tally in tallies) for kind in _EDIT_KINDS},
-    }
+    lengths = [count["tokens"] for count in counts]
+    errors = [sum(count[kind] for kind in _EDIT_KINDS) for count in counts]
+    return EditStats(
+        tokens=sum(lengths),
+        error_rate=to_percent(sum(errors), sum(lengths)),
+        interval=bootstrap_interval(errors, lengths),
+        **{kind: sum(count[kind] for count in counts) for kind in _EDIT_KINDS},
+    )
 
 
-def _kinds(text: str, terms: Terms | None) -> list[tuple[str, ...]]:
+def _classify_tokens(text: str, terms: Terms | None) -> list[tuple[str, ...]]:
     """Return, for each token, the names of the error rates that it counts towards."""
     kinds: list[tuple[str, ...]] = [
         ("all", "chinese" if is_han(token) else "english") for token in split_mixed_tokens(text)

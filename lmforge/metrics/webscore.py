@@ -13,7 +13,8 @@ from lmforge.core.locale import Locale
 from lmforge.io.files import Location, find_files
 from lmforge.io.side_tables import Schema, read_table
 from lmforge.metrics.bootstrap import bootstrap_interval
-from lmforge.metrics.error_rate import Metrics, to_percent
+from lmforge.metrics.error_rate import to_percent
+from lmforge.metrics.stats import WebScoreStats
 from lmforge.normalize.script.convert import convert
 
 RANKS = (1, 3, 10)
@@ -84,17 +85,17 @@ def compute_webscore(
     references: Sequence[str],
     hypotheses: Sequence[str],
     ranks: Sequence[int] = RANKS,
-) -> Metrics:
-    """In percent of the references that find a document. The others are only counted."""
+) -> WebScoreStats:
+    """Return WebScore at each of `ranks`, for texts in spoken form that the index was made for."""
     found = find_ranks(collection, references, hypotheses)
     hits = {str(n): [int(rank <= n) for rank in found] for n in ranks}
-    return {
-        "documents": collection.size,
-        "searched": len(found),
-        "found_nothing": len(references) - len(found),
-        "at": {n: to_percent(sum(hit), len(hit)) for n, hit in hits.items()},
-        "intervals": {n: bootstrap_interval(hit, [1] * len(hit)) for n, hit in hits.items()},
-    }
+    return WebScoreStats(
+        documents=collection.size,
+        searched=len(found),
+        found_nothing=len(references) - len(found),
+        at={n: to_percent(sum(hit), len(hit)) for n, hit in hits.items()},
+        intervals={n: bootstrap_interval(hit, [1] * len(hit)) for n, hit in hits.items()},
+    )
 
 
 def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> Iterator[str]:

@@ -1,11 +1,13 @@
 """A build's figures, as the plain data of report.json."""
 
 from collections import Counter
+from dataclasses import asdict
 
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.evaluate import evaluate_recognition, evaluate_speech
+from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text, tune_build
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.graphs import measure_graph_megabytes
+from lmforge.builds.scales import SIMULATED, TYPED, read_scales, write_scales
 from lmforge.engine.cache import StageCache, make_stage_key
 from lmforge.metrics.perplexity import compute_comparable_perplexities, score_text
 from lmforge.ngram.mixing.sentence_level import combine
@@ -40,11 +42,30 @@ def measure_build(pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir) -> R
             figures[name]["dropped"] = dict(sorted(test.stats.drops.items()))
     with stages.progress("Decoding the test text"):
         documents, limit = eval_sets.documents, recipe.evaluate.decode
-        recognition = evaluate_recognition(build, corpus.dev, tests, documents, limit)
+        tuned = tune_build(build, corpus.dev if limit else [], eval_sets)
+        for key, each in tuned.items():
+            write_scales(build, key, each.scales)
+        decoded = evaluate_text(build, tests, documents, limit)
+        kinds = (TYPED, SIMULATED) if decoded or TYPED in tuned else ()
+        recognition = {
+            "tuned_on": tuned[TYPED].tuned_on if TYPED in tuned else 0,
+            "scales": {kind: asdict(read_scales(build, kind)) for kind in kinds},
+            "tests": {
+                name: {kind: result.stats.model_dump() for kind, result in results.items()}
+                for name, results in decoded.items()
+            },
+        }
     speech = None
     if recipe.evaluate.acoustic:
         with stages.progress("Recognising the speech sets"):
-            speech = evaluate_speech(build, eval_sets)
+            key = eval_sets.scales_key
+            heard = evaluate_speech(build, eval_sets)
+            speech = {
+                "graph": key,
+                "tuned_on": tuned[key].tuned_on if key in tuned else 0,
+                "scales": asdict(read_scales(build, key)),
+                "tests": {name: result.stats.model_dump() for name, result in heard.items()},
+            }
 
     with stages.progress("Describing the sources"):
         weights = zip(first.sources, first.mixture.weights, strict=True)

@@ -7,19 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.evaluate import (
-    decode_all,
-    decode_clips,
-    drop_unreadable,
-    normalize_references,
-    sample_texts,
-)
-from lmforge.asr.recognizer import open_decoder
-from lmforge.asr.text_input import SyllableDecoder
+from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text
 from lmforge.builds.folder import BuildDir
-from lmforge.builds.scales import SIMULATED, TYPED, read_scales
+from lmforge.builds.scales import SIMULATED, TYPED
 from lmforge.core.han import split_mixed_tokens
-from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.metrics.bootstrap import bootstrap_interval
 from lmforge.metrics.error_rate import (
     Metrics,
@@ -127,44 +118,23 @@ def _perplexities(old: BuildDir, new: BuildDir, name: str, lines: list[str]) -> 
 def _from_text(
     old: BuildDir, new: BuildDir, tests: Mapping[str, list[str]], limit: int
 ) -> dict[str, _Decoded]:
-    refs = {name: some for name, lines in tests.items() if (some := sample_texts(lines, limit))}
-    distinct = sorted(set().union(*refs.values()))
-
-    def best(build: BuildDir) -> dict[tuple[str, str], str]:
-        syllables, found = SyllableDecoder(build), dict[tuple[str, str], str]()
-        for kind in _INPUTS:
-            emissions = syllables.emissions(distinct, kind)
-            results = decode_all(syllables.decoder, read_scales(build, kind), emissions)
-            found |= {(kind, t): h.ranked[0] for t, h in zip(distinct, results, strict=True)}
-        return found
-
-    before, after = (best(old), best(new)) if refs else ({}, {})
+    before, after = (evaluate_text(each, tests, None, limit, baseline=False) for each in (old, new))
     return {
-        f"{name}, {label}": (ts, [before[kind, t] for t in ts], [after[kind, t] for t in ts])
-        for name, ts in refs.items()
+        f"{name}, {label}": (
+            now[kind].references,
+            before[name][kind].hypotheses,
+            now[kind].hypotheses,
+        )
+        for name, now in after.items()
         for kind, label in _INPUTS.items()
     }
 
 
 def _from_speech(old: BuildDir, new: BuildDir, eval_sets: EvalSets) -> dict[str, _Decoded]:
-    column_map, sets = (
-        eval_sets.column_map,
-        {name: drop_unreadable(s) for name, s in eval_sets.tests.items()},
-    )
-
-    def best(build: BuildDir) -> dict[str, list[str]]:
-        decoder = open_decoder(build, column_map.inventory)
-        scales = read_scales(build, get_graph_name(column_map.inventory))
-        return {
-            name: [
-                results.ranked[0] for results in decode_clips(decoder, scales, column_map, sounds)
-            ]
-            for name, sounds in sets.items()
-        }
-
-    before, after = best(old), best(new)
+    before = evaluate_speech(old, eval_sets)
     return {
-        f"{n}, speech": (normalize_references(new, s), before[n], after[n]) for n, s in sets.items()
+        f"{name}, speech": (now.references, before[name].hypotheses, now.hypotheses)
+        for name, now in evaluate_speech(new, eval_sets).items()
     }
 
 
@@ -174,7 +144,7 @@ def _errors(name: str, refs: Sequence[str], old: Sequence[str], new: Sequence[st
         (compute_error_rate(refs, x) for x in (old, new)),
     )
     change = Change("error_rate", f"{name}: errors %", next(rates), next(rates), None)
-    return change._replace(change=paired["difference"], interval=paired["interval"])
+    return change._replace(change=paired.difference, interval=paired.interval)
 
 
 def _webscore(index: Bm25Index, name: str, refs: Sequence[str], *results: Sequence[str]) -> Change:

@@ -1,7 +1,6 @@
 """Decoding and tuning with real builds."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -17,51 +16,7 @@ from lmforge.core.han import split_mixed_tokens
 from lmforge.core.locale import YUE_HK
 from lmforge.graph.tokens.inventory import get_graph_tokens
 from lmforge.lexicon.phones import SCHEMES, get_phone_set
-from lmforge.lexicon.pronounce import pronounce
-from tests.asr.building import built
-
-QUERIES = [
-    "香港天氣",
-    "部printer壞咗",
-    "謝謝",
-    "hong kong",
-    "九龍巴士",
-    "天氣報告",
-    "講故事",
-    "去公園",
-]
-SYLLABLES = get_graph_tokens(get_phone_set(YUE_HK))
-
-
-@pytest.fixture(scope="module")
-def base(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("base")
-    (folder / "log.txt").write_text("\n".join(QUERIES * 3), encoding="utf-8")
-    # Without the thirty thousand characters that have a reading, each graph is made at once.
-    words = sorted({token for query in QUERIES for token in split_mixed_tokens(query)})
-    (folder / "words.txt").write_text("\n".join(words), encoding="utf-8")
-    return built(
-        folder,
-        '[sources.log]\npath = "log.txt"\npublic = true\n[model]\nvocabulary = "words.txt"\n',
-    )
-
-
-@pytest.fixture
-def build(base, tmp_path):
-    return shutil.copytree(base, tmp_path / "build")
-
-
-def units(text, scheme="syllable"):
-    phones = get_phone_set(YUE_HK, scheme)
-    return [unit for _, said in pronounce(text, YUE_HK) for unit in phones.to_units(said)]
-
-
-def clean(heard, tokens=SYLLABLES, blank=0):
-    """Log-probabilities: two frames of each token, then a blank."""
-    columns = [c for token in heard for c in (tokens.index(token), tokens.index(token), blank)]
-    probabilities = np.full((len(columns), len(tokens)), 0.01 / len(tokens), np.float32)
-    probabilities[range(len(columns)), columns] = 0.99
-    return np.log(probabilities)
+from tests.asr.building import QUERIES, SYLLABLES, built, clean, units
 
 
 def texts(results):
@@ -226,8 +181,7 @@ def test_tuned_scales_are_kept_for_their_inventory_and_used(build, tmp_path):
     said = {f"u{n}": text for n, text in enumerate(QUERIES * 3)}
     # So overconfident, and so often wrong, that the default scale is far too low.
     arrays = {
-        key: 5
-        * SimulatedChannel(SYLLABLES, n).posteriors([SYLLABLES.index(u) for u in units(text)])
+        key: 5 * SimulatedChannel(SYLLABLES, n).simulate([SYLLABLES.index(u) for u in units(text)])
         for n, (key, text) in enumerate(said.items())
     }
     np.savez(tmp_path / "dev.npz", **arrays)

@@ -1,4 +1,4 @@
-"""A build's own figures, on real Cantonese text with a first pass that is pruned hard."""
+"""A build's own stats, on real Cantonese text with a first pass that is pruned hard."""
 
 import random
 import re
@@ -6,11 +6,15 @@ import re
 import pycantonese
 import pytest
 
-from lmforge.asr.evaluate import evaluate_recognition, sample_texts
+from lmforge.asr.eval_sets import EvalSets
+from lmforge.asr.evaluate_build import evaluate_text, tune_build
+from lmforge.asr.utterances import sample_texts
 from lmforge.builds.folder import BuildDir
+from lmforge.builds.scales import write_scales
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.script.variants import canonicalize_variants
+from lmforge.recipe import Evaluation
 from tests.asr.building import built
 
 RECIPE = (
@@ -20,7 +24,7 @@ RECIPE = (
 
 
 @pytest.fixture(scope="module")
-def figures(tmp_path_factory):
+def stats(tmp_path_factory):
     folder = tmp_path_factory.mktemp("talk")
     said = ("".join(words) for words in pycantonese.hkcancor().words(by_utterance=True))
     clauses = sorted(
@@ -34,22 +38,26 @@ def figures(tmp_path_factory):
     dev, test, train = clauses[:60], clauses[60:260], clauses[260:]
     (folder / "train.txt").write_text("\n".join(train), encoding="utf-8")
     build = BuildDir(built(folder, RECIPE))
-    tests = {"talk": test, "empty": []}
-    return evaluate_recognition(build, dev, tests, test, limit=1000)["tests"]
+    for key, tuned in tune_build(build, dev, EvalSets(Evaluation(), YUE_HK)).items():
+        write_scales(build, key, tuned.scales)
+    stored = (build.path / "scales.json").stat().st_mtime_ns
+    results = evaluate_text(build, {"talk": test, "empty": []}, test)
+    assert (build.path / "scales.json").stat().st_mtime_ns == stored
+    assert list(results) == ["talk"]
+    return {kind: result.stats for kind, result in results["talk"].items()}
 
 
 @pytest.mark.parametrize("kind", ["typed", "simulated"])
-def test_rescoring_beats_the_first_pass(figures, kind):
-    found = figures["talk"][kind]
-    assert found["oracle_error_rate"] < found["error_rate"] < found["first_pass_error_rate"]
-    assert found["simulated"] == (kind == "simulated")
+def test_rescoring_beats_the_first_pass(stats, kind):
+    found = stats[kind]
+    assert found.oracle_error_rate < found.error_rate < found.first_pass_error_rate
+    assert found.simulated == (kind == "simulated")
 
 
-def test_the_model_beats_its_unigrams_and_noise_costs_errors_and_searches(figures):
-    typed, simulated = figures["talk"]["typed"], figures["talk"]["simulated"]
-    assert typed["error_rate"] < min(typed["unigram_error_rate"], simulated["error_rate"])
-    assert typed["webscore"]["at"]["1"] >= simulated["webscore"]["at"]["1"] > 50
-    assert list(figures) == ["talk"]
+def test_the_model_beats_its_unigrams_and_noise_costs_errors_and_searches(stats):
+    typed, simulated = stats["typed"], stats["simulated"]
+    assert typed.error_rate < min(typed.unigram_error_rate, simulated.error_rate)
+    assert typed.webscore.at["1"] >= simulated.webscore.at["1"] > 50
 
 
 def test_a_sample_does_not_depend_on_the_order_of_the_texts():

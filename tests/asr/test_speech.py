@@ -13,10 +13,8 @@ import soxr
 from lmforge import api
 from lmforge.acoustic.dataset import split_dev_clips
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.evaluate import DecodeResult, evaluate_speech
 from lmforge.audio.manifest import Clip, read_manifest
 from lmforge.audio.read import read_audio
-from lmforge.builds.folder import BuildDir
 from lmforge.core.locale import YUE_HK
 from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.metrics.error_rate import compute_error_rate
@@ -91,15 +89,6 @@ def test_the_build_reports_what_transcribing_gives(folder, clips):
     assert "Real speech" in (folder / "build/report.html").read_text(encoding="utf-8")
     [change] = [c for c in api.compare(*[folder / "build"] * 2).changes if c.key == "error_rate"]
     assert change.old == change.new == report["tests"]["speech"]["error_rate"]
-
-
-def test_the_report_takes_any_reading_of_a_number(folder, clips, tmp_path, monkeypatch):
-    test = manifest(tmp_path / "test.tsv", [clips[0]._replace(text="23號")])
-    heard = DecodeResult("二十三號", ["廿三號"], {}, 0.1)
-    monkeypatch.setattr("lmforge.asr.evaluate.decode_clips", lambda *_: [heard])
-    eval_sets = EvalSets(Evaluation(acoustic=str(folder / "am"), speech=str(test)), YUE_HK)
-    figures = evaluate_speech(BuildDir(folder / "build"), eval_sets)["tests"]["speech"]
-    assert figures["error_rate"] == figures["first_pass_error_rate"] == 0
 
 
 def test_tuning_gives_the_scales_that_the_build_found(folder):

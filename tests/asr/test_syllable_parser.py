@@ -26,7 +26,7 @@ def decoding(locale, rows):
     graph = make_search_graph(model, lexicon, ("<blk>", *phones.units))
     reader = SyllableParser(phones, graph.tokens, graph.words, lexicon, Normalizer(locale))
     decoder = Decoder(graph)
-    return lambda line, nbest=1: decoder.decode(reader.emissions(line), Scales(1, 0), nbest)
+    return lambda line, nbest=1: decoder.decode(reader.parse(line), Scales(1, 0), nbest)
 
 
 @pytest.fixture(scope="module")

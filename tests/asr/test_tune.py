@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from lmforge.asr.tune import tune
+from lmforge.asr.tune import fit_scales
+from lmforge.asr.utterances import Utterance, UtteranceSet
 from lmforge.decode.decoder import Decoder
 from lmforge.decode.emissions import make_emissions
 from lmforge.decode.scales import Scales
@@ -29,10 +30,14 @@ def utterances(seed, overconfidence):
     return made
 
 
+def as_set(pairs):
+    return UtteranceSet([Utterance(None, text, lambda e=emissions: e) for emissions, text in pairs])
+
+
 @pytest.mark.parametrize("overconfidence", [0.25, 2.0])
 def test_tuning_finds_the_scale_at_which_bayes_rule_holds(decoder, overconfidence):
     dev, start = utterances(0, overconfidence), Scales(0.7, 0)
-    scales = tune(decoder, lambda: dev, start)
+    scales = fit_scales(decoder, as_set(dev), start)
     assert scales.lm_scale == pytest.approx(overconfidence, rel=0.5)
 
     test = utterances(1, overconfidence)
@@ -45,4 +50,4 @@ def test_tuning_finds_the_scale_at_which_bayes_rule_holds(decoder, overconfidenc
 
 
 def test_with_nothing_to_tune_on_the_scales_stay(decoder):
-    assert tune(decoder, list, Scales(0.7, 0)) == Scales(0.7, 0)
+    assert fit_scales(decoder, as_set([]), Scales(0.7, 0)) == Scales(0.7, 0)

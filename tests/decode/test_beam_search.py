@@ -116,7 +116,7 @@ def test_a_paths_graph_cost_is_its_models_and_its_lexicons(seed):
     assert len(paths) > 1
     for path in paths:
         of_model = -math.log(10) * (sum(logprobs[word] for word in path.words) - 1)
-        assert pronunciations.cut(path).cost + of_model == pytest.approx(path.graph, abs=1e-3)
+        assert pronunciations.align(path).cost + of_model == pytest.approx(path.graph, abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))

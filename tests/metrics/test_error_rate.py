@@ -6,6 +6,7 @@ import pytest
 from lmforge.core.han import split_mixed_tokens
 from lmforge.metrics.bootstrap import bootstrap_interval
 from lmforge.metrics.error_rate import align, compute_error_metrics, compute_paired_difference
+from lmforge.metrics.stats import Confusion
 from lmforge.translate.terms import mark_terms
 
 
@@ -30,23 +31,23 @@ def test_alignments_are_the_shortest_and_account_for_the_lengths():
 def test_errors_are_split_by_kind_language_and_cantonese_terms():
     references = ["部printer壞咗", "天氣", "hong kong", "佢好"]
     nbests = [["部壞左"], ["天氣報告", "天氣"], ["hong kong"], []]
-    figures = compute_error_metrics(references, nbests, mark_terms)
-    counts = [figures[key] for key in ("tokens", "substitutions", "deletions", "insertions")]
+    stats = compute_error_metrics(references, nbests, mark_terms)
+    counts = [getattr(stats, key) for key in ("tokens", "substitutions", "deletions", "insertions")]
     assert counts == [10, 1, 3, 2]
-    assert (figures["error_rate"], figures["oracle_error_rate"]) == (60, 40)
-    assert figures["utterance_error_rate"] == 75
-    parts = figures["parts"]
-    assert (parts["english"]["tokens"], parts["chinese"]["tokens"]) == (3, 7)
-    assert parts["english"]["error_rate"] == 33.33
-    assert (parts["cantonese_terms"]["tokens"], parts["cantonese_terms"]["error_rate"]) == (2, 100)
-    assert parts["other_characters"]["insertions"] == 2
-    assert {"reference": "咗", "hypothesis": "左", "count": 1} in figures["confusions"]
+    assert (stats.error_rate, stats.oracle_error_rate) == (60, 40)
+    assert stats.utterance_error_rate == 75
+    parts = stats.parts
+    assert (parts["english"].tokens, parts["chinese"].tokens) == (3, 7)
+    assert parts["english"].error_rate == 33.33
+    assert (parts["cantonese_terms"].tokens, parts["cantonese_terms"].error_rate) == (2, 100)
+    assert parts["other_characters"].insertions == 2
+    assert Confusion(reference="咗", hypothesis="左", count=1) in stats.confusions
 
 
 def test_the_commonest_confusion_comes_first():
-    figures = compute_error_metrics(["是", "是", "事"], [["士"], ["士"], ["是"]])
-    assert figures["confusions"][0] == {"reference": "是", "hypothesis": "士", "count": 2}
-    assert figures["parts"]["english"]["error_rate"] is None
+    stats = compute_error_metrics(["是", "是", "事"], [["士"], ["士"], ["是"]])
+    assert stats.confusions[0] == Confusion(reference="是", hypothesis="士", count=2)
+    assert stats.parts["english"].error_rate is None
 
 
 def test_intervals_cover_the_true_rate_about_95_times_in_100():
@@ -67,10 +68,10 @@ def test_a_paired_interval_sees_a_gain_that_separate_ones_miss():
     separate = [
         compute_error_metrics(references, [[t] for t in texts]) for texts in (before, after)
     ]
-    assert separate[0]["interval"][0] < separate[1]["error_rate"]
+    assert separate[0].interval[0] < separate[1].error_rate
     change = compute_paired_difference(references, before, after)
-    assert change["difference"] == pytest.approx(
+    assert change.difference == pytest.approx(
         -100 * 12 / len(split_mixed_tokens("".join(references)))
     )
-    assert change["interval"][1] < 0
-    assert (change["better"], change["worse"]) == (12, 0)
+    assert change.interval[1] < 0
+    assert (change.better, change.worse) == (12, 0)

@@ -40,12 +40,10 @@ def test_a_hypothesis_scores_if_it_finds_the_references_top_document():
         ("火星", "火星"),
     ]
     references, hypotheses = zip(*pairs, strict=True)
-    figures = compute_webscore(
-        Bm25Index(documents, references + hypotheses), references, hypotheses
-    )
-    assert (figures["searched"], figures["found_nothing"]) == (3, 1)
-    assert figures["at"] == {"1": 33.33, "3": 66.67, "10": 66.67}
+    stats = compute_webscore(Bm25Index(documents, references + hypotheses), references, hypotheses)
+    assert (stats.searched, stats.found_nothing) == (3, 1)
+    assert stats.at == {"1": 33.33, "3": 66.67, "10": 66.67}
 
 
 def test_documents_with_no_terms_find_nothing():
-    assert compute_webscore(Bm25Index(["!?"], ["香港"]), ["香港"], ["香港"])["at"]["1"] is None
+    assert compute_webscore(Bm25Index(["!?"], ["香港"]), ["香港"], ["香港"]).at["1"] is None

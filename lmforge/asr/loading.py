@@ -1,0 +1,105 @@
+"""Load the parts of a recogniser: a build's decoder, and an acoustic model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmforge.audio import require_audio
+from lmforge.builds.folder import BuildDir
+from lmforge.builds.frequencies import estimate_word_frequencies
+from lmforge.builds.graphs import load_or_compile_graph, token_lexicon_for
+from lmforge.core.errors import UserError, located
+from lmforge.core.locale import Locale
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.decode.beam_search import BEAM
+from lmforge.decode.columns import ColumnMap, map_columns
+from lmforge.decode.decoder import Decoder
+from lmforge.decode.rescoring import Rescorer
+from lmforge.graph.lexicon_fst import LabeledLexicon
+from lmforge.graph.lg import make_search_graph
+from lmforge.graph.tokens.inventory import Inventory, measure_coverage
+from lmforge.graph.tokens.token_table import TokenTable
+from lmforge.ngram.model import NgramModel
+
+MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
+
+if TYPE_CHECKING:
+    from lmforge.acoustic.model import AcousticModel
+
+
+def open_decoder(
+    build: BuildDir, inventory: Inventory, rescorers: Sequence[Rescorer], beam: float = BEAM
+) -> Decoder:
+    """Load a build's decoder for one acoustic model, compiling its graph if need be.
+
+    Args:
+        build: The build.
+        inventory: The acoustic model's phone set or token table.
+        rescorers: The sources of the second pass's costs.
+        beam: The width of the search, in nats.
+
+    Returns:
+        The decoder.
+
+    Raises:
+        UserError: The tokens cover less than MIN_COVERAGE of the build's running text.
+    """
+    token_lexicon = token_lexicon_for(build, inventory)
+    if isinstance(inventory, TokenTable):
+        covered = measure_coverage(token_lexicon.lexicon, build.word_counts()).overall
+        if covered < MIN_COVERAGE:  # only then is it worth loading the model to weigh the sources
+            covered = measure_coverage(
+                token_lexicon.lexicon, estimate_word_frequencies(build)
+            ).overall
+        if covered < MIN_COVERAGE:
+            raise UserError(
+                f"these tokens spell only {covered:.0%} of the build's text; "
+                "give the acoustic model's own list, or name its phone set with --phones"
+            )
+    graph = load_or_compile_graph(build, inventory)
+    words = Vocabulary.of(graph.words)
+    labeled_lexicon = LabeledLexicon.of(
+        token_lexicon.lexicon, words, token_lexicon.tokens, token_lexicon.silence
+    )
+    return Decoder(graph, rescorers, labeled_lexicon, build.processor.tokenizer.text, beam)
+
+
+def open_unigram_decoder(build: BuildDir, inventory: Inventory, flat: bool = False) -> Decoder:
+    """Return a baseline decoder with only the model's unigrams, made uniform if `flat`."""
+    model = build.model()
+    token_lexicon = token_lexicon_for(build, inventory)
+    level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
+    if flat:
+        level = replace(level, logprobs=np.full_like(level.logprobs, -np.log10(len(level))))
+    graph = make_search_graph(
+        NgramModel(model.vocabulary, (level,)), token_lexicon.lexicon, token_lexicon.tokens
+    )
+    return Decoder(graph, text=build.processor.tokenizer.text)
+
+
+def open_acoustic(source: Path | str) -> "AcousticModel":
+    """Load a folder from `train-acoustic`, or a Hugging Face CTC model by its name or folder.
+
+    Raises:
+        UserError: PyTorch is not installed, or the model cannot be loaded.
+    """
+    require_audio()
+    from lmforge.acoustic.model import load_acoustic
+
+    return load_acoustic(str(source))
+
+
+def map_acoustic_columns(model: "AcousticModel", locale: Locale) -> ColumnMap:
+    """Return the map from an acoustic model's output columns to the tokens of a build's graph.
+
+    Raises:
+        UserError: The model is for another locale than the build's.
+    """
+    if model.phones is None:
+        return map_columns(model.tokens)
+    if model.phones.locale != locale:
+        raise located(f"it is for {model.phones.locale.name}, not {locale.name}", model.source)
+    return map_columns(model.phones, model.tokens)
