@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError, UserError
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import ReadOptions
 from lmforge.io.files import Location, get_extension, is_uri, read_lines
@@ -32,9 +32,13 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def _resolve(path: str, info: ValidationInfo) -> str:
-    """Paths are relative to the recipe, and one from the environment to the working folder."""
-    if unset := [name for name in _VARIABLE.findall(path) if not os.environ.get(name)]:
+def _resolve_path(path: str, info: ValidationInfo) -> str:
+    """Return a path or URI as absolute, with its variables expanded.
+
+    It is relative to the recipe or, if it opens with a variable, to the working folder.
+    """
+    unset = [name for name in _VARIABLE.findall(path) if not os.environ.get(name)]
+    if unset:
         raise ValueError(f"set the environment variable {unset[0]}")
     base = Path() if _VARIABLE.match(path) else (info.context or {}).get("folder", Path())
     path = _VARIABLE.sub(lambda variable: os.environ[variable[1]], path)
@@ -45,31 +49,31 @@ def _resolve(path: str, info: ValidationInfo) -> str:
     return path if is_uri(path) else os.path.normpath((base / home).absolute())
 
 
-def _folder_or_hub_name(name: str, info: ValidationInfo) -> str:
-    path = _resolve(name, info)
+def _resolve_folder_or_hub_name(name: str, info: ValidationInfo) -> str:
+    path = _resolve_path(name, info)
     return name if _HUB_NAME.fullmatch(name) and not Path(path).parent.exists() else path
 
 
-def _listed(value: object) -> object:
+def _wrap_in_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
 @contextmanager
 def _as_value_error() -> Iterator[None]:
-    """So that pydantic says which key is at fault."""
+    """Turn a UserError into a ValueError, so that pydantic says which key is at fault."""
     try:
         yield
     except UserError as error:
         raise ValueError(error) from None
 
 
-def _locale(name: str) -> str:
+def _parse_locale(name: str) -> str:
     with _as_value_error():
         return get_locale(name).name
 
 
-File = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
-Files = Annotated[list[File], BeforeValidator(_listed)]
+File = Annotated[str, Field(min_length=1), AfterValidator(_resolve_path)]
+Files = Annotated[list[File], BeforeValidator(_wrap_in_list)]
 Positive = Annotated[int, Field(gt=0, lt=1 << 62)]
 DayCount = Annotated[int, Field(gt=0, le=36_500)]
 Limit = Annotated[float, Field(ge=0)]
@@ -77,11 +81,13 @@ UnitType = Literal["char", "word", "subword"]
 
 
 class Section(BaseModel):
+    """A table of the recipe. It is immutable, and refuses keys that it does not know."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, table: object) -> object:
+    def _check_keys(cls, table: object) -> object:
         for key in table if isinstance(table, dict) else ():
             if key not in cls.model_fields:
                 [nearest] = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0)
@@ -102,13 +108,16 @@ class TextFiles(Section):
 
     @property
     def options(self) -> ReadOptions:
+        """The keys that say how to read the files."""
         return ReadOptions(**self.model_dump(include=set(ReadOptions.__annotations__)))
 
 
 class Source(TextFiles):
+    """`[sources.NAME]`: text, a built-in corpus, an ARPA model, or lists of names."""
+
     corpus: Literal["ctcpc", "hkcancor", "mandarin-words"] | None = None
     arpa: File | None = None
-    names: File | None = None
+    names: Files | None = None
 
     weight: Annotated[float, Field(gt=0)] | None = None
     optional: bool = False
@@ -140,17 +149,20 @@ class Source(TextFiles):
 
     @property
     def is_dated(self) -> bool:
+        """Return True if some key needs every record's date."""
         return any((self.window_days, self.half_life_days, self.dev_days, self.test_days))
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if sum(map(bool, (self.path, self.corpus, self.arpa, self.names))) != 1:
             raise ValueError("give one of path, corpus, arpa and names")
         if self.arpa or self.names:
-            kind, others = ("arpa", {"weight"}) if self.arpa else ("names", {"weight", "encoding"})
+            kind = "arpa" if self.arpa else "names"
+            allowed = {"arpa", "weight"} if self.arpa else {"names", "weight", "encoding"}
             if self.public:  # as they are by default
-                others.add("public")
-            if extra := self.model_dump(exclude_defaults=True).keys() - {kind, *others}:
+                allowed.add("public")
+            extra = self.model_dump(exclude_defaults=True).keys() - allowed
+            if extra:
                 raise ValueError(f"{min(extra)} does not apply to {kind}")
         with _as_value_error():
             check_method(MAX_ORDER, "tuned", self.cutoffs or ())
@@ -164,11 +176,15 @@ class Source(TextFiles):
 
 
 class Normalization(Section):
+    """`[text]`: the user's own spoken forms and translation rules."""
+
     exceptions: File | None = None
     rules: File | None = None
 
 
 class FirstPass(Section):
+    """`[model]`: the model from which the search graph is made."""
+
     units: UnitType = "char"
     order: int = 4
     size: Positive = 10_000_000
@@ -182,58 +198,66 @@ class FirstPass(Section):
     subword_model: File | None = None
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         with _as_value_error():
             check_method(self.order, self.smoothing, self.cutoffs)
         return self
 
 
 class Rescoring(Section):
-    units: Annotated[list[UnitType], BeforeValidator(_listed)] | None = None
+    """`[rescoring]`: the second pass's models."""
+
+    units: Annotated[list[UnitType], BeforeValidator(_wrap_in_list)] | None = None
     size: Positive | Literal["unpruned"] | None = None
 
 
 class LexiconSection(Section):
+    """`[lexicon]`: the user's own readings, and the phone set of the graphs."""
+
     entries: File | None = None
     phones: str = "syllable"
     sharing: Literal["partial", "full"] = "partial"
 
 
-def _text(value: object) -> object:
+def _expand_path(value: object) -> object:
     return {"path": value} if isinstance(value, str | list) else value
 
 
-def _test_sets(value: object) -> object:
+def _name_test_sets(value: object) -> object:
     is_one = not isinstance(value, dict) or "path" in value
     return {"test": value} if is_one else value
 
 
-def _has_path(text: TextFiles) -> TextFiles:
+def _require_path(text: TextFiles) -> TextFiles:
     if not text.path:
         raise ValueError("give a path")
     return text
 
 
-HeldOut = Annotated[TextFiles, BeforeValidator(_text), AfterValidator(_has_path)]
+HeldOut = Annotated[TextFiles, BeforeValidator(_expand_path), AfterValidator(_require_path)]
 
 
-def _speech_sets(value: object) -> object:
+def _name_speech_sets(value: object) -> object:
     return value if isinstance(value, dict) else {"speech": value}
 
 
 class Evaluation(Section):
+    """`[evaluate]`: the text and speech to tune and to measure on."""
+
     dev: HeldOut | None = None
-    test: Annotated[dict[str, HeldOut], BeforeValidator(_test_sets)] = {}
+    test: Annotated[dict[str, HeldOut], BeforeValidator(_name_test_sets)] = {}
     exclude_from_training: bool = False
     documents: File | None = None
     decode: Annotated[int, Field(ge=0)] = 1000
 
-    acoustic: Annotated[str, Field(min_length=1), AfterValidator(_folder_or_hub_name)] | None = None
+    acoustic: (
+        Annotated[str, Field(min_length=1), AfterValidator(_resolve_folder_or_hub_name)] | None
+    ) = None
     speech_dev: Files = []
-    speech: Annotated[dict[str, Files], BeforeValidator(_speech_sets)] = {}
+    speech: Annotated[dict[str, Files], BeforeValidator(_name_speech_sets)] = {}
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if bool(self.acoustic) != bool(self.speech or self.speech_dev):
             raise ValueError("give acoustic together with speech or speech_dev")
         if not all(self.speech.values()):
@@ -242,11 +266,13 @@ class Evaluation(Section):
 
 
 class Reporting(Section):
+    """`[report]`: what the report may quote."""
+
     min_count: Positive = 10
 
 
 class Limits(Section):
-    """How much worse than the last a build may be, in points or in percent."""
+    """`[compare]`: how much worse than the last a build may be, in points or in percent."""
 
     error_rate: Limit = 0.5
     webscore: Limit = 1.0
@@ -259,7 +285,9 @@ class Limits(Section):
 
 
 class Recipe(Section):
-    locale: Annotated[str, AfterValidator(_locale)] = DEFAULT_LOCALE
+    """A checked recipe, with its paths resolved. docs/recipes.md describes every key."""
+
+    locale: Annotated[str, AfterValidator(_parse_locale)] = DEFAULT_LOCALE
     sources: Annotated[dict[str, Source], Field(min_length=1)]
     text: Normalization = Normalization()
     model: FirstPass = FirstPass()
@@ -271,7 +299,10 @@ class Recipe(Section):
 
     @property
     def rescoring_units(self) -> list[UnitType]:
-        """By default characters and words; but an ARPA source comes in one kind of unit only."""
+        """The second pass's units.
+
+        By default they are characters and words, but an ARPA source comes in one kind only.
+        """
         if self.rescoring.units is not None:
             return list(dict.fromkeys(self.rescoring.units))
         if self.model.units == "subword" or any(source.arpa for source in self.sources.values()):
@@ -280,11 +311,12 @@ class Recipe(Section):
 
     @property
     def all_units(self) -> list[UnitType]:
+        """The units of both passes, each once."""
         return list(dict.fromkeys([self.model.units, *self.rescoring_units]))
 
     @property
     def rescoring_size(self) -> int | None:
-        """Bounded unless the recipe says otherwise, since these models come to the driver."""
+        """The most n-grams in each rescoring model, or None for no limit."""
         size = self.rescoring.size
         return None if size == "unpruned" else size or 5 * self.model.size
 
@@ -297,7 +329,10 @@ class Recipe(Section):
         return bool(shares) or any(source.test_days for source in self.sources.values())
 
     def fixed_weight(self, name: str) -> float | None:
-        """Dev text is older than new names, and would give them no weight."""
+        """Return a source's weight in the mixture, or None if it is to be fitted.
+
+        That of names is never fitted: dev text is older than they are, and would give them none.
+        """
         source = self.sources[name]
         return source.weight or (NAMES_WEIGHT if source.names else None)
 
@@ -307,7 +342,8 @@ class Recipe(Section):
         held_out = [self.evaluate.dev, *self.evaluate.test.values()]
         texts = [*self.sources.values(), *filter(None, held_out)]
         others = [
-            *(file for s in self.sources.values() for file in (s.arpa, s.names, s.blocklist)),
+            *(file for s in self.sources.values() for file in (s.arpa, s.blocklist)),
+            *(file for source in self.sources.values() for file in source.names or ()),
             *(self.text.exceptions, self.text.rules, self.lexicon.entries, self.evaluate.documents),
             *(self.model.vocabulary, self.model.words, self.model.subword_model),
             *(file for files in self.evaluate.speech.values() for file in files),
@@ -316,7 +352,7 @@ class Recipe(Section):
         return [*(path for text in texts for path in text.path), *filter(None, others)]
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         other_units = set(self.rescoring_units) - {self.model.units}
         if other_units and all(source.arpa for source in self.sources.values()):
             raise ValueError("rescoring in other units needs a source of text")
@@ -327,23 +363,45 @@ class Recipe(Section):
 
 
 def make_held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
-    """For a dev or test file named on the command line. A .txt file has none of a log's columns."""
+    """Return the recipe's table for a dev or test file that is given beside a bare log.
+
+    It is read with the log's options, except that a .txt file has none of the log's columns.
+    """
     is_plain = get_extension(path) in ("", ".txt")
     return {"path": str(path), **({"encoding": options.encoding} if is_plain else options.given)}
 
 
 def read_recipe(path: Path, locale: str | None = None) -> Recipe:
-    """`locale` overrides the file's."""
+    """Read and check a recipe.
+
+    Args:
+        path: A TOML file.
+        locale: Overrides the file's.
+
+    Raises:
+        InputError: If the file is too large, is not TOML, or has a key that is not valid.
+    """
     if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise located(f"a recipe may have {MAX_BYTES:,} bytes; use globs for many files", str(path))
+        problem = f"the recipe is over the limit of {MAX_BYTES:,} bytes; use globs for many files"
+        raise InputError(problem, path)
     try:
         table = tomllib.loads("\n".join(read_lines(path)))
     except (ValueError, RecursionError) as error:
-        raise located(f"this is not valid TOML: {error}", str(path)) from None
+        raise InputError(f"this is not valid TOML: {error}", str(path)) from None
     return parse_recipe(table | ({"locale": locale} if locale else {}), str(path), path.parent)
 
 
 def parse_recipe(table: dict[str, Any], name: str, folder: Path = Path()) -> Recipe:
+    """Check a recipe's tables.
+
+    Args:
+        table: The recipe as TOML parses it.
+        name: Where it came from, for errors.
+        folder: What its paths are relative to.
+
+    Raises:
+        InputError: Naming the first key that is not valid.
+    """
     try:
         return Recipe.model_validate(table, context={"folder": folder})
     except ValidationError as error:
@@ -357,4 +415,4 @@ def parse_recipe(table: dict[str, Any], name: str, folder: Path = Path()) -> Rec
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "this should")
         problem = "this is missing" if first["type"] == "missing" else problem
         place = ".".join(map(str, keys))
-        raise located(f"{place}: {problem}" if place else problem, name) from None
+        raise InputError(f"{place}: {problem}" if place else problem, name) from None

@@ -27,18 +27,24 @@ def build(
     memory: int | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Run the whole flow into the folder `output`, and return what its report.json holds.
+    """Make a build from a recipe, and return what its report.json holds.
 
-    `spark` is a master, such as "local[2]" or "yarn". Finished stages are kept in `work`, or else
-    in the user's cache. `memory` is the bytes that the local engine's processes may use together.
-    Each long step runs within `progress(description)`.
+    Args:
+        recipe: A recipe, or the path of its TOML file.
+        output: The build's folder. One that is there already is replaced only on success.
+        spark: A Spark master, such as "local[2]" or "yarn". By default the local engine runs.
+        work: A folder or URI for finished stages. By default they go to the user's cache.
+        memory: The bytes that the local engine's processes may use together.
+        progress: Each long step runs within `progress(description)`.
+
+    Raises:
+        UserError: If the recipe or one of its files cannot be used.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
     with open_stage_cache(spark, work, memory, progress, outside=output) as stages:
         eval_sets = EvalSets.from_recipe(recipe)
-        return build_workflow.build(
-            Pipeline(stages, recipe, eval_sets.transcripts), eval_sets, Path(output)
-        )
+        pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
+        return build_workflow.build(pipeline, eval_sets, Path(output))
 
 
 def recipe_for(
@@ -49,6 +55,7 @@ def recipe_for(
     test: Sequence[Location] = (),
     *,
     public: bool = False,
+    names: Sequence[Location] = (),
 ) -> Recipe:
     """Return the recipe in a .toml file, or the default recipe for some logs.
 
@@ -62,12 +69,13 @@ def recipe_for(
         dev: Raw text to tune on.
         test: Files of raw text to measure on.
         public: Whether the logs and test text hold nothing private, so that all may be kept.
+        names: Files, folders and globs of names that must be recognised.
 
     Raises:
         UserError: If the recipe is invalid, or comes with arguments that are for logs.
     """
     if any(get_extension(path) == ".toml" for path in inputs):
-        if len(inputs) > 1 or options != PLAIN or dev or test or public:
+        if len(inputs) > 1 or options != PLAIN or dev or test or public or names:
             raise UserError("a recipe names its own inputs and their options; give it alone")
         return read_recipe(Path(inputs[0]), locale)
     declared = {"public": True} if public else {}
@@ -75,8 +83,11 @@ def recipe_for(
     corpus = GENERAL_TEXT[get_locale(locale or DEFAULT_LOCALE).language]
     # Its trigrams seen once would quadruple a small log's model, for 3% in perplexity.
     general = {"corpus": corpus, "prose": True, "optional": True, "cutoffs": [1, 1, 2]}
+    sources = {"log": log, "general": general}
+    if names:
+        sources["names"] = {"names": list(map(str, names))}
     table = {
-        "sources": {"log": log, "general": general},
+        "sources": sources,
         "evaluate": {
             "dev": dev and make_held_out_table(dev, options),
             "test": {str(path): make_held_out_table(path, options) | declared for path in test},

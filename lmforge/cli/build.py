@@ -30,6 +30,9 @@ def build(
     test: Annotated[
         list[Path] | None, typer.Option(help="For a bare log: text to measure on.")
     ] = None,
+    names: Annotated[
+        list[str] | None, typer.Option(help="For a bare log: a list of names to recognise.")
+    ] = None,
     public: Annotated[
         bool,
         typer.Option(
@@ -52,7 +55,9 @@ def build(
     from lmforge.cli.summary import print_summary
 
     options = ReadOptions(column, count_column, encoding, format, user_column, date_column)
-    recipe = api.recipe_for(inputs, locale, options, dev, test or (), public=public)
+    recipe = api.recipe_for(
+        inputs, locale, options, dev, test or (), public=public, names=names or ()
+    )
     report = api.build(recipe, output, spark=spark, work=work, memory=memory, progress=step)
     if json:
         print_json(report)

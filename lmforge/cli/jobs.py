@@ -20,6 +20,7 @@ Work = Annotated[
 
 
 def run(job: Callable[..., None]) -> None:
+    """Run one of the jobs below as a program."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.command()(job)
     with handle_errors():
@@ -27,26 +28,31 @@ def run(job: Callable[..., None]) -> None:
 
 
 def build(recipe: RecipeFile, output: Output, work: Work = None) -> None:
+    """Make a whole build."""
     report = _jobs.run_build(Job(recipe, work, step), output)
     print_summary(report, output)
 
 
 def normalize(recipe: RecipeFile, work: Work = None) -> None:
+    """Put every source in spoken form."""
     rows = _jobs.normalize_sources(Job(recipe, work, step))
     print_table(["source", "kept", "dropped", "spoken text"], rows)
 
 
 def count(recipe: RecipeFile, work: Work = None) -> None:
+    """Count the sources' n-grams, in each kind of unit."""
     rows = _jobs.count_ngrams(Job(recipe, work, step))
     print_table(["units", "counts", "word ids"], rows)
 
 
 def estimate(recipe: RecipeFile, work: Work = None) -> None:
+    """Estimate the sources' models and mix them, in each kind of unit."""
     rows = _jobs.estimate_mixtures(Job(recipe, work, step))
     print_table(["units", "mixture"], rows)
 
 
 def prune(recipe: RecipeFile, output: Output, work: Work = None) -> None:
+    """Write the pruned model as one ARPA file."""
     _jobs.write_pruned(Job(recipe, work, step), output)
 
 
@@ -55,4 +61,5 @@ def unpruned(
     output: Annotated[str, typer.Option("--output", "-o", help="A new folder or URI.")],
     work: Work = None,
 ) -> None:
+    """Write the unpruned model as ARPA text in parts."""
     _jobs.write_unpruned(Job(recipe, work, step), output)

@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 from lmforge.core.drops import Dropped
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
 from lmforge.io.fields import NULL_MARKERS
 from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
@@ -52,7 +52,7 @@ class PhraseList:
     entries: tuple[Entry, ...] = ()
 
     def __add__(self, other: "PhraseList") -> "PhraseList":
-        return PhraseList(merge_phrases(self.phrases + other.phrases), self.entries + other.entries)
+        return _concatenate([self, other])
 
 
 def merge_phrases(phrases: Iterable[Phrase]) -> tuple[Phrase, ...]:
@@ -68,13 +68,30 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> PhraseList:
     """Read rows of a name, then optionally its boost and its reading, or its English name.
 
     Raises:
-        UserError: The list is empty or too long, or some rows are not valid.
+        InputError: The list is empty or too long, or some rows are not valid.
     """
-    rows = list(islice(read_table(path, _NAMES, encoding), MAX_NAMES + 1))
-    if len(rows) > MAX_NAMES:
-        raise located(
-            f"the list is over the limit of {MAX_NAMES:,} names; give it as a `path`", path
-        )
+    return read_name_files([path], encoding, normalizer)
+
+
+def read_name_files(paths: Sequence[str], encoding: str, normalizer: Normalizer) -> PhraseList:
+    """Read several files as one list. Each has its own layout, as for `read_names`."""
+    tables = {}
+    room = MAX_NAMES
+    for path in paths:
+        tables[path] = list(islice(read_table(path, _NAMES, encoding), room + 1))
+        room -= len(tables[path])
+        if room < 0:
+            problem = f"the list is over the limit of {MAX_NAMES:,} names; give it as a `path`"
+            raise InputError(problem, path)
+    return _concatenate([_parse_table(rows, path, normalizer) for path, rows in tables.items()])
+
+
+def _concatenate(lists: Sequence[PhraseList]) -> PhraseList:
+    phrases = merge_phrases(phrase for names in lists for phrase in names.phrases)
+    return PhraseList(phrases, tuple(entry for names in lists for entry in names.entries))
+
+
+def _parse_table(rows: list[tuple[int, Cells]], path: str, normalizer: Normalizer) -> PhraseList:
     # A mistyped reading must be refused, so the whole list decides what that column holds.
     others = [cells["other"] for _, cells in rows if cells.get("other")]
     is_bilingual = 2 * sum(not _looks_like_reading(cell) for cell in others) > len(rows)
@@ -91,17 +108,17 @@ def read_names(path: str, encoding: str, normalizer: Normalizer) -> PhraseList:
         return names
 
     lists = [names for _, names in parse_rows(drop_total(rows, "name", "boost"), parse, path)]
-    phrases = merge_phrases(phrase for names in lists for phrase in names.phrases)
-    if not phrases:
-        raise located(f"there are no names in it; {_NAMES.layout}", path)
-    return PhraseList(phrases, tuple(entry for names in lists for entry in names.entries))
+    if not lists:
+        raise InputError(f"there are no names in it; {_NAMES.layout}", path)
+    return _concatenate(lists)
 
 
 def _place_name(cells: list[str]) -> Cells:
     """Name the cells of a row with no header. "other" is a reading or a second name."""
     name, *rest = cells
-    for _ in range(0 if rest else 2):
-        if trailing := _TRAILING_CELL.search(name):
+    for _ in range(0 if rest else 2):  # at most a boost and a reading
+        trailing = _TRAILING_CELL.search(name)
+        if trailing:
             name = name[: trailing.start()].rstrip()
             rest.append(trailing[1])
     numbers = [cell for cell in rest if _NUMBER.fullmatch(cell)]
@@ -124,14 +141,14 @@ def _parse_boost(cell: str) -> float:
         boost = 0
     if not 1 / MAX_BOOST <= boost <= MAX_BOOST:
         limits = f"from {1 / MAX_BOOST} to {MAX_BOOST}, such as 2.5"
-        raise UserError(f"{cell[:30]!r} is not a boost; a name has one boost, {limits}")
+        raise InputError(f"{cell[:30]!r} is not a boost; a name has one boost, {limits}")
     return boost
 
 
 def _parse_name(name: str, reading: str, boost: float, normalizer: Normalizer) -> PhraseList:
     spoken = Dropped("missing value") if name in NULL_MARKERS else normalizer.spoken(name)
     if isinstance(spoken, Dropped):
-        raise UserError(
+        raise InputError(
             f"the name {name[:30]!r} cannot be used ({spoken.reason}); correct or remove it"
         )
     if not reading:

@@ -1,4 +1,4 @@
-"""Tokenised text to each source's n-gram counts, grouped into shards."""
+"""Count each source's n-grams, and group the counts into shards."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,16 +30,24 @@ COUNTS = pa.schema(
     | {name: pa.binary() for name in ("ids", "tallies", "support")}
 )
 WORD_IDS = pa.schema({"id": pa.int32(), "word": pa.string()})
-_SPARSE = pa.schema({"place": pa.int64(), "value": pa.int64()})
+_SPARSE_VECTOR = pa.schema({"index": pa.int64(), "value": pa.int64()})
 _NO_SOURCE = -1
 
 
 @dataclass(frozen=True)
 class CountConfig:
-    """How to count and estimate. `decompose_oov` gives what stands for a word outside the
-    vocabulary.
+    """How to count the sources' n-grams, and how to estimate models from the counts.
 
-    Counts serve any smoothing and any lower order, so a sweep sets `counted_order` to its highest.
+    Attributes:
+        vocabulary: The words of the models.
+        order: The models' order.
+        smoothing: "tuned", "kneser-ney" or "katz".
+        cutoffs: The least count for an n-gram of each order.
+        dev: Text to fit discounts and weights on.
+        decompose_oov: Gives the tokens that replace a word outside the vocabulary.
+        counted_order: The order to count up to, if higher. Counts serve any smoothing and any
+            lower order, so a sweep sets this to its highest.
+        source_cutoffs: Replace `cutoffs` for the sources that are named.
     """
 
     vocabulary: Vocabulary
@@ -52,140 +60,178 @@ class CountConfig:
     source_cutoffs: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @property
-    def width(self) -> int:
+    def max_order(self) -> int:
+        """The length of the n-grams that are counted."""
         return max(self.order, self.counted_order)
 
     @property
     def identity(self) -> tuple[object, ...]:
+        """The values that estimation depends on, for a stage's key."""
         cutoffs = self.cutoffs, self.source_cutoffs
         return self.vocabulary, self.order, self.smoothing, cutoffs, identify_sentences(self.dev)
 
 
 @dataclass(frozen=True)
 class ShardedCounts:
+    """The n-gram counts of all the sources, in shards.
+
+    Attributes:
+        stage: The counts, as COUNTS.
+        words: The word of each id, as WORD_IDS, for other programs that read the counts.
+        config: How they were counted.
+        source_configs: How to estimate each source's model. COUNTS's `source` indexes it.
+        partitioner: Gives each n-gram's shard.
+    """
+
     stage: CachedDataset
-    words: CachedDataset  # what the ids stand for, for whoever else reads the counts
-    method: CountConfig
-    configs: list[EstimationConfig]
+    words: CachedDataset
+    config: CountConfig
+    source_configs: list[EstimationConfig]
     partitioner: Partitioner
 
 
 def identify_sentences(sentences: Sentences | None) -> object:
+    """Return a value that stands for the sentences in a stage's key."""
     return sentences and (sentences.vocabulary, sentences.ids.tobytes(), sentences.counts.tobytes())
 
 
 def count_words(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the words of tokenised sentences with their counts, as WORDS."""
     yield make_table(WORDS, compute_word_counts(encode([to_batch(rows)])).items())
 
 
 def count_sources(
-    stages: StageCache, label: str, sources: Mapping[str, CachedDataset], method: CountConfig
+    stages: StageCache, label: str, sources: Mapping[str, CachedDataset], config: CountConfig
 ) -> ShardedCounts:
-    """Count each source's distinct sentences of tokens. One with `support` is private."""
-    engine, shared = stages.engine, stages.engine.broadcast(method)
-    texts = list(sources.values())
-    surveys = [_survey(stages, text, shared) for text in texts]
-    configs = []
-    for (name, text), corpus_stats in zip(sources.items(), surveys, strict=True):
-        cutoffs = method.source_cutoffs.get(name, method.cutoffs)[: method.order]
-        config = make_config(
-            method.vocabulary, corpus_stats, method.order, method.smoothing, method.dev, cutoffs
-        )
-        configs.append(replace(config, private="support" in text.data.schema.names))
+    """Count the n-grams of all the sources in one stage.
+
+    Args:
+        stages: The engine and its cache.
+        label: What is counted, for progress.
+        sources: Each source's distinct sentences of tokens. One with `support` is private.
+        config: How to count.
+    """
+    engine = stages.engine
+    shared = engine.broadcast(config)
+    stats = {name: _collect_corpus_stats(stages, text, shared) for name, text in sources.items()}
+    source_configs = [
+        _configure_source(config, name, stats[name], "support" in text.data.schema.names)
+        for name, text in sources.items()
+    ]
     partitioner = Partitioner(1)
-    if surveys:
-        corpus_stats = reduce(add, surveys)
-        partitioner = make_partitioner(
-            corpus_stats, engine.shards_for(int(corpus_stats.words.sum()))
-        )
+    if sources:
+        total = reduce(add, stats.values())
+        partitioner = make_partitioner(total, engine.shards_for(int(total.words.sum())))
 
-    def counts() -> Dataset:
+    def count() -> Dataset:
         # A row for every shard, so that one with no n-grams of its own is estimated too.
-        markers = make_table(
-            COUNTS, ((n, _NO_SOURCE, b"", b"", b"") for n in range(partitioner.shards))
+        markers = ((shard, _NO_SOURCE, b"", b"", b"") for shard in range(partitioner.shards))
+        # The default smoothing's counts include those that the other methods need.
+        counting_configs = engine.broadcast(
+            [make_config(config.vocabulary, each, config.max_order) for each in stats.values()]
         )
-        # The tallies that `tuned` needs include those of the other methods.
-        planned = engine.broadcast(
-            [make_config(method.vocabulary, s, method.width) for s in surveys]
+        counts = (
+            text.data.map_batches(
+                partial(_count_ngrams, shared, counting_configs, source, partitioner), COUNTS
+            )
+            for source, text in enumerate(sources.values())
         )
-        counted = (
-            text.data.map_batches(partial(_count, shared, planned, source, partitioner), COUNTS)
-            for source, text in enumerate(texts)
-        )
-        return union([engine.distribute(markers), *counted])
+        return union([engine.distribute(make_table(COUNTS, markers)), *counts])
 
-    keys = [text.key for text in texts]
-    key = make_stage_key(["ngram"], keys, method.vocabulary, method.width, partitioner)
-    stage = stages.run("counts", f"Counting {label}", key, COUNTS, counts)
-    ids = make_table(WORD_IDS, enumerate(method.vocabulary.words))
+    text_keys = [text.key for text in sources.values()]
+    key = make_stage_key(["ngram"], text_keys, config.vocabulary, config.max_order, partitioner)
+    stage = stages.run("counts", f"Counting {label}", key, COUNTS, count)
+    ids = make_table(WORD_IDS, enumerate(config.vocabulary.words))
     words = stages.run("word-ids", "", key, WORD_IDS, lambda: engine.distribute(ids))
-    return ShardedCounts(stage, words, method, configs, partitioner)
+    return ShardedCounts(stage, words, config, source_configs, partitioner)
 
 
-def _survey(stages: StageCache, text: CachedDataset, method: Broadcast[CountConfig]) -> CorpusStats:
-    """Surveys are summed as one sparse vector: the words, then the bins, then the tokens."""
-    vocabulary = method.value.vocabulary
-    rows = stages.run(
-        "survey",
-        "",
-        make_stage_key(["ngram"], text.key, vocabulary),
-        _SPARSE,
-        lambda: text.data.map_batches(partial(_look, method), _SPARSE).sum_by_key("place"),
-    ).data.collect()
+def extract_source_counts(shard: pa.Table, source: int, config: EstimationConfig) -> SparseCounts:
+    """Return one source's n-grams from the blocks of a shard, cut down to the config's order."""
+    blocks = shard.filter(np.asarray(shard["source"]) == source)
+    counts = unpack_blocks(blocks["tallies"], np.int64, 2)
+    if not len(counts):
+        return SparseCounts.empty(config.order, config.private)
+    ids = unpack_blocks(blocks["ids"], np.int32, 1).reshape(len(counts), -1)
+    support = unpack_blocks(blocks["support"], np.int64, 1).ravel() if config.private else None
+    return SparseCounts(ids[:, -config.order :], counts, support)
+
+
+def _configure_source(
+    config: CountConfig, name: str, stats: CorpusStats, private: bool
+) -> EstimationConfig:
+    cutoffs = config.source_cutoffs.get(name, config.cutoffs)[: config.order]
+    estimation = make_config(
+        config.vocabulary, stats, config.order, config.smoothing, config.dev, cutoffs
+    )
+    return replace(estimation, private=private)
+
+
+def _collect_corpus_stats(
+    stages: StageCache, text: CachedDataset, config: Broadcast[CountConfig]
+) -> CorpusStats:
+    """Return a source's statistics, which the workers sum as one sparse vector."""
+    vocabulary = config.value.vocabulary
+
+    def sum_stats() -> Dataset:
+        vectors = text.data.map_batches(partial(_compute_sparse_stats, config), _SPARSE_VECTOR)
+        return vectors.sum_by_key("index")
+
+    key = make_stage_key(["ngram"], text.key, vocabulary)
+    rows = stages.run("corpus-stats", "", key, _SPARSE_VECTOR, sum_stats).data.collect()
     empty = compute_corpus_stats(Sentences.of([], vocabulary))
-    vector = _flat(empty)
-    vector[rows["place"].to_numpy()] = rows["value"].to_numpy()
+    vector = _flatten_stats(empty)
+    vector[rows["index"].to_numpy()] = rows["value"].to_numpy()
     bins = vector[len(vocabulary) : -1].reshape(empty.bins.shape)
     return CorpusStats(vector[: len(vocabulary)], bins, int(vector[-1]))
 
 
-def _flat(corpus_stats: CorpusStats) -> Int64s:
-    return np.concatenate((corpus_stats.words, corpus_stats.bins.ravel(), [corpus_stats.tokens]))
+def _flatten_stats(stats: CorpusStats) -> Int64s:
+    return np.concatenate((stats.words, stats.bins.ravel(), [stats.tokens]))
 
 
-def _look(method: Broadcast[CountConfig], rows: pa.Table) -> Iterator[pa.Table]:
-    vector = _flat(compute_corpus_stats(_sentences(method.value, rows)))
-    yield pa.table([places := np.flatnonzero(vector), vector[places]], schema=_SPARSE)
+def _compute_sparse_stats(config: Broadcast[CountConfig], rows: pa.Table) -> Iterator[pa.Table]:
+    vector = _flatten_stats(compute_corpus_stats(_encode_rows(config.value, rows)))
+    indices = np.flatnonzero(vector)
+    yield pa.table([indices, vector[indices]], schema=_SPARSE_VECTOR)
 
 
-def _sentences(method: CountConfig, rows: pa.Table) -> Sentences:
-    """The rows over the vocabulary, with other words spelled out or else unknown."""
-    if method.decompose_oov is None:
-        return encode([to_batch(rows)], method.vocabulary)
-    found, known = encode([to_batch(rows)]), method.vocabulary.ids
-    spellings = [
-        [word] if word in known else method.decompose_oov(word) for word in found.vocabulary.words
+def _encode_rows(config: CountConfig, rows: pa.Table) -> Sentences:
+    """Return the rows as ids of the vocabulary. Other words are decomposed, or else <unk>."""
+    if config.decompose_oov is None:
+        return encode([to_batch(rows)], config.vocabulary)
+    sentences = encode([to_batch(rows)])  # over the rows' own words
+    known = config.vocabulary.ids
+    pieces_by_word = [
+        [word] if word in known else config.decompose_oov(word)
+        for word in sentences.vocabulary.words
     ]
-    pieces = np.array([known.get(p, UNK) for spelling in spellings for p in spelling], np.int32)
-    sizes = np.fromiter(map(len, spellings), np.int64)
-    lengths = sizes[found.ids]
-    places = np.concatenate(([0], np.cumsum(lengths)))
-    shifts = (np.cumsum(sizes) - sizes)[found.ids] - places[:-1]
-    ids = pieces[np.arange(places[-1]) + np.repeat(shifts, lengths)]
-    return replace(found, vocabulary=method.vocabulary, ids=ids, starts=places[found.starts])
+    piece_ids = np.array(
+        [known.get(piece, UNK) for pieces in pieces_by_word for piece in pieces], np.int32
+    )
+    # Each token is replaced by its word's slice of piece_ids.
+    word_lengths = np.fromiter(map(len, pieces_by_word), np.int64)
+    word_starts = np.cumsum(word_lengths) - word_lengths
+    token_lengths = word_lengths[sentences.ids]
+    token_starts = np.concatenate(([0], np.cumsum(token_lengths)))
+    offsets = word_starts[sentences.ids] - token_starts[:-1]
+    ids = piece_ids[np.arange(token_starts[-1]) + np.repeat(offsets, token_lengths)]
+    starts = token_starts[sentences.starts]
+    return replace(sentences, vocabulary=config.vocabulary, ids=ids, starts=starts)
 
 
-def _count(
-    method: Broadcast[CountConfig],
-    configs: Broadcast[list[EstimationConfig]],
+def _count_ngrams(
+    config: Broadcast[CountConfig],
+    source_configs: Broadcast[list[EstimationConfig]],
     source: int,
     partitioner: Partitioner,
     rows: pa.Table,
 ) -> Iterator[pa.Table]:
-    sentences = _sentences(method.value, rows)
+    """Yield the n-grams of a batch of sentences, as one COUNTS row for each shard."""
+    sentences = _encode_rows(config.value, rows)
     if "support" in rows.column_names:
         sentences = replace(sentences, support=np.asarray(rows["support"]))
-    ngrams = count_ngram_rows(sentences, configs.value[source])
+    ngrams = count_ngram_rows(sentences, source_configs.value[source])
     support = np.empty((len(ngrams), 0)) if ngrams.support is None else ngrams.support
     blocks = pack_blocks(partitioner.of(ngrams.ids), ngrams.ids, ngrams.counts, support)
     yield make_table(COUNTS, ((shard, source, *columns) for shard, columns in blocks))
-
-
-def extract_source_counts(shard: pa.Table, source: int, config: EstimationConfig) -> SparseCounts:
-    """One source's n-grams from the blocks of a shard, cut down to the plan's order."""
-    blocks = shard.filter(np.asarray(shard["source"]) == source)
-    if not len(tallies := unpack_blocks(blocks["tallies"], np.int64, 2)):
-        return SparseCounts.empty(config.order, config.private)
-    ids = unpack_blocks(blocks["ids"], np.int32, 1).reshape(len(tallies), -1)
-    support = unpack_blocks(blocks["support"], np.int64, 1).ravel() if config.private else None
-    return SparseCounts(ids[:, -config.order :], tallies, support)

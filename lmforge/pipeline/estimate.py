@@ -81,7 +81,7 @@ class MixtureSpec:
     @property
     def order(self) -> int:
         """Return the mixture's order, which is the highest of its sources'."""
-        counted = (config.order for config in self.counted.configs)
+        counted = (config.order for config in self.counted.source_configs)
         return max([*counted, *(source.model.order for source in self.given)])
 
 
@@ -146,7 +146,7 @@ def mix_sources(
         return stages.engine.broadcast([*_fit_discounts(stages, counted), *spec.given])
 
     def weigh() -> tuple[Sequence[float], float, dict[str, list[float]]]:
-        dev = counted.method.dev
+        dev = counted.config.dev
         texts = [*tests.values(), dev] if dev else list(tests.values())
         scores = _score_texts(stages, spec, components(), texts) if texts else []
         fitted = _fit_interpolation(spec, dev, scores[-1] if dev else None)
@@ -164,7 +164,7 @@ def mix_sources(
     def count_withheld() -> list[int]:
         return [each.withheld for each in components().value if isinstance(each, ShardParameters)]
 
-    sources = counted.stage.key, counted.method.identity, spec.given_key
+    sources = counted.stage.key, counted.config.identity, spec.given_key
     interpolation = Interpolation((1.0,))
     perplexities: dict[str, list[float]] = {}
     if is_mixed or tests:
@@ -179,7 +179,7 @@ def mix_sources(
     key = make_stage_key(["ngram"], sources, interpolation)
     return Mixture(
         stages.run("mixture", description, key, MIXTURE, merge),
-        counted.method.vocabulary,
+        counted.config.vocabulary,
         partitioner,
         list(interpolation.priors),
         interpolation.power,
@@ -237,12 +237,14 @@ def _add_elementwise(lists: Iterator[list[T]]) -> list[T]:
 
 def _fit_discounts(stages: StageCache, counted: ShardedCounts) -> list[ShardParameters]:
     partitioner = counted.partitioner
-    measuring = partial(_compute_stats, stages.engine.broadcast(counted.configs), partitioner)
+    measuring = partial(
+        _compute_stats, stages.engine.broadcast(counted.source_configs), partitioner
+    )
     emitted = counted.stage.data.apply_per_shard(to_pickled_rows(measuring), VALUES)
     totals: list[ShardStats] = tree_reduce(emitted, partitioner.shards, _add_elementwise)
     return [
         fit_parameters(stats, config, partitioner)
-        for stats, config in zip(totals, counted.configs, strict=True)
+        for stats, config in zip(totals, counted.source_configs, strict=True)
     ]
 
 

@@ -45,13 +45,16 @@ def compute_hygiene_key(rows: pa.Table) -> Int64s:
 
 
 def clean_log(public: bool, rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield a LOGGED row for each text, user and day, from TIMED rows grouped by
-    `compute_hygiene_key`.
+    """Yield a LOGGED row for each text, user and day, with half-typed queries and repeats dropped.
+
+    Args:
+        public: Whether every row has support, whoever typed it.
+        rows: TIMED rows, grouped by `compute_hygiene_key`.
     """
-    rows = mark_dropped(rows, _unfinished(rows), UNFINISHED)
+    rows = mark_dropped(rows, _find_half_typed(rows), UNFINISHED)
     for merged in merge_rows(_KEYS, rows.select(LOGGED.names)):
-        support = pa.repeat(SUPPORTED, len(merged)) if public else _support(merged)
-        yield from _once_a_day(replace_columns(merged, support=support))
+        support = pa.repeat(SUPPORTED, len(merged)) if public else _compute_support(merged)
+        yield from _cap_daily_repeats(replace_columns(merged, support=support))
 
 
 def _is_personal(rows: pa.Table) -> Bools:
@@ -59,7 +62,7 @@ def _is_personal(rows: pa.Table) -> Bools:
     return has_role(rows, TRAIN) & (np.asarray(rows["user"]) > NO_USER_COLUMN)
 
 
-def _unfinished(rows: pa.Table) -> Bools:
+def _find_half_typed(rows: pa.Table) -> Bools:
     """Return which queries their user's next one extends, within MAX_TYPING_PAUSE."""
     unfinished = np.zeros(len(rows), np.bool_)
     timed = np.flatnonzero(_is_personal(rows) & ~np.isnan(np.asarray(rows["time"])))
@@ -67,7 +70,7 @@ def _unfinished(rows: pa.Table) -> Bools:
     # Clocks are coarser than typing. Sorting by text puts a prefix before what extends it.
     order = pc.sort_indices(typed, [(name, "ascending") for name in typed.column_names])
     typed = typed.take(order)
-    places = timed[np.asarray(order)]
+    row_numbers = timed[np.asarray(order)]
 
     same_user = np.diff(np.asarray(typed["user"])) == 0
     soon = np.diff(np.asarray(typed["time"])) <= MAX_TYPING_PAUSE
@@ -76,13 +79,13 @@ def _unfinished(rows: pa.Table) -> Bools:
     pairs = zip(texts.take(followed).to_pylist(), texts.take(followed + 1).to_pylist(), strict=True)
     for row, (text, following) in zip(followed, pairs, strict=True):
         if following == text:  # a space was typed, or the request was sent again
-            unfinished[places[row]] = unfinished[places[row + 1]]
+            unfinished[row_numbers[row]] = unfinished[row_numbers[row + 1]]
         else:
-            unfinished[places[row]] = following.startswith(text)
+            unfinished[row_numbers[row]] = following.startswith(text)
     return unfinished
 
 
-def _support(rows: pa.Table) -> Int64s:
+def _compute_support(rows: pa.Table) -> Int64s:
     """Return who typed each row, where a row is all of one user's uses of a text in a day."""
     users = np.asarray(rows["user"])
     support = np.where(users == BLANK_USER, _ONE_PERSON, users)
@@ -95,7 +98,7 @@ def _support(rows: pa.Table) -> Int64s:
     return support
 
 
-def _once_a_day(rows: pa.Table) -> Iterator[pa.Table]:
+def _cap_daily_repeats(rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows with each person's count capped at one, and then the repeats as drops."""
     personal = _is_personal(rows)
     counts = np.asarray(rows["count"])

@@ -1,4 +1,4 @@
-"""Records as typed to spoken form: clean, split prose, translate, and read aloud."""
+"""Put records in spoken form: clean them, split prose, translate, and verbalise."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -41,7 +41,15 @@ class TextRow(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceNormalizer:
-    """All that turns one source's records into spoken form. It goes to every worker."""
+    """All that turns one source's records into spoken form. It goes to every worker.
+
+    Attributes:
+        normalizer: The build's.
+        prose: Whether to split records into sentences.
+        translator: Rewrites Standard Chinese as Cantonese, if the source asks for that.
+        readings: The most readings among which a training sentence's count is shared.
+        blocklist: The terms for which a sentence is dropped.
+    """
 
     normalizer: Normalizer
     prose: bool = False
@@ -57,8 +65,8 @@ class SourceNormalizer:
 
     def kept(self, query: str) -> tuple[str, str] | None:
         """Return a query's written and spoken forms, untranslated, or None if it is dropped."""
-        [written] = _sentences(self, TextRow(TRAIN, query, 1, 1, NOBODY))
-        spoken = written if written.role == DROPPED else _spoken(self, written)[0]
+        [written] = _split_and_screen(self, TextRow(TRAIN, query, 1, 1, NOBODY))
+        spoken = written if written.role == DROPPED else _verbalize(self, written)[0]
         return None if spoken.role == DROPPED else (written.text, spoken.text)
 
 
@@ -86,17 +94,20 @@ def _normalize_rows(shared: Broadcast[SourceNormalizer], rows: pa.Table) -> Iter
     done: list[TextRow] = []
     written: list[TextRow] = []
     for row in map(TextRow, *(column.to_pylist() for column in rows.columns)):
-        for sentence in _sentences(source_normalizer, row):
-            (done if sentence.role == DROPPED else written).append(sentence)
+        for sentence in _split_and_screen(source_normalizer, row):
+            if sentence.role == DROPPED:
+                done.append(sentence)
+            else:
+                written.append(sentence)
     if source_normalizer.translator:
         written, firings = _translate(source_normalizer.translator, written)
         done += firings
     for row in written:
-        done += _spoken(source_normalizer, row)
+        done += _verbalize(source_normalizer, row)
     yield make_table(SUPPORTED_TEXTS, done)
 
 
-def _sentences(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
+def _split_and_screen(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
     """Return the row in written form, screened. Each sentence of prose becomes a row."""
     if row.role == DROPPED:
         return [row]
@@ -104,9 +115,9 @@ def _sentences(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRo
     parts = (split_sentences(text) if source_normalizer.prose else None) or [text]
     sentences = []
     for part in parts:
-        refusal = source_normalizer.normalizer.screen(part) or (
-            source_normalizer.blocklist.blocks(part) and BLOCKED
-        )
+        refusal = source_normalizer.normalizer.screen(part)
+        if not refusal and source_normalizer.blocklist.blocks(part):
+            refusal = BLOCKED
         sentences.append(row.dropped(refusal) if refusal else row.with_text(part))
     return sentences
 
@@ -125,18 +136,18 @@ def _translate(translator: Translator, rows: list[TextRow]) -> tuple[list[TextRo
     return translated, fired
 
 
-def _spoken(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
-    readings = source_normalizer.normalizer.readings(
-        row.text, source_normalizer.readings if row.role == TRAIN else 1
-    )
+def _verbalize(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
+    """Return a row for each reading of a written sentence, or one row for its drop."""
+    max_readings = source_normalizer.readings if row.role == TRAIN else 1
+    readings = source_normalizer.normalizer.readings(row.text, max_readings)
     if isinstance(readings, Dropped):
         return [row.dropped(readings)]
     if source_normalizer.blocklist.blocks(readings[0].text):
         return [row.dropped(BLOCKED)]
-    return _shared_out(readings, row)
+    return _share_count(readings, row)
 
 
-def _shared_out(readings: list[Verbalization], row: TextRow) -> list[TextRow]:
+def _share_count(readings: list[Verbalization], row: TextRow) -> list[TextRow]:
     """Return each reading with its share of the count. The best takes what rounding leaves."""
     best, *others = readings
     shares = [

@@ -1,4 +1,4 @@
-"""All of a recipe's text, from its files to spoken form."""
+"""Read all of a recipe's text, and put it in spoken form."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.drops import describe_drops
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.core.locale import get_locale
 from lmforge.engine.base import Dataset
 from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
 from lmforge.engine.ops import make_table, union
-from lmforge.lexicon.phrases import PhraseList, read_names
+from lmforge.io.files import find_files
+from lmforge.lexicon.phrases import PhraseList, read_name_files
 from lmforge.ngram.support import SUPPORTED
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
@@ -96,46 +97,54 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
         stages: The engine and its cache.
         recipe: The recipe.
         transcripts: Those of the dev and test speech, as written, for `exclude_from_training`.
+
+    Raises:
+        InputError: If a file cannot be read, or leaves no text to use.
     """
     exceptions = read_exceptions(recipe.text.exceptions) if recipe.text.exceptions else ()
-    plain = Normalizer(get_locale(recipe.locale), exceptions)
+    base_normalizer = Normalizer(get_locale(recipe.locale), exceptions)
     evaluate = recipe.evaluate
 
-    # What can be refused at once is, before any long step.
+    # Every input is opened before any long step, so that most mistakes are refused at once.
     training = {
-        name: _open_source(name, source, recipe, plain)
+        name: _open_source(name, source, recipe, base_normalizer)
         for name, source in recipe.sources.items()
         if source.path or source.corpus
     }
-    test_inputs = {n: _open_held_out(f"test {n}", text, plain) for n, text in evaluate.test.items()}
-    dev_input = _open_held_out("dev text", evaluate.dev, plain) if evaluate.dev else None
-    names = {
-        name: read_names(source.names, source.encoding, plain)
+    test_inputs = {
+        name: _open_held_out(f"test {name}", files, base_normalizer)
+        for name, files in evaluate.test.items()
+    }
+    dev_input = _open_held_out("dev text", evaluate.dev, base_normalizer) if evaluate.dev else None
+    name_lists = {
+        name: read_name_files(find_files(source.names), source.encoding, base_normalizer)
         for name, source in recipe.sources.items()
         if source.names
     }
 
-    needed = [role for role, given in ((TEST, test_inputs), (DEV, dev_input)) if not given]
-    raw = {
-        n: read_source(stages, n, each.source, each.files, needed) for n, each in training.items()
-    }
-    logs = [(raw[n], each.source_normalizer) for n, each in training.items() if each.source.is_log]
-    normalizer = replace(plain, url_words=find_url_words(stages, logs))
-    sources = {n: _normalize(stages, each, raw[n], normalizer) for n, each in training.items()}
+    missing_roles = [role for role, given in ((TEST, test_inputs), (DEV, dev_input)) if not given]
+    normalizer, sources = _prepare_training(stages, training, base_normalizer, missing_roles)
 
-    given_tests = {n: _held_out(stages, each, normalizer) for n, each in test_inputs.items()}
-    tests = {name: _lines(text, TRAIN) for name, text in given_tests.items()}
-    dev = _lines(_held_out(stages, dev_input, normalizer), TRAIN) if dev_input else []
+    given_tests = {
+        name: _prepare_held_out(stages, test_input, normalizer)
+        for name, test_input in test_inputs.items()
+    }
+    tests = {name: _sample_role(test, TRAIN) for name, test in given_tests.items()}
+    dev = _sample_role(_prepare_held_out(stages, dev_input, normalizer), TRAIN) if dev_input else []
     for name, source in sources.items():
-        dev += _lines(source, DEV)
-        if lines := _lines(source, TEST):
-            tests[f"{name}, held out"] = lines
+        dev += _sample_role(source, DEV)
+        held_out = _sample_role(source, TEST)
+        if held_out:
+            tests[f"{name}, held out"] = held_out
 
     if evaluate.exclude_from_training:
-        unwanted = sorted({*dev, *_sentences(transcripts, normalizer)}.union(*tests.values()))
-        sources = {name: _without(stages, name, text, unwanted) for name, text in sources.items()}
-    sources |= {name: _listed(stages, name, listed) for name, listed in names.items()}
-    return Corpus(normalizer, sources, sum(names.values(), PhraseList()), dev, tests, given_tests)
+        spoken = _normalize_transcripts(transcripts, normalizer)
+        unwanted = sorted({*dev, *spoken}.union(*tests.values()))
+        sources = {name: _exclude(stages, name, text, unwanted) for name, text in sources.items()}
+    for name, name_list in name_lists.items():
+        sources[name] = _make_names_source(stages, name, name_list)
+    names = sum(name_lists.values(), PhraseList())
+    return Corpus(normalizer, sources, names, dev, tests, given_tests)
 
 
 def find_seen_in_training(
@@ -154,7 +163,8 @@ def normalize_test_set(
     stages: StageCache, name: str, text: TextFiles, normalizer: Normalizer
 ) -> list[str]:
     """Return one test set's sentences, as `prepare` gives them."""
-    return _lines(_held_out(stages, _open_held_out(name, text, normalizer), normalizer), TRAIN)
+    test_input = _open_held_out(name, text, normalizer)
+    return _sample_role(_prepare_held_out(stages, test_input, normalizer), TRAIN)
 
 
 def _open_source(name: str, source: Source, recipe: Recipe, normalizer: Normalizer) -> _Input:
@@ -170,12 +180,32 @@ def _open_source(name: str, source: Source, recipe: Recipe, normalizer: Normaliz
 
 def _open_held_out(label: str, text: TextFiles, normalizer: Normalizer) -> _Input:
     source = Source.model_construct(**text.model_dump())
-    return _Input(
-        label, source, list_source_files(source), SourceNormalizer(normalizer, text.prose)
-    )
+    source_normalizer = SourceNormalizer(normalizer, text.prose)
+    return _Input(label, source, list_source_files(source), source_normalizer)
 
 
-def _held_out(stages: StageCache, text: _Input, normalizer: Normalizer) -> NormalizedSource:
+def _prepare_training(
+    stages: StageCache,
+    inputs: Mapping[str, _Input],
+    normalizer: Normalizer,
+    missing_roles: Sequence[str],
+) -> tuple[Normalizer, dict[str, NormalizedSource]]:
+    """Return the normaliser with the logs' URL words, and the training sources in spoken form."""
+    raw = {
+        name: read_source(stages, name, each.source, each.files, missing_roles)
+        for name, each in inputs.items()
+    }
+    logs = [
+        (raw[name], each.source_normalizer) for name, each in inputs.items() if each.source.is_log
+    ]
+    normalizer = replace(normalizer, url_words=find_url_words(stages, logs))
+    sources = {
+        name: _normalize(stages, each, raw[name], normalizer) for name, each in inputs.items()
+    }
+    return normalizer, sources
+
+
+def _prepare_held_out(stages: StageCache, text: _Input, normalizer: Normalizer) -> NormalizedSource:
     raw = read_source(stages, text.label, text.source, text.files)
     return _normalize(stages, text, raw, normalizer)
 
@@ -190,44 +220,44 @@ def _normalize(
     )
     stage = normalize_source(stages, text.label, raw, source_normalizer)
     log = (raw, source_normalizer) if is_log else None
-    return NormalizedSource(
-        stage, _tally(text.label, stage), not text.source.is_public, raw.groups, log
-    )
+    stats = _require_text(text.label, stage)
+    return NormalizedSource(stage, stats, not text.source.is_public, raw.groups, log)
 
 
-def _sentences(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[str]:
+def _normalize_transcripts(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[str]:
     """Yield each transcript in spoken form: whole, as in a log, and in sentences, as in prose."""
     for written in map(normalizer.written, transcripts):
-        said = normalizer.spoken_each([written, *split_sentences(written)])
-        yield from (text for text in said if isinstance(text, str))
+        spoken = normalizer.spoken_each([written, *split_sentences(written)])
+        yield from (text for text in spoken if isinstance(text, str))
 
 
-def _tally(name: str, stage: CachedDataset) -> SourceStats:
-    counted = compute_source_stats(stage.data)
-    if not counted.occurrences.get(TRAIN):
-        fate = f"dropped {describe_drops(counted.drops)}" if counted.drops else "it is empty"
-        raise UserError(f"{name} has no text left to use ({fate}); check its files and options")
-    return counted
+def _require_text(name: str, stage: CachedDataset) -> SourceStats:
+    """Return a source's statistics, or refuse it if nothing is left to train on."""
+    stats = compute_source_stats(stage.data)
+    if not stats.occurrences.get(TRAIN):
+        fate = f"dropped {describe_drops(stats.drops)}" if stats.drops else "it is empty"
+        raise InputError(f"{name} has no text left to use ({fate}); check its files and options")
+    return stats
 
 
-def _lines(text: NormalizedSource, role: str) -> list[str]:
-    return sample_occurrences(
-        text.stage.data, role, text.stats.occurrences.get(role, 0), MAX_HELD_OUT
-    )
+def _sample_role(text: NormalizedSource, role: str) -> list[str]:
+    occurrences = text.stats.occurrences.get(role, 0)
+    return sample_occurrences(text.stage.data, role, occurrences, MAX_HELD_OUT)
 
 
-def _without(
+def _exclude(
     stages: StageCache, name: str, text: NormalizedSource, unwanted: list[str]
 ) -> NormalizedSource:
+    """Return the source without the training sentences that are unwanted."""
     dropping = partial(exclude_texts, stages.engine.broadcast(pa.array(unwanted, pa.string())))
     key = make_stage_key([], text.stage.key, unwanted)
     rest = CachedDataset(
         key, text.stage.location, text.stage.data.map_batches(dropping, SUPPORTED_TEXTS)
     )
-    return replace(text, stage=rest, stats=_tally(name, rest))
+    return replace(text, stage=rest, stats=_require_text(name, rest))
 
 
-def _listed(stages: StageCache, name: str, names: PhraseList) -> NormalizedSource:
+def _make_names_source(stages: StageCache, name: str, names: PhraseList) -> NormalizedSource:
     """Return a list of names as a source, in which each name's count is its boost."""
     counts = [(phrase.spoken, round(phrase.boost * COUNT_SCALE)) for phrase in names.phrases]
 
@@ -237,4 +267,4 @@ def _listed(stages: StageCache, name: str, names: PhraseList) -> NormalizedSourc
         return merge_by_key(listed, 1, "role", "text")
 
     stage = stages.run("spoken", "", make_stage_key([], counts), SUPPORTED_TEXTS, merge)
-    return NormalizedSource(stage, _tally(name, stage))
+    return NormalizedSource(stage, _require_text(name, stage))

@@ -31,17 +31,12 @@ from lmforge.pipeline.estimate import Mixture
 
 
 def count_ngrams_by_order(stages: StageCache, mixture: Mixture) -> list[int]:
-    """The unpruned model's size, by order."""
-    key = make_stage_key([], mixture.stage.key)
-    return stages.cached_value("sizes", key, lambda: list(map(int, mixture.total(_sizes, _sum))))
+    """Return the unpruned mixture's number of n-grams of each order."""
 
+    def count() -> list[int]:
+        return list(map(int, mixture.total(_count_owned_ngrams, _sum_arrays)))
 
-def _sizes(shard: Shard) -> Int64s:
-    return np.array([shard.owned(order).sum() for order in range(1, shard.model.order + 1)])
-
-
-def _sum(arrays: Iterator[Int64s]) -> Int64s:
-    return np.asarray(np.sum(list(arrays), axis=0))
+    return stages.cached_value("sizes", make_stage_key([], mixture.stage.key), count)
 
 
 def collect_model(
@@ -51,7 +46,18 @@ def collect_model(
     size: int | None,
     keep: Sentences | None = None,
 ) -> NgramModel:
-    """The model with at most `size` n-grams, among them those of `keep`."""
+    """Return the mixture as one model on the driver, pruned if it is too large.
+
+    Args:
+        stages: The engine and its cache.
+        label: What the model is, for progress.
+        mixture: The unpruned model, in shards.
+        size: The most n-grams, or None to keep them all.
+        keep: Sentences whose n-grams must survive pruning.
+
+    Raises:
+        UserError: If `size` is too small for the vocabulary and `keep`.
+    """
     if size is None or sum(count_ngrams_by_order(stages, mixture)) <= size:
         with stages.progress(f"Collecting {label}"):
             return join_shards(replace(shard, history_probs=()) for shard in mixture.collect())
@@ -61,24 +67,32 @@ def collect_model(
         os.utime(path.parent)  # so that it does not expire
     else:
         with stages.progress(f"Pruning {label} to {size:,} n-grams"), atomic_write(path) as file:
-            save_model(_pruned(stages.engine, mixture, size, keep), file)
+            save_model(_prune_mixture(stages.engine, mixture, size, keep), file)
         write_manifest(path.parent)
     with path.open("rb") as stored:
         return load_model(stored, str(path))
 
 
-def _pruned(engine: Engine, mixture: Mixture, size: int, keep: Sentences | None) -> NgramModel:
+def _prune_mixture(
+    engine: Engine, mixture: Mixture, size: int, keep: Sentences | None
+) -> NgramModel:
+    """Let the shards nominate candidates and sum their expected counts, then prune those."""
     check_size(size, mixture.vocabulary)
-    cutoff = choose_cutoff(mixture.total(compute_score_histogram, _sum), size)
-    nominated = collect_values(
-        mixture.each_shard(partial(select_candidates, cutoff=cutoff, keep=keep))
-    )
-    ngrams = build_candidate_trie(mixture.vocabulary, nominated)
-    found = mixture.total(
-        partial(_compute_expectations, engine.broadcast(ngrams)), add_expectations
-    )
-    return prune_candidates(ngrams, [found], size, keep)
+    cutoff = choose_cutoff(mixture.total(compute_score_histogram, _sum_arrays), size)
+    nominated = mixture.each_shard(partial(select_candidates, cutoff=cutoff, keep=keep))
+    candidates = build_candidate_trie(mixture.vocabulary, collect_values(nominated))
+    expecting = partial(_compute_expectations, engine.broadcast(candidates))
+    expectations = mixture.total(expecting, add_expectations)
+    return prune_candidates(candidates, [expectations], size, keep)
 
 
-def _compute_expectations(ngrams: Broadcast[NgramModel], shard: Shard) -> Expectations:
-    return compute_expectations(shard, ngrams.value)
+def _compute_expectations(candidates: Broadcast[NgramModel], shard: Shard) -> Expectations:
+    return compute_expectations(shard, candidates.value)
+
+
+def _count_owned_ngrams(shard: Shard) -> Int64s:
+    return np.array([shard.owned(order).sum() for order in range(1, shard.model.order + 1)])
+
+
+def _sum_arrays(arrays: Iterator[Int64s]) -> Int64s:
+    return np.asarray(np.sum(list(arrays), axis=0))

@@ -1,4 +1,4 @@
-"""A source's files to its distinct records as typed: cleaned, dated, thinned and held out."""
+"""Read a source's files into distinct records as typed: cleaned, dated, thinned and held out."""
 
 import math
 import re
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from lmforge.core.arrays import Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.engine.base import Dataset, apply_per_group
 from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
 from lmforge.engine.ops import hash_strings, make_table
@@ -59,8 +59,9 @@ _DAYS = pa.schema({"day": pa.int64(), "records": pa.int64(), "count": pa.int64()
 _WEIGHED = pa.schema([*SUPPORTED_TEXTS, *((n, pa.int64()) for n in ("seen", "user", "users"))])
 _PARTITION = re.compile(r"(?:^|/)dt=([^/]+)/")
 _UNDATED = "it has no date; give a date_column, or use dt=2024-10-31 folders"
-_SELECTING = {"min_count", "min_users", "hold_out", "window_days", "half_life_days"}
-_SELECTING |= {"dev_days", "test_days"}
+# The keys of a source that the `records` stage depends on.
+_SELECTION_KEYS = {"min_count", "min_users", "hold_out", "window_days", "half_life_days"}
+_SELECTION_KEYS |= {"dev_days", "test_days"}
 _SECONDS_IN_A_DAY = 86_400
 _FILE_BYTES_PER_TOKEN = 8  # a group of rows from this many bytes needs a counted token's memory
 _MIN_GROUP_BYTES = 400_000  # less than this does not repay a task
@@ -102,21 +103,24 @@ def list_source_files(source: Source) -> list[SourceFile]:
     names = find_files(source.path)
     for name in names:
         if not is_uri(name) and not Path(name).is_file():
-            raise located("a build cannot read a pipe, as it may read twice; save it first", name)
-    files = [SourceFile(name, _partition_day(name, source)) for name in names]
+            raise InputError(
+                "a build cannot read a pipe, as it may read twice; save it first", name
+            )
+    files = [SourceFile(name, _parse_partition_day(name, source)) for name in names]
     next(_read_file(source, files[0]), None)
     if not source.window_days:
         return files
-    last = max((file.day for file in files if file.day <= _tomorrow()), default=0)
+    last = max((file.day for file in files if file.day <= _get_tomorrow()), default=0)
     return [file for file in files if not file.day or last - file.day < source.window_days]
 
 
-def _tomorrow() -> int:
+def _get_tomorrow() -> int:
     """Return the last day that is not in the future in some time zone."""
     return date.today().toordinal() + 1
 
 
-def _partition_day(file: str, source: Source) -> int:
+def _parse_partition_day(file: str, source: Source) -> int:
+    """Return the ordinal of the day in a file's dt= folder, or 0 if there is none to use."""
     days = _PARTITION.findall(file)
     if not days or source.date_column is not None:
         return 0
@@ -124,7 +128,7 @@ def _partition_day(file: str, source: Source) -> int:
         return parse_day(days[-1], source.date_format)
     except ValueError as error:
         if source.is_dated:
-            raise located(str(error), file) from None
+            raise InputError(str(error), file) from None
         return 0
 
 
@@ -158,7 +162,7 @@ def read_source(
         return apply_per_group(rows, compute_hygiene_key, groups, cleaning, LOGGED)
 
     def count_days() -> list[dict[str, int]]:
-        days = logged.data.map_batches(_days, _DAYS).sum_by_key("day").collect()
+        days = logged.data.map_batches(_select_days, _DAYS).sum_by_key("day").collect()
         return list(days.sort_by("day").to_pylist())
 
     options = source.options, source.is_public, source.is_dated, source.prose
@@ -167,10 +171,12 @@ def read_source(
     )
     logged = stages.run("logged", f"Reading {name}", key, LOGGED, clean)
     days = [
-        row for row in stages.cached_value("days", key, count_days) if row["day"] <= _tomorrow()
+        row for row in stages.cached_value("days", key, count_days) if row["day"] <= _get_tomorrow()
     ]
     last_day = max((row["day"] for row in days), default=0)
-    shares = _held_out_shares(source, needed, sum(row["count"] for row in days) / COUNT_SCALE)
+    shares = _choose_held_out_shares(
+        source, needed, sum(row["count"] for row in days) / COUNT_SCALE
+    )
 
     def select() -> Dataset:
         rows = logged.data.map_batches(partial(_weigh, source, last_day), _WEIGHED)
@@ -179,13 +185,15 @@ def read_source(
         rows = merge_by_key(rows.map_batches(_count_users, _WEIGHED), groups, "role", "text")
         return rows.map_batches(partial(_select, source, shares), SUPPORTED_TEXTS)
 
-    key = make_stage_key([], key, source.model_dump(include=_SELECTING), last_day, shares)
+    key = make_stage_key([], key, source.model_dump(include=_SELECTION_KEYS), last_day, shares)
     records = stages.run("records", f"Merging the records of {name}", key, SUPPORTED_TEXTS, select)
     daily_records = {row["day"]: row["records"] for row in days if row["day"]}
     return RawSource(records, logged, daily_records, groups)
 
 
-def _held_out_shares(source: Source, needed: Sequence[str], occurrences: float) -> dict[str, float]:
+def _choose_held_out_shares(
+    source: Source, needed: Sequence[str], occurrences: float
+) -> dict[str, float]:
     """Return the share of the occurrences that each held-out role gets."""
     if source.hold_out != "auto":
         return dict.fromkeys((TEST, DEV), source.hold_out) if source.hold_out else {}
@@ -203,7 +211,7 @@ def _read_files(source: Source, files: pa.Table) -> Iterator[pa.Table]:
 def _read_file(source: Source, file: SourceFile) -> Iterator[pa.Table]:
     """Yield the file's records as TIMED rows."""
     if source.corpus:
-        chunks = iter([_corpus_records(file.name)])
+        chunks = iter([_read_corpus(file.name)])
     else:
         has_people = not (source.prose and source.is_public)
         chunks = read_file(file.name, source.options, usual_columns=has_people)
@@ -211,10 +219,10 @@ def _read_file(source: Source, file: SourceFile) -> Iterator[pa.Table]:
     for records in chunks:
         total += records.batch.counts.sum(dtype=float) / COUNT_SCALE
         check_total(total)
-        yield from _as_rows(records, file, source)
+        yield from _to_timed_rows(records, file, source)
 
 
-def _corpus_records(name: str) -> Records:
+def _read_corpus(name: str) -> Records:
     if name != "mandarin-words":
         return read_builtin_corpus(name)
     words = load_shipped_words("cmn")
@@ -222,21 +230,22 @@ def _corpus_records(name: str) -> Records:
     return Records(Batch.of(words, counts), range(1, len(words) + 1), {})
 
 
-def _as_rows(records: Records, file: SourceFile, source: Source) -> Iterator[pa.Table]:
+def _to_timed_rows(records: Records, file: SourceFile, source: Source) -> Iterator[pa.Table]:
     size = len(records.batch)
     usable = records.usable()
     own_days = np.asarray(records.days, np.int64) if len(records.days) else np.zeros(size, np.int64)
     days = np.full(size, file.day) if file.day else own_days
-    if source.is_dated and len(undated := np.flatnonzero(usable & (days == 0))):
-        raise located(_UNDATED, file.name, records.lines[undated[0]])
+    undated = np.flatnonzero(usable & (days == 0))
+    if source.is_dated and len(undated):
+        raise InputError(_UNDATED, file.name, records.lines[undated[0]])
     seconds = np.asarray(records.seconds) if len(records.seconds) else np.nan
     columns = {
         "role": pa.repeat(TRAIN, size),
-        "text": _as_typed(records.batch.text),
+        "text": _unescape(records.batch.text),
         "count": records.batch.counts,
         "records": np.ones(size, np.int64),
         "support": np.full(size, NOBODY),
-        "user": _user_ids(records),
+        "user": _hash_users(records),
         "day": days,
         "time": np.where(own_days, own_days, days) * _SECONDS_IN_A_DAY + seconds,
     }
@@ -252,14 +261,14 @@ def _as_rows(records: Records, file: SourceFile, source: Source) -> Iterator[pa.
     yield make_table(TIMED, drops)
 
 
-def _as_typed(text: pa.Array) -> pa.Array:
+def _unescape(text: pa.Array) -> pa.Array:
     """Return the texts unescaped and trimmed, so that an encoded log counts as the plain one."""
     escaped = pc.match_substring_regex(text, "[%&+]")
     decoded = pa.array(map(decode_escapes, text.filter(escaped).to_pylist()), text.type)
     return pc.utf8_trim_whitespace(pc.replace_with_mask(text, escaped, decoded))
 
 
-def _user_ids(records: Records) -> Int64s:
+def _hash_users(records: Records) -> Int64s:
     """Return hashes in place of the users' ids, so that no stage holds one as it was logged."""
     if not len(records.users):
         return np.full(len(records.batch), NO_USER_COLUMN)
@@ -267,7 +276,7 @@ def _user_ids(records: Records) -> Int64s:
     return np.where(np.asarray(pc.equal(users, "")), BLANK_USER, to_person_ids(hash_strings(users)))
 
 
-def _days(rows: pa.Table) -> Iterator[pa.Table]:
+def _select_days(rows: pa.Table) -> Iterator[pa.Table]:
     yield rows.select(_DAYS.names)
 
 
@@ -292,20 +301,22 @@ def _weigh(source: Source, last_day: int, rows: pa.Table) -> Iterator[pa.Table]:
 
 
 def _count_users(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the rows with `users` set to 1 for a known user, ready to be summed by text."""
     is_known = np.asarray(rows["user"]) > NO_USER_COLUMN
     yield replace_columns(rows, user=np.zeros(len(rows), np.int64), users=is_known.astype(np.int64))
 
 
 def _select(source: Source, shares: dict[str, float], rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the rows with the rare ones dropped, and the held-out shares moved to their roles."""
     rare = np.asarray(rows["seen"]) < (source.min_count or 0) * COUNT_SCALE
     rows = mark_dropped(rows, has_role(rows, TRAIN) & rare, "below min_count")
     few = np.asarray(rows["users"]) < (source.min_users or 0)
     rows = mark_dropped(rows, has_role(rows, TRAIN) & few, "below min_users")
     rows = rows.select(SUPPORTED_TEXTS.names)
-    left = 1.0
+    remaining = 1.0
     for role, share in shares.items():
-        held, rows = _hold_out(rows, role, share / left)
-        left -= share
+        held, rows = _hold_out(rows, role, share / remaining)
+        remaining -= share
         yield held
     yield rows
 

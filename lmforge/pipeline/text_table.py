@@ -1,4 +1,7 @@
-"""The table in which text moves between stages, and small facts drawn from it.
+"""The table in which text moves between stages, with its samples and statistics.
+
+A row has a `role`, a `text`, its weight in training as the fixed-point `count`, and the number of
+input `records` that were merged into it.
 
 A dropped record is a row too, with its reason for its text. So drops are summed like any other
 count, and stay exact when a task runs twice.
@@ -28,13 +31,20 @@ WORDS = pa.schema({"text": pa.string(), "count": pa.int64()})
 _SUPPORT = pa.field("support", pa.int64())
 SUPPORTED_TEXTS = TEXTS.append(_SUPPORT)
 SUPPORTED_WORDS = WORDS.append(_SUPPORT)
-TRAIN, DEV, TEST, DROPPED = "train", "dev", "test", "dropped"
-RULE_COUNT = "noted"  # not records, but tallies for the report, such as a rule's firings
 
-_TALLIES = pa.schema([*TEXTS, *((name, pa.int64()) for name in ("distinct", "length", "volume"))])
+# The values of `role`.
+TRAIN = "train"
+DEV = "dev"
+TEST = "test"
+DROPPED = "dropped"
+RULE_COUNT = "rule"  # not records, but how often a translation rule fired, for the report
+
+_SIZES = ("distinct", "characters", "weighted_chars")
+_STATS = pa.schema([*TEXTS, *((name, pa.int64()) for name in _SIZES)])
 
 
 def select_role(rows: pa.Table, role: str) -> pa.Table:
+    """Return the rows that have the role."""
     return rows.filter(pc.equal(rows["role"], role))
 
 
@@ -44,18 +54,24 @@ def select_supported(rows: pa.Table) -> Iterator[pa.Table]:
 
 
 def has_role(rows: pa.Table, *roles: str) -> Bools:
+    """Return which rows have one of the roles."""
     return np.asarray(pc.is_in(rows["role"], pa.array(roles)), np.bool_)
 
 
 def replace_columns(rows: pa.Table, **columns: object) -> pa.Table:
+    """Return the rows with the named columns replaced, in the same schema."""
     arrays = [columns.get(name, rows[name]) for name in rows.column_names]
     return pa.table(arrays, schema=rows.schema)
 
 
 def mark_dropped(rows: pa.Table, mask: Bools, reason: str) -> pa.Table:
-    """The rows, with those under the mask turned into drops."""
-    role, text = pc.if_else(mask, DROPPED, rows["role"]), pc.if_else(mask, reason, rows["text"])
-    return replace_columns(rows, role=role, text=text, count=pc.if_else(mask, 0, rows["count"]))
+    """Return the rows, with those under the mask turned into drops for the reason."""
+    return replace_columns(
+        rows,
+        role=pc.if_else(mask, DROPPED, rows["role"]),
+        text=pc.if_else(mask, reason, rows["text"]),
+        count=pc.if_else(mask, 0, rows["count"]),
+    )
 
 
 def merge_by_key(data: Dataset, groups: int, *keys: str) -> Dataset:
@@ -89,90 +105,113 @@ def hash_texts(rows: pa.Table) -> Int64s:
 
 
 def to_batch(rows: pa.Table) -> Batch:
+    """Return the rows' texts and counts, as the n-gram code takes them."""
     text = rows["text"].cast(pa.large_string()).combine_chunks()
     return Batch(text, np.array(rows["count"], np.int64))
 
 
 def hash_uniform(rows: pa.Table, draw: str) -> Float64s:
-    """A number in [0, 1) for each text, which stands in for chance on any engine."""
+    """Return a pseudo-random number in [0, 1) for each text, the same on every engine.
+
+    Different names for `draw` give independent numbers.
+    """
     salt = int(hash_strings(pa.array([draw]))[0])
     mixed = (hash_strings(rows["text"]) ^ salt).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return (mixed >> np.uint64(11)) / 2.0**53
 
 
 def hash_sample(rows: pa.Table, share: float, draw: str) -> Int64s:
-    """How many of each text's occurrences fall in a sample of that share."""
-    return np.asarray(
-        np.asarray(rows["count"]) / COUNT_SCALE * share + hash_uniform(rows, draw), np.int64
-    )
+    """Return how many of each text's occurrences fall in a sample of that share."""
+    expected = np.asarray(rows["count"]) / COUNT_SCALE * share
+    return np.asarray(expected + hash_uniform(rows, draw), np.int64)
 
 
 @dataclass(frozen=True)
 class SourceStats:
-    """What became of a source's records. Those held out are among the drops."""
+    """What became of a source's records.
+
+    Attributes:
+        kept: The records that are trained on.
+        drops: The other records by reason, with those that are held out.
+        distinct: The distinct training texts.
+        characters: Their total length.
+        weighted_chars: The same, counting every occurrence.
+        occurrences: The total count of TRAIN, DEV and TEST, where they have any.
+        notes: How often each translation rule fired.
+    """
 
     kept: int
     drops: Drops
     distinct: int
-    characters: int  # of the distinct texts
-    weighted_chars: int  # characters, counting every occurrence
-    occurrences: dict[str, float]  # by role
+    characters: int
+    weighted_chars: int
+    occurrences: dict[str, float]
     notes: Counter[str]
 
 
 def compute_source_stats(texts: Dataset) -> SourceStats:
-    rows = texts.map_batches(_tallies, _TALLIES).sum_by_key("role", "text").collect().to_pylist()
-    train = Counter(next((row for row in rows if row["role"] == TRAIN), {}))
+    """Return the statistics of a source's distinct texts."""
+    totals = texts.map_batches(_measure_rows, _STATS).sum_by_key("role", "text")
+    rows = totals.collect().to_pylist()
+    by_role = {row["role"]: row for row in rows if row["role"] in (TRAIN, DEV, TEST)}
+    train = Counter(by_role.get(TRAIN, {}))
     drops = Drops({row["text"]: row["records"] for row in rows if row["role"] == DROPPED})
-    for row in rows:
-        if row["role"] in (DEV, TEST):
-            drops[f"held out for {row['role']}"] = row["records"]
+    for role, row in by_role.items():
+        if role != TRAIN:
+            drops[f"held out for {role}"] = row["records"]
     return SourceStats(
-        train["records"],
-        +drops,
-        train["distinct"],
-        train["length"],
-        train["volume"],
-        {
-            row["role"]: row["count"] / COUNT_SCALE
-            for row in rows
-            if row["role"] in (TRAIN, DEV, TEST)
-        },
-        Counter({row["text"]: row["records"] for row in rows if row["role"] == RULE_COUNT}),
+        kept=train["records"],
+        drops=+drops,
+        distinct=train["distinct"],
+        characters=train["characters"],
+        weighted_chars=train["weighted_chars"],
+        occurrences={role: row["count"] / COUNT_SCALE for role, row in by_role.items()},
+        notes=Counter({row["text"]: row["records"] for row in rows if row["role"] == RULE_COUNT}),
     )
 
 
-def _tallies(rows: pa.Table) -> Iterator[pa.Table]:
+def _measure_rows(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield _STATS rows. Only drops and rules keep their text, so the rest are summed by role."""
     label = pc.if_else(has_role(rows, DROPPED, RULE_COUNT), rows["text"], "")
     lengths = np.asarray(pc.utf8_length(rows["text"]))
-    volumes = np.ceil(np.asarray(rows["count"]) / COUNT_SCALE * lengths).astype(np.int64)
-    extra = [np.ones(len(rows), np.int64), lengths, volumes]
+    weighted = np.ceil(np.asarray(rows["count"]) / COUNT_SCALE * lengths).astype(np.int64)
+    sizes = [np.ones(len(rows), np.int64), lengths, weighted]
     labeled = replace_columns(rows, text=label).select(TEXTS.names)
-    yield pa.table([*labeled.columns, *extra], schema=_TALLIES)
+    yield pa.table([*labeled.columns, *sizes], schema=_STATS)
 
 
 def sample_occurrences(texts: Dataset, role: str, occurrences: float, limit: int) -> list[str]:
-    """About `limit` of the role's occurrences at most, so frequent texts repeat."""
+    """Return a sorted sample of one role's texts, in which frequent texts repeat.
+
+    Args:
+        texts: Distinct texts with their counts.
+        role: The rows to draw from.
+        occurrences: The total count of those rows.
+        limit: About the most occurrences to draw.
+    """
     if not occurrences:
         return []
-    rows = texts.map_batches(partial(_sample, role, min(1, limit / occurrences)), TEXTS).collect()
+    share = min(1, limit / occurrences)
+    rows = texts.map_batches(partial(_sample_rows, role, share), TEXTS).collect()
     pairs = sorted(zip(rows["text"].to_pylist(), rows["records"].to_pylist(), strict=True))
     return [text for text, times in pairs for _ in range(times)]
 
 
-def _sample(role: str, share: float, rows: pa.Table) -> Iterator[pa.Table]:
+def _sample_rows(role: str, share: float, rows: pa.Table) -> Iterator[pa.Table]:
     rows = select_role(rows, role).select(TEXTS.names)
     times = hash_sample(rows, share, "sample")
     yield replace_columns(rows, records=times).filter(times > 0)
 
 
-def _in_training(wanted: Broadcast[pa.Array], rows: pa.Table) -> Bools:
+def _is_among_training(wanted: Broadcast[pa.Array], rows: pa.Table) -> Bools:
     return has_role(rows, TRAIN) & np.asarray(pc.is_in(rows["text"], wanted.value), np.bool_)
 
 
 def exclude_texts(unwanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
-    yield mark_dropped(rows, _in_training(unwanted, rows), "in the dev or test text")
+    """Yield the rows, with the training rows of these texts turned into drops."""
+    yield mark_dropped(rows, _is_among_training(unwanted, rows), "in the dev or test text")
 
 
 def select_texts(wanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
-    yield rows.filter(_in_training(wanted, rows))
+    """Yield the training rows of these texts."""
+    yield rows.filter(_is_among_training(wanted, rows))

@@ -30,34 +30,36 @@ def find_url_words(
     def count() -> dict[str, int]:
         found = [
             raw.records.data.map_batches(
-                partial(_latin_words, stages.engine.broadcast(source_normalizer)), SUPPORTED_WORDS
+                partial(_find_latin_words, stages.engine.broadcast(source_normalizer)),
+                SUPPORTED_WORDS,
             )
             for raw, source_normalizer in logs
         ]
         words = merge_by_key(union(found), max(raw.groups for raw, _ in logs), "text")
-        return dict(sorted(top_k(words.map_batches(_usable, WORDS), MAX_URL_WORDS).items()))
+        return dict(sorted(top_k(words.map_batches(_select_usable, WORDS), MAX_URL_WORDS).items()))
 
     if not logs:
         return ()
     inputs = [(raw.records.key, source_normalizer.identity) for raw, source_normalizer in logs]
-    return select_log_words(
-        stages.cached_value("url-words", make_stage_key(["normalize", "grammars"], inputs), count)
-    )
+    key = make_stage_key(["normalize", "grammars"], inputs)
+    return select_log_words(stages.cached_value("url-words", key, count))
 
 
-def _latin_words(
+def _find_latin_words(
     source_normalizer: Broadcast[SourceNormalizer], rows: pa.Table
 ) -> Iterator[pa.Table]:
     rows = select_role(rows, TRAIN)
     found: list[tuple[str, int, int]] = []
     for query, support in zip(rows["text"].to_pylist(), rows["support"].to_pylist(), strict=True):
         # The written form has its escapes undone, so an encoded log gives the same words.
-        if _MAYBE_LATIN.search(query) and (forms := source_normalizer.value.kept(query)):
-            words = set(_LATIN_WORD.findall(forms[0].lower()))
+        forms = source_normalizer.value.kept(query) if _MAYBE_LATIN.search(query) else None
+        if forms:
+            written, _ = forms
+            words = set(_LATIN_WORD.findall(written.lower()))
             found += ((word, 1, support) for word in words)
     yield make_table(SUPPORTED_WORDS, found)
 
 
-def _usable(words: pa.Table) -> Iterator[pa.Table]:
+def _select_usable(words: pa.Table) -> Iterator[pa.Table]:
     supported = np.asarray(words["support"]) == SUPPORTED
     yield words.filter(supported & (np.asarray(words["count"]) >= MIN_QUERIES)).select(WORDS.names)

@@ -31,42 +31,52 @@ _LINES_AT_ONCE = 8192
 
 
 def write_arpa_parts(stages: StageCache, mixture: Mixture, location: str) -> None:
-    """The files `location/*/part-*`, joined in the order of their names, are the ARPA file."""
-    engine, sizes = stages.engine, get_written_sizes(count_ngrams_by_order(stages, mixture))
+    """Write the mixture as the files `location/*/part-*`, under a new folder or URI.
+
+    Joined in the order of their names, they are one ARPA file.
+    """
+    engine = stages.engine
+    sizes = get_written_sizes(count_ngrams_by_order(stages, mixture))
     vocabulary = engine.broadcast(mixture.vocabulary)
 
     def write(name: str, text: bytes) -> None:
-        engine.write_lines(engine.distribute(_lines(text)), f"{location}/{name}")
+        engine.write_lines(engine.distribute(_to_text_row(text)), f"{location}/{name}")
 
     write("00", format_header(sizes))
     for order, size in enumerate(sizes, 1):
         write(f"{order:02}a", format_section(order))
         if size:
-            owned = mixture.apply(partial(_owned, order), _OWNED)
-            lines = owned.apply_per_shard(partial(_joined, vocabulary, order), _LINES)
+            owned = mixture.apply(partial(_emit_owned_weights, order), _OWNED)
+            lines = owned.apply_per_shard(partial(_join_and_format, vocabulary, order), _LINES)
             engine.write_lines(lines, f"{location}/{order:02}b")
     write("99", format_footer())
 
 
-def _lines(text: bytes) -> pa.Table:
+def _to_text_row(text: bytes) -> pa.Table:
+    """Return many lines as one row, to which the engine adds the last line break."""
     return make_table(_LINES, [(text.decode().removesuffix("\n"),)])
 
 
-def _owned(order: int, shard: Shard) -> Iterator[pa.Table]:
+def _emit_owned_weights(order: int, shard: Shard) -> Iterator[pa.Table]:
+    """Yield the log-probabilities and back-off weights that a shard owns, with 0 for the rest."""
     ids, logprobs, backoffs = shard.partitioner.owned(shard.model, shard.index, order)
     weights = np.column_stack((logprobs, backoffs)).astype(np.float32)
     blocks = pack_blocks(shard.partitioner.of(ids), ids, weights)
     yield make_table(_OWNED, ((owner, *columns) for owner, columns in blocks))
 
 
-def _joined(vocabulary: Broadcast[Vocabulary], order: int, rows: pa.Table) -> Iterator[pa.Table]:
+def _join_and_format(
+    vocabulary: Broadcast[Vocabulary], order: int, rows: pa.Table
+) -> Iterator[pa.Table]:
+    """Yield ARPA lines, after summing the rows that belong to the same n-gram."""
     ids = unpack_blocks(rows["ids"], np.int32, order)
     by_ngram = np.lexsort(ids.T[::-1])
-    ids, weights = ids[by_ngram], unpack_blocks(rows["weights"], np.float32, 2)[by_ngram]
-    firsts = np.flatnonzero(np.diff(ids, axis=0, prepend=-1).any(axis=1))
-    ids, (logprobs, backoffs) = ids[firsts], np.add.reduceat(weights, firsts).T.copy()
+    ids = ids[by_ngram]
+    weights = unpack_blocks(rows["weights"], np.float32, 2)[by_ngram]
+    first_rows = np.flatnonzero(np.diff(ids, axis=0, prepend=-1).any(axis=1))
+    ids = ids[first_rows]
+    logprobs, backoffs = np.add.reduceat(weights, first_rows).T.copy()
     for start in range(0, len(ids), _LINES_AT_ONCE):
         part = slice(start, start + _LINES_AT_ONCE)
-        yield _lines(
-            bytes(format_lines(vocabulary.value, ids[part], logprobs[part], backoffs[part]))
-        )
+        lines = format_lines(vocabulary.value, ids[part], logprobs[part], backoffs[part])
+        yield _to_text_row(bytes(lines))
