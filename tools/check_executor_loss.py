@@ -52,7 +52,8 @@ def compare(first: BuildDir, second: BuildDir) -> None:
     for one, other in zip(*models, strict=True):
         pairs = list(zip(one.levels, other.levels, strict=True))
         if not all(
-            np.array_equal(a.words, b.words) and (a.contexts == b.contexts).all() for a, b in pairs
+            np.array_equal(a.words, b.words) and (a.histories == b.histories).all()
+            for a, b in pairs
         ):
             sys.exit("the n-grams differ")
         gaps = (np.abs([a.logprobs - b.logprobs, a.backoffs - b.backoffs]).max() for a, b in pairs)
