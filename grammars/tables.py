@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 
 FOLDER = Path(__file__).parent
 
@@ -22,7 +22,7 @@ def read_list(name: str) -> list[dict[str, str]]:
         name: The list's file in lists/, without `.tsv`.
 
     Raises:
-        UserError: If a row has one cell, or more cells than the header.
+        InputError: If a row has one cell, or more cells than the header.
     """
     path = FOLDER / "lists" / f"{name}.tsv"
     header: list[str] = []
@@ -34,7 +34,7 @@ def read_list(name: str) -> list[dict[str, str]]:
         if not header:
             header = cells
         elif not 2 <= len(cells) <= len(header):
-            raise located(f"expected {', '.join(header)}, with tabs between", str(path), number)
+            raise InputError(f"expected {', '.join(header)}, with tabs between", str(path), number)
         else:
             parsed.append(dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
     return parsed

@@ -8,7 +8,7 @@ from functools import partial
 
 import regex
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.core.han import is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location
@@ -41,7 +41,7 @@ def parse_entry_row(cells: Mapping[str, str], locale: Locale) -> list[Entry]:
     The weight may have a column of its own, or stand before or after the reading.
 
     Raises:
-        UserError: The word, a reading or the weight is not valid.
+        InputError: The word, a reading or the weight is not valid.
     """
     if not cells["reading"]:
         cells = place_entry([cells["word"]])  # a row typed by hand, below a header
@@ -50,7 +50,7 @@ def parse_entry_row(cells: Mapping[str, str], locale: Locale) -> list[Entry]:
         for column in ("word", "reading", "weight")
     )
     if weight and not _WEIGHT.fullmatch(weight):
-        raise UserError(f"the weight {weight[:30]!r} is not a number such as 3 or 0.5")
+        raise InputError(f"the weight {weight[:30]!r} is not a number such as 3 or 0.5")
     typed, share = _reading_and_weight([*reading.partition("#")[0].split(), *weight.split()])
     readings = [each for each in re.split("[/|]", typed) if each.strip()] or [""]
     return [parse_entry(word, each, locale, share) for each in readings]
@@ -62,7 +62,7 @@ def _reading_and_weight(fields: list[str]) -> tuple[str, float]:
             typed = fields.pop(end)
             weight = parse_number_or_nan(typed.removesuffix("%")) / (100 if "%" in typed else 1)
             if not 0 < weight < math.inf:
-                raise UserError(f"the weight {typed} is not above 0")
+                raise InputError(f"the weight {typed} is not above 0")
             return " ".join(fields), weight
     return " ".join(fields), 1.0
 
@@ -71,17 +71,19 @@ def parse_entry(word: str, typed: str, locale: Locale, weight: float = 1.0) -> E
     """Return the word in spoken form, with its reading in base units.
 
     Raises:
-        UserError: The reading is not valid, or does not match the word's characters.
+        InputError: The reading is not valid, or does not match the word's characters.
     """
     if max(len(word), len(typed)) > MAX_ENTRY_LENGTH:
-        raise UserError(f"the word or reading is over the limit of {MAX_ENTRY_LENGTH:,} characters")
+        raise InputError(
+            f"the word or reading is over the limit of {MAX_ENTRY_LENGTH:,} characters"
+        )
     if not typed.strip():
-        raise UserError(f"{word!r} has no reading; write it after a tab")
+        raise InputError(f"{word!r} has no reading; write it after a tab")
     spoken = _spoken(word, locale)
     reading = _reading(typed, locale, english=not all(map(is_han, spoken)))
     aligned = align(spoken, reading)
     if aligned is None or any(is_han(token) and {*units} & ARPABET for token, units in aligned):
-        raise UserError(
+        raise InputError(
             f"{word!r} has {len(split_mixed_tokens(spoken))} characters or words, "
             "which cannot be matched"
             f" to {' '.join(reading)!r}; give each character one syllable, and each English word"
@@ -96,7 +98,7 @@ def _spoken(word: str, locale: Locale) -> str:
         regex.findall(r"[^\s\p{P}]+(?:'[^\s\p{P}]+)*", fold(convert(plain, locale)))
     )
     if not regex.fullmatch(r"[\p{L}\p{M}\p{Han}' ]+", spoken):
-        raise UserError(f"write {word!r} as it is spoken, in Han characters and letters alone")
+        raise InputError(f"write {word!r} as it is spoken, in Han characters and letters alone")
     return spoken
 
 
@@ -112,12 +114,12 @@ def _reading(typed: str, locale: Locale, english: bool) -> Pronunciation:
         elif syllables := split_typed(field, locale):
             units += syllables
         else:
-            raise UserError(_not_a_syllable(field, locale, english))
+            raise InputError(_not_a_syllable(field, locale, english))
     marked = iter(fill_unmarked_tones([unit for unit in units if unit not in ARPABET], locale))
     reading = tuple(unit if unit in ARPABET else next(marked) for unit in units)
     for unit in reading:
         if unit not in ARPABET and not is_syllable(unit, locale):
-            raise UserError(f"the syllable {unit!r} has no tone; write its number after it")
+            raise InputError(f"the syllable {unit!r} has no tone; write its number after it")
     return reading
 
 
@@ -132,7 +134,7 @@ def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> tup
     """Return words and their readings, for the lexicon.
 
     Raises:
-        UserError: The file holds no entries, or some are not valid.
+        InputError: The file holds no entries, or some are not valid.
     """
     schema = Schema(
         "write a word, a tab and its reading on each line",
@@ -144,5 +146,5 @@ def read_entries(path: Location, locale: Locale, encoding: str = "utf-8") -> tup
     parse = partial(parse_entry_row, locale=locale)
     rows = parse_rows(read_table(path, schema, encoding), parse, path)
     if not (entries := tuple(entry for _, row in rows for entry in row)):
-        raise located(f"there are no entries; {schema.layout}", str(path))
+        raise InputError(f"there are no entries; {schema.layout}", str(path))
     return entries

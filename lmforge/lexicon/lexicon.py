@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import SPECIAL_WORDS
 from lmforge.lexicon.dictionary import load_dictionary
@@ -71,7 +71,7 @@ def parse_lexicon(text: str, name: str = "lexicon.txt") -> Lexicon:
         name: The file's name, for errors.
 
     Raises:
-        UserError: If a line lacks its phones, or a probability above 0 and up to 1.
+        InputError: If a line lacks its phones, or a probability above 0 and up to 1.
     """
     entries = []
     missing = []
@@ -83,7 +83,7 @@ def parse_lexicon(text: str, name: str = "lexicon.txt") -> Lexicon:
                 probability = parse_number_or_nan(weight)
                 if not (phones and 0 < probability <= 1):
                     problem = "write a word, a probability above 0 and up to 1, and its phones"
-                    raise located(problem, name, number)
+                    raise InputError(problem, name, number)
                 entries.append(Entry(word, tuple(phones), probability))
     return Lexicon.of(entries, missing)
 

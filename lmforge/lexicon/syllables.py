@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.core.locale import Locale
 from lmforge.lexicon.tables import read_table
 
@@ -57,8 +57,8 @@ def split_syllable(unit: str, locale: Locale) -> Syllable:
     """Return the parts of a tonal syllable.
 
     Raises:
-        UserError: If the unit is not a legal syllable with its tone.
+        InputError: If the unit is not a legal syllable with its tone.
     """
     if not is_syllable(unit, locale):
-        raise UserError(f"{unit!r} is not a {locale.romanization.title()} syllable with its tone")
+        raise InputError(f"{unit!r} is not a {locale.romanization.title()} syllable with its tone")
     return load_toneless_syllables(locale)[unit[:-1]]._replace(tone=unit[-1])

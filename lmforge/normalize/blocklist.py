@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
 from lmforge.io.fields import is_numeric
 from lmforge.io.side_tables import Cells, Schema, read_table
@@ -60,13 +60,13 @@ def read_blocklist(path: str, normalizer: Normalizer) -> Blocklist:
     """Read a term on each line. It blocks however it is written or said, and in either script.
 
     Raises:
-        UserError: The list is empty, or it is not clear which cell of a row is the term.
+        InputError: The list is empty, or it is not clear which cell of a row is the term.
     """
     terms = [normalizer.written(cells["term"]) for _, cells in read_table(path, _BLOCKLIST)]
     said = [spoken for term in terms if isinstance(spoken := normalizer.spoken(term), str)]
     blocklist = Blocklist.of([*terms, *said])
     if not blocklist.terms:
-        raise located(f"there are no terms in it; {_BLOCKLIST.layout}", path)
+        raise InputError(f"there are no terms in it; {_BLOCKLIST.layout}", path)
     return blocklist
 
 
@@ -74,7 +74,7 @@ def _place_term(cells: list[str]) -> Cells:
     """Return the term of a row with no header, beside which may stand an id, a count or a date."""
     terms = cells if len(cells) == 1 else [cell for cell in cells if cell and not is_numeric(cell)]
     if len(terms) != 1 or len(_TERM_SEPARATOR.findall(terms[0])) > 1:
-        raise UserError(f"this row has several cells or terms; {_BLOCKLIST.layout}")
+        raise InputError(f"this row has several cells or terms; {_BLOCKLIST.layout}")
     return {"term": terms[0]}
 
 

@@ -11,7 +11,7 @@ from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
 from lmforge.grammars.tables import list_alternatives
@@ -237,7 +237,7 @@ def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str,
     """Return written forms, each with how it is said.
 
     Raises:
-        UserError: Some rows are not such a pair.
+        InputError: Some rows are not such a pair.
     """
     layout = "expected two columns: a written form, and how it is said"
 
@@ -247,7 +247,7 @@ def read_exceptions(path: Location, encoding: str = "utf-8") -> tuple[tuple[str,
 
     def parse(cells: Cells) -> tuple[str, str]:
         if not (cells.get("written") and cells.get("spoken")):
-            raise UserError(layout)
+            raise InputError(layout)
         return cells["written"], cells["spoken"]
 
     schema = Schema(

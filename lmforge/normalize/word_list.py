@@ -2,7 +2,7 @@
 
 import re
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.core.locale import Locale
 from lmforge.io.fields import parse_number, shows_fraction
 from lmforge.io.files import Location
@@ -16,7 +16,7 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
     """Return a segmenter's words and their counts, in the locale's spelling. Repeats add up.
 
     Raises:
-        UserError: The file holds no words, or some counts are not numbers.
+        InputError: The file holds no words, or some counts are not numbers.
     """
     schema = Schema(
         "write a word, a tab and a count on each line",
@@ -37,7 +37,7 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
 
     def parse(cells: Cells) -> tuple[str, float]:
         if not cells["word"]:
-            raise UserError("this row has no word")
+            raise InputError("this row has no word")
         count = parse_number(cells["count"] or "1", has_fractions)
         return convert(cells["word"], locale).lower(), float(count)
 
@@ -46,5 +46,5 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
         if count:
             counts[word] = counts.get(word, 0) + count
     if not counts:
-        raise located(f"there are no words; {schema.layout}", str(path))
+        raise InputError(f"there are no words; {schema.layout}", str(path))
     return counts

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError, UserError
 from lmforge.core.han import HAN
 from lmforge.io.files import Location
 
@@ -47,9 +47,9 @@ class Pieces:
             name: The file's name, for errors.
 
         Raises:
-            UserError: If it is not a SentencePiece model.
+            InputError: If it is not a SentencePiece model.
         """
-        problem = located("not a SentencePiece model; give a file such as bpe.model", name)
+        problem = InputError("not a SentencePiece model; give a file such as bpe.model", name)
         if not model:
             raise problem
         try:

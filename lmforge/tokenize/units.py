@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from lmforge.core.errors import located
+from lmforge.core.errors import ArtifactError
 from lmforge.core.han import HAN, is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location
@@ -185,7 +185,7 @@ def make_tokenizer(
         sample: Sentences and their fixed-point counts. It is read only to learn subwords.
 
     Raises:
-        UserError: If the SentencePiece model cannot be read, or none can be learned.
+        InputError: If the SentencePiece model cannot be read, or none can be learned.
     """
     if units == "char":
         return CharTokenizer()
@@ -200,7 +200,8 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     """Return the tokenizer that `Tokenizer.save` wrote to a folder.
 
     Raises:
-        UserError: If the folder names an unknown kind of units, or its SentencePiece model is bad.
+        ArtifactError: If the folder names an unknown kind of units.
+        InputError: If its SentencePiece model is bad.
         OSError: If one of its files cannot be read.
     """
     kind = (folder / _KIND_FILE).read_text(encoding="utf-8").strip()
@@ -213,7 +214,7 @@ def load_tokenizer(folder: Path) -> Tokenizer:
         if kind == tokenizer.kind:
             path = folder / _PIECES_FILE
             return tokenizer(Pieces.parse(path.read_bytes(), str(path)))
-    raise located(f"{kind!r} is no kind of units; build again", str(folder / _KIND_FILE))
+    raise ArtifactError(f"{kind!r} is no kind of units; build again", str(folder / _KIND_FILE))
 
 
 def _make_segmenter(words: WordCounts, cuts: WordCounts) -> "Segmenter":

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.core.locale import YUE_HK
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.script.convert import convert
@@ -23,18 +23,20 @@ def read_pairs(path: str | Path, encoding: str = "utf-8") -> list[tuple[str, str
     """Return a file's pairs of Standard Chinese and Cantonese, in Hong Kong's script."""
     pairs = [pair for _, pair in parse_rows(read_table(path, _PAIRS, encoding), _parse_pair, path)]
     if not pairs:
-        raise located("there are no pairs; write Standard Chinese, a tab, and Cantonese", str(path))
+        raise InputError(
+            "there are no pairs; write Standard Chinese, a tab, and Cantonese", str(path)
+        )
     terms = load_cantonese_terms()
     first, second = (sum(c in terms for pair in pairs for c in pair[side]) for side in (0, 1))
     if first > 2 * second + 5:
-        raise located("the Cantonese is in the first column; swap the columns", str(path))
+        raise InputError("the Cantonese is in the first column; swap the columns", str(path))
     return pairs
 
 
 def _parse_pair(cells: Cells) -> tuple[str, str]:
     if not (cells.get("standard") and cells.get("cantonese")):
-        raise UserError(_PAIRS.layout)
+        raise InputError(_PAIRS.layout)
     if max(map(len, cells.values())) > MAX_SENTENCE_LENGTH:
         remedy = "give a sentence on each line"
-        raise UserError(f"a side may have {MAX_SENTENCE_LENGTH} characters; {remedy}")
+        raise InputError(f"a side may have {MAX_SENTENCE_LENGTH} characters; {remedy}")
     return convert(cells["standard"], YUE_HK), convert(cells["cantonese"], YUE_HK)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.script.variants import canonicalize_variants
@@ -113,7 +113,7 @@ def parse_rules(text: str, name: str) -> RuleSet:
         name: The file's name, for errors.
 
     Raises:
-        UserError: If the version is wrong, a line is malformed, or a rule could never fire.
+        InputError: If the version is wrong, a line is malformed, or a rule could never fire.
     """
     lines = _content_lines(canonicalize_variants(text.removeprefix("\ufeff"), YUE_HK))
     _check_version(next(lines, (None, "", "")), name)
@@ -132,7 +132,7 @@ def parse_rules(text: str, name: str) -> RuleSet:
             else:
                 raise ValueError("a line [rules] or [words] must come before this one")
         except ValueError as error:
-            raise located(str(error), name, number) from None
+            raise InputError(str(error), name, number) from None
 
     used_classes = {EDGE, *classes.values()}
     produced_words: set[str] = set()
@@ -144,10 +144,10 @@ def parse_rules(text: str, name: str) -> RuleSet:
                 and not (word in counts or word in produced_words)
             ):
                 remedy = f"add a line such as '{word} 100' under [words], or write it as its words"
-                raise located(f"{word} is not a listed word; {remedy}", name, number)
+                raise InputError(f"{word} is not a listed word; {remedy}", name, number)
         for neighbor in (rule.after, rule.before):
             if isinstance(neighbor, int) and neighbor not in used_classes:
-                raise located(f"no word under [words] has the class <{neighbor}>", name, number)
+                raise InputError(f"no word under [words] has the class <{neighbor}>", name, number)
         produced_words.update(rule.target)
     return RuleSet(tuple(rules.values()), counts, classes)
 
@@ -168,15 +168,15 @@ def _content_lines(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _check_version(first: tuple[int | None, str, str], name: str) -> None:
-    """Raise a UserError unless the file's first line names the format that this release reads."""
+    """Raise an InputError unless the file's first line names the format that this release reads."""
     number, line, _ = first
     match = _VERSION.fullmatch(line)
     if not match:
         problem = f"a rule file opens with 'lmforge rules {FORMAT_VERSION}'; learn-rules makes one"
-        raise located(problem, name, number)
+        raise InputError(problem, name, number)
     if int(match[1]) != FORMAT_VERSION:
         problem = f"this lmforge reads rules of format {FORMAT_VERSION}, not {match[1]}; upgrade it"
-        raise located(problem, name, number)
+        raise InputError(problem, name, number)
 
 
 def _parse_rule(line: str, comment: str) -> Rule:

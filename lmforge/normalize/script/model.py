@@ -71,7 +71,7 @@ class Context:
         left = self._folded[start : start + _WINDOW]
         return self._features(left, self._folded[end + _WINDOW : end + 2 * _WINDOW])
 
-    def heard_features(self, start: int, end: int) -> list[str]:
+    def spoken_features(self, start: int, end: int) -> list[str]:
         """Return the features of text[start:end] across spaces and marks, as in spoken form."""
         left = self._folded[max(0, start - _MAX_SKIP) : start + _WINDOW].replace("_", "")
         right = self._folded[end + _WINDOW : end + _WINDOW + _MAX_SKIP].replace("_", "")

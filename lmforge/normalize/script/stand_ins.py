@@ -54,7 +54,7 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
             end += 1
         return any(
             score_candidates(typed, features(start, end), typed + char)[char] >= _MIN_PROBABILITY
-            for features in (context.features, context.heard_features)
+            for features in (context.features, context.spoken_features)
         )
 
     def replace(match: re.Match[str]) -> str:
