@@ -24,11 +24,16 @@ evaluate.decode = 0
 
 
 def write_log(bench: Bench, tokens: int) -> Path:
-    """Synthetic: a new query is the first half of one real query and the second half of another."""
+    """Write a synthetic log of about so many tokens, and return its recipe.
+
+    A new query is the first half of one real query and the second half of another.
+    """
     rows = [line.rsplit("\t", 1) for line in bench.lines("queries/sogou_counts.tsv.gz")]
-    logged, weights = [query for query, _ in rows], list(accumulate(int(n) for _, n in rows))
+    logged = [query for query, _ in rows]
+    weights = list(accumulate(int(n) for _, n in rows))
     real = [*logged, *bench.lines("queries/shopping.txt.gz"), *bench.lines("queries/video.txt.gz")]
-    rng, name = random.Random(0), f"log-{tokens}"
+    rng = random.Random(0)
+    name = f"log-{tokens}"
 
     def draw(count: int) -> list[str]:
         new = round(count * NEW_SHARE)
@@ -43,8 +48,8 @@ def write_log(bench: Bench, tokens: int) -> Path:
     return bench.write(f"{name}.toml", [RECIPE.format(name)])
 
 
-def on_spark(bench: Bench, master: str, recipe: Path) -> Cost:
-    """Executors belong to the workers, so the memory measured is the driver's: Python and JVM."""
+def build_on_spark(bench: Bench, master: str, recipe: Path) -> Cost:
+    """Build on the cluster. The memory in the cost is the driver's alone: Python and JVM."""
     return bench.run(
         f"PATH={Path(sys.executable).parent}:$PATH SPARK_LOCAL_IP={HOST} spark-submit "
         f"--master {master} {SETTINGS} --conf spark.pyspark.python={sys.executable} "
@@ -56,7 +61,7 @@ def run(bench: Bench) -> Iterator[Row]:
     bench.run(f"{LMFORGE} build {write_log(bench, 200_000)} -o warm")  # compiles the kernels
     recipes = [write_log(bench, tokens) for tokens in TOKENS]
     with standalone(bench.work) as (master, _):
-        small, large = (on_spark(bench, master, recipe) for recipe in recipes)
+        small, large = (build_on_spark(bench, master, recipe) for recipe in recipes)
     few, many = (f"{tokens // 10**6}M tokens" for tokens in TOKENS)
     yield Row(
         f"Spark, {many}; the memory is the driver's",
@@ -68,13 +73,14 @@ def run(bench: Bench) -> Iterator[Row]:
     local = bench.run(f"{LMFORGE} build {recipes[-1]} -o local-build --work local-work")
     ratio = f"Spark takes {large.seconds / local.seconds:.1f} times as long"
     yield Row(f"The local engine, {many}", str(local), f"Spark: {large.seconds:.1f} s", ratio)
-    yield from _unit_costs(bench)
+    yield from _list_unit_costs(bench)
 
 
-def _unit_costs(bench: Bench) -> Iterator[Row]:
-    """What docs/spark.md sizes a larger build from."""
+def _list_unit_costs(bench: Bench) -> Iterator[Row]:
+    """Yield the costs per step and stage, from which docs/spark.md sizes a larger build."""
     report = json.loads((bench.work / "spark-build/report.json").read_bytes())
-    ngrams, log = sum(report["model"]["unpruned_ngrams"]), report["sources"]["log"]
+    ngrams = sum(report["model"]["unpruned_ngrams"])
+    log = report["sources"]["log"]
     yield Row(
         "Its lines, distinct queries and n-grams",
         f"{log['records']:,}; {log['distinct']:,}; {ngrams:,}",

@@ -40,14 +40,15 @@ def run(bench: Bench) -> Iterator[Row]:
             f"wetext {theirs:,.0f}",
             f"{ours / theirs:.1f} times as fast",
         )
-    short, long = (_slowest_line(length) for length in (MAX_LENGTH // 10, MAX_LENGTH))
+    short, long = (_time_slowest_line(length) for length in (MAX_LENGTH // 10, MAX_LENGTH))
     yield Row(
         f"normalise the slowest awkward line of {MAX_LENGTH // 10:,} and {MAX_LENGTH:,} characters",
         f"{short:.2f} s and {long:.2f} s",
     )
 
 
-def _slowest_line(length: int) -> float:
+def _time_slowest_line(length: int) -> float:
+    """Return the most CPU seconds that a line of one repeated pattern takes to normalise."""
     normalizer = Normalizer(YUE_HK)
     times = []
     for unit in ("1", "1 ", "1.", "1-", "1,", "a", "A", "aA", "a.", "a@", "a-", "$1", "2個", "发"):

@@ -21,8 +21,8 @@ def run(bench: Bench) -> Iterator[Row]:
     lines = [canonicalize_variants(line, YUE_HK) for line in bench.lines("text/zh_legco.txt.gz")]
     characters = sum(map(len, lines))
 
-    def speed(rewrite: Callable[[list[str]], object]) -> float:
-        """Millions of characters a second on one core, once the tables are loaded."""
+    def measure_speed(rewrite: Callable[[list[str]], object]) -> float:
+        """Return the millions of characters a second on one core, once the tables are loaded."""
         rewrite(lines[:BATCH])
         start = time.perf_counter()
         for first in range(0, len(lines), BATCH):
@@ -30,8 +30,8 @@ def run(bench: Bench) -> Iterator[Row]:
         return characters / (time.perf_counter() - start) / 1e6
 
     convert = opencc.OpenCC("tw2sp").convert
-    ours = speed(load_shipped_translator().translate_all)
-    theirs = speed(lambda batch: convert("\n".join(batch)))
+    ours = measure_speed(load_shipped_translator().translate_all)
+    theirs = measure_speed(lambda batch: convert("\n".join(batch)))
     yield Row(
         "segment and translate the Hansard, one core",
         f"{ours:.1f}M characters/s",

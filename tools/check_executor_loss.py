@@ -15,12 +15,13 @@ from pathlib import Path
 import numpy as np
 
 from lmforge.builds.folder import BuildDir
-from tools.spark_cluster import ENVIRONMENT, SETTINGS, executors, standalone
+from tools.spark_cluster import ENVIRONMENT, SETTINGS, list_executors, standalone
 
 ROOT = Path(__file__).parents[1]
 
 
 def submit(recipe: str, folder: Path) -> None:
+    """Build the recipe into `folder`, and kill an executor while it counts n-grams."""
     with standalone(folder) as (master, workers):
         variables = {
             "MASTER": master,
@@ -37,13 +38,15 @@ def submit(recipe: str, folder: Path) -> None:
             time.sleep(0.2)
         time.sleep(2)
         if job.poll() is None:
-            (victim := executors(workers)[0]).kill()
+            victim = list_executors(workers)[0]
+            victim.kill()
             print(f"Killed the executor {victim.pid}", flush=True)
         if job.wait():
             sys.exit("the job failed")
 
 
 def compare(first: BuildDir, second: BuildDir) -> None:
+    """Print how far two builds' models differ, or exit if their n-grams do."""
     sources = [b.report()["sources"] for b in (first, second)]
     print("the same records, drops and weights:", sources[0] == sources[1])
     models = [

@@ -16,7 +16,7 @@ def read_nonempty_lines(path: Path) -> list[str]:
 
 
 def write_lines(path: Path, texts: Iterable[str]) -> None:
-    """An unchanged file keeps its time, and so the stages that were made from it."""
+    """Write the lines, unless the file holds them already: its cached stages then stay valid."""
     content = "".join(f"{text}\n" for text in texts).encode()
     if not path.exists() or path.read_bytes() != content:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -27,20 +27,20 @@ ENVIRONMENT = {"SPARK_LOCAL_IP": HOST, "SPARK_MASTER_OPTS": "-Dspark.master.rest
 
 @contextmanager
 def standalone(folder: Path) -> Iterator[tuple[str, list[psutil.Process]]]:
-    """The master's URL, and the workers."""
+    """Start the cluster with its files in `folder`, and yield the master's URL and the workers."""
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
     master = f"spark://{HOST}:{port}"
     with ExitStack() as stack:
-        stack.enter_context(_daemon(folder, "master.Master", "--port", str(port)))
+        stack.enter_context(_run_daemon(folder, "master.Master", "--port", str(port)))
         _wait_for(port)
         options = ("--cores", "1", "--memory", "2g", "--work-dir", str(folder / "executors"))
-        workers = [_daemon(folder, "worker.Worker", *options, master) for _ in range(2)]
+        workers = [_run_daemon(folder, "worker.Worker", *options, master) for _ in range(2)]
         yield master, list(map(stack.enter_context, workers))
 
 
 @contextmanager
-def _daemon(folder: Path, name: str, *options: str) -> Iterator[psutil.Process]:
+def _run_daemon(folder: Path, name: str, *options: str) -> Iterator[psutil.Process]:
     import pyspark
 
     home = Path(pyspark.__file__).parent
@@ -70,5 +70,6 @@ def _wait_for(port: int) -> None:
     sys.exit("the Spark master did not start; see daemons.log")
 
 
-def executors(workers: list[psutil.Process]) -> list[psutil.Process]:
+def list_executors(workers: list[psutil.Process]) -> list[psutil.Process]:
+    """Return the executors' JVMs, which are the workers' children."""
     return [child for worker in workers for child in worker.children() if child.name() == "java"]

@@ -42,6 +42,7 @@ def _take_global_options(
 
 
 def make_application() -> typer.Typer:
+    """Return the Typer application, with every command in COMMANDS."""
     app = typer.Typer(
         help="From raw query logs to a speech recogniser's language model, lexicon and graph.",
         add_completion=False,
@@ -65,7 +66,7 @@ def _format_warning(message: Warning | str, *_: object, **__: object) -> str:
 
 @contextmanager
 def handle_errors() -> Iterator[None]:
-    """Output is UTF-8, and what a user can mend is told in one line."""
+    """Run a command with UTF-8 output, and end it with one line for any fault of the user's."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             encoding="utf-8", write_through=False, line_buffering=sys.stdout.isatty()
@@ -94,6 +95,7 @@ def handle_errors() -> Iterator[None]:
 
 
 def main() -> None:
+    """Run the command in `sys.argv`."""
     # Every matrix here is small, and idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with handle_errors():

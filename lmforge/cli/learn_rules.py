@@ -1,4 +1,4 @@
-"""lmforge learn-rules"""
+"""The `lmforge learn-rules` command."""
 
 from pathlib import Path
 from typing import Annotated

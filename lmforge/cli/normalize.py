@@ -51,10 +51,15 @@ def normalize(
     options = ReadOptions(column, count_column, encoding, format)
     drops = Drops()
     if explaining:
-        n = 1 if readings is None else readings
-        for record in api.explain(
-            files, locale, options=options, exceptions=exceptions, readings=n, drops=drops
-        ):
+        records = api.explain(
+            files,
+            locale,
+            options=options,
+            exceptions=exceptions,
+            readings=1 if readings is None else readings,
+            drops=drops,
+        )
+        for record in records:
             print_json(record)
     else:
         lines = api.normalize(

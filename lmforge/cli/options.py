@@ -9,8 +9,9 @@ import typer
 _INPUT = "Input"
 
 
-def _size(text: str) -> int:
-    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(?:I?B)?", text.upper())):
+def _parse_size(text: str) -> int:
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(?:I?B)?", text.upper())
+    if not size:
         raise typer.BadParameter("give a size such as 800M or 4G")
     return int(float(size[1]) * 1024 ** (2 + "MGT".index(size[2])))
 
@@ -60,7 +61,7 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write the
 Memory = Annotated[
     int | None,
     typer.Option(
-        parser=_size,
+        parser=_parse_size,
         metavar="SIZE",
         help="Work in shards on disk within about this much, as in 4G.",
     ),

@@ -1,4 +1,4 @@
-"""lmforge pronounce"""
+"""The `lmforge pronounce` command."""
 
 from collections import Counter
 from typing import Annotated
@@ -43,7 +43,8 @@ def pronounce(
     from lmforge.cli.console import print_json, print_lines, report_drops, say
 
     options = ReadOptions(column, count_column, encoding, format)
-    drops, unread = Counter[str](), Counter[str]()
+    drops = api.Drops()
+    unread: Counter[str] = Counter()
     if json:
         for record in api.explain_readings(files, locale, lexicon, phones, options, drops):
             print_json(record)
@@ -52,5 +53,5 @@ def pronounce(
     report_drops(drops)
     if unread:
         listed = " ".join(item for item, _ in unread.most_common(MAX_LISTED))
-        more = " …" * (len(unread) > MAX_LISTED)
+        more = " …" if len(unread) > MAX_LISTED else ""
         say(f"no reading for {len(unread):,}: {listed}{more}; add them with --lexicon")

@@ -1,4 +1,4 @@
-"""lmforge tokenize"""
+"""The `lmforge tokenize` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,7 +34,8 @@ def tokenize(
     from lmforge.cli.console import print_lines, report_drops
     from lmforge.core.drops import Drops
 
-    options, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    options = ReadOptions(column, count_column, encoding, format)
+    drops = Drops()
     print_lines(
         api.tokenize(
             files,

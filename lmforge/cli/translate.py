@@ -1,4 +1,4 @@
-"""lmforge translate"""
+"""The `lmforge translate` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,25 +22,30 @@ def translate(
     format: Format = None,
 ) -> None:
     """Turn Standard Chinese into written Cantonese. --json shows the rules that fired."""
-    from lmforge.cli.console import print_json, print_lines, report_drops
-    from lmforge.core.batch import COUNT_SCALE, format_count
+    from lmforge.cli.console import print_json, report_drops
+    from lmforge.core.batch import format_count
     from lmforge.core.drops import Drops
 
-    options, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    options = ReadOptions(column, count_column, encoding, format)
+    drops = Drops()
     results = api.translate(files, rules, explain=as_json, options=options, drops=drops)
-    if as_json:
-        for source, text, count, firings in results:
-            fired = [
-                {
-                    "rule": str(f.rule),
-                    "number": f.number + 1,
-                    "gain": f.rule.gain,
-                    "offset": f.offset,
-                }
-                for f in firings or ()
-            ]
-            counted = {} if count is None else {"count": count / COUNT_SCALE}
-            print_json({"source": source, "text": text, **counted, "rules": fired})
-    else:
-        print_lines(t if n is None else f"{t}\t{format_count(n)}" for _, t, n, _ in results)
+    for result in results:
+        if as_json:
+            print_json(_describe(result))
+        elif result.counted is None:
+            print(result.text)
+        else:
+            print(f"{result.text}\t{format_count(result.counted)}")
     report_drops(drops)
+
+
+def _describe(result: "api.Translation") -> dict[str, object]:
+    """Return a translation as --json writes it."""
+    from lmforge.core.batch import COUNT_SCALE
+
+    counted = {} if result.counted is None else {"count": result.counted / COUNT_SCALE}
+    rules = [
+        {"rule": str(rule), "number": number + 1, "gain": rule.gain, "offset": offset}
+        for number, rule, offset in result.firings or ()
+    ]
+    return {"source": result.source, "text": result.text, **counted, "rules": rules}

@@ -11,6 +11,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 KEPT_DAYS = 14
+_SECONDS_PER_DAY = 86_400
 
 
 def open_cache_folder(name: str) -> Path:
@@ -37,8 +38,12 @@ def open_expiring_folder(name: str) -> Path:
     folder = open_cache_folder(name)
     for entry in folder.iterdir():
         with suppress(FileNotFoundError):  # another run has just renamed or removed it
-            if time.time() - entry.stat().st_mtime > KEPT_DAYS * 86_400:
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            if time.time() - entry.stat().st_mtime <= KEPT_DAYS * _SECONDS_PER_DAY:
+                continue
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
     return folder
 
 

@@ -76,10 +76,9 @@ def find_changed(folder: Path, manifest: Mapping[str, str], names: Iterable[str]
 def write_manifest(folder: Path) -> None:
     """Record a finished folder's parts, in a file beside them."""
     (folder / PARTS_FILE).write_text(json.dumps(digest_parts(folder), indent=1), encoding="ascii")
+    # New parts are what adds to the remembered digests, so the old ones are cleared here.
     with suppress(OSError):
-        open_expiring_folder(
-            "digests"
-        )  # this is what adds to the records, so it clears the old ones
+        open_expiring_folder("digests")
 
 
 def is_intact(folder: Path, *, allow_extra: bool = False) -> bool:

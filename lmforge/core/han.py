@@ -11,15 +11,15 @@ _SPACE_BY_HAN = re.compile(f" (?:(?<=[{HAN}] )|(?=[{HAN}]))")
 
 
 def is_han(word: str) -> bool:
-    """Whether the word starts with a Han character."""
+    """Return whether the word starts with a Han character."""
     return _HAN_CHARACTER.match(word) is not None
 
 
 def split_mixed_tokens(text: str) -> list[str]:
-    """Each Han character, and each other word whole."""
+    """Return the tokens of code-mixed text: each Han character, and each other word whole."""
     return _MIXED_TOKEN.findall(text)
 
 
 def join_words(words: list[str]) -> str:
-    """Words as spoken form, which has spaces only between Latin words."""
+    """Join words into spoken form, which has spaces only between Latin words."""
     return _SPACE_BY_HAN.sub("", " ".join(words))

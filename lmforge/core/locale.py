@@ -7,6 +7,15 @@ from lmforge.core.errors import UserError
 
 @dataclass(frozen=True)
 class Locale:
+    """A spoken language together with the way that it is written.
+
+    Attributes:
+        name: The BCP 47 tag, such as "yue-HK".
+        language: "yue" or "cmn".
+        script: "traditional" or "simplified".
+        romanization: "jyutping" or "pinyin".
+    """
+
     name: str
     language: str
     script: str
@@ -20,6 +29,11 @@ DEFAULT_LOCALE = YUE_HK.name
 
 
 def get_locale(name: str) -> Locale:
+    """Return the locale of a name, in any case and with `-` or `_`.
+
+    Raises:
+        UserError: There is no such locale.
+    """
     for locale in LOCALES:
         if locale.name.lower() == name.lower().replace("_", "-"):
             return locale

@@ -1,4 +1,4 @@
-"""How long steps are shown, by code that knows nothing of terminals."""
+"""The callback through which the library reports its long steps."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -8,4 +8,5 @@ Progress = Callable[[str], AbstractContextManager[object]]
 
 
 def silent(_: str) -> AbstractContextManager[object]:
+    """Show nothing: the default `Progress`."""
     return nullcontext()

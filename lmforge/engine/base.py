@@ -1,4 +1,4 @@
-"""What a build needs from whatever runs it.
+"""The protocols that the local engine and the Spark engine implement.
 
 An engine maps batches, sums by key, applies a function per shard, broadcasts and collects. It also
 keeps finished stages as Parquet. Functions given to it must be pure, as a task may run twice.
@@ -28,40 +28,47 @@ class Broadcast(Protocol[T_co]):
 
 
 class Dataset(Protocol):
-    """Rows in no order, computed when they are collected or saved."""
+    """A distributed table of unordered rows, computed only when it is collected or saved."""
 
     @property
     def schema(self) -> pa.Schema: ...
 
-    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self: ...
+    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
+        """Return the rows that the function yields for each batch. They must have the schema."""
 
     def sum_by_key(self, *keys: str) -> Self:
-        """One row for each distinct key, with every other column summed."""
+        """Return one row for each distinct key, with every other column summed."""
 
     def apply_per_shard(self, function: BatchFunction, schema: pa.Schema) -> Self:
         """Call the function once for each value of the column `shard`, on all of its rows."""
 
-    def union(self, other: Self) -> Self: ...
+    def union(self, other: Self) -> Self:
+        """Return the rows of both datasets, with any duplicates."""
 
-    def collect(self) -> pa.Table: ...
+    def collect(self) -> pa.Table:
+        """Compute the rows, and return them on the driver."""
 
-    def save(self, location: str) -> None: ...
+    def save(self, location: str) -> None:
+        """Compute the rows, and write them to a folder as Parquet with a manifest."""
 
 
 class Engine(Protocol):
-    def distribute(self, table: pa.Table, tasks: int = 1) -> Dataset:
-        """A small table from the driver, spread over that many tasks."""
+    """What runs the tasks of a build: a pool of processes, or a Spark cluster."""
 
-    def broadcast(self, value: T) -> Broadcast[T]: ...
+    def distribute(self, table: pa.Table, tasks: int = 1) -> Dataset:
+        """Return a small table from the driver as a dataset, spread over that many tasks."""
+
+    def broadcast(self, value: T) -> Broadcast[T]:
+        """Send a picklable value to every worker once."""
 
     def load(self, location: str, schema: pa.Schema) -> Dataset | None:
-        """What `save` wrote there, if it finished."""
+        """Return the dataset that `save` wrote there, or None if it is missing or damaged."""
 
     def write_lines(self, data: Dataset, location: str) -> None:
-        """The column `line` as text files in a folder."""
+        """Write the column `line` as text files in a new folder."""
 
     def shards_for(self, tokens: int) -> int:
-        """How many shards keep each task's n-grams within its memory."""
+        """Return how many shards keep each task's n-grams within its memory."""
 
 
 def apply_per_group(

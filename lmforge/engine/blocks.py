@@ -13,7 +13,7 @@ _BLOCK_ROWS = 8192
 
 
 def pack_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, list[bytes]]]:
-    """Rows grouped by shard, and cut into blocks of each column's raw bytes."""
+    """Yield blocks of rows that share a shard: the shard, and each column's raw bytes."""
     by_shard = np.argsort(shards, kind="stable")
     for rows in np.split(by_shard, np.flatnonzero(np.diff(shards[by_shard])) + 1):
         for start in range(0, len(rows), _BLOCK_ROWS):
@@ -22,5 +22,6 @@ def pack_blocks(shards: Int32s, *columns: NDArray[Any]) -> Iterator[tuple[int, l
 
 
 def unpack_blocks(blocks: pa.ChunkedArray, dtype: type[np.generic], width: int) -> NDArray[Any]:
+    """Return one column's blocks as an array with `width` values in each row."""
     joined = bytearray().join(block.as_buffer() for block in blocks)
     return np.frombuffer(joined, dtype).reshape(-1, width)

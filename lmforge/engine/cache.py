@@ -1,4 +1,4 @@
-"""Finished stages, kept as Parquet and named by all that went into them."""
+"""The stage cache: finished stages as Parquet, keyed by a digest of their code and inputs."""
 
 import hashlib
 import json
@@ -18,11 +18,13 @@ import pyarrow as pa
 
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.digests import digest_code
-from lmforge.core.errors import located
+from lmforge.core.errors import (
+    ArtifactError,
+)
 from lmforge.core.progress import Progress, silent
 from lmforge.engine.base import Dataset, Engine
 from lmforge.engine.ops import make_table
-from lmforge.io.files import is_uri
+from lmforge.io.files import is_uri, open_file_system
 
 T = TypeVar("T")
 
@@ -35,6 +37,8 @@ LIBRARIES = (
 
 
 class CachedDataset(NamedTuple):
+    """A finished stage: its key, the folder or URI that holds it, and its rows."""
+
     key: str
     location: str
     data: Dataset
@@ -51,11 +55,12 @@ class StageCache:
 
     @property
     def driver_folder(self) -> Path:
-        """For results that the driver makes, and only it reads."""
+        """The local folder for results that only the driver writes and reads."""
         return Path(open_default_folder() if is_uri(self.folder) else self.folder)
 
     @contextmanager
     def progress(self, description: str) -> Iterator[None]:
+        """Show a step while it runs, and record its seconds."""
         start = time.perf_counter()
         with self.shown(description):
             yield
@@ -64,31 +69,45 @@ class StageCache:
     def run(
         self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Dataset]
     ) -> CachedDataset:
-        """The stage with this key, made only if no earlier run left it whole."""
+        """Return the stage with this key, computing it only if no earlier run left it whole.
+
+        Args:
+            name: The start of its folder's name.
+            description: What to show meanwhile, or "" for nothing.
+            key: From `make_stage_key`.
+            schema: That of its rows.
+            make: Returns the dataset to save.
+
+        Raises:
+            ArtifactError: Something else changed the folder while it was written.
+        """
         location = f"{self.folder.rstrip('/')}/{name}-{key[:20]}"
-        if (data := self.engine.load(location, schema)) is None:
+        data = self.engine.load(location, schema)
+        if data is None:
             with self.progress(description) if description else nullcontext():
                 make().save(location)
             data = self.engine.load(location, schema)
             if data is None:
-                raise located("this changed while it was written; run the command again", location)
+                raise ArtifactError(
+                    "this changed while it was written; run the command again", location
+                )
         elif not is_uri(location):
             os.utime(location)  # so that it does not expire
         return CachedDataset(key, location, data)
 
     def cached_value(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
-        """A stage whose result is a little plain data, which is kept as JSON."""
+        """Return the value of a stage whose result is small, and is kept as JSON."""
 
-        def as_data() -> Dataset:
-            return self.engine.distribute(
-                make_table(_JSON, [(json.dumps(make(), ensure_ascii=False),)])
-            )
+        def make_dataset() -> Dataset:
+            text = json.dumps(make(), ensure_ascii=False)
+            return self.engine.distribute(make_table(_JSON, [(text,)]))
 
-        stage = self.run(name, description, key, _JSON, as_data)
+        stage = self.run(name, description, key, _JSON, make_dataset)
         return cast(T, json.loads(stage.data.collect()["json"][0].as_py()))
 
 
 def open_default_folder() -> str:
+    """Return the work folder in the user's cache, cleared of expired stages."""
     return str(open_expiring_folder("stages"))
 
 
@@ -111,11 +130,12 @@ def make_stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str
 
 
 def get_library_versions() -> dict[str, str]:
-    return {name: _version(name) for name in LIBRARIES}
+    """Return the version of each library that can change a stage's result."""
+    return {name: _get_version(name) for name in LIBRARIES}
 
 
 @cache
-def _version(library: str) -> str:
+def _get_version(library: str) -> str:
     try:
         return version(library)
     except PackageNotFoundError:  # the n-gram commands run without Pynini
@@ -134,7 +154,7 @@ def digest_package(name: str) -> str:
 
 
 class FileIdentity(NamedTuple):
-    """What changes when a file does. Logs are too large to read just to learn that."""
+    """A file's size and times, which stand for its content, as logs are too large to digest."""
 
     location: str
     size: int
@@ -142,10 +162,9 @@ class FileIdentity(NamedTuple):
 
 
 def identify_file(location: str) -> FileIdentity:
+    """Return the identity of the file at a path or URI."""
     if is_uri(location):
-        from pyarrow import fs
-
-        system, path = fs.FileSystem.from_uri(location)
+        system, path = open_file_system(location)
         info = system.get_file_info(path)
         return FileIdentity(location, info.size, (info.mtime_ns,))
     status = Path(location).stat()

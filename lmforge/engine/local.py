@@ -1,5 +1,6 @@
 """The engine for one machine: a process per core, and shuffles through files on disk."""
 
+import math
 import os
 import pickle
 import shutil
@@ -25,7 +26,10 @@ import pyarrow.parquet as pq
 from lmforge.core.arrays import Int64s
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.digests import is_intact, write_manifest
-from lmforge.core.errors import UserError
+from lmforge.core.errors import (
+    UserError,
+    option,
+)
 from lmforge.engine.base import BATCH_ROWS, BatchFunction, Dataset
 from lmforge.engine.ops import hash_strings
 
@@ -35,10 +39,11 @@ DEFAULT_MEMORY = 4 << 30
 MIN_MEMORY = 700 << 20
 _WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
 _BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
-_GROWTH = 100  # from a partition's text to the peak of counting it
-_SMALL = 1 << 20  # less data than this does not repay starting processes
-_BUCKETS = 4096
-_MAX_WORKERS = 8  # unless --memory makes room for more
+_PEAK_PER_TEXT_BYTE = 100  # from a partition's text to the peak of counting it
+_MIN_PARALLEL_BYTES = 1 << 20  # less data than this does not repay starting processes
+_MIN_PARALLEL_TOKENS = 2_000_000
+_BUCKETS = 4096  # the hash values of a shuffle by key; a task takes a range of them
+_MAX_WORKERS = 8  # unless `memory` makes room for more
 _DONE = "_SUCCESS"  # the mark that other readers of Parquet wait for
 _PARENT_CHECK_SECONDS = 0.5
 
@@ -59,26 +64,43 @@ class ShuffleRun(NamedTuple):
     row_size: float
 
 
+class _RunSlice(NamedTuple):
+    """Some neighbouring rows of a batch in a shuffle file."""
+
+    path: Path
+    batch: int
+    start: int
+    stop: int
+
+
 @dataclass
 class LocalEngine:
+    """The `Engine` of a pool of processes on this machine.
+
+    Attributes:
+        scratch: The folder for shuffle files and broadcasts.
+        workers: The number of processes.
+        memory: The bytes that each worker may use for data.
+    """
+
     scratch: Path
     workers: int
-    memory: int  # for each worker's data
+    memory: int
     _numbers: Iterator[int] = field(default_factory=count)
 
     def distribute(self, table: pa.Table, tasks: int = 1) -> "LocalDataset":
         parts = (table.take(np.arange(task, len(table), tasks)) for task in range(tasks))
-        size = _SMALL if tasks > 1 else table.nbytes  # rows that are spread stand for more work
-        return LocalDataset(
-            self, table.schema, [Partition(size, partial(iter, [p])) for p in parts]
-        )
+        size = (
+            _MIN_PARALLEL_BYTES if tasks > 1 else table.nbytes
+        )  # rows that are spread stand for more work
+        partitions = [Partition(size, partial(iter, [part])) for part in parts]
+        return LocalDataset(self, table.schema, partitions)
 
     def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalDataset":
-        """Batches that only this process can give, such as standard input's, put on disk."""
+        """Return a dataset on disk of batches that only this process can read, as from a pipe."""
         runs = _write_runs(self.new_file(), schema, _one_bucket, 0, Partition(0, lambda: batches))
-        return LocalDataset(
-            self, schema, list(filter(None, (_gather([run], 0, 1) for run in runs)))
-        )
+        gathered = (_gather([run], 0, 1) for run in runs)
+        return LocalDataset(self, schema, [partition for partition in gathered if partition])
 
     def broadcast(self, value: T) -> "FileBroadcast[T]":
         path = self.new_file()
@@ -98,15 +120,21 @@ class LocalEngine:
 
     def shards_for(self, tokens: int) -> int:
         needed = 1 + tokens * _BYTES_PER_TOKEN // self.memory
-        return (
-            1 if needed == 1 and tokens < 2_000_000 else -(-needed // self.workers) * self.workers
-        )
+        if needed == 1 and tokens < _MIN_PARALLEL_TOKENS:
+            return 1
+        return math.ceil(needed / self.workers) * self.workers  # so that no worker waits
 
     def new_file(self) -> Path:
+        """Return an unused path in the scratch folder."""
         return self.scratch / str(next(self._numbers))
 
     def run(self, task: Callable[[int, Partition], T], partitions: Sequence[Partition]) -> list[T]:
-        if len(partitions) < 2 or self.workers < 2 or sum(p.size for p in partitions) <= _SMALL:
+        """Return `task(number, partition)` for each partition, in parallel if that is worth it."""
+        if (
+            len(partitions) < 2
+            or self.workers < 2
+            or sum(p.size for p in partitions) <= _MIN_PARALLEL_BYTES
+        ):
             return [task(n, partition) for n, partition in enumerate(partitions)]
         pool = joblib.Parallel(
             self.workers,
@@ -139,7 +167,7 @@ def _start_worker(parent: int, folder: Path) -> None:
 
 @contextmanager
 def _children_ignore_sigint() -> Iterator[None]:
-    """Processes that start meanwhile ignore Ctrl-C, so this one can stop them quietly."""
+    """Make the processes that start meanwhile ignore Ctrl-C, so this one can stop them quietly."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -152,11 +180,18 @@ def _children_ignore_sigint() -> Iterator[None]:
 
 @contextmanager
 def open_local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
-    """`memory` is in bytes, for all processes together: by default 4 to 8 GB, by the cores."""
+    """Open a local engine with a scratch folder, which is removed afterwards.
+
+    Args:
+        memory: The bytes for all processes together: by default 4 to 8 GB, by the cores.
+
+    Raises:
+        UserError: `memory` is under MIN_MEMORY.
+    """
     cores = joblib.cpu_count()
     memory = memory or max(DEFAULT_MEMORY, min(cores, _MAX_WORKERS) << 30)
     if memory < MIN_MEMORY:
-        raise UserError(f"--memory must be at least {MIN_MEMORY >> 20}M")
+        raise UserError(option("memory") + f" must be at least {MIN_MEMORY >> 20}M")
     workers = max(1, min(cores, (memory - _WORKER_MEMORY) // (_WORKER_MEMORY * 3 // 2)))
     processes = workers + 1 if workers > 1 else 1  # one worker runs in this process
     with tempfile.TemporaryDirectory(dir=open_expiring_folder("scratch")) as scratch:
@@ -165,6 +200,8 @@ def open_local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
 
 @dataclass(frozen=True)
 class FileBroadcast(Generic[T]):
+    """A `Broadcast` as a pickle in the scratch folder. Only its path travels with a task."""
+
     path: Path
 
     @cached_property
@@ -177,6 +214,8 @@ class FileBroadcast(Generic[T]):
 
 @dataclass(frozen=True)
 class LocalDataset:
+    """A `Dataset` as a list of partitions, each of which one task computes."""
+
     engine: LocalEngine
     schema: pa.Schema
     partitions: Sequence[Partition]
@@ -187,10 +226,12 @@ class LocalDataset:
 
     def sum_by_key(self, *keys: str) -> Self:
         add = partial(_sum_by_key, keys)
-        runs = self.map_batches(add, self.schema)._shuffle(partial(_key_buckets, keys))
-        sizes = np.cumsum(sum((np.diff(run.starts) * run.row_size for run in runs), np.zeros(1)))
-        even_share = max(_SMALL, sizes[-1] / (4 * self.engine.workers))
-        tasks = sizes // min(even_share, self.engine.memory / _GROWTH)
+        runs = self.map_batches(add, self.schema)._shuffle(partial(_bucket_by_key, keys))
+        # Neighbouring buckets are cut into tasks of about the same bytes, which fit in memory.
+        bucket_bytes = sum((np.diff(run.starts) * run.row_size for run in runs), np.zeros(1))
+        sizes = np.cumsum(bucket_bytes)
+        even_share = max(_MIN_PARALLEL_BYTES, sizes[-1] / (4 * self.engine.workers))
+        tasks = sizes // min(even_share, self.engine.memory / _PEAK_PER_TEXT_BYTE)
         edges = [0, *(np.flatnonzero(np.diff(tasks)) + 1).tolist(), _BUCKETS]
         gathered = (_gather(runs, *buckets) for buckets in pairwise(edges))
         return replace(self, partitions=[p for p in gathered if p]).map_batches(add, self.schema)
@@ -200,8 +241,8 @@ class LocalDataset:
 
     @cached_property
     def _shards(self) -> Self:
-        """Kept, so that several passes over the same shards cost one shuffle."""
-        runs = self._shuffle(_shard_buckets)
+        """The same rows with a partition for each shard, kept so that it is shuffled once."""
+        runs = self._shuffle(_bucket_by_shard)
         shards = max((len(run.starts) - 1 for run in runs), default=0)
         gathered = (_gather(runs, shard, shard + 1) for shard in range(shards))
         return replace(self, partitions=[partition for partition in gathered if partition])
@@ -250,7 +291,7 @@ def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
         yield summed.slice(start, BATCH_ROWS)
 
 
-def _key_buckets(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
+def _bucket_by_key(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
     joined = pc.binary_join_element_wise(*(rows[key].cast(pa.string()) for key in keys), " ")
     return hash_strings(joined) % _BUCKETS, _BUCKETS
 
@@ -259,7 +300,7 @@ def _one_bucket(rows: pa.Table) -> tuple[Int64s, int]:
     return np.zeros(len(rows), np.int64), 1
 
 
-def _shard_buckets(rows: pa.Table) -> tuple[Int64s, int]:
+def _bucket_by_shard(rows: pa.Table) -> tuple[Int64s, int]:
     return rows["shard"].to_numpy(), 0
 
 
@@ -270,7 +311,12 @@ def _write_runs(
     number: int,
     partition: Partition,
 ) -> list[ShuffleRun]:
-    path, runs = prefix.with_suffix(f".{number}"), list[ShuffleRun]()
+    """Write a partition to a shuffle file, with each batch sorted by bucket.
+
+    `buckets` gives each row's bucket, and the least number of buckets to list.
+    """
+    path = prefix.with_suffix(f".{number}")
+    runs: list[ShuffleRun] = []
     with pa.ipc.new_file(path, schema) as file:
         for rows in filter(len, partition.batches()):
             bucket, at_least = buckets(rows)
@@ -282,17 +328,18 @@ def _write_runs(
 
 
 def _gather(runs: list[ShuffleRun], first: int, end: int) -> Partition | None:
-    """The rows of some neighbouring buckets, from every run."""
-    pieces, size = [], 0.0
+    """Return the partition of the buckets from `first` to before `end`, or None if it is empty."""
+    pieces = []
+    size = 0.0
     for run in runs:
         start, stop = run.starts.take([first, end], mode="clip").tolist()
         if stop > start:
-            pieces.append((run.path, run.batch, start, stop))
+            pieces.append(_RunSlice(run.path, run.batch, start, stop))
             size += (stop - start) * run.row_size
     return Partition(int(size), partial(_read_pieces, pieces)) if pieces else None
 
 
-def _read_pieces(pieces: list[tuple[Path, int, int, int]]) -> Iterator[pa.Table]:
+def _read_pieces(pieces: list[_RunSlice]) -> Iterator[pa.Table]:
     batches = []
     for path, batch, start, stop in pieces:
         with pa.memory_map(str(path)) as file:

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import (
+    UserError,
+    option,
+)
 from lmforge.core.progress import Progress, silent
 from lmforge.engine.cache import StageCache, open_default_folder
 from lmforge.engine.local import open_local_engine
@@ -22,18 +25,37 @@ def open_stage_cache(
     progress: Progress = silent,
     outside: Path | str | None = None,
 ) -> Iterator[StageCache]:
-    """An engine with its work folder, which must not be in the output folder `outside`."""
+    """Open an engine, and yield its stage cache.
+
+    Args:
+        spark: A Spark master, SUBMITTED, or None for the local engine.
+        work: The folder or URI for the stages. By default, the user's cache.
+        memory: The bytes that the local engine may use.
+        progress: Shows the long steps.
+        outside: The output folder, which must not hold `work`.
+
+    Raises:
+        UserError: The arguments do not go together.
+        MissingDependency: Spark is asked for, and PySpark or Java is not installed.
+    """
     if work and outside and Path(work).resolve().is_relative_to(Path(outside).resolve()):
-        raise UserError("--work holds raw queries, so it must be outside the output folder")
+        raise UserError(
+            option("work") + " holds raw queries, so it must be outside the output folder"
+        )
     if spark is None:
         if work and is_uri(work):
-            raise UserError("without --spark, --work must be a folder on this machine")
+            problem = option("work") + " must be a folder on this machine"
+            raise UserError("without " + option("spark") + ", " + problem)
         with open_local_engine(memory) as engine:
             yield StageCache(engine, str(work or open_default_folder()), progress)
         return
     if memory:
-        raise UserError("--memory is for the local engine; on Spark, set spark.executor.memory")
+        raise UserError(
+            option("memory") + " is for the local engine; on Spark, set spark.executor.memory"
+        )
     with open_spark_engine(None if spark == SUBMITTED else spark) as cluster:
         if not work and not cluster.is_local:
-            raise UserError("give --work a folder or URI that every executor can reach")
+            raise UserError(
+                "give " + option("work") + " a folder or URI that every executor can reach"
+            )
         yield StageCache(cluster, str(work or open_default_folder()), progress)

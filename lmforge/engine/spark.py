@@ -16,7 +16,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 import pyarrow as pa
 
 from lmforge.core.digests import PARTS_FILE, is_intact, is_part, write_manifest
-from lmforge.core.errors import UserError
+from lmforge.core.errors import (
+    MissingDependency,
+    UserError,
+    option,
+)
 from lmforge.engine.base import BATCH_ROWS, BatchFunction, Broadcast, Dataset
 from lmforge.engine.cache import digest_package
 from lmforge.io.files import is_uri
@@ -49,20 +53,32 @@ _LOCAL = {
     "spark.ui.enabled": "false",
     "spark.log.level": "OFF",
 }
-# A worker's exception reaches the driver only as text, inside a Java stack trace.
+_GLOB_CHARACTER = re.compile(r"[*?[\]{}]")
+# A worker's exception reaches the driver only as text, inside a Java stack trace. So a UserError
+# travels as JSON in hex, which no escaping on the way can change.
 _REFUSAL = re.compile(r"lmforge refused: ([0-9a-f]+)\.")
 
 
 @contextmanager
 def open_spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
-    """Spark at `master`, or as spark-submit set it up. Settings that the user made are kept."""
+    """Open a Spark session, with lmforge's defaults for whatever the user has not set.
+
+    Args:
+        master: Such as "local[*]". By default, the one that spark-submit gave.
+
+    Raises:
+        MissingDependency: PySpark or Java is not installed.
+        UserError: The executors lack this version of lmforge.
+    """
     try:
         from pyspark import SparkConf, SparkContext
         from pyspark.sql import SparkSession
     except ImportError:
-        raise UserError("--spark needs pyspark: install lmforge with its extra, [spark]") from None
+        problem = " needs pyspark: install lmforge with its extra, [spark]"
+        raise MissingDependency(option("spark") + problem) from None
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-        raise UserError("--spark needs Java 17 or later: install openjdk-17-jre-headless")
+        problem = " needs Java 17 or later: install openjdk-17-jre-headless"
+        raise MissingDependency(option("spark") + problem)
 
     running = SparkSession.getActiveSession()
     builder = SparkSession.builder
@@ -80,7 +96,8 @@ def open_spark_engine(master: str | None = None) -> Iterator["SparkEngine"]:
             builder = builder.config(key, str(value))
     session = builder.getOrCreate()
     try:
-        if not (engine := SparkEngine(session)).is_local:
+        engine = SparkEngine(session)
+        if not engine.is_local:
             _check_executors(session)
         yield engine
     finally:
@@ -116,6 +133,8 @@ def _check_executors(session: "SparkSession") -> None:
 
 @dataclass(frozen=True)
 class SparkEngine:
+    """The `Engine` of a Spark session."""
+
     session: "SparkSession"
 
     @property
@@ -124,9 +143,8 @@ class SparkEngine:
 
     def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkDataset":
         frame = self.session.createDataFrame(table)
-        return SparkDataset(
-            frame.repartition(tasks) if tasks > 1 else frame.coalesce(1), table.schema
-        )
+        frame = frame.repartition(tasks) if tasks > 1 else frame.coalesce(1)
+        return SparkDataset(frame, table.schema)
 
     def broadcast(self, value: T) -> Broadcast[T]:
         return self.session.sparkContext.broadcast(value)
@@ -138,14 +156,13 @@ class SparkEngine:
             intact = is_intact(Path(location))
         if not intact:
             return None
-        reader = self.session.read.schema(_spark_schema(schema))
-        return SparkDataset(
-            reader.parquet(re.sub(r"[*?[\]{}]", r"\\\g<0>", _uri(location))), schema
-        )
+        reader = self.session.read.schema(_to_spark_schema(schema))
+        escaped = _GLOB_CHARACTER.sub(r"\\\g<0>", _to_uri(location))
+        return SparkDataset(reader.parquet(escaped), schema)
 
     def write_lines(self, data: Dataset, location: str) -> None:
-        with _refusals():
-            cast(SparkDataset, data).frame.select("line").write.text(_uri(location))
+        with _reraise_user_errors():
+            cast(SparkDataset, data).frame.select("line").write.text(_to_uri(location))
 
     def shards_for(self, tokens: int) -> int:
         return 1 + tokens // int(self.session.conf.get(SHARD_TOKENS) or 0)
@@ -153,12 +170,14 @@ class SparkEngine:
 
 @dataclass(frozen=True)
 class SparkDataset:
+    """A `Dataset` as a DataFrame, with the Arrow schema that its batches are cast to."""
+
     frame: "DataFrame"
     schema: pa.Schema
 
     def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
         mapper = partial(_map, function, self.schema)
-        return type(self)(self.frame.mapInArrow(mapper, _spark_schema(schema)), schema)
+        return type(self)(self.frame.mapInArrow(mapper, _to_spark_schema(schema)), schema)
 
     def sum_by_key(self, *keys: str) -> Self:
         from pyspark.sql import functions
@@ -174,18 +193,18 @@ class SparkDataset:
             return pa.concat_tables([schema.empty_table(), *_call(function, rows.cast(given))])
 
         grouped = self.frame.groupBy("shard")
-        return type(self)(grouped.applyInArrow(apply, _spark_schema(schema)), schema)
+        return type(self)(grouped.applyInArrow(apply, _to_spark_schema(schema)), schema)
 
     def union(self, other: Self) -> Self:
         return type(self)(self.frame.union(other.frame), self.schema)
 
     def collect(self) -> pa.Table:
-        with _refusals():
+        with _reraise_user_errors():
             return self.frame.toArrow().cast(self.schema)
 
     def save(self, location: str) -> None:
-        with _refusals():
-            self.frame.write.mode("overwrite").parquet(_uri(location))
+        with _reraise_user_errors():
+            self.frame.write.mode("overwrite").parquet(_to_uri(location))
         if is_uri(location):
             _RemoteStage(self.frame.sparkSession, location).write_manifest()
         else:
@@ -226,12 +245,12 @@ class _RemoteStage:
         return {name: size for name, size in sizes.items() if is_part(name)}
 
 
-def _uri(location: str) -> str:
-    """A plain path is this machine's, whatever Hadoop's default file system is."""
+def _to_uri(location: str) -> str:
+    """Return a URI, in which a plain path is this machine's, whatever Hadoop's default is."""
     return location if is_uri(location) else f"file://{os.path.realpath(location)}"
 
 
-def _spark_schema(schema: pa.Schema) -> Any:
+def _to_spark_schema(schema: pa.Schema) -> Any:
     from pyspark.sql.pandas.types import from_arrow_schema
 
     return from_arrow_schema(schema)
@@ -246,19 +265,20 @@ def _map(
 
 
 def _call(function: BatchFunction, rows: pa.Table) -> Iterator[pa.Table]:
+    """Call a task's function, marking any UserError so that the driver can raise it again."""
     try:
         yield from function(rows)
     except UserError as error:
-        # Only text reaches the driver, inside a Java trace. Hex survives any escaping there.
         raise UserError(f"(lmforge refused: {error.to_json().encode().hex()}.) {error}") from None
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _reraise_user_errors() -> Iterator[None]:
     """Raise a worker's UserError here, as the local engine does."""
     try:
         yield
     except Exception as error:
-        if refusal := _REFUSAL.search(str(error)):
+        refusal = _REFUSAL.search(str(error))
+        if refusal:
             raise UserError.from_json(bytes.fromhex(refusal[1]).decode()) from None
         raise

@@ -14,7 +14,8 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from lmforge.core.errors import UserError
+from lmforge import api
+from lmforge.core.errors import InputError, UserError, option
 from lmforge.engine.cache import StageCache
 from lmforge.engine.local import LocalEngine
 from lmforge.engine.ops import make_table
@@ -156,6 +157,28 @@ def test_spark_refuses_as_the_local_engine_does(stages, cluster, recipe):
             Pipeline(each, made, transcripts=()).first_pass.prune(None)
         messages.add(str(refusal.value))
     assert len(messages) == 1
+
+
+def test_an_error_comes_back_from_an_executor_with_its_fields(cluster):
+    def refuse(rows):
+        raise InputError("lmforge refused: 00. check " + option("format"), "a.csv", 3)
+
+    rows = cluster.engine.distribute(make_table(TEXTS, [("train", "天氣", 1, 1)]))
+    with pytest.raises(InputError) as raised:
+        rows.map_batches(refuse, TEXTS).collect()
+    assert (raised.value.path, raised.value.line, raised.value.option) == ("a.csv", 3, "format")
+
+
+def test_a_text_function_is_a_udf(cluster, tmp_path):
+    from pyspark.sql.functions import udf
+
+    (tmp_path / "said.tsv").write_text("HSBC\t匯豐\n", "utf-8")
+    normalize = udf(api.TextNormalizer(exceptions=tmp_path / "said.tsv"))
+    (tmp_path / "said.tsv").unlink()
+    rows = [("HSBC $20",), ("a@example.com",), (None,)]
+    log = cluster.engine.session.createDataFrame(rows, "query string").coalesce(1)
+    spoken = log.select(normalize("query"), udf(api.tokenize_text)(normalize("query"))).collect()
+    assert [tuple(row) for row in spoken] == [("匯豐二十蚊", "匯 豐 二 十 蚊"), *[(None, None)] * 2]
 
 
 def test_drop_counts_stay_exact_when_tasks_are_retried(cluster, sample, tmp_path):
