@@ -1,8 +1,12 @@
-"""Array types, and the decorator for hot loops."""
+"""Array types, and `kernel`, the decorator for hot loops.
+
+Kernels check no bounds. They write many indices as `np.uint32(i)` or `np.uint64(i)`, because Numba
+tests each signed index for Python's negative indexing. An unsigned index needs no such test, which
+saves a branch in the innermost loop. The cast therefore also says that the index is never negative.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -22,14 +26,20 @@ R = TypeVar("R")
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile with Numba, once per machine. Kernels release the GIL, so threads can share work."""
-    import numba  # slow to import, and many commands run no kernel
+    """Compile a function with Numba, once on each machine.
 
-    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy")
-    # Numba raises RuntimeError if it can write neither beside the source nor in the user's home.
-    with suppress(RuntimeError):
-        return cast(Callable[P, R], compile_(cache=True))
-    with suppress(OSError, RuntimeError):
-        numba.config.CACHE_DIR = str(open_cache_folder("kernels"))
-        return cast(Callable[P, R], compile_(cache=True))
-    return cast(Callable[P, R], compile_())
+    A kernel releases the GIL, so threads can share its work, and divides by zero as NumPy does.
+    """
+    # Numba is slow to import, and many commands run no kernel.
+    import numba
+
+    from lmforge.core.jit import enable_cache
+
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    try:
+        enable_cache(compiled)
+    except RuntimeError:  # Numba can write neither beside the source nor in the user's home
+        with suppress(OSError, RuntimeError):
+            numba.config.CACHE_DIR = str(open_cache_folder("kernels"))
+            enable_cache(compiled)
+    return cast(Callable[P, R], compiled)

@@ -1,4 +1,4 @@
-"""Records of (text, count)."""
+"""A batch of records, each a text with a fixed-point count."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,15 +15,14 @@ COUNT_SCALE = 1_000_000
 
 @dataclass(frozen=True)
 class Batch:
-    """Records in order: an Arrow large_string array, and a count for each in units of 1 /
-    COUNT_SCALE.
-    """
+    """Records in order. A record that occurred once has the count COUNT_SCALE."""
 
     text: pa.LargeStringArray
     counts: Int64s
 
     @classmethod
     def of(cls, lines: Iterable[str], counts: Sequence[int] | Int64s | None = None) -> Self:
+        """Return a batch of these lines, with fixed-point counts or else one occurrence each."""
         text = pa.array(lines, pa.large_string())
         if counts is None:
             return cls(text, np.full(len(text), COUNT_SCALE, np.int64))
@@ -33,10 +32,11 @@ class Batch:
         return len(self.text)
 
     def lines(self) -> list[str]:
+        """Return the texts as Python strings."""
         return list(self.text.to_pylist())
 
 
 def format_count(count: int) -> str:
-    """A fixed-point count as a person writes it: 3, or 0.25."""
+    """Return a fixed-point count as a person writes it: 3, or 0.25."""
     whole, fraction = divmod(count, COUNT_SCALE)
     return f"{whole}.{fraction:06d}".rstrip("0") if fraction else str(whole)

@@ -1,4 +1,4 @@
-"""Sharing the work of kernels, which release the GIL, among threads."""
+"""Share the work of kernels, which release the GIL, among threads."""
 
 import os
 from collections import deque
@@ -17,12 +17,13 @@ MIN_SPAN_LENGTH = 100_000  # rows that are worth starting a thread for
 
 
 def split_range(length: int) -> list[tuple[int, int]]:
-    """The range up to `length`, cut into a (start, stop) for each thread."""
+    """Return `range(length)` cut into a (start, stop) for each thread that it is worth."""
     parts = max(1, min(THREADS, length // MIN_SPAN_LENGTH))
     return list(pairwise(length * part // parts for part in range(parts + 1)))
 
 
 def map_in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Return the function's value for each item, in order, computed by threads."""
     listed = list(items)
     if len(listed) <= 1 or THREADS == 1:
         return list(map(function, listed))
@@ -31,8 +32,9 @@ def map_in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 def map_in_order(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, with threads working a few items ahead of the consumer."""
-    pool, pending = ThreadPoolExecutor(THREADS), deque[Future[R]]()
+    """Yield the function's value for each item, in order, with threads a few items ahead."""
+    pool = ThreadPoolExecutor(THREADS)
+    pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))

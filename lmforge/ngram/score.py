@@ -1,4 +1,8 @@
-"""Scoring sentences with a back-off model."""
+"""Score sentences with a back-off model.
+
+All tokens are scored as unigrams first. Each higher order then replaces the score of a token whose
+longer n-gram is listed, and adds the history's back-off weight to that of any other.
+"""
 
 from dataclasses import dataclass
 
@@ -10,16 +14,23 @@ from lmforge.ngram.lookup import ABSENT, find, split_queries
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.text.sentences import Sentences
 
+_SENTENCES_PER_BLOCK = 2048
+
 
 @dataclass(frozen=True)
 class Scores:
-    """For each of Sentences.ids, log10 p and the order of the n-gram that gave it. <s> has 0, 0."""
+    """The score of each token of `Sentences.ids`. Both fields are 0 for <s>.
+
+    Attributes:
+        logprobs: log10 of the token's probability.
+        orders: The order of the listed n-gram that gave it.
+    """
 
     logprobs: Float64s
     orders: Int32s
 
     def totals(self, sentences: Sentences) -> Float64s:
-        """The log10 probability of each sentence."""
+        """Return the log10 probability of each sentence."""
         return np.add.reduceat(self.logprobs, sentences.starts[:-1])
 
 
@@ -28,33 +39,44 @@ def score(model: NgramModel, sentences: Sentences) -> Scores:
     ids = sentences.reindex(model.vocabulary).ids
     scores = Scores(np.empty(len(ids)), np.empty(len(ids), np.int32))
 
-    def score_some(some: slice) -> None:
-        starts = sentences.starts[some.start : some.stop + 1]
-        tokens, openings = slice(starts[0], starts[-1]), starts[:-1] - starts[0]
-        logprobs, orders = scores.logprobs[tokens], scores.orders[tokens]
-        logprobs[:], orders[:] = model.levels[0].logprobs[ids[tokens]], 1
-        found = find_rows_ending(model, ids[tokens], openings)
+    def score_block(block: slice) -> None:
+        bounds = sentences.starts[block.start : block.stop + 1]
+        tokens = slice(bounds[0], bounds[-1])
+        starts = bounds[:-1] - bounds[0]
+        logprobs = scores.logprobs[tokens]
+        orders = scores.orders[tokens]
+        logprobs[:] = model.levels[0].logprobs[ids[tokens]]
+        orders[:] = 1
+        rows = find_rows_ending(model, ids[tokens], starts)
         for index in range(1, model.order):
-            weights = model.levels[index - 1].backoffs, model.levels[index].logprobs
-            _lengthen(found[index - 1], found[index], *weights, logprobs, orders)
-        logprobs[openings], orders[openings] = 0, 0
+            backoffs = model.levels[index - 1].backoffs
+            listed = model.levels[index].logprobs
+            _raise_order(rows[index - 1], rows[index], backoffs, listed, logprobs, orders)
+        logprobs[starts] = 0
+        orders[starts] = 0
 
-    map_in_parallel(score_some, split_queries(len(sentences), 2048))
+    map_in_parallel(score_block, split_queries(len(sentences), _SENTENCES_PER_BLOCK))
     return scores
 
 
 def find_rows_ending(model: NgramModel, ids: Int32s, starts: Int64s) -> list[Int32s]:
-    """For each order, the row of the n-gram that ends at each token, or ABSENT."""
-    found = [ids]
+    """Return, for each order, the row of the n-gram that ends at each token, or ABSENT.
+
+    Args:
+        model: The model to search.
+        ids: Sentences end to end, in the model's word ids.
+        starts: The position of each sentence's <s>.
+    """
+    rows = [ids]
     for order in range(2, model.order + 1):
-        contexts = np.roll(found[-1], 1)
-        contexts[starts] = ABSENT
-        found.append(find(model, order, contexts, ids))
-    return found
+        histories = np.roll(rows[-1], 1)
+        histories[starts] = ABSENT
+        rows.append(find(model, order, histories, ids))
+    return rows
 
 
 @kernel
-def _lengthen(
+def _raise_order(
     shorter: Int32s,
     longer: Int32s,
     backoffs: Float32s,

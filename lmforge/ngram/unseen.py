@@ -1,4 +1,4 @@
-"""Words that the training text lacks, told apart by frequencies from elsewhere."""
+"""Tell apart the words that the training text lacks, by their frequencies elsewhere."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,21 +8,24 @@ import numpy as np
 from lmforge.ngram.backoff import to_logprobs, to_probabilities
 from lmforge.ngram.model import NgramModel
 
-_ALIKE = 0.01  # in log10
+_TOLERANCE = 0.01  # in log10: a word this near the lowest probability counts as unseen
 
 
 def share_among_unseen(model: NgramModel, counts: Mapping[str, float]) -> NgramModel:
-    """Share out by `counts` what the model gives evenly to those of these words that it never saw.
+    """Return the model with its unseen words' probability shared out in proportion to `counts`.
 
-    They are in no longer n-gram and keep their total, so no back-off weight changes.
+    Smoothing gives all unseen words the same, lowest probability. They are in no longer n-gram and
+    keep their total, so no back-off weight changes. A word without a count stays as it is.
     """
     unigrams, *longer = model.levels
     weights = np.array([counts.get(word, 0.0) for word in model.vocabulary.words])
-    for bigrams in longer[:1]:
-        weights[bigrams.words] = 0
-    least = unigrams.logprobs[weights > 0].min(initial=0)
-    if not (unseen := (weights > 0) & (unigrams.logprobs < least + _ALIKE)).any():
+    if longer:
+        weights[longer[0].words] = 0
+    lowest = unigrams.logprobs[weights > 0].min(initial=0)
+    unseen = (weights > 0) & (unigrams.logprobs < lowest + _TOLERANCE)
+    if not unseen.any():
         return model
-    logprobs, shares = unigrams.logprobs.copy(), weights[unseen] / weights[unseen].sum()
+    shares = weights[unseen] / weights[unseen].sum()
+    logprobs = unigrams.logprobs.copy()
     logprobs[unseen] = to_logprobs(to_probabilities(logprobs[unseen]).sum() * shares)
     return NgramModel(model.vocabulary, (replace(unigrams, logprobs=logprobs), *longer))

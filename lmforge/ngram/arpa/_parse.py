@@ -1,4 +1,11 @@
-"""The n-gram rows of an ARPA file, from bytes to word ids and numbers."""
+"""Parse the n-gram rows of an ARPA file.
+
+Input: whole lines of one section, as bytes.
+Output: word ids and numbers, in the same order.
+
+Kernels cast their indices as `core.arrays` explains. They add comparisons to counters where a
+branch would be hard to predict.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, Int64s, kernel
+from lmforge.core.hashing import SIGNED_GOLDEN
 from lmforge.ngram.assemble import NgramTable
 from lmforge.ngram.model import LOG_ZERO
 
@@ -15,21 +23,35 @@ _NEWLINE, _SPACE, _TAB, _RETURN, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _I, _N
     b"\n \t\r+-.09einf"
 )
 _LOWER_CASE = 0x20
-_SHORT_WORD = 6  # up to this many bytes, a word's key is the word itself
+_MAX_EXACT_BYTES = 6  # up to this length, no two words have the same key
 _SIGN_BIT = -(1 << 63)  # marks the keys of longer words, which may collide
-_POWERS = 10.0 ** np.arange(-60, 61)
-_SCRAMBLE = 0x9E3779B97F4A7C15 - (1 << 64)
+_MAX_EXPONENT = 60
+_POWERS = 10.0 ** np.arange(-_MAX_EXPONENT, _MAX_EXPONENT + 1)
+_KEY, _ID, _START, _END = range(4)  # the columns of WordTable.slots
 
 
 class WordTable(NamedTuple):
-    """An open-addressed hash table. A slot holds (key, word id, start, end) of `spellings`."""
+    """An open-addressed hash table from a word's bytes to its id.
+
+    Attributes:
+        slots: A power of two of rows. Each has a word's key (0 if it is empty), its id, and where
+            it starts and ends in `word_bytes`.
+        word_bytes: All the words, with a newline after each.
+    """
 
     slots: Int64s
-    spellings: Bytes
+    word_bytes: Bytes
 
 
 class ParsedRows(NamedTuple):
-    """The rows before the first fault, the whole lines that they took, and the field at fault."""
+    """The result of parsing a block of lines.
+
+    Attributes:
+        table: The rows before the first fault.
+        lines: The number of whole lines that they took.
+        fault: OK, BAD_NUMBER, UNKNOWN_WORD or BAD_LENGTH.
+        field: The start of the field that is at fault.
+    """
 
     table: NgramTable
     lines: int
@@ -38,19 +60,21 @@ class ParsedRows(NamedTuple):
 
 
 def make_word_table(ids: Mapping[bytes, int]) -> WordTable:
-    spellings = np.frombuffer(b"".join(word + b"\n" for word in ids), np.uint8)
+    """Return the hash table of these words, given as UTF-8."""
+    word_bytes = np.frombuffer(b"".join(word + b"\n" for word in ids), np.uint8)
     slots = np.zeros((2 << len(ids).bit_length(), 4), np.int64)
-    _fill_slots(slots, spellings, np.fromiter(ids.values(), np.int64, len(ids)))
-    return WordTable(slots, spellings)
+    _fill_slots(slots, word_bytes, np.fromiter(ids.values(), np.int64, len(ids)))
+    return WordTable(slots, word_bytes)
 
 
 def parse_rows(text: bytes, order: int, words: WordTable) -> ParsedRows:
     """Parse whole lines, each a log-probability, `order` words and perhaps a back-off weight."""
-    room = len(text) // (2 * order + 2) + 1
-    ngrams = np.empty((room, order), np.int32)
-    logprobs, backoffs = np.empty(room, np.float32), np.empty(room, np.float32)
+    max_rows = len(text) // (2 * order + 2) + 1
+    ngrams = np.empty((max_rows, order), np.int32)
+    logprobs = np.empty(max_rows, np.float32)
+    backoffs = np.empty(max_rows, np.float32)
     rows, lines, fault, start, end = _parse(
-        np.frombuffer(text, np.uint8), words.slots, words.spellings, ngrams, logprobs, backoffs
+        np.frombuffer(text, np.uint8), words.slots, words.word_bytes, ngrams, logprobs, backoffs
     )
     kept = NgramTable(ngrams[:rows].copy(), logprobs[:rows].copy(), backoffs[:rows].copy())
     return ParsedRows(kept, lines, fault, text[start:end][:40].decode(errors="replace"))
@@ -62,35 +86,47 @@ def _is_blank(byte: int) -> bool:
 
 
 @kernel
-def _field(text: Bytes, at: int) -> tuple[int, int]:
-    """The end of the field that starts at `at`, and its hash key, which is never 0."""
-    start, key, byte = at, 1, text[at]
+def _scan_field(text: Bytes, at: int) -> tuple[int, int]:
+    """Return the end of the field that starts at `at`, and its hash key, which is never 0."""
+    start = at
+    key = 1
+    byte = text[at]
     while byte > _SPACE or not (byte == _NEWLINE or _is_blank(byte)):
         key = key * 257 + byte
         at += 1
         byte = text[np.uint64(at)]
-    return at, key if at - start <= _SHORT_WORD else key | _SIGN_BIT
+    return at, key if at - start <= _MAX_EXACT_BYTES else key | _SIGN_BIT
 
 
 @kernel
-def _fill_slots(slots: Int64s, spellings: Bytes, ids: Int64s) -> None:
-    """Enter each line of `spellings` under its id. `slots` has shape (a power of two, 4)."""
-    start, mask = 0, len(slots) - 1
+def _fill_slots(slots: Int64s, word_bytes: Bytes, ids: Int64s) -> None:
+    """Enter each line of `word_bytes` under its id."""
+    start = 0
+    mask = len(slots) - 1
     for word in ids:
-        end, key = _field(spellings, start)
-        slot = (key * _SCRAMBLE >> 32) & mask
-        while slots[slot, 0]:
+        end, key = _scan_field(word_bytes, start)
+        slot = (key * SIGNED_GOLDEN >> 32) & mask
+        while slots[slot, _KEY]:
             slot = (slot + 1) & mask
-        slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3] = key, word, start, end
+        slots[slot, _KEY] = key
+        slots[slot, _ID] = word
+        slots[slot, _START] = start
+        slots[slot, _END] = end
         start = end + 1
 
 
 @kernel
-def _number(text: Bytes, at: int) -> tuple[int, float]:
-    """The end and the value of the decimal number that starts at `at`, or NaN if none does."""
+def _scan_number(text: Bytes, at: int) -> tuple[int, float]:
+    """Return the end and the value of the decimal number at `at`.
+
+    If there is none, the value is NaN. Anything below LOG_ZERO, and -inf, is read as LOG_ZERO.
+    """
     sign = -1.0 if text[at] == _MINUS else 1.0
     at += text[at] == _MINUS or text[at] == _PLUS
-    mantissa, digits, exponent, after_point = 0, 0, 0, False
+    mantissa = 0
+    digits = 0
+    exponent = 0
+    after_point = False
     while True:
         byte = text[np.uint64(at)]
         if _ZERO <= byte <= _NINE:
@@ -106,10 +142,11 @@ def _number(text: Bytes, at: int) -> tuple[int, float]:
     if not digits:
         infinite = byte | _LOWER_CASE == _I and text[at + 1] | _LOWER_CASE == _N
         if infinite and text[at + 2] | _LOWER_CASE == _F and sign < 0:
-            return _field(text, at)[0], LOG_ZERO
+            return _scan_field(text, at)[0], LOG_ZERO
         return at, np.nan
     if byte | _LOWER_CASE == _E:
-        direction, power = -1 if text[at + 1] == _MINUS else 1, 0
+        direction = -1 if text[at + 1] == _MINUS else 1
+        power = 0
         at += 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
         if not _ZERO <= text[at] <= _NINE:
             return at, np.nan
@@ -117,7 +154,9 @@ def _number(text: Bytes, at: int) -> tuple[int, float]:
             power = min(power * 10 + text[at] - _ZERO, 999)
             at += 1
         exponent += direction * power
-    value = sign * mantissa * _POWERS[min(max(exponent, -60), 60) + 60]
+    value = (
+        sign * mantissa * _POWERS[min(max(exponent, -_MAX_EXPONENT), _MAX_EXPONENT) + _MAX_EXPONENT]
+    )
     return at, max(value, LOG_ZERO) if value <= -LOG_ZERO else np.nan
 
 
@@ -125,52 +164,61 @@ def _number(text: Bytes, at: int) -> tuple[int, float]:
 def _parse(
     text: Bytes,
     slots: Int64s,
-    spellings: Bytes,
+    word_bytes: Bytes,
     ngrams: Int32s,
     logprobs: Float32s,
     backoffs: Float32s,
 ) -> tuple[int, int, int, int, int]:
     """Fill the outputs from `text`, which ends in a newline. `ngrams` has shape (rows, order).
 
-    Returns the numbers of rows and of lines read, the fault, and the start and end of its field.
+    Column 0 of a line is its log-probability, and column order + 1 its back-off weight.
+
+    Returns:
+        The numbers of rows and of lines read, the fault, and the start and end of its field.
     """
-    order, mask = ngrams.shape[1], len(slots) - 1
+    order = ngrams.shape[1]
+    mask = len(slots) - 1
     at = rows = lines = column = 0
     while at < len(text):
-        byte, start = text[np.uint64(at)], at
+        byte = text[np.uint64(at)]
+        start = at
         if byte == _NEWLINE:
             if 0 < column <= order:
                 return rows, lines, BAD_LENGTH, at, at
-            rows, lines, column, at = rows + (column > 0), lines + 1, 0, at + 1
+            rows = rows + (column > 0)
+            lines = lines + 1
+            column = 0
+            at = at + 1
             continue
         if _is_blank(byte):
             at += 1
             continue
         if 0 < column <= order:
-            at, key = _field(text, start)
-            slot = (key * _SCRAMBLE >> 32) & mask
-            while slots[slot, 0]:
-                same = slots[slot, 0] == key
+            at, key = _scan_field(text, start)
+            slot = (key * SIGNED_GOLDEN >> 32) & mask
+            while slots[slot, _KEY]:
+                same = slots[slot, _KEY] == key
                 if same and key < 0:
-                    known = slots[slot, 2]
-                    same = slots[slot, 3] - known == at - start
+                    known = slots[slot, _START]
+                    same = slots[slot, _END] - known == at - start
                     for offset in range(at - start):
-                        same = same and spellings[known + offset] == text[start + offset]
+                        same = same and word_bytes[known + offset] == text[start + offset]
                 if same:
                     break
                 slot = (slot + 1) & mask
-            if not slots[slot, 0]:
+            if not slots[slot, _KEY]:
                 return rows, lines, UNKNOWN_WORD, start, at
-            ngrams[rows, column - 1] = slots[slot, 1]
+            ngrams[rows, column - 1] = slots[slot, _ID]
         elif column > order + 1:
             return rows, lines, BAD_LENGTH, at, at
         else:
-            at, value = _number(text, start)
+            at, value = _scan_number(text, start)
             if np.isnan(value) or not (text[at] == _NEWLINE or _is_blank(text[at])):
-                return rows, lines, BAD_NUMBER, start, _field(text, start)[0]
+                return rows, lines, BAD_NUMBER, start, _scan_field(text, start)[0]
             if column:
                 backoffs[rows] = value
             else:
-                logprobs[rows], backoffs[rows] = value, 0
+                logprobs[rows] = value
+                backoffs[rows] = 0
         column += 1
     return rows, lines, OK, 0, 0

@@ -1,4 +1,8 @@
-"""Reading any toolkit's ARPA file. Layout is forgiven; what would change a score is refused."""
+"""Read any toolkit's ARPA file. Layout is forgiven, and what would change a score is refused.
+
+Input: ARPA text, with each section's rows in any order.
+Output: a model, or the file's tables as they stand.
+"""
 
 import codecs
 import re
@@ -6,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
+from operator import itemgetter
 from typing import IO
 
 import numpy as np
@@ -36,25 +41,39 @@ _DATA = re.compile(rb"^[ \t]*\\data\\[ \t\r]*\n", re.MULTILINE)
 _IRSTLM = re.compile(rb"\A\s*[iq]ARPA\b")  # interpolated, or quantized
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,18})\s*=\s*(\d{1,18})\s*")
 _SECOND_FIELD = re.compile(rb"^[ \t\r]*[^ \t\r\n]+[ \t\r]+([^ \t\r\n]+)", re.MULTILINE)
-_MEND = "mend the line, or copy the file again if it was cut short"
+_REMEDY = "mend the line, or copy the file again if it was cut short"
 _CUT_SHORT = "the file ends before \\end\\, so it was cut short; copy or write it again"
 
 
 @dataclass(frozen=True)
 class ArpaContents:
-    """An ARPA file as written: a table for each order, and the counts that its header gives."""
+    """An ARPA file as it was written.
+
+    Attributes:
+        vocabulary: The words of its unigrams.
+        tables: The rows of each order.
+        declared: The number of rows that its header gives for each order.
+        head: Its first block of bytes, for checks of layout.
+    """
 
     vocabulary: Vocabulary
     tables: list[NgramTable]
     declared: list[int]
-    head: bytes  # the first block, untouched
+    head: bytes
 
 
 def read_arpa(file: IO[bytes], name: str) -> NgramModel:
-    """Read a model. Contexts and suffixes that the file lacks are added, and change no score."""
+    """Return the model in an ARPA file. Missing histories and suffixes are added.
+
+    Adding them changes no score. `name` stands for the file in errors.
+
+    Raises:
+        UserError: The file is not an ARPA model, is cut short, or has a bad or repeated row.
+    """
     contents = read_arpa_contents(file, name, strict=True)
     model = assemble(contents.vocabulary, contents.tables)
-    if repeats := find_repeated_ngrams(contents, model):
+    repeats = find_repeated_ngrams(contents, model)
+    if repeats:
         raise located(f"{repeats[0]!r} is listed twice; keep one of its rows", name)
     if np.isnan(model.levels[0].logprobs[EOS]):
         raise located("there is no 1-gram </s>; train with sentence marks", name)
@@ -67,7 +86,7 @@ def read_arpa(file: IO[bytes], name: str) -> NgramModel:
 
 
 def find_repeated_ngrams(contents: ArpaContents, model: NgramModel) -> list[str]:
-    """The n-grams that stand more than once in the listing that the model was assembled from."""
+    """Return the n-grams that the file lists more than once, given the model assembled from it."""
     repeats: list[str] = []
     for table, level in zip(contents.tables, model.levels, strict=True):
         if len(table.ngrams) > np.count_nonzero(~np.isnan(level.logprobs)):
@@ -79,12 +98,18 @@ def find_repeated_ngrams(contents: ArpaContents, model: NgramModel) -> list[str]
 
 
 def read_arpa_contents(file: IO[bytes], name: str, *, strict: bool) -> ArpaContents:
-    """Parse the file. Unless `strict`, wrong counts and probabilities above 1 pass."""
+    """Return an ARPA file's tables. Unless `strict`, wrong counts and probabilities above 1 pass.
+
+    Raises:
+        UserError: The file cannot be parsed.
+    """
     return _Parser(name, strict).parse(file)
 
 
 @dataclass
 class _Parser:
+    """One pass over an ARPA file, which keeps count of its lines for errors."""
+
     name: str
     strict: bool
     line: int = 1  # the first that has not been parsed
@@ -93,12 +118,15 @@ class _Parser:
         return located(problem, self.name, self.line + lines_on)
 
     def parse(self, file: IO[bytes]) -> ArpaContents:
-        if (head := file.read(BLOCK)).startswith(KENLM_BINARY):
+        head = file.read(BLOCK)
+        if head.startswith(KENLM_BINARY):
             problem = "this is a KenLM binary, which only `ppl` reads; give the ARPA file"
             raise located(problem, self.name)
-        sections = _sections(self.after_preamble(_blocks(head, file, self.name)))
-        declared = self.header(next(sections)[1])
-        vocabulary, words = Vocabulary.of(()), _parse.make_word_table({})
+        sections = _split_sections(self.skip_preamble(_read_blocks(head, file, self.name)))
+        _, header = next(sections)
+        declared = self.parse_header(header)
+        vocabulary = Vocabulary.of(())
+        words = _parse.make_word_table({})
         tables: list[NgramTable] = []
         for title, blocks in sections:
             order = len(tables) + 1
@@ -111,18 +139,21 @@ class _Parser:
             self.line += 1
             if order == 1:
                 blocks = list(blocks)
-                vocabulary, words = self.vocabulary(b"".join(filter(None, blocks)))
-            tables.append(self.table(blocks, order, words))
-            if self.strict and (found := len(tables[-1].ngrams)) != declared[order - 1]:
+                vocabulary, words = self.parse_vocabulary(b"".join(filter(None, blocks)))
+            tables.append(self.parse_table(blocks, order, words))
+            found = len(tables[-1].ngrams)
+            if self.strict and found != declared[order - 1]:
                 raise self.error(
                     f"the header promises {declared[order - 1]:,} {order}-grams, but {found:,} "
                     "end here; get the whole file, or correct the header"
                 )
         raise self.error(_CUT_SHORT)
 
-    def after_preamble(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    def skip_preamble(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Return the blocks from the line after the data mark on."""
         first = next(blocks, b"")
-        if not (start := _DATA.search(first)):
+        start = _DATA.search(first)
+        if not start:
             problem = "there is no \\data\\ line, so this is not an ARPA model"
             raise located(f"{problem}; `lmforge train` makes one from text", self.name)
         if _IRSTLM.search(first, 0, start.start()):
@@ -131,7 +162,7 @@ class _Parser:
         self.line += first.count(b"\n", 0, start.end())
         return chain([first[start.end() :]], blocks)
 
-    def header(self, blocks: Iterable[bytes | None]) -> list[int]:
+    def parse_header(self, blocks: Iterable[bytes | None]) -> list[int]:
         declared: list[int] = []
         for block in blocks:
             if block is None:
@@ -140,7 +171,7 @@ class _Parser:
                 if line.strip() and not line.startswith(b"#"):
                     count = _COUNT.fullmatch(line)
                     if not count or int(count[1]) != len(declared) + 1:
-                        raise self.error(f"expected `ngram {len(declared) + 1}=COUNT`; {_MEND}")
+                        raise self.error(f"expected `ngram {len(declared) + 1}=COUNT`; {_REMEDY}")
                     if len(declared) == MAX_ORDER or int(count[2]) > MAX_ROWS:
                         limits = f"order {MAX_ORDER}, and {MAX_ROWS:,} n-grams of one order"
                         raise self.error(f"the limits are {limits}")
@@ -150,20 +181,20 @@ class _Parser:
             raise self.error("expected `ngram 1=COUNT`")
         return declared
 
-    def vocabulary(self, unigrams: bytes) -> tuple[Vocabulary, _parse.WordTable]:
+    def parse_vocabulary(self, unigrams: bytes) -> tuple[Vocabulary, _parse.WordTable]:
         try:
             unigrams.decode()
         except UnicodeDecodeError as error:
             line = self.line + unigrams.count(b"\n", 0, error.start)
             raise wrong_encoding(self.name, "UTF-8", line) from None
-        words = {spelling: spelling.decode() for spelling in _SECOND_FIELD.findall(unigrams)}
+        words = {encoded: encoded.decode() for encoded in _SECOND_FIELD.findall(unigrams)}
         if b"<UNK>" in words and b"<unk>" not in words:  # as the CMU toolkit spells it
             words[b"<UNK>"] = SPECIAL_WORDS[0]
         vocabulary = Vocabulary.of(words.values())
-        ids = {spelling: vocabulary.ids[word] for spelling, word in words.items()}
+        ids = {encoded: vocabulary.ids[word] for encoded, word in words.items()}
         return vocabulary, _parse.make_word_table(ids)
 
-    def table(
+    def parse_table(
         self, blocks: Iterable[bytes | None], order: int, words: _parse.WordTable
     ) -> NgramTable:
         def parse(block: bytes | None) -> tuple[bytes | None, _parse.ParsedRows]:
@@ -174,27 +205,28 @@ class _Parser:
             if block is None:
                 raise self.error(_CUT_SHORT, -1)
             if parsed.fault:
-                raise self.error(_describe(parsed, order), parsed.lines)
-            if self.strict and (above := parsed.table.logprobs > _ROUNDING).any():
+                raise self.error(_describe_fault(parsed, order), parsed.lines)
+            above_one = parsed.table.logprobs > _ROUNDING
+            if self.strict and above_one.any():
                 rows = [n for n, line in enumerate(block.split(b"\n")) if line.strip(b" \t\r")]
                 problem = "the log-probability is above 0; rows start with log10 of a probability"
-                raise self.error(problem, rows[above.argmax()])
+                raise self.error(problem, rows[above_one.argmax()])
             parts.append(parsed.table)
             self.line += parsed.lines
         return concat_tables(parts)
 
 
-def _describe(parsed: _parse.ParsedRows, order: int) -> str:
+def _describe_fault(parsed: _parse.ParsedRows, order: int) -> str:
     if parsed.fault == _parse.UNKNOWN_WORD:
         problem = f"{parsed.field!r} is not among the 1-grams"
     else:
         problem = f"expected a log-probability, {order} word(s) and perhaps a back-off weight"
         problem += f", but found {parsed.field!r} for a number" if parsed.field else ""
-    return f"{problem}; {_MEND}"
+    return f"{problem}; {_REMEDY}"
 
 
-def _blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:
-    """The file as UTF-8, in blocks of whole lines."""
+def _read_blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:
+    """Yield the file as UTF-8, in blocks of whole lines. `first` has been read from it already."""
     chunks: Iterable[bytes] = chain([first], iter(partial(file.read, BLOCK), b""))
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         chunks = map(str.encode, codecs.iterdecode(chunks, "utf-16", "replace"))
@@ -202,7 +234,8 @@ def _blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:
         chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
     rest = b""
     for chunk in chunks:
-        if end := chunk.rfind(b"\n") + 1:
+        end = chunk.rfind(b"\n") + 1
+        if end:
             yield (rest + memoryview(chunk)[:end]).removeprefix(codecs.BOM_UTF8)
         rest = chunk[end:] if end else rest + chunk
         if len(rest) > BLOCK:
@@ -211,20 +244,24 @@ def _blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
-def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Iterable[bytes | None]]]:
-    """Each title, such as `\\2-grams:`, with the blocks under it. None marks the file's end."""
+def _split_sections(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Iterable[bytes | None]]]:
+    """Yield each title, such as `\\2-grams:`, with its blocks. None marks the file's end."""
 
-    def titled() -> Iterator[tuple[tuple[int, bytes], bytes | None]]:
-        section = (0, b"")
+    def label_blocks() -> Iterator[tuple[tuple[int, bytes], bytes | None]]:
+        number = 0  # tells apart two sections in a row that have the same title
+        title = b""
         for block in blocks:
             done = at = 0
             while (slash := block.find(b"\\", at)) >= 0:
-                start, at = block.rfind(b"\n", 0, slash) + 1, block.index(b"\n", slash) + 1
+                start = block.rfind(b"\n", 0, slash) + 1
+                at = block.index(b"\n", slash) + 1
                 if not block[start:slash].strip():
-                    yield section, block[done:start]
-                    section, done = (section[0] + 1, block[start:at].strip()), at
-            yield section, block[done:]
-        yield section, None
+                    yield (number, title), block[done:start]
+                    number += 1
+                    title = block[start:at].strip()
+                    done = at
+            yield (number, title), block[done:]
+        yield (number, title), None
 
-    for (_, title), group in groupby(titled(), key=lambda piece: piece[0]):
+    for (_, title), group in groupby(label_blocks(), key=itemgetter(0)):
         yield title, (block for _, block in group)

@@ -1,4 +1,4 @@
-"""What is wrong with an ARPA file: as a distribution, and for the programs that must load it."""
+"""Find what is wrong with an ARPA file: as a distribution, and for programs that load it."""
 
 import re
 from collections.abc import Iterator
@@ -24,20 +24,31 @@ _KENLM_REFUSES = {
 
 @dataclass(frozen=True)
 class ValidationResult:
-    counts: list[int]  # of each order's n-grams
-    worst_sum: float  # of all histories' sums, the furthest from one
+    """What `validate_arpa` found.
+
+    Attributes:
+        counts: The number of n-grams of each order.
+        worst_sum: Of the sums of each history's probabilities, the furthest from one.
+        problems: A sentence for each kind of fault, with an example. It is empty for a valid file.
+    """
+
+    counts: list[int]
+    worst_sum: float
     problems: list[str]
 
 
 def validate_arpa(contents: ArpaContents) -> ValidationResult:
+    """Return a file's faults of layout, of single rows, of closure and of normalisation."""
     listed = assemble(contents.vocabulary, contents.tables)
     model = fill_missing_probs(listed)
-    problems = [*_layout(contents), *_rows(contents, listed), *_closure(listed)]
+    problems = [*_check_layout(contents), *_check_rows(contents, listed), *_check_closure(listed)]
     totals = sum_histories(model)
     if abs(totals[0][0] - 1) > TOLERANCE:
         problems.append(f"the 1-grams sum to {totals[0][0]:.4f}")
     for order, total in enumerate(totals[1:], 1):
-        if wrong := np.count_nonzero((errors := np.abs(total - 1)) > TOLERANCE):
+        errors = np.abs(total - 1)
+        wrong = np.count_nonzero(errors > TOLERANCE)
+        if wrong:
             history = model.ngram_text(model.ngrams(order, np.array([errors.argmax()]))[0])
             problems.append(
                 f"histories of length {order} that do not sum to one: {wrong:,}; "
@@ -49,7 +60,9 @@ def validate_arpa(contents: ArpaContents) -> ValidationResult:
 
 
 def sum_histories(model: NgramModel) -> list[Float64s]:
-    """The sum over all words after the empty history, then after each row below the top order.
+    """Return the sum of p(w | h) over all words: for the empty history, then for each level's rows.
+
+    sum(h) = the listed p(w | h) + b(h) (sum(h') - the p(w | h') of those listed words)
 
     <s> is never predicted, so it is left out. Nothing follows </s>, so its histories count as 1.
     """
@@ -65,38 +78,46 @@ def sum_histories(model: NgramModel) -> list[Float64s]:
     return totals
 
 
-def _layout(contents: ArpaContents) -> Iterator[str]:
+def _check_layout(contents: ArpaContents) -> Iterator[str]:
     for problem, pattern in _KENLM_REFUSES.items():
         if re.search(pattern, contents.head):
             yield f"{problem}, which KenLM refuses"
     for order, table in enumerate(contents.tables, 1):
-        if (found := len(table.ngrams)) != (declared := contents.declared[order - 1]):
+        found = len(table.ngrams)
+        declared = contents.declared[order - 1]
+        if found != declared:
             yield f"the header promises {declared:,} {order}-grams, but there are {found:,}"
     if len(contents.tables) == len(contents.declared) and contents.tables[-1].backoffs.any():
         yield "the top order has back-off weights, which KenLM refuses"
 
 
-def _rows(contents: ArpaContents, model: NgramModel) -> Iterator[str]:
+def _check_rows(contents: ArpaContents, model: NgramModel) -> Iterator[str]:
     for word, logprob in zip(SPECIAL_WORDS, model.levels[0].logprobs, strict=False):
         if np.isnan(logprob):
             yield f"there is no 1-gram {word}"
-    if repeats := find_repeated_ngrams(contents, model):
+    repeats = find_repeated_ngrams(contents, model)
+    if repeats:
         yield f"n-grams listed more than once: {len(repeats):,}, such as {repeats[0]!r}"
     for order, level in enumerate(model.levels, 1):
-        yield from _counted("with a probability above one", model, order, level.logprobs > 0)
+        yield from _describe_rows("with a probability above one", model, order, level.logprobs > 0)
         if order > 1:
             past = (level.words == BOS) | (model.levels[order - 2].words[level.histories] == EOS)
-            yield from _counted("that run past <s> or </s>", model, order, past)
+            yield from _describe_rows("that run past <s> or </s>", model, order, past)
 
 
-def _closure(model: NgramModel) -> Iterator[str]:
+def _check_closure(model: NgramModel) -> Iterator[str]:
     for order, level in enumerate(model.levels[2:], 3):
-        unlisted, listed = np.isnan(model.levels[order - 2].logprobs), ~np.isnan(level.logprobs)
-        for part, rows in (("context", level.histories), ("suffix", level.suffixes)):
-            yield from _counted(f"whose {part} is missing", model, order, listed & unlisted[rows])
+        unlisted = np.isnan(model.levels[order - 2].logprobs)
+        listed = ~np.isnan(level.logprobs)
+        for part, rows in (("history", level.histories), ("suffix", level.suffixes)):
+            yield from _describe_rows(
+                f"whose {part} is missing", model, order, listed & unlisted[rows]
+            )
 
 
-def _counted(fault: str, model: NgramModel, order: int, marks: Bools) -> Iterator[str]:
-    if len(rows := np.flatnonzero(marks)):
+def _describe_rows(fault: str, model: NgramModel, order: int, marks: Bools) -> Iterator[str]:
+    """Yield a problem that counts the marked rows and quotes one, if any are marked."""
+    rows = np.flatnonzero(marks)
+    if len(rows):
         example = model.ngram_text(model.ngrams(order, rows[:1])[0])
         yield f"{order}-grams {fault}: {len(rows):,}, such as {example!r}"

@@ -1,11 +1,15 @@
-"""Writing ARPA text: a whole model, or the pieces of one that is never in one place.
+"""Write ARPA text: a whole model, or the pieces of one that is never in one place.
+
+Input: a model, or rows of word ids with their weights.
+Output: a line for each row, in the same order. A whole model's are sorted by their words' ids.
 
 Numbers have six decimals, which is all that a float32 holds of a typical log-probability. Threads
-format blocks of lines while the caller's thread writes the blocks before them.
+format blocks of lines while the caller's thread writes the blocks before them. Kernels cast their
+indices as `core.arrays` explains.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -23,7 +27,10 @@ _TRIPLES = np.array([f"{n:03d}" for n in range(1000)], "S8").view(np.int64)
 
 
 class _WordBytes(NamedTuple):
-    """Word i and a space fill lengths[i] bytes from pieces[starts[i]], eight bytes to a piece."""
+    """A vocabulary's UTF-8, in pieces of eight bytes that are each copied with one store.
+
+    Word i, with a space after it, fills lengths[i] bytes from pieces[starts[i]] on.
+    """
 
     pieces: Int64s
     starts: Int32s
@@ -31,51 +38,55 @@ class _WordBytes(NamedTuple):
 
 
 def write_arpa(model: NgramModel, file: BinaryIO) -> None:
-    spelling = _pack_words(model.vocabulary)
+    """Write a whole model as ARPA text. The same model gives the same bytes."""
+    word_bytes = _pack_words(model.vocabulary)
 
-    def block(place: tuple[int, int]) -> memoryview:
-        order, start = place
-        level, rows = model.levels[order - 1], slice(start, start + _BLOCK)
+    def format_block(order: int, start: int) -> memoryview:
+        level = model.levels[order - 1]
+        rows = slice(start, start + _BLOCK)
         ids = np.empty((len(level.words[rows]), order), np.int32)
         ancestors = np.arange(start, start + len(ids), dtype=np.int32)
         for position in reversed(range(order)):
             lower = model.levels[position]
             _step_down(lower.words, lower.histories, ancestors, ids, position)
-        return _lines(spelling, ids, level.logprobs[rows], level.backoffs[rows])
+        return _format_rows(word_bytes, ids, level.logprobs[rows], level.backoffs[rows])
 
     sizes = get_written_sizes([len(level) for level in model.levels])
     file.write(format_header(sizes))
     for order, size in enumerate(sizes, 1):
         file.write(format_section(order))
-        for text in map_in_order(block, ((order, start) for start in range(0, size, _BLOCK))):
+        for text in map_in_order(partial(format_block, order), range(0, size, _BLOCK)):
             file.write(text)
     file.write(format_footer())
 
 
 def get_written_sizes(sizes: Sequence[int]) -> list[int]:
-    """The n-grams in each section: no empty top order, except that KenLM wants two orders."""
+    """Return the sizes of the sections: those that are not empty, but two at least, for KenLM."""
     filled = [size for size in sizes if size]
     return filled + [0] * (2 - len(filled))
 
 
 def format_header(sizes: Sequence[int]) -> bytes:
+    """Return the header of a file with this many n-grams of each order."""
     lines = (f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
     return ("\\data\\\n" + "".join(lines)).encode()
 
 
 def format_section(order: int) -> bytes:
+    """Return the title of one order's section."""
     return f"\n\\{order}-grams:\n".encode()
 
 
 def format_footer() -> bytes:
+    """Return the lines that end a file."""
     return b"\n\\end\\\n"
 
 
 def format_lines(
     vocabulary: Vocabulary, ids: Int32s, logprobs: Float32s, backoffs: Float32s
 ) -> memoryview:
-    """A line for each row of `ids`, with shape (rows, order). A back-off of 0 is left out."""
-    return _lines(
+    """Return a line for each row of `ids`, with shape (rows, order). Back-offs of 0 are omitted."""
+    return _format_rows(
         _pack_words(vocabulary),
         np.require(ids, np.int32, ["C", "W"]),
         np.require(logprobs, np.float32, ["C", "W"]),
@@ -93,25 +104,27 @@ def _pack_words(vocabulary: Vocabulary) -> _WordBytes:
     return _WordBytes(np.frombuffer(padded, np.int64), starts, lengths)
 
 
-def _lines(spelling: _WordBytes, ids: Int32s, logprobs: Float32s, backoffs: Float32s) -> memoryview:
-    room = _total_length(spelling.lengths, ids.ravel()) + 2 * _NUMBER_BYTES * len(ids) + 16
-    text = np.empty(room, np.uint8)
+def _format_rows(
+    word_bytes: _WordBytes, ids: Int32s, logprobs: Float32s, backoffs: Float32s
+) -> memoryview:
+    capacity = _sum_lengths(word_bytes.lengths, ids.ravel()) + 2 * _NUMBER_BYTES * len(ids) + 16
+    text = np.empty(capacity, np.uint8)
     # An integer at every byte of the text, so that one store writes eight bytes anywhere.
-    wide: Int64s = np.ndarray((room - 7,), np.int64, text, strides=(1,))
-    return text[: _format(*spelling, ids, logprobs, backoffs, text, wide)].data
+    wide: Int64s = np.ndarray((capacity - 7,), np.int64, text, strides=(1,))
+    return text[: _format(*word_bytes, ids, logprobs, backoffs, text, wide)].data
 
 
 @kernel
-def _step_down(words: Int32s, contexts: Int32s, rows: Int32s, ids: Int32s, position: int) -> None:
-    """Put the last words of a level's `rows` in a column of `ids`, and move to their contexts."""
+def _step_down(words: Int32s, histories: Int32s, rows: Int32s, ids: Int32s, position: int) -> None:
+    """Put the last words of a level's `rows` in a column of `ids`, and move to their histories."""
     for i in range(len(rows)):
         row = np.uint32(rows[i])
         ids[i, np.uint32(position)] = words[row]
-        rows[i] = contexts[row]
+        rows[i] = histories[row]
 
 
 @kernel
-def _total_length(lengths: Int32s, ids: Int32s) -> int:
+def _sum_lengths(lengths: Int32s, ids: Int32s) -> int:
     total = 0
     for i in range(len(ids)):
         total += lengths[np.uint32(ids[i])]
@@ -135,8 +148,9 @@ def _format(
     """
 
     def put_number(value: float, at: int) -> int:
+        """Write a number with six decimals at `at`, and return where it ends."""
         text[np.uint64(at)] = _MINUS
-        at += value < 0
+        at += value < 0  # otherwise the first digit overwrites the sign
         size = abs(value) if abs(value) < -LOG_ZERO else -LOG_ZERO
         millionths = np.uint32(size * 1e6 + 0.5)
         whole, fraction = divmod(millionths, np.uint32(1_000_000))
@@ -145,6 +159,7 @@ def _format(
             text[at] = _ZERO + whole // 10
             whole %= np.uint32(10)
             at += 1
+        # From the lowest byte up: the units, the point, and two triples of decimals.
         digits = _TRIPLES[high] << 16 | _TRIPLES[low] << 40
         wide[np.uint64(at)] = digits | _POINT << 8 | _ZERO + np.int64(whole)
         return at + 8

@@ -8,15 +8,18 @@ from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.ngram.text.sentences import Sentences
 
-_STEPS = 8  # histogram bins per doubling of a count
+_BINS_PER_DOUBLING = 8
 
 
 @dataclass(frozen=True)
 class CorpusStats:
-    """Of distinct sentences: how often each word occurs, and a histogram of their counts.
+    """Sums over a corpus's distinct sentences. Those of its batches add up.
 
-    `bins` holds the number of sentences, then the sum of their counts, by the count's logarithm.
-    `tokens` is the whole number of tokens, counts included.
+    Attributes:
+        words: How often each word occurs, taking each sentence once. It sizes the shards.
+        bins: A histogram of the sentences' counts, on a logarithmic scale. Its first row holds the
+            number of sentences in each bin, and its second the sum of their fixed-point counts.
+        tokens: The number of predicted tokens, weighted by the sentences' counts rounded up.
     """
 
     words: Int64s
@@ -30,9 +33,10 @@ class CorpusStats:
 
 
 def compute_corpus_stats(sentences: Sentences) -> CorpusStats:
+    """Return the statistics of a corpus, or of one batch of it."""
     counts = sentences.counts[sentences.counts > 0]
-    places = (np.log2(counts) * _STEPS).astype(np.int64)
-    bins = np.zeros((2, 64 * _STEPS), np.int64)
+    places = (np.log2(counts) * _BINS_PER_DOUBLING).astype(np.int64)
+    bins = np.zeros((2, 64 * _BINS_PER_DOUBLING), np.int64)
     np.add.at(bins[0], places, 1)
     np.add.at(bins[1], places, counts)
     words = np.zeros(len(sentences.vocabulary), np.int64)
@@ -43,6 +47,6 @@ def compute_corpus_stats(sentences: Sentences) -> CorpusStats:
 
 @kernel
 def _count_words(ids: Int32s, words: Int64s) -> None:
-    """np.bincount, without its copy of the ids to 64 bits."""
+    """Count each id into `words`, as np.bincount would, but without copying them to 64 bits."""
     for word in ids:
         words[np.uint32(word)] += 1

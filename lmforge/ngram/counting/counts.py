@@ -1,11 +1,19 @@
-"""Counting: a trie of n-grams with three fixed-point tallies on each row.
+"""Count n-grams, in fixed point, so that sums are the same in any order.
 
-Only full n-grams, which have the top order or open a sentence, are tallied from the text. Every
-other n-gram is the suffix of longer ones, and gets its tallies from them.
+Input: sentences, or the counted n-grams of one shard, in any order.
+Output: OrderCounts for each order, sorted as the trie is.
+
+Only *full* n-grams, which have the top order or open a sentence, are counted in the text. Every
+other n-gram g is the suffix of longer ones, v g, and `accumulate_lower_order` sums over those:
+
+    count(g)    = sum of count(v g)
+    adjusted(g) = sum of min(adjusted(v g), 1)                   Kneser-Ney's continuation count
+    repeats(g)  = sum of clip(adjusted(v g) - 1, 0, 3)           for the smoothing `tuned`
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -17,7 +25,9 @@ from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS
 from lmforge.ngram.counting.sparse_counts import PAD, SparseCounts, pad
-from lmforge.ngram.counting.trie import TrieLevel, grow_trie
+from lmforge.ngram.counting.trie import END, ROW, TrieLevel, grow_trie
+from lmforge.ngram.lookup import ABSENT
+from lmforge.ngram.model import trace_ngrams
 from lmforge.ngram.support import NOBODY, SUPPORTED, group_support, merge_support
 from lmforge.ngram.text.sentences import Sentences
 
@@ -28,45 +38,68 @@ _UNLIMITED = 2**63 - 1
 
 @dataclass(frozen=True)
 class CountingInput:
-    """Ids, with tallies[:, owners[i]] for the full n-gram that ends at i.
+    """Text to count, in which each position adds its owner's weights to the n-gram that ends there.
 
-    The tallies are a count and a number of distinct sentences. If all positions have the same
-    ones, `owners` is empty. Private text has support[owners[i]] too.
+    Attributes:
+        ids: The word ids.
+        owners: For each position, its index in the arrays below. It is empty if there is only one.
+        counts: What each owner adds to an n-gram's count.
+        adjusted_counts: What it adds to the adjusted count.
+        padded: Whether the ids are rows of padded n-grams, and not sentences.
+        support: For private text, the people behind each owner.
     """
 
     ids: Int32s
     owners: Int32s
     counts: Int64s
+    adjusted_counts: Int64s
     padded: bool
     support: Int64s | None = None
 
     @classmethod
     def of_sentences(cls, sentences: Sentences, unit: int | None) -> Self:
-        """A sentence is wholly present from a count of `unit`, and partly so below it."""
+        """Return sentences as input, each of which owns its positions.
+
+        Args:
+            sentences: The text.
+            unit: For `tuned`, the count of a sentence that was seen once. A sentence then adds
+                min(count / unit, 1) to adjusted counts. Otherwise it adds its count.
+        """
         counts = sentences.counts
         if sentences.support is None and len(counts) and (counts == counts[0]).all():
-            counts, owners = counts[:1], np.empty(0, np.int32)
+            counts = counts[:1]
+            owners = np.empty(0, np.int32)
         else:
             owners = np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(sentences.starts))
-        present = (
-            np.ceil(np.minimum(counts / unit, 1) * COUNT_SCALE).astype(np.int64) if unit else counts
-        )
-        tallies = np.stack((counts, present))
-        return cls(sentences.ids, owners, tallies, padded=False, support=sentences.support)
+        adjusted_counts = counts
+        if unit:
+            adjusted_counts = np.ceil(np.minimum(counts / unit, 1) * COUNT_SCALE).astype(np.int64)
+        # Stacking copies, so Numba meets one type of array whatever the caller's were.
+        counts, adjusted_counts = np.stack((counts, adjusted_counts))
+        return cls(sentences.ids, owners, counts, adjusted_counts, False, sentences.support)
 
     @classmethod
     def of_rows(cls, rows: SparseCounts) -> Self:
-        """Each row as a line of its own. Its contexts are counted too, with tallies of zero."""
+        """Return counted n-grams as input, each as a line of its own.
+
+        An n-gram owns the position of its last word. The rest go to owner 0, which adds nothing, so
+        its histories get rows in the trie but no counts.
+        """
         ids = np.pad(rows.ids, ((0, 0), (0, 1)), constant_values=PAD).astype(np.int32, copy=False)
         owners = np.zeros(ids.shape, np.int32)
         owners[:, -2] = np.arange(1, len(ids) + 1)
-        tallies = np.zeros((2, len(ids) + 1), np.int64)
-        tallies[:, 1:] = rows.counts.T
+        weights = np.zeros((2, len(ids) + 1), np.int64)
+        weights[:, 1:] = rows.counts.T
+        counts, adjusted_counts = weights
         support = None if rows.support is None else np.append(NOBODY, rows.support)
-        return cls(ids.ravel(), owners.ravel(), tallies, padded=True, support=support)
+        return cls(ids.ravel(), owners.ravel(), counts, adjusted_counts, True, support)
 
-    def ends(self) -> Int32s:
-        """The positions at which n-grams end."""
+    def find_ends(self) -> Int32s:
+        """Return the positions at which n-grams end.
+
+        Raises:
+            UserError: There are more than MAX_POSITIONS.
+        """
         if len(self.ids) > MAX_POSITIONS:
             raise UserError("that is too much text to count in one piece; set a memory limit")
         positions = np.arange(len(self.ids), dtype=np.int32)
@@ -75,25 +108,31 @@ class CountingInput:
 
 @dataclass(frozen=True)
 class OrderCounts:
-    """The n-grams of one order.
+    """The n-grams of one order, with their fixed-point counts.
 
-    `counts` are plain counts. `adjusted_counts` are what Kneser-Ney discounts: for a full n-gram
-    its distinct sentences, and for any other the distinct words before it. `repeats` are the
-    evidence that types leave out: further occurrences of those sentences, or further types of those
-    longer n-grams. Textbook methods count every sentence as distinct, and have no repeats. Only
-    private text has `support`.
+    Attributes:
+        trie: The n-grams.
+        counts: How often each occurs.
+        adjusted_counts: What Kneser-Ney discounts. For a full n-gram it is the count, in which
+            `tuned` takes each distinct sentence once. For any other it is the number of distinct
+            words that come before it.
+        repeats: For `tuned` alone, the evidence that adjusted counts leave out: the further
+            occurrences of those sentences, or the further adjusted counts of those longer n-grams.
+        support: For private text alone, the people who typed each n-gram.
     """
 
-    grams: TrieLevel
+    trie: TrieLevel
     counts: Int64s
     adjusted_counts: Int64s
     repeats: Int64s | None
     support: Int64s | None = None
 
+    @property
     def columns(self) -> list[Int64s]:
-        return [self.counts, self.adjusted_counts] + (
-            [] if self.repeats is None else [self.repeats]
-        )
+        """The counts, the adjusted counts, and the repeats if there are any."""
+        if self.repeats is None:
+            return [self.counts, self.adjusted_counts]
+        return [self.counts, self.adjusted_counts, self.repeats]
 
     def reaches(self, min_count: int) -> Bools:
         """Return which n-grams have this fixed-point count, and enough people if they need any."""
@@ -101,90 +140,95 @@ class OrderCounts:
         return enough if self.support is None else enough & (self.support == SUPPORTED)
 
 
-Counts = list[OrderCounts]
+NgramCounts = list[OrderCounts]  # from the unigrams up
 
 
-def count(text: CountingInput, words: int, order: int, unit: int | None) -> Counts:
-    """Tally the full n-grams. `unit` is the count of a sentence that was seen once."""
-    levels: Counts = []
-    for grams, occurrences in grow_trie(text.ids, text.ends(), words, order):
+def count(text: CountingInput, words: int, order: int, unit: int | None) -> NgramCounts:
+    """Return all the n-grams of a text, with the counts of the full ones.
+
+    Args:
+        text: What to count.
+        words: The size of the vocabulary.
+        order: The top order.
+        unit: For `tuned`, the count of a sentence that was seen once. None leaves out the repeats.
+    """
+    levels: NgramCounts = []
+    for trie, occurrences in grow_trie(text.ids, text.find_ends(), words, order):
         is_top = len(levels) + 1 == order
-        counts = _tally(text, 0, occurrences, len(grams))
+        counts = _sum_weights(text.counts, text.owners, occurrences, len(trie))
         if unit is None:
-            adjusted_counts, repeats = counts if is_top else counts.copy(), None
+            adjusted_counts = counts if is_top else counts.copy()
+            repeats = None
         else:
-            adjusted_counts, repeats = (
-                _tally(text, 1, occurrences, len(grams)),
-                np.zeros(len(grams), np.int64),
+            adjusted_counts = _sum_weights(
+                text.adjusted_counts, text.owners, occurrences, len(trie)
             )
-            full = slice(None) if is_top else grams.sentence_initial
-            _excess(counts[full], COUNT_SCALE / unit, adjusted_counts[full], repeats[full])
+            repeats = np.zeros(len(trie), np.int64)
+            full = slice(None) if is_top else trie.sentence_initial
+            _fill_repeats(counts[full], COUNT_SCALE / unit, adjusted_counts[full], repeats[full])
         support = None
         if text.support is not None:
-            positions, rows = occurrences.T
-            support = group_support(len(grams), rows, text.support[text.owners[positions]])
-        levels.append(OrderCounts(grams, counts, adjusted_counts, repeats, support))
-    for column in levels[0].columns():
+            people = text.support[text.owners[occurrences[:, END]]]
+            support = group_support(len(trie), occurrences[:, ROW], people)
+        levels.append(OrderCounts(trie, counts, adjusted_counts, repeats, support))
+    for column in levels[0].columns:
         column[BOS] = 0  # it is never predicted
     return levels
 
 
 def accumulate_lower_order(upper: OrderCounts, lower: OrderCounts) -> None:
-    """Add the tallies that one order's n-grams give to their suffixes."""
+    """Add to `lower` what the n-grams of `upper` give to their suffixes."""
+    add = partial(_add_clipped, upper.trie.suffixes)
     jobs = [
-        (upper.counts, 0, _UNLIMITED, lower.counts),
-        (upper.adjusted_counts, 0, COUNT_SCALE, lower.adjusted_counts),
+        partial(add, upper.counts, 0, _UNLIMITED, lower.counts),
+        partial(add, upper.adjusted_counts, 0, COUNT_SCALE, lower.adjusted_counts),
     ]
     if lower.repeats is not None:
-        jobs.append((upper.adjusted_counts, COUNT_SCALE, MAX_REPEATS, lower.repeats))
-    map_in_parallel(lambda job: _add_clipped(upper.grams.suffixes, *job), jobs)
+        jobs.append(partial(add, upper.adjusted_counts, COUNT_SCALE, MAX_REPEATS, lower.repeats))
+    map_in_parallel(lambda job: job(), jobs)
     if lower.support is not None and upper.support is not None:
-        merge_support(lower.support, upper.grams.suffixes, upper.support)
+        merge_support(lower.support, upper.trie.suffixes, upper.support)
 
 
-def accumulate_lower_orders(levels: Counts) -> None:
+def accumulate_lower_orders(levels: NgramCounts) -> None:
+    """Complete the counts of consecutive orders in place, from the top one down."""
     for upper in reversed(range(1, len(levels))):
         accumulate_lower_order(levels[upper], levels[upper - 1])
 
 
-def get_ngram_ids(levels: Sequence[TrieLevel], rows: Int64s) -> Int32s:
-    """The words of some rows of the last of these levels, with the shape (rows, levels)."""
-    ids = np.empty((len(rows), len(levels)), np.int32)
-    for position in reversed(range(len(levels))):
-        ids[:, position] = levels[position].words[rows]
-        rows = levels[position].histories[rows].astype(np.int64)
-    return ids
+def extract_ngram_ids(levels: Sequence[OrderCounts], rows: Int64s) -> Int32s:
+    """Return the words of some rows of the last of these levels, with shape (rows, levels)."""
+    return trace_ngrams([level.trie for level in levels], rows)
 
 
-def extract_full_rows(levels: Counts) -> SparseCounts:
-    """The n-grams that `count` tallied, padded to one length."""
-    trie = [level.grams for level in levels]
+def extract_full_rows(levels: NgramCounts) -> SparseCounts:
+    """Return the full n-grams that `count` found, padded to the top order."""
     ids = []
-    tallies = []
+    counts = []
     supports = []
     for order, level in enumerate(levels, 1):
         rows = np.flatnonzero(level.counts)
-        ids.append(pad(get_ngram_ids(trie[:order], rows), len(levels)))
-        tallies.append(np.column_stack((level.counts[rows], level.adjusted_counts[rows])))
+        ids.append(pad(extract_ngram_ids(levels[:order], rows), len(levels)))
+        counts.append(np.column_stack((level.counts[rows], level.adjusted_counts[rows])))
         if level.support is not None:
             supports.append(level.support[rows])
     support = np.concatenate(supports) if supports else None
-    return SparseCounts(np.concatenate(ids), np.concatenate(tallies), support)
+    return SparseCounts(np.concatenate(ids), np.concatenate(counts), support)
 
 
-def find(grams: TrieLevel, contexts: Int64s, words: Int32s) -> Int64s:
-    """The row of each (context, word), or -1. A context of -1 is found nowhere."""
-    keys = np.append(grams.histories.astype(np.int64) << 32 | grams.words, _UNLIMITED)
-    wanted = contexts << 32 | words
+def find_in_trie(trie: TrieLevel, histories: Int64s, words: Int32s) -> Int64s:
+    """Return the row of each (history, word), or ABSENT. Nothing extends an ABSENT history."""
+    keys = np.append(trie.histories.astype(np.int64) << 32 | trie.words, _UNLIMITED)
+    wanted = histories << 32 | words
     rows = np.searchsorted(keys, wanted)
-    return np.where(keys[rows] == wanted, rows, -1)
+    return np.where(keys[rows] == wanted, rows, ABSENT)
 
 
-def _tally(text: CountingInput, column: int, occurrences: Int32s, rows: int) -> Int64s:
+def _sum_weights(weights: Int64s, owners: Int32s, occurrences: Int32s, rows: int) -> Int64s:
+    """Return, for each row, the sum of the weights of its occurrences' owners."""
     totals = np.zeros(rows, np.int64)
-    weights = text.counts[column]
     map_in_parallel(
-        lambda span: _add_occurrences(occurrences, text.owners, weights, totals, *span),
+        lambda span: _add_occurrences(occurrences, owners, weights, totals, *span),
         split_range(len(occurrences)),
     )
     return totals
@@ -194,31 +238,34 @@ def _tally(text: CountingInput, column: int, occurrences: Int32s, rows: int) -> 
 def _add_occurrences(
     occurrences: Int32s, owners: Int32s, weights: Int64s, totals: Int64s, start: int, stop: int
 ) -> None:
-    """Add up the weights of the rows whose first occurrence lies from `start` to `stop`."""
-    while 0 < start < len(occurrences) and occurrences[start, 1] == occurrences[start - 1, 1]:
+    """Add up the weights of the rows whose first occurrence lies from `start` to `stop`.
+
+    So no two threads write to one row. Indices are cast as `core.arrays` explains.
+    """
+    while 0 < start < len(occurrences) and occurrences[start, ROW] == occurrences[start - 1, ROW]:
         start += 1
-    while 0 < stop < len(occurrences) and occurrences[stop, 1] == occurrences[stop - 1, 1]:
+    while 0 < stop < len(occurrences) and occurrences[stop, ROW] == occurrences[stop - 1, ROW]:
         stop += 1
     mine = occurrences[start:stop]
     for i in range(len(mine)):
         if len(owners) and i + AHEAD < len(mine):
-            prefetch(owners, mine[i + AHEAD, 0])
-            prefetch(weights, owners[np.uint32(mine[i + AHEAD // 3, 0])])
-        owner = owners[np.uint32(mine[i, 0])] if len(owners) else 0
-        totals[np.uint32(mine[i, 1])] += weights[np.uint32(owner)]
+            prefetch(owners, mine[i + AHEAD, END])
+            prefetch(weights, owners[np.uint32(mine[i + AHEAD // 3, END])])
+        owner = owners[np.uint32(mine[i, END])] if len(owners) else 0
+        totals[np.uint32(mine[i, ROW])] += weights[np.uint32(owner)]
 
 
 @kernel
-def _excess(counts: Int64s, scale: float, adjusted_counts: Int64s, repeats: Int64s) -> None:
-    """How far each count, once scaled, exceeds its types."""
+def _fill_repeats(counts: Int64s, scale: float, adjusted_counts: Int64s, repeats: Int64s) -> None:
+    """Set each row's repeats to what its count, once scaled, has beyond its adjusted count."""
     for row in range(len(counts)):
         repeats[row] = max(int(counts[row] * scale) - adjusted_counts[row], 0)
 
 
 @kernel
-def _add_clipped(rows: Int32s, values: Int64s, skip: int, most: int, totals: Int64s) -> None:
-    """Add to totals[rows[i]] what values[i] has beyond `skip`, up to `most`."""
+def _add_clipped(rows: Int32s, values: Int64s, skip: int, limit: int, totals: Int64s) -> None:
+    """Add to totals[rows[i]] what values[i] has beyond `skip`, up to `limit`."""
     for i in range(len(rows)):
         if i + AHEAD < len(rows):
             prefetch(totals, rows[i + AHEAD])
-        totals[np.uint32(rows[i])] += min(max(values[i] - skip, 0), most)
+        totals[np.uint32(rows[i])] += min(max(values[i] - skip, 0), limit)

@@ -1,11 +1,11 @@
-"""Keyed rows of integer tallies: the form in which counts travel between tasks."""
+"""Keyed rows of integer counts: the form in which counts travel between tasks."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from lmforge.core.arrays import Int32s, Int64s
+from lmforge.core.arrays import Bools, Int32s, Int64s
 from lmforge.core.vocabulary import EOS
 from lmforge.ngram.support import group_support
 
@@ -14,10 +14,13 @@ PAD = EOS  # fills an n-gram that opens a sentence on the left, as no history ho
 
 @dataclass(frozen=True)
 class SparseCounts:
-    """Integer tallies by key, which adding sums by key.
+    """Integer counts by key. Adding two of these sums the rows of each key, and sorts by key.
 
-    `ids` has the shape (rows, key length), and `counts` (rows, tallies). The n-grams of private
-    text also have a `support` each.
+    Attributes:
+        ids: The keys, with shape (rows, key length). They are usually padded n-grams.
+        counts: Fixed-point counts, with shape (rows, columns). For n-grams, the first two columns
+            are the count and the adjusted count.
+        support: For n-grams of private text, the people who typed each.
     """
 
     ids: Int32s
@@ -26,7 +29,7 @@ class SparseCounts:
 
     @classmethod
     def empty(cls, order: int, private: bool = False) -> Self:
-        """No n-grams, in the shape that `count_ngram_rows` gives."""
+        """Return no n-grams, in the shape that `count_ngram_rows` gives."""
         support = np.empty(0, np.int64) if private else None
         return cls(np.empty((0, order), np.int32), np.empty((0, 2), np.int64), support)
 
@@ -35,17 +38,22 @@ class SparseCounts:
 
     def __add__(self, other: "SparseCounts") -> "SparseCounts":
         ids = np.concatenate((self.ids, other.ids))
-        order = np.lexsort(ids.T[::-1])
-        ids = ids[order]
-        tallies = np.concatenate((self.counts, other.counts))[order]
-        is_first = np.diff(ids, axis=0, prepend=-1).any(axis=1)
+        by_key, is_first = sort_keys(ids)
+        counts = np.concatenate((self.counts, other.counts))[by_key]
         starts = np.flatnonzero(is_first)
         support = None
         if self.support is not None and other.support is not None:
-            each = np.concatenate((self.support, other.support))[order]
+            each = np.concatenate((self.support, other.support))[by_key]
             support = group_support(len(starts), np.cumsum(is_first) - 1, each)
-        return SparseCounts(ids[starts], np.add.reduceat(tallies, starts), support)
+        return SparseCounts(ids[by_key[starts]], np.add.reduceat(counts, starts), support)
+
+
+def sort_keys(ids: Int32s) -> tuple[Int64s, Bools]:
+    """Return the order that sorts the rows of `ids`, and which sorted rows start a new key."""
+    by_key = np.lexsort(ids.T[::-1])
+    return by_key, np.diff(ids[by_key], axis=0, prepend=-1).any(axis=1)
 
 
 def pad(ids: Int32s, width: int) -> Int32s:
+    """Return n-grams with PAD on the left, to make them `width` words long."""
     return np.pad(ids, ((0, 0), (width - ids.shape[1], 0)), constant_values=PAD)

@@ -1,9 +1,14 @@
-"""The n-grams of a text as a sorted trie, without a comparison sort or a search.
+"""Build the trie of a text's n-level, without a comparison sort or a search.
 
-An occurrence is a pair: where an n-gram ends in the text, and its row in its level. Given the
-occurrences in the order of their rows, a stable counting sort by the word before each puts the
-(n + 1)-grams in order too, with their suffixes beside them. This is the induced sorting of suffix
-arrays, stopped at the model's order: linear time, whatever the order and the vocabulary.
+Input: word ids, and the positions at which n-level end.
+Output: a TrieLevel for each order, sorted by its n-level' words from the first to the last.
+
+An *occurrence* is a pair: the position where an n-gram ends in the text, and its row in its level.
+Given the occurrences in the order of their rows, a stable counting sort by the word before each
+puts the (n + 1)-level in order too, with their suffixes beside them. This is the induced sorting of
+suffix arrays, stopped at the model's order: linear time, whatever the order and the vocabulary.
+
+Kernels cast their indices as `core.arrays` explains.
 """
 
 from collections.abc import Iterator
@@ -18,12 +23,21 @@ from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS, EOS
 
+END, ROW = range(2)  # the columns of an array of occurrences
+
 _NO_WORD = -1
 
 
 @dataclass(frozen=True)
 class TrieLevel:
-    """The links of a model's Level. Rows firsts[w] to firsts[w + 1] begin with the word w."""
+    """The n-level of one order: the links of a model's Level, without its weights.
+
+    Attributes:
+        histories: The row, one level down, of the n-gram without its last word.
+        suffixes: The row, one level down, of the n-gram without its first word.
+        words: The id of the last word.
+        firsts: Rows firsts[w]:firsts[w + 1] begin with the word w.
+    """
 
     histories: Int32s
     suffixes: Int32s
@@ -42,39 +56,52 @@ class TrieLevel:
 def grow_trie(
     ids: Int32s, ends: Int32s, words: int, order: int
 ) -> Iterator[tuple[TrieLevel, Int32s]]:
-    """For each order, the n-grams that end at `ends`, and the occurrences of the full ones.
+    """Yield each order's n-level, with the occurrences of its full ones, sorted by row.
 
-    No n-gram reaches back to a </s>, and `ids` must end with one. An n-gram is full if it has the
-    top order or opens a sentence. `ends` is overwritten. Occurrences have the shape (n, 2).
+    An n-gram is *full* if it has the top order or opens a sentence.
+
+    Args:
+        ids: The text, which ends with </s>. No n-gram reaches back to a </s>.
+        ends: The positions at which n-level end. This array is overwritten.
+        words: The size of the vocabulary.
+        order: The top order.
     """
-    occurrences, spare = (np.empty((len(ends), 2), np.int32) for _ in range(2))
-    before = ends  # whose memory is free for other use once `spare` has them
+    occurrences = np.empty((len(ends), 2), np.int32)
+    spare = np.empty_like(occurrences)
+    before = ends  # once `spare` has the ends, their memory holds the word before each n-gram
     del ends
-    map_in_parallel(partial(_start, before, spare), split_range(len(spare)))
+    map_in_parallel(partial(_fill_empty_ngram, before, spare), split_range(len(spare)))
     buckets = _sort_by_word(ids, spare, 0, words, before, occurrences)
     zeros = np.zeros(words, np.int32)
-    grams = TrieLevel(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
-    _number_rows(occurrences, buckets, grams.firsts, zeros, 0, words)
+    level = TrieLevel(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
+    _number_rows(occurrences, buckets, level.firsts, zeros, 0, words)
     for length in range(1, order):
-        yield grams, occurrences[buckets[BOS] : buckets[BOS + 1] if length > 1 else 0].copy()
+        # <s> itself is never predicted, so no unigram opens a sentence.
+        sentence_initial = slice(buckets[BOS], buckets[BOS + 1]) if length > 1 else slice(0)
+        yield level, occurrences[sentence_initial].copy()
         buckets = _sort_by_word(ids, occurrences[: buckets[-1]], length, words, before, spare)
         occurrences, spare = spare, occurrences
         if length + 1 == order:
             del spare, before  # memory peaks as the top order is made
-        grams = _next_level(grams, occurrences, buckets)
-    yield grams, occurrences[: buckets[-1]]
+        level = _make_next_level(level, occurrences, buckets)
+    yield level, occurrences[: buckets[-1]]
 
 
-def _start(ends: Int32s, occurrences: Int32s, span: tuple[int, int]) -> None:
-    """The empty n-gram, row 0 of the level below the unigrams, occurs everywhere."""
+def _fill_empty_ngram(ends: Int32s, occurrences: Int32s, span: tuple[int, int]) -> None:
+    """Fill in a span of the occurrences of the empty n-gram, which ends everywhere."""
     part = slice(*span)
-    occurrences[part, 0], occurrences[part, 1] = ends[part], 0
+    occurrences[part, END] = ends[part]
+    occurrences[part, ROW] = 0
 
 
 def _sort_by_word(
     ids: Int32s, occurrences: Int32s, back: int, words: int, before: Int32s, ordered: Int32s
 ) -> Int64s:
-    """Sort into `ordered` by the word `back` places before the end. Returns where words start."""
+    """Sort occurrences into `ordered`, by the word `back` places before their end.
+
+    Returns:
+        Where each word's bucket starts in `ordered`, and then where the last one stops.
+    """
     parts = [slice(*span) for span in split_range(len(occurrences))]
     stop = EOS if back else _NO_WORD
     sizes = np.zeros((len(parts), words), np.int64)
@@ -91,23 +118,23 @@ def _sort_by_word(
     return buckets
 
 
-def _next_level(lower: TrieLevel, occurrences: Int32s, buckets: Int64s) -> TrieLevel:
-    """Make a row of each run of equal suffixes, and point the occurrences at those rows."""
+def _make_next_level(lower: TrieLevel, occurrences: Int32s, buckets: Int64s) -> TrieLevel:
+    """Return the level with a row for each run of equal suffixes, and point occurrences at it."""
     cuts = np.searchsorted(buckets, [start for start, _ in split_range(int(buckets[-1]))])
     parts = list(pairwise([*cuts.tolist(), len(buckets) - 1]))
     firsts = np.zeros_like(buckets)
     map_in_parallel(lambda part: _count_runs(occurrences, buckets, firsts[1:], *part), parts)
     np.cumsum(firsts, out=firsts)
-    contexts, suffixes, words = (np.empty(firsts[-1], np.int32) for _ in range(3))
+    histories, suffixes, words = (np.empty(firsts[-1], np.int32) for _ in range(3))
 
     def fill(part: tuple[int, int]) -> None:
         _number_rows(occurrences, buckets, firsts, suffixes, *part)
         rows = slice(firsts[part[0]], firsts[part[1]])
-        _follow(suffixes[rows], lower.histories, lower.words, contexts[rows], words[rows])
-        _find_contexts(contexts, firsts, lower.suffixes, lower.firsts, *part)
+        _split_suffixes(suffixes[rows], lower.histories, lower.words, histories[rows], words[rows])
+        _find_histories(histories, firsts, lower.suffixes, lower.firsts, *part)
 
     map_in_parallel(fill, parts)
-    return TrieLevel(contexts, suffixes, words, firsts)
+    return TrieLevel(histories, suffixes, words, firsts)
 
 
 @kernel
@@ -117,8 +144,8 @@ def _gather(
     """Note the word `back` places before the end of each occurrence, and count all but `stop`."""
     for i in range(len(occurrences)):
         if i + AHEAD < len(occurrences):
-            prefetch(ids, occurrences[i + AHEAD, 0] - back)
-        before[i] = ids[occurrences[i, 0] - back]
+            prefetch(ids, occurrences[i + AHEAD, END] - back)
+        before[i] = ids[occurrences[i, END] - back]
     for i in range(len(occurrences)):
         sizes[np.uint32(before[i])] += before[i] != stop
 
@@ -134,14 +161,16 @@ def _scatter(
             at = np.uint64(cursors[word])
             cursors[word] += 1
             prefetch(ordered, 2 * np.int64(at) + 16)  # this word's next cache line
-            ordered[at, 0], ordered[at, 1] = occurrences[i, 0], occurrences[i, 1]
+            ordered[at, END] = occurrences[i, END]
+            ordered[at, ROW] = occurrences[i, ROW]
 
 
 @kernel
 def _count_runs(occurrences: Int32s, buckets: Int64s, runs: Int64s, first: int, stop: int) -> None:
     """Count the distinct suffixes in the bucket of each word from `first` to `stop`."""
     for word in range(first, stop):
-        last, count = -1, 0
+        last = -1
+        count = 0
         for _, suffix in occurrences[buckets[word] : buckets[word + 1]]:
             count += suffix != last
             last = suffix
@@ -154,30 +183,31 @@ def _number_rows(
 ) -> None:
     """Give each run the next row, record its suffix, and put the row in its occurrences."""
     for word in range(first, stop):
-        last, row = -1, firsts[word] - 1
+        last = -1
+        row = firsts[word] - 1
         bucket = occurrences[buckets[word] : buckets[word + 1]]
         for i in range(len(bucket)):
-            row += bucket[i, 1] != last
-            last = bucket[i, 1]
+            row += bucket[i, ROW] != last
+            last = bucket[i, ROW]
             suffixes[np.uint64(row)] = last
-            bucket[i, 1] = row
+            bucket[i, ROW] = row
 
 
 @kernel
-def _follow(
-    suffixes: Int32s, lower_contexts: Int32s, lower_words: Int32s, middles: Int32s, words: Int32s
+def _split_suffixes(
+    suffixes: Int32s, lower_histories: Int32s, lower_words: Int32s, middles: Int32s, words: Int32s
 ) -> None:
     """Split each row's suffix into its last word and the rest, which is the n-gram's middle."""
     for row in range(len(suffixes)):
         if row + AHEAD < len(suffixes):
-            prefetch(lower_contexts, suffixes[row + AHEAD])
+            prefetch(lower_histories, suffixes[row + AHEAD])
             prefetch(lower_words, suffixes[row + AHEAD])
-        middles[row] = lower_contexts[np.uint32(suffixes[row])]
+        middles[row] = lower_histories[np.uint32(suffixes[row])]
         words[row] = lower_words[np.uint32(suffixes[row])]
 
 
 @kernel
-def _find_contexts(
+def _find_histories(
     middles: Int32s,
     firsts: Int64s,
     lower_suffixes: Int32s,
@@ -185,15 +215,15 @@ def _find_contexts(
     first: int,
     stop: int,
 ) -> None:
-    """Replace each middle by the context: the lower row with that suffix and the same first word.
+    """Replace each middle by the history: the lower row with that suffix and the same first word.
 
     Within one first word both levels are sorted by the middle, so this is a merge.
     """
     for word in range(first, stop):
-        context = lower_firsts[word]
+        history = lower_firsts[word]
         bucket = middles[firsts[word] : firsts[word + 1]]
         for i in range(len(bucket)):
-            context += lower_suffixes[np.uint64(context)] != bucket[i]  # the usual step, unbranched
-            while lower_suffixes[np.uint64(context)] != bucket[i]:
-                context += 1
-            bucket[i] = context
+            history += lower_suffixes[np.uint64(history)] != bucket[i]  # the usual step, unbranched
+            while lower_suffixes[np.uint64(history)] != bucket[i]:
+                history += 1
+            bucket[i] = history

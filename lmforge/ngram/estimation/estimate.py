@@ -1,4 +1,8 @@
-"""Estimating a model: count, choose discounts from the summary, smooth, and apply cut-offs."""
+"""Estimate a model in one piece: count, choose discounts, smooth, and apply cut-offs.
+
+Input: sentences, in any order.
+Output: a model, and its history probabilities if it is to be pruned.
+"""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,7 +15,7 @@ from lmforge.core.arrays import Bools
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.ngram.assemble import close_under_prefix_and_suffix, select_ngrams
 from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
-from lmforge.ngram.counting.counts import CountingInput, Counts, accumulate_lower_orders
+from lmforge.ngram.counting.counts import CountingInput, NgramCounts, accumulate_lower_orders
 from lmforge.ngram.estimation.config import EstimationConfig, make_config
 from lmforge.ngram.estimation.count_stats import CountStats, compute_count_stats
 from lmforge.ngram.estimation.discounts import (
@@ -42,93 +46,109 @@ def estimate(
     dev: Sentences | None = None,
     cutoffs: Sequence[int] = (),
 ) -> tuple[NgramModel, HistoryProbs]:
-    """A model over the sentences' vocabulary, and its history masses.
+    """Return a model over the sentences' vocabulary, and its history probabilities.
 
-    `tuned` takes each sentence as a distinct query, so merge equal ones first. `cutoffs` gives the
-    least count that each order keeps; the last one repeats, and every unigram stays.
+    Args:
+        sentences: The text. `tuned` takes each as a distinct query, so merge equal ones first.
+        order: The length of the longest n-grams.
+        smoothing: "tuned", "kneser-ney" or "katz".
+        dev: Text to fit `tuned` on.
+        cutoffs: The least count that each order keeps. The last repeats, and every unigram stays.
+
+    Raises:
+        UserError: The method is not valid, or the text is empty or too large.
     """
-    config = make_config(
-        sentences.vocabulary, compute_corpus_stats(sentences), order, smoothing, dev, cutoffs
-    )
-    return smooth_counts(*_prepare(sentences, config), config)
+    corpus_stats = compute_corpus_stats(sentences)
+    config = make_config(sentences.vocabulary, corpus_stats, order, smoothing, dev, cutoffs)
+    counts, discounts = _count_and_choose_discounts(sentences, config)
+    return smooth_counts(counts, discounts, config)
 
 
 def estimate_model(sentences: Sentences, config: EstimationConfig) -> NgramModel:
-    """The model alone, which takes less time and memory if it is not to be pruned."""
-    counts, discounts = _prepare(sentences, config)
-    return _select(smooth(counts, discounts, config), counts, config)[0]
-
-
-def _prepare(
-    sentences: Sentences, config: EstimationConfig
-) -> tuple[Counts, dict[DiscountClass, Discount]]:
-    counts = config.count(CountingInput.of_sentences(sentences, config.unit))
-    accumulate_lower_orders(counts)
-    return counts, choose_discounts(compute_count_stats(counts, config), config)
+    """Return a model without history probabilities, which saves time and memory."""
+    counts, discounts = _count_and_choose_discounts(sentences, config)
+    model, _ = _apply_cutoffs(smooth(counts, discounts, config), counts, config)
+    return model
 
 
 def choose_discounts(
     count_stats: CountStats, config: EstimationConfig
 ) -> dict[DiscountClass, Discount]:
-    n = count_stats.counts_of_counts / COUNT_SCALE
+    """Return the discount of each class, given the statistics of the whole corpus.
+
+    An order whose counts do not suit a textbook method gets fixed discounts, and a FallbackWarning.
+    """
+    counts_of_counts = count_stats.counts_of_counts / COUNT_SCALE
+    classes = list_discount_classes(config.order)
     if config.smoothing == "tuned":
         defaults = {
-            kind: make_default_discount(n[kind.order - 1, int(kind.sentence_initial)], kind, config)
-            for kind in list_discount_classes(config.order)
+            each: make_default_discount(
+                counts_of_counts[each.order - 1, int(each.sentence_initial)], each, config
+            )
+            for each in classes
         }
         return fit_discounts(defaults, count_stats, config.dev) if config.dev else defaults
 
+    # Textbook methods have one discount for each order.
     method = estimate_katz if config.backs_off else estimate_kneser_ney
-    found = [method(both_kinds) for both_kinds in n.sum(axis=1)]
-    if failed := [f"{order}-grams" for order, discount in enumerate(found, 1) if not discount]:
+    by_order = [method(n) for n in counts_of_counts.sum(axis=1)]
+    failed = [f"{order}-grams" for order, discount in enumerate(by_order, 1) if not discount]
+    if failed:
         warnings.warn(
             f"the counts of {' and '.join(failed)} do not suit {config.smoothing}, as in small or "
             "repeated text, so they got fixed discounts; the smoothing 'tuned' suits any counts",
             FallbackWarning,
             stacklevel=2,
         )
-    return {
-        kind: found[kind.order - 1] or make_discount(FALLBACK)
-        for kind in list_discount_classes(config.order)
-    }
+    return {each: by_order[each.order - 1] or make_discount(FALLBACK) for each in classes}
 
 
 def smooth_counts(
-    counts: Counts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
+    counts: NgramCounts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
 ) -> tuple[NgramModel, HistoryProbs]:
-    as_history = [
-        np.bincount(upper.grams.histories, upper.counts, len(lower.grams))
+    """Return the model of complete counts, after cut-offs, and P(h) = count(h as a history) / N."""
+    history_counts = [
+        np.bincount(upper.trie.histories, upper.counts, len(lower.trie))
         for lower, upper in pairwise(counts)
     ]
-    model, kept = _select(smooth(counts, discounts, config), counts, config, as_history)
-    total = float(counts[0].counts.sum())
-    return model, tuple(seen[rows] / total for seen, rows in zip(as_history, kept, strict=False))
+    model, kept = _apply_cutoffs(smooth(counts, discounts, config), counts, config, history_counts)
+    tokens = float(counts[0].counts.sum())
+    history_probs = (seen[mask] / tokens for seen, mask in zip(history_counts, kept, strict=False))
+    return model, tuple(history_probs)
 
 
-def _select(
+def _count_and_choose_discounts(
+    sentences: Sentences, config: EstimationConfig
+) -> tuple[NgramCounts, dict[DiscountClass, Discount]]:
+    counts = config.count(CountingInput.of_sentences(sentences, config.unit))
+    accumulate_lower_orders(counts)
+    return counts, choose_discounts(compute_count_stats(counts, config), config)
+
+
+def _apply_cutoffs(
     model: NgramModel,
-    counts: Counts,
+    counts: NgramCounts,
     config: EstimationConfig,
-    as_history: Sequence[NDArray[np.number]] = (),
+    history_counts: Sequence[NDArray[np.number]] = (),
 ) -> tuple[NgramModel, list[Bools]]:
-    """Drop the n-grams that are cut off or have no count, and tell which rows are left.
+    """Return the model without n-grams that are cut off or have no count, and masks of those kept.
 
-    A shard has no count for n-grams that others predict. Those that are its histories stay, to
-    carry a back-off weight and a mass, with the log-probability NaN.
+    A shard has no count for the n-grams that other shards predict. Those that are its histories
+    stay, with the log-probability NaN, to carry a back-off weight and a history probability.
     """
-    least = [0, *(max(config.cutoff(order), 1) for order in range(2, config.order + 1))]
-    kept = [np.ones(len(counts[0].grams), np.bool_)]
-    kept += (level.reaches(count) for level, count in zip(counts[1:], least[1:], strict=True))
-    if all(rows.all() for rows in kept):
+    min_counts = [0, *(max(config.get_min_count(n), 1) for n in range(2, config.order + 1))]
+    kept = [np.ones(len(counts[0].trie), np.bool_)]
+    for level, min_count in zip(counts[1:], min_counts[1:], strict=True):
+        kept.append(level.reaches(min_count))
+    if all(mask.all() for mask in kept):
         return model, kept
-    for level, rows in zip(model.levels, kept, strict=True):
-        level.logprobs[~rows] = np.nan
-    for rows, seen, count, upper in zip(kept, as_history, least, counts[1:], strict=False):
-        is_history = seen >= count
+    for smoothed, mask in zip(model.levels, kept, strict=True):
+        smoothed.logprobs[~mask] = np.nan
+    for index, seen in enumerate(history_counts):
+        is_history = seen >= min_counts[index]
+        upper = counts[index + 1]
         if upper.support is not None:
-            is_history &= (
-                group_support(len(rows), upper.grams.histories, upper.support) == SUPPORTED
-            )
-        rows |= is_history
+            is_history &= group_support(len(seen), upper.trie.histories, upper.support) == SUPPORTED
+        kept[index] |= is_history
     kept = close_under_prefix_and_suffix(model, kept)
     return select_ngrams(model, kept), kept

@@ -1,9 +1,13 @@
-"""From counts and discounts to a model, one order after another.
+"""Turn counts and discounts into a model, one order after another from the unigrams up.
 
-With K and F the sums that a history's n-grams keep and free, and h' its suffix:
+Input: complete counts, sorted by (history, word), and a discount for each class.
+Output: a model with the same rows.
 
-    interpolating   p(w | h) = (kept(hw) + F p(w | h')) / (K + F)
-    backing off     p(w | h) = kept(hw) / (K + F), and the words not seen after h share the rest
+Let K(h) and F(h) be the sums that the n-trie after h keep and free (see `discounts`), where F
+includes the concentration. With h' the suffix of h:
+
+    interpolating   p(w | h) = (kept(h w) + F(h) p(w | h')) / (K(h) + F(h))
+    backing off     p(w | h) = kept(h w) / (K(h) + F(h)), and the other words share the rest
 
 An n-gram that is cut off, for its count or for lack of support, frees all that it has.
 """
@@ -19,7 +23,7 @@ from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel
 from lmforge.core.vocabulary import BOS
-from lmforge.ngram.counting.counts import Counts, OrderCounts
+from lmforge.ngram.counting.counts import NgramCounts, OrderCounts
 from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.estimation.discounts import (
     ADJUSTED_COUNTS,
@@ -35,17 +39,21 @@ from lmforge.ngram.estimation.discounts import (
 from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
 
 _BLOCK = 1 << 16  # rows smoothed at a time, so that their histories' sums stay in the cache
-_LAST = int(KNOTS[-1])
+_LAST_KNOT = int(KNOTS[-1])
 # Backing off to less than this would magnify rounding errors, so such a history interpolates.
 MIN_UNSEEN = 1e-3
 _NEARLY_ONE = 1 - 1e-7
 _NO_REPEATS = np.empty(0, np.int64)
+# The columns of `_smooth`'s sums for each history. COVERED is the lower order's probability of the
+# listed words. Once they are summed, the first two make way for what each row is multiplied by.
+_KEPT, _FREED, _COVERED = range(3)
+_SCALE, _LOWER_WEIGHT = range(2)
 
 
 def smooth(
-    counts: Counts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
+    counts: NgramCounts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
 ) -> NgramModel:
-    """The model with a row for every n-gram counted, even one that is cut off."""
+    """Return the model with a row for every n-gram that was counted, even one that is cut off."""
     # Below the unigrams lies the uniform distribution over all words but <s>.
     probabilities = [np.array([1 / (len(config.vocabulary) - 1)], np.float32)]
     backoffs = []
@@ -63,7 +71,7 @@ def smooth(
     probabilities[1][BOS] = LOG_ZERO
     backoffs.append(np.zeros(len(probabilities[-1]), np.float32))
     levels = (
-        Level(level.grams.histories, level.grams.suffixes, level.grams.words, logprobs, weights)
+        Level(level.trie.histories, level.trie.suffixes, level.trie.words, logprobs, weights)
         for level, logprobs, weights in zip(counts, probabilities[1:], backoffs[1:], strict=True)
     )
     return NgramModel(config.vocabulary, tuple(levels))
@@ -77,35 +85,50 @@ def _smooth_level(
     lower: Float32s,
     backoffs: Float32s,
 ) -> Float32s:
-    grams = level.grams
-    probabilities = np.empty(len(grams), np.float32)
+    """Return one order's probabilities, and fill in `backoffs`, those of the order below."""
+    trie = level.trie
+    probabilities = np.empty(len(trie), np.float32)
     adjusted_counts = level.counts if config.backs_off else level.adjusted_counts
     # Every word of the vocabulary keeps its count, so the threshold starts at the bigrams.
-    listed = level.reaches(config.cutoff(order)) if order > 1 else np.ones(len(grams), np.bool_)
+    listed = np.ones(len(trie), np.bool_)
+    if order > 1:
+        listed = level.reaches(config.get_min_count(order))
     jobs = []
-    for kind, start, stop in split_by_class(grams, order):
-        curves = _tabulate(discounts[kind])
-        for rows in _blocks(grams.histories, start, stop):
-            repeats = _NO_REPEATS if level.repeats is None else level.repeats[rows]
-            tallies = listed[rows], adjusted_counts[rows], repeats
-            method = curves, discounts[kind].concentration, config.backs_off
-            links = grams.histories[rows], grams.suffixes[rows], lower
-            jobs.append(partial(_smooth, *tallies, *method, *links, probabilities[rows], backoffs))
+    for discount_class, start, stop in split_by_class(trie, order):
+        curves = _tabulate(discounts[discount_class])
+        for rows in _split_into_blocks(trie.histories, start, stop):
+            job = partial(
+                _smooth,
+                listed=listed[rows],
+                adjusted_counts=adjusted_counts[rows],
+                repeats=_NO_REPEATS if level.repeats is None else level.repeats[rows],
+                curves=curves,
+                concentration=discounts[discount_class].concentration,
+                backs_off=config.backs_off,
+                histories=trie.histories[rows],
+                suffixes=trie.suffixes[rows],
+                lower=lower,
+                probabilities=probabilities[rows],
+                backoffs=backoffs,
+            )
+            jobs.append(job)
     map_in_parallel(lambda job: job(), jobs)
     return probabilities
 
 
 def _tabulate(discount: Discount) -> Float64s:
-    """The curves at each whole number, as [ADJUSTED_COUNTS or REPEATS, number, DISCOUNTED_COUNT or
-    DISCOUNT].
+    """Return the curves' values at each whole number, up to one past the last knot.
+
+    The result is indexed by [ADJUSTED_COUNTS or REPEATS, number, DISCOUNTED_COUNT or DISCOUNT].
     """
-    lengths = np.array(list(split_into_segments(np.arange(_LAST + 2) * COUNT_SCALE))) / COUNT_SCALE
+    numbers = np.arange(_LAST_KNOT + 2) * COUNT_SCALE
+    lengths = np.array(list(split_into_segments(numbers))) / COUNT_SCALE
     return np.ascontiguousarray((discount.slopes @ lengths).transpose(1, 2, 0))
 
 
-def _blocks(contexts: Int32s, start: int, stop: int) -> Iterator[slice]:
-    """The rows from `start` to `stop`, in blocks that part no history."""
-    cuts = np.searchsorted(contexts, contexts[start:stop:_BLOCK]).tolist()
+def _split_into_blocks(histories: Int32s, start: int, stop: int) -> Iterator[slice]:
+    """Return the rows from `start` to `stop`, in blocks that each hold whole histories."""
+    cuts = np.searchsorted(histories, histories[start:stop:_BLOCK]).tolist()
     return (slice(first, last) for first, last in pairwise([*cuts, stop]) if first < last)
 
 
@@ -117,7 +140,7 @@ def _smooth(
     curves: Float64s,
     concentration: float,
     backs_off: bool,
-    contexts: Int32s,
+    histories: Int32s,
     suffixes: Int32s,
     lower: Float32s,
     probabilities: Float32s,
@@ -125,52 +148,61 @@ def _smooth(
 ) -> None:
     """Fill in the probabilities of a block of rows, and their histories' back-off weights.
 
-    `lower` and `backoffs` cover the whole level below. Neither is a logarithm yet.
+    `lower` and `backoffs` cover the whole level below. Neither is a logarithm yet. Indices are
+    cast as `core.arrays` explains.
     """
 
-    def split(tally: int, curve: int) -> tuple[float, float]:
-        x = tally * (1 / COUNT_SCALE)
-        whole = np.uint64(min(x, _LAST))
-        above, part = whole + np.uint64(1), x - np.int64(whole)
-        kept, freed = curves[curve, whole, DISCOUNTED_COUNT], curves[curve, whole, DISCOUNT]
+    def split(count: int, curve: int) -> tuple[float, float]:
+        """Return what a count keeps and frees, by interpolating between whole numbers."""
+        x = count * (1 / COUNT_SCALE)
+        whole = np.uint64(min(x, _LAST_KNOT))
+        above = whole + np.uint64(1)
+        fraction = x - np.int64(whole)
+        kept = curves[curve, whole, DISCOUNTED_COUNT]
+        freed = curves[curve, whole, DISCOUNT]
         return (
-            kept + part * (curves[curve, above, DISCOUNTED_COUNT] - kept),
-            freed + part * (curves[curve, above, DISCOUNT] - freed),
+            kept + fraction * (curves[curve, above, DISCOUNTED_COUNT] - kept),
+            freed + fraction * (curves[curve, above, DISCOUNT] - freed),
         )
 
-    first = contexts[0]
-    sums = np.zeros((contexts[-1] - first + 1, 3))  # kept, freed, and lower probability covered
-    shares = np.empty(len(contexts))
-    for row in range(len(contexts)):
+    first = histories[0]
+    sums = np.zeros((histories[-1] - first + 1, 3))
+    kept_by_row = np.empty(len(histories))
+    for row in range(len(histories)):
         if row + AHEAD < len(suffixes):
             prefetch(lower, suffixes[row + AHEAD])
         probabilities[row] = lower[np.uint32(suffixes[row])]
-    for row in range(len(contexts)):
+    for row in range(len(histories)):
         kept, freed = split(adjusted_counts[row], ADJUSTED_COUNTS)
         if len(repeats):
-            more = split(repeats[row], REPEATS)
-            kept, freed = kept + more[0], freed + more[1]
+            more_kept, more_freed = split(repeats[row], REPEATS)
+            kept += more_kept
+            freed += more_freed
         if not listed[row]:
-            kept, freed = 0.0, kept + freed
-        history = np.uint32(contexts[row] - first)
-        shares[row] = kept
-        sums[history, 0] += kept
-        sums[history, 1] += freed
+            freed += kept
+            kept = 0.0
+        history = np.uint32(histories[row] - first)
+        kept_by_row[row] = kept
+        sums[history, _KEPT] += kept
+        sums[history, _FREED] += freed
         if backs_off and kept > 0:
-            sums[history, 2] += probabilities[row]
+            sums[history, _COVERED] += probabilities[row]
 
     for index in range(len(sums)):
-        kept, freed, unseen = sums[index, 0], sums[index, 1] + concentration, 1 - sums[index, 2]
+        kept = sums[index, _KEPT]
+        freed = sums[index, _FREED] + concentration
+        unseen = 1 - sums[index, _COVERED]
         if freed < 1e-9:  # Katz frees nothing of large counts; like SRILM, add one to the history
             freed = 1.0
         scale = 1 / (kept + freed)
-        exclusive = backs_off and unseen >= MIN_UNSEEN
-        backoffs[first + index] = freed * scale / unseen if exclusive else freed * scale
+        skips_lower = backs_off and unseen >= MIN_UNSEEN
+        backoffs[first + index] = freed * scale / unseen if skips_lower else freed * scale
         if kept > 0 and backoffs[first + index] == 1:  # ARPA would omit it, and OpenGrm needs it
             backoffs[first + index] = _NEARLY_ONE
-        sums[index, 0], sums[index, 1] = scale, 0.0 if exclusive else freed * scale
+        sums[index, _SCALE] = scale
+        sums[index, _LOWER_WEIGHT] = 0.0 if skips_lower else freed * scale
 
-    for row in range(len(contexts)):
-        history = np.uint32(contexts[row] - first)
-        weight = sums[history, 1] if shares[row] > 0 else backoffs[contexts[row]]
-        probabilities[row] = shares[row] * sums[history, 0] + weight * probabilities[row]
+    for row in range(len(histories)):
+        history = np.uint32(histories[row] - first)
+        weight = sums[history, _LOWER_WEIGHT] if kept_by_row[row] > 0 else backoffs[histories[row]]
+        probabilities[row] = kept_by_row[row] * sums[history, _SCALE] + weight * probabilities[row]

@@ -1,16 +1,44 @@
-"""Fitting discounts to dev text, by maximum a posteriori with the defaults as the prior's centre.
+"""Fit the discounts of the smoothing `tuned` to dev text, by maximum a posteriori.
 
-The dev text's likelihood is an exact function of the Summary, so the counts are not read again.
+Input: the default discounts, CountStats, and the dev text's n-grams.
+Output: a discount for each class.
+
+**The likelihood.** A class has the slopes k (kept) and f (freed), and the concentration c. Let
+s(h w) be an n-gram's adjusted count and repeats, split into the curves' segments, and S(h) the sum
+of s(h w) over all w. Then `smooth` computes, leaving cut-offs aside,
+
+    F(h) = S(h) . f + c
+    T(h) = S(h) . k + F(h)
+    p(w | h) = (s(h w) . k + F(h) p(w | h')) / T(h)
+
+and the dev text's log-likelihood is L = sum of weight(h w) ln p(w | h) over its full n-grams.
+CountStats has s and S for just the dev n-grams and their suffixes. So L is exact, and the training
+counts are not read again.
+
+**Its gradient** comes by back-propagation, from the top order down. Let g(h w) be dL/dp(w | h)
+divided by T(h). It starts as weight / (p T), and each n-gram adds g F(h) to its suffix's dL/dp.
+
+    dL/dk = sum of g (s(h w) - p(w | h) S(h))
+    dL/df = sum of g (p(w | h') - p(w | h)) S(h)
+    dL/dc = sum of g (p(w | h') - p(w | h))
+
+**The prior.** Each parameter is its default times exp(shift), so it stays positive. The shifts are
+a linear map A of standard normal variables z, which `_make_prior` describes. L-BFGS minimises
+
+    |z|^2 / 2 - L,    whose gradient is    z - A (parameters * dL/dparameters).
+
+It starts at z = 0, the defaults, and a short dev text cannot move it far from there.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from lmforge.core.arrays import Float64s, Int32s, Int64s
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.ngram.counting.counts import Counts
+from lmforge.ngram.counting.counts import NgramCounts
 from lmforge.ngram.counting.sparse_counts import SparseCounts
 from lmforge.ngram.estimation.count_stats import CountStats
 from lmforge.ngram.estimation.discounts import (
@@ -20,119 +48,165 @@ from lmforge.ngram.estimation.discounts import (
     split_into_segments,
 )
 
-_SLOPES = 4 * SEGMENTS
-# Standard deviations of the prior, in natural logs.
-_CURVE_SPREAD = 1.0  # a whole curve, or the strength, in all kinds at once
-_KIND_SPREAD = 0.5  # the same in one kind
+# A class's parameters are one vector: Discount.slopes, flattened, and then the concentration.
+_CURVES = 4
+_SLOPES = _CURVES * SEGMENTS
+_KEPT = slice(0, _SLOPES // 2)
+_FREED = slice(_SLOPES // 2, _SLOPES)
+_CONCENTRATION = _SLOPES
+
+# Standard deviations of the prior's shifts, in natural logs.
+_SHARED_SPREAD = 1.0  # of a whole curve, or the concentration, in all classes at once
+_CLASS_SPREAD = 0.5  # of the same in one class
 _STEP_SPREAD = 0.3  # from one segment of a curve to the next
-_MAX_DEVIATION = 12.0  # from the default, so that no probability reaches zero
-_ITERATIONS = 100
+_MAX_SHIFT = 12.0  # so that no probability reaches zero
+_MAX_ITERATIONS = 100
 
 
 @dataclass(frozen=True)
-class _Group:
-    """The dev n-grams of one kind. `own` and `sums` hold segments, for n-grams and histories."""
+class _DevNgrams:
+    """The dev n-grams of one discount class.
+
+    Attributes:
+        rows: Their rows in the dev text's trie.
+        suffixes: Their suffixes' rows, one order down.
+        histories: Their histories, as rows of `history_segments`.
+        segments: s(h w), with a row for each n-gram.
+        history_segments: S(h), with a row for each distinct history.
+    """
 
     rows: Int64s
     suffixes: Int32s
     histories: Int64s
-    own: Float64s
-    sums: Float64s
+    segments: Float64s
+    history_segments: Float64s
+
+
+class _ForwardTerms(NamedTuple):
+    """What the gradient needs again of each n-gram: F(h), T(h), p(w | h') and p(w | h)."""
+
+    freed: Float64s
+    total: Float64s
+    lower_probs: Float64s
+    probs: Float64s
 
 
 def fit_discounts(
-    defaults: Mapping[DiscountClass, Discount], count_stats: CountStats, dev: Counts
+    defaults: Mapping[DiscountClass, Discount], count_stats: CountStats, dev: NgramCounts
 ) -> dict[DiscountClass, Discount]:
+    """Return the most probable discounts, given the dev text and a prior around the defaults.
+
+    Args:
+        defaults: A discount for every class, from the unigrams up.
+        count_stats: Those of the whole training text.
+        dev: The dev n-grams that the statistics were taken for.
+    """
     from scipy.optimize import minimize  # slow to import, and only dev text needs it
 
-    groups = {kind: _group(kind, count_stats, dev) for kind in defaults}
+    ngrams = {each: _collect_dev_ngrams(each, count_stats, dev) for each in defaults}
     center = np.array([[*d.slopes.ravel(), d.concentration] for d in defaults.values()])
     # Repeats in the dev text shift its weight, but are no further evidence against the prior.
-    counts = np.concatenate([level.counts for level in dev])
-    mean = float(counts[counts > 0].mean())
-    weights = [level.counts / mean for level in dev]
-    shared, own = _prior_shapes()
+    dev_counts = np.concatenate([level.counts for level in dev])
+    mean_count = float(dev_counts[dev_counts > 0].mean())
+    weights = [level.counts / mean_count for level in dev]
+    shared_map, class_map = _make_prior()
+    shared_size = len(shared_map)
 
-    def parameters(point: Float64s) -> Float64s:
-        shifts = point[: len(shared)] @ shared + point[len(shared) :].reshape(center.shape) @ own
-        return np.asarray(center * np.exp(np.clip(shifts, -_MAX_DEVIATION, _MAX_DEVIATION)))
+    def to_parameters(z: Float64s) -> Float64s:
+        shifts = z[:shared_size] @ shared_map + z[shared_size:].reshape(center.shape) @ class_map
+        return np.asarray(center * np.exp(np.clip(shifts, -_MAX_SHIFT, _MAX_SHIFT)))
 
-    def cost(point: Float64s) -> tuple[float, Float64s]:
-        values = parameters(point)
-        likelihood, gradient = _likelihood(groups, values, weights)
-        gradient *= values
-        pull = np.concatenate((shared @ gradient.sum(axis=0), (gradient @ own.T).ravel()))
-        return float(point @ point / 2 - likelihood), point - pull
+    def compute_cost(z: Float64s) -> tuple[float, Float64s]:
+        parameters = to_parameters(z)
+        likelihood, gradient = _compute_likelihood(ngrams, parameters, weights)
+        by_shift = gradient * parameters
+        by_z = np.concatenate((shared_map @ by_shift.sum(axis=0), (by_shift @ class_map.T).ravel()))
+        return float(z @ z / 2 - likelihood), z - by_z
 
-    start = np.zeros(len(shared) + center.size)
-    options = {"maxiter": _ITERATIONS, "maxcor": 30, "ftol": 1e-7}
-    best = parameters(minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)
+    start = np.zeros(shared_size + center.size)
+    options = {"maxiter": _MAX_ITERATIONS, "maxcor": 30, "ftol": 1e-7}
+    best = minimize(compute_cost, start, jac=True, method="L-BFGS-B", options=options).x
     return {
-        kind: Discount(values[:_SLOPES].reshape(2, 2, SEGMENTS), float(values[_SLOPES]))
-        for kind, values in zip(defaults, best, strict=True)
+        each: Discount(fitted[:_SLOPES].reshape(2, 2, SEGMENTS), float(fitted[_CONCENTRATION]))
+        for each, fitted in zip(defaults, to_parameters(best), strict=True)
     }
 
 
-def _prior_shapes() -> tuple[Float64s, Float64s]:
-    """How unit normal variables shift the log parameters: of all kinds, and of one.
+def _make_prior() -> tuple[Float64s, Float64s]:
+    """Return the maps from standard normal variables to shifts: of all classes, and of one.
 
-    A variable moves a curve from one segment onwards, so sparse segments follow their neighbours.
+    Each has a row for a variable and a column for a parameter. A shared variable moves one whole
+    curve, or the concentration. A class's variable moves a curve from one segment onwards, so the
+    shifts along a curve are a random walk, and segments with little data follow their neighbours.
     """
     curve = np.triu(np.ones((SEGMENTS, SEGMENTS))) * _STEP_SPREAD
-    curve[0] = _KIND_SPREAD
-    own = np.zeros((_SLOPES + 1, _SLOPES + 1))
-    own[:_SLOPES, :_SLOPES] = np.kron(np.eye(4), curve)
-    own[_SLOPES, _SLOPES] = _KIND_SPREAD
-    return own[::SEGMENTS] * (_CURVE_SPREAD / _KIND_SPREAD), own
+    curve[0] = _CLASS_SPREAD
+    class_map = np.zeros((_SLOPES + 1, _SLOPES + 1))
+    class_map[:_SLOPES, :_SLOPES] = np.kron(np.eye(_CURVES), curve)
+    class_map[_CONCENTRATION, _CONCENTRATION] = _CLASS_SPREAD
+    shared_map = class_map[::SEGMENTS] * (_SHARED_SPREAD / _CLASS_SPREAD)
+    return shared_map, class_map
 
 
-def _group(kind: DiscountClass, count_stats: CountStats, dev: Counts) -> _Group:
-    index = kind.order - 1
-    grams = dev[index].grams
-    sentence_initial = np.zeros(len(grams), bool)
-    sentence_initial[grams.sentence_initial] = index > 0
-    rows = np.flatnonzero(sentence_initial == kind.sentence_initial)
-    contexts, histories = np.unique(grams.histories[rows], return_inverse=True)
-    tallies = _dense(count_stats.ngrams[index], len(grams))[rows]
-    own = np.column_stack(
-        [segment for column in tallies.T for segment in split_into_segments(column)]
+def _collect_dev_ngrams(
+    discount_class: DiscountClass, count_stats: CountStats, dev: NgramCounts
+) -> _DevNgrams:
+    index = discount_class.order - 1
+    trie = dev[index].trie
+    sentence_initial = np.zeros(len(trie), bool)
+    sentence_initial[trie.sentence_initial] = index > 0
+    rows = np.flatnonzero(sentence_initial == discount_class.sentence_initial)
+    history_rows, histories = np.unique(trie.histories[rows], return_inverse=True)
+    columns = _make_dense(count_stats.ngrams[index], len(trie))[rows].T
+    segments = np.column_stack([each for column in columns for each in split_into_segments(column)])
+    rows_below = len(dev[index - 1].trie) if index else 1
+    history_segments = _make_dense(count_stats.histories[index], rows_below)[history_rows]
+    return _DevNgrams(
+        rows, trie.suffixes[rows], histories, segments / COUNT_SCALE, history_segments / COUNT_SCALE
     )
-    sums = _dense(count_stats.histories[index], len(dev[index - 1].grams) if index else 1)[contexts]
-    return _Group(rows, grams.suffixes[rows], histories, own / COUNT_SCALE, sums / COUNT_SCALE)
 
 
-def _dense(rows: SparseCounts, length: int) -> Int64s:
-    tallies = np.zeros((length, rows.counts.shape[1]), np.int64)
-    tallies[rows.ids[:, 0]] = rows.counts
-    return tallies
+def _make_dense(sparse: SparseCounts, length: int) -> Int64s:
+    dense = np.zeros((length, sparse.counts.shape[1]), np.int64)
+    dense[sparse.ids[:, 0]] = sparse.counts
+    return dense
 
 
-def _likelihood(
-    groups: Mapping[DiscountClass, _Group], values: Float64s, weights: list[Float64s]
+def _compute_likelihood(
+    ngrams: Mapping[DiscountClass, _DevNgrams], parameters: Float64s, weights: list[Float64s]
 ) -> tuple[float, Float64s]:
-    """The dev text's log-likelihood, and its gradient by each kind's slopes and strength."""
-    half = _SLOPES // 2
-    uniform = np.array([1 / (len(weights[0]) - 1)])
-    probabilities = [uniform, *(np.empty(len(level)) for level in weights)]
-    steps = []
-    for (kind, group), row in zip(groups.items(), values, strict=True):
-        freed = group.sums @ row[half:_SLOPES] + row[_SLOPES]
-        total = (group.sums @ row[:half] + freed)[group.histories]
-        freed, lower = freed[group.histories], probabilities[kind.order - 1][group.suffixes]
-        found = (group.own @ row[:half] + freed * lower) / total
-        probabilities[kind.order][group.rows] = found
-        steps.append((kind.order, group, freed, total, lower, found))
+    """Return the dev text's log-likelihood L, and its gradient in the shape of `parameters`.
 
-    levels = list(zip(weights, probabilities[1:], strict=True))
-    pulls = [np.zeros(1), *(weight / found for weight, found in levels)]
-    gradient = np.empty_like(values)
-    for row, (order, group, freed, total, lower, found) in zip(
-        gradient[::-1], reversed(steps), strict=True
-    ):
-        pull = pulls[order][group.rows] / total
-        by_total = np.bincount(group.histories, pull * found)
-        by_freed = np.bincount(group.histories, pull * lower) - by_total
-        row[:half] = pull @ group.own - by_total @ group.sums
-        row[half:_SLOPES], row[_SLOPES] = by_freed @ group.sums, by_freed.sum()
-        pulls[order - 1] += np.bincount(group.suffixes, pull * freed, len(pulls[order - 1]))
-    return float(sum(weight @ np.log(found) for weight, found in levels)), gradient
+    Args:
+        ngrams: The dev n-grams of each class, from the unigrams up.
+        parameters: A row for each of those classes.
+        weights: For each order, the weight of each row of the dev text's trie.
+    """
+    uniform = np.array([1 / (len(weights[0]) - 1)])  # over all words but <s>
+    probs_by_order = [uniform, *(np.empty(len(level)) for level in weights)]
+    forward = {}
+    for (discount_class, dev), row in zip(ngrams.items(), parameters, strict=True):
+        freed = dev.history_segments @ row[_FREED] + row[_CONCENTRATION]
+        total = (dev.history_segments @ row[_KEPT] + freed)[dev.histories]
+        freed = freed[dev.histories]
+        lower_probs = probs_by_order[discount_class.order - 1][dev.suffixes]
+        probs = (dev.segments @ row[_KEPT] + freed * lower_probs) / total
+        probs_by_order[discount_class.order][dev.rows] = probs
+        forward[discount_class] = _ForwardTerms(freed, total, lower_probs, probs)
+    levels = list(zip(weights, probs_by_order[1:], strict=True))
+    likelihood = float(sum(weight @ np.log(probs) for weight, probs in levels))
+
+    by_prob = [np.zeros(1), *(weight / probs for weight, probs in levels)]  # dL/dp, by order
+    gradient = np.empty_like(parameters)
+    for discount_class, row in zip(reversed(forward), gradient[::-1], strict=True):
+        dev = ngrams[discount_class]
+        terms = forward[discount_class]
+        g = by_prob[discount_class.order][dev.rows] / terms.total
+        by_total = np.bincount(dev.histories, g * terms.probs)  # -dL/dT(h)
+        by_freed = np.bincount(dev.histories, g * terms.lower_probs) - by_total
+        row[_KEPT] = g @ dev.segments - by_total @ dev.history_segments
+        row[_FREED] = by_freed @ dev.history_segments
+        row[_CONCENTRATION] = by_freed.sum()
+        below = by_prob[discount_class.order - 1]
+        below += np.bincount(dev.suffixes, g * terms.freed, len(below))
+    return likelihood, gradient

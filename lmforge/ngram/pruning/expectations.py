@@ -1,8 +1,11 @@
 """What the unpruned model expects of each candidate n-gram, summed over shards.
 
-Draw a history by its mass, and a word from the unpruned model. The *joint* of (h, w) is the chance
-that the history ends in h and the word is w. Joints and masses are all that it takes to fit any
-smaller model, so the unpruned one is not needed again.
+Input: a shard, and the trie of all shards' candidates.
+Output: terms for rows of that trie, which `gather_target` adds up.
+
+Draw a history by its probability P, and a word from the unpruned model. The *expected count*
+J(h, w) is the chance that the history ends in h and the word is w. J and P are all that it takes to
+fit any smaller model, so the unpruned one is not needed again.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,116 +14,140 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Float32s, Float64s, Int32s
+from lmforge.core.arrays import Bools, Float32s, Float64s, Int32s
+from lmforge.ngram.assemble import select_ngrams
 from lmforge.ngram.history_probs import compute_expected_counts
 from lmforge.ngram.lookup import ABSENT, find
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.sharding.model_shard import Shard
 
 # New text has histories that the training text lacks. So each history cedes this share of its
-# mass to its suffix, and the shorter history stays fit for words that the longer ones all list.
+# probability to its suffix, which then stays fit for the words that all the longer ones list.
 UNSEEN_HISTORIES = 0.02
 
-_MIN_MASS = 1e-20
-_KEPT_BITS = 26
+_MIN_HISTORY_PROB = 1e-20
+_KEPT_BITS = 26  # of an expected count's mantissa
 
 
 class LevelExpectations(NamedTuple):
-    """A shard's terms for some rows of one level of the outline. They add up over shards."""
+    """A shard's terms for some rows of one level of the candidate trie. They add up over shards.
+
+    Attributes:
+        rows: The rows.
+        expected_counts: The shard's part of each row's J(h, w).
+        history_probs: P(h) if the shard owns the row, and else 0.
+        logprobs: The unpruned model's log10 p(w | h) if the shard owns the row, and else 0.
+    """
 
     rows: Int32s
     expected_counts: Float64s
-    context_masses: Float64s
+    history_probs: Float64s
     logprobs: Float32s
 
 
-Expectations = list[LevelExpectations]
+Expectations = list[LevelExpectations]  # from the unigrams up
 
 
 @dataclass(frozen=True)
 class PruningTarget:
-    """A model's n-grams, with each row's joint and the mass of each level's contexts.
+    """A set of n-grams, with what the unpruned model expects of them.
 
-    `history_probs[k]` belongs to the contexts of level k, so `history_probs[0]` is the empty
-    history's: [1].
+    Attributes:
+        model: The n-grams, with the unpruned model's probabilities and no back-off weights.
+        expected_counts: J(h, w) for the rows of each level.
+        history_probs: P(h) for the histories of each level, so the first is the empty history's.
     """
 
     model: NgramModel
     expected_counts: list[Float64s]
     history_probs: list[Float64s]
 
+    def select(self, keep: list[Bools]) -> "PruningTarget":
+        """Return the target of the marked rows, which include their histories and suffixes."""
+        empty_history, *longer = self.history_probs
+        return PruningTarget(
+            select_ngrams(self.model, keep),
+            [counts[mask] for counts, mask in zip(self.expected_counts, keep, strict=True)],
+            [empty_history, *(probs[mask] for probs, mask in zip(longer, keep, strict=False))],
+        )
+
 
 def compute_expectations(shard: Shard, candidate_trie: NgramModel) -> Expectations:
-    """The shard's terms for those of its rows that are in the outline."""
+    """Return a shard's terms for those of its rows that are in the candidate trie."""
     history_probs = [np.ones(1)]
-    for length, mass in enumerate(shard.history_probs, 1):
-        history_probs.append(np.maximum(mass * (1 - UNSEEN_HISTORIES) ** length, _MIN_MASS))
-    shares, places = [], shard.model.levels[0].words
-    for index, expected_counts in enumerate(
-        compute_expected_counts(shard.model, _own_masses(shard, history_probs))
-    ):
-        level = shard.model.levels[index]
+    for length, probs in enumerate(shard.history_probs, 1):
+        kept_share = (1 - UNSEEN_HISTORIES) ** length
+        history_probs.append(np.maximum(probs * kept_share, _MIN_HISTORY_PROB))
+    expected_counts = compute_expected_counts(shard.model, _mask_shared(shard, history_probs))
+
+    expectations = []
+    trie_rows = shard.model.levels[0].words  # where each of the level's rows is in the trie
+    for index, level in enumerate(shard.model.levels):
         if index:
-            places = find(candidate_trie, index + 1, places[level.histories], level.words)
-        rows = np.flatnonzero((places != ABSENT) & ~np.isnan(level.logprobs))
+            trie_rows = find(candidate_trie, index + 1, trie_rows[level.histories], level.words)
+        rows = np.flatnonzero((trie_rows != ABSENT) & ~np.isnan(level.logprobs))
         owned = shard.owned(index + 1)[rows]
-        context_masses = history_probs[index][level.histories[rows]] * owned
-        shares.append(
-            LevelExpectations(
-                places[rows], expected_counts[rows], context_masses, level.logprobs[rows] * owned
-            )
+        terms = LevelExpectations(
+            trie_rows[rows],
+            expected_counts[index][rows],
+            np.where(owned, history_probs[index][level.histories[rows]], 0),
+            np.where(owned, level.logprobs[rows], 0),
         )
-    return shares
-
-
-def gather_target(candidate_trie: NgramModel, parts: Iterable[Expectations]) -> PruningTarget:
-    """Add up the evidence of all shards."""
-    expected_counts = [np.zeros(len(level)) for level in candidate_trie.levels]
-    logprobs = [np.zeros(len(level), np.float32) for level in candidate_trie.levels]
-    history_probs = [
-        np.ones(1),
-        *(np.full(len(level), _MIN_MASS) for level in candidate_trie.levels[:-1]),
-    ]
-    for part in parts:
-        for index, share in enumerate(part):
-            expected_counts[index][share.rows] += share.expected_counts
-            logprobs[index][share.rows] += share.logprobs
-            owned = share.context_masses > 0
-            contexts = candidate_trie.levels[index].histories[share.rows[owned]]
-            history_probs[index][contexts] = share.context_masses[owned]
-    levels = (
-        replace(level, logprobs=values)
-        for level, values in zip(candidate_trie.levels, logprobs, strict=True)
-    )
-    return PruningTarget(
-        NgramModel(candidate_trie.vocabulary, tuple(levels)),
-        list(map(_rounded, expected_counts)),
-        history_probs,
-    )
-
-
-def _own_masses(shard: Shard, history_probs: list[Float64s]) -> list[Float64s]:
-    """The empty history and the heavy words are in every shard, but their mass must count once."""
-    own = [history_probs[0] * (shard.index == 0), *history_probs[1:]]
-    if len(own) > 1:
-        words = shard.model.ngrams(1)
-        own[1] = own[1] * (shard.partitioner.of_history(words) == shard.index)
-    return own
-
-
-def _rounded(expected_counts: Float64s) -> Float64s:
-    """Without the last bits, which depend on the order of summing and would decide ties."""
-    mantissas, exponents = np.frexp(np.maximum(expected_counts, _MIN_MASS**3))
-    rounded: Float64s = np.ldexp(np.rint(mantissas * 2**_KEPT_BITS), exponents - _KEPT_BITS)
-    return rounded
+        expectations.append(terms)
+    return expectations
 
 
 def add_expectations(parts: Iterator[Expectations]) -> Expectations:
-    """Every shard has a share in the unigrams, so unsummed evidence would grow with the shards."""
+    """Return the sum of several shards' expectations, with each row once.
+
+    Every shard has a term for each unigram, so unsummed terms would grow with the shards.
+    """
     summed = []
-    for shares in zip(*parts, strict=True):
-        rows, *columns = map(np.concatenate, zip(*shares, strict=True))
+    for terms in zip(*parts, strict=True):
+        rows, *columns = map(np.concatenate, zip(*terms, strict=True))
         distinct, places = np.unique(rows, return_inverse=True)
         sums = (np.bincount(places, c, len(distinct)).astype(c.dtype) for c in columns)
         summed.append(LevelExpectations(distinct, *sums))
     return summed
+
+
+def gather_target(candidate_trie: NgramModel, parts: Iterable[Expectations]) -> PruningTarget:
+    """Return the target that the expectations of all shards add up to."""
+    trie_levels = candidate_trie.levels
+    expected_counts = [np.zeros(len(level)) for level in trie_levels]
+    logprobs = [np.zeros(len(level), np.float32) for level in trie_levels]
+    history_probs = [np.ones(1)]
+    history_probs += (np.full(len(level), _MIN_HISTORY_PROB) for level in trie_levels[:-1])
+    for part in parts:
+        for index, terms in enumerate(part):
+            expected_counts[index][terms.rows] += terms.expected_counts
+            logprobs[index][terms.rows] += terms.logprobs
+            owned = terms.history_probs > 0
+            histories = trie_levels[index].histories[terms.rows[owned]]
+            history_probs[index][histories] = terms.history_probs[owned]
+    levels = (
+        replace(level, logprobs=values) for level, values in zip(trie_levels, logprobs, strict=True)
+    )
+    model = NgramModel(candidate_trie.vocabulary, tuple(levels))
+    return PruningTarget(model, list(map(_round_off, expected_counts)), history_probs)
+
+
+def _mask_shared(shard: Shard, history_probs: list[Float64s]) -> list[Float64s]:
+    """Return P with 0 for the histories that this shard holds but does not own.
+
+    The empty history and the split words are in every shard, but must count once.
+    """
+    masked = list(history_probs)
+    if shard.index != 0:
+        masked[0] = np.zeros(1)
+    if len(masked) > 1:
+        owners = shard.partitioner.of_history(shard.model.ngrams(1))
+        masked[1] = np.where(owners == shard.index, masked[1], 0)
+    return masked
+
+
+def _round_off(expected_counts: Float64s) -> Float64s:
+    """Drop the last bits, which depend on the order of summing and would decide ties."""
+    mantissas, exponents = np.frexp(np.maximum(expected_counts, _MIN_HISTORY_PROB**3))
+    rounded: Float64s = np.ldexp(np.rint(mantissas * 2**_KEPT_BITS), exponents - _KEPT_BITS)
+    return rounded

@@ -1,12 +1,16 @@
-"""Pruning with re-estimation, for a whole model or for one in shards.
+"""Prune a model to a size, and re-estimate what stays.
 
-Shards nominate candidates (candidates.py) and say what they expect of them (expectations.py). Here
-the candidates are cut down in rounds, with the model fitted anew after each (reestimate.py).
+Input: a model with its history probabilities, whole or in shards.
+Output: a whole model of exactly that size.
+
+Shards nominate n-grams (`candidates`) and say what they expect of them (`expectations`). Here the
+candidates are cut down in rounds, and the model is fitted again after each (`reestimate`).
 """
 
 import math
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -14,7 +18,8 @@ import numpy as np
 from lmforge.core.arrays import Bools, Float64s
 from lmforge.core.errors import UserError
 from lmforge.core.threads import map_in_parallel
-from lmforge.ngram.assemble import drop_empty_orders, select_ngrams
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.ngram.assemble import drop_empty_orders
 from lmforge.ngram.backoff import recompute_backoffs, to_probabilities
 from lmforge.ngram.model import HistoryProbs, NgramModel
 from lmforge.ngram.pruning.candidates import (
@@ -41,7 +46,7 @@ from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.sentences import Sentences
 
 # A round drops this share of the way to a size a little under the target, so rounds get gentler.
-_ROUND = 0.3
+_SHARE_PER_ROUND = 0.3
 _AIM = 0.85
 # In a deep model few n-grams are free to go at a time, and the good ones among them must stay.
 _MAX_SHARE_OF_PRUNABLE = 0.4
@@ -52,60 +57,98 @@ _FINAL_STEPS = 6
 def prune(
     model: NgramModel, history_probs: HistoryProbs, size: int, keep: Sentences | None = None
 ) -> NgramModel:
-    """Exactly `size` n-grams, among them all those in `keep`. A smaller model stays as it is."""
+    """Return the model of `size` n-grams that is closest to this one. A smaller one stays as it is.
+
+    Args:
+        model: The unpruned model.
+        history_probs: How common each of its histories is.
+        size: The number of n-grams to keep, of all orders together.
+        keep: Sentences whose n-grams must stay.
+
+    Raises:
+        UserError: The vocabulary and `keep` need more than `size` n-grams.
+    """
     if model.size <= size:
         return model
-    check_size(size, model.vocabulary)
     whole = Shard(model, history_probs)
-    cutoff = choose_cutoff(compute_score_histogram(whole), size)
-    ngrams = build_candidate_trie(model.vocabulary, [select_candidates(whole, cutoff, keep)])
-    return prune_candidates(ngrams, [compute_expectations(whole, ngrams)], size, keep)
+    candidate_trie = choose_candidates(lambda step: [step(whole)], model.vocabulary, size, keep)
+    expectations = compute_expectations(whole, candidate_trie)
+    return prune_candidates(candidate_trie, [expectations], size, keep)
+
+
+def choose_candidates(
+    map_shards: Callable[[Callable[[Shard], Any]], Iterable[Any]],
+    vocabulary: Vocabulary,
+    size: int,
+    keep: Sentences | None = None,
+) -> NgramModel:
+    """Return the candidate trie for pruning a model, wherever its shards are.
+
+    Args:
+        map_shards: Gives a function's value for each shard of the model.
+        vocabulary: The model's words.
+        size: As in `prune`.
+        keep: As in `prune`.
+    """
+    check_size(size, vocabulary)
+    histogram = reduce(add, map_shards(compute_score_histogram))
+    select = partial(select_candidates, cutoff=choose_cutoff(histogram, size), keep=keep)
+    return build_candidate_trie(vocabulary, map_shards(select))
 
 
 def prune_candidates(
-    ngrams: NgramModel, parts: Iterable[Expectations], size: int, keep: Sentences | None = None
+    candidate_trie: NgramModel,
+    parts: Iterable[Expectations],
+    size: int,
+    keep: Sentences | None = None,
 ) -> NgramModel:
-    """The pruned model, from the outline of the candidates and every shard's evidence."""
-    check_size(size, ngrams.vocabulary)
-    target = gather_target(ngrams, parts)
-    if ngrams.size <= size:
+    """Return the pruned model, given the candidate trie and every shard's expectations of it.
+
+    The other arguments, and the error, are as in `prune`.
+    """
+    check_size(size, candidate_trie.vocabulary)
+    target = gather_target(candidate_trie, parts)
+    if candidate_trie.size <= size:
         return recompute_backoffs(drop_empty_orders(target.model))
-    required = mark_ngrams(ngrams, keep)
+    required = mark_ngrams(candidate_trie, keep)
     required[0][:] = True
-    if size < (least := sum(map(np.count_nonzero, required))):
+    min_size = sum(map(np.count_nonzero, required))
+    if size < min_size:
         raise UserError(
             f"a size of {size:,} cannot hold the vocabulary and the names that must be kept; "
-            f"the smallest possible size is {least}"
+            f"the smallest possible size is {min_size}"
         )
-    values = [to_probabilities(level.logprobs) for level in target.model.levels]
-    while (current := target.model.size) > size:
-        fitted = reestimate(target, values, _STEPS_PER_ROUND)
-        ranks = _ranks(target, fitted, required)
-        prunable = sum(int(np.count_nonzero(rank < np.inf)) for rank in ranks)
-        step = min(_ROUND * (current - _AIM * size), _MAX_SHARE_OF_PRUNABLE * prunable)
-        drop = min(current - size, math.ceil(step))
-        kept = top_k_mask(ranks, current - drop)
-        history_probs = [target.history_probs[0], *_rows(target.history_probs[1:], kept)]
-        target = PruningTarget(
-            select_ngrams(target.model, kept), _rows(target.expected_counts, kept), history_probs
-        )
-        values, required = _rows(fitted.probabilities, kept), _rows(required, kept)
-    return drop_empty_orders(
-        make_reestimated_model(target, reestimate(target, values, _FINAL_STEPS))
-    )
+
+    probabilities = [to_probabilities(level.logprobs) for level in target.model.levels]
+    while target.model.size > size:
+        fitted = reestimate(target, probabilities, _STEPS_PER_ROUND)
+        losses = _compute_losses(target, fitted, required)
+        kept = top_k_mask(losses, _choose_next_size(target.model.size, size, losses))
+        target = target.select(kept)
+        probabilities = [
+            probs[mask] for probs, mask in zip(fitted.probabilities, kept, strict=True)
+        ]
+        required = [marks[mask] for marks, mask in zip(required, kept, strict=True)]
+    fitted = reestimate(target, probabilities, _FINAL_STEPS)
+    return drop_empty_orders(make_reestimated_model(target, fitted))
 
 
-def _ranks(target: PruningTarget, fitted: Reestimation, required: list[Bools]) -> list[Float64s]:
-    """What each row is worth. One that is required, or that a longer one needs, cannot go yet."""
+def _choose_next_size(current: int, size: int, losses: list[Float64s]) -> int:
+    """Return how many n-grams this round leaves."""
+    prunable = sum(int(np.count_nonzero(level < np.inf)) for level in losses)
+    step = min(_SHARE_PER_ROUND * (current - _AIM * size), _MAX_SHARE_OF_PRUNABLE * prunable)
+    return max(size, current - math.ceil(step))
+
+
+def _compute_losses(
+    target: PruningTarget, fitted: Reestimation, required: list[Bools]
+) -> list[Float64s]:
+    """Return what each row is worth: infinity if it is required, or if a longer one needs it."""
     levels = target.model.levels
-    losses = map_in_parallel(partial(compute_pruning_losses, target, fitted), range(1, len(levels)))
-    ranks = [np.full(len(levels[0]), np.inf), *losses]
+    longer = map_in_parallel(partial(compute_pruning_losses, target, fitted), range(1, len(levels)))
+    losses = [np.full(len(levels[0]), np.inf), *longer]
     for index in range(1, len(levels)):
-        ranks[index][required[index]] = np.inf
-        ranks[index - 1][levels[index].histories] = np.inf
-        ranks[index - 1][levels[index].suffixes] = np.inf
-    return ranks
-
-
-def _rows(columns: list[Any], kept: list[Bools]) -> list[Any]:
-    return [column[rows] for column, rows in zip(columns, kept, strict=False)]
+        losses[index][required[index]] = np.inf
+        losses[index - 1][levels[index].histories] = np.inf
+        losses[index - 1][levels[index].suffixes] = np.inf
+    return losses

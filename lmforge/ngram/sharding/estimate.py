@@ -1,9 +1,10 @@
-"""Estimation in steps that an engine can spread out, with the kernels that `estimate` uses.
+"""Estimate a model in steps that an engine can spread out, with the kernels of `estimation`.
 
-    each batch    count_ngram_rows          then sum by key, and group by Sharding.of
-    each shard    compute_shard_stats    then add up
-    the driver    fit_parameters      then broadcast
-    each shard    estimate_shard
+    where         step                    input, in any order      then the engine
+    each batch    count_ngram_rows        distinct sentences       groups rows by Partitioner.of
+    each shard    compute_shard_stats     the shard's rows         adds the results up
+    the driver    fit_parameters          that sum                 broadcasts the result
+    each shard    estimate_shard          the shard's rows
 
 All that is summed is an integer, so the model does not depend on the batches or the shards.
 """
@@ -15,12 +16,12 @@ import numpy as np
 from lmforge.core.arrays import Int64s
 from lmforge.ngram.counting.counts import (
     CountingInput,
-    Counts,
+    NgramCounts,
     accumulate_lower_order,
     accumulate_lower_orders,
     extract_full_rows,
-    find,
-    get_ngram_ids,
+    extract_ngram_ids,
+    find_in_trie,
 )
 from lmforge.ngram.counting.sparse_counts import SparseCounts, pad
 from lmforge.ngram.estimation.config import EstimationConfig
@@ -35,9 +36,12 @@ from lmforge.ngram.text.sentences import Sentences
 
 @dataclass(frozen=True)
 class ShardStats:
-    """The summary of a shard's own n-grams, and its tallies of those that all shards share.
+    """What one shard reports to the driver. Those of all shards add up.
 
-    `shared` has the unigrams, then the bigrams of heavy words.
+    Attributes:
+        count_stats: The stats of the n-trie that only this shard holds.
+        shared: Its part of the counts that all shards need: the unigrams', and then those of the
+            bigrams that start with a split word.
     """
 
     count_stats: CountStats
@@ -50,7 +54,15 @@ class ShardStats:
 
 @dataclass(frozen=True)
 class ShardParameters:
-    """What every shard needs to estimate one source, and how many n-grams it will withhold."""
+    """What every shard needs to estimate one source.
+
+    Attributes:
+        config: The source's method.
+        partitioner: Which shard each n-gram belongs to.
+        discounts: Those of the whole source.
+        shared: The complete counts of the n-trie in `ShardStats.shared`.
+        withheld: How many of the source's n-trie lack support.
+    """
 
     config: EstimationConfig
     partitioner: Partitioner
@@ -60,54 +72,58 @@ class ShardParameters:
 
 
 def count_ngram_rows(sentences: Sentences, config: EstimationConfig) -> SparseCounts:
-    """The full n-grams of some distinct sentences, with counts and numbers of sentences."""
+    """Return the full n-trie of some distinct sentences, with counts and adjusted counts."""
     return extract_full_rows(config.count(CountingInput.of_sentences(sentences, config.unit)))
 
 
 def compute_shard_stats(
     rows: SparseCounts, config: EstimationConfig, partitioner: Partitioner
 ) -> ShardStats:
+    """Return the stats of one shard, given its full n-trie."""
     counts = config.count(CountingInput.of_rows(rows))
     accumulate_lower_orders(counts[1:])
     shared = []
     if config.order > 1:
-        # A heavy word's bigrams are incomplete here, so the driver hands those down.
-        split_words = np.isin(counts[1].grams.histories, partitioner.split_words)
-        shared.append(_take(counts[:2], np.flatnonzero(split_words & (counts[1].counts > 0))))
+        # A split word's bigrams are incomplete here, so the driver adds those to the unigrams.
+        is_split = np.isin(counts[1].trie.histories, partitioner.split_words)
+        shared.append(_take_counts(counts[:2], np.flatnonzero(is_split & (counts[1].counts > 0))))
         accumulate_lower_order(counts[1], counts[0])
-    shared.insert(0, _take(counts[:1], np.flatnonzero(counts[0].counts)))
+    shared.insert(0, _take_counts(counts[:1], np.flatnonzero(counts[0].counts)))
     return ShardStats(compute_count_stats(counts, config), tuple(shared))
 
 
 def fit_parameters(
-    statistics: ShardStats, config: EstimationConfig, partitioner: Partitioner
+    stats: ShardStats, config: EstimationConfig, partitioner: Partitioner
 ) -> ShardParameters:
-    counts = _count_with(
-        SparseCounts.empty(config.order, config.private), statistics.shared, config
-    )
-    _put(counts, statistics.shared)
+    """Return the discounts and shared counts, given the sum of all shards' stats."""
+    no_rows = SparseCounts.empty(config.order, config.private)
+    counts = _count_with_shared(no_rows, stats.shared, config)
+    _put_shared(counts, stats.shared)
     accumulate_lower_orders(counts[:2])
-    count_stats = statistics.count_stats + compute_count_stats(counts, config)
+    count_stats = stats.count_stats + compute_count_stats(counts, config)
     discounts = choose_discounts(count_stats, config)
-    unigrams = _take(counts[:1], np.flatnonzero(counts[0].counts))
+    unigrams = _take_counts(counts[:1], np.flatnonzero(counts[0].counts))
     return ShardParameters(
-        config, partitioner, discounts, (unigrams, *statistics.shared[1:]), count_stats.withheld
+        config, partitioner, discounts, (unigrams, *stats.shared[1:]), count_stats.withheld
     )
 
 
 def estimate_shard(
     rows: SparseCounts, parameters: ShardParameters
 ) -> tuple[NgramModel, HistoryProbs]:
-    """The shard's model. Histories that other shards own have no mass and no back-off weight."""
-    counts = _count_with(rows, parameters.shared, parameters.config)
+    """Return one shard's model and history probabilities, given its full n-trie.
+
+    Histories that other shards own have no probability and no back-off weight.
+    """
+    counts = _count_with_shared(rows, parameters.shared, parameters.config)
     accumulate_lower_orders(counts[1:])
-    _put(counts, parameters.shared)
+    _put_shared(counts, parameters.shared)
     return smooth_counts(counts, parameters.discounts, parameters.config)
 
 
-def _count_with(
+def _count_with_shared(
     rows: SparseCounts, shared: tuple[SparseCounts, ...], config: EstimationConfig
-) -> Counts:
+) -> NgramCounts:
     """Count the rows, in a trie that also has a place for each shared bigram."""
     if config.order > 1:
         ids = np.concatenate((rows.ids, pad(shared[1].ids, config.order)))
@@ -117,25 +133,27 @@ def _count_with(
     return config.count(CountingInput.of_rows(rows))
 
 
-def _take(counts: Counts, rows: Int64s) -> SparseCounts:
-    """Move the tallies of some rows out of the last of these levels."""
-    columns = counts[-1].columns()
-    tallies = np.column_stack([column[rows] for column in columns])
+def _take_counts(counts: NgramCounts, rows: Int64s) -> SparseCounts:
+    """Return the counts of some rows of the last of these levels, and set them to zero there."""
+    columns = counts[-1].columns
+    values = np.column_stack([column[rows] for column in columns])
     for column in columns:
         column[rows] = 0
     support = None
-    if (supports := counts[-1].support) is not None:
+    supports = counts[-1].support
+    if supports is not None:
         support = supports[rows]
         supports[rows] = NOBODY
-    return SparseCounts(get_ngram_ids([level.grams for level in counts], rows), tallies, support)
+    return SparseCounts(extract_ngram_ids(counts, rows), values, support)
 
 
-def _put(counts: Counts, shared: tuple[SparseCounts, ...]) -> None:
+def _put_shared(counts: NgramCounts, shared: tuple[SparseCounts, ...]) -> None:
+    """Overwrite the counts of the shared unigrams and bigrams."""
     for level, rows in zip(counts, shared, strict=False):
         places = rows.ids[:, 0].astype(np.int64)
         if rows.ids.shape[1] == 2:
-            places = find(level.grams, places, rows.ids[:, 1])
-        for column, tallies in zip(level.columns(), rows.counts.T, strict=True):
-            column[places] = tallies
+            places = find_in_trie(level.trie, places, rows.ids[:, 1])
+        for column, values in zip(level.columns, rows.counts.T, strict=True):
+            column[places] = values
         if level.support is not None and rows.support is not None:
             level.support[places] = rows.support

@@ -1,4 +1,4 @@
-"""A share of a model with its history masses: what mixing and pruning work on."""
+"""One shard of a model, with its history probabilities: what mixing and pruning work on."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -31,7 +31,10 @@ class Shard:
     index: int = 0
 
     def owned(self, order: int) -> Bools:
-        """The rows that this shard answers for. It holds others too, such as the unigrams."""
+        """Return a mask of one order's rows whose probability belongs to this shard.
+
+        It holds other rows too: shared unigrams and bigrams, and its n-grams' histories.
+        """
         known = ~np.isnan(self.model.levels[order - 1].logprobs)
         if order <= 2:
             known &= self.partitioner.of(self.model.ngrams(order)) == self.index
@@ -39,46 +42,48 @@ class Shard:
 
 
 def extract_shard(whole: Shard, partitioner: Partitioner, index: int) -> Shard:
-    """One shard of a whole model, as estimating that shard would have given it."""
-    model, held, extended = whole.model, [], []
+    """Return one shard of a whole model, as estimating that shard would have given it."""
+    model = whole.model
+    has_prob = []  # for each level, the rows whose probability the shard holds
+    is_history = []  # and those whose back-off weight and history probability it holds
     for order in range(1, model.order + 1):
         ngrams = model.ngrams(order)
-        held.append(partitioner.shared(ngrams) | (partitioner.of(ngrams) == index))
-        extended.append(partitioner.of_history(ngrams) == index)
-    extended[0][list(partitioner.split_words)] = True
-    keep = close_under_prefix_and_suffix(model, held)
+        has_prob.append(partitioner.shared(ngrams) | (partitioner.of(ngrams) == index))
+        is_history.append(partitioner.of_history(ngrams) == index)
+    is_history[0][list(partitioner.split_words)] = True
+    keep = close_under_prefix_and_suffix(model, has_prob)
     levels = tuple(
         replace(
             level,
-            logprobs=np.where(mine, level.logprobs, np.float32(np.nan)),
+            logprobs=np.where(predicted, level.logprobs, np.float32(np.nan)),
             backoffs=np.where(history, level.backoffs, np.float32(0)),
         )
-        for level, mine, history in zip(model.levels, held, extended, strict=True)
+        for level, predicted, history in zip(model.levels, has_prob, is_history, strict=True)
     )
     history_probs = tuple(
-        np.where(history, mass, 0)[rows]
-        for mass, history, rows in zip(whole.history_probs, extended, keep, strict=False)
+        np.where(history, probs, 0)[mask]
+        for probs, history, mask in zip(whole.history_probs, is_history, keep, strict=False)
     )
-    return Shard(
-        select_ngrams(NgramModel(model.vocabulary, levels), keep), history_probs, partitioner, index
-    )
+    selected = select_ngrams(NgramModel(model.vocabulary, levels), keep)
+    return Shard(selected, history_probs, partitioner, index)
 
 
 def join_shards(shards: Iterable[Shard]) -> NgramModel:
-    """The whole model, from all of its shards."""
+    """Return the whole model, given all of its shards in any order."""
     parts = list(shards)
 
-    def owned_rows(shard: Shard, order: int) -> NgramTable:
-        level, rows = shard.model.levels[order - 1], shard.owned(order)
-        backoffs = np.zeros(np.count_nonzero(rows), np.float32)
-        return NgramTable(shard.model.ngrams(order)[rows], level.logprobs[rows], backoffs)
+    def extract_owned(shard: Shard, order: int) -> NgramTable:
+        owned = shard.owned(order)
+        logprobs = shard.model.levels[order - 1].logprobs[owned]
+        return NgramTable(shard.model.ngrams(order)[owned], logprobs, np.zeros_like(logprobs))
 
     orders = range(1, parts[0].model.order + 1)
-    tables = (concat_tables(owned_rows(shard, order) for shard in parts) for order in orders)
+    tables = (concat_tables(extract_owned(shard, order) for shard in parts) for order in orders)
     model = assemble(parts[0].model.vocabulary, tables)
+    # An n-gram's back-off weight is in the shard that extends it, not in the one that predicts it.
     for shard in parts:
         for order, level in zip(orders[:-1], shard.model.levels, strict=False):
-            extended = level.backoffs != 0
-            rows = locate(model, shard.model.ngrams(order)[extended])
-            model.levels[order - 1].backoffs[rows] = level.backoffs[extended]
+            is_history = level.backoffs != 0
+            rows = locate(model, shard.model.ngrams(order)[is_history])
+            model.levels[order - 1].backoffs[rows] = level.backoffs[is_history]
     return drop_empty_orders(model)

@@ -13,10 +13,14 @@ from lmforge.core.vocabulary import BOS, EOS, UNK, Vocabulary
 
 @dataclass(frozen=True)
 class Sentences:
-    """Sentence i is ids[starts[i]:starts[i + 1]], from <s> to </s>, seen counts[i] / COUNT_SCALE
-    times.
+    """Counted sentences, end to end in one array of word ids.
 
-    Private text also has each sentence's `support`: the people who typed it.
+    Attributes:
+        vocabulary: The words that the ids stand for.
+        ids: Every sentence, from its <s> to its </s>.
+        starts: Sentence i is ids[starts[i]:starts[i + 1]].
+        counts: How often each sentence occurred, in fixed point: once is COUNT_SCALE.
+        support: For private text, the people who typed each sentence. See `ngram.support`.
     """
 
     vocabulary: Vocabulary
@@ -32,7 +36,10 @@ class Sentences:
         vocabulary: Vocabulary,
         counts: Sequence[int] | Int64s | None = None,
     ) -> Self:
-        """From lists of words, for text that is small. Unknown words become <unk>."""
+        """Return sentences made from lists of words. `encode` is faster for a large text.
+
+        Words outside the vocabulary become <unk>. Without fixed-point `counts`, each occurs once.
+        """
         ids: list[int] = []
         starts = [0]
         for words in sentences:
@@ -51,12 +58,12 @@ class Sentences:
 
     @property
     def tokens(self) -> float:
-        """The words of all sentences, times their counts. Sentence marks are not words."""
+        """The number of words, without <s> and </s>, weighted by the sentences' counts."""
         return float(((np.diff(self.starts) - 2) * (self.counts / COUNT_SCALE)).sum())
 
     def reindex(self, vocabulary: Vocabulary) -> Self:
-        """The same in another vocabulary's ids, with <unk> for the words that it lacks."""
+        """Return the sentences in another vocabulary's ids, with <unk> for words that it lacks."""
         if vocabulary == self.vocabulary:
             return self
-        known = [vocabulary.ids.get(word, UNK) for word in self.vocabulary.words]
-        return replace(self, vocabulary=vocabulary, ids=np.array(known, np.int32)[self.ids])
+        new_ids = [vocabulary.ids.get(word, UNK) for word in self.vocabulary.words]
+        return replace(self, vocabulary=vocabulary, ids=np.array(new_ids, np.int32)[self.ids])

@@ -1,4 +1,4 @@
-"""Choosing the vocabulary of a model."""
+"""Choose a model's vocabulary from word counts, or read it from a file."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _GRAPH_SYMBOL = re.compile(r"<eps>|#\d+")  # in Kaldi's words.txt, but not words
 
 
 def compute_word_counts(sentences: Sentences) -> dict[str, int]:
-    """The fixed-point count of each word that occurs, <unk> included and sentence marks not."""
+    """Return the fixed-point count of each word that occurs, with <unk> but not <s> or </s>."""
     totals = np.zeros(len(sentences.vocabulary), np.int64)
     np.add.at(totals, sentences.ids, np.repeat(sentences.counts, np.diff(sentences.starts)))
     totals[[BOS, EOS]] = 0
@@ -27,7 +27,7 @@ def compute_word_counts(sentences: Sentences) -> dict[str, int]:
 def choose_vocabulary(
     counts: Mapping[str, int], size: int | None = None, at_least: int = 0
 ) -> Vocabulary:
-    """The `size` commonest words of those with a count of `at_least`. Ties go by spelling."""
+    """Return the `size` commonest words whose count is `at_least` or more. Ties go by spelling."""
     words = [w for w, count in counts.items() if count >= at_least and w not in SPECIAL_WORDS]
     words.sort(key=lambda word: (-counts[word], word))
     return Vocabulary.of(words[:size])

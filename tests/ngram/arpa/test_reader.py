@@ -77,7 +77,7 @@ def test_numbers_are_read_as_python_reads_them(number):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_missing_contexts_and_suffixes_are_added_without_changing_a_score(seed):
+def test_missing_histories_and_suffixes_are_added_without_changing_a_score(seed):
     rng = random.Random(seed)
     whole = plain.random_plain(seed, 5)
     gappy = {g: row for g, row in whole.items() if len(g) in (1, 5) or rng.random() < 0.5}

@@ -41,7 +41,7 @@ def test_sums_match_adding_up_every_word():
     [
         (without(("<unk>",)), "there is no 1-gram <unk>"),
         (without(("<unk>",)), "the 1-grams sum to 0."),
-        (without(TRIGRAM[:2]), "3-grams whose context is missing"),
+        (without(TRIGRAM[:2]), "3-grams whose history is missing"),
         (without(TRIGRAM[1:]), "3-grams whose suffix is missing"),
         (without(TRIGRAM), f"sum to one: 1; after {' '.join(TRIGRAM[:2])!r}"),
         (MODEL | {TRIGRAM: (1.5, 1)}, "3-grams with a probability above one: 1"),

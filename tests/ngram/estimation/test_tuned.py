@@ -67,14 +67,16 @@ def test_the_fit_sees_the_true_likelihood_and_its_true_gradient():
     accumulate_lower_orders(counts)
     summary = compute_count_stats(counts, fitting)
     discounts = choose_discounts(summary, replace(fitting, dev=None))
-    groups = {kind: tuned_fit._group(kind, summary, fitting.dev) for kind in discounts}
+    groups = {kind: tuned_fit._collect_dev_ngrams(kind, summary, fitting.dev) for kind in discounts}
     weights = [level.counts / COUNT_SCALE for level in fitting.dev]
     values = np.array([[*d.slopes.ravel(), d.concentration] for d in discounts.values()])
 
-    likelihood, gradient = tuned_fit._likelihood(groups, values, weights)
+    likelihood, gradient = tuned_fit._compute_likelihood(groups, values, weights)
     assert likelihood == pytest.approx(log_likelihood(smooth(counts, discounts, fitting), dev)[0])
     step = values * np.random.default_rng(0).normal(0, 1e-5, values.shape)
-    up, down = (tuned_fit._likelihood(groups, values + move, weights)[0] for move in (step, -step))
+    up, down = (
+        tuned_fit._compute_likelihood(groups, values + move, weights)[0] for move in (step, -step)
+    )
     assert (up - down) / 2 == pytest.approx((gradient * step).sum(), rel=1e-4)
 
 

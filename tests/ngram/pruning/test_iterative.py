@@ -55,8 +55,8 @@ def test_joints_match_summing_over_every_history(order):
         ngrams, gather_target(ngrams, [compute_expectations(shard, ngrams)]).expected_counts
     )
     assert found.keys() == given.keys()
-    for (*context, word), expected_count in found.items():
-        ending = [h for h in histories if list(h[len(h) - len(context) :]) == context]
+    for (*history, word), expected_count in found.items():
+        ending = [h for h in histories if list(h[len(h) - len(history) :]) == history]
         wanted = sum(histories[h] * plain.probability(given, h, word) for h in ending)
         assert expected_count == pytest.approx(wanted, rel=1e-5, abs=1e-12)
 
