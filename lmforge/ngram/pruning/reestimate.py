@@ -124,7 +124,7 @@ def compute_pruning_losses(target: PruningTarget, fitted: Reestimation, index: i
 
     The other words after h', and so D, are scaled by s = (1 - q*) / (1 - q). The loss is then the
     first formula with q* and s D, less the change at h', C' ln(q* / q) + (E' - C') ln s. The
-    lower of the two losses counts. So a word that seldom follows anything but h costs little to prune.
+    lower of the two losses counts. So a word that seldom follows anything but h is cheap to prune.
     """
     level = target.model.levels[index]
     counts = fitted.counts[index]
