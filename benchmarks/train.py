@@ -8,6 +8,7 @@ from benchmarks.harness import LMFORGE, Bench, Cost, Row
 
 
 def run(bench: Bench) -> Iterator[Row]:
+    """Yield the rows of the training benchmark."""
     prose = bench.prose()
     with prose.open(encoding="utf-8", newline="\n") as file:
         tenth = bench.write("tenth.txt", (line[:-1] for line in islice(file, 0, None, 10)))
@@ -19,7 +20,8 @@ def run(bench: Bench) -> Iterator[Row]:
     small = train(tenth, "--smoothing kneser-ney")
     theirs = bench.median(f"{bench.peer('lmplz')} -o 4 -S 4G -T . < {prose} > theirs.arpa")
     textbook = train(prose, "--smoothing kneser-ney")
-    if (size := bench.arpa_size("ours.arpa")) != bench.arpa_size("theirs.arpa"):
+    size = bench.arpa_size("ours.arpa")
+    if size != bench.arpa_size("theirs.arpa"):
         raise RuntimeError("lmplz and lmforge counted different n-grams")
 
     for name, ours in (("Kneser-Ney", textbook), ("tuned", train(prose))):

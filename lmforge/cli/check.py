@@ -18,13 +18,14 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Say what is wrong with a model, and exit with status 1 if anything is."""
-    verdict = api.check(model)
+    result = api.check(model)
     if json:
-        print_json({"valid": not verdict.problems, **asdict(verdict)})
-    elif verdict.problems:
-        print_lines(f"{model}: {problem}" for problem in verdict.problems)
+        print_json({"valid": not result.problems, **asdict(result)})
+    elif result.problems:
+        print_lines(f"{model}: {problem}" for problem in result.problems)
     else:
-        size, error = f"{sum(verdict.counts):,} n-grams", abs(verdict.worst_sum - 1)
+        size = f"{sum(result.counts):,} n-grams"
+        error = abs(result.worst_sum - 1)
         print_lines([f"{model} is valid: {size}, and every history sums to one within {error:.0e}"])
-    if verdict.problems:
+    if result.problems:
         raise typer.Exit(1)

@@ -39,7 +39,8 @@ def prune(
     format: options.Format = None,
 ) -> None:
     """Prune a model by relative entropy, to a size or at a threshold."""
-    reading, drops = ReadOptions(column, count_column, encoding, format), Drops()
+    read_options = ReadOptions(column, count_column, encoding, format)
+    drops = Drops()
     with step(f"prune {model}"):
         pruned = api.prune(
             model,
@@ -48,7 +49,7 @@ def prune(
             threshold,
             text=text or (),
             refit=refit,
-            options=reading,
+            options=read_options,
             drops=drops,
         )
     report_drops(drops)

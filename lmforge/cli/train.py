@@ -41,7 +41,7 @@ def train(
 
     if cutoffs is not None and not re.fullmatch(r"\d+([-, ]+\d+)*", cutoffs):
         raise UserError(f"--cutoffs takes a whole number per order, as in 1-1-2-2, not {cutoffs!r}")
-    done = api.train(
+    result = api.train(
         files,
         output,
         order=order,
@@ -55,10 +55,9 @@ def train(
         memory=memory,
         progress=step,
     )
-    report_drops(done.drops)
-    unknown = "" if done.oov_rate is None else f", OOV rate {done.oov_rate:.2%}"
-    say(
-        f"{done.sentences:,.0f} sentences, {done.tokens:,.0f} tokens, {done.words:,} words{unknown}"
-    )
-    by_order = " + ".join(f"{count:,}" for count in done.ngrams)
-    say(f"{output}: {sum(done.ngrams):,} n-grams ({by_order})")
+    report_drops(result.drops)
+    unknown = "" if result.oov_rate is None else f", OOV rate {result.oov_rate:.2%}"
+    read = f"{result.sentences:,.0f} sentences, {result.tokens:,.0f} tokens"
+    say(f"{read}, {result.words:,} words{unknown}")
+    by_order = " + ".join(f"{count:,}" for count in result.ngrams)
+    say(f"{output}: {sum(result.ngrams):,} n-grams ({by_order})")

@@ -7,4 +7,8 @@
 - `model`, `lookup`, `score`, `assemble`, `backoff`, `history_probs`, `unseen`, `npz`, `support`:
   the model type and its operations.
 - `text`: tokenised text as word ids.
+
+Entry points: `estimation.estimate.estimate`, `pruning.iterative.prune`, `score.score`,
+`arpa.reader.read_arpa` and `arpa.writer.write_arpa`. `model` defines the terms, and docs/methods.md
+says where each method is derived.
 """

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from lmforge.core.errors import located
+from lmforge.core.errors import ArtifactError
 from lmforge.core.vocabulary import SPECIAL_WORDS, Vocabulary
 from lmforge.ngram.model import HistoryProbs, Level, NgramModel
 
@@ -43,7 +43,7 @@ def load_model(file: IO[bytes], name: str) -> NgramModel:
     """Return the model that `save_model` wrote. `name` stands for the file in errors.
 
     Raises:
-        UserError: The file is damaged, or in a later format.
+        ArtifactError: The file is damaged, or in a later format.
     """
     model, _ = load_with_history_probs(file, name)
     return model
@@ -54,12 +54,12 @@ def load_with_history_probs(file: IO[bytes], name: str) -> tuple[NgramModel, His
     try:
         with np.load(file, allow_pickle=False) as arrays:
             if arrays["format"] > FORMAT:
-                raise located("a later lmforge wrote this model; upgrade to read it", name)
+                raise ArtifactError("a later lmforge wrote this model; upgrade to read it", name)
             model = _read_model(arrays)
             keys = (f"{_HISTORY_PROBS}{order}" for order in range(1, model.order))
             return model, tuple(arrays[key] for key in keys if key in arrays)
     except (BadZipFile, EOFError, KeyError, ValueError):
-        raise located("this model is damaged; copy or build it again", name) from None
+        raise ArtifactError("this model is damaged; copy or build it again", name) from None
 
 
 def _read_model(arrays: Mapping[str, NDArray[Any]]) -> NgramModel:

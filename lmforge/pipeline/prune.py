@@ -15,15 +15,8 @@ from lmforge.engine.ops import collect_values
 from lmforge.io.atomic import atomic_write
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_model, save_model
-from lmforge.ngram.pruning.candidates import (
-    build_candidate_trie,
-    choose_cutoff,
-    compute_score_histogram,
-    select_candidates,
-)
 from lmforge.ngram.pruning.expectations import Expectations, add_expectations, compute_expectations
-from lmforge.ngram.pruning.iterative import prune_candidates
-from lmforge.ngram.pruning.stolcke import check_size
+from lmforge.ngram.pruning.iterative import choose_candidates, prune_candidates
 from lmforge.ngram.sharding.model_shard import Shard, join_shards
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.count import identify_sentences
@@ -77,10 +70,9 @@ def _prune_mixture(
     engine: Engine, mixture: Mixture, size: int, keep: Sentences | None
 ) -> NgramModel:
     """Let the shards nominate candidates and sum their expected counts, then prune those."""
-    check_size(size, mixture.vocabulary)
-    cutoff = choose_cutoff(mixture.total(compute_score_histogram, _sum_arrays), size)
-    nominated = mixture.each_shard(partial(select_candidates, cutoff=cutoff, keep=keep))
-    candidates = build_candidate_trie(mixture.vocabulary, collect_values(nominated))
+    candidates = choose_candidates(
+        lambda step: collect_values(mixture.each_shard(step)), mixture.vocabulary, size, keep
+    )
     expecting = partial(_compute_expectations, engine.broadcast(candidates))
     expectations = mixture.total(expecting, add_expectations)
     return prune_candidates(candidates, [expectations], size, keep)

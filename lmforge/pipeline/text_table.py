@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Float64s, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
+from lmforge.core.hashing import hash_to_fractions
 from lmforge.engine.base import BATCH_ROWS, Broadcast, Dataset, apply_per_group
 from lmforge.engine.ops import hash_strings
 from lmforge.ngram.support import SUPPORTED, group_support
@@ -116,8 +117,7 @@ def hash_uniform(rows: pa.Table, draw: str) -> Float64s:
     Different names for `draw` give independent numbers.
     """
     salt = int(hash_strings(pa.array([draw]))[0])
-    mixed = (hash_strings(rows["text"]) ^ salt).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return (mixed >> np.uint64(11)) / 2.0**53
+    return hash_to_fractions(hash_strings(rows["text"]) ^ salt)
 
 
 def hash_sample(rows: pa.Table, share: float, draw: str) -> Int64s:

@@ -21,6 +21,7 @@ from lmforge.ngram.arpa.writer import (
     format_section,
     get_written_sizes,
 )
+from lmforge.ngram.counting.sparse_counts import sort_keys
 from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.pipeline.estimate import Mixture
 from lmforge.pipeline.prune import count_ngrams_by_order
@@ -70,11 +71,10 @@ def _join_and_format(
 ) -> Iterator[pa.Table]:
     """Yield ARPA lines, after summing the rows that belong to the same n-gram."""
     ids = unpack_blocks(rows["ids"], np.int32, order)
-    by_ngram = np.lexsort(ids.T[::-1])
-    ids = ids[by_ngram]
+    by_ngram, is_first = sort_keys(ids)
     weights = unpack_blocks(rows["weights"], np.float32, 2)[by_ngram]
-    first_rows = np.flatnonzero(np.diff(ids, axis=0, prepend=-1).any(axis=1))
-    ids = ids[first_rows]
+    first_rows = np.flatnonzero(is_first)
+    ids = ids[by_ngram[first_rows]]
     logprobs, backoffs = np.add.reduceat(weights, first_rows).T.copy()
     for start in range(0, len(ids), _LINES_AT_ONCE):
         part = slice(start, start + _LINES_AT_ONCE)

@@ -1,18 +1,26 @@
-"""Train an n-gram model on tokenised text, either whole in memory or in shards on disk."""
+"""Train an n-gram model on tokenised text, either whole in memory or in shards on disk.
 
-from collections.abc import Iterable
+Both ways give the same model. Training whole is many times as fast, so it is the default.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError, UserError
 from lmforge.core.progress import Progress
+from lmforge.core.read_options import ReadOptions
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.io.files import Location, get_extension
+from lmforge.io.records import read_batches
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
-from lmforge.ngram.estimation.config import check_total, make_config
+from lmforge.ngram.estimation.config import check_total, make_config, to_min_count
 from lmforge.ngram.estimation.estimate import estimate, estimate_model
+from lmforge.ngram.model import NgramModel
+from lmforge.ngram.pruning.stolcke import check_size
 from lmforge.ngram.text.deduplicate import deduplicate
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
@@ -21,20 +29,43 @@ from lmforge.ngram.text.vocabulary import choose_vocabulary, compute_word_counts
 
 @dataclass(frozen=True)
 class TrainResult:
-    """What `train` read and wrote. Sentences and tokens are weighted by their counts."""
+    """What `train` read and wrote.
+
+    Attributes:
+        sentences: The number of sentences, weighted by their counts.
+        tokens: The number of words in them, weighted likewise.
+        words: The size of the vocabulary, without <unk>, <s> and </s>.
+        oov_rate: The share of tokens trained as <unk>, or None if the vocabulary was not limited.
+        ngrams: The model's number of n-grams of each order.
+        drops: The records that were left out, by reason.
+    """
 
     sentences: float
     tokens: float
     words: int
-    oov_rate: float | None  # the share of tokens trained as <unk>, if the vocabulary was limited
+    oov_rate: float | None
     ngrams: tuple[int, ...]
     drops: Drops = field(default_factory=Drops)
 
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """The checked settings of one training run.
+
+    Attributes:
+        name: What to call the training text in errors.
+        vocabulary: The user's own list of words, if any.
+        max_words: Or else how many of the commonest words to keep, if not all.
+        order: The length of the longest n-grams.
+        smoothing: "tuned", "kneser-ney" or "katz".
+        cutoffs: The least count that each order keeps. The first limits the vocabulary.
+        dev: Text to fit `tuned` on.
+        size: The number of n-grams to prune to, if any.
+        progress: Is told of each long step.
+    """
+
     name: str
-    listed: Vocabulary | None
+    vocabulary: Vocabulary | None
     max_words: int | None
     order: int
     smoothing: str
@@ -43,54 +74,49 @@ class TrainingJob:
     size: int | None
     progress: Progress
 
-    @property
-    def min_count(self) -> int:
-        return self.cutoffs[0] * COUNT_SCALE if self.cutoffs and self.cutoffs[0] > 1 else 0
 
-    @property
-    def limits_words(self) -> bool:
-        return bool(self.listed or self.max_words or self.min_count)
+def read_dev_text(path: Location, training: Iterable[Location], options: ReadOptions) -> Sentences:
+    """Read dev text with the training files' options, but a .txt file beside a table as lines.
+
+    Raises:
+        InputError: It cannot be read, or has no words.
+    """
+    extension = get_extension(path)
+    is_like_training = extension != "" and extension in map(get_extension, training)
+    if any(options.columns) and extension in ("", ".txt") and not is_like_training:
+        options = ReadOptions(encoding=options.encoding)
+    sentences = encode(read_batches([path], options))
+    if not sentences.vocabulary.ordinary_words:
+        raise InputError("there are no words in it to tune on", str(path))
+    return sentences
 
 
 def train_whole(job: TrainingJob, batches: Iterable[Batch], file: BinaryIO) -> TrainResult:
+    """Train in memory, and write the model to `file` as ARPA text."""
     with job.progress("Reading"):
-        sentences = encode(batches)
-        seen, tokens = float(sentences.counts.sum(dtype=float)) / COUNT_SCALE, sentences.tokens
-        _check_text(job, sentences.vocabulary, seen + tokens)
+        text = encode(batches)
+        sentences = float(text.counts.sum(dtype=float)) / COUNT_SCALE
+        tokens = text.tokens
+        vocabulary, oov_rate = _settle_vocabulary(
+            job, text.vocabulary, sentences + tokens, lambda: compute_word_counts(text)
+        )
         if job.smoothing == "tuned":
-            sentences = deduplicate(sentences)
-        vocabulary, oov_rate = sentences.vocabulary, None
-        if job.limits_words:
-            vocabulary, oov_rate = _limit_words(job, compute_word_counts(sentences))
-            sentences = sentences.reindex(vocabulary)
-
-    method = job.order, job.smoothing, job.dev, job.cutoffs
-    if job.size is None:
-        with job.progress("Estimating"):
-            model = estimate_model(
-                sentences, make_config(vocabulary, compute_corpus_stats(sentences), *method)
-            )
-    else:
-        from lmforge.ngram.pruning.iterative import prune
-        from lmforge.ngram.pruning.stolcke import check_size
-
-        check_size(job.size, vocabulary)
-        with job.progress("Estimating"):
-            model, history_probs = estimate(sentences, *method)
-        with job.progress("Pruning"):
-            model = prune(model, history_probs, job.size)
+            text = deduplicate(text)
+        text = text.reindex(vocabulary)
+    model = _estimate_whole(job, text)
     with job.progress("Writing"):
         write_arpa(model, file)
     ngrams = tuple(map(len, model.levels))
-    return TrainResult(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
+    return TrainResult(sentences, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
 
 
 def train_in_shards(
     job: TrainingJob, batches: Iterable[Batch], file: BinaryIO, memory: int
 ) -> TrainResult:
+    """Train through shards on disk, within about `memory` bytes, and write ARPA text to `file`."""
+    # The engine and the pipeline are slow to import, and training whole needs neither.
     from lmforge.engine.cache import StageCache
     from lmforge.engine.local import open_local_engine
-    from lmforge.ngram.pruning.stolcke import check_size
     from lmforge.pipeline.count import CountConfig
     from lmforge.pipeline.text_table import TRAIN, compute_source_stats
     from lmforge.workflows.train_lm_sharded import collect_word_counts, spill_sentences, write_model
@@ -99,35 +125,60 @@ def train_in_shards(
         stages = StageCache(engine, str(engine.scratch), job.progress)
         with job.progress("Reading"):
             text = spill_sentences(stages, engine, batches)
-            counts, seen = (
-                collect_word_counts(text),
-                compute_source_stats(text.data).occurrences.get(TRAIN, 0),
-            )
-        vocabulary, oov_rate, tokens = (
-            Vocabulary.of(counts),
-            None,
-            sum(counts.values()) / COUNT_SCALE,
+            word_counts = collect_word_counts(text)
+            sentences = compute_source_stats(text.data).occurrences.get(TRAIN, 0)
+        tokens = sum(word_counts.values()) / COUNT_SCALE
+        vocabulary, oov_rate = _settle_vocabulary(
+            job, Vocabulary.of(word_counts), sentences + tokens, lambda: word_counts
         )
-        _check_text(job, vocabulary, seen + tokens)
-        if job.limits_words:
-            vocabulary, oov_rate = _limit_words(job, counts)
-        if job.size is not None:
-            check_size(job.size, vocabulary)
-        method = CountConfig(vocabulary, job.order, job.smoothing, job.cutoffs, job.dev)
-        ngrams = tuple(write_model(stages, text, method, job.size, file))
-    return TrainResult(seen, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
+        config = CountConfig(vocabulary, job.order, job.smoothing, job.cutoffs, job.dev)
+        ngrams = tuple(write_model(stages, text, config, job.size, file))
+    return TrainResult(sentences, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
 
 
-def _check_text(job: TrainingJob, words: Vocabulary, tokens: float) -> None:
-    if not words.ordinary_words:
-        raise located("there are no words to train on", job.name)
+def _settle_vocabulary(
+    job: TrainingJob, seen: Vocabulary, tokens: float, count_words: Callable[[], dict[str, int]]
+) -> tuple[Vocabulary, float | None]:
+    """Return the model's vocabulary and OOV rate, or refuse a job that cannot succeed.
+
+    Args:
+        job: The settings.
+        seen: All the words of the text.
+        tokens: Its predicted tokens, weighted by their counts.
+        count_words: Gives the words' fixed-point counts. It is called only to limit the vocabulary.
+    """
+    if not seen.ordinary_words:
+        raise InputError("there are no words to train on", job.name)
     check_total(tokens)
+    vocabulary = seen
+    oov_rate = None
+    min_count = to_min_count(job.cutoffs[0]) if job.cutoffs else 0
+    if job.vocabulary or job.max_words or min_count:
+        counts = count_words()
+        vocabulary = job.vocabulary or choose_vocabulary(counts, job.max_words, min_count)
+        known = sum(counts.get(word, 0) for word in vocabulary.ordinary_words)
+        if not known:
+            raise UserError(
+                "no word of the text is in the vocabulary; check the word list or cut-offs"
+            )
+        oov_rate = 1 - known / sum(counts.values())
+    if job.size is not None:
+        check_size(job.size, vocabulary)
+    return vocabulary, oov_rate
 
 
-def _limit_words(job: TrainingJob, counts: dict[str, int]) -> tuple[Vocabulary, float]:
-    """The vocabulary, and the share of the tokens that are outside it."""
-    vocabulary = job.listed or choose_vocabulary(counts, job.max_words, job.min_count)
-    known = sum(counts.get(word, 0) for word in vocabulary.ordinary_words)
-    if not known:
-        raise UserError("no word of the text is in the vocabulary; check the word list or cut-offs")
-    return vocabulary, 1 - known / sum(counts.values())
+def _estimate_whole(job: TrainingJob, text: Sentences) -> NgramModel:
+    if job.size is None:
+        with job.progress("Estimating"):
+            stats = compute_corpus_stats(text)
+            config = make_config(
+                text.vocabulary, stats, job.order, job.smoothing, job.dev, job.cutoffs
+            )
+            return estimate_model(text, config)
+
+    from lmforge.ngram.pruning.iterative import prune
+
+    with job.progress("Estimating"):
+        model, history_probs = estimate(text, job.order, job.smoothing, job.dev, job.cutoffs)
+    with job.progress("Pruning"):
+        return prune(model, history_probs, job.size)

@@ -25,23 +25,23 @@ from lmforge.pipeline.write_arpa import write_arpa_parts
 def spill_sentences(
     stages: StageCache, engine: LocalEngine, batches: Iterable[Batch]
 ) -> CachedDataset:
-    """The distinct sentences, on disk."""
-    rows = engine.spill(_as_rows(batches), TEXTS).map_batches(_single_spaced, TEXTS)
+    """Write the text to disk, and return the stage of its distinct sentences."""
+    rows = engine.spill(_to_rows(batches), TEXTS).map_batches(_normalize_spaces, TEXTS)
     return stages.run("tokens", "", "text", TEXTS, lambda: rows.sum_by_key("role", "text"))
 
 
-def _as_rows(batches: Iterable[Batch]) -> Iterator[pa.Table]:
+def _to_rows(batches: Iterable[Batch]) -> Iterator[pa.Table]:
     total = 0.0
     for batch in batches:
-        check_total(
-            total := total + batch.counts.sum(dtype=float) / COUNT_SCALE
-        )  # before sums overflow
-        role, records = pa.repeat(TRAIN, len(batch)), np.ones(len(batch), np.int64)
+        total += batch.counts.sum(dtype=float) / COUNT_SCALE
+        check_total(total)  # before the engine's sums overflow
+        role = pa.repeat(TRAIN, len(batch))
+        records = np.ones(len(batch), np.int64)
         yield pa.table([role, batch.text, batch.counts, records], schema=TEXTS)
 
 
-def _single_spaced(rows: pa.Table) -> Iterator[pa.Table]:
-    """So that sentences of the same words are the same text."""
+def _normalize_spaces(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the rows with one space between tokens, so that equal sentences are equal texts."""
     sentences = encode([to_batch(rows)])
     words = pa.array(sentences.vocabulary.words).take(sentences.ids)
     marked = pa.LargeListArray.from_arrays(sentences.starts, words)
@@ -49,22 +49,25 @@ def _single_spaced(rows: pa.Table) -> Iterator[pa.Table]:
 
 
 def collect_word_counts(text: CachedDataset) -> dict[str, int]:
+    """Return the fixed-point count of each word of the text."""
     rows = text.data.map_batches(count_words, WORDS).sum_by_key("text").collect()
     return dict(zip(rows["text"].to_pylist(), rows["count"].to_pylist(), strict=True))
 
 
 def write_model(
-    stages: StageCache, text: CachedDataset, method: CountConfig, size: int | None, file: BinaryIO
+    stages: StageCache, text: CachedDataset, config: CountConfig, size: int | None, file: BinaryIO
 ) -> list[int]:
-    """Write the ARPA file, and give its n-grams by order. Only a pruned model is ever whole."""
-    counted = count_sources(stages, "n-grams", {"text": text}, method)
+    """Write the ARPA file, and return each order's size. Only a pruned model is ever whole."""
+    counted = count_sources(stages, "n-grams", {"text": text}, config)
     mixture = mix_sources(stages, "the model", MixtureSpec(counted), {})
     sizes = count_ngrams_by_order(stages, mixture)
     if size is not None and size < sum(sizes):
-        write_arpa(model := collect_model(stages, "the model", mixture, size), file)
+        model = collect_model(stages, "the model", mixture, size)
+        write_arpa(model, file)
         return list(map(len, model.levels))
     with stages.progress("Writing"):
-        write_arpa_parts(stages, mixture, str(parts := Path(stages.folder, "arpa")))
+        parts = Path(stages.folder, "arpa")
+        write_arpa_parts(stages, mixture, str(parts))
         for path in sorted(parts.glob("*/part-*")):
             with path.open("rb") as part:
                 shutil.copyfileobj(part, file)

@@ -15,7 +15,7 @@ from typing import IO
 
 import numpy as np
 
-from lmforge.core.errors import UserError, located, wrong_encoding
+from lmforge.core.errors import InputError, wrong_encoding
 from lmforge.core.threads import map_in_order
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.arpa import _parse
@@ -68,15 +68,15 @@ def read_arpa(file: IO[bytes], name: str) -> NgramModel:
     Adding them changes no score. `name` stands for the file in errors.
 
     Raises:
-        UserError: The file is not an ARPA model, is cut short, or has a bad or repeated row.
+        InputError: The file is not an ARPA model, is cut short, or has a bad or repeated row.
     """
     contents = read_arpa_contents(file, name, strict=True)
     model = assemble(contents.vocabulary, contents.tables)
     repeats = find_repeated_ngrams(contents, model)
     if repeats:
-        raise located(f"{repeats[0]!r} is listed twice; keep one of its rows", name)
+        raise InputError(f"{repeats[0]!r} is listed twice; keep one of its rows", name)
     if np.isnan(model.levels[0].logprobs[EOS]):
-        raise located("there is no 1-gram </s>; train with sentence marks", name)
+        raise InputError("there is no 1-gram </s>; train with sentence marks", name)
     model.levels[0].logprobs[BOS] = LOG_ZERO
     if np.isnan(model.levels[0].logprobs[UNK]):
         model.levels[0].logprobs[UNK] = _NO_UNKNOWN_WORD
@@ -101,7 +101,7 @@ def read_arpa_contents(file: IO[bytes], name: str, *, strict: bool) -> ArpaConte
     """Return an ARPA file's tables. Unless `strict`, wrong counts and probabilities above 1 pass.
 
     Raises:
-        UserError: The file cannot be parsed.
+        InputError: The file cannot be parsed.
     """
     return _Parser(name, strict).parse(file)
 
@@ -114,14 +114,14 @@ class _Parser:
     strict: bool
     line: int = 1  # the first that has not been parsed
 
-    def error(self, problem: str, lines_on: int = 0) -> UserError:
-        return located(problem, self.name, self.line + lines_on)
+    def error(self, problem: str, lines_on: int = 0) -> InputError:
+        return InputError(problem, self.name, self.line + lines_on)
 
     def parse(self, file: IO[bytes]) -> ArpaContents:
         head = file.read(BLOCK)
         if head.startswith(KENLM_BINARY):
             problem = "this is a KenLM binary, which only `ppl` reads; give the ARPA file"
-            raise located(problem, self.name)
+            raise InputError(problem, self.name)
         sections = _split_sections(self.skip_preamble(_read_blocks(head, file, self.name)))
         _, header = next(sections)
         declared = self.parse_header(header)
@@ -155,10 +155,10 @@ class _Parser:
         start = _DATA.search(first)
         if not start:
             problem = "there is no \\data\\ line, so this is not an ARPA model"
-            raise located(f"{problem}; `lmforge train` makes one from text", self.name)
+            raise InputError(f"{problem}; `lmforge train` makes one from text", self.name)
         if _IRSTLM.search(first, 0, start.start()):
             problem = "this is IRSTLM's own format, whose numbers mean other things than ARPA's"
-            raise located(f"{problem}; convert it with `compile-lm --text=yes`", self.name)
+            raise InputError(f"{problem}; convert it with `compile-lm --text=yes`", self.name)
         self.line += first.count(b"\n", 0, start.end())
         return chain([first[start.end() :]], blocks)
 
@@ -239,7 +239,7 @@ def _read_blocks(first: bytes, file: IO[bytes], name: str) -> Iterator[bytes]:
             yield (rest + memoryview(chunk)[:end]).removeprefix(codecs.BOM_UTF8)
         rest = chunk[end:] if end else rest + chunk
         if len(rest) > BLOCK:
-            raise located(f"a line is over {BLOCK >> 20} MB, so this is not an ARPA model", name)
+            raise InputError(f"a line is over {BLOCK >> 20} MB, so this is not an ARPA model", name)
     if rest:
         yield rest + b"\n"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, Vocabulary
 from lmforge.io.files import Location
 from lmforge.io.headings import COUNT_HEADINGS, READING_HEADINGS, WORD_HEADINGS
@@ -37,7 +37,7 @@ def read_vocabulary(path: Location, encoding: str = "utf-8") -> Vocabulary:
     """Return the first field of each line, so a list with counts, a lexicon or words.txt will do.
 
     Raises:
-        UserError: The file holds no words.
+        InputError: The file holds no words.
     """
     schema = Schema(
         "put a word on each line",
@@ -53,7 +53,7 @@ def read_vocabulary(path: Location, encoding: str = "utf-8") -> Vocabulary:
     fields = (re.split("[\0- ]", cells["word"])[0] for _, cells in rows)
     listed = Vocabulary.of(word for word in fields if word and not _GRAPH_SYMBOL.fullmatch(word))
     if not listed.ordinary_words:
-        raise located(f"there are no words in it; {schema.layout}", str(path))
+        raise InputError(f"there are no words in it; {schema.layout}", str(path))
     return listed
 
 
