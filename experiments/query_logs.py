@@ -47,7 +47,7 @@ def queries(data: Path) -> None:
     with open_stage_cache(progress=step) as stages:
         corpus = prepare(stages, parse_recipe({"sources": logs}, "logs", data / "queries"))
         found = {
-            name: profile_queries(stages, *source.log, source.stats.occurrences[TRAIN], 10)
+            name: profile_queries(*source.log, source.stats.occurrences[TRAIN], [])
             for name, source in corpus.sources.items()
         }
     shares = [
