@@ -48,6 +48,8 @@ decode = 0
 
 
 class Best(NamedTuple):
+    """The words of the best path that a search found, and its cost in nats."""
+
     words: list[str]
     cost: float
 
@@ -56,6 +58,7 @@ Search = Callable[[Float32s], Best]
 
 
 def run(bench: Bench) -> Iterator[Row]:
+    """Make a build of a million n-grams, and compare the two searches on it."""
     bench.write("wikipedia.txt", list(bench.lines("text/yue_wikipedia.txt.gz"))[::8])
     bench.write("decode.toml", [RECIPE.format(data=bench.data.resolve())])
     bench.run(f"{LMFORGE} build decode.toml -o decode")
@@ -63,6 +66,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
 
 def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
+    """Yield the time and search errors of each decoder, on `count` test queries."""
     scales = get_default_scales(SIMULATED)
     baked = f"--lm-scale {scales.lm_scale} --insertion-bonus {scales.insertion_bonus}"
     bench.run(f"{LMFORGE} export {build.path} --for sherpa-onnx {baked} -o hlg")
@@ -75,11 +79,11 @@ def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
     utterances = make_text_set(recognizer, texts).utterances
     posteriors = [-utterance.make_emissions().entry_costs for utterance in utterances]
 
-    settings = SearchOptions(scales.lm_scale, scales.insertion_bonus)
-    searches = bundled(graph, settings), kaldi(hlg, graph)
-    wide = bundled(graph, settings._replace(beam=1.5 * BEAM, max_active=10 * MAX_ACTIVE))
+    options = SearchOptions(scales.lm_scale, scales.insertion_bonus)
+    searches = make_bundled_search(graph, options), make_kaldi_search(hlg, graph)
+    wide = make_bundled_search(graph, options._replace(beam=1.5 * BEAM, max_active=10 * MAX_ACTIVE))
     ours, theirs, widest = ([s(each) for each in posteriors] for s in (*searches, wide))
-    runs = [[seconds(search, posteriors) for search in searches] for _ in range(RUNS)]
+    runs = [[time_search(search, posteriors) for search in searches] for _ in range(RUNS)]
     mine, peer = map(statistics.median, zip(*runs, strict=True))
 
     lowest = np.min([[best.cost for best in found] for found in (ours, theirs, widest)], axis=0)
@@ -93,17 +97,17 @@ def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
     )
 
 
-def bundled(graph: SearchGraph, settings: SearchOptions) -> Search:
+def make_bundled_search(graph: SearchGraph, options: SearchOptions) -> Search:
     searcher = BeamSearch(graph)
 
     def search(log_probs: Float32s) -> Best:
-        paths = searcher.search(make_emissions(log_probs, len(graph.tokens)), settings)
+        paths = searcher.search(make_emissions(log_probs, len(graph.tokens)), options)
         return Best(paths[0].words, paths[0].cost) if paths else Best([], np.inf)
 
     return search
 
 
-def kaldi(hlg: kaldifst.StdVectorFst, graph: SearchGraph) -> Search:
+def make_kaldi_search(hlg: kaldifst.StdVectorFst, graph: SearchGraph) -> Search:
     options = kaldi_decoder.FasterDecoderOptions(beam=BEAM, max_active=MAX_ACTIVE)
     decoder = kaldi_decoder.FasterDecoder(hlg, options)
 
@@ -116,7 +120,7 @@ def kaldi(hlg: kaldifst.StdVectorFst, graph: SearchGraph) -> Search:
     return search
 
 
-def seconds(search: Search, posteriors: Sequence[Float32s]) -> float:
+def time_search(search: Search, posteriors: Sequence[Float32s]) -> float:
     start = time.perf_counter()
     for log_probs in posteriors:
         search(log_probs)

@@ -35,17 +35,22 @@ from lmforge.recipe import parse_recipe, read_recipe
 from tools.doc_tables import ROOT, update_doc_table, write_lines
 
 SIZES = (150_000, 300_000, 1_000_000)
-RUN, ALIKE = 6, 60  # characters in common, or percent of them, that make a sentence suspect
+# A sentence is left out if it is this much like a transcript.
+SHARED_RUN = 6  # characters in a row
+SIMILARITY = 60  # percent
 
 
 def write_ctcpc(transcripts: list[str]) -> None:
-    """It holds Common Voice's sentences, some in other spellings that exclusion would miss."""
+    """Write the CTCPC corpus without the sentences that resemble a dev or test transcript.
+
+    It holds Common Voice's sentences, some in other spellings that exact matching would miss.
+    """
 
     def han(text: str) -> str:
         return re.sub(f"[^{HAN}]", "", convert(text, YUE_HK))
 
     def runs(text: str) -> set[str]:
-        return {text[start : start + RUN] for start in range(len(text) - RUN + 1)}
+        return {text[start : start + SHARED_RUN] for start in range(len(text) - SHARED_RUN + 1)}
 
     held = [text for each in transcripts for part in split_sentences(each) if (text := han(part))]
     shared = set().union(*map(runs, held))
@@ -55,13 +60,14 @@ def write_ctcpc(transcripts: list[str]) -> None:
     kept = [
         sentence
         for sentence, text, alike in zip(sentences, plain, likeness, strict=True)
-        if alike < ALIKE and shared.isdisjoint(runs(text))
+        if alike < SIMILARITY and shared.isdisjoint(runs(text))
     ]
     print(f"CTCPC keeps {len(kept):,} of {len(sentences):,} sentences")
     write_lines(OUT / "ctcpc.txt", kept)
 
 
 def run_cantonese(stages: StageCache, data: Path) -> None:
+    """Run every Cantonese experiment, and write its table."""
     recipe = read_recipe(ROOT / "recipes/speech.toml")
     eval_sets = EvalSets.from_recipe(recipe)
     pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
@@ -89,7 +95,7 @@ def run_cantonese(stages: StageCache, data: Path) -> None:
             for name, each in (("partial", partial), ("full", full))
         ),
     )
-    lm_ablation(pipeline, eval_sets, build, partial[VOICE])
+    compare_language_models(pipeline, eval_sets, build, partial[VOICE])
     compare_sizes(pipeline, eval_sets, build)
     compare_registers(pipeline, eval_sets, data)
     heads = {"separate-tone": "yue-brief", "initial-final": "yue-initial-final"}
@@ -103,13 +109,14 @@ def run_cantonese(stages: StageCache, data: Path) -> None:
     compare_training_choices()
 
 
-def lm_ablation(
+def compare_language_models(
     pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir, rescored: Outcome
 ) -> None:
+    """Write the table of error rates with no model, with unigrams and with the whole model."""
     inventory = eval_sets.column_map.inventory
     systems = {
         "none: every character and word equally likely": open_unigram_decoder(
-            build, inventory, True
+            build, inventory, flat=True
         ),
         "its unigrams": open_unigram_decoder(build, inventory),
     }
@@ -123,7 +130,9 @@ def lm_ablation(
 
 
 def compare_sizes(pipeline: Pipeline, eval_sets: EvalSets, whole: BuildDir) -> None:
-    rows, first = [], None
+    """Write the table of perplexity and error rate by the first-pass model's size."""
+    rows = []
+    first = None
     for size in (*SIZES, pipeline.recipe.model.size):
         build = build_recipe(
             pipeline.with_first_pass(pipeline.recipe.model.model_copy(update={"size": size})),
@@ -140,6 +149,7 @@ def compare_sizes(pipeline: Pipeline, eval_sets: EvalSets, whole: BuildDir) -> N
 
 
 def compare_registers(pipeline: Pipeline, eval_sets: EvalSets, data: Path) -> None:
+    """Write the table of error rates with standard, formal and colloquial training text."""
     hansard = {"path": str(data / "text/zh_legco.txt.gz"), "prose": True}
     formal = {"hansard": hansard | {"translate": True}}
     models = {
@@ -147,7 +157,8 @@ def compare_registers(pipeline: Pipeline, eval_sets: EvalSets, data: Path) -> No
         "formal Cantonese": formal,
         "colloquial": formal | {"forum": hansard | {"path": str(data / "text/yue_lihkg.txt.gz")}},
     }
-    rows, before = [], None
+    rows = []
+    before = None
     for name, sources in models.items():
         changes = {"sources": sources, "model": {"order": 3}, "rescoring": {"units": []}}
         recipe = parse_recipe(pipeline.recipe.model_dump() | changes, name)
@@ -163,6 +174,7 @@ def compare_registers(pipeline: Pipeline, eval_sets: EvalSets, data: Path) -> No
 
 
 def compare_training_choices() -> None:
+    """Write the table of the acoustic model's dev errors with each training option."""
     choices = {
         "yue-partial": "the defaults: 20 epochs",
         "yue-brief": "6 epochs",

@@ -1,5 +1,6 @@
 """English: a Hugging Face model's letters, decoded with and without a language model."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from experiments.speech.systems import (
     evaluate_system,
     score_system,
 )
+from lmforge.acoustic.inference import ClipPosteriors
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.audio.manifest import read_manifest
 from lmforge.engine.cache import StageCache
@@ -20,24 +22,31 @@ from tools.doc_tables import update_doc_table, write_lines
 
 
 def run_english(stages: StageCache, data: Path) -> None:
-    """Another model's own letters. The first 30 clips tune the decoder, and the rest test it."""
+    """Compare greedy decoding with a 3-gram's. The first 30 clips tune, and the rest test."""
     clips = read_manifest(str(data / "speech/en_common_voice/train.tsv"))
     for name, some in (("dev", clips[:30]), ("test", clips[30:])):
         write_lines(OUT / f"en-{name}.tsv", ["path\ttext", *(f"{c.path}\t{c.text}" for c in some)])
-    recipe = _english_recipe(data)
+    recipe = _make_recipe(data)
     eval_sets = EvalSets.from_recipe(recipe)
     pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
-    build, names = build_recipe(pipeline, eval_sets, "english"), eval_sets.column_map.names
-    found, sounds = evaluate_system(build, eval_sets)["speech"], eval_sets.tests["speech"]
-    best = ([names[c] for c, _ in groupby(s.segments[0].posteriors.argmax(axis=1))] for s in sounds)
-    letters = ("".join(token for token in tokens if len(token) == 1) for tokens in best)
-    greedy = score_system(build, found.refs, [text.replace("|", " ").lower() for text in letters])
+    build = build_recipe(pipeline, eval_sets, "english")
+    found = evaluate_system(build, eval_sets)["speech"]
+    texts = [
+        _decode_greedily(clip, eval_sets.column_map.names) for clip in eval_sets.tests["speech"]
+    ]
+    greedy = score_system(build, found.refs, texts)
     systems = {"the best letter of each frame": greedy, "a 3-gram of English queries": found}
     rows = ([name, each.rate, each.against(greedy)] for name, each in systems.items())
     update_doc_table("speech-english", ["decoding", ERRORS, CHANGE], rows)
 
 
-def _english_recipe(data: Path) -> Recipe:
+def _decode_greedily(clip: ClipPosteriors, tokens: Sequence[str]) -> str:
+    """Return the best letter of each frame, without repeats, blanks or other special tokens."""
+    best = [tokens[column] for column, _ in groupby(clip.segments[0].posteriors.argmax(axis=1))]
+    return "".join(token for token in best if len(token) == 1).replace("|", " ").lower()
+
+
+def _make_recipe(data: Path) -> Recipe:
     speech = {"speech_dev": "en-dev.tsv", "speech": "en-test.tsv", "decode": 0}
     table = {
         "sources": {"queries": {"path": str(data / "queries/english.txt.gz")}},

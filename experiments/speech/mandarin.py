@@ -11,9 +11,9 @@ from tools.doc_tables import ROOT, read_nonempty_lines, write_lines
 
 
 def run_mandarin(stages: StageCache, data: Path) -> None:
-    news = read_nonempty_lines(data / "text/zh_peoples_daily_words.txt.gz")[
-        :-1000
-    ]  # the rest is a test set
+    """Build the Mandarin recipe, and write the table of its phone sets."""
+    paragraphs = read_nonempty_lines(data / "text/zh_peoples_daily_words.txt.gz")
+    news = paragraphs[:-1000]  # the rest is a test set
     write_lines(OUT / "news.txt", (paragraph.replace(" ", "") for paragraph in news))
     recipe = read_recipe(ROOT / "recipes/speech-mandarin.toml")
     eval_sets = EvalSets.from_recipe(recipe)

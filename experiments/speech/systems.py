@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
+from lmforge.acoustic.inference import ClipPosteriors
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate import evaluate
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.tune import tune
-from lmforge.asr.utterances import make_speech_set
+from lmforge.asr.utterances import UtteranceSet, make_speech_set
 from lmforge.builds.folder import BuildDir
 from lmforge.decode.decoder import Decoder
 from lmforge.lexicon.phones import get_phone_set
@@ -19,9 +19,12 @@ from lmforge.pipeline.runner import Pipeline
 from lmforge.workflows.build import build as write_build
 from tools.doc_tables import ROOT, update_doc_table
 
-OUT, ACOUSTIC = ROOT / "build/speech", ROOT / "build/acoustic"
-VOICE, MIXED = "Common Voice", "code-mixed"
-ERRORS, CHANGE = "errors % (95% interval)", "change from the first row"
+OUT = ROOT / "build/speech"
+ACOUSTIC = ROOT / "build/acoustic"
+VOICE = "Common Voice"
+MIXED = "code-mixed"
+ERRORS = "errors % (95% interval)"
+CHANGE = "change from the first row"
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,15 @@ class Outcome:
 
     @property
     def rate(self) -> str:
+        """The error rate and its interval."""
         return format_with_interval(self.stats)
 
     def part(self, name: str) -> str:
+        """Return the error rate on one kind of token, and its interval."""
         return format_with_interval(self.stats.parts[name])
 
     def against(self, baseline: "Outcome") -> str:
+        """Return the paired difference from another system, and its interval."""
         if baseline is self:
             return ""
         paired = compute_paired_difference(self.refs, baseline.hyps, self.hyps)
@@ -55,9 +61,9 @@ def format_with_interval(stats: EditStats) -> str:
 
 
 def score_system(build: BuildDir, refs: list[str], hyps: list[str]) -> Outcome:
-    return Outcome(
-        refs, hyps, compute_error_metrics(refs, [[h] for h in hyps], get_term_marker(build.locale))
-    )
+    """Return the outcome of hypotheses that come from outside the decoder."""
+    stats = compute_error_metrics(refs, [[hyp] for hyp in hyps], get_term_marker(build.locale))
+    return Outcome(refs, hyps, stats)
 
 
 def evaluate_system(
@@ -65,12 +71,13 @@ def evaluate_system(
 ) -> dict[str, Outcome]:
     """Return each test set's outcome, with scales that are tuned for this very system."""
     recognizer = Recognizer.load(build, column_map=eval_sets.column_map)
-    make_set = partial(
-        make_speech_set, column_map=recognizer.column_map, normalizer=recognizer.normalizer
-    )
-    recognizer = tune(
-        replace(recognizer, decoder=decoder or recognizer.decoder), make_set(eval_sets.dev)
-    )
+    if decoder:
+        recognizer = replace(recognizer, decoder=decoder)
+
+    def make_set(clips: list[ClipPosteriors]) -> UtteranceSet:
+        return make_speech_set(clips, recognizer.column_map, recognizer.normalizer)
+
+    recognizer = tune(recognizer, make_set(eval_sets.dev))
     tests = {name: make_set(clips) for name, clips in eval_sets.tests.items()}
     return {
         name: Outcome(result.references, result.hypotheses, result.stats)
@@ -85,7 +92,7 @@ def build_recipe(pipeline: Pipeline, eval_sets: EvalSets, name: str) -> BuildDir
 
 
 def with_acoustic_model(eval_sets: EvalSets, acoustic: str, *tests: str) -> EvalSets:
-    """The same clips, through another acoustic model."""
+    """Return the dev clips and some test sets, to be run through another acoustic model."""
     settings = eval_sets.settings
     speech = {name: settings.speech[name] for name in tests}
     changes = {"acoustic": str(ACOUSTIC / acoustic), "speech": speech}
@@ -95,12 +102,13 @@ def with_acoustic_model(eval_sets: EvalSets, acoustic: str, *tests: str) -> Eval
 def compare_phone_sets(
     table: str, pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir, heads: dict[str, str]
 ) -> None:
-    rows, first = [], None
+    """Write a table of the error rate with each phone set. `heads` names each one's model."""
+    rows = []
+    first = None
     for phones, head in heads.items():
         is_own = str(ACOUSTIC / head) == pipeline.recipe.evaluate.acoustic
-        found = evaluate_system(
-            build, eval_sets if is_own else with_acoustic_model(eval_sets, head, VOICE)
-        )[VOICE]
+        sets = eval_sets if is_own else with_acoustic_model(eval_sets, head, VOICE)
+        found = evaluate_system(build, sets)[VOICE]
         first = first or found
         units = len(get_phone_set(build.locale, phones).units)
         rows.append([f"`{phones}`", f"{units:,}", found.rate, found.against(first)])

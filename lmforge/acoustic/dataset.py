@@ -10,17 +10,16 @@ import numpy as np
 
 from lmforge.audio.manifest import Clip
 from lmforge.core.drops import Drops
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.lexicon.syllables import is_syllable
 from lmforge.metrics.transcripts import normalize_for_scoring
 from lmforge.normalize.normalizer import Normalizer
 
-SYLLABLES_PER_CONCAT = (
-    12  # isolated syllables of one speaker, whose pitches then show each other's tones
-)
+# A speaker's isolated syllables are joined, so that their pitches show each other's tones.
+SYLLABLES_PER_CONCAT = 12
 
-_HELD_OUT = 20  # with no dev clips, one in so many training speakers or clips serves
+_DEV_ONE_IN = 20  # with no dev clips given, one in so many speakers or clips is held out
 
 
 class LabeledUtterance(NamedTuple):
@@ -74,10 +73,10 @@ def split_dev_clips(clips: list[Clip], dev: list[Clip]) -> tuple[list[Clip], lis
     """
     if not dev:
         speakers = sorted({clip.speaker for clip in clips}, key=lambda s: zlib.crc32(s.encode()))
-        held_speakers = speakers[: len(speakers) // _HELD_OUT]
+        held_speakers = speakers[: len(speakers) // _DEV_ONE_IN]
         dev = [clip for clip in clips if clip.speaker in held_speakers]
         if not 0 < len(dev) < len(clips) / 4:
-            dev = clips[::_HELD_OUT]
+            dev = clips[::_DEV_ONE_IN]
     dev_by_file: dict[Path, list[Clip]] = {}
     for clip in dev:
         dev_by_file.setdefault(Path(clip.path).resolve(), []).append(clip)
@@ -87,7 +86,7 @@ def split_dev_clips(clips: list[Clip], dev: list[Clip]) -> tuple[list[Clip], lis
         if not any(_overlap(clip, held) for held in dev_by_file.get(Path(clip.path).resolve(), ()))
     ]
     if not rest:
-        raise UserError("no clip is left to train on beside the dev clips; give more")
+        raise InputError("no clip is left to train on beside the dev clips; give more")
     return rest, dev
 
 

@@ -22,7 +22,7 @@ from lmforge.acoustic.hub import (
 from lmforge.audio.pitch import compute_pitch_features
 from lmforge.audio.segment import HOP, SAMPLE_RATE
 from lmforge.core.arrays import Float32s
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError, UserError, option
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Encoder:
         return int(self.network.config.hidden_size)
 
     @torch.no_grad()
-    def features(self, samples: Float32s) -> torch.Tensor:
+    def compute_features(self, samples: Float32s) -> torch.Tensor:
         """Return one window's hidden states and pitch, of shape (frames, width + PITCH_FEATURES).
 
         The window is peak-normalised first, so its loudness makes no difference.
@@ -47,15 +47,15 @@ class Encoder:
         inputs = self.extractor(
             samples, sampling_rate=SAMPLE_RATE, padding=False, return_tensors="pt"
         )
-        given = inputs[self.network.main_input_name].to(choose_dtype())
+        model_input = inputs[self.network.main_input_name].to(choose_dtype())
         if isinstance(self.network, WhisperEncoder):
-            [states] = _unpadded(self.network, given)
+            [states] = _run_unpadded(self.network, model_input)
         else:
-            [states] = self.network(given).last_hidden_state
+            [states] = self.network(model_input).last_hidden_state
         pitch = torch.from_numpy(compute_pitch_features(samples, len(states)))
         return torch.cat([functional.layer_norm(states, [self.width]), pitch], dim=1).bfloat16()
 
-    def digest(self) -> str:
+    def compute_digest(self) -> str:
         """Return a SHA-256 digest of the weights and the extractor's settings."""
         digest = hashlib.sha256(self.extractor.to_json_string().encode())
         for weights in self.network.parameters():
@@ -85,10 +85,10 @@ def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Enco
     config = from_pretrained(transformers.AutoConfig, source)
     is_whisper = config.model_type == "whisper"
     if not is_whisper and getattr(config, "inputs_to_logits_ratio", None) != HOP:
-        raise located("the encoder must be Whisper's, or of the wav2vec 2.0 family", source)
+        raise InputError("the encoder must be Whisper's, or of the wav2vec 2.0 family", source)
     depth = config.num_hidden_layers
     if layers is not None and not 1 <= layers <= depth:
-        raise located(f"--layers must be from 1 to its {depth}", source)
+        raise UserError(option("layers") + f" must be from 1 to its {depth}", source)
     config.num_hidden_layers = layers or max(depth - spare, 1)
     if is_whisper:
         names = {r"^(model\.)?encoder\.": ""}
@@ -98,10 +98,10 @@ def load_encoder(source: str, layers: int | None = None, spare: int = 0) -> Enco
     return Encoder(network.to(choose_dtype()), load_extractor(source))
 
 
-def _unpadded(whisper: Any, spectrogram: torch.Tensor) -> torch.Tensor:
+def _run_unpadded(whisper: Any, spectrogram: torch.Tensor) -> torch.Tensor:
     """Run Whisper's encoder on input of any length. Its own `forward` needs 30 seconds."""
-    entered = functional.gelu(whisper.conv2(functional.gelu(whisper.conv1(spectrogram)))).mT
-    states: torch.Tensor = entered + whisper.embed_positions.weight[: entered.shape[1]]
+    embedded = functional.gelu(whisper.conv2(functional.gelu(whisper.conv1(spectrogram)))).mT
+    states: torch.Tensor = embedded + whisper.embed_positions.weight[: embedded.shape[1]]
     for layer in whisper.layers:
         states = layer(states, None)
     return states

@@ -43,18 +43,17 @@ class FeatureCache:
 
     encoder: Encoder
 
-    def examples(
-        self, utterance: Sequence[LabeledUtterance], phones: PhoneSet, perturb: bool, drops: Drops
+    def make_examples(
+        self, utterances: Sequence[LabeledUtterance], phones: PhoneSet, perturb: bool, drops: Drops
     ) -> list[TrainingExample]:
         """Return an example for each usable utterance, and count the other clips in `drops`.
 
-        With `perturb`, an utterance also has a slower and a faster take, each with noise.
+        With `perturb`, an utterance also has a slower and a faster variant, each with noise.
         """
         label_ids = {unit: index for index, unit in enumerate(phones.units, 1)}
         examples = []
-        for usable, variants, problems in map_in_order(
-            partial(self._make_variants, perturb), utterance
-        ):
+        make_variants = partial(self._make_variants, perturb)
+        for usable, variants, problems in map_in_order(make_variants, utterances):
             for reason, message in problems:
                 drops[reason] += 1
                 if message:
@@ -66,28 +65,26 @@ class FeatureCache:
                 examples.append(TrainingExample(variants, labels, usable.isolated))
         return examples
 
-    def noises(self, clips: int) -> Iterator[TrainingExample]:
+    def make_noise_examples(self, num_clips: int) -> Iterator[TrainingExample]:
         """Yield examples of noise with no labels, so that noise alone is decoded as no words."""
-        for number in range(1 + int(NOISE_CLIPS_PER_CLIP * clips)):
+        for number in range(1 + int(NOISE_CLIPS_PER_CLIP * num_clips)):
             random = np.random.default_rng(number)
             hiss = augment.make_noise(int(random.integers(1, 5)) * segment.SAMPLE_RATE, random)
-            yield TrainingExample(
-                [self._cache_variant(f"noise {number}", partial(iter, [hiss]))], []
-            )
+            variant = self._cache_variant(f"noise {number}", partial(iter, [hiss]))
+            yield TrainingExample([variant], labels=[])
 
     @cached_property
-    def _place(self) -> tuple[Path, str]:
+    def _folder_and_key(self) -> tuple[Path, str]:
         """The cache's folder, and the part of the key that all entries share."""
         modules = (encoding, pitch, segment, augment)
         code = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
-        return open_expiring_folder("features"), hashlib.sha256(
-            code
-        ).hexdigest() + self.encoder.digest()
+        key = hashlib.sha256(code).hexdigest() + self.encoder.compute_digest()
+        return open_expiring_folder("features"), key
 
     def _make_variants(
         self, perturb: bool, utterance: LabeledUtterance
     ) -> tuple[LabeledUtterance, list[FeatureVariant], list[tuple[str, str]]]:
-        """Return an utterance's usable part, its takes, and why each other clip is dropped."""
+        """Return an utterance's usable part, its variants, and why each other clip is dropped."""
         use_one_thread()
         usable = {}
         problems = []
@@ -109,7 +106,7 @@ class FeatureCache:
             utterance = LabeledUtterance(clips, units, isolated=True)
         samples = np.concatenate(list(usable.values()))
         digest = hashlib.sha256(samples.tobytes()).hexdigest()
-        # Isolated syllables are drawn seldom, so one take of each is enough.
+        # Isolated syllables are drawn seldom, so one variant of each is enough.
         speeds = ("either",) if utterance.isolated else (None, "slower", "faster")
         variants = [
             self._cache_variant(
@@ -122,15 +119,15 @@ class FeatureCache:
     def _cache_variant(
         self, name: str, windows: Callable[[], Iterator[Float32s]]
     ) -> FeatureVariant:
-        """Return the take that is cached under `name`, encoding its `windows` if it is not."""
-        folder, key = self._place
+        """Return the variant that is cached under `name`, encoding its `windows` if it is not."""
+        folder, key = self._folder_and_key
         path = folder / hashlib.sha256(f"{key} {name}".encode()).hexdigest()[:32]
         try:
             with safe_open(path, "pt") as file:
                 frames = file.get_slice("features").get_shape()[0]
             os.utime(path)
         except (FileNotFoundError, SafetensorError):
-            features = torch.cat([self.encoder.features(window) for window in windows()])
+            features = torch.cat([self.encoder.compute_features(window) for window in windows()])
             frames = len(features)
             with atomic_write(path) as output:
                 output.write(save({"features": features}))

@@ -54,20 +54,22 @@ class Head(nn.Module):
             pitch[row, :, : len(clip)] = clip[:, -PITCH_FEATURES:].T
 
         with torch.autocast("cpu", enabled=choose_dtype() == torch.bfloat16):
-            pairs = self._dropped(features, FEATURE_DROPOUT).reshape(batch, frames // 2, -1)
+            pairs = self._apply_dropout(features, FEATURE_DROPOUT).reshape(batch, frames // 2, -1)
             if self.training:
                 pairs = pairs * (torch.rand(batch, frames // 2, 1) > FRAME_DROPOUT)
             states = self.entry(pairs)
             if self.pitch:
                 states = states + self.pitch(pitch).mT
             for step, norm, block in zip(DILATIONS, self.norms, self.blocks, strict=False):
-                wide = functional.pad(self._dropped(norm(states), DROPOUT), (0, 0, step, step))
+                wide = functional.pad(
+                    self._apply_dropout(norm(states), DROPOUT), (0, 0, step, step)
+                )
                 taps = wide[:, : -2 * step], wide[:, step:-step], wide[:, 2 * step :]
                 states = states + block(torch.cat(taps, dim=2)).relu()
-            logits: torch.Tensor = self.exit(self._dropped(self.norms[-1](states), DROPOUT))
+            logits: torch.Tensor = self.exit(self._apply_dropout(self.norms[-1](states), DROPOUT))
         return logits.reshape(batch, frames, -1).float().log_softmax(dim=2)
 
-    def _dropped(self, values: torch.Tensor, share: float) -> torch.Tensor:
+    def _apply_dropout(self, values: torch.Tensor, share: float) -> torch.Tensor:
         """Apply dropout to whole channels, which draws far fewer random numbers than usual."""
         channels = torch.ones_like(values[:, :1])
         return values * functional.dropout(channels, share) if self.training else values

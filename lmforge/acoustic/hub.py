@@ -12,7 +12,7 @@ import transformers
 from safetensors import SafetensorError
 
 from lmforge.audio.segment import SAMPLE_RATE
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 
 _TRAINING_ONLY = "masked_spec_embed"  # many wav2vec 2.0 checkpoints leave this weight out
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
@@ -78,14 +78,16 @@ def from_pretrained(kind: Any, source: str, **options: Any) -> Any:
     path = Path(source)
     is_hub_name = len(path.parts) == 2 and not path.parent.exists()
     if not path.is_dir() and not is_hub_name:
-        raise located("there is no such folder, and a hub name is like openai/whisper-base", source)
+        raise InputError(
+            "there is no such folder, and a hub name is like openai/whisper-base", source
+        )
     try:
         with silence_transformers(), _forbid_conversion():
             return kind.from_pretrained(source, trust_remote_code=False, **options)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0][:200]
         remedy = "give a hub name or a folder, with weights in safetensors"
-        raise located(f"this model cannot be loaded ({reason}); {remedy}", source) from None
+        raise InputError(f"this model cannot be loaded ({reason}); {remedy}", source) from None
 
 
 def load_network(kind: Any, source: str, **options: Any) -> Any:
@@ -99,7 +101,7 @@ def load_network(kind: Any, source: str, **options: Any) -> Any:
     )
     if missing := sorted(key for key in found["missing_keys"] if _TRAINING_ONLY not in key):
         problem = f"it lacks the weights {missing[0]}, so it was not trained for this use"
-        raise located(problem, source)
+        raise InputError(problem, source)
     for key in found["missing_keys"]:
         network.get_parameter(key).data.zero_()  # or the same model would differ at each loading
     return network.eval().requires_grad_(False)
@@ -109,5 +111,5 @@ def load_extractor(source: str) -> Any:
     """Return the feature extractor, which turns 16 kHz samples into the model's input."""
     extractor = from_pretrained(transformers.AutoFeatureExtractor, source)
     if getattr(extractor, "sampling_rate", None) != SAMPLE_RATE:
-        raise located(f"this is not a model of speech at {SAMPLE_RATE:,} Hz", source)
+        raise InputError(f"this is not a model of speech at {SAMPLE_RATE:,} Hz", source)
     return extractor

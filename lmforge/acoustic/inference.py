@@ -67,7 +67,7 @@ def compute_segments(model: "AcousticModel", samples: Float32s) -> Iterator[Segm
     """Cut 16 kHz audio into segments, and yield the posteriors of each that is not silent."""
     for first_frame, segment in split_windows(samples, MAX_UTTERANCE_SECONDS):
         if not is_silent(segment):
-            posteriors, times = model.posteriors(segment)
+            posteriors, times = model.compute_posteriors(segment)
             offset = first_frame * HOP / SAMPLE_RATE
             yield SegmentPosteriors(posteriors.astype(np.float16), times + offset)
 

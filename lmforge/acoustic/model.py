@@ -16,7 +16,7 @@ from lmforge.acoustic.head import Head
 from lmforge.acoustic.hub import from_pretrained, load_extractor, load_network
 from lmforge.audio.segment import HOP, SAMPLE_RATE, is_silent, split_windows
 from lmforge.core.arrays import Float32s, Float64s
-from lmforge.core.errors import located
+from lmforge.core.errors import ArtifactError, InputError
 from lmforge.core.locale import get_locale
 from lmforge.graph.lg import BLANK
 from lmforge.graph.tokens.token_table import TokenTable
@@ -35,10 +35,10 @@ class AcousticModel:
     source: str  # its folder or hub name
     tokens: TokenTable  # the names of its output columns
     phones: PhoneSet | None  # None if the tokens are characters and word pieces
-    logits: Callable[[Float32s], torch.Tensor]  # of one window
+    compute_logits: Callable[[Float32s], torch.Tensor]  # of one window
 
     @torch.no_grad()
-    def posteriors(self, samples: Float32s) -> tuple[Float32s, Float64s]:
+    def compute_posteriors(self, samples: Float32s) -> tuple[Float32s, Float64s]:
         """Return log-posteriors of shape (frames, tokens), and the frames' times.
 
         The times are in seconds: each frame's start, and then the last one's end. A silent window
@@ -46,12 +46,16 @@ class AcousticModel:
         """
         silence = torch.full((1, len(self.tokens.tokens)), -30.0)
         silence[0, self.tokens.blank] = 0
-        parts = []
+        by_window = []
         times = []
         for frame, window in split_windows(samples):
-            parts.append(silence if is_silent(window) else self.logits(window).log_softmax(dim=1))
-            times.append(frame * HOP + np.linspace(0, len(window), len(parts[-1]), endpoint=False))
-        return torch.cat(parts).numpy(), np.concatenate([*times, [len(samples)]]) / SAMPLE_RATE
+            if is_silent(window):
+                posteriors = silence
+            else:
+                posteriors = self.compute_logits(window).log_softmax(dim=1)
+            by_window.append(posteriors)
+            times.append(frame * HOP + np.linspace(0, len(window), len(posteriors), endpoint=False))
+        return torch.cat(by_window).numpy(), np.concatenate([*times, [len(samples)]]) / SAMPLE_RATE
 
 
 def save_acoustic(
@@ -79,43 +83,45 @@ def load_acoustic(source: str) -> AcousticModel:
     Raises:
         UserError: The model is missing, damaged, of a later format, or not a CTC model.
     """
-    return (
-        _own(Path(source)) if Path(source, SETTINGS_FILE).exists() else _from_hugging_face(source)
-    )
+    if Path(source, SETTINGS_FILE).exists():
+        return _load_folder(Path(source))
+    return _load_hugging_face(source)
 
 
-def _own(folder: Path) -> AcousticModel:
+def _load_folder(folder: Path) -> AcousticModel:
     try:
         settings = json.loads((folder / SETTINGS_FILE).read_bytes())
         if settings["format"] > FORMAT:
-            raise located("a later lmforge made this model; upgrade to use it", str(folder))
+            raise ArtifactError("a later lmforge made this model; upgrade to use it", str(folder))
         phones = get_phone_set(get_locale(settings["locale"]), settings["phones"])
         encoder = load_encoder(str(folder.absolute() / ENCODER_FOLDER))
         head = Head(encoder.width, len(settings["tokens"]), settings["pitch"]).eval()
         head.load_state_dict(load_file(folder / HEAD_FILE))
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
         reason = str(error).partition("\n")[0]
-        raise located(f"this model is damaged ({reason}); copy it again", str(folder)) from None
+        raise ArtifactError(
+            f"this model is damaged ({reason}); copy it again", str(folder)
+        ) from None
 
-    def logits(window: Float32s) -> torch.Tensor:
-        features = encoder.features(window)
+    def compute_logits(window: Float32s) -> torch.Tensor:
+        features = encoder.compute_features(window)
         return head.forward([features])[0, : len(features)]
 
-    return AcousticModel(str(folder), TokenTable(tuple(settings["tokens"])), phones, logits)
+    return AcousticModel(str(folder), TokenTable(tuple(settings["tokens"])), phones, compute_logits)
 
 
-def _from_hugging_face(source: str) -> AcousticModel:
+def _load_hugging_face(source: str) -> AcousticModel:
     config = from_pretrained(transformers.AutoConfig, source)
     if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
         problem = f"{config.model_type} is not a CTC model; train-acoustic can make one from it"
-        raise located(problem, source)
+        raise InputError(problem, source)
     network = load_network(transformers.AutoModelForCTC, source)
     extractor = load_extractor(source)
     tokenizer = from_pretrained(transformers.AutoTokenizer, source)
     names = {column: token for token, column in tokenizer.get_vocab().items()}
     tokens = tuple(names.get(column, f"<{column}>") for column in range(config.vocab_size))
 
-    def logits(window: Float32s) -> torch.Tensor:
+    def compute_logits(window: Float32s) -> torch.Tensor:
         inputs = extractor(window, sampling_rate=SAMPLE_RATE, return_tensors="pt")
         scores: torch.Tensor = network(**inputs).logits[0]
         return scores
@@ -124,4 +130,4 @@ def _from_hugging_face(source: str) -> AcousticModel:
     blank = getattr(config, "blank_token_id", None)
     if blank is None:
         blank = config.pad_token_id or 0
-    return AcousticModel(source, TokenTable(tokens, blank), None, logits)
+    return AcousticModel(source, TokenTable(tokens, blank), None, compute_logits)

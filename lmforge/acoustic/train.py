@@ -29,11 +29,21 @@ class FeatureVariant(NamedTuple):
 
 
 class TrainingExample(NamedTuple):
-    """An utterance's takes and CTC labels. An `isolated` one is a row of lone syllables."""
+    """An utterance's variants and CTC labels. An `isolated` one is a row of lone syllables."""
 
     variants: list[FeatureVariant]
     labels: list[int]
     isolated: bool = False
+
+
+class _Draw(NamedTuple):
+    """The variant of an example that one epoch uses, and its labels."""
+
+    variant: FeatureVariant
+    labels: list[int]
+
+
+_Batch = list[_Draw]
 
 
 class EpochMetrics(NamedTuple):
@@ -51,7 +61,7 @@ def fit_head(
     pitch: bool,
     progress: Progress,
 ) -> tuple[Head, list[EpochMetrics]]:
-    """Train a CTC head. An epoch uses one random take of each example.
+    """Train a CTC head. An epoch uses one random variant of each example.
 
     Args:
         train: The examples to learn from.
@@ -67,7 +77,7 @@ def fit_head(
     with torch.random.fork_rng():
         torch.manual_seed(0)
         head = _make_head(train, tokens, pitch)
-        chance = random.Random(0)
+        rng = random.Random(0)
         optimizer = torch.optim.AdamW(
             head.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
         )
@@ -75,13 +85,13 @@ def fit_head(
         history: list[EpochMetrics] = []
         for epoch in range(epochs):
             with progress(f"Epoch {epoch + 1} of {epochs}"):
-                batches = _batches(_draw_variants(train, chance), chance)
+                batches = _make_batches(_draw_variants(train, rng), rng)
                 for number, batch in enumerate(batches, 1):
                     done = (epoch + number / len(batches)) / epochs
                     rate = min(done / WARM_UP, (1 - done) / (1 - WARM_UP) + 0.01)
                     optimizer.param_groups[0]["lr"] = LEARNING_RATE * rate
                     _step(head.train(), optimizer, batch)
-                history.append(_measure(head.eval(), dev))
+                history.append(_evaluate(head.eval(), dev))
             if history[-1] == min(history):
                 best = copy.deepcopy(head)
     return best, history
@@ -89,8 +99,8 @@ def fit_head(
 
 def _make_head(train: Sequence[TrainingExample], tokens: int, pitch: bool) -> Head:
     """Return a new head that standardises features by a sample of the training frames."""
-    some = train[:: 1 + len(train) // 500]
-    frames = torch.cat([variant.features()[::10] for each in some for variant in each.variants])
+    sample = train[:: 1 + len(train) // 500]
+    frames = torch.cat([variant.features()[::10] for each in sample for variant in each.variants])
     deviation, mean = torch.std_mean(frames[:, :-PITCH_FEATURES].float(), dim=0)
     head = Head(len(mean), tokens, pitch)
     head.mean = mean
@@ -98,36 +108,29 @@ def _make_head(train: Sequence[TrainingExample], tokens: int, pitch: bool) -> He
     return head
 
 
-def _draw_variants(
-    train: Sequence[TrainingExample], chance: random.Random
-) -> Iterator[tuple[FeatureVariant, list[int]]]:
-    """Yield an epoch's takes and labels, with isolated syllables kept to ISOLATED_SHARE."""
+def _draw_variants(train: Sequence[TrainingExample], rng: random.Random) -> Iterator[_Draw]:
+    """Yield an epoch's variants and labels, with isolated syllables kept to ISOLATED_SHARE."""
     running = sum(each.variants[0].frames for each in train if each.labels and not each.isolated)
     isolated = sum(each.variants[0].frames for each in train if each.isolated)
     share = ISOLATED_SHARE * running / isolated if running and isolated else 1
     for each in train:
-        if not each.isolated or chance.random() < share:
-            yield chance.choice(each.variants), each.labels
+        if not each.isolated or rng.random() < share:
+            yield _Draw(rng.choice(each.variants), each.labels)
 
 
-_Batch = list[tuple[FeatureVariant, list[int]]]
-
-
-def _batches(
-    drawn: Iterator[tuple[FeatureVariant, list[int]]], chance: random.Random
-) -> list[_Batch]:
-    """Return batches of takes of about the same length, in random order."""
-    ranked = sorted(drawn, key=lambda each: each[0].frames * chance.uniform(0.95, 1.05))
-    most = min(BATCH_FRAMES, sum(variant.frames for variant, _ in ranked) / MIN_BATCHES)
+def _make_batches(drawn: Iterator[_Draw], rng: random.Random) -> list[_Batch]:
+    """Return batches of variants of about the same length, in random order."""
+    ranked = sorted(drawn, key=lambda each: each.variant.frames * rng.uniform(0.95, 1.05))
+    max_frames = min(BATCH_FRAMES, sum(variant.frames for variant, _ in ranked) / MIN_BATCHES)
     batches: list[_Batch] = []
     for variant, labels in ranked:
-        if not batches or (len(batches[-1]) + 1) * variant.frames > most:
+        if not batches or (len(batches[-1]) + 1) * variant.frames > max_frames:
             batches.append([])
-        batches[-1].append((variant, labels))
-    return chance.sample(batches, len(batches))
+        batches[-1].append(_Draw(variant, labels))
+    return rng.sample(batches, len(batches))
 
 
-def _loss(posteriors: torch.Tensor, batch: _Batch) -> torch.Tensor:
+def _compute_loss(posteriors: torch.Tensor, batch: _Batch) -> torch.Tensor:
     return functional.ctc_loss(
         posteriors.transpose(0, 1),
         torch.tensor([label for _, labels in batch for label in labels], dtype=torch.long),
@@ -139,7 +142,7 @@ def _loss(posteriors: torch.Tensor, batch: _Batch) -> torch.Tensor:
 
 
 def _step(head: Head, optimizer: torch.optim.Optimizer, batch: _Batch) -> None:
-    loss = _loss(head([variant.features() for variant, _ in batch]), batch)
+    loss = _compute_loss(head([variant.features() for variant, _ in batch]), batch)
     optimizer.zero_grad()
     torch.autograd.backward(loss / (1 + sum(len(labels) for _, labels in batch)))
     torch.nn.utils.clip_grad_norm_(head.parameters(), 1)
@@ -147,16 +150,16 @@ def _step(head: Head, optimizer: torch.optim.Optimizer, batch: _Batch) -> None:
 
 
 @torch.no_grad()
-def _measure(head: Head, dev: Sequence[TrainingExample]) -> EpochMetrics:
-    """Return the error rate of greedy decoding, and the loss, on each example's first take."""
+def _evaluate(head: Head, dev: Sequence[TrainingExample]) -> EpochMetrics:
+    """Return the error rate of greedy decoding, and the loss, on each example's first variant."""
     errors = 0
     loss = 0.0
     for example in dev:
         variant = example.variants[0]
         labels = example.labels
         posteriors = head([variant.features()])
-        heard = posteriors[0, : variant.frames].argmax(dim=1).unique_consecutive()
-        errors += Levenshtein.distance(heard[heard > 0].tolist(), labels)
-        loss += float(_loss(posteriors, [(variant, labels)]))
+        best_labels = posteriors[0, : variant.frames].argmax(dim=1).unique_consecutive()
+        errors += Levenshtein.distance(best_labels[best_labels > 0].tolist(), labels)
+        loss += float(_compute_loss(posteriors, [_Draw(variant, labels)]))
     units = sum(len(each.labels) for each in dev)
     return EpochMetrics(round(100 * errors / units, 2), round(loss / units, 4))

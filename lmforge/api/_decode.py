@@ -20,7 +20,7 @@ from lmforge.asr.utterances import (
 )
 from lmforge.builds.folder import BuildDir
 from lmforge.core.drops import Dropped, Drops
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
@@ -47,7 +47,8 @@ class Columns:
 
     def __post_init__(self) -> None:
         if self.bpe_model and (self.phones or not self.tokens):
-            raise UserError("--bpe-model needs the same recogniser's --tokens, without --phones")
+            problem = option("bpe_model") + " needs the same recogniser's " + option("tokens")
+            raise UserError(problem + ", without " + option("phones"))
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,9 @@ class Search:
 
     def __post_init__(self) -> None:
         if not 1 <= self.nbest <= MAX_NBEST:
-            raise UserError(f"--nbest must be from 1 to {MAX_NBEST:,}")
+            raise UserError(option("nbest") + f" must be from 1 to {MAX_NBEST:,}")
         if not 0 < self.beam <= MAX_BEAM:
-            raise UserError(f"--beam must be above 0 and at most {MAX_BEAM}")
+            raise UserError(option("beam") + f" must be above 0 and at most {MAX_BEAM}")
 
 
 RECIPE_PHONES = Columns()
@@ -108,10 +109,10 @@ def decode_syllables(
                 try:
                     emissions = recognizer.parse_syllables("" if index in chunk.problems else line)
                 except UserError as error:
-                    raise located(str(error), name, chunk.lines[index]) from None
-                found = recognizer.decode(emissions, search.nbest)
+                    raise error.at(name, chunk.lines[index]) from None
+                hypotheses = recognizer.decode(emissions, search.nbest)
                 count = None if options.count_column is None else int(chunk.batch.counts[index])
-                yield Result(str(chunk.lines[index]), found, count)
+                yield Result(str(chunk.lines[index]), hypotheses, count)
 
 
 def decode_posteriors(
@@ -170,7 +171,7 @@ def tune_on_text(
     spoken = map(build.processor.spoken, sample_texts(list(lines), 2 * limit))
     texts = sample_texts([text for text in spoken if not isinstance(text, Dropped)], limit)
     if not texts:
-        raise located("it has no text that can be spoken; give a query on each line", str(dev))
+        raise InputError("it has no text that can be spoken; give a query on each line", str(dev))
     return {
         kind: tune_and_save(build, recognizer, make_text_set(recognizer, texts)).model_dump()
         for kind, recognizer in load_text_recognizers(build).items()
@@ -208,9 +209,9 @@ def tune_on_posteriors(
     missing = [key for key in readers if key not in transcripts]
     if missing:
         problem = f"it has no text for {missing[0]}; start a line with the id of each array"
-        raise located(problem, str(references))
+        raise InputError(problem, str(references))
     if not readers:
-        raise UserError("the files hold no posteriors to tune on")
+        raise InputError("the files hold no posteriors to tune on")
     recognizer = Recognizer.load(build, column_map=column_map)
     utterances = [Utterance(key, transcripts[key], read) for key, read in readers.items()]
     dev = make_transcribed_set(sample_evenly(utterances, limit), recognizer.normalizer)

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.io.files import Location
 from lmforge.metrics.error_rate import compute_error_metrics, compute_paired_difference
@@ -41,7 +41,7 @@ def score(
         encoding: The files' encoding.
 
     Raises:
-        UserError: A file cannot be read, or its utterances cannot be paired with the references.
+        InputError: A file cannot be read, or its utterances cannot be paired with the references.
     """
     normalizer = Normalizer(get_locale(locale))
     paths = [hypothesis] if baseline is None else [hypothesis, baseline]
@@ -50,20 +50,22 @@ def score(
         _find_nbest_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)
     ]
     is_mixed = any(is_other_script(file.values(), normalizer.locale) for file in (by_id, *outputs))
-    spelling = to_simplified if is_mixed else str
-    pairing = ReadingMatcher(normalizer, spelling).match
+    token_key = to_simplified if is_mixed else str
+    pairing = ReadingMatcher(normalizer, token_key).match
     references = list(by_id.values())
     if not any(pairing(text, "")[0] for text in references):
-        raise located("it has no words; write an id and then its text on each line", str(reference))
+        raise InputError(
+            "it has no words; write an id and then its text on each line", str(reference)
+        )
     nbests = systems[0]
     best = [texts[0] if texts else "" for texts in nbests]
 
     terms = get_term_marker(normalizer.locale)
-    errors = compute_error_metrics(references, nbests, terms, spelling, pairing)
+    errors = compute_error_metrics(references, nbests, terms, token_key, pairing)
     difference = None
     if baseline is not None:
         before = [texts[0] if texts else "" for texts in systems[1]]
-        difference = compute_paired_difference(references, before, best, spelling, pairing)
+        difference = compute_paired_difference(references, before, best, token_key, pairing)
     webscore = None
     if documents is not None:
         texts = read_documents(documents, normalizer.locale, encoding)
@@ -82,7 +84,7 @@ def _find_nbest_lists(
     lists = group_nbest_lists(hypotheses, references)
     if references and not lists.keys() & references.keys():
         problem = f"none of its ids is one of the references', such as {next(iter(references))}"
-        raise located(f"{problem}; start each line with the utterance's id", str(path))
+        raise InputError(f"{problem}; start each line with the utterance's id", str(path))
     missing = [key for key in references if key not in lists]
     extra = [key for key in lists if key not in references]
     for ids, fate in (

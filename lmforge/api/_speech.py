@@ -15,7 +15,7 @@ from lmforge.asr.utterances import MAX_DEV_UTTERANCES, make_speech_set, sample_e
 from lmforge.audio.manifest import find_clips, find_transcribed_clips
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import get_default_scales
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError, option
 from lmforge.io.files import Location
 
 
@@ -44,8 +44,8 @@ def transcribe(
     model = open_acoustic(acoustic)
     recognizer = Recognizer.load(build, acoustic=model, rescore=search.rescore, beam=search.beam)
     if recognizer.scales == get_default_scales(recognizer.scales_key):
-        remedy = f"lmforge tune {folder} DEV.tsv --acoustic {acoustic}"
-        warnings.warn(f"the decoder is not tuned for this model; try {remedy}", stacklevel=2)
+        remedy = "tune the build on transcribed clips, with the same " + option("acoustic")
+        warnings.warn("the decoder is not tuned for this model; " + remedy, stacklevel=2)
     for posteriors in compute_posteriors(model, clips, MAX_AUDIO_SECONDS):
         yield recognizer.transcribe_clip(posteriors, search.nbest)
 
@@ -79,5 +79,5 @@ def tune_on_speech(
     posteriors = list(compute_posteriors(model, clips, MAX_UTTERANCE_SECONDS))
     dev_set = make_speech_set(posteriors, recognizer.column_map, recognizer.normalizer)
     if not dev_set.utterances:
-        raise UserError("none of the dev clips can be read")
+        raise InputError("none of the dev clips can be read")
     return {recognizer.scales_key: tune_and_save(build, recognizer, dev_set).model_dump()}

@@ -10,7 +10,7 @@ from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, ClipPosteriors, co
 from lmforge.asr.loading import map_acoustic_columns, open_acoustic
 from lmforge.asr.utterances import MAX_DEV_UTTERANCES, sample_evenly
 from lmforge.audio.manifest import Clip, find_transcribed_clips
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.core.locale import Locale, get_locale
 from lmforge.decode.columns import ColumnMap
 from lmforge.graph.tokens.inventory import get_graph_name
@@ -38,7 +38,7 @@ class EvalSets:
         for clips in (self._dev_clips, *self._test_clips.values()):
             for clip in clips:
                 if not Path(clip.path).is_file():
-                    raise located("there is no such file; check its manifest", clip.path)
+                    raise InputError("there is no such file; check its manifest", clip.path)
         if self.settings.acoustic:
             _ = self.column_map
 
@@ -89,5 +89,5 @@ class EvalSets:
     def _compute_posteriors(self, clips: Sequence[Clip]) -> list[ClipPosteriors]:
         posteriors = list(compute_posteriors(self._acoustic, clips, MAX_UTTERANCE_SECONDS))
         if posteriors and all(each.error for each in posteriors):
-            raise UserError(f"no clip of a speech set can be read. {posteriors[0].error}")
+            raise InputError(f"no clip of a speech set can be read. {posteriors[0].error}")
         return posteriors

@@ -11,7 +11,7 @@ from lmforge.audio import require_audio
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import estimate_word_frequencies
 from lmforge.builds.graphs import load_or_compile_graph, token_lexicon_for
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError, option
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.decode.beam_search import BEAM
@@ -55,9 +55,9 @@ def open_decoder(
                 token_lexicon.lexicon, estimate_word_frequencies(build)
             ).overall
         if covered < MIN_COVERAGE:
-            raise UserError(
+            raise InputError(
                 f"these tokens spell only {covered:.0%} of the build's text; "
-                "give the acoustic model's own list, or name its phone set with --phones"
+                "give the acoustic model's own list, or name its phone set with " + option("phones")
             )
     graph = load_or_compile_graph(build, inventory)
     words = Vocabulary.of(graph.words)
@@ -101,5 +101,5 @@ def map_acoustic_columns(model: "AcousticModel", locale: Locale) -> ColumnMap:
     if model.phones is None:
         return map_columns(model.tokens)
     if model.phones.locale != locale:
-        raise located(f"it is for {model.phones.locale.name}, not {locale.name}", model.source)
+        raise InputError(f"it is for {model.phones.locale.name}, not {locale.name}", model.source)
     return map_columns(model.phones, model.tokens)

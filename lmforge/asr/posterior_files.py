@@ -13,9 +13,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError, UserError, option
 from lmforge.decode.columns import ColumnMap
-from lmforge.decode.emissions import BLANK, Emissions, check_posteriors
+from lmforge.decode.emissions import BLANK, NAME_THE_INVENTORY, Emissions, check_posteriors
 from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 
@@ -50,12 +50,12 @@ def match_columns(table: TokenTable, patterns: Iterable[Location]) -> TokenTable
         The table with a token for each column, or unchanged if it cannot be fitted.
 
     Raises:
-        UserError: The table leaves out the blank, and the blank is plainly not the last column.
+        InputError: The table leaves out the blank, and the blank is plainly not the last column.
     """
     for array, file in _open_arrays(patterns):
         if array.id is None:
             continue
-        with _errors_named(array.name):
+        with _name_errors(array.name):
             shape, dtype = _read_header(file)
             fitted = table.with_columns(shape[-1]) if shape else table
             if fitted.blank != table.blank:
@@ -63,7 +63,7 @@ def match_columns(table: TokenTable, patterns: Iterable[Location]) -> TokenTable
                 file.seek(0)
                 best_columns = npy.read_array(file, allow_pickle=False).argmax(axis=-1)
                 if np.count_nonzero(best_columns == 0) > best_columns.size / 2:
-                    raise UserError(
+                    raise InputError(
                         "the token list leaves out the blank, which seems to be the first column; "
                         "put <blk> first in the list"
                     )
@@ -82,16 +82,16 @@ def index_posteriors(
 
     Returns:
         For each utterance id, in the order of the files, a function that reads its emissions. It
-        raises a UserError if the array is cut short, or has a frame that is not a distribution.
+        raises an InputError if the array is cut short, or has a frame that is not a distribution.
 
     Raises:
-        UserError: An array is damaged or does not fit, or two have the same id.
+        InputError: An array is damaged or does not fit, or two have the same id.
     """
     open_archive = lru_cache(maxsize=1)(zipfile.ZipFile)  # opening one reads its whole directory
 
     def read(array: _Array) -> Emissions:
         with (
-            _errors_named(array.name),
+            _name_errors(array.name),
             open_archive(array.path).open(array.member)
             if array.member
             else Path(array.path).open("rb") as file,
@@ -100,7 +100,7 @@ def index_posteriors(
 
     arrays: dict[str, _Array] = {}
     for array, file in _open_arrays(patterns):
-        with _errors_named(array.name):
+        with _name_errors(array.name):
             if array.id is None:
                 names = npy.read_array(file, allow_pickle=False).astype(str).tolist()
                 _check_tokens(names, column_map)
@@ -108,7 +108,7 @@ def index_posteriors(
             check_posteriors(*_read_header(file), len(column_map.names))
             first = arrays.setdefault(array.id, array)
             if first.name != array.name:
-                raise UserError(f"the id {array.id} is taken by {first.name}; rename one")
+                raise InputError(f"the id {array.id} is taken by {first.name}; rename one")
     return {key: partial(read, array) for key, array in arrays.items()}
 
 
@@ -126,18 +126,18 @@ def _open_arrays(patterns: Iterable[Location]) -> Iterator[tuple[_Array, IO[byte
         stem = Path(path).stem
         if Path(path).suffix.lower() == ".npy":
             with Path(path).open("rb") as file:
-                yield _Array(_utterance_id(stem), path, path, None), file
+                yield _Array(_make_id(stem), path, path, None), file
             continue
-        with _errors_named(path), zipfile.ZipFile(path) as archive:
+        with _name_errors(path), zipfile.ZipFile(path) as archive:
             for member in archive.namelist():
                 name = member.removesuffix(".npy")
                 key = stem + name.removeprefix("arr") if _UNNAMED.fullmatch(name) else name
-                utterance_id = None if name == TOKENS else _utterance_id(key)
+                utterance_id = None if name == TOKENS else _make_id(key)
                 with archive.open(member) as file:
                     yield _Array(utterance_id, f"{path}, array {name}", path, member), file
 
 
-def _utterance_id(name: str) -> str:
+def _make_id(name: str) -> str:
     return "_".join(name.split())
 
 
@@ -147,10 +147,10 @@ def _find_array_files(patterns: Iterable[Location]) -> list[str]:
     for pattern in patterns:
         arrays = [f for f in find_files([pattern]) if Path(f).suffix.lower() in (".npy", ".npz")]
         if not arrays:
-            problem = (
-                "expected posteriors in .npy or .npz files; for lines of text, add --syllables"
+            problem = "expected posteriors in .npy or .npz files; for lines of text, use " + option(
+                "decode_syllables"
             )
-            raise located(problem, STANDARD_INPUT if str(pattern) == "-" else str(pattern))
+            raise InputError(problem, STANDARD_INPUT if str(pattern) == "-" else str(pattern))
         files += arrays
     return list(dict.fromkeys(files))
 
@@ -160,19 +160,16 @@ def _check_tokens(listed: list[str], column_map: ColumnMap) -> None:
     blank = column_map.columns[BLANK]
     expected = [*column_map.names[:blank], *column_map.names[blank + 1 :]]
     if expected not in (listed, listed[:blank] + listed[blank + 1 :]):
-        raise UserError(
-            "its list of tokens is not the graph's; "
-            "name the acoustic model's own inventory with --phones or --tokens"
-        )
+        raise InputError("its list of tokens is not the graph's; " + NAME_THE_INVENTORY)
 
 
 @contextmanager
-def _errors_named(name: str) -> Iterator[None]:
+def _name_errors(name: str) -> Iterator[None]:
     """Turn a failure to read an array into an error that names it."""
     try:
         yield
     except UserError as error:
-        raise located(str(error), name) from None
+        raise error.at(name) from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, TokenError) as error:
         problem = f"this is not a whole NumPy file of numbers ({error}); save it again"
-        raise located(problem, name) from None
+        raise InputError(problem, name) from None

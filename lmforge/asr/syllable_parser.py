@@ -1,4 +1,4 @@
-"""Turns typed Jyutping or Pinyin, with English words among it, into frames for the search."""
+"""Turn typed Jyutping or Pinyin, with English words among it, into emissions for the search."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
 from lmforge.decode.emissions import BLANK, Emissions
 from lmforge.lexicon.lexicon import Lexicon
@@ -35,7 +35,7 @@ TokenCosts = dict[int, float]  # the cost of each token that is possible at a fr
 
 
 class SyllableParser:
-    """Converts lines of typed syllables to frames, for a graph over whole syllables.
+    """Converts lines of typed syllables to emissions, for a graph over whole syllables.
 
     Args:
         phones: The phone set of whole syllables.
@@ -72,16 +72,16 @@ class SyllableParser:
             A frame for each syllable or English phone, and a blank after each syllable or word.
 
         Raises:
-            UserError: The line is too long, is Chinese text, or has something that is neither a
+            InputError: The line is too long, is Chinese text, or has something that is neither a
                 syllable nor an English word.
         """
         items = self._parse_line(line)
         has_tones = any(item[-1].isdigit() for item in items)
         rows: list[tuple[TokenCosts, TokenCosts]] = []  # each frame's entry and self-loop costs
         for item, tonal in zip(items, fill_unmarked_tones(items, self._locale), strict=True):
-            syllable = self._syllable_costs(item, tonal, has_tones)
+            syllable = self._get_syllable_costs(item, tonal, has_tones)
             may_be_english = item in self._words or not syllable
-            phones = self._english_costs(item) if may_be_english else []
+            phones = self._get_english_costs(item) if may_be_english else []
             # "hong" may be either. As a syllable it is held while the word's phones go by.
             rows.append((syllable | phones[0] if phones else syllable, {}))
             rows += ((phone, dict.fromkeys(syllable, 0.0)) for phone in phones[1:])
@@ -99,7 +99,7 @@ class SyllableParser:
     def _parse_line(self, line: str) -> list[str]:
         """Return a line's words and syllables, tone last, ignoring case, width and punctuation."""
         if len(line) > MAX_LINE_LENGTH:
-            raise UserError(
+            raise InputError(
                 f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters; split it"
             )
         text = unicodedata.normalize("NFKC", line).lower().replace("’", "'")
@@ -107,7 +107,7 @@ class SyllableParser:
         chunks = _CHUNK.findall(_HAN.sub(" ", text))
         characters = _HAN.findall(text)
         if len(characters) > len(chunks):
-            raise UserError("this is text; lmforge pronounce gives its syllables")
+            raise InputError("this is text; lmforge pronounce gives its syllables")
         if characters:
             warnings.warn(f"{characters[0]} is not a syllable, and was passed over", stacklevel=2)
         has_tones = not all(map(_UNTONED.fullmatch, chunks))
@@ -121,7 +121,7 @@ class SyllableParser:
             return
         syllables = split_typed(chunk, self._locale)
         if not syllables:
-            raise UserError(
+            raise InputError(
                 f"{chunk} is neither {self._locale.romanization.title()} nor an English word; "
                 "check its spelling and tone, and write numbers as they are said"
             )
@@ -137,7 +137,7 @@ class SyllableParser:
         spoken = self._normalizer.spoken(word)  # the build learned "kpop" as it is said: "k pop"
         return spoken.split() if isinstance(spoken, str) and spoken.isascii() else [word]
 
-    def _syllable_costs(self, item: str, tonal: str, line_has_tones: bool) -> TokenCosts:
+    def _get_syllable_costs(self, item: str, tonal: str, line_has_tones: bool) -> TokenCosts:
         """Return the cost of the item in each tone, or nothing if it is not a syllable.
 
         `tonal` is the item with the tone that it is taken to have, which costs nothing.
@@ -153,7 +153,7 @@ class SyllableParser:
             costs[self._token_ids[tonal]] = 0.0
         return costs
 
-    def _english_costs(self, word: str) -> list[TokenCosts]:
+    def _get_english_costs(self, word: str) -> list[TokenCosts]:
         """Return a frame for each phone of an English word, or none if it has no pronunciation."""
         if word in self._words:
             substitutions = {}

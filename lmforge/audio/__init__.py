@@ -10,10 +10,10 @@
 
 from importlib.util import find_spec
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import MissingDependency
 
 
 def require_audio() -> None:
-    """Raise a UserError unless the packages of the extra `audio` are installed."""
+    """Raise MissingDependency unless the packages of the extra `audio` are installed."""
     if not all(map(find_spec, ("soundfile", "soxr", "torch", "transformers"))):
-        raise UserError("speech needs PyTorch: install lmforge with its extra, [audio]")
+        raise MissingDependency("speech needs PyTorch: install lmforge with its extra, [audio]")

@@ -26,8 +26,10 @@ def augment(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32
     if speed:
         random = np.random.default_rng([seed, list(_SPEEDS).index(speed)])
         played = soxr.resample(samples, SAMPLE_RATE * random.uniform(*_SPEEDS[speed]), SAMPLE_RATE)
-        voice = _filtered(np.pad(played, random.integers(0, SAMPLE_RATE * 4 // 5, 2)), 0, random)
-        level = voice.std() * 10 ** (-random.uniform(12, 45) / 20)
+        padded = np.pad(played, random.integers(0, SAMPLE_RATE * 4 // 5, 2))
+        voice = _apply_filter(padded, 0, random)
+        snr_decibels = random.uniform(12, 45)
+        level = voice.std() * 10 ** (-snr_decibels / 20)
         samples = voice + np.float32(level) * make_noise(len(voice), random)
         seconds = random.uniform(3, 8)
     return (window for _, window in split_windows(samples, seconds))
@@ -35,14 +37,18 @@ def augment(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32
 
 def make_noise(length: int, random: np.random.Generator) -> Float32s:
     """Return noise of a random colour, from white to brown, with a standard deviation of 1."""
-    hiss = _filtered(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
+    hiss = _apply_filter(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
     return np.asarray(hiss / hiss.std())
 
 
-def _filtered(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:
+def _apply_filter(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:
     """Apply a smooth random response of a few decibels, times frequency to the power -slope."""
     size = fft.next_fast_len(len(samples), real=True)
-    pitches = np.log(fft.rfftfreq(size, 1 / SAMPLE_RATE) + 150)
-    decibels = np.interp(pitches, np.linspace(pitches[0], pitches[-1], 6), random.normal(0, 4, 6))
-    gains = (10 ** (decibels / 20) * np.exp(-slope * pitches)).astype(np.float32)
+    log_frequencies = np.log(fft.rfftfreq(size, 1 / SAMPLE_RATE) + 150)
+    decibels = np.interp(
+        log_frequencies,
+        np.linspace(log_frequencies[0], log_frequencies[-1], 6),
+        random.normal(0, 4, 6),
+    )
+    gains = (10 ** (decibels / 20) * np.exp(-slope * log_frequencies)).astype(np.float32)
     return np.asarray(fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)])

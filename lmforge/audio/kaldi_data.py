@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.io.files import read_lines
 from lmforge.io.side_tables import Cells, parse_rows
 
@@ -27,13 +27,13 @@ def index_by_id(rows: Iterable[tuple[int, str, str]], name: str) -> KaldiTable:
     """Return a table of rows that each have a line number, an id and a value.
 
     Raises:
-        UserError: An id is used twice.
+        InputError: An id is used twice.
     """
     table: KaldiTable = {}
     for line, key, value in rows:
         if key in table:
             problem = f"the id {key} is used twice; start each line with an id of its own"
-            raise located(problem, name, line)
+            raise InputError(problem, name, line)
         table[key] = line, value
     return table
 
@@ -42,24 +42,24 @@ def read_kaldi_rows(folder: Path, encoding: str) -> tuple[str, list[tuple[int, C
     """Return the file that lists a folder's utterances, and its lines as a manifest's rows.
 
     Raises:
-        UserError: A line is malformed, or a recording is not a plain file.
+        InputError: A line is malformed, or a recording is not a plain file.
     """
     recordings = _read_kaldi_table(folder / RECORDINGS, encoding)
     for line, entry in recordings.values():
         if entry.endswith("|"):
             problem = f"this is a command, which lmforge never runs; {_PLAIN_FILE}"
-            raise located(problem, str(folder / RECORDINGS), line)
+            raise InputError(problem, str(folder / RECORDINGS), line)
         if _ARCHIVE_OFFSET.search(entry):
             problem = f"this is a place in an archive; {_PLAIN_FILE}"
-            raise located(problem, str(folder / RECORDINGS), line)
+            raise InputError(problem, str(folder / RECORDINGS), line)
 
     def parse_segment(row: tuple[str, str]) -> dict[str, str]:
         key, value = row
         if len(value.split()) != 3:
-            raise UserError("write an utterance, a recording, and a start and an end in seconds")
+            raise InputError("write an utterance, a recording, and a start and an end in seconds")
         recording, start, end = value.split()
         if recording not in recordings:
-            raise UserError(f"{RECORDINGS} has no recording {recording}; add it")
+            raise InputError(f"{RECORDINGS} has no recording {recording}; add it")
         return {"id": key, "path": recordings[recording][1], "start": start, "end": end}
 
     listing = folder / "segments"

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.audio.kaldi_data import RECORDINGS, read_kaldi_rows
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.io.files import STANDARD_INPUT, Location, find_files, get_extension
 from lmforge.io.formats import choose_format
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 
-AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus")
+AUDIO_EXTENSIONS = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus")
 
 # Each column's other headings are those of Common Voice, NeMo, Hugging Face and SpeechBrain.
 MANIFEST = Schema(
@@ -61,7 +61,7 @@ def find_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Cl
         encoding: The manifests' encoding.
 
     Raises:
-        UserError: A path gives no clips, or a manifest is malformed.
+        InputError: A path gives no clips, or a manifest is malformed.
     """
     clips: list[Clip] = []
     for pattern in patterns:
@@ -70,21 +70,21 @@ def find_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Cl
             continue
         files = find_files([pattern])
         if Path(pattern).is_dir():
-            files = [file for file in files if get_extension(file) in AUDIO]
+            files = [file for file in files if get_extension(file) in AUDIO_EXTENSIONS]
             if not files:
-                raise located("it holds no WAV, FLAC, MP3 or Ogg file", str(pattern))
+                raise InputError("it holds no WAV, FLAC, MP3 or Ogg file", str(pattern))
         for file in files:
             clips += _read_clips(file, encoding)
     return make_ids_unique(clips)
 
 
 def find_transcribed_clips(patterns: Iterable[Location], encoding: str = "utf-8") -> list[Clip]:
-    """Return the clips of `find_clips`, or raise a UserError if one comes without its text."""
+    """Return the clips of `find_clips`, or raise an InputError if one comes without its text."""
     clips = find_clips(patterns, encoding)
     for clip in clips:
         if clip.text is None:
             remedy = "give it one in a manifest's column `text`, or a Kaldi folder's file `text`"
-            raise located(f"the clip {clip.id} has no text; {remedy}", clip.path)
+            raise InputError(f"the clip {clip.id} has no text; {remedy}", clip.path)
     return clips
 
 
@@ -92,7 +92,7 @@ def read_manifest(name: str, encoding: str = "utf-8") -> list[Clip]:
     """Return the clips that a manifest lists.
 
     Raises:
-        UserError: It lists none, has bad rows, or gives one stretch of audio two texts.
+        InputError: It lists none, has bad rows, or gives one stretch of audio two texts.
     """
     return _check_clips(parse_clips(read_table(name, MANIFEST, encoding), name), name)
 
@@ -101,7 +101,7 @@ def parse_clips(rows: Iterable[tuple[int, Cells]], name: str) -> list[tuple[int,
     """Return each numbered row of the manifest `name` as a clip, whose path may be empty.
 
     Raises:
-        UserError: Some rows have bad times.
+        InputError: Some rows have bad times.
     """
     folder = Path(name).parent
     # Common Voice lists bare names, and keeps the files in clips/.
@@ -142,14 +142,14 @@ def _check_clips(rows: list[tuple[int, Clip]], name: str) -> list[Clip]:
 
     def check(clip: Clip) -> Clip:
         if not clip.path or "\0" in clip.path:
-            raise UserError("this row has no path of a sound file")
+            raise InputError("this row has no path of a sound file")
         if texts.setdefault((clip.path, clip.start, clip.end), clip.text) != clip.text:
             problem = "an earlier row has the same audio with another text"
-            raise UserError(f"{problem}; give each segment its `start` and `end` in seconds")
+            raise InputError(f"{problem}; give each segment its `start` and `end` in seconds")
         return clip
 
     if not rows:
-        raise located(f"it lists no clips; {MANIFEST.layout}", name)
+        raise InputError(f"it lists no clips; {MANIFEST.layout}", name)
     return [clip for _, clip in parse_rows(rows, check, name)]
 
 
@@ -181,7 +181,7 @@ def _parse_segment(cells: Cells) -> tuple[float, float | None]:
         duration = _parse_time(cells, "duration")
         end = None if duration is None else start + duration
     if end is not None and end <= start:
-        raise UserError(f"this segment ends at {end:g} s, not after its start at {start:g} s")
+        raise InputError(f"this segment ends at {end:g} s, not after its start at {start:g} s")
     return start, end
 
 
@@ -209,5 +209,5 @@ def _parse_number(cell: str, column: str) -> float:
     except ValueError:
         value = math.nan
     if not 0 <= value < 1e12:
-        raise UserError(f"the {column} {cell!r} is not a time; write seconds, such as 62.5")
+        raise InputError(f"the {column} {cell!r} is not a time; write seconds, such as 62.5")
     return value

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.core.arrays import Float32s
-from lmforge.core.errors import UserError, located
+from lmforge.core.errors import InputError
 from lmforge.io.files import STANDARD_INPUT
 
 MAX_OVERSHOOT_SECONDS = 0.5  # how far a segment may end after its recording, as in Kaldi
@@ -50,12 +50,12 @@ def read_audio(
         end: Where it ends, or None for the end of the file.
 
     Raises:
-        UserError: The file cannot be read, is too long, or does not hold the segment.
+        InputError: The file cannot be read, is too long, or does not hold the segment.
     """
     try:
         with _open_seekable(path) as raw, _SequentialFile(raw) as file:
             if file.samplerate not in _RATES:
-                raise located(f"its rate of {file.samplerate:,} Hz cannot be right", path)
+                raise InputError(f"its rate of {file.samplerate:,} Hz cannot be right", path)
             # Resampling block by block means that a high rate costs no memory.
             resampler = soxr.ResampleStream(file.samplerate, SAMPLE_RATE, 1)
             blocks = [
@@ -64,13 +64,13 @@ def read_audio(
             ]
             blocks.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
     except OSError as error:
-        raise located(f"{error.strerror}; check the path", path) from None
+        raise InputError(f"{error.strerror}; check the path", path) from None
     except soundfile.LibsndfileError as error:
         problem = f"this is not whole WAV, FLAC, MP3 or Ogg audio ({error.error_string})"
-        raise located(f"{problem}; copy or convert it again", path) from None
+        raise InputError(f"{problem}; copy or convert it again", path) from None
     samples = np.concatenate(blocks)
     if not np.abs(samples).max(initial=0) < _MAX_AMPLITUDE:
-        raise located("its samples are not numbers; copy or convert it again", path)
+        raise InputError("its samples are not numbers; copy or convert it again", path)
     return samples
 
 
@@ -84,7 +84,7 @@ def convert_samples(samples: ArrayLike, sample_rate: int, max_seconds: int) -> F
         max_seconds: The longest audio to accept.
 
     Raises:
-        UserError: The array is not audio, or is too long.
+        InputError: The array is not audio, or is too long.
     """
     array = np.asarray(samples)
     if array.dtype.kind == "f":
@@ -92,20 +92,22 @@ def convert_samples(samples: ArrayLike, sample_rate: int, max_seconds: int) -> F
     elif array.dtype in (np.int16, np.int32):
         full_scale = -np.iinfo(array.dtype).min
     else:
-        raise UserError(f"samples are an array of floats, int16 or int32, and not {array.dtype}")
+        raise InputError(f"samples are an array of floats, int16 or int32, and not {array.dtype}")
     if array.ndim == 2 and array.size:
         array = array.T if len(array) < array.shape[1] else array
     if array.ndim not in (1, 2) or (array.size and array[0].size > _MAX_CHANNELS):
-        raise UserError(f"audio has the shape (samples,) or (samples, channels), not {array.shape}")
+        raise InputError(
+            f"audio has the shape (samples,) or (samples, channels), not {array.shape}"
+        )
     if not _RATES.start <= sample_rate < _RATES.stop:
-        raise UserError(f"a sample rate of {sample_rate:,} Hz cannot be right")
+        raise InputError(f"a sample rate of {sample_rate:,} Hz cannot be right")
     if len(array) > max_seconds * sample_rate:
-        raise UserError(f"the audio is longer than the limit of {max_seconds // 60} minutes")
+        raise InputError(f"the audio is longer than the limit of {max_seconds // 60} minutes")
     if not array.size:
         return np.empty(0, np.float32)
     mono = array.astype(np.float32).reshape(len(array), -1).mean(axis=1) / np.float32(full_scale)
     if not np.abs(mono).max() < _MAX_AMPLITUDE:
-        raise UserError("the samples hold NaN or infinity")
+        raise InputError("the samples hold NaN or infinity")
     return np.asarray(soxr.resample(mono, sample_rate, SAMPLE_RATE))
 
 
@@ -134,14 +136,14 @@ def _read_blocks(
         raise _outside_error(path, end, position / rate)
 
 
-def _outside_error(path: str, time: float, length: float) -> UserError:
+def _outside_error(path: str, time: float, length: float) -> InputError:
     problem = f"it lasts {length:,.2f} s, so it has no segment at {time:,.2f} s"
-    return located(f"{problem}; give the segment's times in seconds", path)
+    return InputError(f"{problem}; give the segment's times in seconds", path)
 
 
-def _too_long_error(path: str, max_seconds: int) -> UserError:
+def _too_long_error(path: str, max_seconds: int) -> InputError:
     problem = f"the audio is longer than the limit of {max_seconds // 60} minutes"
-    return located(f"{problem}; split it, or list its segments in a manifest", path)
+    return InputError(f"{problem}; split it, or list its segments in a manifest", path)
 
 
 @contextmanager
@@ -152,7 +154,7 @@ def _open_seekable(path: str) -> Iterator[IO[bytes]]:
         open(sys.stdin.fileno(), "rb", closefd=False) if is_stdin else Path(path).open("rb") as raw
     ):
         if raw.isatty():
-            raise located("this is a terminal; pipe audio in, or name a file", path)
+            raise InputError("this is a terminal; pipe audio in, or name a file", path)
         if raw.seekable():
             yield raw
             return
@@ -160,6 +162,6 @@ def _open_seekable(path: str) -> Iterator[IO[bytes]]:
             while block := raw.read(_BLOCK):
                 copy.write(block)
                 if copy.tell() > MAX_PIPED_BYTES:
-                    raise located("piped audio is over the limit of 4 GiB; split it", path)
+                    raise InputError("piped audio is over the limit of 4 GiB; split it", path)
             copy.seek(0)
             yield copy

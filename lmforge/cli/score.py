@@ -44,7 +44,7 @@ def score(
     """Error rates and WebScore of any recogniser's output."""
     from lmforge.cli.console import format_number, print_json, print_lines, print_table
 
-    figures = api.score(
+    stats = api.score(
         reference,
         hypothesis,
         locale=locale,
@@ -53,9 +53,9 @@ def score(
         encoding=encoding,
     )
     if json:
-        print_json(figures)
+        print_json(stats)
         return
-    parts = {label: figures["parts"].get(key) for key, label in _PARTS.items()}
+    parts = {label: stats["parts"].get(key) for key, label in _PARTS.items()}
     rows = [
         (
             label,
@@ -63,12 +63,12 @@ def score(
             format_number(part["error_rate"], 2),
             *(part[edit] for edit in _EDITS),
         )
-        for label, part in {"all": figures, **parts}.items()
+        for label, part in {"all": stats, **parts}.items()
         if part
     ]
     print_table(("", "tokens", "errors %", *_EDITS), rows)
-    print_lines(["", *_summary(figures)])
-    if confusions := figures["confusions"][:_CONFUSIONS]:
+    print_lines(["", *_summarize(stats)])
+    if confusions := stats["confusions"][:_CONFUSIONS]:
         print_lines([""])
         print_table(
             ("reference", "hypothesis", "count"),
@@ -76,24 +76,24 @@ def score(
         )
 
 
-def _summary(figures: dict[str, Any]) -> Iterator[str]:
-    yield f"mixed error rate {_with_interval(figures['error_rate'], figures['interval'])}"
-    wrong = figures["utterance_error_rate"]
-    yield f"{wrong:.2f}% of {figures['utterances']:,} utterances have an error"
-    if figures["oracle_error_rate"] != figures["error_rate"]:
-        yield f"oracle error rate of the n-best lists {figures['oracle_error_rate']:.2f}%"
-    if change := figures.get("against_baseline"):
+def _summarize(stats: dict[str, Any]) -> Iterator[str]:
+    yield f"mixed error rate {_format_with_interval(stats['error_rate'], stats['interval'])}"
+    wrong = stats["utterance_error_rate"]
+    yield f"{wrong:.2f}% of {stats['utterances']:,} utterances have an error"
+    if stats["oracle_error_rate"] != stats["error_rate"]:
+        yield f"oracle error rate of the n-best lists {stats['oracle_error_rate']:.2f}%"
+    if change := stats.get("against_baseline"):
         low, high = change["interval"]
         yield (
             f"against the baseline {change['difference']:+.2f} points "
             f"(95% interval {low:+.2f} to {high:+.2f}): "
             f"{change['better']:,} utterances better, {change['worse']:,} worse"
         )
-    if web := figures.get("webscore"):
+    if web := stats.get("webscore"):
         for rank, rate in web["at"].items() if web["searched"] else ():
-            yield f"WebScore at {rank} {_with_interval(rate, web['intervals'][rank])}"
+            yield f"WebScore at {rank} {_format_with_interval(rate, web['intervals'][rank])}"
         yield f"{web['searched']:,} references find a document, and {web['found_nothing']:,} none"
 
 
-def _with_interval(rate: float, interval: list[float]) -> str:
+def _format_with_interval(rate: float, interval: list[float]) -> str:
     return f"{rate:.2f}% (95% interval {interval[0]:.2f} to {interval[1]:.2f})"

@@ -34,7 +34,9 @@ def train_acoustic(
         int | None, typer.Option(help="How many of its layers to run.", show_default="all but one")
     ] = None,
     epochs: int = 20,
-    perturb: Annotated[bool, typer.Option(help="Add slower and faster takes, with noise.")] = True,
+    perturb: Annotated[
+        bool, typer.Option(help="Add slower and faster versions, with noise.")
+    ] = True,
     pitch: Annotated[bool, typer.Option(help="Give the head the pitch contour too.")] = True,
     lexicon: Entries = None,
     exceptions: Exceptions = None,

@@ -52,7 +52,8 @@ def transcribe(
             print_json(_as_json(transcript))
         elif timings:
             print_lines(
-                f"{transcript.id} 1 {a:.2f} {b - a:.2f} {word}" for word, a, b in transcript.words
+                f"{transcript.id} 1 {start:.2f} {end - start:.2f} {word}"
+                for word, start, end in transcript.words
             )
         elif nbest > 1:
             print_nbest(transcript.id, transcript.hypotheses)

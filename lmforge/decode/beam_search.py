@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, kernel
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.core.jit import inner_loop
 from lmforge.decode.emissions import BLANK, Emissions
 from lmforge.decode.lattice import (
@@ -87,27 +87,27 @@ class BeamSearch:
         self._idle_lattices: SimpleQueue[Lattice] = SimpleQueue()  # reused, as they grow to fit
 
     def search(
-        self, frames: Emissions, settings: SearchOptions, nbest: int = 1
+        self, emissions: Emissions, options: SearchOptions, nbest: int = 1
     ) -> list[LatticePath]:
         """Find the best paths that have distinct output labels.
 
         Args:
-            frames: The acoustic costs.
-            settings: The scale, the bonus and the beams.
+            emissions: The acoustic costs.
+            options: The scale, the bonus and the beams.
             nbest: The most paths to return.
 
         Returns:
             The paths, best first. There are none if no path reads the frames.
 
         Raises:
-            UserError: The posteriors are so flat that even a beam of 1 fills the lattice.
+            InputError: The posteriors are so flat that even a beam of 1 fills the lattice.
         """
         fst = self._graph.fst
         # Always floats, so that the kernels are compiled once.
-        scale = float(settings.lm_scale)
-        bonus = float(settings.insertion_bonus)
-        beam = float(settings.beam)
-        lattice_beam = float(settings.lattice_beam) if nbest > 1 else 0.0
+        scale = float(options.lm_scale)
+        bonus = float(options.insertion_bonus)
+        beam = float(options.beam)
+        lattice_beam = float(options.lattice_beam) if nbest > 1 else 0.0
         try:
             lattice = self._idle_lattices.get_nowait()
         except Empty:
@@ -115,8 +115,8 @@ class BeamSearch:
         # If no path ends between words, the right one may have been pruned: look wider. Failing
         # that, the audio stops within a word, and the words before it are still wanted.
         for width, allow_partial in ((beam, False), (2 * beam, False), (beam, True)):
-            attempt = SearchOptions(scale, bonus, width, settings.max_active, lattice_beam)
-            lattice = self._fill_lattice(lattice, frames, attempt)
+            attempt = SearchOptions(scale, bonus, width, options.max_active, lattice_beam)
+            lattice = self._fill_lattice(lattice, emissions, attempt)
             costs, offsets, arcs = find_best_paths(
                 lattice, fst, scale, nbest, lattice_beam + _ROUNDING_MARGIN, allow_partial
             )
@@ -142,22 +142,22 @@ class BeamSearch:
         return paths
 
     def _fill_lattice(
-        self, lattice: Lattice, frames: Emissions, settings: SearchOptions
+        self, lattice: Lattice, emissions: Emissions, options: SearchOptions
     ) -> Lattice:
         """Search, and return the lattice or a larger one. Past MAX_NODES, halve the beam."""
         fst = self._graph.fst
         words_started = self._graph.words_started
-        max_bonus = max(settings.insertion_bonus, 0.0) * self._max_words_per_arc
-        while not _search(lattice, fst, words_started, frames, settings, max_bonus):
+        max_bonus = max(options.insertion_bonus, 0.0) * self._max_words_per_arc
+        while not _search(lattice, fst, words_started, emissions, options, max_bonus):
             nodes, _, table, counters = lattice
             num_nodes = len(nodes) * _GROWTH if counters[LATTICE_FULL] else len(nodes)
             table_size = len(table) * _GROWTH if counters[TABLE_FULL] else len(table)
             if num_nodes <= MAX_NODES:
                 lattice = allocate_lattice(num_nodes, table_size)
-            elif settings.beam > 1:
-                settings = settings._replace(beam=settings.beam / 2)
+            elif options.beam > 1:
+                options = options._replace(beam=options.beam / 2)
             else:
-                raise UserError("the posteriors are too flat to search; check the acoustic model")
+                raise InputError("the posteriors are too flat to search; check the acoustic model")
         return lattice
 
 
@@ -166,8 +166,8 @@ def _search(
     lattice: Lattice,
     fst: Fst,
     words_started: Bytes,
-    frames: Emissions,
-    settings: SearchOptions,
+    emissions: Emissions,
+    options: SearchOptions,
     max_bonus: float,
 ) -> bool:
     """Fill the lattice frame by frame, and return whether it had room.
@@ -184,20 +184,20 @@ def _search(
     start.state = fst.start
     start.token = BLANK
     start.first_link = NONE
-    num_frames, num_tokens = frames.entry_costs.shape
+    num_frames, num_tokens = emissions.entry_costs.shape
     next_affordable = np.empty((_NUM_BANDS, num_tokens), np.int32)
     no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `add_link` compiles once
     blank: Any = np.int32(BLANK)
-    scale, bonus, _, max_active, lattice_beam = settings
+    scale, bonus, _, max_active, lattice_beam = options
 
     for frame in range(num_frames):
-        entry_costs = frames.entry_costs[frame]
-        self_loop_costs = frames.self_loop_costs[frame]
+        entry_costs = emissions.entry_costs[frame]
+        self_loop_costs = emissions.self_loop_costs[frame]
         first = counters[FRAME_START]
         first_by_epsilon = counters[NUM_NODES]  # this frame's later nodes are reached by epsilons
         if first == first_by_epsilon:
             return True
-        best, beam = _adapt_beam(lattice, settings)
+        best, beam = _adapt_beam(lattice, options)
         adapted = SearchOptions(scale, bonus, beam, max_active, lattice_beam)
         best_cost = nodes[best].cost
         # The best node can always stay where it is, which bounds the next frame's best cost.
@@ -256,25 +256,25 @@ def _search(
         if counters[TABLE_FULL] or counters[LATTICE_FULL]:
             return False
 
-    _follow_epsilons(lattice, fst, words_started, num_tokens, settings, np.inf)
+    _follow_epsilons(lattice, fst, words_started, num_tokens, options, np.inf)
     return not (counters[TABLE_FULL] or counters[LATTICE_FULL])
 
 
 @inner_loop
-def _adapt_beam(lattice: Lattice, settings: SearchOptions) -> tuple[int, float]:
+def _adapt_beam(lattice: Lattice, options: SearchOptions) -> tuple[int, float]:
     """Return the newest frame's best node, and a beam that keeps neither too few nor too many."""
     nodes, _, _, counters = lattice
     best = counters[FRAME_START]
     for index in range(counters[FRAME_START], counters[NUM_NODES]):
         if nodes[index].cost < nodes[best].cost:
             best = index
-    beam = settings.beam
-    step = settings.beam / 16
+    beam = options.beam
+    step = options.beam / 16
     num_active = _count_active(lattice, nodes[best].cost + beam)
-    while num_active < MIN_ACTIVE and beam < 1.5 * settings.beam:
+    while num_active < MIN_ACTIVE and beam < 1.5 * options.beam:
         beam += step
         num_active = _count_active(lattice, nodes[best].cost + beam)
-    while num_active > settings.max_active and beam > 2 * step:
+    while num_active > options.max_active and beam > 2 * step:
         beam -= step
         num_active = _count_active(lattice, nodes[best].cost + beam)
     return best, beam
@@ -308,10 +308,10 @@ def _index_tokens(
 
 
 @inner_loop
-def _arc_cost(fst: Fst, words_started: Bytes, arc: int, settings: SearchOptions) -> float:
+def _arc_cost(fst: Fst, words_started: Bytes, arc: int, options: SearchOptions) -> float:
     """Return an arc's scaled cost, less the bonus for the words that it starts."""
-    bonus = settings.insertion_bonus * words_started[fst.olabels[arc]]
-    return float(settings.lm_scale * fst.costs[arc] - bonus)
+    bonus = options.insertion_bonus * words_started[fst.olabels[arc]]
+    return float(options.lm_scale * fst.costs[arc] - bonus)
 
 
 @inner_loop
@@ -320,7 +320,7 @@ def _follow_epsilons(
     fst: Fst,
     words_started: Bytes,
     num_tokens: int,
-    settings: SearchOptions,
+    options: SearchOptions,
     cutoff: float,
 ) -> None:
     """Extend the newest frame along the arcs that read no frame: back-off and disambiguation.
@@ -345,7 +345,7 @@ def _follow_epsilons(
         for arc in range(fst.offsets[node.state + 1] - 1, fst.offsets[node.state] - 1, -1):
             if fst.ilabels[arc] < num_tokens:
                 break
-            cost = _arc_cost(fst, words_started, arc, settings)
+            cost = _arc_cost(fst, words_started, arc, options)
             if node.cost + cost <= cutoff:
                 improved = add_link(
                     lattice,
@@ -354,7 +354,7 @@ def _follow_epsilons(
                     fst.nextstates[arc],
                     node.token,
                     cost,
-                    settings.lattice_beam,
+                    options.lattice_beam,
                 )
                 if NONE < improved < unvisited and nodes[improved].next_queued == NOT_QUEUED:
                     nodes[improved].next_queued = queue
@@ -369,7 +369,7 @@ def _follow_token_arcs(
     index: int,
     entry_costs: Float32s,
     next_affordable: Int32s,
-    settings: SearchOptions,
+    options: SearchOptions,
     next_cutoff: float,
 ) -> float:
     """Extend a node along the arcs that begin a token, and return the tightened cutoff.
@@ -392,11 +392,11 @@ def _follow_token_arcs(
                 if arc + stride < end and fst.ilabels[arc + stride] < wanted:
                     arc += stride
         elif token != node.token:  # the same token twice needs a blank between
-            cost = entry_costs[token] + _arc_cost(fst, words_started, arc, settings)
+            cost = entry_costs[token] + _arc_cost(fst, words_started, arc, options)
             if node.cost + cost < next_cutoff:
                 add_link(
-                    lattice, index, arc, fst.nextstates[arc], token, cost, settings.lattice_beam
+                    lattice, index, arc, fst.nextstates[arc], token, cost, options.lattice_beam
                 )
-                next_cutoff = min(next_cutoff, node.cost + cost + settings.beam)
+                next_cutoff = min(next_cutoff, node.cost + cost + options.beam)
         arc += 1
     return next_cutoff

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError
 from lmforge.decode.emissions import Emissions, make_emissions
 from lmforge.graph.tokens.inventory import Inventory, get_graph_tokens
 from lmforge.graph.tokens.token_table import TokenTable
@@ -33,7 +33,7 @@ class ColumnMap(NamedTuple):
         """Convert the model's probabilities, log-probabilities or logits to the graph's costs.
 
         Raises:
-            UserError: The type or the shape is wrong, or a frame is not a distribution.
+            InputError: The type or the shape is wrong, or a frame is not a distribution.
         """
         return make_emissions(posteriors, len(self.names), self.columns, self.tag_columns)
 
@@ -49,7 +49,7 @@ def map_columns(inventory: Inventory, listed: TokenTable | None = None) -> Colum
         The map.
 
     Raises:
-        UserError: Too many of the listed tokens are not in the phone set.
+        InputError: Too many of the listed tokens are not in the phone set.
     """
     if isinstance(inventory, TokenTable):
         columns = inventory.columns.tolist()
@@ -60,7 +60,7 @@ def map_columns(inventory: Inventory, listed: TokenTable | None = None) -> Colum
     column_of = {token: column for column, token in enumerate(listed.tokens)}
     extra = sorted(column_of.keys() - {*tokens, listed.tokens[listed.blank]})
     if len(extra) > _MAX_EXTRA_TOKENS:
-        raise UserError(
+        raise InputError(
             f"these are not the units of the phone set {inventory.name}, "
             f"which lacks {' '.join(extra[:5])} and {len(extra) - 5:,} more"
         )

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmforge.core.arrays import Float32s
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError, option
 
 BLANK = 0
 MAX_FRAMES = 15_000  # five minutes at 20 ms
+NAME_THE_INVENTORY = (
+    "name the acoustic model's own inventory with " + option("phones") + " or " + option("tokens")
+)
 
 
 class Emissions(NamedTuple):
@@ -36,28 +39,24 @@ def check_posteriors(shape: tuple[int, ...], dtype: np.dtype[Any], num_tokens: i
         num_tokens: The number of tokens, with the blank.
 
     Raises:
-        UserError: The type or the shape is wrong, or there are over MAX_FRAMES frames.
+        InputError: The type or the shape is wrong, or there are over MAX_FRAMES frames.
     """
     if not np.issubdtype(dtype, np.floating):
-        raise UserError(f"posteriors are floating-point numbers, and these are {dtype}")
+        raise InputError(f"posteriors are floating-point numbers, and these are {dtype}")
     if not (len(shape) == 2 or (len(shape) == 3 and shape[0] == 1)):
-        raise UserError(
+        raise InputError(
             f"posteriors have the shape (frames, tokens), and these have {shape}; "
             "save each utterance as an array of its own"
         )
     num_frames, num_columns = shape[-2:]
     if num_columns != num_tokens:
-        remedy = (
-            "transpose them"
-            if num_frames == num_tokens
-            else "name the acoustic model's own inventory with --phones or --tokens"
-        )
-        raise UserError(
+        remedy = "transpose them" if num_frames == num_tokens else NAME_THE_INVENTORY
+        raise InputError(
             f"the posteriors have {num_columns} columns, and there are {num_tokens} tokens "
-            f"with blank; {remedy}"
+            "with blank; " + remedy
         )
     if num_frames > MAX_FRAMES:
-        raise UserError(
+        raise InputError(
             f"{num_frames:,} frames is over the limit of {MAX_FRAMES:,}; split the audio"
         )
 
@@ -81,7 +80,7 @@ def make_emissions(
         The costs, in the order of the graph's tokens.
 
     Raises:
-        UserError: The type or the shape is wrong, or a frame is not a distribution.
+        InputError: The type or the shape is wrong, or a frame is not a distribution.
     """
     check_posteriors(posteriors.shape, posteriors.dtype, num_tokens)
     scores = np.asarray(posteriors, np.float32).reshape(-1, num_tokens)
@@ -92,7 +91,7 @@ def make_emissions(
     peaks = scores.max(axis=1, keepdims=True)
     bad_frames = np.flatnonzero(~np.isfinite(peaks))
     if len(bad_frames):
-        raise UserError(
+        raise InputError(
             f"frame {bad_frames[0] + 1} holds NaN or infinity, or gives no token any probability; "
             "check the acoustic model's output, and cut off any padding"
         )

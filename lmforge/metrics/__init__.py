@@ -1,5 +1,6 @@
 """Measures of language models and of recognisers, as functions of plain data.
 
+- `stats`: the typed results of scoring a recogniser.
 - `error_rate`: mixed error rates and alignments.
 - `perplexity`: perplexity, including across different units.
 - `webscore`: whether a hypothesis finds the same documents as its reference.

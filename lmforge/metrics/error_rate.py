@@ -35,10 +35,10 @@ def keep_pair(reference: str, hypothesis: str) -> tuple[str, str]:
     return reference, hypothesis
 
 
-def align(ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey = str) -> list[Edit]:
+def align(ref: Sequence[str], hyp: Sequence[str], token_key: TokenKey = str) -> list[Edit]:
     """Return the fewest edits that turn the reference's tokens into the hypothesis's."""
     edits = []
-    for step in Levenshtein.editops(*_to_ids(ref, hyp, spelling)):
+    for step in Levenshtein.editops(*_to_ids(ref, hyp, token_key)):
         i = step.src_pos
         j = step.dest_pos
         if step.tag == "replace":
@@ -50,9 +50,9 @@ def align(ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey = str) -> l
     return edits
 
 
-def count_errors(reference: str, hypothesis: str, spelling: TokenKey = str) -> int:
+def count_errors(reference: str, hypothesis: str, token_key: TokenKey = str) -> int:
     """Return the edit distance, in tokens, between two texts in spoken form."""
-    ids = _to_ids(split_mixed_tokens(reference), split_mixed_tokens(hypothesis), spelling)
+    ids = _to_ids(split_mixed_tokens(reference), split_mixed_tokens(hypothesis), token_key)
     return Levenshtein.distance(*ids)
 
 
@@ -66,12 +66,12 @@ def compute_error_rate(
 
 
 def _to_ids(
-    ref: Sequence[str], hyp: Sequence[str], spelling: TokenKey
+    ref: Sequence[str], hyp: Sequence[str], token_key: TokenKey
 ) -> tuple[list[int], list[int]]:
     # RapidFuzz compares words by their hashes, and numbers exactly.
     ids: dict[str, int] = {}
-    reference = [ids.setdefault(spelling(token), len(ids)) for token in ref]
-    hypothesis = [ids.setdefault(spelling(token), len(ids)) for token in hyp]
+    reference = [ids.setdefault(token_key(token), len(ids)) for token in ref]
+    hypothesis = [ids.setdefault(token_key(token), len(ids)) for token in hyp]
     return reference, hypothesis
 
 
@@ -79,7 +79,7 @@ def compute_error_metrics(
     references: Sequence[str],
     nbests: Sequence[Sequence[str]],
     terms: Terms | None = None,
-    spelling: TokenKey = str,
+    token_key: TokenKey = str,
     pairing: Pairing = keep_pair,
 ) -> ErrorStats:
     """Return error rates in percent, overall and by kind of token, and the commonest confusions.
@@ -91,7 +91,7 @@ def compute_error_metrics(
         references: The text of each utterance.
         nbests: Each utterance's hypotheses, best first.
         terms: Marks the tokens of words peculiar to Cantonese, which get rates of their own.
-        spelling: Tokens match if this gives the same for both.
+        token_key: Tokens match if this gives the same for both.
         pairing: Puts a reference and a hypothesis into spoken form. By default they already are.
     """
     parts = ["all", "chinese", "english"]
@@ -110,7 +110,7 @@ def compute_error_metrics(
         for kinds in reference_kinds:
             for kind in kinds:
                 counts[kind][-1]["tokens"] += 1
-        edits = align(split_mixed_tokens(reference), split_mixed_tokens(best), spelling)
+        edits = align(split_mixed_tokens(reference), split_mixed_tokens(best), token_key)
         for edit in edits:
             if edit.ref_index is None:
                 kinds = hypothesis_kinds[edit.hyp_index or 0]
@@ -121,7 +121,7 @@ def compute_error_metrics(
             confusions[edit.ref, edit.hyp] += 1
         if edits:
             wrong_utterances += 1
-        runners_up = (count_errors(*pairing(text, other), spelling) for other in nbest[1:])
+        runners_up = (count_errors(*pairing(text, other), token_key) for other in nbest[1:])
         oracle_errors += min([len(edits), *runners_up])
 
     whole = _summarize_edits(counts.pop("all"))
@@ -143,21 +143,21 @@ def compute_paired_difference(
     references: Sequence[str],
     before: Sequence[str],
     after: Sequence[str],
-    spelling: TokenKey = str,
+    token_key: TokenKey = str,
     pairing: Pairing = keep_pair,
 ) -> PairedDifference:
     """Return the change in error rate between two systems, in points, with a paired interval.
 
-    An interval that holds 0 does not separate the systems. `spelling` and `pairing` are as in
+    An interval that holds 0 does not separate the systems. `token_key` and `pairing` are as in
     `compute_error_metrics`.
     """
     lengths = []
     changes = []
     for text, old, new in zip(references, before, after, strict=True):
         reference, hypothesis = pairing(text, new)
-        old_errors = count_errors(*pairing(text, old), spelling)
+        old_errors = count_errors(*pairing(text, old), token_key)
         lengths.append(len(split_mixed_tokens(reference)))
-        changes.append(count_errors(reference, hypothesis, spelling) - old_errors)
+        changes.append(count_errors(reference, hypothesis, token_key) - old_errors)
     return PairedDifference(
         difference=to_percent(sum(changes), sum(lengths)),
         interval=bootstrap_interval(changes, lengths),

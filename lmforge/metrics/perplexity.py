@@ -1,4 +1,4 @@
-"""Perplexity as KenLM and SRILM define it, and figures that compare unlike models."""
+"""Perplexity as KenLM and SRILM define it, and perplexities that compare unlike models."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -18,33 +18,43 @@ from lmforge.ngram.text.sentences import Sentences
 
 @dataclass(frozen=True)
 class PerplexityStats:
-    """Totals over a test set, weighted by its counts. Words leave out </s>, and include OOVs."""
+    """Totals over a test set, weighted by its counts.
+
+    Attributes:
+        sentences: The number of sentences.
+        words: The number of tokens, with OOVs and without </s>.
+        oovs: The number of tokens outside the vocabulary.
+        logprob: The log10 probability of the known words and of each </s>.
+        oov_logprob: That of the OOVs, each scored as <unk>.
+        hits: The number of known tokens that an n-gram of each order scored, unigrams first.
+    """
 
     sentences: float
     words: float
     oovs: float
-    logprob: float  # log10, of the known words and each </s>
+    logprob: float
     oov_logprob: float
-    hits: tuple[float, ...]  # known tokens, by the order of the n-gram that scored them
+    hits: tuple[float, ...]
 
     @property
     def perplexity(self) -> float:
         """SRILM's ppl, and KenLM's "excluding OOVs"."""
-        return _perplexity(self.logprob, self.words - self.oovs + self.sentences)
+        return _to_perplexity(self.logprob, self.words - self.oovs + self.sentences)
 
     @property
     def perplexity_with_oovs(self) -> float:
         """KenLM's "including OOVs", where each scores as <unk>."""
-        return _perplexity(self.logprob + self.oov_logprob, self.words + self.sentences)
+        return _to_perplexity(self.logprob + self.oov_logprob, self.words + self.sentences)
 
     @property
     def perplexity_per_word(self) -> float | None:
         """SRILM's ppl1, which does not count </s> as a token."""
         known = self.words - self.oovs
-        return _perplexity(self.logprob, known) if known > 0 else None
+        return _to_perplexity(self.logprob, known) if known > 0 else None
 
     @property
     def oov_rate(self) -> float:
+        """The share of the words that are outside the vocabulary, from 0 to 1."""
         return self.oovs / self.words if self.words else 0.0
 
     @property
@@ -53,13 +63,28 @@ class PerplexityStats:
         return [sum(self.hits[index:]) / sum(self.hits) for index in range(len(self.hits))]
 
     def as_dict(self) -> dict[str, Any]:
-        figures = ("perplexity", "perplexity_with_oovs", "perplexity_per_word", "oov_rate")
-        return {name: getattr(self, name) for name in (*figures, "hit_ratios")} | asdict(self)
+        """Return the totals and all that is derived from them, ready for JSON."""
+        return {
+            "perplexity": self.perplexity,
+            "perplexity_with_oovs": self.perplexity_with_oovs,
+            "perplexity_per_word": self.perplexity_per_word,
+            "oov_rate": self.oov_rate,
+            "hit_ratios": self.hit_ratios,
+            **asdict(self),
+        }
 
 
 @dataclass(frozen=True)
 class ScoredText:
-    """A text under one model. The arrays follow `text.ids`, and <s> has 0 in each."""
+    """Each token's score under one model. The arrays follow `text.ids`, and <s> has 0 in each.
+
+    Attributes:
+        text: The sentences.
+        logprobs: Each token's log10 probability.
+        orders: The order of the n-gram that gave it.
+        unknown: Whether the token is outside the model's vocabulary.
+        model_order: The model's highest order.
+    """
 
     text: Sentences
     logprobs: Float64s
@@ -71,12 +96,14 @@ class ScoredText:
     def totals(self) -> Float64s:
         """Each sentence's log10 probability, or NaN if it has an OOV or a count of zero."""
         starts = self.text.starts[:-1]
-        whole = ~np.logical_or.reduceat(self.unknown, starts) & (self.text.counts > 0)
-        return np.where(whole, np.add.reduceat(self.logprobs, starts), np.nan)
+        is_scored = ~np.logical_or.reduceat(self.unknown, starts) & (self.text.counts > 0)
+        return np.where(is_scored, np.add.reduceat(self.logprobs, starts), np.nan)
 
     def tally(self) -> PerplexityStats:
-        text, hits = self.text, np.zeros(self.model_order + 1)
-        logprob, oov_logprob, oovs = _add_up(
+        """Return the totals over the whole text."""
+        text = self.text
+        hits = np.zeros(self.model_order + 1)
+        logprob, oov_logprob, oovs = _sum_scores(
             text.starts, text.counts / COUNT_SCALE, self.logprobs, self.orders, self.unknown, hits
         )
         sentences, *by_order = hits.tolist()
@@ -85,38 +112,49 @@ class ScoredText:
 
 
 def score_text(model: NgramModel, text: Sentences) -> ScoredText:
-    scores = score(model, known := text.reindex(model.vocabulary))
+    """Score each token of some sentences, which may be over any vocabulary."""
+    known = text.reindex(model.vocabulary)
+    scores = score(model, known)
     return ScoredText(text, scores.logprobs, scores.orders, known.ids == UNK, model.order)
 
 
 def measure_perplexity(model: NgramModel, text: Sentences) -> PerplexityStats:
+    """Return a model's perplexity, OOV rate and hit ratios on some sentences."""
     return score_text(model, text).tally()
 
 
 def score_with_kenlm(model: Any, text: Sentences) -> ScoredText:
-    """The same for a `kenlm.Model`, which alone can read KenLM's binary files."""
+    """Score each token with a `kenlm.Model`, which alone can read KenLM's binary files."""
     words = np.array(text.vocabulary.words, object)[text.ids]
     rows = np.zeros((len(words), 3))
     for start, end in zip(text.starts[:-1], text.starts[1:], strict=True):
         rows[start + 1 : end] = list(model.full_scores(" ".join(words[start + 1 : end - 1])))
-    return ScoredText(text, rows[:, 0], rows[:, 1].astype(np.int32), rows[:, 2] > 0, model.order)
+    logprobs, orders, unknown = rows.T
+    return ScoredText(text, logprobs, orders.astype(np.int32), unknown > 0, model.order)
 
 
 def compute_shared_perplexities(results: Sequence[ScoredText]) -> list[float]:
-    """Perplexities of one tokenised text on the tokens that every one of the models knows."""
+    """Return each model's perplexity on those tokens of one text that all the models know."""
     text = results[0].text
     known = ~np.logical_or.reduce([result.unknown for result in results]) & (text.ids != BOS)
     weights = np.repeat(text.counts / COUNT_SCALE, np.diff(text.starts)) * known
-    return [_perplexity(weights @ result.logprobs, weights.sum()) for result in results]
+    return [_to_perplexity(weights @ result.logprobs, weights.sum()) for result in results]
 
 
 def compute_comparable_perplexities(
     totals: Sequence[Float64s], text: Sentences
 ) -> tuple[list[float | None], float]:
-    """10^(-L / (T + S)) for each model's sentence totals, and the share of sentences behind them.
+    """Return perplexities per Han character or Latin word, whatever units the models have.
 
-    T counts the text's Han characters and Latin words, whatever units the models have. Only the
-    S sentences that no model has an OOV in take part.
+    Each is 10^(-L / (T + S)), over the S sentences in which no model has an OOV. L is their log10
+    probability, and T the number of their characters and words.
+
+    Args:
+        totals: For each model, `ScoredText.totals`.
+        text: The sentences, in any units.
+
+    Returns:
+        Each model's perplexity, or None if S is 0; and S as a share of all the sentences.
     """
     common = ~np.isnan(totals).any(axis=0)
     if not common.any():
@@ -127,11 +165,11 @@ def compute_comparable_perplexities(
     counts = text.counts[common] / COUNT_SCALE
     units = counts @ np.add.reduceat(lengths[text.ids], text.starts[:-1])[common]
     share = counts.sum() / (text.counts / COUNT_SCALE).sum()
-    return [_perplexity(counts @ total[common], units) for total in totals], float(share)
+    return [_to_perplexity(counts @ total[common], units) for total in totals], float(share)
 
 
 @kernel
-def _add_up(
+def _sum_scores(
     starts: Int64s,
     counts: Float64s,
     logprobs: Float64s,
@@ -139,11 +177,13 @@ def _add_up(
     unknown: Bools,
     hits: Float64s,
 ) -> tuple[float, float, float]:
-    """The totals of known and of unknown tokens, and the number of unknown ones.
+    """Return the log probabilities of the known and unknown tokens, and the number of unknown.
 
     `hits` gets the number of known tokens of each order, where <s> has the order 0.
     """
-    logprob = oov_logprob = oovs = 0.0
+    logprob = 0.0
+    oov_logprob = 0.0
+    oovs = 0.0
     for sentence, count in enumerate(counts):
         for token in range(starts[sentence], starts[sentence + 1]):
             if unknown[token]:
@@ -155,5 +195,5 @@ def _add_up(
     return logprob, oov_logprob, oovs
 
 
-def _perplexity(logprob: Any, tokens: Any) -> float:
+def _to_perplexity(logprob: Any, tokens: Any) -> float:
     return float(10 ** min(-logprob / tokens, 300))  # beyond that, a float overflows

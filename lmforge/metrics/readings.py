@@ -44,9 +44,9 @@ _INTEGER = re.compile(r"[0-9]+(?:,[0-9]{3})*")
 class ReadingMatcher:
     """Puts pairs of transcripts into spoken form, reading their numbers alike where it can."""
 
-    def __init__(self, normalizer: Normalizer, spelling: TokenKey = str) -> None:
+    def __init__(self, normalizer: Normalizer, token_key: TokenKey = str) -> None:
         self._normalizer = normalizer
-        self._spelling = spelling
+        self._token_key = token_key
         self._text_slots: dict[str, list[Slot]] = {}
         self._span_slots: dict[Span, Slot] = {}
 
@@ -75,8 +75,8 @@ class ReadingMatcher:
         """Return for each slot the reading that is nearest to the text aligned with it."""
         if all(len(slot) == 1 for slot in slots):
             return chosen
-        own = self._spell(tuple(chain(*chosen)))
-        other = self._spell(tuple(chain(*target)))
+        own = self._to_keys(tuple(chain(*chosen)))
+        other = self._to_keys(tuple(chain(*target)))
         positions = _align_positions(own, other)
         best = []
         end = 0
@@ -88,17 +88,17 @@ class ReadingMatcher:
             window = other[positions[left] if left else 0 : positions[right]]
             errors = {}
             for reading in (current, *slot):
-                tokens = self._spell(reading)
+                tokens = self._to_keys(reading)
                 # Or a number that was missed altogether would take its shortest reading.
-                is_heard = 2 * sum(token in window for token in tokens) >= len(tokens)
-                if reading == current or is_heard:
+                is_present = 2 * sum(token in window for token in tokens) >= len(tokens)
+                if reading == current or is_present:
                     candidate = own[left:start] + tokens + own[end:right]
                     errors[reading] = Levenshtein.distance(candidate, window)
             best.append(min(errors, key=errors.__getitem__))
         return best
 
-    def _spell(self, tokens: Tokens) -> Tokens:
-        return tuple(map(self._spelling, tokens))
+    def _to_keys(self, tokens: Tokens) -> Tokens:
+        return tuple(map(self._token_key, tokens))
 
     def _find_slots(self, text: str) -> list[Slot]:
         if text not in self._text_slots:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lmforge.audio.kaldi_data import TEXT, index_by_id, split_id
 from lmforge.audio.manifest import MANIFEST, make_ids_unique, parse_clips
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.han import is_han
 from lmforge.io.files import STANDARD_INPUT, Location, get_extension, read_lines
 from lmforge.io.side_tables import Cells, Schema, read_table
@@ -61,7 +61,7 @@ def read_transcripts(path: Location, encoding: str = "utf-8") -> dict[str, str]:
     """Return the references in a file or a Kaldi data folder, by utterance id.
 
     Raises:
-        UserError: An id is used twice, or the file is in none of the formats.
+        InputError: An id is used twice, or the file is in none of the formats.
     """
     return _read_file(path, encoding, "text").index_by_id()
 
@@ -74,7 +74,7 @@ def read_for_scoring(
     If the reference has no ids, the files are paired line by line, and a line's id is its number.
 
     Raises:
-        UserError: A file is malformed, or its lines cannot be paired with the reference's.
+        InputError: A file is malformed, or its lines cannot be paired with the reference's.
     """
     references = _read_file(reference, encoding, "text")
     systems = [_read_file(path, encoding, "hypothesis") for path in hypotheses]
@@ -89,7 +89,7 @@ def _has_words_as_ids(references: _File, hypotheses: _File) -> bool:
     """Return True if the references' first fields are ids, although they look like words.
 
     Raises:
-        UserError: They could as well be the first words of the texts.
+        InputError: They could as well be the first words of the texts.
     """
     keys = references.first_fields
     known = set(keys)
@@ -105,7 +105,7 @@ def _has_words_as_ids(references: _File, hypotheses: _File) -> bool:
         return False
     problem = f"{keys[0]!r} could be an id or the text's first word"
     remedy = "put a tab after each id, or if there are none, number the lines of both files"
-    raise located(f"{problem}; {remedy}", references.name, min(references.lines))
+    raise InputError(f"{problem}; {remedy}", references.name, min(references.lines))
 
 
 def _pair_by_line(file: _File, references: _File, encoding: str) -> dict[str, str]:
@@ -115,14 +115,14 @@ def _pair_by_line(file: _File, references: _File, encoding: str) -> dict[str, st
         numbers = {_RANK.sub("", key) for key in file.first_fields}
         if numbers != set(map(str, references.lines)):
             problem = f"its lines have no ids, but those of {file.name} have; {_LAYOUT}"
-            raise located(problem, references.name)
+            raise InputError(problem, references.name)
         return file.index_by_id()
     found = max(file.lines, default=0)
     if found < count and file.name != STANDARD_INPUT:  # the last hypotheses may be empty
         found = min(count, sum(1 for _ in read_lines(file.name, encoding)))
     if found != count:
         problem = f"it has {found:,} lines and {references.name} has {count:,}"
-        raise located(f"{problem}; give them a line for each utterance, or ids", file.name)
+        raise InputError(f"{problem}; give them a line for each utterance, or ids", file.name)
     return {str(number): file.lines.get(number, "") for number in range(1, count + 1)}
 
 
@@ -140,7 +140,7 @@ def _read_file(path: Location, encoding: str, column: str) -> _File:
     for number, line in file.lines.items():
         if len(line) > MAX_CHARACTERS:
             problem = f"this is over the limit of {MAX_CHARACTERS:,} characters; split it"
-            raise located(problem, name, number)
+            raise InputError(problem, name, number)
     return file._replace(has_ids=True) if is_kaldi_folder else file
 
 
@@ -150,7 +150,7 @@ def _parse_manifest(rows: list[tuple[int, Cells]], name: str, column: str) -> _F
     lines = {}
     for (number, cells), clip in zip(rows, clips, strict=True):
         if not clip.id:
-            raise located(f"this row has no `id` or `path`; {_LAYOUT}", name, number)
+            raise InputError(f"this row has no `id` or `path`; {_LAYOUT}", name, number)
         lines[number] = f"{clip.id}\t{cells.get(column, clip.text)}"
     return _File(name, lines, has_ids=True)
 
@@ -160,7 +160,7 @@ def _parse_lines(lines: dict[int, str], name: str) -> _File:
     if not lines:
         return _File(name, lines, has_ids=False)
     if get_extension(name) in (".ctm", ".stm") or all(map(_TIMED_LINE.match, lines.values())):
-        raise located(f"this is CTM or STM, with times; {_LAYOUT}", name)
+        raise InputError(f"this is CTM or STM, with times; {_LAYOUT}", name)
     if get_extension(name) == ".trn" or all(map(_ends_with_id, lines.values())):
         parsed = {number: _parse_trn(line, name, number) for number, line in lines.items()}
         return _File(name, parsed, has_ids=True)
@@ -176,7 +176,7 @@ def _parse_lines(lines: dict[int, str], name: str) -> _File:
     looks_keyed = _is_usual(lambda key: bool(_ID.fullmatch(key)), [key for key, _ in fields])
     has_ids = is_tabbed or (looks_keyed and any(text for _, text in fields))
     if has_ids and _is_usual(lambda line: line.count("\t") > 1, texts):
-        raise located(f"it has more than two columns, and no header; {_LAYOUT}", name)
+        raise InputError(f"it has more than two columns, and no header; {_LAYOUT}", name)
     return _File(name, lines, has_ids)
 
 
@@ -189,9 +189,9 @@ def _parse_trn(line: str, name: str, number: int) -> str:
     """Return a line of sclite's form, `text (id)`, with its id first."""
     match = _TRN_LINE.fullmatch(line)
     if not match:
-        raise located("a line of a .trn file must end with its id in brackets", name, number)
+        raise InputError("a line of a .trn file must end with its id in brackets", name, number)
     if _TRN_ALTERNATIVES.search(match[1]):
-        raise located("alternatives such as { a / b } are not supported; keep one", name, number)
+        raise InputError("alternatives such as { a / b } are not supported; keep one", name, number)
     return f"{match[2]}\t{match[1]}"
 
 

@@ -13,7 +13,7 @@ from lmforge.normalize.script.convert import convert
 from lmforge.normalize.script.variants import canonicalize_variants
 from lmforge.translate.terms import mark_terms
 
-OTHER_SCRIPT = 0.05  # the share of characters that conversion changes in a file of the other script
+MAX_CONVERTED_SHARE = 0.05  # of the characters in a file that is in the locale's own script
 
 _TERMS = {"yue": mark_terms}
 _NOT_SPEECH = re.compile(r"<[^<>\s]+>|\[[A-Za-z_-]+\]|▁")  # <unk>, [noise], a word-start mark
@@ -33,8 +33,10 @@ def group_nbest_lists(
     ranked: dict[str, dict[int, str]] = {}
     for key, text in hypotheses.items():
         match = None if key in ids else _RANKED.fullmatch(key)
-        utterance, rank = (match[1], int(match[2])) if match and match[1] in ids else (key, -1)
-        ranked.setdefault(utterance, {})[rank] = text
+        if match and match[1] in ids:
+            ranked.setdefault(match[1], {})[int(match[2])] = text
+        else:
+            ranked.setdefault(key, {})[-1] = text
     return {key: [texts[rank] for rank in sorted(texts)] for key, texts in ranked.items()}
 
 
@@ -74,7 +76,7 @@ def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
         converted = list(filter(is_han, convert(text, locale)))
         characters += len(own)
         changed += sum(a != b for a, b in zip(own, converted, strict=False))
-    return changed > OTHER_SCRIPT * characters
+    return changed > MAX_CONVERTED_SHARE * characters
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from lmforge.core.arrays import Float32s
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location, find_files
@@ -32,6 +32,7 @@ _DOCUMENTS = Schema(
 
 
 def extract_search_terms(text: str) -> list[str]:
+    """Return the terms that BM25 matches: Han character bigrams, and Latin words."""
     return _TERM.findall(text.lower())
 
 
@@ -51,46 +52,50 @@ class Bm25Index:
         if self._index:
             self._index.index((corpus, dict(self._ids)), show_progress=False)
 
-    def scores(self, query: str) -> Float32s:
+    def score(self, query: str) -> Float32s:
+        """Return each document's BM25 score for one of the queries."""
         ids = [self._ids[term] for term in extract_search_terms(query)]
         if not ids or not self._index:
             return np.zeros(self.size, np.float32)
         return np.asarray(self._index.get_scores_from_ids(ids))
 
-    def top(self, query: str) -> int | None:
-        """The best document, if any shares a term with the query. Ties go to the earlier one."""
-        scores = self.scores(query)
+    def find_top(self, query: str) -> int | None:
+        """Return the best document, or None if none has a term of the query. The first tie wins."""
+        scores = self.score(query)
         return int(scores.argmax()) if scores.any() else None
 
     def rank(self, document: int, query: str) -> float:
-        scores = self.scores(query)
-        if not (own := scores[document]):
+        """Return a document's rank for a query, from 1, or infinity if they share no term."""
+        scores = self.score(query)
+        own = scores[document]
+        if not own:
             return np.inf
         return 1 + int(np.sum(scores[:document] >= own) + np.sum(scores[document:] > own))
 
 
 def find_ranks(
-    collection: Bm25Index, references: Sequence[str], hypotheses: Sequence[str]
+    index: Bm25Index, references: Sequence[str], hypotheses: Sequence[str]
 ) -> list[float]:
-    """For each reference that finds a document, where its hypothesis ranks that document."""
-    return [
-        1 if hypothesis == reference else collection.rank(document, hypothesis)
-        for reference, hypothesis in zip(references, hypotheses, strict=True)
-        if (document := collection.top(reference)) is not None
-    ]
+    """Return each hypothesis's rank for its reference's top document, where there is one."""
+    ranks: list[float] = []
+    for reference, hypothesis in zip(references, hypotheses, strict=True):
+        document = index.find_top(reference)
+        if document is not None:
+            ranks.append(1 if hypothesis == reference else index.rank(document, hypothesis))
+    return ranks
 
 
 def compute_webscore(
-    collection: Bm25Index,
+    index: Bm25Index,
     references: Sequence[str],
     hypotheses: Sequence[str],
     ranks: Sequence[int] = RANKS,
 ) -> WebScoreStats:
     """Return WebScore at each of `ranks`, for texts in spoken form that the index was made for."""
-    found = find_ranks(collection, references, hypotheses)
+    found = find_ranks(index, references, hypotheses)
     hits = {str(n): [int(rank <= n) for rank in found] for n in ranks}
     return WebScoreStats(
-        documents=collection.size,
+        documents=index.size,
         searched=len(found),
         found_nothing=len(references) - len(found),
         at={n: to_percent(sum(hit), len(hit)) for n, hit in hits.items()},
@@ -102,7 +107,7 @@ def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> I
     """Yield each document's title and text, in the locale's script.
 
     Raises:
-        UserError: There are no documents.
+        InputError: There are no documents.
     """
     is_empty = True
     for file in find_files([path]):
@@ -111,4 +116,4 @@ def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> I
                 is_empty = False
                 yield convert(unicodedata.normalize("NFKC", text), locale)
     if is_empty:
-        raise located(f"it holds no documents; {_DOCUMENTS.layout}", str(path))
+        raise InputError(f"it holds no documents; {_DOCUMENTS.layout}", str(path))

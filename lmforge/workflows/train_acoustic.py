@@ -8,7 +8,7 @@ from lmforge.acoustic.dataset import split_dev_clips
 from lmforge.audio import require_audio
 from lmforge.audio.manifest import Clip, find_transcribed_clips
 from lmforge.core.drops import Drops, describe_drops
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.progress import Progress, silent
 from lmforge.io.atomic import atomic_directory
@@ -83,11 +83,11 @@ def train_acoustic(
     """
     require_audio()
     if epochs < 1:
-        raise UserError("--epochs must be at least 1")
-    where = get_locale(locale)
-    units = get_phone_set(where, phones)
-    normalizer = Normalizer(where, read_exceptions(exceptions) if exceptions else ())
-    pronouncer = Pronouncer(where, read_entries(lexicon, where) if lexicon else ())
+        raise UserError(option("epochs") + " must be at least 1")
+    language = get_locale(locale)
+    units = get_phone_set(language, phones)
+    normalizer = Normalizer(language, read_exceptions(exceptions) if exceptions else ())
+    pronouncer = Pronouncer(language, read_entries(lexicon, language) if lexicon else ())
     given = find_transcribed_clips(manifests, encoding)
     clips, dev_clips = split_dev_clips(given, find_transcribed_clips(dev, encoding))
 
@@ -108,17 +108,17 @@ def train_acoustic(
             dropped = Drops()
             with progress(f"Encoding {len(subset):,} {name} clips"):
                 labeled = make_targets(subset, normalizer, pronouncer, dropped)
-                examples = features.examples(labeled, units, augment, dropped)
+                examples = features.make_examples(labeled, units, augment, dropped)
             if not examples:
-                raise UserError(f"no {name} clip can be used; dropped {describe_drops(dropped)}")
+                raise InputError(f"no {name} clip can be used; dropped {describe_drops(dropped)}")
             return examples, dropped
 
-        held, _ = encode("dev", dev_clips, augment=False)
+        dev_examples, _ = encode("dev", dev_clips, augment=False)
         train, drops = encode("training", clips, augment=perturb)
         drops["held out for dev"] = len(given) - len(clips)
         hours = sum(example.variants[0].frames for example in train) * HOP / SAMPLE_RATE / 3600
-        train += features.noises(len(train))
-        head, history = fit_head(train, held, len(units.units) + 1, epochs, pitch, progress)
+        train += features.make_noise_examples(len(train))
+        head, history = fit_head(train, dev_examples, len(units.units) + 1, epochs, pitch, progress)
         trained = AcousticTrainResult(
             encoder=encoder,
             clips=len(given) - drops.total(),

@@ -136,7 +136,7 @@ def test_features_are_made_once_and_training_repeats_exactly(speech, tmp_path, m
     (path := tmp_path / "lone.tsv").write_text(lines(rows), "utf-8")
     options = {"encoder": ENGLISH, "layers": 1, "epochs": 1, "phones": "main-vowel+full"}
     assert api.train_acoustic([path], tmp_path / "a", **options).clips == 8
-    monkeypatch.setattr("lmforge.acoustic.encoder.Encoder.features", None)
+    monkeypatch.setattr("lmforge.acoustic.encoder.Encoder.compute_features", None)
     api.train_acoustic([path], tmp_path / "b", **options)
     assert len({(tmp_path / name / "head.safetensors").read_bytes() for name in "ab"}) == 1
 
@@ -169,7 +169,9 @@ def test_segments_of_one_recording_work_as_files_do(folder, clips, tmp_path, mon
 
     options = {"encoder": ENCODER, "epochs": 1, "perturb": False}
     whole = api.train_acoustic([files], tmp_path / "a", **options)
-    monkeypatch.setattr("lmforge.acoustic.encoder.Encoder.features", None)  # all must be cached
+    monkeypatch.setattr(
+        "lmforge.acoustic.encoder.Encoder.compute_features", None
+    )  # all must be cached
     assert api.train_acoustic([tmp_path / "wav.scp"], tmp_path / "b", **options) == whole
     assert whole.clips == 2
     assert len({(tmp_path / name / "head.safetensors").read_bytes() for name in "ab"}) == 1

@@ -28,7 +28,7 @@ def test_scores_are_those_of_a_full_bm25_index():
     queries = ["香港", "天氣山", "a", "香港香港", "九龍", ""]
     collection = Bm25Index(documents, queries)
     for query in queries:
-        assert collection.scores(query) == pytest.approx(slow_bm25(documents, query), abs=1e-4)
+        assert collection.score(query) == pytest.approx(slow_bm25(documents, query), abs=1e-4)
 
 
 def test_a_hypothesis_scores_if_it_finds_the_references_top_document():
