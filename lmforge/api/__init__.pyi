@@ -10,6 +10,8 @@ from lmforge.api._decode import tune_on_posteriors as tune_on_posteriors
 from lmforge.api._decode import tune_on_text as tune_on_text
 from lmforge.api._export import ExportResult as ExportResult
 from lmforge.api._export import export as export
+from lmforge.api._load import LoadedBuild as LoadedBuild
+from lmforge.api._load import load as load
 from lmforge.api._ngram import MixResult as MixResult
 from lmforge.api._ngram import PruneResult as PruneResult
 from lmforge.api._ngram import check as check
@@ -49,6 +51,8 @@ from lmforge.core.errors import InputError as InputError
 from lmforge.core.errors import MissingDependency as MissingDependency
 from lmforge.core.errors import UserError as UserError
 from lmforge.core.read_options import ReadOptions as ReadOptions
+from lmforge.decode.decoder import Hypothesis as Hypothesis
+from lmforge.decode.rescoring import Rescorer as Rescorer
 from lmforge.ngram.arpa.validate import ValidationResult as ValidationResult
 from lmforge.normalize.normalizer import Normalizer as Normalizer
 from lmforge.recipe import Recipe as Recipe

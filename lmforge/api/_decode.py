@@ -1,8 +1,9 @@
 """Decode with a build, and tune its decoder."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
 from lmforge.graph.tokens.inventory import choose_inventory
-from lmforge.graph.tokens.token_table import read_token_table
+from lmforge.graph.tokens.token_table import TokenTable, read_token_table
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 from lmforge.io.records import read_batches, read_file
 from lmforge.metrics.transcript_files import read_transcripts
@@ -137,7 +138,7 @@ def decode_posteriors(
             of the build's text.
     """
     build = BuildDir(folder)
-    column_map = _map_columns(build, columns, paths)
+    column_map = open_column_map(build, columns, partial(match_columns, patterns=paths))
     readers = index_posteriors(paths, column_map)
     recognizer = Recognizer.load(
         build, column_map=column_map, rescore=search.rescore, beam=search.beam
@@ -203,7 +204,7 @@ def tune_on_posteriors(
         UserError: There are no arrays, or one is damaged or has no reference.
     """
     build = BuildDir(folder)
-    column_map = _map_columns(build, columns, paths)
+    column_map = open_column_map(build, columns, partial(match_columns, patterns=paths))
     readers = index_posteriors(paths, column_map)
     transcripts = read_transcripts(references, encoding)
     missing = [key for key in readers if key not in transcripts]
@@ -218,11 +219,16 @@ def tune_on_posteriors(
     return {recognizer.scales_key: tune_and_save(build, recognizer, dev).model_dump()}
 
 
-def _map_columns(build: BuildDir, columns: Columns, paths: Sequence[Location]) -> ColumnMap:
-    """Return the map from the columns of these posteriors to the tokens of their graph."""
+def open_column_map(
+    build: BuildDir, columns: Columns, fit_width: Callable[[TokenTable], TokenTable]
+) -> ColumnMap:
+    """Return the map from the columns of some posteriors to the tokens of their graph.
+
+    `fit_width` fits a token file's table to the number of columns that the posteriors have.
+    """
     if columns.tokens is None:
         return map_columns(choose_inventory(build.phones, columns.phones, None))
-    table = match_columns(read_token_table(columns.tokens, build.locale, columns.bpe_model), paths)
+    table = fit_width(read_token_table(columns.tokens, build.locale, columns.bpe_model))
     inventory = choose_inventory(build.phones, columns.phones, table)
     try:
         return map_columns(inventory, table)

@@ -22,7 +22,7 @@ from lmforge.asr.syllable_parser import SyllableParser
 from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import TYPED, read_scales
-from lmforge.core.errors import UserError
+from lmforge.core.errors import UserError, option
 from lmforge.core.han import join_words
 from lmforge.decode.alignment import WordTiming
 from lmforge.decode.beam_search import BEAM
@@ -160,7 +160,7 @@ class Recognizer:
             UserError: There is no acoustic model, or the array is not audio or is too long.
         """
         if self.acoustic is None:
-            raise UserError("to transcribe speech, load the build with an acoustic model")
+            raise UserError("to transcribe speech, load the build with " + option("acoustic"))
         from lmforge.audio.read import convert_samples  # needs the extra `audio`
 
         mono = convert_samples(samples, sample_rate, MAX_AUDIO_SECONDS)

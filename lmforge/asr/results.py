@@ -17,7 +17,7 @@ class Result:
     """The decoder's output for one utterance.
 
     Attributes:
-        id: The array's id, or the line's number.
+        id: The array's or clip's id, or the line's number. It is empty for input from memory.
         hypotheses: Distinct texts, best first.
         count: The line's count, in fixed point, if a count column was named.
     """
