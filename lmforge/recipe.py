@@ -272,7 +272,10 @@ class Reporting(Section):
 
 
 class Limits(Section):
-    """`[compare]`: how much worse than the last a build may be, in points or in percent."""
+    """`[compare]`: how much worse than the last a build may be, in points or in percent.
+
+    `must_recognize` is a list of queries, of which a new build may get none wrong.
+    """
 
     error_rate: Limit = 0.5
     webscore: Limit = 1.0
@@ -282,6 +285,7 @@ class Limits(Section):
     drop_rate: Limit = 5.0
     lost_records: Limit = 50.0
     size: Limit = 25.0
+    must_recognize: File | None = None
 
 
 class Recipe(Section):
@@ -348,6 +352,7 @@ class Recipe(Section):
             *(self.model.vocabulary, self.model.words, self.model.subword_model),
             *(file for files in self.evaluate.speech.values() for file in files),
             *self.evaluate.speech_dev,
+            self.compare.must_recognize,
         ]
         return [*(path for text in texts for path in text.path), *filter(None, others)]
 

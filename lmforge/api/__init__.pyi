@@ -8,6 +8,7 @@ from lmforge.api._decode import decode_posteriors as decode_posteriors
 from lmforge.api._decode import decode_syllables as decode_syllables
 from lmforge.api._decode import tune_on_posteriors as tune_on_posteriors
 from lmforge.api._decode import tune_on_text as tune_on_text
+from lmforge.api._explain import explain_query as explain_query
 from lmforge.api._export import ExportResult as ExportResult
 from lmforge.api._export import export as export
 from lmforge.api._load import LoadedBuild as LoadedBuild
@@ -17,7 +18,6 @@ from lmforge.api._ngram import PruneResult as PruneResult
 from lmforge.api._ngram import check as check
 from lmforge.api._ngram import mix as mix
 from lmforge.api._ngram import prune as prune
-from lmforge.api._perplexity import PerplexityResult as PerplexityResult
 from lmforge.api._perplexity import ppl as ppl
 from lmforge.api._score import score as score
 from lmforge.api._speech import transcribe as transcribe
@@ -62,6 +62,11 @@ from lmforge.translate.rules import RuleSet as RuleSet
 from lmforge.translate.translator import Firing as Firing
 from lmforge.workflows.compare import Change as Change
 from lmforge.workflows.compare import Comparison as Comparison
+from lmforge.workflows.explain import Divergence as Divergence
+from lmforge.workflows.explain import QueryExplanation as QueryExplanation
+from lmforge.workflows.explain import TextExplanation as TextExplanation
+from lmforge.workflows.explain import TokenExplanation as TokenExplanation
+from lmforge.workflows.perplexity import PerplexityResult as PerplexityResult
 from lmforge.workflows.train_acoustic import AcousticTrainResult as AcousticTrainResult
 from lmforge.workflows.train_acoustic import train_acoustic as train_acoustic
 from lmforge.workflows.train_lm import TrainResult as TrainResult

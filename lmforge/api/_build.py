@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.core.errors import UserError
@@ -12,7 +13,6 @@ from lmforge.engine.session import open_stage_cache
 from lmforge.io.files import Location, get_extension
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import Recipe, make_held_out_table, parse_recipe, read_recipe
-from lmforge.report.schema import Report
 from lmforge.workflows import build as build_workflow
 
 GENERAL_TEXT = {"yue": "ctcpc", "cmn": "mandarin-words"}  # built-in corpora, by language
@@ -26,7 +26,7 @@ def build(
     work: Location | None = None,
     memory: int | None = None,
     progress: Progress = silent,
-) -> Report:
+) -> dict[str, Any]:
     """Make a build from a recipe, and return what its report.json holds.
 
     Args:
@@ -37,6 +37,9 @@ def build(
         memory: The bytes that the local engine's processes may use together.
         progress: Each long step runs within `progress(description)`.
 
+    Returns:
+        Plain data. `Report.model_validate` gives it back with typed fields.
+
     Raises:
         UserError: If the recipe or one of its files cannot be used.
     """
@@ -44,7 +47,7 @@ def build(
     with open_stage_cache(spark, work, memory, progress, outside=output) as stages:
         eval_sets = EvalSets.from_recipe(recipe)
         pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
-        return build_workflow.build(pipeline, eval_sets, Path(output))
+        return build_workflow.build(pipeline, eval_sets, Path(output)).as_dict()
 
 
 def recipe_for(

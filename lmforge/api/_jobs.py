@@ -6,7 +6,7 @@ Each function first runs whatever earlier stage is not in the cache.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lmforge.api._build import build
 from lmforge.asr.eval_sets import EvalSets
@@ -17,7 +17,6 @@ from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.write_arpa import write_arpa_parts
 from lmforge.recipe import read_recipe
-from lmforge.report.schema import Report
 
 
 class Job(NamedTuple):
@@ -35,7 +34,7 @@ def _open_pipeline(job: Job) -> Iterator[Pipeline]:
         yield Pipeline(stages, recipe, EvalSets.from_recipe(recipe).transcripts)
 
 
-def run_build(job: Job, output: Path) -> Report:
+def run_build(job: Job, output: Path) -> dict[str, Any]:
     """Make the whole build in the folder `output`, and return its report."""
     return build(job.recipe, output, spark=SUBMITTED, work=job.work, progress=job.progress)
 

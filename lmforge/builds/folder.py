@@ -8,26 +8,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lmforge.builds.manifest import FORMAT, Manifest
 from lmforge.builds.text_processor import TextProcessor, parse_normalizer
 from lmforge.core.digests import digest_file, find_changed
-from lmforge.core.errors import UserError, located
-from lmforge.core.locale import Locale, get_locale
+from lmforge.core.errors import ArtifactError, UserError
 from lmforge.decode.rescoring import NgramRescorer
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
-from lmforge.lexicon.phones import PhoneSet, get_phone_set
 from lmforge.lexicon.phrases import Phrase
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_model
 from lmforge.tokenize.encoder import TextEncoder
 
-FORMAT = 1
-
 MANIFEST = "manifest.json"
 MODEL = "lm.arpa"
 LEXICON = "lexicon.txt"
 REPORT = "report.json"
 PAGE = "report.html"
+SHARES = "shares.npz"
 NORMALIZER = "text/normalizer.json"
 WORD_COUNTS = "text/frequencies.json"
 NAMES = "text/names.json"
@@ -43,36 +41,53 @@ _REMAKE = "copy or make the build again"
 
 
 def get_units_folder(units: str) -> str:
+    """Return where a build keeps the tokenizer and vocabulary of one kind of unit."""
     return f"text/{units}"
 
 
 def get_rescorer_file(units: str) -> str:
+    """Return where a build keeps the second-pass model of one kind of unit."""
     return f"rescoring/{units}.npz"
 
 
 class BuildDir:
-    """A build folder, whose parts are loaded when they are first asked for."""
+    """A build folder, whose parts are checked and loaded when they are first asked for.
+
+    Attributes:
+        path: The folder.
+        manifest: What the build was made from.
+        locale: The build's language and script.
+        phones: The recipe's phone set.
+
+    Raises:
+        UserError: From the constructor, if the folder is not a build or is of a later format. From
+            any method, if a part is damaged or the folder has been replaced since it was opened.
+    """
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         if not (self.path / MANIFEST).is_file():
-            raise located("this is not a build folder; make one with lmforge build", str(path))
-        self._identity = self._stamp()
+            raise ArtifactError(
+                "this is not a build folder; make one with lmforge build", str(path)
+            )
+        self._identity = self._identify()
         self._digests: dict[str, str] = {}
         with self.reading(MANIFEST) as file:
-            self.manifest: dict[str, Any] = json.loads(file.read_bytes())
-            if self.manifest["format"] > FORMAT:
-                raise located("a later lmforge made this build; upgrade to use it", str(path))
-            self.locale: Locale = get_locale(self.manifest["recipe"]["locale"])
-            self._digests = dict(self.manifest.get("sha256", {}))
+            fields = json.loads(file.read_bytes())
+            if fields["format"] > FORMAT:
+                raise ArtifactError("a later lmforge made this build; upgrade to use it", str(path))
+            self.manifest = Manifest.model_validate(fields)
+            self.locale = self.manifest.locale
+            self.phones = self.manifest.phones
+            self._digests = self.manifest.sha256
 
-    def _stamp(self) -> tuple[int, int]:
+    def _identify(self) -> tuple[int, int]:
         return self.path.stat().st_ino, (self.path / MANIFEST).stat().st_mtime_ns
 
     def file(self, name: str) -> Path:
-        """A part's path, unless a newer build has been swapped in since this one was opened."""
-        if self._stamp() != self._identity:
-            raise located("it was rebuilt while in use; run the command again", str(self.path))
+        """Return a part's path, unless the folder has been replaced since it was opened."""
+        if self._identify() != self._identity:
+            raise ArtifactError("it was rebuilt while in use; run the command again", self.path)
         return self.path / name
 
     @contextmanager
@@ -86,12 +101,17 @@ class BuildDir:
             self._verify(name)
             yield self.file(name)
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-            problem = f"this is missing or damaged ({error}); {_REMAKE}"
-            raise located(problem, str(self.path / name)) from None
+            cause = str(error).partition("\n")[0]
+            problem = f"this is missing or damaged ({cause}); {_REMAKE}"
+            raise ArtifactError(problem, self.path / name) from None
         except UserError:
-            self.file(name)
+            self.file(name)  # a rebuild is the likelier cause, so it is reported first
             raise
         self.file(name)
+
+    def is_edited(self, name: str) -> bool:
+        """Return True if an EDITABLE part differs from what the build wrote."""
+        return name in self._digests and digest_file(self.file(name)) != self._digests[name]
 
     def _verify(self, part: str) -> None:
         if part in EDITABLE:
@@ -100,40 +120,38 @@ class BuildDir:
         changed = find_changed(self.path, self._digests, names)
         if changed:
             problem = f"this is missing, damaged or from another build; {_REMAKE}"
-            raise located(problem, str(self.path / changed[0]))
+            raise ArtifactError(problem, self.path / changed[0])
 
-    def _units(self, units: str) -> TextEncoder:
+    def _load_encoder(self, units: str) -> TextEncoder:
         with self.reading(get_units_folder(units)) as folder:
             return TextEncoder.load(folder)
 
-    @property
-    def phones(self) -> PhoneSet:
-        """The recipe's phone set."""
-        settings = self.manifest["recipe"]["lexicon"]
-        return get_phone_set(self.locale, settings["phones"], settings["sharing"])
-
     @cached_property
     def processor(self) -> TextProcessor:
+        """The normaliser and tokenizer that made the first pass's training text."""
         with self.reading(NORMALIZER) as file:
             normalizer = parse_normalizer(file.read_text(encoding="utf-8"))
-        return TextProcessor(normalizer, self._units(self.manifest["recipe"]["model"]["units"]))
+        return TextProcessor(normalizer, self._load_encoder(self.manifest.units))
 
     def model(self) -> NgramModel:
+        """Return the first pass's model, from lm.arpa."""
         return self._model
 
     def lexicon(self) -> Lexicon:
+        """Return the pronunciations, from lexicon.txt."""
         return self._lexicon
 
     def rescorers(self) -> list[NgramRescorer]:
-        """The second pass's models, or the first pass's if the recipe kept no others."""
+        """Return the second pass's models, or the first pass's if the recipe kept no others."""
         return self._rescorers
 
     def report(self) -> dict[str, Any]:
+        """Return report.json as plain data. `lmforge.report.schema` describes it."""
         with self.reading(REPORT) as file:
             return dict(json.loads(file.read_bytes()))
 
     def word_counts(self) -> dict[str, float]:
-        """Each word's share of each source, summed over the sources."""
+        """Return each word's relative frequency in each source, summed over the sources."""
         with self.reading(WORD_COUNTS) as file:
             return dict(json.loads(file.read_bytes()))
 
@@ -153,19 +171,19 @@ class BuildDir:
     def _lexicon(self) -> Lexicon:
         with self.reading(LEXICON) as path:
             lexicon = parse_lexicon(path.read_text(encoding="utf-8-sig"), str(path))
-            if LEXICON in self._digests and digest_file(path) != self._digests[LEXICON]:
+            if self.is_edited(LEXICON):
                 _check_edited_lexicon(lexicon, self.model(), str(path))
             return lexicon
 
     @cached_property
     def _rescorers(self) -> list[NgramRescorer]:
         rescorers = []
-        for name, weight in self.manifest["rescoring"].items():
-            units = self._units(name)
+        for name, weight in self.manifest.rescoring.items():
+            units = self._load_encoder(name)
             with self.reading(get_rescorer_file(name)) as path, path.open("rb") as file:
                 model = load_model(file, str(path))
                 if model.vocabulary != units.vocabulary:  # not every manifest lists this part
-                    raise located(f"this is from another build; {_REMAKE}", str(path))
+                    raise ArtifactError(f"this is from another build; {_REMAKE}", str(path))
             rescorers.append(NgramRescorer(name, model, units.tokenizer, weight))
         tokenizer = self.processor.tokenizer
         return rescorers or [NgramRescorer(tokenizer.units, self.model(), tokenizer, 1.0)]
@@ -183,6 +201,6 @@ def _check_edited_lexicon(lexicon: Lexicon, model: NgramModel, name: str) -> Non
     is_cut_short = listed.isdisjoint(words[-_LAST_WORDS:])
     if is_cut_short or len(unlisted) > _MAX_UNLISTED_SHARE * len(words):
         cause = "so it was cut short or is from another build"
-        raise located(f"{problem}, {cause}; {_REMAKE}. {advice}", name)
+        raise ArtifactError(f"{problem}, {cause}; {_REMAKE}. {advice}", name)
     examples = " ".join(unlisted[:5])
     warnings.warn(f"{name}: {problem}, such as {examples}. {advice}", stacklevel=2)

@@ -9,38 +9,45 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from lmforge.builds.folder import SCALES, BuildDir
-from lmforge.core.errors import located
+from lmforge.core.errors import ArtifactError
 from lmforge.decode.scales import Scales
 from lmforge.io.atomic import atomic_write
 
-TYPED, SIMULATED = "typed", "simulated"
+TYPED = "typed"  # syllables that are typed as text
+SIMULATED = "simulated"  # posteriors that are made from text, with noise
 
 _TABLE = TypeAdapter(dict[str, Scales])
 
 
 def get_default_scales(key: str) -> Scales:
-    """Typed syllables are certain, so the model's probabilities need no scaling against them."""
+    """Return the scales for an input that has not been tuned."""
+    # Typed syllables are certain, so the model's probabilities need no scaling against them.
     return Scales(lm_scale=1.0, insertion_bonus=0.0) if key == TYPED else Scales()
 
 
 def read_scales(build: BuildDir, key: str) -> Scales:
-    """What was tuned for this input, or else the defaults."""
+    """Return the scales that were tuned for an input, or else the defaults."""
     return read_scales_file(build.file(SCALES)).get(key) or get_default_scales(key)
 
 
 def write_scales(build: BuildDir, key: str, scales: Scales) -> None:
-    """Keep the scales for one input, beside those for the others."""
+    """Store the scales for one input in a build, and keep those for the others."""
     path = build.file(SCALES)
     write_scales_file(path, read_scales_file(path) | {key: scales})
 
 
 def write_scales_file(path: Path, table: Mapping[str, Scales]) -> None:
+    """Write a scales.json that holds the scales for each input."""
     with atomic_write(path) as file:
         file.write(_TABLE.dump_json(dict(sorted(table.items())), indent=2) + b"\n")
 
 
 def read_scales_file(path: Path) -> dict[str, Scales]:
-    """Return the scales for each input, or none if there is no such file."""
+    """Return the scales for each input, or none if there is no such file.
+
+    Raises:
+        ArtifactError: The file is not valid.
+    """
     if not path.exists():
         return {}
     try:
@@ -48,4 +55,6 @@ def read_scales_file(path: Path) -> dict[str, Scales]:
     except ValidationError as error:
         first = error.errors()[0]
         problem = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
-        raise located(f"{problem}; mend the file, or delete it and tune again", str(path)) from None
+        raise ArtifactError(
+            f"{problem}; correct the file, or delete it and tune again", path
+        ) from None

@@ -16,7 +16,7 @@ from lmforge.cli.flags import with_flags
 from lmforge.core.errors import Message, UserError
 
 COMMANDS = {
-    "The whole flow": ["build", "sweep", "compare"],
+    "The whole flow": ["build", "sweep", "compare", "explain"],
     "Text": ["normalize", "tokenize", "translate", "learn-rules", "pronounce"],
     "N-gram models": ["train", "prune", "mix", "ppl", "check"],
     "Recognition": ["export", "decode", "tune", "score"],

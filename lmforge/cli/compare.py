@@ -1,5 +1,6 @@
 """lmforge compare"""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +21,10 @@ def compare(
     test: Annotated[
         list[Path] | None, typer.Option(help="Raw text, in place of the recipe's test text.")
     ] = None,
+    must_recognize: Annotated[
+        Path | None,
+        typer.Option(help="A list of queries that the new build must get right, one on each line."),
+    ] = None,
     recipe: Annotated[
         Path | None,
         typer.Option(help="For the limits and test sets.", show_default="the new build's"),
@@ -33,10 +38,11 @@ def compare(
     format: Format = None,
 ) -> None:
     """Say whether a new build is safe to ship, and exit with status 1 if it is not."""
-    found = api.compare(
+    comparison = api.compare(
         old,
         new,
         tests=test or (),
+        must_recognize=must_recognize,
         options=ReadOptions(column, count_column, encoding, format),
         recipe=recipe,
         spark=spark,
@@ -44,40 +50,64 @@ def compare(
         progress=step,
     )
     if json:
-        changes = [each._asdict() | {"past_limit": each in found.past} for each in found.changes]
-        lists = {"worse": [each._asdict() for each in found.worse], "lost_words": found.lost_words}
-        print_json({"safe": not found.past, "changes": changes, "limits": found.limits, **lists})
+        print_json(_to_json(comparison))
     else:
-        _print(found, new)
-    if found.past:
+        _print_comparison(comparison, new)
+    if comparison.past:
         raise typer.Exit(1)
 
 
-def _print(found: "Comparison", new: Path) -> None:
-    headers = "", "old", "new", "change", "95% interval", "limit", ""
-    print_table(headers, (_cells(change, found) for change in found.changes))
-    if found.worse:
+def _to_json(comparison: "Comparison") -> dict[str, object]:
+    return {
+        "safe": not comparison.past,
+        "changes": [
+            change._asdict() | {"past_limit": change in comparison.past}
+            for change in comparison.changes
+        ],
+        "limits": comparison.limits,
+        "worse": [regression._asdict() for regression in comparison.worse],
+        "lost_words": comparison.lost_words,
+        "unrecognized": [query._asdict() for query in comparison.unrecognized],
+    }
+
+
+def _print_comparison(comparison: "Comparison", new: Path) -> None:
+    headings = ["", "old", "new", "change", "95% interval", "limit", ""]
+    print_table(headings, (_format_change(change, comparison) for change in comparison.changes))
+    if any(change.key == "perplexity" for change in comparison.changes):
+        print("Perplexity is per character or English word, on sentences that neither build has")
+        print("an unknown word in, so it can differ from the figures in each build's own report.")
+    if comparison.worse:
         print("\nQueries that got worse:")
-        print_table(("test set", "said", "old", "new"), found.worse)
-    if found.lost_words:
-        print(f"\nThe commonest words lost: {' '.join(found.lost_words)}")
-    if found.past:
-        keys = ", ".join(dict.fromkeys(change.key for change in found.past))
-        print(f"\n{new} is not safe to ship: it is past the recipe's [compare] limits for {keys}.")
+        print_table(["test set", "said", "old", "new"], comparison.worse)
+    if comparison.lost_words:
+        print(f"\nThe commonest words lost: {' '.join(comparison.lost_words)}")
+    if comparison.unrecognized:
+        print("\nRequired queries that the new build gets wrong:")
+        print_table(["query", "syllables", "old", "new"], comparison.unrecognized)
+        first = comparison.unrecognized[0]
+        if first.new:
+            command = ["lmforge", "explain", str(new), first.query, "--against", first.new]
+            print(f"To see why: {shlex.join(command)}")
+    if comparison.past:
+        keys = ", ".join(dict.fromkeys(change.key for change in comparison.past))
+        print(f"\n{new} is not safe to ship: it is past the [compare] limits for {keys}.")
     else:
         print(f"\n{new} is within every limit.")
 
 
-def _cells(change: "Change", found: "Comparison") -> list[str]:
-    unit = "%" * (change.unit == "%")
+def _format_change(change: "Change", comparison: "Comparison") -> list[str]:
+    unit = "%" if change.unit == "%" else ""
+    digits = 0 if isinstance(change.new, int) else 2
+    difference = "-"
+    if change.change is not None:
+        difference = f"{change.change:+.{2 if unit else digits}f}{unit}"
     return [
         change.name,
-        *(
-            format_number(value, 0 if isinstance(value, int) else 2)
-            for value in (change.old, change.new)
-        ),
-        "-" if change.change is None else f"{change.change:+.2f}{unit}",
+        format_number(change.old, digits),
+        format_number(change.new, digits),
+        difference,
         " to ".join(f"{end:+.2f}" for end in change.interval or ()),
-        f"{found.limits[change.key]:g}{unit}",
-        "PAST" * (change in found.past),
+        f"{comparison.limits[change.key]:g}{unit}",
+        "PAST" if change in comparison.past else "",
     ]

@@ -3,7 +3,7 @@
 from lmforge.core.errors import Message, OptionMention
 
 # Any other parameter's flag is its name, with hyphens.
-_FLAGS = {"decode_syllables": "--syllables", "output": "-o", "target": "--for"}
+_FLAGS = {"decode_syllables": "--syllables", "output": "-o", "target": "--for", "tests": "--test"}
 
 
 def with_flags(message: object) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from lmforge import api
 from lmforge.cli import options
 from lmforge.cli.console import print_json, print_lines, print_table, report_drops, say
 from lmforge.core.drops import Drops
@@ -14,8 +15,16 @@ from lmforge.core.read_options import ReadOptions
 if TYPE_CHECKING:
     from lmforge.api import PerplexityResult
 
-_HEADERS = ("model", "test", "perplexity", "with OOVs", "OOV %", "shared", "comparable", "hits %")
-_TOKEN_FIELDS = ("sentence", "token", "logprob", "order", "oov")
+_HEADINGS = ("model", "test", "perplexity", "with OOVs", "OOV %", "shared", "comparable", "hits %")
+_MAX_OOV_RATE = 0.5  # above this, the text is probably not tokenised as the model's was
+
+
+class _TokenScore(NamedTuple):
+    sentence: int
+    token: str
+    logprob: float
+    order: int
+    oov: bool
 
 
 def ppl(
@@ -36,59 +45,76 @@ def ppl(
     format: options.Format = None,
 ) -> None:
     """Tabulate perplexity, OOV rate and n-gram hit ratios, for each model on each test set."""
-    from lmforge import api
-
     drops = Drops()
     results = api.ppl(models, test, ReadOptions(column, count_column, encoding, format), drops)
     if json:
-        print_json([_as_json(result, per_token) for result in results])
+        print_json([_to_json(result, per_token) for result in results])
     elif per_token:
-        print_lines(["\t".join(("model", "test", *_TOKEN_FIELDS))])
-        rows = ((r.model, r.test, *token) for r in results for token in _tokens(r))
-        print_lines("\t".join(map(str, row)) for row in rows)
+        _print_tokens(results)
     else:
-        _print_figures(results)
+        _print_results(results)
     report_drops(drops)
 
 
-def _print_figures(results: list["PerplexityResult"]) -> None:
-    columns = zip(_HEADERS, *map(_cells, results), strict=True)
-    headers, *rows = zip(*(column for column in columns if any(column[1:])), strict=True)
-    print_table(headers, [[cell or "-" for cell in row] for row in rows])
+def _print_results(results: list["PerplexityResult"]) -> None:
+    rows = [_format_result(result) for result in results]
+    shown = [column for column in range(len(_HEADINGS)) if any(row[column] for row in rows)]
+    headings = [_HEADINGS[column] for column in shown]
+    print_table(headings, ([row[column] or "-" for column in shown] for row in rows))
+    if "shared" in headings:
+        say("shared: the perplexity on the tokens that every model knows")
+    if "comparable" in headings:
+        say("comparable: per character or English word, whatever the model's tokens are")
     for test, share in {result.test: result.comparable_share for result in results}.items():
         if share < 1:
             say(f"comparable: on the {share:.1%} of {test} that no model has an OOV in")
     for result in results:
-        if result.tally and result.tally.oov_rate > 0.5:
+        if result.tally and result.tally.oov_rate > _MAX_OOV_RATE:
             say(f"most of {result.test} is unknown to {result.model}; is it tokenised alike?")
 
 
-def _cells(result: "PerplexityResult") -> list[str]:
-    figures: list[float | None] = [None, None, None]
+def _format_result(result: "PerplexityResult") -> list[str]:
+    """Return a cell for each of _HEADINGS, which is empty if the result has no such value."""
+    values: list[float | None] = [None, None, None]
     hits = ""
-    if tally := result.tally:
-        figures = [tally.perplexity, tally.perplexity_with_oovs, 100 * tally.oov_rate]
+    if result.tally:
+        tally = result.tally
+        values = [tally.perplexity, tally.perplexity_with_oovs, 100 * tally.oov_rate]
         hits = " ".join(f"{100 * ratio:.1f}" for ratio in tally.hit_ratios)
-    numbers = map(_number, (*figures, result.shared, result.comparable))
-    return [result.model, result.test, *numbers, hits]
+    values += [result.shared, result.comparable]
+    return [result.model, result.test, *map(_format_value, values), hits]
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}" if value < 1e9 else f"{value:.2e}"
+def _format_value(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.2f}" if value < 1e9 else f"{value:.2e}"
 
 
-def _tokens(result: "PerplexityResult") -> Iterator[tuple[int, str, float, int, bool]]:
-    if not (scored := result.tokens):
+def _print_tokens(results: list["PerplexityResult"]) -> None:
+    print_lines(["\t".join(("model", "test", *_TokenScore._fields))])
+    for result in results:
+        rows = ((result.model, result.test, *token) for token in _iterate_tokens(result))
+        print_lines("\t".join(map(str, row)) for row in rows)
+
+
+def _iterate_tokens(result: "PerplexityResult") -> Iterator[_TokenScore]:
+    """Yield each scored token. Sentences are numbered from 1, those that were dropped included."""
+    scored = result.tokens
+    if not scored:
         return
-    text, sentence = scored.text, 0
+    text = scored.text
     columns = (text.ids, scored.logprobs.round(6), scored.orders, scored.unknown)
-    for word, logprob, order, unknown in zip(*(c.tolist() for c in columns), strict=True):
-        if not order:
+    sentence = 0
+    for word, logprob, order, is_oov in zip(*(column.tolist() for column in columns), strict=True):
+        if order == 0:  # <s>
             sentence += 1
         elif text.counts[sentence - 1]:
-            yield sentence, text.vocabulary.words[word], logprob, order, unknown
+            yield _TokenScore(sentence, text.vocabulary.words[word], logprob, order, is_oov)
 
 
-def _as_json(result: "PerplexityResult", per_token: bool) -> dict[str, Any]:
-    tokens = (dict(zip(_TOKEN_FIELDS, token, strict=True)) for token in _tokens(result))
-    return result.as_dict() | ({"tokens": list(tokens)} if per_token else {})
+def _to_json(result: "PerplexityResult", per_token: bool) -> dict[str, Any]:
+    fields = result.as_dict()
+    if per_token:
+        fields["tokens"] = [token._asdict() for token in _iterate_tokens(result)]
+    return fields

@@ -1,116 +1,128 @@
 """The short summary that a build prints."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from lmforge.api import TRAINING_SAMPLE, Report
 from lmforge.cli.console import format_number, print_table
 from lmforge.core.drops import describe_drops
+from lmforge.core.wording import count_noun
 
 
-def print_summary(report: Report, folder: Path) -> None:
+def print_summary(data: Mapping[str, Any], folder: Path) -> None:
+    """Print the summary of the build in `folder`, given what `api.build` returned."""
+    report = Report.model_validate(data)
     print()
     _print_sources(report)
-    model = report["model"]
-    size, unpruned = sum(model["ngrams"]), sum(model["unpruned_ngrams"])
-    pruned = f", pruned from {unpruned:,}" if size < unpruned else ""
-    print(f"\n{len(model['ngrams'])}-gram {model['units']} model: {size:,} n-grams{pruned}")
-    print(f"{model['words']:,} words, {report['without_readings']['count']:,} with no reading")
+    _print_model(report)
     _print_privacy(report)
-    if report["perplexity"]:
-        print()
-        _print_perplexities(report)
-    if report["recognition"]["tests"]:
-        print("\nCharacters and English words wrong, in %, when the test text is decoded:")
-        _print_recognition(report)
-    if report["speech"] and report["speech"]["tests"]:
-        print()
-        _print_speech(report["speech"])
-    if TRAINING_SAMPLE in report["perplexity"]:
+    _print_perplexities(report)
+    _print_recognition(report)
+    _print_speech(report)
+    if TRAINING_SAMPLE in report.perplexity:
         print("\nThe model has seen the training sample, which flatters it. Give it test text.")
-    if kept := report["carried_over"]:
-        print(f"\nTuning was carried over from the earlier build: {', '.join(kept)}.")
+    if report.carried_over:
+        carried = ", ".join(report.carried_over)
+        print(f"\nTuning was carried over from the earlier build: {carried}.")
         print("Tune again if the model has changed much.")
-    if concerns := report["verdict"]["concerns"]:
-        print("\nTo look at:", *concerns, sep="\n- ")
+    if report.verdict.concerns:
+        print("\nTo look at:", *report.verdict.concerns, sep="\n- ")
     print(f"\n{folder}: lm.arpa, lexicon.txt, graphs/ (G.fst, L.fst, LG.fst), report.html")
 
 
-def _print_privacy(report: Report) -> None:
-    if withheld := report["verdict"]["privacy"]:
-        print("", *withheld, sep="\n")
-        print(
-            "To keep all of a text that is not private, give --public (in a recipe, public = true)."
-        )
-
-
 def _print_sources(report: Report) -> None:
-    def rows() -> Iterator[list[str]]:
-        for name, source in report["sources"].items():
-            counts = [format_number(source.get(key), 0) for key in ("records", "kept", "distinct")]
-            dropped = describe_drops(Counter(source.get("dropped", {})))
-            weight = f"{source['weight']:.3f}" if source["weight"] else "unused"
-            yield [name, *counts, weight, dropped and f"({dropped})"]
+    rows = []
+    for name, source in report.sources.items():
+        counts = ["-", "-", "-"]
+        if source.records is not None:
+            counts = [f"{count:,}" for count in (source.records, source.kept, source.distinct)]
+        weight = f"{source.weight:.3f}" if source.weight else "unused"
+        dropped = f"({describe_drops(Counter(source.dropped))})" if source.dropped else ""
+        rows.append([name, *counts, weight, dropped])
+    print_table(["source", "records", "kept", "distinct", "weight", "dropped"], rows)
 
-    print_table(["source", "records", "kept", "distinct", "weight", "dropped"], rows())
+
+def _print_model(report: Report) -> None:
+    model = report.model
+    description = f"{len(model.ngrams)}-gram {model.units} model: {sum(model.ngrams):,} n-grams"
+    if sum(model.ngrams) < sum(model.unpruned_ngrams):
+        description += f", pruned from {sum(model.unpruned_ngrams):,}"
+    description += f"; {count_noun(model.words, 'word')}"
+    if report.without_readings.count:
+        description += f", {report.without_readings.count:,} with no reading"
+    print(f"\n{description}")
+
+
+def _print_privacy(report: Report) -> None:
+    if report.verdict.privacy:
+        print("", *report.verdict.privacy, sep="\n")
+        print("To keep all of a text that is public, give --public (in a recipe, public = true).")
 
 
 def _print_perplexities(report: Report) -> None:
-    tests = report["perplexity"]
-    rows = [
-        [
-            name,
-            format_number(test["sentences"], 0),
-            format_number(test["perplexity"]),
-            f"{test['oov_rate']:.2%}",
-            format_number(test["comparable"]),
-            *map(format_number, list(test["rescoring"].values())[-1:]),
-        ]
-        for name, test in tests.items()
-    ]
+    if not report.perplexity:
+        return
     headings = ["test set", "sentences", "perplexity", "unknown words", "comparable*"]
-    if report["model"]["rescoring"]:
+    if report.model.rescoring:
         headings.append("after rescoring*")
+    rows = []
+    for name, test in report.perplexity.items():
+        row = [name, format_number(test.sentences, 0), format_number(test.perplexity)]
+        row += [f"{test.oov_rate:.2%}", format_number(test.comparable)]
+        if test.rescoring:
+            *_, whole_second_pass = test.rescoring.values()
+            row.append(format_number(whole_second_pass))
+        rows.append(row)
+    print()
     print_table(headings, rows)
-    print("* Perplexity per character or English word, on sentences with no unknown word.")
-    for name, test in tests.items():
-        if len(alone := test.get("sources", {})) > 1:
-            each = ", ".join(f"{source} {format_number(value)}" for source, value in alone.items())
-            print(f"{name}, by each source alone: {each}")
-        if dropped := test.get("dropped"):
-            print(f"{name}, dropped: {describe_drops(Counter(dropped))}")
+    print("* Per character or English word, on sentences with no unknown word, as in `compare`.")
+    print("  Plain perplexity is per token of the model, and skips only the unknown words.")
+    for name, test in report.perplexity.items():
+        if len(test.sources) > 1:
+            alone = (f"{source} {format_number(value)}" for source, value in test.sources.items())
+            print(f"{name}, by each source alone before pruning: {', '.join(alone)}")
+        if test.dropped:
+            print(f"{name}, dropped: {describe_drops(Counter(test.dropped))}")
 
 
 def _print_recognition(report: Report) -> None:
     rows = []
-    for name, test in report["recognition"]["tests"].items():
-        typed, noisy = test["typed"], test["simulated"]
-        row = {"test set": name, "with no context": format_number(typed["unigram_error_rate"])}
-        row["from syllables"] = format_number(typed["first_pass_error_rate"])
-        if report["model"]["rescoring"]:
-            row["after rescoring"] = format_number(typed["error_rate"])
-        row["from simulated audio"] = format_number(noisy["error_rate"])
-        if "webscore" in typed:
-            row["WebScore@1"] = format_number(typed["webscore"]["at"]["1"])
-            row["simulated WebScore@1"] = format_number(noisy["webscore"]["at"]["1"])
-        row["median ms"] = format_number(typed["latency_ms"]["median"])
-        rows.append(row)
-    print_table(list(rows[0]), (list(row.values()) for row in rows))
+    for name, test in report.recognition.tests.items():
+        row = {
+            "with no context": test.typed.unigram_error_rate,
+            "from syllables": test.typed.first_pass_error_rate,
+        }
+        if report.model.rescoring:
+            row["after rescoring"] = test.typed.error_rate
+        row["from simulated audio"] = test.simulated.error_rate
+        if test.typed.webscore and test.simulated.webscore:
+            row["WebScore@1"] = test.typed.webscore.at["1"]
+            row["simulated WebScore@1"] = test.simulated.webscore.at["1"]
+        row["median ms"] = test.typed.latency_ms.median
+        rows.append([name, *map(format_number, row.values())])
+    if rows:
+        print("\nCharacters and English words wrong, in %, when the test text is decoded:")
+        print_table(["test set", *row], rows)
 
 
-def _print_speech(speech: Report) -> None:
+def _print_speech(report: Report) -> None:
+    if not (report.speech and report.speech.tests):
+        return
     rows = [
         [
             name,
-            format_number(test["utterances"], 0),
-            format_number(test["error_rate"]),
-            " to ".join(map(format_number, test["interval"] or ())),
-            *(format_number(test["parts"][part]["error_rate"]) for part in ("chinese", "english")),
-            format_number(test["webscore"]["at"]["1"] if "webscore" in test else None),
-            format_number(test["real_time_factor"], 3),
+            format_number(test.utterances, 0),
+            format_number(test.error_rate),
+            " to ".join(map(format_number, test.interval or ())),
+            format_number(test.parts["chinese"].error_rate),
+            format_number(test.parts["english"].error_rate),
+            format_number(test.webscore.at["1"] if test.webscore else None),
+            format_number(test.real_time_factor, 3),
         ]
-        for name, test in speech["tests"].items()
+        for name, test in report.speech.tests.items()
     ]
-    errors = "errors %", "95% interval", "Chinese", "English"
+    errors = ["errors %", "95% interval", "Chinese", "English"]
+    print()
     print_table(["speech", "clips", *errors, "WebScore@1", "× real time"], rows)

@@ -11,7 +11,10 @@ from lmforge.cli.console import format_number, print_json, print_table, say, ste
 from lmforge.cli.options import Json, Memory, Spark, Work
 from lmforge.core.errors import UserError
 
-_COLUMNS = {
+# "1,000,000" splits into parts that start with 0, and is refused rather than misread.
+_NUMBER = re.compile(r"(?!0\d)(?P<digits>\d[\d_]{0,18}(?<!_)(?:\.\d+)?)(?P<suffix>[km]?)")
+_MULTIPLIERS = {"": 1, "k": 1e3, "m": 1e6}
+_HEADINGS = {
     "perplexity": "perplexity",
     "typed_error_rate": "errors % from syllables",
     "error_rate": "errors %",
@@ -39,15 +42,15 @@ def sweep(
     memory: Memory = None,
     json: Json = False,
 ) -> None:
-    """Try a recipe at several sizes, orders, units or smoothings, and plot the figures."""
+    """Try a recipe at several sizes, orders, units or smoothings, and plot the results."""
     output = output or Path("build", f"{recipe.stem}-sweep")
     rows = api.sweep(
         recipe,
         output,
-        units=_values(units),
-        orders=list(map(_number, _values(order))),
-        smoothings=_values(smoothing),
-        sizes=list(map(_number, _values(size))),
+        units=_split_list(units),
+        orders=list(map(_parse_number, _split_list(order))),
+        smoothings=_split_list(smoothing),
+        sizes=list(map(_parse_number, _split_list(size))),
         spark=spark,
         work=work,
         memory=memory,
@@ -61,29 +64,25 @@ def sweep(
     say(f"The plots are in {output / 'sweep.html'}")
 
 
-def _values(given: list[str] | None) -> list[str]:
+def _split_list(given: list[str] | None) -> list[str]:
     return re.findall(r"[^\s,，]+", ",".join(given or ()))
 
 
-def _number(text: str) -> int:
-    # "1,000,000" splits into parts that start with 0, and is refused rather than misread.
-    if not (number := re.fullmatch(r"(?!0\d)(\d[\d_]{0,18}(?<!_)(?:\.\d+)?)([km]?)", text.lower())):
+def _parse_number(text: str) -> int:
+    number = _NUMBER.fullmatch(text.lower())
+    if not number:
         raise UserError(f"{text!r} is not a number; write a list such as 3,4 or 50000,200k,1.5M")
-    return round(float(number[1].replace("_", "")) * {"": 1, "k": 1e3, "m": 1e6}[number[2]])
+    return round(float(number["digits"].replace("_", "")) * _MULTIPLIERS[number["suffix"]])
 
 
 def _print_test(rows: list[dict[str, Any]]) -> None:
-    shown = {key: heading for key, heading in _COLUMNS.items() if key in rows[0]}
-    if rows[0]["input"] == "simulated" and "error_rate" in shown:
-        shown["error_rate"] = "simulated"
+    """Print the table of one test set, with the metrics that it has."""
+    headings = {key: heading for key, heading in _HEADINGS.items() if key in rows[0]}
+    if rows[0]["input"] == "simulated" and "error_rate" in headings:
+        headings["error_rate"] = "simulated"
+    table = []
+    for row in rows:
+        metrics = [format_number(row[key]) for key in ("graph_megabytes", *headings)]
+        table.append([row["units"], row["order"], row["smoothing"], f"{row['ngrams']:,}", *metrics])
     print(f"\n{rows[0]['test']}")
-    print_table(
-        ["units", "order", "smoothing", "n-grams", "graph MB", *shown.values()],
-        (
-            [
-                *(row["units"], row["order"], row["smoothing"], f"{row['ngrams']:,}"),
-                *(format_number(row[key]) for key in ("graph_megabytes", *shown)),
-            ]
-            for row in rows
-        ),
-    )
+    print_table(["units", "order", "smoothing", "n-grams", "graph MB", *headings.values()], table)

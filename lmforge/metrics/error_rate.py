@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
@@ -11,7 +11,6 @@ from lmforge.core.quoted import Quoted
 from lmforge.metrics.bootstrap import bootstrap_interval
 from lmforge.metrics.stats import Confusion, EditStats, ErrorStats, PairedDifference
 
-Metrics = dict[str, Any]
 TokenKey = Callable[[str], str]  # tokens match if this gives the same for both
 Terms = Callable[[str], list[bool]]  # marks the tokens of a text that are in dialect words
 Pairing = Callable[[str, str], tuple[str, str]]  # a reference and a hypothesis, as compared

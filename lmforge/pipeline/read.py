@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from lmforge.core.arrays import Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
+from lmforge.core.drops import DropReason
 from lmforge.core.errors import InputError
 from lmforge.engine.base import Dataset, apply_per_group
 from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
@@ -50,7 +51,6 @@ from lmforge.pipeline.text_table import (
 from lmforge.recipe import Source
 from lmforge.tokenize.word_list import load_shipped_words
 
-IN_THE_FUTURE = "dated in the future"
 MIN_TO_HOLD_OUT = 1000  # occurrences, below which hold_out = "auto" trains on everything
 
 _FILES = pa.schema({"file": pa.string(), "day": pa.int64()})
@@ -283,7 +283,7 @@ def _select_days(rows: pa.Table) -> Iterator[pa.Table]:
 def _weigh(source: Source, last_day: int, rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows by age: the last days are test text, then dev text, and the rest fade."""
     age = last_day - np.asarray(rows["day"])
-    rows = mark_dropped(rows, has_role(rows, TRAIN) & (age < 0), IN_THE_FUTURE)
+    rows = mark_dropped(rows, has_role(rows, TRAIN) & (age < 0), DropReason.IN_THE_FUTURE)
     kept = has_role(rows, TRAIN)
     test_days = source.test_days or 0
     held_days = test_days + (source.dev_days or 0)
@@ -297,7 +297,7 @@ def _weigh(source: Source, last_day: int, rows: pa.Table) -> Iterator[pa.Table]:
     weighed = replace_columns(rows, role=role, count=count).select(SUPPORTED_TEXTS.names)
     columns = [*weighed.columns, seen, rows["user"], np.zeros_like(age)]
     too_old = kept & (age >= (source.window_days or np.inf))
-    yield mark_dropped(pa.table(columns, schema=_WEIGHED), too_old, "before the window")
+    yield mark_dropped(pa.table(columns, schema=_WEIGHED), too_old, DropReason.BEFORE_THE_WINDOW)
 
 
 def _count_users(rows: pa.Table) -> Iterator[pa.Table]:

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools, Float64s, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
-from lmforge.core.drops import Drops
+from lmforge.core.drops import DropReason, Drops
 from lmforge.core.hashing import hash_to_fractions
 from lmforge.engine.base import BATCH_ROWS, Broadcast, Dataset, apply_per_group
 from lmforge.engine.ops import hash_strings
@@ -158,7 +158,8 @@ def compute_source_stats(texts: Dataset) -> SourceStats:
     drops = Drops({row["text"]: row["records"] for row in rows if row["role"] == DROPPED})
     for role, row in by_role.items():
         if role != TRAIN:
-            drops[f"held out for {role}"] = row["records"]
+            reason = DropReason.HELD_OUT_FOR_DEV if role == DEV else DropReason.HELD_OUT_FOR_TEST
+            drops[reason.value] = row["records"]
     return SourceStats(
         kept=train["records"],
         drops=+drops,

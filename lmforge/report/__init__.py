@@ -1,10 +1,10 @@
 """Measure a finished build, for report.json and report.html.
 
-- `measure`: `measure_build`, the entry point.
-- `schema`: the report's type and its fixed names.
+- `measure`: `measure_build`, the entry point. It writes nothing.
+- `schema`: the typed `Report`, whose fields are the keys of report.json.
 - `query_profile`: each log's languages, lengths and common rewrites.
-- `privacy`: which words a report may quote.
+- `privacy`: removes the words that too few people typed.
 - `pages`: reports and sweeps as HTML.
 - `traffic`: a log's records by day, its top and rising queries, and its heaviest users.
-- `verdict`: the figures as a few plain sentences.
+- `verdict`: the report as a few plain sentences.
 """

@@ -1,196 +1,240 @@
-"""A build's figures, as the plain data of report.json."""
+"""Measure a finished and tuned build. Nothing here changes the build."""
 
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Mapping
 
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text, tune_build
+from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.graphs import measure_graph_megabytes
-from lmforge.builds.scales import SIMULATED, TYPED, read_scales, write_scales
+from lmforge.builds.perplexity import score_with_build
+from lmforge.builds.scales import SIMULATED, TYPED, read_scales
+from lmforge.core.quoted import Quoted
 from lmforge.engine.cache import StageCache, make_stage_key
-from lmforge.metrics.perplexity import compute_comparable_perplexities, score_text
-from lmforge.ngram.mixing.sentence_level import combine
+from lmforge.metrics.perplexity import compute_comparable_perplexities
 from lmforge.pipeline.prepare import NormalizedSource, find_seen_in_training
 from lmforge.pipeline.prune import count_ngrams_by_order
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.text_table import TRAIN, sample_occurrences
-from lmforge.report.privacy import find_unquotable_words
+from lmforge.report.privacy import find_quoted, find_unquotable_words, remove_quotations
 from lmforge.report.query_profile import profile_queries
-from lmforge.report.schema import TRAINING_SAMPLE, Report
+from lmforge.report.schema import (
+    TRAINING_SAMPLE,
+    ModelReport,
+    OovCount,
+    PerplexityReport,
+    QueryProfile,
+    Report,
+    SourceReport,
+    SpeechReport,
+    TextRecognitionReport,
+    TextTestReport,
+    Traffic,
+    WithheldCounts,
+    WordsWithoutReadings,
+)
 from lmforge.report.traffic import describe_traffic, find_quotable_queries
-from lmforge.report.verdict import write_verdict
+from lmforge.report.verdict import make_verdict
 
-_SAMPLED = 200
-_LISTED = 30
+_MAX_SAMPLED = 200  # sentences of each source, in the training sample
+_MAX_LISTED = 30  # rows of each list of words or rules
 
 
-def measure_build(pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir) -> Report:
-    stages, recipe, corpus, first = (
-        pipeline.stages,
-        pipeline.recipe,
-        pipeline.corpus,
-        pipeline.first_pass,
-    )
+def measure_build(
+    pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir, tuned_on: Mapping[str, int]
+) -> Report:
+    """Return a build's report, which quotes nothing that too few people typed.
+
+    Args:
+        pipeline: The pipeline that made the build.
+        eval_sets: The recipe's documents and speech.
+        build: The build, with its scales.
+        tuned_on: For each key of the scales, the number of utterances that they were tuned on.
+    """
+    stages = pipeline.stages
+    recipe = pipeline.recipe
     with stages.progress("Measuring perplexity"):
-        tests = _test_sets(pipeline)
-        figures = {name: _perplexities(build, lines) for name, lines in tests.items()}
-        for name, (*each, exact) in first.mixture.perplexities.items():
-            alone = dict(zip(first.sources, each, strict=True))
-            figures[name] |= {"sources": alone, "exact": exact}
-        for name, test in corpus.given_tests.items():
-            figures[name]["dropped"] = dict(sorted(test.stats.drops.items()))
+        tests = _make_test_sets(pipeline)
+        perplexity = _measure_perplexities(pipeline, build, tests)
     with stages.progress("Decoding the test text"):
-        documents, limit = eval_sets.documents, recipe.evaluate.decode
-        tuned = tune_build(build, corpus.dev if limit else [], eval_sets)
-        for key, each in tuned.items():
-            write_scales(build, key, each.scales)
-        decoded = evaluate_text(build, tests, documents, limit)
-        kinds = (TYPED, SIMULATED) if decoded or TYPED in tuned else ()
-        recognition = {
-            "tuned_on": tuned[TYPED].tuned_on if TYPED in tuned else 0,
-            "scales": {kind: asdict(read_scales(build, kind)) for kind in kinds},
-            "tests": {
-                name: {kind: result.stats.model_dump() for kind, result in results.items()}
-                for name, results in decoded.items()
-            },
-        }
+        recognition = _recognize_text(build, tests, eval_sets, tuned_on)
     speech = None
     if recipe.evaluate.acoustic:
         with stages.progress("Recognising the speech sets"):
-            key = eval_sets.scales_key
-            heard = evaluate_speech(build, eval_sets)
-            speech = {
-                "graph": key,
-                "tuned_on": tuned[key].tuned_on if key in tuned else 0,
-                "scales": asdict(read_scales(build, key)),
-                "tests": {name: result.stats.model_dump() for name, result in heard.items()},
-            }
+            speech = _recognize_speech(build, eval_sets, tuned_on)
 
     with stages.progress("Describing the sources"):
-        weights = zip(first.sources, first.mixture.weights, strict=True)
-        missing = sorted(build.lexicon().missing, key=lambda word: -first.frequencies.get(word, 0))
-        report = {
-            "locale": recipe.locale,
-            "sources": {name: {"weight": w, **_source(pipeline, name)} for name, w in weights},
-            "model": {
-                "units": recipe.model.units,
-                "words": len(first.encoder.vocabulary.ordinary_words),
-                "ngrams": list(map(len, build.model().levels)),
-                "unpruned_ngrams": count_ngrams_by_order(stages, first.mixture),
-                "graph_megabytes": measure_graph_megabytes(build),
-                "dev_sentences": len(corpus.dev),
-                "rescoring": build.manifest["rescoring"],
+        report = Report(
+            locale=recipe.locale,
+            sources={
+                name: _describe_source(pipeline, name) for name in pipeline.first_pass.sources
             },
-            "without_readings": {"count": len(missing), "words": missing[:_LISTED]},
-            "perplexity": figures,
-            "recognition": recognition,
-            "speech": speech,
-            "min_count": recipe.report.min_count,
-        }
-        _drop_unquotable(pipeline, report)
-    return {"verdict": write_verdict(report)} | report | {"seconds": dict(stages.seconds)}
+            model=_describe_model(pipeline, build),
+            without_readings=_list_words_without_readings(pipeline, build),
+            perplexity=perplexity,
+            recognition=recognition,
+            speech=speech,
+            min_count=recipe.report.min_count,
+        )
+        quoted = find_quoted(report)
+        hidden = find_unquotable_words(stages, pipeline.corpus, quoted, report.min_count)
+        remove_quotations(report, hidden)
+    report.verdict = make_verdict(report)
+    report.seconds = dict(stages.seconds)
+    return report
 
 
-def _source(pipeline: Pipeline, name: str) -> Report:
-    if not (source := pipeline.corpus.sources.get(name)):
-        return {}
-    tally = source.stats
-    withheld = None
-    if source.private:
-        ngrams = pipeline.first_pass.withheld_ngrams[name]
-        withheld = {"ngrams": ngrams, "words": pipeline.first_pass.withheld_words[name]}
-    return {
-        "records": tally.kept + tally.drops.total(),
-        "kept": tally.kept,
-        "dropped": dict(sorted(tally.drops.items())),
-        "distinct": tally.distinct,
-        "characters": tally.characters,
-        "rules": dict(Counter(dict(sorted(tally.notes.items()))).most_common(_LISTED)),
-        "withheld": withheld,
-        **_describe_log(pipeline.stages, source, pipeline.recipe.report.min_count),
-    }
+def _make_test_sets(pipeline: Pipeline) -> dict[str, list[str]]:
+    """Return each test set, and apart, its sentences that are in the training text or are new.
 
-
-def _describe_log(stages: StageCache, source: NormalizedSource, min_count: int) -> Report:
-    """Return the "queries" and the "traffic" of a log. Other sources have neither."""
-    if not source.log:
-        return {"queries": None, "traffic": None}
-    raw, source_normalizer = source.log
-
-    def describe() -> Report:
-        quotable = find_quotable_queries(raw, min_count)
-        return {
-            "queries": profile_queries(
-                raw, source_normalizer, source.stats.occurrences[TRAIN], quotable
-            ),
-            "traffic": describe_traffic(stages, raw, source_normalizer, quotable),
-        }
-
-    return stages.cached_value(
-        "profile", make_stage_key(["report"], source.stage.key, min_count), describe
-    )
-
-
-def _test_sets(pipeline: Pipeline) -> dict[str, list[str]]:
-    """Each test set, and apart, its sentences that are in the training text and those that are new.
-
-    With none, a little training text at least shows that the build works from end to end.
+    With no test set, a sample of the training text at least shows that the build works.
     """
     corpus = pipeline.corpus
-    own = {n: text for n, text in corpus.sources.items() if not pipeline.recipe.sources[n].optional}
+    own_sources = {
+        name: source
+        for name, source in corpus.sources.items()
+        if not pipeline.recipe.sources[name].optional
+    }
     if not corpus.tests:
-        lines = []
-        for text in own.values():
-            lines += sample_occurrences(
-                text.stage.data, TRAIN, text.stats.occurrences[TRAIN], _SAMPLED
-            )
-        return {TRAINING_SAMPLE: lines} if lines else {}
-    seen = find_seen_in_training(pipeline.stages, own, corpus.tests)
+        sample = []
+        for source in own_sources.values():
+            occurrences = source.stats.occurrences[TRAIN]
+            sample += sample_occurrences(source.stage.data, TRAIN, occurrences, _MAX_SAMPLED)
+        return {TRAINING_SAMPLE: sample} if sample else {}
+
+    in_training = find_seen_in_training(pipeline.stages, own_sources, corpus.tests)
     tests = {}
     for name, lines in corpus.tests.items():
         tests[name] = lines
-        old, new = [line for line in lines if line in seen], [x for x in lines if x not in seen]
-        if old and new:
-            tests |= {f"{name}, seen": old, f"{name}, new": new}
+        seen = [line for line in lines if line in in_training]
+        new = [line for line in lines if line not in in_training]
+        if seen and new:
+            tests[f"{name}, seen"] = seen
+            tests[f"{name}, new"] = new
     return tests
 
 
-def _perplexities(build: BuildDir, lines: list[str]) -> Report:
-    """The first pass's figures, and the comparable perplexity of each second-pass model."""
-    units = build.processor.units
-    first = score_text(build.model(), text := units.sentences(lines))
-    rescorers = build.rescorers() if build.manifest["rescoring"] else []
-    totals = {
-        each.name: score_text(each.model, each.units.sentences(lines)).totals for each in rescorers
-    }
-    if len(rescorers) > 1:
-        totals[" + ".join(totals)] = combine(
-            [*totals.values()], [each.weight for each in rescorers]
+def _measure_perplexities(
+    pipeline: Pipeline, build: BuildDir, tests: Mapping[str, list[str]]
+) -> dict[str, PerplexityReport]:
+    reports = {name: _measure_perplexity(build, lines) for name, lines in tests.items()}
+    first_pass = pipeline.first_pass
+    for name, (*alone, exact) in first_pass.mixture.perplexities.items():
+        reports[name].sources = dict(zip(first_pass.sources, alone, strict=True))
+        reports[name].exact = exact
+    for name, test in pipeline.corpus.given_tests.items():
+        reports[name].dropped = dict(sorted(test.stats.drops.items()))
+    return reports
+
+
+def _measure_perplexity(build: BuildDir, lines: list[str]) -> PerplexityReport:
+    scores = score_with_build(build, lines)
+    first_pass = scores.first_pass
+    totals = [first_pass.totals, *scores.second_pass.values()]
+    (comparable, *rescoring), _ = compute_comparable_perplexities(totals, scores.text)
+    words = first_pass.text.vocabulary.words
+    oovs = Counter(words[word] for word in first_pass.text.ids[first_pass.unknown])
+    return PerplexityReport(
+        **first_pass.tally().as_dict(),
+        comparable=comparable,
+        rescoring=dict(zip(scores.second_pass, rescoring, strict=True)),
+        top_oovs=[OovCount(word=Quoted(w), count=n) for w, n in oovs.most_common(_MAX_LISTED)],
+    )
+
+
+def _recognize_text(
+    build: BuildDir,
+    tests: Mapping[str, list[str]],
+    eval_sets: EvalSets,
+    tuned_on: Mapping[str, int],
+) -> TextRecognitionReport:
+    results = evaluate_text(build, tests, eval_sets.documents, eval_sets.settings.decode)
+    return TextRecognitionReport(
+        tuned_on=tuned_on.get(TYPED, 0),
+        scales={key: read_scales(build, key) for key in (TYPED, SIMULATED)},
+        tests={
+            name: TextTestReport(typed=by_input[TYPED].stats, simulated=by_input[SIMULATED].stats)
+            for name, by_input in results.items()
+        },
+    )
+
+
+def _recognize_speech(
+    build: BuildDir, eval_sets: EvalSets, tuned_on: Mapping[str, int]
+) -> SpeechReport:
+    key = eval_sets.scales_key
+    return SpeechReport(
+        graph=key,
+        tuned_on=tuned_on.get(key, 0),
+        scales=read_scales(build, key),
+        tests={name: result.stats for name, result in evaluate_speech(build, eval_sets).items()},
+    )
+
+
+def _describe_model(pipeline: Pipeline, build: BuildDir) -> ModelReport:
+    model = build.model()
+    mixture = pipeline.first_pass.mixture
+    return ModelReport(
+        units=build.manifest.units,
+        words=len(model.vocabulary.ordinary_words),
+        ngrams=[len(level) for level in model.levels],
+        unpruned_ngrams=count_ngrams_by_order(pipeline.stages, mixture),
+        graph_megabytes=measure_graph_megabytes(build),
+        dev_sentences=len(pipeline.corpus.dev),
+        interpolation_power=mixture.power,
+        rescoring=build.manifest.rescoring,
+    )
+
+
+def _list_words_without_readings(pipeline: Pipeline, build: BuildDir) -> WordsWithoutReadings:
+    frequencies = pipeline.first_pass.frequencies
+    words = sorted(build.lexicon().missing, key=lambda word: -frequencies.get(word, 0))
+    return WordsWithoutReadings(count=len(words), words=list(map(Quoted, words[:_MAX_LISTED])))
+
+
+def _describe_source(pipeline: Pipeline, name: str) -> SourceReport:
+    first_pass = pipeline.first_pass
+    weight = first_pass.weights[name]
+    if name not in pipeline.corpus.sources:  # it is an ARPA model
+        return SourceReport(weight=weight)
+    source = pipeline.corpus.sources[name]
+    stats = source.stats
+    withheld = None
+    if source.private:
+        withheld = WithheldCounts(
+            ngrams=first_pass.withheld_ngrams[name], words=first_pass.withheld_words[name]
         )
-    own, *others = compute_comparable_perplexities([first.totals, *totals.values()], text)[0]
-    unknown = Counter(t for line in lines for t in units.tokens(line) if t not in units.vocabulary)
-    return first.tally().as_dict() | {
-        "comparable": own,
-        "rescoring": dict(zip(totals, others, strict=True)),
-        "top_oovs": [{"word": word, "count": n} for word, n in unknown.most_common(_LISTED)],
-    }
+    rules = sorted(stats.notes.items(), key=lambda item: (-item[1], item[0]))
+    queries, traffic = _describe_log(pipeline.stages, source, pipeline.recipe.report.min_count)
+    return SourceReport(
+        weight=weight,
+        records=stats.kept + stats.drops.total(),
+        kept=stats.kept,
+        dropped=dict(sorted(stats.drops.items())),
+        distinct=stats.distinct,
+        characters=stats.characters,
+        rules=dict(rules[:_MAX_LISTED]),
+        withheld=withheld,
+        queries=queries,
+        traffic=traffic,
+    )
 
 
-def _drop_unquotable(pipeline: Pipeline, report: Report) -> None:
-    """Remove from the report's lists each row that quotes a rare word of private text."""
-    decoded = [kind for test in report["recognition"]["tests"].values() for kind in test.values()]
-    decoded += (report["speech"] or {"tests": {}})["tests"].values()
-    lists = [report["without_readings"]["words"]]
-    lists += (test["top_oovs"] for test in report["perplexity"].values())
-    lists += (figures["confusions"] for figures in decoded)
-    words = (word for rows in lists for row in rows for word in _quoted(row))
-    hidden = find_unquotable_words(pipeline.stages, pipeline.corpus, words, report["min_count"])
-    for rows in lists:
-        rows[:] = [row for row in rows if hidden.isdisjoint(_quoted(row))]
+def _describe_log(
+    stages: StageCache, source: NormalizedSource, min_count: int
+) -> tuple[QueryProfile | None, Traffic | None]:
+    """Return the profile and the traffic of a log. Other sources have neither."""
+    if not source.log:
+        return None, None
+    raw, source_normalizer = source.log
 
+    def describe() -> list[str]:
+        quotable = find_quotable_queries(raw, min_count)
+        occurrences = source.stats.occurrences[TRAIN]
+        queries = profile_queries(raw, source_normalizer, occurrences, quotable)
+        traffic = describe_traffic(stages, raw, source_normalizer, quotable)
+        return [queries.model_dump_json(), traffic.model_dump_json()]
 
-def _quoted(row: str | Report) -> list[str]:
-    """Return the words in a row of one of the report's lists."""
-    cells = row.values() if isinstance(row, dict) else [row]
-    return [cell for cell in cells if isinstance(cell, str)]
+    key = make_stage_key(["report"], source.stage.key, min_count)
+    queries, traffic = stages.cached_value("profile", key, describe)
+    return QueryProfile.model_validate_json(queries), Traffic.model_validate_json(traffic)

@@ -1,21 +1,62 @@
-"""Which words a report may quote. A word that few people typed can be a whole private query."""
+"""Keep rare words of private text out of a report. One such word can be a whole private query."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import is_dataclass
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.han import HAN, is_han
+from lmforge.core.quoted import Quoted
 from lmforge.engine.cache import StageCache, make_stage_key
 from lmforge.engine.ops import make_table
 from lmforge.lexicon.lexicon import list_readable_characters
 from lmforge.ngram.support import SUPPORTED
 from lmforge.pipeline.prepare import Corpus, NormalizedSource
 from lmforge.pipeline.text_table import DEV, SUPPORTED_WORDS, TEST, TRAIN, has_role, merge_by_key
+
+
+def find_quoted(value: object) -> Iterator[Quoted]:
+    """Yield every `Quoted` word in a report or in a part of one, at any depth."""
+    if isinstance(value, Quoted):
+        yield value
+    for child in _list_children(value):
+        yield from find_quoted(child)
+
+
+def remove_quotations(report: BaseModel, hidden: Set[str]) -> None:
+    """Remove, in place, each innermost list item or dict entry that quotes a hidden word.
+
+    Raises:
+        TypeError: A hidden word is in no list or dict, which is a fault of the schema.
+    """
+    _remove_rows(report, hidden)
+    if not hidden.isdisjoint(find_quoted(report)):
+        raise TypeError("a Quoted field of the report must be within a list or a dict")
+
+
+def _remove_rows(value: object, hidden: Set[str]) -> None:
+    for child in _list_children(value):
+        _remove_rows(child, hidden)
+    if isinstance(value, list):
+        value[:] = [row for row in value if hidden.isdisjoint(find_quoted(row))]
+    elif isinstance(value, dict):
+        for key, row in list(value.items()):
+            if not hidden.isdisjoint(find_quoted((key, row))):
+                del value[key]
+
+
+def _list_children(value: object) -> Iterable[object]:
+    if isinstance(value, BaseModel) or is_dataclass(value):
+        return vars(value).values()
+    if isinstance(value, dict):
+        return value.items()
+    return value if isinstance(value, list | tuple) else ()
 
 
 def find_unquotable_words(
@@ -28,7 +69,7 @@ def find_unquotable_words(
     the dictionary tells nothing, and may always be quoted.
     """
     characters = list_readable_characters(corpus.normalizer.locale)
-    asked = sorted({word for word in words if word and word not in characters})
+    asked = sorted({str(word) for word in words if word and word not in characters})
     texts = [(source, min_count) for source in corpus.sources.values()]
     texts += ((test, 1) for test in corpus.given_tests.values())
     if not asked or not any(text.private for text, _ in texts):
@@ -40,7 +81,10 @@ def find_unquotable_words(
         for text, needed in texts:
             for row in _count_words(text, asked):
                 is_common = row["support"] == SUPPORTED and row["count"] >= needed * COUNT_SCALE
-                (vouched if is_common or not text.private else rare).add(row["text"])
+                if is_common or not text.private:
+                    vouched.add(row["text"])
+                else:
+                    rare.add(row["text"])
         return sorted(rare - vouched)
 
     key = make_stage_key(["report"], [(text.stage.key, needed) for text, needed in texts], asked)
@@ -58,13 +102,15 @@ def _find_words(words: list[str], rows: pa.Table) -> Iterator[pa.Table]:
     rows = rows.filter(pc.match_substring_regex(rows["text"], "|".join(map(re.escape, words))))
     found: list[tuple[str, int, int]] = []
     for word in words:
-        pattern = _pattern(word)
+        pattern = _compile_pattern(word)
         holding = rows.filter(pc.match_substring(rows["text"], word)).to_pylist()
-        found += ((word, r["count"], r["support"]) for r in holding if pattern.search(r["text"]))
+        for row in holding:
+            if pattern.search(row["text"]):
+                found.append((word, row["count"], row["support"]))
     yield make_table(SUPPORTED_WORDS, found)
 
 
-def _pattern(word: str) -> re.Pattern[str]:
+def _compile_pattern(word: str) -> re.Pattern[str]:
     """Return a pattern for the word: anywhere if it is Chinese, or else as a whole word."""
     letter = f"[^\\s{HAN}]"
     literal = re.escape(word)

@@ -3,67 +3,85 @@
 from collections import Counter
 
 from lmforge.core.han import is_han, split_mixed_tokens
-from lmforge.metrics.error_rate import Metrics
 from lmforge.normalize.spans import Span
 from lmforge.pipeline.normalize import SourceNormalizer
 from lmforge.pipeline.read import RawSource
 from lmforge.pipeline.text_table import TRAIN, sample_occurrences
+from lmforge.report.schema import QueryProfile
 
 KINDS = ("Chinese", "English", "mixed", "URL", "number")
 MAX_LENGTH = 20  # longer queries share this length's bar
-_SAMPLED = 20_000
-_EXAMPLES = 4
-_UNCHANGED = {"han", "word", "silent"}
+_MAX_SAMPLED = 20_000
+_MAX_EXAMPLES = 4  # of each semiotic class
+_UNCHANGED_CLASSES = {"han", "word", "silent"}
 
 
 def profile_queries(
     raw: RawSource, source_normalizer: SourceNormalizer, occurrences: float, quotable: list[str]
-) -> Metrics:
-    """Return the kinds and lengths of a sample of the queries, and rewrites of `quotable` ones."""
-    queries = Counter(sample_occurrences(raw.records.data, TRAIN, occurrences, _SAMPLED))
-    return _shapes(queries, source_normalizer) | {
-        "rewrites": _rewrites(quotable, source_normalizer)
-    }
+) -> QueryProfile:
+    """Return the kinds and lengths of a sample of a log's queries, and examples of rewrites.
 
-
-def _shapes(queries: Counter[str], source_normalizer: SourceNormalizer) -> Metrics:
+    Args:
+        raw: The log, as it was typed.
+        source_normalizer: The log's normaliser.
+        occurrences: The number of the log's training occurrences.
+        quotable: The only queries that may serve as examples, the best first.
+    """
+    queries = Counter(sample_occurrences(raw.records.data, TRAIN, occurrences, _MAX_SAMPLED))
     kinds = dict.fromkeys(KINDS, 0)
-    lengths = {"all": [0] * MAX_LENGTH, "Chinese": [0] * MAX_LENGTH}
-    totals = dict.fromkeys(lengths, 0)
-    for query, times in queries.items():
-        if forms := source_normalizer.kept(query):
-            kind, length = (
-                _kind(source_normalizer.normalizer.spans(forms[0])),
-                len(split_mixed_tokens(forms[1])),
-            )
-            kinds[kind] += times
-            for group in lengths.keys() & {"all", kind}:
-                lengths[group][min(length, MAX_LENGTH) - 1] += times
-                totals[group] += times * length
-    means = {g: round(totals[g] / n, 2) if (n := sum(lengths[g])) else None for g in lengths}
-    return {"sampled": sum(kinds.values()), "kinds": kinds, "lengths": lengths, "means": means}
+    lengths: dict[str, Counter[int]] = {"all": Counter(), "Chinese": Counter()}
+    for query, count in queries.items():
+        forms = source_normalizer.kept(query)
+        if not forms:
+            continue
+        written, spoken = forms
+        kind = _classify(source_normalizer.normalizer.spans(written))
+        kinds[kind] += count
+        for group in lengths.keys() & {"all", kind}:
+            lengths[group][len(split_mixed_tokens(spoken))] += count
+    return QueryProfile(
+        sampled=sum(kinds.values()),
+        kinds=kinds,
+        lengths={group: _make_histogram(counts) for group, counts in lengths.items()},
+        means={group: _compute_mean(counts) for group, counts in lengths.items()},
+        rewrites=_find_rewrites(quotable, source_normalizer),
+    )
 
 
-def _kind(spans: list[Span]) -> str:
-    """By what was typed, so digits make no query Chinese or English."""
+def _classify(spans: list[Span]) -> str:
+    """Return a query's kind. It goes by what was typed, so digits are in no language."""
     if any(span.semiotic_class == "url" for span in spans):
         return "URL"
     typed = "".join(span.text for span in spans if span.semiotic_class != "silent")
-    chinese = any(map(is_han, typed))
-    english = any(letter.isalpha() and not is_han(letter) for letter in typed)
-    return ("mixed" if english else "Chinese") if chinese else "English" if english else "number"
+    has_english = any(letter.isalpha() and not is_han(letter) for letter in typed)
+    if any(map(is_han, typed)):
+        return "mixed" if has_english else "Chinese"
+    return "English" if has_english else "number"
 
 
-def _rewrites(
+def _make_histogram(lengths: Counter[int]) -> list[int]:
+    histogram = [0] * MAX_LENGTH
+    for length, count in lengths.items():
+        histogram[min(length, MAX_LENGTH) - 1] += count
+    return histogram
+
+
+def _compute_mean(lengths: Counter[int]) -> float | None:
+    if not lengths:
+        return None
+    return round(sum(length * count for length, count in lengths.items()) / lengths.total(), 2)
+
+
+def _find_rewrites(
     queries: list[str], source_normalizer: SourceNormalizer
 ) -> dict[str, list[tuple[str, str]]]:
-    """For each class of span, a query for each of its first few forms: as written, and as said."""
-    found: dict[str, dict[str, tuple[str, str]]] = {}
-    for forms in filter(None, map(source_normalizer.kept, queries)):
-        for span in source_normalizer.normalizer.spans(forms[0]):
-            if (
-                span.semiotic_class not in _UNCHANGED
-                and len(found.setdefault(span.semiotic_class, {})) < _EXAMPLES
-            ):
-                found[span.semiotic_class].setdefault(span.text, forms)
-    return {kind: sorted({*examples.values()}) for kind, examples in sorted(found.items())}
+    """Return, for each semiotic class, the written and spoken forms of a few queries with it."""
+    by_class: dict[str, dict[str, tuple[str, str]]] = {}
+    for written, spoken in filter(None, map(source_normalizer.kept, queries)):
+        for span in source_normalizer.normalizer.spans(written):
+            if span.semiotic_class in _UNCHANGED_CLASSES:
+                continue
+            by_span = by_class.setdefault(span.semiotic_class, {})
+            if len(by_span) < _MAX_EXAMPLES:
+                by_span.setdefault(span.text, (written, spoken))
+    return {name: sorted(set(by_span.values())) for name, by_span in sorted(by_class.items())}

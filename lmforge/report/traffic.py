@@ -16,7 +16,6 @@ from lmforge.core.batch import COUNT_SCALE
 from lmforge.engine.base import Broadcast
 from lmforge.engine.cache import StageCache
 from lmforge.engine.ops import make_table, top_k
-from lmforge.metrics.error_rate import Metrics, to_percent
 from lmforge.pipeline.hygiene import BLANK_USER, NO_USER_COLUMN
 from lmforge.pipeline.normalize import SourceNormalizer
 from lmforge.pipeline.read import RawSource
@@ -30,12 +29,13 @@ from lmforge.pipeline.text_table import (
     merge_by_key,
     select_supported,
 )
+from lmforge.report.schema import DailyRecords, RisingQuery, TopQuery, Traffic, UserShares
 
 MAX_CANDIDATES = 20_000  # the commonest queries, among which the report finds what it quotes
 MAX_QUERIES = 20  # in each list
 MAX_DAYS = 366  # the last ones, whose records are listed
 RECENT_DAYS = 7
-MIN_RISE = 2.0
+MIN_RISE = 2.0  # times the count that the earlier days predict
 HEAVIEST = (1, 10, 100)  # the sizes of the groups of users whose share is given
 
 _PERIODS = pa.schema({"text": pa.string(), "recent": pa.int64(), "earlier": pa.int64()})
@@ -46,7 +46,7 @@ def find_quotable_queries(raw: RawSource, min_count: int) -> list[str]:
 
     A caller must still leave out those that the normaliser drops.
     """
-    rows = raw.records.data.map_batches(_usable, SUPPORTED_WORDS)
+    rows = raw.records.data.map_batches(_select_usable, SUPPORTED_WORDS)
     rows = merge_by_key(rows, raw.groups, "text").map_batches(select_supported, SUPPORTED_WORDS)
     counts = top_k(rows, MAX_CANDIDATES)
     common = (query for query, count in counts.items() if count >= min_count * COUNT_SCALE)
@@ -55,8 +55,15 @@ def find_quotable_queries(raw: RawSource, min_count: int) -> list[str]:
 
 def describe_traffic(
     stages: StageCache, raw: RawSource, source_normalizer: SourceNormalizer, quotable: list[str]
-) -> Metrics:
-    """Return the log's "days", "top" and "rising" queries, and "users". Any may be empty."""
+) -> Traffic:
+    """Return a log's records by day, its top and rising queries, and its users' shares.
+
+    Args:
+        stages: The engine and its cache.
+        raw: The log, as it was typed.
+        source_normalizer: The log's normaliser. Queries that it drops are not listed.
+        quotable: The only queries that may be listed.
+    """
     days = sorted(raw.daily_records)
     first_day = days[0] if days else 0
     last_day = days[-1] if days else 0
@@ -64,34 +71,32 @@ def describe_traffic(
     recent, earlier = _count_by_period(
         stages, raw, source_normalizer, quotable, last_day, recent_days
     )
-    recent_share = _recent_share(raw.daily_records, last_day - recent_days)
+    recent_share = _compute_recent_share(raw.daily_records, last_day - recent_days)
     top = sorted((recent + earlier).items(), key=lambda item: (-item[1], item[0]))
-    return {
-        "days": _describe_days(raw.daily_records),
-        "top": [
-            {"query": query, "count": count // COUNT_SCALE} for query, count in top[:MAX_QUERIES]
-        ],
-        "recent_days": recent_days,
-        "rising": _rising(recent, earlier, recent_share),
-        "users": _describe_users(raw),
-    }
+    return Traffic(
+        days=_describe_days(raw.daily_records),
+        top=[TopQuery(query=query, count=n // COUNT_SCALE) for query, n in top[:MAX_QUERIES]],
+        recent_days=recent_days,
+        rising=_find_rising(recent, earlier, recent_share),
+        users=_describe_users(raw),
+    )
 
 
-def _usable(rows: pa.Table) -> Iterator[pa.Table]:
+def _select_usable(rows: pa.Table) -> Iterator[pa.Table]:
     yield rows.filter(has_role(rows, TRAIN, DEV, TEST)).select(SUPPORTED_WORDS.names)
 
 
-def _describe_days(records: Mapping[int, int]) -> Metrics | None:
+def _describe_days(records: Mapping[int, int]) -> DailyRecords | None:
     if not records:
         return None
     first = min(records)
     last = max(records)
     listed = range(max(first, last - MAX_DAYS + 1), last + 1)
-    return {
-        "first": date.fromordinal(first).isoformat(),
-        "last": date.fromordinal(last).isoformat(),
-        "records": {date.fromordinal(day).isoformat(): records.get(day, 0) for day in listed},
-    }
+    return DailyRecords(
+        first=date.fromordinal(first).isoformat(),
+        last=date.fromordinal(last).isoformat(),
+        records={date.fromordinal(day).isoformat(): records.get(day, 0) for day in listed},
+    )
 
 
 def _count_by_period(
@@ -110,8 +115,9 @@ def _count_by_period(
     earlier: Counter[str] = Counter()
     for row in rows.to_pylist():
         if forms := source_normalizer.kept(row["text"]):
-            recent[forms[0]] += row["recent"]
-            earlier[forms[0]] += row["earlier"]
+            written, _ = forms
+            recent[written] += row["recent"]
+            earlier[written] += row["earlier"]
     return recent, earlier
 
 
@@ -125,12 +131,14 @@ def _split_periods(
     yield pa.table([rows["text"], recent, counts - recent], schema=_PERIODS)
 
 
-def _recent_share(records: Mapping[int, int], last_earlier_day: int) -> float:
+def _compute_recent_share(records: Mapping[int, int], last_earlier_day: int) -> float:
     recent = sum(count for day, count in records.items() if day > last_earlier_day)
     return recent / sum(records.values()) if recent else 0.0
 
 
-def _rising(recent: Counter[str], earlier: Counter[str], recent_share: float) -> list[Metrics]:
+def _find_rising(
+    recent: Counter[str], earlier: Counter[str], recent_share: float
+) -> list[RisingQuery]:
     """Return the queries whose recent count most exceeds what their earlier count predicts."""
     if not 0 < recent_share < 1:
         return []
@@ -141,48 +149,45 @@ def _rising(recent: Counter[str], earlier: Counter[str], recent_share: float) ->
     }
     risen = sorted((q for q in rises if rises[q] >= MIN_RISE), key=lambda q: (-rises[q], q))
     return [
-        {
-            "query": query,
-            "recent": recent[query] // COUNT_SCALE,
-            "earlier": earlier[query] // COUNT_SCALE,
-        }
+        RisingQuery(
+            query=query, recent=recent[query] // COUNT_SCALE, earlier=earlier[query] // COUNT_SCALE
+        )
         for query in risen[:MAX_QUERIES]
     ]
 
 
-def _describe_users(raw: RawSource) -> Metrics | None:
-    """Return the number of users, and the percent of records from the heaviest and from blank ones.
-
-    With no user column, return None.
-    """
-    users = raw.logged.data.map_batches(_user_records, WORDS).sum_by_key("text")
-    totals = users.map_batches(_user_totals, WORDS).sum_by_key("text").collect().to_pylist()
+def _describe_users(raw: RawSource) -> UserShares | None:
+    """Return the shares of a log's users, or None if it has no user column."""
+    users = raw.logged.data.map_batches(_select_user_records, WORDS).sum_by_key("text")
+    totals = users.map_batches(_total_users, WORDS).sum_by_key("text").collect().to_pylist()
     total = {row["text"]: row["count"] for row in totals}
     if not total.get("records"):
         return None
-    known = users.map_batches(_known_users, WORDS)
+    known = users.map_batches(_select_known_users, WORDS)
     heaviest = sorted(top_k(known, max(HEAVIEST)).values(), reverse=True)
     sizes = [size for size in HEAVIEST if size < total["users"]]
-    return {
-        "count": total["users"],
-        "heaviest": {
-            str(size): to_percent(sum(heaviest[:size]), total["records"]) for size in sizes
-        },
-        "blank": to_percent(total["blank"], total["records"]),
-    }
+
+    def to_percent(records: int) -> float:
+        return float(round(100 * records / total["records"], 2))
+
+    return UserShares(
+        count=total["users"],
+        heaviest={str(size): to_percent(sum(heaviest[:size])) for size in sizes},
+        blank=to_percent(total["blank"]),
+    )
 
 
-def _user_records(rows: pa.Table) -> Iterator[pa.Table]:
+def _select_user_records(rows: pa.Table) -> Iterator[pa.Table]:
     rows = rows.filter(pc.not_equal(rows["user"], NO_USER_COLUMN))
     yield pa.table([rows["user"].cast(pa.string()), rows["records"]], schema=WORDS)
 
 
-def _known_users(users: pa.Table) -> Iterator[pa.Table]:
+def _select_known_users(users: pa.Table) -> Iterator[pa.Table]:
     yield users.filter(pc.not_equal(users["text"], str(BLANK_USER)))
 
 
-def _user_totals(users: pa.Table) -> Iterator[pa.Table]:
-    [known] = _known_users(users)
+def _total_users(users: pa.Table) -> Iterator[pa.Table]:
+    [known] = _select_known_users(users)
     records = int(np.asarray(users["count"]).sum())
     blank = records - int(np.asarray(known["count"]).sum())
     yield make_table(WORDS, [("users", len(known)), ("records", records), ("blank", blank)])

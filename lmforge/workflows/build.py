@@ -1,14 +1,18 @@
-"""The whole flow, from a recipe to a build folder."""
+"""Make a build folder from a recipe, in three steps: write it, tune it, and measure it."""
 
 import json
 from importlib.metadata import version
 from pathlib import Path
 
 from lmforge.asr.eval_sets import EvalSets
+from lmforge.asr.evaluate_build import tune_build
 from lmforge.builds import folder as parts
 from lmforge.builds.carry_over import carry_over_tuning
+from lmforge.builds.folder import BuildDir
 from lmforge.builds.graphs import write_graphs
-from lmforge.builds.scales import read_scales_file
+from lmforge.builds.manifest import Manifest
+from lmforge.builds.scales import read_scales_file, write_scales
+from lmforge.builds.shares import ShareTable, write_shares
 from lmforge.builds.text_processor import format_normalizer
 from lmforge.core.digests import digest_parts
 from lmforge.core.locale import get_locale
@@ -22,84 +26,119 @@ from lmforge.metrics.perplexity import score_text
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.mixing.sentence_level import fit_sentence_weights
 from lmforge.ngram.npz import save_model
+from lmforge.pipeline.estimate import collect_source_shares
 from lmforge.pipeline.runner import Pipeline
-from lmforge.recipe import Recipe
-from lmforge.report import measure, schema
+from lmforge.report.measure import measure_build
 from lmforge.report.pages.rendering import render_report
+from lmforge.report.schema import Report
 
-# Second-pass weights without dev text, chosen on held-out Mandarin news.
-_UNTUNED = {"char": 0.7, "word": 0.3, "subword": 0.3}
+# The second pass's weights when there is no dev text. They were chosen on held-out Mandarin news.
+_DEFAULT_RESCORING_WEIGHTS = {"char": 0.7, "word": 0.3, "subword": 0.3}
 
 
-def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> schema.Report:
-    """Make the build, swap it in at `output`, and give its report."""
-    stages, recipe = pipeline.stages, pipeline.recipe
-    locale, settings = get_locale(recipe.locale), recipe.lexicon
-    phones = get_phone_set(locale, settings.phones, settings.sharing)
-    entries = read_entries(settings.entries, locale) if settings.entries else ()
-    inputs = {file: identify_file(file).size for file in find_files(recipe.inputs)}
+def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
+    """Make a build, and return its report.
+
+    Args:
+        pipeline: The recipe, on an engine.
+        eval_sets: The recipe's documents and speech.
+        output: The folder. An earlier build there stays whole until the new one replaces it, and
+            hands on the user's tuning.
+
+    Raises:
+        UserError: An input is missing or invalid, or `output` holds something else.
+    """
     eval_sets.check()
-
-    with atomic_directory(output, parts.MANIFEST, recipe.inputs, parts.ADDED_LATER) as folder:
+    inputs = pipeline.recipe.inputs
+    with atomic_directory(output, parts.MANIFEST, inputs, parts.ADDED_LATER) as folder:
         read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
-        first, corpus = pipeline.first_pass, pipeline.corpus
-        for units in recipe.all_units:
-            pipeline.model(units).encoder.save(folder / parts.get_units_folder(units))
-        (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
-        _write_json(folder / parts.WORD_COUNTS, first.frequencies)
-        _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names.phrases])
-        weights = _write_scorers(pipeline, folder)
+        manifest = _write_parts(pipeline, folder)
+        _write_json(folder / parts.MANIFEST, manifest.model_dump())
 
-        model = first.prune(recipe.model.size)
-        with stages.progress("Writing the model and its lexicon"):
-            with (folder / parts.MODEL).open("wb") as file:
-                write_arpa(model, file)
-            added, surface = entries + corpus.names.entries, first.encoder.tokenizer.surface
-            lexicon = build_lexicon(model.vocabulary.words, locale, added, surface)
-            (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
-        manifest = _manifest(recipe, inputs, weights, folder)  # graphs have their own
-        with stages.progress("Compiling G, L and LG"):
-            write_graphs(folder, model, lexicon, phones)
-        del model  # the report reads back what was written
+        written = BuildDir(folder)  # so that tuning and the report see what users will load
+        with pipeline.stages.progress("Tuning the decoder"):
+            tuned = tune_build(written, pipeline.corpus.dev, eval_sets)
+        for key, each in tuned.items():
+            write_scales(written, key, each.scales)
 
-        _write_json(folder / parts.MANIFEST, manifest)
-        figures = measure.measure_build(pipeline, eval_sets, parts.BuildDir(folder))
-        # Only now, so that the figures do not depend on what was in the folder before.
-        manifest |= carry_over_tuning(output, folder)
-        _write_json(folder / parts.MANIFEST, manifest)
-        figures["carried_over"] = manifest["carried_over"]
-        _write_json(folder / parts.REPORT, figures)
-        (folder / parts.PAGE).write_bytes(render_report(figures).encode())
-    return figures
+        tuned_on = {key: each.tuned_on for key, each in tuned.items()}
+        report = measure_build(pipeline, eval_sets, written, tuned_on)
+
+        # This comes last, so that the report does not depend on what was in the folder before.
+        manifest.carried_over, manifest.tuned_by_build = carry_over_tuning(output, folder)
+        report.carried_over = manifest.carried_over
+        _write_json(folder / parts.MANIFEST, manifest.model_dump())
+        _write_json(folder / parts.REPORT, report.as_dict())
+        (folder / parts.PAGE).write_bytes(render_report(report).encode())
+    return report
 
 
-def _write_scorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:
-    """Write the second pass's models, one in memory at a time, and give their weights."""
-    names, dev, totals = pipeline.recipe.rescoring_units, pipeline.corpus.dev, []
-    for units in names:
-        model = pipeline.model(units).prune(pipeline.recipe.rescoring_size)
-        (path := folder / parts.get_rescorer_file(units)).parent.mkdir(exist_ok=True)
+def _write_parts(pipeline: Pipeline, folder: Path) -> Manifest:
+    """Write the text processor, the models, the lexicon and the graphs, and return a manifest."""
+    stages = pipeline.stages
+    recipe = pipeline.recipe
+    # These can fail at once, so they come before the long work.
+    locale = get_locale(recipe.locale)
+    phones = get_phone_set(locale, recipe.lexicon.phones, recipe.lexicon.sharing)
+    entries = read_entries(recipe.lexicon.entries, locale) if recipe.lexicon.entries else ()
+    input_bytes = {file: identify_file(file).size for file in find_files(recipe.inputs)}
+
+    _write_text_parts(pipeline, folder)
+    rescoring_weights = _write_rescorers(pipeline, folder)
+
+    first_pass = pipeline.first_pass
+    model = first_pass.prune(recipe.model.size)
+    with stages.progress("Writing the model and its lexicon"):
+        with (folder / parts.MODEL).open("wb") as file:
+            write_arpa(model, file)
+        shares = collect_source_shares(stages, first_pass.mixture, model)
+        write_shares(folder, ShareTable(first_pass.sources, shares))
+        entries += pipeline.corpus.names.entries
+        surface = first_pass.encoder.tokenizer.surface
+        lexicon = build_lexicon(model.vocabulary.words, locale, entries, surface)
+        (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
+
+    digests = digest_parts(folder)  # before the graphs, which keep their own
+    with stages.progress("Compiling G, L and LG"):
+        write_graphs(folder, model, lexicon, phones)
+    return Manifest(
+        recipe=recipe.model_dump(),
+        rescoring=rescoring_weights,
+        input_bytes=input_bytes,
+        sha256=digests,
+        versions={"lmforge": version("lmforge"), **get_library_versions()},
+    )
+
+
+def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
+    """Write text/: the tokenizers, the normaliser, the words' frequencies and the listed names."""
+    corpus = pipeline.corpus
+    for units in pipeline.recipe.all_units:
+        pipeline.model(units).encoder.save(folder / parts.get_units_folder(units))
+    (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
+    _write_json(folder / parts.WORD_COUNTS, pipeline.first_pass.frequencies)
+    _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names.phrases])
+
+
+def _write_rescorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:
+    """Write the second pass's models, one in memory at a time, and return their weights."""
+    all_units = pipeline.recipe.rescoring_units
+    dev = pipeline.corpus.dev
+    dev_totals = []
+    for units in all_units:
+        unit_model = pipeline.model(units)
+        model = unit_model.prune(pipeline.recipe.rescoring_size)
+        path = folder / parts.get_rescorer_file(units)
+        path.parent.mkdir(exist_ok=True)
         with path.open("wb") as file:
             save_model(model, file)
         if dev:
-            totals.append(score_text(model, pipeline.model(units).encoder.sentences(dev)).totals)
+            dev_totals.append(score_text(model, unit_model.encoder.sentences(dev)).totals)
         del model
-    if totals:
-        return dict(zip(names, fit_sentence_weights(totals).tolist(), strict=True))
-    return {units: _UNTUNED[units] / sum(_UNTUNED[each] for each in names) for units in names}
-
-
-def _manifest(
-    recipe: Recipe, inputs: dict[str, int], weights: dict[str, float], folder: Path
-) -> dict[str, object]:
-    return {
-        "format": parts.FORMAT,
-        "recipe": recipe.model_dump(),
-        "rescoring": weights,
-        "input_bytes": inputs,
-        "sha256": digest_parts(folder),
-        "versions": {"lmforge": version("lmforge"), **get_library_versions()},
-    }
+    if dev_totals:
+        return dict(zip(all_units, fit_sentence_weights(dev_totals).tolist(), strict=True))
+    total = sum(_DEFAULT_RESCORING_WEIGHTS[units] for units in all_units)
+    return {units: _DEFAULT_RESCORING_WEIGHTS[units] / total for units in all_units}
 
 
 def _write_json(path: Path, value: object) -> None:

@@ -1,37 +1,49 @@
-"""Two builds on the same test sets, and whether the new one is within the recipe's limits."""
+"""Measure two builds on the same test sets, and judge the new one by the recipe's limits."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text
-from lmforge.builds.folder import BuildDir
+from lmforge.asr.recognizer import Recognizer
+from lmforge.asr.results import get_best_text
+from lmforge.builds.folder import REPORT, BuildDir
+from lmforge.builds.perplexity import score_with_build
 from lmforge.builds.scales import SIMULATED, TYPED
-from lmforge.core.han import split_mixed_tokens
+from lmforge.core.drops import SET_ASIDE
+from lmforge.core.han import is_han, split_mixed_tokens
+from lmforge.core.wording import count_noun
+from lmforge.lexicon.phrases import PhraseList
+from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.metrics.bootstrap import bootstrap_interval
-from lmforge.metrics.error_rate import (
-    Metrics,
-    compute_error_rate,
-    compute_paired_difference,
-    count_errors,
-    to_percent,
-)
-from lmforge.metrics.perplexity import score_text
+from lmforge.metrics.error_rate import count_errors, to_percent
+from lmforge.metrics.perplexity import ScoredText, compute_comparable_perplexities
 from lmforge.metrics.webscore import Bm25Index, find_ranks
 from lmforge.recipe import Limits
-from lmforge.report.verdict import SET_ASIDE
 
-DECODED = 1000  # sentences of each test set, if the recipe's builds decode none
-_LISTED = 20
+MAX_DECODED = 1000  # sentences of each test set, if the recipe's builds decode none
+_MAX_LISTED = 20  # queries that got worse, and lost words
 _BETTER_IF_HIGHER = {"webscore", "lost_records"}
-_INPUTS = {TYPED: "from syllables", SIMULATED: "simulated"}
+_MUST_RECOGNIZE = "must_recognize"
+_INPUT_LABELS = {TYPED: "from syllables", SIMULATED: "simulated"}
 
 
 class Change(NamedTuple):
-    """New less old, in the `unit` "points" or "%". `key` names its limit under [compare]."""
+    """One measure of both builds.
+
+    Attributes:
+        key: The key of its limit, under the recipe's [compare].
+        name: What was measured, and on what.
+        old: The old build's value, or None if there was nothing to measure.
+        new: The new build's.
+        change: New less old, in `unit`.
+        unit: "points", or "%" of the old value.
+        interval: The change's 95% paired bootstrap interval, if it is from a test set.
+    """
 
     key: str
     name: str
@@ -41,13 +53,16 @@ class Change(NamedTuple):
     unit: str = "points"
     interval: list[float] | None = None
 
-    def is_past(self, limits: Limits) -> bool:
-        worse = (self.change or 0) * (-1 if self.key in _BETTER_IF_HIGHER else 1)
-        return bool(worse > getattr(limits, self.key))
+    def is_past(self, limit: float) -> bool:
+        """Return True if the new build is worse by more than the limit."""
+        if self.key == _MUST_RECOGNIZE:  # a failure counts even if the old build had it too
+            return (self.new or 0) > limit
+        change = self.change or 0
+        return (-change if self.key in _BETTER_IF_HIGHER else change) > limit
 
 
 class Regression(NamedTuple):
-    """A query that the new build gets more wrong."""
+    """A test query in which the new build makes more errors, with both builds' hypotheses."""
 
     test: str
     reference: str
@@ -55,18 +70,62 @@ class Regression(NamedTuple):
     new: str
 
 
+class UnrecognizedQuery(NamedTuple):
+    """A required query that the new build gets wrong, with what each build made of it."""
+
+    query: str
+    syllables: str
+    old: str
+    new: str
+
+
 class Comparison(NamedTuple):
-    """`past` has the changes that exceed their limits. Both lists of examples are cut short."""
+    """How a new build differs from an old one. It is safe to ship if `past` is empty.
+
+    Attributes:
+        changes: Every measure.
+        past: The changes that exceed their limits.
+        limits: The limit for each key.
+        worse: The queries that got worse by most.
+        lost_words: The most frequent words that only the old build can recognise.
+        unrecognized: Every required query that the new build gets wrong.
+    """
 
     changes: list[Change]
     past: list[Change]
     limits: dict[str, float]
     worse: list[Regression]
     lost_words: list[str]
+    unrecognized: list[UnrecognizedQuery]
 
 
-# A set's references, then what the old and the new build made of them.
-_Decoded = tuple[Sequence[str], Sequence[str], Sequence[str]]
+class _Decoded(NamedTuple):
+    """One build's references and best hypotheses on one test set, in the forms to compare."""
+
+    references: Sequence[str]
+    hypotheses: Sequence[str]
+
+    def count_errors(self) -> list[int]:
+        return list(map(count_errors, self.references, self.hypotheses))
+
+    def count_tokens(self) -> list[int]:
+        return [len(split_mixed_tokens(text)) for text in self.references]
+
+
+class _SourceTotals(BaseModel):
+    kept: int | None = None  # None for an ARPA model
+    dropped: dict[str, int] = {}
+
+
+class _ModelTotals(BaseModel):
+    graph_megabytes: float
+
+
+class _StoredTotals(BaseModel):
+    """The fields of report.json that a comparison reads. Every release must keep them."""
+
+    sources: dict[str, _SourceTotals]
+    model: _ModelTotals
 
 
 def compare(
@@ -75,138 +134,238 @@ def compare(
     tests: Mapping[str, list[str]],
     eval_sets: EvalSets,
     limits: Limits,
+    required: PhraseList,
 ) -> Comparison:
-    """`tests` are in spoken form."""
-    changes = [change for test in tests.items() for change in _perplexities(old, new, *test)]
-    decoded = _from_text(old, new, tests, eval_sets.settings.decode or DECODED)
-    if eval_sets.settings.speech:
-        decoded |= _from_speech(old, new, eval_sets)
-    changes += (_errors(name, *texts) for name, texts in decoded.items())
+    """Measure two builds alike, each with its own scales.
+
+    Args:
+        old: The build in use.
+        new: The build to ship.
+        tests: The sentences of each test set, in spoken form.
+        eval_sets: The documents and speech to measure with.
+        limits: How much worse the new build may be.
+        required: Queries that the new build must recognise from their syllables.
+    """
+    changes: list[Change] = []
+    for name, lines in tests.items():
+        changes += _compare_perplexities(old, new, name, lines)
+
+    before = _decode(old, tests, eval_sets)
+    after = _decode(new, tests, eval_sets)
+    changes += (_compare_errors(name, before[name], after[name]) for name in after)
     if eval_sets.documents:
-        queries = (text for sides in decoded.values() for texts in sides for text in texts)
-        index = Bm25Index(eval_sets.documents, queries)
-        changes += (_webscore(index, name, *texts) for name, texts in decoded.items())
+        changes += _compare_webscores(eval_sets.documents, before, after)
 
-    lost, counts = _lost_words(old, new), old.word_counts()
-    share = to_percent(sum(counts.get(word, 0) for word in lost), sum(counts.values()))
-    changes.append(
-        Change("lost_words", f"text in the {len(lost):,} lost words, %", 0, share, share)
+    unrecognized: list[UnrecognizedQuery] = []
+    if required.phrases:
+        change, unrecognized = _check_required(old, new, required)
+        changes.append(change)
+
+    lost_words = _find_lost_words(old, new)
+    changes.append(_measure_lost_words(old, lost_words))
+    changes += _compare_totals(old, new)
+
+    limit_by_key = limits.model_dump() | {_MUST_RECOGNIZE: 0}
+    return Comparison(
+        changes=changes,
+        past=[change for change in changes if change.is_past(limit_by_key[change.key])],
+        limits=limit_by_key,
+        worse=_find_regressions(before, after)[:_MAX_LISTED],
+        lost_words=lost_words[:_MAX_LISTED],
+        unrecognized=unrecognized,
     )
-    changes += (*_sources(old, new), *_sizes(old, new))
-    past = [change for change in changes if change.is_past(limits)]
-    return Comparison(changes, past, limits.model_dump(), _worse(decoded), lost[:_LISTED])
 
 
-def _perplexities(old: BuildDir, new: BuildDir, name: str, lines: list[str]) -> Iterator[Change]:
-    """Per Han character or Latin word, on the sentences that neither build has an OOV in."""
-    results = [
-        score_text(each.model(), each.processor.units.sentences(lines)) for each in (old, new)
-    ]
+def _compare_perplexities(
+    old: BuildDir, new: BuildDir, name: str, lines: list[str]
+) -> Iterator[Change]:
+    """Yield the changes in the first pass's comparable perplexity and in its OOV rate."""
+    scores = score_with_build(new, lines, rescore=False)
+    before = score_with_build(old, lines, rescore=False).first_pass
+    after = scores.first_pass
     lengths = np.array([len(split_mixed_tokens(line)) for line in lines])
-    costs = -math.log(10) * np.array([result.totals for result in results])
-    if (known := ~np.isnan(costs).any(axis=0)).any():
-        costs, tokens = costs[:, known], lengths[known] + 1
-        before, after = np.exp(costs.sum(axis=1) / tokens.sum()).tolist()
-        ends = bootstrap_interval((costs[1] - costs[0]).round(2).tolist(), tokens.tolist()) or []
-        rises = [round(100 * math.expm1(end / 100), 2) for end in ends]
-        yield _relative("perplexity", f"{name}: perplexity", before, after)._replace(interval=rises)
 
-    was, now = (np.add.reduceat(r.unknown, r.text.starts[:-1], dtype=int).tolist() for r in results)
-    yield _paired("oov_rate", f"{name}: OOV %", was, now, lengths.tolist())
+    (was, now), _ = compute_comparable_perplexities([before.totals, after.totals], scores.text)
+    if was and now:
+        added_costs = math.log(10) * (before.totals - after.totals)  # NaN where there is an OOV
+        known = ~np.isnan(added_costs)
+        tokens = lengths[known] + 1  # </s> counts
+        # The interval comes in hundredths of a nat for each token.
+        ends = bootstrap_interval(added_costs[known].round(2).tolist(), tokens.tolist()) or []
+        interval = [round(100 * math.expm1(end / 100), 2) for end in ends]
+        change = _make_relative_change("perplexity", f"{name}: perplexity", was, now)
+        yield change._replace(interval=interval)
+
+    oovs = _count_oovs(before), _count_oovs(after)
+    yield _make_paired_change("oov_rate", f"{name}: OOV %", *oovs, lengths.tolist())
 
 
-def _from_text(
-    old: BuildDir, new: BuildDir, tests: Mapping[str, list[str]], limit: int
+def _count_oovs(scored: ScoredText) -> list[int]:
+    """Return the number of unknown tokens in each sentence."""
+    return list(np.add.reduceat(scored.unknown, scored.text.starts[:-1], dtype=int).tolist())
+
+
+def _decode(
+    build: BuildDir, tests: Mapping[str, list[str]], eval_sets: EvalSets
 ) -> dict[str, _Decoded]:
-    before, after = (evaluate_text(each, tests, None, limit, baseline=False) for each in (old, new))
-    return {
-        f"{name}, {label}": (
-            now[kind].references,
-            before[name][kind].hypotheses,
-            now[kind].hypotheses,
+    """Return a build's results on each test set and kind of input, under a name for the pair."""
+    decoded = {}
+    limit = eval_sets.settings.decode or MAX_DECODED
+    for name, by_input in evaluate_text(build, tests, limit=limit, baseline=False).items():
+        for key, text in by_input.items():
+            decoded[f"{name}, {_INPUT_LABELS[key]}"] = _Decoded(text.references, text.hypotheses)
+    if eval_sets.settings.speech:
+        for name, speech in evaluate_speech(build, eval_sets).items():
+            decoded[f"{name}, speech"] = _Decoded(speech.references, speech.hypotheses)
+    return decoded
+
+
+def _compare_errors(name: str, before: _Decoded, after: _Decoded) -> Change:
+    errors = before.count_errors()
+    change = _make_paired_change(
+        "error_rate", f"{name}: errors %", errors, after.count_errors(), after.count_tokens()
+    )
+    # A transcript's numbers are read as each hypothesis has them, so the lengths may differ.
+    return change._replace(old=to_percent(sum(errors), sum(before.count_tokens())))
+
+
+def _compare_webscores(
+    documents: Sequence[str], before: Mapping[str, _Decoded], after: Mapping[str, _Decoded]
+) -> Iterator[Change]:
+    queries: list[str] = []
+    for decoded in (*before.values(), *after.values()):
+        queries += (*decoded.references, *decoded.hypotheses)
+    index = Bm25Index(documents, queries)
+
+    def find_hits(references: Sequence[str], decoded: _Decoded) -> list[int]:
+        return [int(rank == 1) for rank in find_ranks(index, references, decoded.hypotheses)]
+
+    for name, decoded in after.items():
+        old_hits = find_hits(decoded.references, before[name])
+        new_hits = find_hits(decoded.references, decoded)
+        label = f"{name}: WebScore at 1"
+        yield _make_paired_change("webscore", label, old_hits, new_hits, [1] * len(new_hits))
+
+
+def _find_regressions(
+    before: Mapping[str, _Decoded], after: Mapping[str, _Decoded]
+) -> list[Regression]:
+    """Return each query that got worse, once, with those that gained most errors first."""
+    added_errors: dict[str, int] = {}
+    regressions: dict[str, Regression] = {}
+    for name, new in after.items():
+        old = before[name]
+        rises = np.subtract(new.count_errors(), old.count_errors()).tolist()
+        rows = zip(new.references, old.hypotheses, new.hypotheses, rises, strict=True)
+        for reference, was, now, rise in rows:
+            if rise > added_errors.get(reference, 0):
+                added_errors[reference] = rise
+                regressions[reference] = Regression(name, reference, was, now)
+    return sorted(regressions.values(), key=lambda each: (-added_errors[each.reference], each))
+
+
+def _check_required(
+    old: BuildDir, new: BuildDir, required: PhraseList
+) -> tuple[Change, list[UnrecognizedQuery]]:
+    """Return the change in the number of required queries that fail, and those that now do."""
+    pronouncer = Pronouncer(new.locale, required.entries)
+    old_recognizer = Recognizer.load(old)
+    new_recognizer = Recognizer.load(new)
+    old_failures = 0
+    failures = []
+    for phrase in required.phrases:
+        syllables = " ".join(
+            " ".join(reading) if is_han(item) else item
+            for item, reading in pronouncer.items(phrase.spoken)
+            if reading
         )
-        for name, now in after.items()
-        for kind, label in _INPUTS.items()
-    }
+        was = get_best_text(old_recognizer.decode_syllables(syllables))
+        now = get_best_text(new_recognizer.decode_syllables(syllables))
+        if count_errors(phrase.spoken, was):
+            old_failures += 1
+        if count_errors(phrase.spoken, now):
+            failures.append(UnrecognizedQuery(phrase.written, syllables, was, now))
+    name = f"required queries not recognised, of {len(required.phrases):,}"
+    rise = len(failures) - old_failures
+    return Change(_MUST_RECOGNIZE, name, old_failures, len(failures), rise), failures
 
 
-def _from_speech(old: BuildDir, new: BuildDir, eval_sets: EvalSets) -> dict[str, _Decoded]:
-    before = evaluate_speech(old, eval_sets)
-    return {
-        f"{name}, speech": (now.references, before[name].hypotheses, now.hypotheses)
-        for name, now in evaluate_speech(new, eval_sets).items()
-    }
+def _find_lost_words(old: BuildDir, new: BuildDir) -> list[str]:
+    """Return the old build's words that the new one cannot recognise, the most frequent first."""
+    readings = new.lexicon().readings
+    lost = []
+    for word in old.lexicon().readings.keys() - readings.keys():
+        pieces = new.processor.units.tokens(old.processor.tokenizer.surface(word))
+        if not all(piece in readings for piece in pieces):
+            lost.append(word)
+    frequencies = old.word_counts()
+    return sorted(lost, key=lambda word: (-frequencies.get(word, 0), word))
 
 
-def _errors(name: str, refs: Sequence[str], old: Sequence[str], new: Sequence[str]) -> Change:
-    paired, rates = (
-        compute_paired_difference(refs, old, new),
-        (compute_error_rate(refs, x) for x in (old, new)),
-    )
-    change = Change("error_rate", f"{name}: errors %", next(rates), next(rates), None)
-    return change._replace(change=paired.difference, interval=paired.interval)
+def _measure_lost_words(old: BuildDir, words: list[str]) -> Change:
+    """Return the lost words' share of the old build's running text."""
+    frequencies = old.word_counts()
+    share = to_percent(sum(frequencies.get(word, 0) for word in words), sum(frequencies.values()))
+    name = f"text in the {count_noun(len(words), 'lost word')}, %"
+    return Change("lost_words", name, 0.0, share, share)
 
 
-def _webscore(index: Bm25Index, name: str, refs: Sequence[str], *results: Sequence[str]) -> Change:
-    old, new = ([int(rank == 1) for rank in find_ranks(index, refs, each)] for each in results)
-    return _paired("webscore", f"{name}: WebScore at 1", old, new, [1] * len(old))
+def _compare_totals(old: BuildDir, new: BuildDir) -> Iterator[Change]:
+    """Yield the changes in each source's records, and in the build's size.
+
+    A source that shrinks, or that drops more of its records, often means a broken export.
+    """
+    before = _read_totals(old)
+    after = _read_totals(new)
+    for name, was in before.sources.items():
+        if was.kept is None:
+            continue
+        now = after.sources.get(name, _SourceTotals())
+        yield _make_relative_change(
+            "lost_records", f"{name}: records kept", was.kept, now.kept or 0
+        )
+        if now.kept is not None:
+            yield from _compare_drop_rates(name, was, now)
+    yield _make_relative_change("size", "n-grams", old.model().size, new.model().size)
+    megabytes = before.model.graph_megabytes, after.model.graph_megabytes
+    yield _make_relative_change("size", "LG.fst, MB", *megabytes)
 
 
-def _paired(key: str, name: str, old: list[int], new: list[int], wholes: list[int]) -> Change:
-    changes = [after - before for before, after in zip(old, new, strict=True)]
-    before, after, change = (to_percent(sum(parts), sum(wholes)) for parts in (old, new, changes))
-    return Change(key, name, before, after, change, interval=bootstrap_interval(changes, wholes))
+def _read_totals(build: BuildDir) -> _StoredTotals:
+    with build.reading(REPORT) as file:
+        return _StoredTotals.model_validate_json(file.read_bytes())
 
 
-def _relative(key: str, name: str, old: float, new: float) -> Change:
-    return Change(key, name, round(old, 2), round(new, 2), to_percent(new - old, old), "%")
+def _compare_drop_rates(name: str, old: _SourceTotals, new: _SourceTotals) -> Iterator[Change]:
+    before = _compute_drop_rates(old)
+    after = _compute_drop_rates(new)
+    for reason in sorted(before.keys() | after.keys()):
+        was = before.get(reason, 0.0)
+        now = after.get(reason, 0.0)
+        yield Change("drop_rate", f"{name}: % dropped, {reason}", was, now, round(now - was, 2))
 
 
-def _worse(decoded: Mapping[str, _Decoded]) -> list[Regression]:
-    """Each query once, with the greatest harm first."""
-    harms: dict[str, tuple[int, Regression]] = {}
-    for name, sides in decoded.items():
-        for refs, old, new in zip(*sides, strict=True):
-            harm = count_errors(refs, new) - count_errors(refs, old)
-            if harm > harms.get(refs, (0,))[0]:
-                harms[refs] = harm, Regression(name, refs, old, new)
-    return [worse for _, worse in sorted(harms.values(), key=lambda h: (-h[0], h[1]))][:_LISTED]
-
-
-def _lost_words(old: BuildDir, new: BuildDir) -> list[str]:
-    """Those that the old build could recognise and the new one cannot, even by spelling them."""
-    counts, surface = old.word_counts(), old.processor.tokenizer.surface
-    readings, tokens = new.lexicon().readings, new.processor.units.tokens
-    gone = (word for word in old.lexicon().readings if word not in readings)
-    lost = [word for word in gone if not all(t in readings for t in tokens(surface(word)))]
-    return sorted(lost, key=lambda word: (-counts.get(word, 0), word))
-
-
-def _sources(old: BuildDir, new: BuildDir) -> Iterator[Change]:
-    """A source that shrinks, or drops more of its records, often means a broken export."""
-    was, now = (
-        {name: source for name, source in build.report()["sources"].items() if "records" in source}
-        for build in (old, new)
-    )
-    for name, source in was.items():
-        kept = now[name]["kept"] if name in now else 0
-        yield _relative("lost_records", f"{name}: records kept", source["kept"], kept)
-        if name in now:
-            before, after = _drop_rates(source), _drop_rates(now[name])
-            for reason in sorted({*before, *after}):
-                rates = before.get(reason, 0.0), after.get(reason, 0.0)
-                drift = round(rates[1] - rates[0], 2)
-                yield Change("drop_rate", f"{name}: % dropped, {reason}", *rates, drift)
-
-
-def _drop_rates(source: Metrics) -> dict[str, float]:
-    """Without what the recipe sets aside, which grows with the log."""
-    dropped = {r: n for r, n in source["dropped"].items() if not r.startswith(SET_ASIDE)}
-    whole = source["kept"] + sum(dropped.values())
+def _compute_drop_rates(source: _SourceTotals) -> dict[str, float]:
+    """Return the percent dropped for each reason, but for what the recipe sets aside."""
+    dropped = {reason: n for reason, n in source.dropped.items() if reason not in SET_ASIDE}
+    whole = (source.kept or 0) + sum(dropped.values())
     return {reason: round(100 * count / whole, 2) for reason, count in dropped.items()}
 
 
-def _sizes(old: BuildDir, new: BuildDir) -> Iterator[Change]:
-    yield _relative("size", "n-grams", old.model().size, new.model().size)
-    megabytes = (build.report()["model"]["graph_megabytes"] for build in (old, new))
-    yield _relative("size", "LG.fst, MB", *megabytes)
+def _make_paired_change(
+    key: str, name: str, old: list[int], new: list[int], wholes: list[int]
+) -> Change:
+    """Return the change in a rate, from each utterance's old and new count and its whole."""
+    differences = [after - before for before, after in zip(old, new, strict=True)]
+    return Change(
+        key,
+        name,
+        old=to_percent(sum(old), sum(wholes)),
+        new=to_percent(sum(new), sum(wholes)),
+        change=to_percent(sum(differences), sum(wholes)),
+        interval=bootstrap_interval(differences, wholes),
+    )
+
+
+def _make_relative_change(key: str, name: str, old: float, new: float) -> Change:
+    return Change(key, name, round(old, 2), round(new, 2), to_percent(new - old, old), "%")

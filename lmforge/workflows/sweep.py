@@ -3,28 +3,32 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.builds.scales import SIMULATED, TYPED
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.errors import UserError
 from lmforge.engine.cache import StageCache
-from lmforge.metrics.error_rate import Metrics
+from lmforge.metrics.stats import RecognitionStats
 from lmforge.pipeline.prune import count_ngrams_by_order
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import FirstPass, Recipe, parse_recipe
-from lmforge.report.schema import Report
+from lmforge.report.schema import Report, SweepRow
 from lmforge.workflows.build import build
 
 MAX_MODELS = 200
-_SHARES = (1 / 30, 1 / 10, 1 / 3, 1)  # of the n-grams above the unigrams, if no size is given
+# The default sizes, as shares of the n-grams above the unigrams.
+_DEFAULT_SHARES = (1 / 30, 1 / 10, 1 / 3, 1)
 
 
 @dataclass(frozen=True)
 class SweepGrid:
-    """The values to try. With none, the recipe's; for sizes, four up to the recipe's."""
+    """The values to try.
+
+    An empty field stands for the recipe's value, but empty `sizes` for four up to the recipe's.
+    """
 
     units: Sequence[str] = ()
     orders: Sequence[int] = ()
@@ -33,69 +37,95 @@ class SweepGrid:
 
 
 def plan_sweep(recipe: Recipe, grid: SweepGrid) -> list[FirstPass]:
-    """Each kind of model, checked as a recipe's would be."""
+    """Return the settings of each combination of units, order and smoothing.
+
+    Raises:
+        UserError: A recipe could not have one of them, or there are over MAX_MODELS models.
+    """
     model = recipe.model
-    kinds = product(
+    combinations = product(
         dict.fromkeys(grid.units or [model.units]),
         dict.fromkeys(grid.orders or [model.order]),
         dict.fromkeys(grid.smoothings or [model.smoothing]),
     )
     planned = []
-    for units, order, smoothing in kinds:
-        changes = {"units": units, "order": order, "smoothing": smoothing}
-        changes |= {"size": min(grid.sizes or [model.size]), "cutoffs": model.cutoffs[:order]}
-        changes |= {} if units == model.units else {"vocabulary": None}
-        table = recipe.model_dump() | {"model": model.model_dump() | changes, "rescoring": {}}
+    for units, order, smoothing in combinations:
+        settings = model.model_dump() | {
+            "units": units,
+            "order": order,
+            "smoothing": smoothing,
+            "size": min(grid.sizes or [model.size]),
+            "cutoffs": model.cutoffs[:order],
+            "vocabulary": model.vocabulary if units == model.units else None,
+        }
+        table = recipe.model_dump() | {"model": settings, "rescoring": {}}
         planned.append(parse_recipe(table, "the sweep").model)
-        if len(planned) * len(grid.sizes or _SHARES) > MAX_MODELS:
-            raise UserError(f"a sweep may have {MAX_MODELS} models; vary less at a time")
+        if len(planned) * len(grid.sizes or _DEFAULT_SHARES) > MAX_MODELS:
+            raise UserError(f"the sweep is over the limit of {MAX_MODELS} models; vary less")
     return planned
 
 
-def sweep(stages: StageCache, recipe: Recipe, grid: SweepGrid) -> Iterator[Metrics]:
-    """A row for each model and test set. Sizes past the unpruned model's give one model."""
+def sweep(stages: StageCache, recipe: Recipe, grid: SweepGrid) -> Iterator[SweepRow]:
+    """Build each model in a scratch folder, and yield a row for it on each test set.
+
+    Raises:
+        UserError: The grid is not valid, or the recipe has no test set.
+    """
     planned = plan_sweep(recipe, grid)
     eval_sets = EvalSets.from_recipe(recipe)
-    base = Pipeline(
-        stages, recipe, eval_sets.transcripts, counted_order=max(model.order for model in planned)
-    )
+    max_order = max(settings.order for settings in planned)
+    base = Pipeline(stages, recipe, eval_sets.transcripts, counted_order=max_order)
     eval_sets.check()
     if not (base.corpus.tests or recipe.evaluate.speech):
         raise UserError("a sweep needs test text; give the recipe `test` under [evaluate]")
     with tempfile.TemporaryDirectory(dir=open_expiring_folder("scratch")) as scratch:
-        for model in planned:
-            unpruned = count_ngrams_by_order(stages, base.with_first_pass(model).first_pass.mixture)
-            for size in _sizes(grid.sizes, recipe.model.size, unpruned):
-                pipeline = base.with_first_pass(model.model_copy(update={"size": size}))
+        for settings in planned:
+            mixture = base.with_first_pass(settings).first_pass.mixture
+            unpruned = count_ngrams_by_order(stages, mixture)
+            for size in _choose_sizes(grid.sizes, recipe.model.size, unpruned):
+                pipeline = base.with_first_pass(settings.model_copy(update={"size": size}))
                 report = build(pipeline, eval_sets, Path(scratch, "build"))
-                yield from ({**_described(model, report), **row} for row in _rows(pipeline, report))
+                yield from _make_rows(pipeline, report)
 
 
-def _sizes(asked: Sequence[int], most: int, unpruned: list[int]) -> list[int]:
-    words, whole = unpruned[0], sum(unpruned)
-    sizes = asked or [words + round(share * (min(most, whole) - words)) for share in _SHARES]
+def _choose_sizes(asked: Sequence[int], max_size: int, unpruned: list[int]) -> list[int]:
+    """Return the sizes to prune to. All those past the unpruned model's become one."""
+    unigrams = unpruned[0]
+    whole = sum(unpruned)
+    prunable = min(max_size, whole) - unigrams
+    sizes = asked or [unigrams + round(share * prunable) for share in _DEFAULT_SHARES]
     return sorted({min(size, whole) for size in sizes})
 
 
-def _described(model: FirstPass, report: Report) -> Metrics:
-    sizes = {"ngrams": sum(report["model"]["ngrams"])}
-    sizes |= {"graph_megabytes": report["model"]["graph_megabytes"]}
-    return model.model_dump(include={"units", "order", "smoothing"}) | sizes
-
-
-def _rows(pipeline: Pipeline, report: Report) -> Iterator[Metrics]:
-    """Text is judged through the simulated channel, whose errors tell models apart best."""
+def _make_rows(pipeline: Pipeline, report: Report) -> Iterator[SweepRow]:
+    settings = pipeline.recipe.model
+    make_row = partial(
+        SweepRow,
+        units=settings.units,
+        order=settings.order,
+        smoothing=settings.smoothing,
+        ngrams=sum(report.model.ngrams),
+        graph_megabytes=report.model.graph_megabytes,
+    )
     for name in pipeline.corpus.tests:
-        text, decoded = report["perplexity"][name], report["recognition"]["tests"].get(name)
-        row = {"test": name, "input": SIMULATED, "perplexity": text["comparable"]}
-        row |= {"oov_rate": text["oov_rate"], "hit_ratios": text["hit_ratios"]}
-        if decoded:
-            row |= {"typed_error_rate": decoded[TYPED]["error_rate"], **_errors(decoded[SIMULATED])}
+        # Text goes through the simulated channel, whose errors tell models apart best.
+        row = make_row(test=name, input="simulated")
+        row.perplexity = report.perplexity[name].comparable
+        row.oov_rate = report.perplexity[name].oov_rate
+        row.hit_ratios = report.perplexity[name].hit_ratios
+        if name in report.recognition.tests:
+            row.typed_error_rate = report.recognition.tests[name].typed.error_rate
+            _add_errors(row, report.recognition.tests[name].simulated)
         yield row
-    for name, figures in report["speech"]["tests"].items() if report["speech"] else ():
-        yield {"test": name, "input": "speech", **_errors(figures)}
+    if report.speech:
+        for name, stats in report.speech.tests.items():
+            row = make_row(test=name, input="speech")
+            _add_errors(row, stats)
+            yield row
 
 
-def _errors(figures: Metrics) -> Metrics:
-    web = {"webscore": figures["webscore"]["at"]["1"]} if "webscore" in figures else {}
-    return {"error_rate": figures["error_rate"], "interval": figures["interval"], **web}
+def _add_errors(row: SweepRow, stats: RecognitionStats) -> None:
+    row.error_rate = stats.error_rate
+    row.interval = stats.interval
+    if stats.webscore:
+        row.webscore = stats.webscore.at["1"]

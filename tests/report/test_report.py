@@ -107,7 +107,13 @@ def test_the_report_opens_with_a_verdict_and_shows_the_traffic(recipe, tmp_path)
     assert (traffic["users"]["count"], traffic["users"]["heaviest"]["1"]) == (151, 14.5)
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     opening = page[: page.index("<h2>")]
-    for part in ("2024-10-01 to 2024-10-06", "9 n-grams", "not known", "a bot", "in the future"):
+    for part in (
+        "2024-10-01 to 2024-10-06",
+        "9 n-grams",
+        "not known",
+        "a bot",
+        "1 record dated in the future",
+    ):
         assert part in opening
     assert not re.search("bot-id|銅羅灣", page + json.dumps(report, ensure_ascii=False))
 

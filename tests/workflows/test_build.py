@@ -93,7 +93,7 @@ def test_a_bare_log_builds_with_a_summary(lmforge, tmp_path):
     done = lmforge("build", log, "--column", "query", "--count-column", "n", "-o", tmp_path / "out")
     for part in ("1 other language", "perplexity", "unknown words", "training sample", "lm.arpa"):
         assert part in done.stdout
-    assert "were withheld, because they occur fewer than 3 times" in done.stdout
+    assert "n-grams seen fewer than 3 times" in done.stdout
     assert "--public" in done.stdout
     assert decoded(tmp_path / "out", "ji6 sap6 man1 faan6 hap2") == ["二十蚊飯盒"]
     assert decoded(tmp_path / "out", "ngo5 heoi3 daai6 hok6") == ["我去大學"]  # from general text
@@ -180,3 +180,12 @@ def test_a_size_below_the_vocabulary_is_refused(recipe, stages):
         Pipeline(
             stages, recipe(FILES, sources=SOURCES, model={"size": 100}), transcripts=()
         ).first_pass.prune(None)
+
+
+def test_a_build_that_decodes_no_test_text_is_tuned_all_the_same(built, recipe, tmp_path):
+    made = recipe(
+        FILES, sources=SOURCES, evaluate=EVALUATE | {"decode": 0}, model={"size": built[2]}
+    )
+    report = _build.build(made, tmp_path / "out")
+    assert report["recognition"]["tests"] == {}
+    assert (tmp_path / "out/scales.json").read_bytes() == (built[0] / "scales.json").read_bytes()

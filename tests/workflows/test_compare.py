@@ -62,7 +62,26 @@ def test_getting_better_is_never_past_a_limit(folder):
 
 def test_it_asks_for_test_text_if_there_is_none(folder):
     (recipe := folder / "bare.toml").write_text('[sources.log]\npath = "old.txt"\n')
-    with pytest.raises(api.UserError, match="--test"):
+    with pytest.raises(api.UserError, match="`tests`"):
         api.compare(folder / "old", folder / "new", recipe=recipe)
     found = api.compare(folder / "old", folder / "new", recipe=recipe, tests=[folder / "dev.txt"])
     assert found.changes[0].name.endswith("dev.txt: perplexity")
+
+
+def test_a_required_query_that_is_not_recognised_fails_the_gate_by_name(folder, lmforge):
+    (required := folder / "required.txt").write_text("天气\n旺角股價\n", encoding="utf-8")
+    (recipe := folder / "required.toml").write_text(
+        '[sources.log]\npath = "old.txt"\n[compare]\nmust_recognize = "required.txt"\n'
+    )
+    assert not api.compare(folder / "old", folder / "new", recipe=recipe).past
+
+    required.write_text("天气\n旺角股價\n古架\n香港\ttin1 hei3\n", encoding="utf-8")
+    found = api.compare(folder / "broken", folder / "old", recipe=recipe)
+    assert ("古架", "gu2 gaa3", "古架", "股價") in found.unrecognized
+    assert [each.new for each in found.unrecognized if each.query == "香港"] == ["天氣"]
+
+    # A failure that the old build shares fails the gate too.
+    arguments = folder / "old", folder / "old", "--must-recognize", required
+    printed = lmforge("compare", *arguments, fails=True).stdout
+    assert "古架" in printed
+    assert "limits for must_recognize." in printed

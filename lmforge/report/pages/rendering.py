@@ -1,29 +1,34 @@
-"""The pages' templates, filled. Every value is escaped, so users' text stays text."""
+"""Fill the pages' templates. Every value is escaped, so users' text stays text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from lmforge.core.wording import count_noun
+from lmforge.report.schema import TRAINING_SAMPLE, Report, SweepRow
 
-def render_report(report: Mapping[str, Any]) -> str:
-    return _templates().get_template("report.html").render(report)
+
+def render_report(report: Report) -> str:
+    """Return the text of report.html."""
+    template = _load_templates().get_template("report.html")
+    return template.render(dict(report), TRAINING_SAMPLE=TRAINING_SAMPLE)
 
 
-def render_sweep(rows: Sequence[Mapping[str, Any]]) -> str:
+def render_sweep(rows: Sequence[SweepRow]) -> str:
+    """Return the text of sweep.html, with plots and a table for each test set."""
     from lmforge.report.pages.plots import plot_sweep  # Matplotlib is slow to import
 
-    sets: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    by_test: dict[tuple[str, str], list[SweepRow]] = {}
     for row in rows:
-        sets.setdefault((row["test"], row["input"]), []).append(row)
-    sections = [(*key, own, Markup(plot_sweep(own))) for key, own in sets.items()]
-    return _templates().get_template("sweep.html").render(sections=sections)
+        by_test.setdefault((row.test, row.input), []).append(row)
+    sections = [(test_rows, Markup(plot_sweep(test_rows))) for test_rows in by_test.values()]
+    return _load_templates().get_template("sweep.html").render(sections=sections)
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _load_templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("lmforge.report.pages", "templates"),
         autoescape=True,
@@ -31,10 +36,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["figure"] = _figure
+    templates.filters["number"] = _format_number
+    templates.filters["count_noun"] = count_noun
     templates.filters["code_point"] = lambda character: f"U+{ord(character):04X}"
     return templates
 
 
-def _figure(value: float | None, digits: int = 0) -> str:
+def _format_number(value: float | None, digits: int = 0) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
