@@ -18,9 +18,7 @@ import pyarrow as pa
 
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.digests import digest_code
-from lmforge.core.errors import (
-    ArtifactError,
-)
+from lmforge.core.errors import ArtifactError
 from lmforge.core.progress import Progress, silent
 from lmforge.engine.base import Dataset, Engine
 from lmforge.engine.ops import make_table

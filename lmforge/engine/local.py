@@ -26,10 +26,7 @@ import pyarrow.parquet as pq
 from lmforge.core.arrays import Int64s
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.digests import is_intact, write_manifest
-from lmforge.core.errors import (
-    UserError,
-    option,
-)
+from lmforge.core.errors import UserError, option
 from lmforge.engine.base import BATCH_ROWS, BatchFunction, Dataset
 from lmforge.engine.ops import hash_strings
 

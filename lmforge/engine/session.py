@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lmforge.core.errors import (
-    UserError,
-    option,
-)
+from lmforge.core.errors import UserError, option
 from lmforge.core.progress import Progress, silent
 from lmforge.engine.cache import StageCache, open_default_folder
 from lmforge.engine.local import open_local_engine

@@ -16,11 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 import pyarrow as pa
 
 from lmforge.core.digests import PARTS_FILE, is_intact, is_part, write_manifest
-from lmforge.core.errors import (
-    MissingDependency,
-    UserError,
-    option,
-)
+from lmforge.core.errors import MissingDependency, UserError, option
 from lmforge.engine.base import BATCH_ROWS, BatchFunction, Broadcast, Dataset
 from lmforge.engine.cache import digest_package
 from lmforge.io.files import is_uri

@@ -17,10 +17,7 @@ from typing import BinaryIO, NamedTuple
 
 from xopen import xopen
 
-from lmforge.core.errors import (
-    UserError,
-    option,
-)
+from lmforge.core.errors import UserError, option
 from lmforge.io.files import STANDARD_INPUT, Location, find_files, is_uri, open_binary
 
 CONTENTS = ".lmforge"  # lists what lmforge put in a folder, and so what it may replace

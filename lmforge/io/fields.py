@@ -7,9 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.core.errors import (
-    InputError,
-)
+from lmforge.core.errors import InputError
 from lmforge.io.files import UNDECODABLE
 
 MAX_COUNT = 10**12

@@ -15,11 +15,7 @@ from typing import Any, BinaryIO, cast
 import webencodings
 from xopen import xopen
 
-from lmforge.core.errors import (
-    InputError,
-    UserError,
-    wrong_encoding,
-)
+from lmforge.core.errors import InputError, UserError, wrong_encoding
 
 Location = str | Path  # a path, or a URI such as s3://bucket/logs
 STANDARD_INPUT = "standard input"

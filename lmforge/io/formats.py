@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from lmforge.core.errors import (
-    InputError,
-    UserError,
-)
+from lmforge.core.errors import InputError, UserError
 from lmforge.io.delimited import SAMPLE, find_delimiter, find_usual_width, split_line, split_rows
 from lmforge.io.fields import Row, Selected, format_cell, is_numeric
 from lmforge.io.files import decode_file, get_extension, open_binary, split_lines
-from lmforge.io.headings import LOG_HEADINGS, count_headings, fold_headings
+from lmforge.io.headings import LOG_HEADINGS, fold_headings
 from lmforge.io.json_records import Select, is_json, open_json
 
 FORMATS = ("text", "tsv", "csv", "json", "jsonl", "parquet", "xlsx")
@@ -31,19 +28,39 @@ _MIN_REGULAR_SHARE = 0.9
 _COMMA_IN_TEXT = re.compile(r"[,;] |(?<=\d),(?=\d{3}(?![\d.]))")
 
 
-class Grid(NamedTuple):
-    """A delimited file or a worksheet, whose header is yet to be found. Blank rows are left out."""
+class RawTable(NamedTuple):
+    """A table of any format as rows of text, without its blank ones.
+
+    Attributes:
+        head: The first rows, among which any header is yet to be found.
+        rest: The others.
+        select_fields: For JSON and Parquet, what reads only the wanted fields. Their `head` is
+            one row, of the fields' names, in which a nested field is `outer.inner`.
+    """
 
     head: list[Row]
     rest: Iterator[Row]
+    select_fields: Select | None = None
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[Row]) -> "RawTable":
+        filled = (row for row in rows if has_text(row[1]))
+        return cls(list(islice(filled, SAMPLE)), filled)
+
+    @classmethod
+    def of_fields(cls, names: list[str], select: Select) -> "RawTable":
+        return cls([(1, names)] if names else [], iter(()), select)
 
     def find_likeliest_header(self, known: frozenset[str]) -> tuple[int, Row]:
         """Return how many of the known headings the best early row has, and that row."""
-        scored = ((count_headings(row[1], known), row) for row in self.head)
+        scored = ((len(known & fold_headings(row[1])), row) for row in self.head)
         return max(scored, key=lambda each: each[0])
 
     def select(self, header: Row, indices: Sequence[int]) -> Iterator[Selected]:
         """Yield some cells of the rows below the header, whose line is 0 if there is none."""
+        if self.select_fields:
+            yield from self.select_fields(indices)
+            return
         start, headings = header
         width = len(headings)
         for line, cells in chain(self.head, self.rest):
@@ -55,13 +72,6 @@ class Grid(NamedTuple):
             else:
                 fitting = 0 if has_text(cells[width:]) else len(cells)
                 yield line, [cells[index] if index < fitting else None for index in indices]
-
-
-class Fields(NamedTuple):
-    """A JSON or Parquet file, whose fields have names. Nested ones are called `outer.inner`."""
-
-    names: list[str]
-    select: Select
 
 
 def choose_format(name: str, given: str | None = None) -> str:
@@ -109,7 +119,7 @@ def _has_header(lines: Sequence[str], delimiter: str, headings: Collection[str])
     for number, line in enumerate(lines[:MAX_TITLE_ROWS]):
         cells = split_line(line, delimiter)
         needed = 2 if number or _COMMA_IN_TEXT.search(line) else 1
-        if len(cells) > 1 and count_headings(cells, known) >= needed:
+        if len(cells) > 1 and len(known & fold_headings(cells)) >= needed:
             below = lines[number + 1 :]
             return 2 * sum(delimiter in row for row in below) >= len(below)
     return False
@@ -129,7 +139,7 @@ def open_table(
     encoding: str = "utf-8",
     given_format: str | None = None,
     lossy: bool = True,
-) -> Grid | Fields:
+) -> RawTable:
     """Open a table. Plain text is a table whose cells are split by tabs.
 
     Args:
@@ -148,7 +158,7 @@ def open_table(
     if chosen == "parquet":
         return _open_parquet(name)
     if chosen == "xlsx":
-        return _make_grid(_read_workbook(name, headings))
+        return RawTable.of_rows(_read_workbook(name, headings))
     pieces = decode_file(name, encoding, lossy)
     first = next(pieces, "")
     pieces = chain([first], pieces)
@@ -156,12 +166,12 @@ def open_table(
     if not given_format and chosen in ("text", "tsv"):
         chosen = guess_format(sample, headings)
     if chosen in ("json", "jsonl"):
-        return Fields(*open_json(name, sample, pieces, SAMPLE if lossy else None))
+        return RawTable.of_fields(*open_json(name, sample, pieces, SAMPLE if lossy else None))
     lines = split_lines(pieces)
     sample = list(islice(lines, SAMPLE))
     delimiter = find_delimiter(sample) if chosen == "csv" else "\t"
     width, _ = find_usual_width(sample, delimiter)
-    return _make_grid(split_rows(chain(sample, lines), delimiter, width))
+    return RawTable.of_rows(split_rows(chain(sample, lines), delimiter, width))
 
 
 def has_text(cells: Iterable[str]) -> bool:
@@ -173,16 +183,11 @@ def _is_repeat(cells: list[str], headings: list[str]) -> bool:
     return cells[0].lstrip("\ufeff") == headings[0] and cells[1 : len(headings)] == headings[1:]
 
 
-def _make_grid(rows: Iterable[Row]) -> Grid:
-    filled = (row for row in rows if has_text(row[1]))
-    return Grid(list(islice(filled, SAMPLE)), filled)
-
-
 def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
     """Yield the rows of the visible sheets that have the most of the headings."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    sheets: dict[str, Grid] = {}
+    sheets: dict[str, RawTable] = {}
     try:
         with open_binary(name) as file:
             content = io.BytesIO(file.read())
@@ -192,14 +197,12 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
                 loaded = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 rows = loaded.to_python(skip_empty_area=False)
                 cells = ([format_cell(value) or "" for value in row] for row in rows)
-                sheets[sheet.name] = _make_grid(enumerate(cells, 1))
+                sheets[sheet.name] = RawTable.of_rows(enumerate(cells, 1))
     except CalamineError as error:
         raise InputError(f"this is not a whole workbook ({error}); save it again", name) from None
 
     known = fold_headings(headings)
-    headers = {
-        title: grid.find_likeliest_header(known) for title, grid in sheets.items() if grid.head
-    }
+    headers = {title: s.find_likeliest_header(known) for title, s in sheets.items() if s.head}
     most = max((found for found, _ in headers.values()), default=0)
     titles = [title for title, (found, _) in headers.items() if found == most]
     if any(not most or headers[title] != headers[titles[0]] for title in titles[1:]):
@@ -209,7 +212,7 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
         yield from chain(sheets[title].head, sheets[title].rest)
 
 
-def _open_parquet(name: str) -> Fields:
+def _open_parquet(name: str) -> RawTable:
     import pyarrow.parquet as pq
 
     @contextmanager
@@ -232,7 +235,7 @@ def _open_parquet(name: str) -> Fields:
 
     with open_file() as parquet:
         names = _flatten(parquet.schema_arrow.empty_table()).column_names
-    return Fields(names, select)
+    return RawTable.of_fields(names, select)
 
 
 def _flatten(table: pa.Table) -> pa.Table:

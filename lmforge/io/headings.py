@@ -46,11 +46,6 @@ def fold_headings(headings: Iterable[str]) -> frozenset[str]:
     return frozenset(map(fold_heading, headings))
 
 
-def count_headings(cells: Iterable[str], known: frozenset[str]) -> int:
-    """Return how many of the headings that `fold_headings` gave are among a row's cells."""
-    return len(known & fold_headings(cells))
-
-
 def find_heading(
     headings: Sequence[str], usual: Sequence[str], taken: Container[int | None] = ()
 ) -> int | None:

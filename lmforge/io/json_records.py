@@ -8,9 +8,7 @@ from itertools import chain, islice
 
 import ijson
 
-from lmforge.core.errors import (
-    InputError,
-)
+from lmforge.core.errors import InputError
 from lmforge.io.fields import Selected, format_cell
 from lmforge.io.files import split_lines
 

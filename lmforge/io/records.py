@@ -12,11 +12,7 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
-from lmforge.core.errors import (
-    InputError,
-    UserError,
-    option,
-)
+from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.delimited import SAMPLE, find_delimiter, split_line
 from lmforge.io.fields import (
@@ -129,7 +125,7 @@ def _find_problems(text: pa.LargeStringArray, whole: str, nulls: bool) -> dict[i
     return {n: why for why, mask in found.items() for n in pc.indices_nonzero(mask).to_pylist()}
 
 
-def _split_lines(block: str) -> pa.LargeStringArray:
+def _split_with_arrow(block: str) -> pa.LargeStringArray:
     """Return the lines, by way of buffers: a Python value would make Arrow import pandas."""
     data = pa.py_buffer(block.encode())
     whole = pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, data.size])), data)
@@ -139,7 +135,7 @@ def _split_lines(block: str) -> pa.LargeStringArray:
 def _read_plain(name: str, options: ReadOptions, nulls: bool) -> Iterator[Records]:
     number = 1
     for block in join_blocks(decode_file(name, options.encoding)):
-        text = _split_lines(block)
+        text = _split_with_arrow(block)
         if number == 1 and not options.format:
             _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
         batch = Batch(text, np.full(len(text), COUNT_SCALE, np.int64))

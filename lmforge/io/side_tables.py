@@ -8,25 +8,21 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
-from lmforge.core.errors import (
-    InputError,
-    UserError,
-    bad_rows,
-)
+from lmforge.core.errors import InputError, UserError, bad_rows
 from lmforge.core.han import HAN
 from lmforge.io.fields import (
     TOTAL_TOLERANCE,
     Row,
-    Selected,
     is_numeric,
     is_total_label,
     parse_number,
 )
 from lmforge.io.files import LINE_TOO_LONG, MAX_LINE, STANDARD_INPUT, Location
-from lmforge.io.formats import MAX_TITLE_ROWS, Fields, Grid, has_text, open_table
+from lmforge.io.formats import MAX_TITLE_ROWS, RawTable, has_text, open_table
 from lmforge.io.headings import find_heading, fold_heading, fold_headings, list_headings
 from lmforge.io.json_records import BARE_STRING
 
@@ -94,9 +90,29 @@ def read_table(
     name = STANDARD_INPUT if str(location) == "-" else str(location)
     known = list(chain.from_iterable(schema.headings.values()))
     table = open_table(name, known, encoding, lossy=schema.lossy)
-    if isinstance(table, Fields):
-        return _read_fields(table, schema, name)
-    return _read_grid(table, schema, name)
+    filled_lines = {line for line, _ in table.head}
+    if not table.select_fields:
+        table = RawTable(
+            list(_drop_comments(table.head, schema)), _drop_comments(table.rest, schema)
+        )
+    if not table.head:
+        return iter(())
+
+    first = table.head[0]
+    header = first if table.select_fields else _find_header(table.head, schema)
+    indices = _find_columns(header[1], schema) if header else {}
+    if header and indices:
+        selected = table.select(header, list(indices.values()))
+        return parse_rows(selected, partial(_name_cells, list(indices)), name)
+
+    if not schema.place or (table.select_fields and first[1] != [BARE_STRING]):
+        raise _describe_missing_column(first[1], schema, name)
+    if table.select_fields:
+        strings = table.select_fields([0])
+        rows: Iterable[Row] = ((line, [cell or ""]) for line, [cell] in strings if cell != "")
+    else:
+        rows = chain(_drop_opening(table.head, filled_lines, schema, name), table.rest)
+    return parse_rows(rows, partial(_place_cells, schema.place), name)
 
 
 def parse_rows(
@@ -152,43 +168,20 @@ def _drop_comments(rows: Iterable[Row], schema: Schema) -> Iterator[Row]:
             yield line, cells
 
 
-def _read_fields(table: Fields, schema: Schema, name: str) -> Iterator[tuple[int, Cells]]:
-    if not table.names:
-        return iter(())
-    indices = _find_columns(table.names, schema)
-    if indices:
-        return _name_cells(table.select(list(indices.values())), list(indices), schema, name)
-    if table.names == [BARE_STRING] and schema.place:
-        rows = ((line, [cell or ""]) for line, [cell] in table.select([0]) if cell != "")
-        return _place_cells(rows, schema.place, name)
-    raise _describe_missing_column(table.names, schema, name)
-
-
-def _read_grid(table: Grid, schema: Schema, name: str) -> Iterator[tuple[int, Cells]]:
-    filled_lines = {line for line, _ in table.head}
-    table = Grid(list(_drop_comments(table.head, schema)), _drop_comments(table.rest, schema))
-    if not table.head:
-        return iter(())
-    header = _find_header(table.head, schema)
-    if header:
-        indices = _find_columns(header[1], schema)
-        rows = table.select(header, list(indices.values()))
-        return _name_cells(rows, list(indices), schema, name)
-    if not schema.place:
-        raise _describe_missing_column(table.head[0][1], schema, name)
-    (line, first), *below = table.head
-    # Where spaces split the fields, a header is skipped and each row is placed by what it holds.
+def _drop_opening(head: list[Row], filled_lines: set[int], schema: Schema, name: str) -> list[Row]:
+    """Return the first rows of a table with no columns, less any title or spaced-out header."""
+    (line, first), *below = head
     fields = _FIELD_SEPARATOR.split(" ".join(first).strip())
     if len(_find_columns(fields, schema)) == len(fields) > 1:
-        return _place_cells(chain(below, table.rest), schema.place, name)
+        return below
     if schema.may_have_title and below:
         blank_lines = set(range(line, below[-1][0])) - filled_lines
         is_set_apart = bool(blank_lines) and max(blank_lines) < below[0][0]
         if _is_title(first, [cells for _, cells in below], is_set_apart):
             title = first[0][:30]
             warnings.warn(f"{name}, line {line}: {title!r} was skipped as a title", stacklevel=1)
-            del table.head[0]
-    return _place_cells(chain(table.head, table.rest), schema.place, name)
+            return below
+    return head
 
 
 def _is_title(first: list[str], below: list[list[str]], is_set_apart: bool) -> bool:
@@ -226,7 +219,8 @@ def _find_columns(headings: Sequence[str], schema: Schema) -> dict[str, int]:
 def _find_header(head: list[Row], schema: Schema) -> Row | None:
     """Return the row with the required headings, if only a title stands above it."""
     known = fold_headings(chain.from_iterable(schema.headings.values()))
-    widest_above = last_line = 0
+    widest_above = 0
+    last_line = 0
     for above, (line, cells) in enumerate(head[:MAX_TITLE_ROWS]):
         filled = [cell for cell in cells if cell.strip()]
         headings = [cell for cell in filled if fold_heading(cell) in known]
@@ -246,35 +240,25 @@ def _describe_missing_column(headings: Sequence[str], schema: Schema, name: str)
     return InputError(f"{problem} among {list_headings(headings)}; {schema.layout}", name)
 
 
-def _name_cells(
-    rows: Iterable[Selected], columns: list[str], schema: Schema, name: str
-) -> Iterator[tuple[int, Cells]]:
-    def name_row(cells: Sequence[str | None]) -> Cells:
-        if all(cell is None for cell in cells):
-            problem = "this row does not fit the columns"
-            raise UserError(f"{problem}; mend it, and quote any cell that holds the separator")
-        return {column: _clean(cell or "") for column, cell in zip(columns, cells, strict=True)}
-
-    return parse_rows(rows, name_row, name)
+def _name_cells(columns: list[str], cells: Sequence[str | None]) -> Cells:
+    if all(cell is None for cell in cells):
+        problem = "this row does not fit the columns"
+        raise InputError(f"{problem}; mend it, and quote any cell that holds the separator")
+    return {column: _clean(cell or "") for column, cell in zip(columns, cells, strict=True)}
 
 
-def _place_cells(
-    rows: Iterable[Row], place: Callable[[list[str]], Cells], name: str
-) -> Iterator[tuple[int, Cells]]:
-    def place_row(typed: list[str]) -> Cells:
-        cells = list(map(_clean, typed))
-        while cells and not cells[-1]:
-            cells.pop()
-        if not cells:
-            raise UserError("this row holds no text")
-        return place(cells)
-
-    return parse_rows(rows, place_row, name)
+def _place_cells(place: Callable[[list[str]], Cells], typed: list[str]) -> Cells:
+    cells = list(map(_clean, typed))
+    while cells and not cells[-1]:
+        cells.pop()
+    if not cells:
+        raise InputError("this row holds no text")
+    return place(cells)
 
 
 def _clean(cell: str) -> str:
     if len(cell) > MAX_LINE:
-        raise UserError(LINE_TOO_LONG)
+        raise InputError(LINE_TOO_LONG)
     # Files that were joined end to end keep their byte-order marks.
     cell = cell.lstrip("\ufeff").strip()
     return " ".join(cell.split()) if "\n" in cell or "\r" in cell else cell

@@ -2,20 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from lmforge.core.errors import (
-    InputError,
-    option,
-)
+from lmforge.core.errors import InputError, option
 from lmforge.core.read_options import ReadOptions
 from lmforge.io import headings as usual
 from lmforge.io.fields import Row, is_numeric
-from lmforge.io.formats import Fields, Grid, has_text, open_table
+from lmforge.io.formats import RawTable, has_text, open_table
 from lmforge.io.headings import find_heading, fold_heading, fold_headings, list_headings
-from lmforge.io.json_records import Select
 
 CHUNK_ROWS = 50_000
 _MIN_TELLING_ROWS = 4
@@ -49,14 +44,9 @@ def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iter
     """
     named = [str(c) for c in options.columns if c is not None and not str(c).isdecimal()]
     table = open_table(name, named or usual.LOG_HEADINGS, options.encoding, options.format)
-    if isinstance(table, Grid) and table.head:
-        header = _find_header(table, named, options)
-        select: Select = partial(table.select, header)
-    elif isinstance(table, Fields) and table.names:
-        header = (1, table.names)
-        select = table.select
-    else:
+    if not table.head:
         return
+    header = table.head[0] if table.select_fields else _find_header(table, named, options)
     start, headings = header
     indices = _place_columns(headings, options, name)
     required = list(indices)
@@ -66,7 +56,7 @@ def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iter
             if index is not None:
                 indices.setdefault(role, index)
 
-    rows = select(list(indices.values()))
+    rows = table.select(header, list(indices.values()))
     while chunk := list(islice(rows, CHUNK_ROWS)):
         columns = {}
         ragged: set[int] = set()
@@ -108,7 +98,7 @@ def _place_columns(headings: Sequence[str], options: ReadOptions, name: str) -> 
     return indices
 
 
-def _find_header(table: Grid, named: list[str], options: ReadOptions) -> Row:
+def _find_header(table: RawTable, named: list[str], options: ReadOptions) -> Row:
     """Return the header, or else line 0 and the first full row."""
     head = table.head
     found, (line, cells) = table.find_likeliest_header(fold_headings(named))
