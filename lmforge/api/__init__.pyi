@@ -9,7 +9,6 @@ from lmforge.api._decode import decode_syllables as decode_syllables
 from lmforge.api._decode import tune_on_posteriors as tune_on_posteriors
 from lmforge.api._decode import tune_on_text as tune_on_text
 from lmforge.api._explain import explain_query as explain_query
-from lmforge.api._export import ExportResult as ExportResult
 from lmforge.api._export import export as export
 from lmforge.api._load import LoadedBuild as LoadedBuild
 from lmforge.api._load import load as load
@@ -53,6 +52,7 @@ from lmforge.core.errors import UserError as UserError
 from lmforge.core.read_options import ReadOptions as ReadOptions
 from lmforge.decode.decoder import Hypothesis as Hypothesis
 from lmforge.decode.rescoring import Rescorer as Rescorer
+from lmforge.export.options import ExportResult as ExportResult
 from lmforge.ngram.arpa.validate import ValidationResult as ValidationResult
 from lmforge.normalize.normalizer import Normalizer as Normalizer
 from lmforge.recipe import Recipe as Recipe

@@ -29,7 +29,13 @@ _STAMP = "source.sha256"
 
 
 def token_lexicon_for(build: BuildDir, inventory: Inventory) -> TokenLexicon:
-    """The build's words in the inventory's tokens. A recogniser's need no reading."""
+    """Return the build's lexicon over a phone set, or over a recogniser's own tokens.
+
+    In a recogniser's tokens a word is spelled, and so needs no pronunciation.
+
+    Raises:
+        UserError: The SentencePiece model is damaged, or is not this recogniser's.
+    """
     lexicon = build.lexicon()
     if isinstance(inventory, PhoneSet):
         return map_to_phones(lexicon, inventory)
@@ -40,19 +46,35 @@ def token_lexicon_for(build: BuildDir, inventory: Inventory) -> TokenLexicon:
 def write_graphs(
     folder: Path, model: NgramModel, lexicon: Lexicon, inventory: PhoneSet
 ) -> SearchGraph:
-    """For a new build, whose lm.arpa and lexicon.txt are already in `folder`."""
+    """Compile and save the graphs of a new build.
+
+    Args:
+        folder: The build's folder, which has lm.arpa and lexicon.txt already.
+        model: The model of that lm.arpa.
+        lexicon: The lexicon of that lexicon.txt.
+        inventory: The phone set of the graphs.
+
+    Returns:
+        LG.
+    """
     place = folder / "graphs" / get_graph_name(inventory)
-    return _save(place, _stamp(folder, inventory), model, map_to_phones(lexicon, inventory))
+    return _save_graph_folder(
+        place, _compute_stamp(folder, inventory), model, map_to_phones(lexicon, inventory)
+    )
 
 
 def load_or_compile_graph(build: BuildDir, inventory: Inventory) -> SearchGraph:
-    """A graph that is missing, damaged or older than an edit of the lexicon is made again.
+    """Return the build's LG over an inventory, and compile it if no stored one is sound.
 
-    If the build cannot be written to, the graph is kept in the user's cache, or failing that,
+    A stored graph is unsound if it is damaged, or if the model or the lexicon has been edited. If
+    the build cannot be written to, the new graph is kept in the user's cache, or failing that,
     only in memory.
+
+    Raises:
+        UserError: The build is damaged, or none of its words can be written in the inventory.
     """
     with build.reading(MODEL):
-        stamp = _stamp(build.path, inventory)
+        stamp = _compute_stamp(build.path, inventory)
     places = [build.path / "graphs" / get_graph_name(inventory)]
     with suppress(OSError):
         places.append(open_cache_folder("graphs") / stamp)
@@ -61,41 +83,42 @@ def load_or_compile_graph(build: BuildDir, inventory: Inventory) -> SearchGraph:
             is_current = (place / _STAMP).read_text(encoding="ascii").strip() == stamp
             if is_current and is_intact(place, allow_extra=True):
                 return load_graph(place, get_graph_tokens(inventory))
-    model, token_lexicon = build.model(), token_lexicon_for(build, inventory)
+    model = build.model()
+    token_lexicon = token_lexicon_for(build, inventory)
     for place in places:
         with suppress(OSError):
-            return _save(place, stamp, model, token_lexicon)
-    return compile_graph(model, _spellings(model, token_lexicon), token_lexicon.oov_loop)
+            return _save_graph_folder(place, stamp, model, token_lexicon)
+    return compile_graph(model, _label_lexicon(model, token_lexicon), token_lexicon.oov_loop)
 
 
 def measure_graph_megabytes(build: BuildDir) -> float:
-    """The size of the LG that is made with the build."""
-    return round(
-        build.file(f"graphs/{get_graph_name(build.phones)}/LG.fst").stat().st_size / 1e6, 2
-    )
+    """Return the size of the LG that was made with the build, in MB."""
+    path = build.file(f"graphs/{get_graph_name(build.phones)}/LG.fst")
+    return round(path.stat().st_size / 1e6, 2)
 
 
-def _spellings(model: NgramModel, token_lexicon: TokenLexicon) -> LabeledLexicon:
+def _label_lexicon(model: NgramModel, token_lexicon: TokenLexicon) -> LabeledLexicon:
     labeled_lexicon = LabeledLexicon.of(
         token_lexicon.lexicon, model.vocabulary, token_lexicon.tokens, token_lexicon.silence
     )
     return labeled_lexicon.disambiguated()
 
 
-def _save(place: Path, stamp: str, model: NgramModel, token_lexicon: TokenLexicon) -> SearchGraph:
-    labeled_lexicon = _spellings(model, token_lexicon)
+def _save_graph_folder(
+    place: Path, stamp: str, model: NgramModel, token_lexicon: TokenLexicon
+) -> SearchGraph:
+    labeled_lexicon = _label_lexicon(model, token_lexicon)
     with atomic_directory(place, _STAMP, is_part=True) as folder:
         graph = save_graphs(folder, model, labeled_lexicon, token_lexicon.oov_loop)
-        save_lines(
-            folder / "missing.txt", sorted({*model.vocabulary.ordinary_words} - {*graph.words})
-        )
+        missing = set(model.vocabulary.ordinary_words).difference(graph.words)
+        save_lines(folder / "missing.txt", sorted(missing))
         save_lines(folder / _STAMP, [stamp])
         write_manifest(folder)
     return graph
 
 
-def _stamp(folder: Path, inventory: Inventory) -> str:
-    """By content, so that it survives a move to another machine."""
+def _compute_stamp(folder: Path, inventory: Inventory) -> str:
+    """Return a digest of all that a graph is made from, which is the same on any machine."""
     digest = hashlib.sha256(ascii((_VERSION, inventory, get_graph_tokens(inventory))).encode())
     for name in (MODEL, LEXICON):
         digest.update(digest_file(folder / name).encode())

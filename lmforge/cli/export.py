@@ -1,4 +1,4 @@
-"""lmforge export"""
+"""The command `lmforge export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,12 @@ from lmforge.cli.options import BuildFolder, Json, Output
 
 def export(
     build: BuildFolder,
-    target: Annotated[str, typer.Option("--for", help="kaldi or sherpa-onnx.")],
+    target: Annotated[
+        str,
+        typer.Option(
+            "--for", help="hotwords, sherpa-replace, sherpa-onnx, wenet, icefall, kaldi or kenlm."
+        ),
+    ],
     output: Output,
     tokens: Annotated[
         Path | None, typer.Option(help="The recogniser's tokens.txt or vocab.json.")
@@ -24,10 +29,10 @@ def export(
         typer.Option(help="A phone set. Without --tokens: initial-final for Kaldi, else syllable."),
     ] = None,
     lm_scale: Annotated[
-        float | None, typer.Option(help="Baked into HLG. By default, the build's.")
+        float | None, typer.Option(help="Baked into HLG or TLG. By default, the build's.")
     ] = None,
     insertion_bonus: Annotated[
-        float | None, typer.Option(help="For each word, baked into HLG. By default, the build's.")
+        float | None, typer.Option(help="For each word, baked in too. By default, the build's.")
     ] = None,
     spell_unseen: Annotated[
         bool, typer.Option(help="Let HLG spell English words that the model lacks.")
@@ -41,13 +46,18 @@ def export(
     min_coverage: Annotated[
         float, typer.Option(help="Refuse if less of the running text can be spelled.")
     ] = 0.9,
+    limit: Annotated[int | None, typer.Option(help="The most hotwords. By default, 1000.")] = None,
+    script: Annotated[
+        str | None,
+        typer.Option(help="Of hotwords and replaced names: traditional or simplified."),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Write the graphs and the lexicon that Kaldi or sherpa-onnx loads."""
+    """Write the files that another recogniser loads."""
     from lmforge.cli.console import print_json, say, step
 
     with step(f"export for {target}"):
-        done = api.export(
+        result = api.export(
             build,
             output,
             target,
@@ -59,15 +69,19 @@ def export(
             spelling_penalty=spelling_penalty if spell_unseen else None,
             silence_probability=silence_probability,
             min_coverage=min_coverage,
+            limit=limit,
+            script=script,
         )
-    for note in done.notes:
+    for note in result.notes:
         say(note)
-    missing = done.coverage.missing
-    say(f"covers {done.coverage}")
-    if missing:
-        say(f"{len(missing):,} words are left out (missing.txt), such as {' '.join(missing[:8])}")
-    if done.lm_scale is not None:
-        say(f"baked in: LM scale {done.lm_scale:g}, insertion bonus {done.insertion_bonus:g}")
-    say(f"{done.states:,} states, {done.arcs:,} arcs; {output} has {', '.join(done.files)}")
+    if result.coverage:
+        say(f"covers {result.coverage}")
+    if result.missing:
+        examples = ", ".join(result.missing[:8])
+        say(f"{len(result.missing):,} are left out (missing.txt), such as {examples}")
+    if result.lm_scale is not None:
+        say(f"baked in: LM scale {result.lm_scale:g}, insertion bonus {result.insertion_bonus:g}")
+    say(f"{result.summary}; {output} has {', '.join(result.files)}")
     if json:
-        print_json({**vars(done), "coverage": done.coverage._asdict()})
+        coverage = result.coverage._asdict() if result.coverage else None
+        print_json({**vars(result), "coverage": coverage})

@@ -1,18 +1,24 @@
-"""Write the folder that Kaldi loads."""
+"""The export for Kaldi: the input of prepare_lang.sh, and graphs that are numbered as its are."""
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lmforge.builds.folder import BuildDir
 from lmforge.core.errors import UserError
-from lmforge.export._common import list_entries
+from lmforge.export.options import ExportOptions, ExportResult
+from lmforge.export.token_lexicons import (
+    list_entries,
+    make_token_lexicon,
+    read_model_tokens,
+    summarize_graph,
+)
 from lmforge.graph.fst import EPSILON
 from lmforge.graph.grammar_fst import make_grammar_fst
 from lmforge.graph.lexicon_fst import UNKNOWN, LabeledLexicon, Silence, make_lexicon_fst
 from lmforge.graph.lg import SearchGraph, compile_graph
 from lmforge.graph.storage import save_fst, save_lines, save_symbols, save_words
-from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet
 from lmforge.ngram.model import NgramModel
@@ -98,7 +104,33 @@ def select_kaldi_phones(tokens: Sequence[str], units: Collection[str] = ()) -> K
     return KaldiPhones(speech, tuple(silence), tuple(tokens))
 
 
-def write_kaldi(
+def write_kaldi(folder: Path, build: BuildDir, options: ExportOptions) -> ExportResult:
+    """Write dict/, the symbol tables, L, G and LG.
+
+    Raises:
+        UserError: A trained model's phones have no silence, or the tokens cover too little.
+    """
+    tokens = read_model_tokens(build, options, default_phones="initial-final")
+    units = tokens.phone_set.units if tokens.phone_set else ()
+    try:
+        phones = select_kaldi_phones(tokens.table.graph_tokens, units)
+    except UserError as error:
+        raise error.at(tokens.origin) from None
+    speech_table = replace(tokens.table, tokens=(EPSILON, *phones.speech), blank=0)
+    tokens = tokens._replace(table=speech_table)
+    token_lexicon, coverage = make_token_lexicon(build, tokens, options.min_coverage)
+    graph = _write_lang(
+        folder,
+        build.model(),
+        token_lexicon.lexicon,
+        phones,
+        tokens.phone_set,
+        options.silence_probability,
+    )
+    return summarize_graph(graph.fst, token_lexicon, coverage)
+
+
+def _write_lang(
     folder: Path,
     model: NgramModel,
     lexicon: Lexicon,
@@ -195,32 +227,3 @@ def _mark_positions(lexicon: Lexicon, table: Collection[str]) -> Lexicon:
         )
         entries.append(Entry(word, marked, probability))
     return Lexicon(tuple(entries))
-
-
-def check_sherpa_onnx_tokens(token_table: TokenTable) -> None:
-    """Check that sherpa-onnx can search a graph with the model that has these tokens.
-
-    Raises:
-        UserError: It would ignore the graph, or take another token for the blank.
-    """
-    tokens = token_table.tokens
-    use_decode = "save the model's CTC output, and run lmforge decode on it with these --tokens"
-    if "<|yue|>" in tokens or "<|withitn|>" in tokens:
-        raise UserError(
-            f"these are SenseVoice's tokens, for which sherpa-onnx ignores a graph; {use_decode}"
-        )
-    if any(re.fullmatch(r"\w+@@", token) for token in tokens):
-        raise UserError(
-            "these are Paraformer's tokens, for which sherpa-onnx ignores a graph; give your names "
-            "to sherpa-onnx's homophone replacer, or as hotwords to FunASR's SeACo-Paraformer"
-        )
-    if token_table.blank:
-        raise UserError(
-            f"the blank has the id {token_table.blank}, but sherpa-onnx's graph search needs 0; "
-            f"{use_decode}"
-        )
-    if re.fullmatch(r"<unk>|\[UNK\]|\s|▁.*|[^\W_]", tokens[0]):
-        raise UserError(
-            "it names no blank. If the blank is token 0, name it <blk>. If it comes last, as "
-            f"NeMo's does, sherpa-onnx's graph search cannot take it; {use_decode}"
-        )

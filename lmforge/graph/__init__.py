@@ -1,7 +1,7 @@
 """The weighted transducers G, L, LG and HLG.
 
 - `lg`: the entry point, from a model and a lexicon to LG.
-- `make_grammar_fst`, `make_lexicon_fst`: G and L.
+- `grammar_fst`, `lexicon_fst`: G and L.
 - `hlg`: LG under the CTC topology, for other decoders.
 - `oov_loop`: a path through LG for unseen English words.
 - `fst`, `storage`: the transducer type, and its files.

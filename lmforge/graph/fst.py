@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bools, Float32s, Int32s, Int64s, kernel
-from lmforge.core.errors import located
+from lmforge.core.errors import ArtifactError
 
 EPSILON = "<eps>"
 
@@ -186,7 +186,7 @@ def read_fst(file: BinaryIO, name: str) -> Fst:
         UserError: The file has another type of FST, or is cut short or damaged.
     """
     if file.read(len(_SIGNATURE)) != _SIGNATURE:
-        raise located("this is not a vector FST of standard arcs without symbol tables", name)
+        raise ArtifactError("this is not a vector FST of standard arcs without symbol tables", name)
     header = file.read(_HEADER.size)
     body = file.read()
     if len(header) == _HEADER.size:
@@ -198,7 +198,7 @@ def read_fst(file: BinaryIO, name: str) -> Fst:
             cells = np.frombuffer(body, np.int32)
             if _unpack_cells(cells, fst, fst.finals.view(np.int32), fst.costs.view(np.int32)):
                 return fst
-    raise located("the FST is cut short or damaged", name)
+    raise ArtifactError("the FST is cut short or damaged", name)
 
 
 @kernel

@@ -86,7 +86,7 @@ def compile_graph(
         oov_loop: The loop that spells English words outside the vocabulary.
 
     Returns:
-        LG. Its words are the lexicon's, followed by the speller's pieces.
+        LG. Its words are the lexicon's, followed by the pieces of the OOV loop.
 
     Raises:
         UserError: The graph would have more states than OpenFst allows.

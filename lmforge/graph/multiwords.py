@@ -21,20 +21,20 @@ from lmforge.graph.lexicon_fst import LabeledLexicon, split_multiword
 MIN_PROBABILITY = 1e-3
 
 
-def add_multiwords(lg: Fst, g: Fst, spellings: LabeledLexicon) -> Fst:
+def add_multiwords(lg: Fst, g: Fst, labeled_lexicon: LabeledLexicon) -> Fst:
     """Add the arcs of the lexicon's multiwords to LG.
 
     Args:
         lg: L∘G, whose first states are those of G.
         g: The G that it was composed from.
-        spellings: The lexicon that it was composed from.
+        labeled_lexicon: The lexicon that it was composed from.
 
     Returns:
         LG with the new arcs, which is not deterministic; or `lg` if there are no multiwords.
     """
-    word_labels = {word: label for label, word in enumerate(spellings.words)}
+    word_labels = {word: label for label, word in enumerate(labeled_lexicon.words)}
     sequences = {}
-    for label, word in enumerate(spellings.words):
+    for label, word in enumerate(labeled_lexicon.words):
         parts = split_multiword(word)
         if len(parts) > 1:
             sequences[label] = np.array([word_labels[part] for part in parts], np.int32)
@@ -46,10 +46,12 @@ def add_multiwords(lg: Fst, g: Fst, spellings: LabeledLexicon) -> Fst:
     from_unigram = sources == UNIGRAM_STATE
     likely_arcs = np.flatnonzero(from_unigram | (g.costs <= max_cost))
     arcs_by_word = likely_arcs[np.argsort(g.olabels[likely_arcs], kind="stable")]
-    word_offsets = np.searchsorted(g.olabels[arcs_by_word], np.arange(len(spellings.words) + 1))
+    word_offsets = np.searchsorted(
+        g.olabels[arcs_by_word], np.arange(len(labeled_lexicon.words) + 1)
+    )
 
     blocks = []
-    for entry in spellings.entries:
+    for entry in labeled_lexicon.entries:
         if entry.word not in sequences:
             continue
         words = sequences[entry.word]

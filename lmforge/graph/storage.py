@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lmforge.core.errors import located
+import numpy as np
+
+from lmforge.core.errors import ArtifactError
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS
 from lmforge.graph.fst import Fst, read_fst, write_fst
 from lmforge.graph.grammar_fst import make_grammar_fst
@@ -36,6 +38,27 @@ def save_fst(path: Path, fst: Fst) -> None:
     """Write a transducer to a file in OpenFst's binary format."""
     with path.open("wb") as file:
         write_fst(fst, file)
+
+
+def save_fst_text(path: Path, fst: Fst) -> None:
+    """Write a transducer in OpenFst's text format, with integer labels.
+
+    The start state changes places with state 0, as k2 requires it to be the first.
+    """
+    import pyarrow as pa
+    from pyarrow import csv
+
+    states = np.arange(fst.num_states, dtype=np.int32)
+    states[[0, fst.start]] = fst.start, 0
+    sources = states[fst.sources()]
+    arcs = [sources, states[fst.nextstates], fst.ilabels, fst.olabels, fst.costs]
+    is_final = np.isfinite(fst.finals)
+    finals = [states[is_final], fst.finals[is_final]]
+    options = csv.WriteOptions(include_header=False, delimiter="\t")
+    with path.open("wb") as file:
+        for columns in (arcs, finals):
+            table = pa.table({str(index): column for index, column in enumerate(columns)})
+            csv.write_csv(table.take(np.argsort(columns[0], kind="stable")), file, options)
 
 
 def save_graphs(
@@ -87,5 +110,5 @@ def load_graph(folder: Path, tokens: Sequence[str]) -> SearchGraph:
         fst = read_fst(file, str(folder / "LG.fst"))
     words = tuple(symbols[: -len(_TRAILING_SYMBOLS)])
     if tuple(symbols[len(words) :]) != _TRAILING_SYMBOLS or fst.olabels.max() >= len(words):
-        raise located("it does not go with LG.fst", str(folder / "words.txt"))
+        raise ArtifactError("it does not go with LG.fst", folder / "words.txt")
     return SearchGraph(fst, tuple(tokens), words)

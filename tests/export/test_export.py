@@ -5,7 +5,6 @@ import subprocess
 from collections import Counter
 from itertools import combinations
 
-import kaldi_decoder
 import kaldifst
 import numpy as np
 import pynini
@@ -22,40 +21,16 @@ from lmforge.graph.oov_loop import join_pieces
 from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.graph.tokens.token_table import read_token_table
 from lmforge.lexicon.phones import SCHEMES, get_phone_set
+from tests.export.files import CHARACTERS, decode_clean_frames, rows, symbols, token_file
 from tests.graph.cases import QUERIES, TO_SIMPLIFIED, best_path
-
-CHARACTERS = "".join(sorted(filter(is_han, set("".join(QUERIES)))))
-
-
-def rows(path):
-    return [line.split(" ") for line in path.read_text(encoding="utf-8").splitlines()]
-
-
-def symbols(path):
-    return [symbol for symbol, _ in rows(path)]
-
-
-def token_file(folder, tokens):
-    path = folder.with_name("tokens.txt")
-    path.write_text("".join(f"{t} {i}\n" for i, t in enumerate(tokens)), encoding="utf-8")
-    return path
 
 
 def kaldi_decoder_words(out, spoken):
     """Decode clean frames, and read the words off the path as sherpa-onnx does."""
     tokens, words = symbols(out / "tokens.txt"), symbols(out / "words.txt")
-    frames = [frame for token in spoken for frame in (*[tokens.index(token)] * 2, 0)]
-    log_probs = np.full((len(frames), len(tokens)), -15, np.float32)
-    log_probs[range(len(frames)), frames] = 0
     hlg = kaldifst.StdVectorFst.read(str(out / "HLG.fst"))
-    decoder = kaldi_decoder.FasterDecoder(hlg, kaldi_decoder.FasterDecoderOptions(max_active=3000))
-    decoder.decode(kaldi_decoder.DecodableCtc(log_probs))
-    assert decoder.reached_final()
-    lines = [line.split() for line in decoder.get_best_path()[1].to_str().splitlines()]
-    arcs = {int(line[0]): [*map(int, line[1:4])] for line in lines if len(line) > 3}
-    state, previous, heard, outputs = int(lines[0][0]), 0, [], []
-    while state in arcs:
-        state, ilabel, olabel = arcs[state]
+    previous, heard, outputs = 0, [], []
+    for ilabel, olabel in decode_clean_frames(hlg, tokens, spoken):
         if ilabel not in (previous, 0, 1):
             heard.append(tokens[ilabel - 1])
             outputs += [words[olabel]] * bool(olabel)
@@ -89,7 +64,7 @@ def test_the_model_chooses_among_homophones_in_hlg(folder, tmp_path):
 
 def test_a_phone_model_keeps_its_own_numbering(folder, tmp_path):
     tokens = token_file(folder, ["<blk>", *reversed(get_phone_set(YUE_HK, "toneless").units)])
-    with pytest.raises(UserError, match="--phones"):
+    with pytest.raises(UserError, match="`phones`"):
         export(folder, tmp_path / "out", "sherpa-onnx", tokens=tokens)
     export(folder, tmp_path / "out", "sherpa-onnx", tokens=tokens, phones="toneless")
     assert (tmp_path / "out/tokens.txt").read_bytes() == tokens.read_bytes()
@@ -126,19 +101,27 @@ def test_poor_coverage_is_refused_and_the_earlier_export_stays(folder, tmp_path)
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
-        ("htk", {}, "kaldi or sherpa-onnx"),
-        ("kaldi", {"lm_scale": 0.5}, "when it decodes"),
-        ("kaldi", {"silence_probability": 1}, "--silence-probability"),
+        ("htk", {}, "one of .*kaldi"),
+        ("kaldi", {"lm_scale": 0.5}, "`lm_scale` is not for kaldi.*sherpa-onnx"),
+        ("kaldi", {"silence_probability": 1}, "`silence_probability`"),
+        ("wenet", {}, "units.txt"),
+        ("wenet", {"tokens": [*CHARACTERS, "<blank>"]}, "needs 0"),
+        ("icefall", {"tokens": ["<unk>", *CHARACTERS, "<|yue|>"]}, "SenseVoice"),
+        ("kenlm", {"phones": "syllable"}, "`phones` is not for kenlm"),
         ("kaldi", {"phones": "ipa"}, "no phone set"),
-        ("sherpa-onnx", {"lm_scale": math.nan}, "--lm-scale"),
-        ("sherpa-onnx", {"min_coverage": 90}, "--min-coverage"),
-        ("sherpa-onnx", {"bpe_model": "bpe.model"}, "--tokens"),
+        ("sherpa-onnx", {"lm_scale": math.nan}, "`lm_scale`"),
+        ("sherpa-onnx", {"min_coverage": 90}, "`min_coverage`"),
+        ("sherpa-onnx", {"bpe_model": "bpe.model"}, "`tokens`"),
         ("sherpa-onnx", {"tokens": [*CHARACTERS, "<blk>"]}, "needs 0"),
         ("sherpa-onnx", {"tokens": ["<unk>", *CHARACTERS]}, "names no blank.*NeMo.*lmforge decode"),
         ("sherpa-onnx", {"tokens": [*CHARACTERS]}, "names no blank"),
-        ("sherpa-onnx", {"tokens": ["<unk>", *CHARACTERS, "<|yue|>"]}, "SenseVoice.*decode"),
-        ("sherpa-onnx", {"tokens": ["<blank>", "and@@", *CHARACTERS]}, "Paraformer.*hotwords"),
-        ("sherpa-onnx", {"tokens": ["IQ==", "Ig==", "Iw=="]}, "Whisper.*prompt"),
+        (
+            "sherpa-onnx",
+            {"tokens": ["<unk>", *CHARACTERS, "<|yue|>"]},
+            "SenseVoice.*correct.*replace",
+        ),
+        ("sherpa-onnx", {"tokens": ["<blank>", "and@@", *CHARACTERS]}, "Paraformer.*correct"),
+        ("sherpa-onnx", {"tokens": ["IQ==", "Ig==", "Iw=="]}, "Whisper.*correct.*hotwords"),
         ("kaldi", {"tokens": ["<eps>", "b", "aa"], "phones": "toneless"}, "no silence phone"),
         ("sherpa-onnx", {"tokens": ["<blk>", "あ"], "min_coverage": 0}, "no word in common"),
         ("kaldi", {"tokens": ["<blk>", "あ"], "min_coverage": 0}, "no word in common"),

@@ -30,6 +30,13 @@ def _simplified_forms(text: str) -> frozenset[str]:
     return frozenset(_converter(name).convert(text) for name in ("hk2s", "t2s"))
 
 
+def list_other_script_forms(text: str, locale: Locale) -> frozenset[str]:
+    """Return the ways in which the script that is not the locale's writes the locale's text."""
+    if locale.script == "traditional":
+        return _simplified_forms(text)
+    return frozenset(_converter(name).convert(text) for name in ("s2hk", "s2t"))
+
+
 def _strip_word_start(token: str) -> str:
     return token.removeprefix(WORD_START)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from lmforge.core.errors import UserError, option
 from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.graph.lexicon_fst import Silence, join_multiword
@@ -16,6 +17,7 @@ from lmforge.graph.oov_loop import OovLoop
 from lmforge.graph.tokens.han import CharacterVariants, HanTokenMapper, Tokenizations
 from lmforge.graph.tokens.latin import LatinTokenMapper
 from lmforge.graph.tokens.token_table import TokenTable
+from lmforge.io.files import Location
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import PhoneSet, get_phone_set
 from lmforge.tokenize.pieces import WORD_START
@@ -61,6 +63,19 @@ class Coverage(NamedTuple):
         shares = {"Chinese": self.chinese, "English": self.english}
         details = [f"{name} {share:.2%}" for name, share in shares.items() if share is not None]
         return f"{self.overall:.2%} of the running text ({', '.join(details)})"
+
+
+def check_bpe_model(
+    phones: str | None, tokens: Location | None, bpe_model: Location | None
+) -> None:
+    """Check that a SentencePiece model comes with a token file, and with no phone set.
+
+    Raises:
+        UserError: It does not.
+    """
+    if bpe_model and (phones or not tokens):
+        needs = " needs the same recogniser's " + option("tokens") + ", without " + option("phones")
+        raise UserError(option("bpe_model") + needs)
 
 
 def choose_inventory(
@@ -218,7 +233,8 @@ def _describe_tokens(characters: HanTokenMapper, pieces: LatinTokenMapper) -> tu
     english = f"{pieces.case}-case English {units}" if pieces.case else "no English"
     notes = [f"the recogniser has {chinese} and {english}"]
     if pieces.guessed:
-        notes.append("English was cut into the fewest pieces; --bpe-model gives the exact cuts")
+        remedy = option("bpe_model") + " gives the exact cuts"
+        notes.append("English was cut into the fewest pieces; " + remedy)
     return tuple(notes)
 
 

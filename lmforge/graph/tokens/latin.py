@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from lmforge.core.errors import UserError
+from lmforge.core.errors import InputError, option
 from lmforge.graph.oov_loop import OovLoop
 from lmforge.graph.tokens.han import SECOND_CHOICE, Tokenizations
 from lmforge.tokenize.pieces import WORD_START
@@ -162,11 +162,12 @@ def _load_sentencepiece(content: bytes, tokens: Container[str]) -> Any:
     try:
         model.load_from_serialized_proto(content)
     except RuntimeError:
-        raise UserError("--bpe-model is not a SentencePiece model, such as bpe.model") from None
+        problem = option("bpe_model") + " is not a SentencePiece model, such as bpe.model"
+        raise InputError(problem) from None
     pieces = [model.id_to_piece(index) for index in range(len(model))]
     num_shared = sum(piece in tokens for piece in pieces)
     if num_shared < _MIN_SHARED_PIECES * len(pieces):
-        raise UserError(
+        raise InputError(
             f"only {num_shared:,} of the BPE model's {len(pieces):,} pieces are among the tokens; "
             "give the two files of one recogniser"
         )

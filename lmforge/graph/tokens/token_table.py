@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lmforge.core.arrays import Int64s
-from lmforge.core.errors import located
+from lmforge.core.errors import InputError, option
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location, read_lines
 
@@ -124,7 +124,7 @@ def parse_tokens(
     while tokens and _DISAMBIGUATION.fullmatch(tokens[-1]):  # icefall and Kaldi list these last
         tokens.pop()
     if len(tokens) < 2:
-        raise located("it lists no tokens; give the recogniser's tokens.txt or vocab.json", name)
+        raise InputError("it lists no tokens; give the recogniser's tokens.txt or vocab.json", name)
     blank_names = _BLANKS + _PADS if is_json else _BLANKS
     blank = next((tokens.index(token) for token in blank_names if token in tokens), 0)
     return TokenTable(tuple(tokens), blank, num_added=len(added_rows))
@@ -150,12 +150,12 @@ def _load_json(text: str, name: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise located(f"this is not valid JSON: {error.msg}", name) from None
+        raise InputError(f"this is not valid JSON: {error.msg}", name) from None
 
 
 def _check_id_map(ids: Any, name: str) -> dict[str, int]:
     if not isinstance(ids, dict) or not all(isinstance(value, int) for value in ids.values()):
-        raise located("it must map each token to its id, as vocab.json does", name)
+        raise InputError("it must map each token to its id, as vocab.json does", name)
     return ids
 
 
@@ -172,7 +172,7 @@ def _select_language(vocabularies: Mapping[str, Any], name: str, locale: Locale)
     """Return the locale's part of an MMS vocab.json, whose keys are like yue-script_traditional."""
     keys = [key for key in vocabularies if key.partition("-")[0] == locale.language]
     if not keys:
-        raise located(
+        raise InputError(
             f"it has a vocabulary for each language, but none for {locale.language}, which is the "
             "build's; save the one that the model uses as a file of its own",
             name,
@@ -196,7 +196,7 @@ def _parse_lines(lines: list[tuple[int, str]], name: str) -> list[_Row]:
         if match:
             rows.append(_Row(match[1] or " ", int(match[2]), number))
         elif line.strip():
-            raise located("expected a token and its id, such as `<blk> 0`", name, number)
+            raise InputError("expected a token and its id, such as `<blk> 0`", name, number)
     return rows
 
 
@@ -205,12 +205,13 @@ def _refuse_byte_level(tokens: list[str], name: str) -> None:
     is_base64 = tokens[:2] == ["IQ==", "Ig=="]
     num_spaced = sum(token.startswith("Ġ") for token in tokens)
     if is_base64 or num_spaced > max(2, len(tokens) / 10):
-        raise located(
+        problem = (
             "these are the byte-level tokens of a model such as Whisper or Qwen3-ASR, which has no "
-            "CTC output and takes no search graph; give it your names in its prompt, or make a CTC "
-            "model from Whisper's encoder with lmforge train-acoustic",
-            name,
+            "CTC output and takes no search graph; pass its text through lmforge correct. For its "
+            "prompt, export "
         )
+        problem += option("target", "hotwords") + " without " + option("tokens")
+        raise InputError(problem, name)
 
 
 def _sort_by_id(rows: list[_Row], name: str) -> list[str]:
@@ -219,9 +220,9 @@ def _sort_by_id(rows: list[_Row], name: str) -> list[str]:
     for row in sorted(rows, key=lambda row: row.id):
         if row.id < len(tokens):
             problem = f"{row.token} has the id {row.id}, which is taken or negative"
-            raise located(problem, name, row.line)
+            raise InputError(problem, name, row.line)
         if row.id > len(tokens):
-            raise located(f"no token has the id {len(tokens)}; ids must count up from 0", name)
+            raise InputError(f"no token has the id {len(tokens)}; ids must count up from 0", name)
         tokens.append(row.token)
     return tokens
 
