@@ -6,13 +6,16 @@ dictionary's word counts stand in for that knowledge, as a unigram model of word
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 from lmforge.core.locale import Locale
 from lmforge.lexicon.context import load_reader
-from lmforge.lexicon.dictionary import load_dictionary
+from lmforge.lexicon.dictionary import Pronunciations, load_dictionary
+
+_MAX_WORD_LENGTH = 6  # longer words add too little to be worth the search
 
 # The distinctions that many speakers do not make, as rewrites of a toneless syllable.
 _MERGERS = {
@@ -45,15 +48,17 @@ def read_syllables(text: str, locale: Locale) -> tuple[str, ...]:
 
 
 class Likelihoods(NamedTuple):
-    """The probabilities that general text has, at a given place, one text or its homophones."""
+    """How a text fares against its homophones in general text.
+
+    Attributes:
+        own: The probability of the text, at a given place.
+        rivals: That of all its homophones.
+        has_rival_word: Whether one of those is a single word of the dictionary.
+    """
 
     own: float
     rivals: float
-
-    @property
-    def miss_probability(self) -> float:
-        """The probability that the text's sounds would be written as one of its homophones."""
-        return self.rivals / (self.own + self.rivals) if self.own else 1.0
+    has_rival_word: bool
 
 
 class HomophoneModel:
@@ -61,35 +66,55 @@ class HomophoneModel:
 
     Args:
         locale: Gives the dictionary.
-        sound_of: Maps a tonal syllable to its class. Syllables of one class are homophones.
+        sounds_of: Gives a word's sequences of sounds, one for each character, with probabilities.
     """
 
-    def __init__(self, locale: Locale, sound_of: Callable[[str], str]) -> None:
-        self.sound_of = sound_of
+    def __init__(self, locale: Locale, sounds_of: Callable[[str], Pronunciations]) -> None:
         dictionary = load_dictionary(locale)
         self._words: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
         for word, count, *_ in dictionary.rows.values():
-            readings = dictionary.readings(word) or {read_syllables(word, locale): 1.0}
-            for reading, probability in readings.items():
-                words = self._words[tuple(map(sound_of, reading))]
-                words[word] = words.get(word, 0) + probability * int(count) / dictionary.total
+            for sounds, probability in sounds_of(word).items():
+                self._words[sounds][word] = probability * int(count) / dictionary.total
         self._totals = {sounds: sum(words.values()) for sounds, words in self._words.items()}
 
-    def compute_likelihoods(self, text: str, syllables: Sequence[str]) -> Likelihoods:
-        """Return the probabilities of Han text and of its homophones, over all segmentations."""
-        sounds = tuple(map(self.sound_of, syllables))
+    def compute_likelihoods(self, text: str, choices: Sequence[Collection[str]]) -> Likelihoods:
+        """Return the probabilities of Han text and of its homophones, over all segmentations.
+
+        Args:
+            text: The text.
+            choices: For each character, the sounds that a homophone may have in its place.
+        """
         own = [1.0] + [0.0] * len(text)
         total = own.copy()
+        has_rival_word = False
         for end in range(1, len(text) + 1):
-            for start in range(end):
-                span = sounds[start:end]
-                if span in self._totals:
-                    own[end] += own[start] * self._words[span].get(text[start:end], 0)
-                    total[end] += total[start] * self._totals[span]
-        return Likelihoods(own[-1], max(total[-1] - own[-1], 0))
+            for start in range(max(end - _MAX_WORD_LENGTH, 0), end):
+                for sounds in self._totals.keys() & product(*choices[start:end]):
+                    words = self._words[sounds]
+                    own[end] += own[start] * words.get(text[start:end], 0)
+                    total[end] += total[start] * self._totals[sounds]
+                    if end - start == len(text) and words.keys() != {text}:
+                        has_rival_word = True
+        return Likelihoods(own[-1], max(total[-1] - own[-1], 0), has_rival_word)
+
+
+def estimate_miss_probability(text: str, locale: Locale) -> float:
+    """Return the probability that the blurred sounds of Han text are written as other text."""
+    choices = [[blur_syllable(syllable, locale)] for syllable in read_syllables(text, locale)]
+    own, rivals, _ = _load_blurred_model(locale).compute_likelihoods(text, choices)
+    return rivals / (own + rivals) if own else 1.0
 
 
 @cache
-def load_homophone_model(locale: Locale, blurred: bool) -> HomophoneModel:
-    """Return the locale's model, in which homophones have the same syllables or blurred ones."""
-    return HomophoneModel(locale, cache(partial(blur_syllable, locale=locale)) if blurred else str)
+def _load_blurred_model(locale: Locale) -> HomophoneModel:
+    dictionary = load_dictionary(locale)
+    blur = cache(partial(blur_syllable, locale=locale))
+
+    def blur_readings(word: str) -> Pronunciations:
+        readings = dictionary.readings(word) or {read_syllables(word, locale): 1.0}
+        blurred: dict[tuple[str, ...], float] = defaultdict(float)
+        for syllables, probability in readings.items():
+            blurred[tuple(map(blur, syllables))] += probability
+        return blurred
+
+    return HomophoneModel(locale, blur_readings)

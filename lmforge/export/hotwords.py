@@ -15,7 +15,7 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import PhraseFrequencies, estimate_name_frequencies
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, is_han, split_mixed_tokens
-from lmforge.export.homophones import load_homophone_model, read_syllables
+from lmforge.export.homophones import estimate_miss_probability
 from lmforge.export.options import ExportOptions, ExportResult
 from lmforge.export.phrase_writer import PhraseWriter
 from lmforge.graph.storage import save_lines
@@ -103,14 +103,12 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
         UserError: The build predates the privacy threshold, or its model has only unigrams.
     """
     frequencies = PhraseFrequencies.of(build)
-    homophones = load_homophone_model(build.locale, blurred=True)
 
     def judge(spoken: str, written: str, frequency: float) -> Hotword:
         right = 1.0
         for part in _HAN_RUN_OR_WORD.findall(spoken):
             if is_han(part):
-                syllables = read_syllables(part, build.locale)
-                right *= 1 - homophones.compute_likelihoods(part, syllables).miss_probability
+                right *= 1 - estimate_miss_probability(part, build.locale)
             else:
                 kind = "in CMUdict" if part in load_cmudict() else "new"
                 right *= 1 - _ENGLISH_MISS_PROBABILITY[kind]

@@ -12,8 +12,8 @@ byte. Where it outputs other bytes, those replace the text. So:
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from itertools import count, islice, product
 from pathlib import Path
 from string import ascii_lowercase
@@ -23,7 +23,8 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import PhraseFrequencies, estimate_name_frequencies
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, is_han
-from lmforge.export.homophones import HomophoneModel, load_homophone_model, read_syllables
+from lmforge.core.locale import Locale
+from lmforge.export.homophones import HomophoneModel, blur_syllable, read_syllables
 from lmforge.export.options import ExportOptions, ExportResult
 from lmforge.export.phrase_writer import PhraseWriter
 from lmforge.graph.fst import Arc, Fst, make_fst
@@ -34,8 +35,9 @@ from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.normalize.script.convert import convert
 from lmforge.normalize.script.variants import load_usual_variants
 
-# A rule is made only if general text has the name's homophones less often than the build's model
-# has the name. A short list makes its names seem very common, so there is a fixed limit too.
+# A rule is made only if it matches no other word of the dictionary, and matches general text less
+# often than the build's model has the name. A short list makes its names seem very common, so there
+# is a fixed limit too.
 MAX_RIVAL_FREQUENCY = 1e-5
 
 # Copying a syllable costs 1, so the rules that cover most of the text win, and then the closest.
@@ -56,6 +58,41 @@ class Replacement(NamedTuple):
     pattern: Pattern
     text: str | None
     cost: float
+
+
+class _Matcher:
+    """Makes patterns in which syllables of one sound stand for each other.
+
+    Args:
+        locale: Gives the dictionary.
+        lexicon: The replacer's syllable for each character.
+        sound_of: Maps a tonal syllable to its sound.
+    """
+
+    def __init__(
+        self, locale: Locale, lexicon: Mapping[str, str], sound_of: Callable[[str], str]
+    ) -> None:
+        self._sound_of = cache(lambda syllable: sound_of(syllable.lstrip(_PADDING)))
+        sounds = {character: self._sound_of(syllable) for character, syllable in lexicon.items()}
+        self._syllables: dict[str, set[str]] = defaultdict(set)
+        for character, syllable in lexicon.items():
+            self._syllables[sounds[character]].add(syllable)
+        # The replacer reads a word character by character, whatever its true pronunciation is.
+        self._homophones = HomophoneModel(
+            locale, lambda word: {tuple(map(sounds.get, word, word)): 1.0}
+        )
+
+    def make_pattern(
+        self, name: str, readings: Sequence[set[str]], frequency: float
+    ) -> tuple[Pattern, bool]:
+        """Return the pattern for a name's readings, and whether it is safe to replace by it."""
+        choices = [set(map(self._sound_of, syllables)) for syllables in readings]
+        pattern = tuple(
+            frozenset().union(*(self._syllables[sound] for sound in sounds)) for sounds in choices
+        )
+        likelihoods = self._homophones.compute_likelihoods(name, choices)
+        are_rivals_rare = likelihoods.rivals <= min(frequency, MAX_RIVAL_FREQUENCY)
+        return pattern, are_rivals_rare and not likelihoods.has_rival_word
 
 
 def write_sherpa_replace(folder: Path, build: BuildDir, options: ExportOptions) -> ExportResult:
@@ -113,35 +150,26 @@ def _make_rules(
     two names sound the same, it protects it, so a name that is right stays right. The second takes
     the name's other readings, and the third any tones and merged sounds.
     """
-    exact_model = load_homophone_model(build.locale, blurred=False)
-    near_model = load_homophone_model(build.locale, blurred=True)
-    listed = set(lexicon.values())
-
-    @cache
-    def find_alike(syllables: frozenset[str], model: HomophoneModel) -> frozenset[str]:
-        sounds = {model.sound_of(syllable.lstrip(_PADDING)) for syllable in syllables}
-        return frozenset(s for s in listed if model.sound_of(s.lstrip(_PADDING)) in sounds)
-
+    locale = build.locale
+    exact = _Matcher(locale, lexicon, str)
+    near = _Matcher(locale, lexicon, partial(blur_syllable, locale=locale))
     claims: dict[tuple[Pattern, float], dict[str, bool]] = defaultdict(dict)
     for name, frequency in names.items():
         text = writer.convert(name)
         if not all(character in lexicon for character in text):
             continue
-        syllables = read_syllables(name, build.locale)
-        own = tuple(frozenset([lexicon[character]]) for character in text)
+        own = [{lexicon[character]} for character in text]
+        syllables = read_syllables(name, locale)
         readings = [
             own_syllables | {syllable, *_list_added_readings(build, character)}
             for own_syllables, syllable, character in zip(own, syllables, name, strict=True)
         ]
-        max_rivals = min(frequency, MAX_RIVAL_FREQUENCY)
-        is_exact_safe = exact_model.compute_likelihoods(name, syllables).rivals <= max_rivals
-        is_near_safe = near_model.compute_likelihoods(name, syllables).rivals <= max_rivals
-        exact = tuple(find_alike(choices, exact_model) for choices in readings)
-        near = tuple(find_alike(choices, near_model) for choices in readings)
-        claims[own, _OWN_COST][text] = is_exact_safe
-        if exact != own:
-            claims[exact, _EXACT_COST][text] = is_exact_safe
-        claims[near, _NEAR_COST][text] = is_near_safe
+        tiers = [(exact, own, _OWN_COST), (near, readings, _NEAR_COST)]
+        if readings != own:
+            tiers.append((exact, readings, _EXACT_COST))
+        for matcher, choices, cost in tiers:
+            pattern, is_safe = matcher.make_pattern(name, choices, frequency)
+            claims[pattern, cost][text] = is_safe
 
     rules = []
     for (pattern, cost), is_safe in claims.items():

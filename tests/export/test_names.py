@@ -26,7 +26,7 @@ NAMES = [
     "永安街",
     "永鞍街",  # a homophone of the last
     "香港大學",  # any recogniser knows it
-    "仕件",  # it sounds like the common word 事件
+    "仕件",  # it is read like the word 事件, character by character
     "亞皆老街",
     "燊焱軒\tsan1 jam1 hin1",
     "K11 Musea",
@@ -118,7 +118,7 @@ def test_sherpa_onnx_prefers_a_hotword(build, tmp_path):
         ("traditional", "蘭環路", "蘭環路"),  # -m and -n are not merged
         ("traditional", "藍環路", "南環路"),  # n and l are, and this is part of a listed name
         ("traditional", "新音軒", "燊焱軒"),  # the list's own reading
-        ("traditional", "搭𨋢去祥龍灣，OK？阿皆老街", "搭𨋢去翔龍灣，OK？亞皆老街"),
+        ("traditional", "搭𨋢去祥龍灣，2號？阿皆老街", "搭𨋢去翔龍灣，2號？亞皆老街"),
         ("traditional", "祥龙湾", "翔龍灣"),
         ("simplified", "去祥龙湾同祥龍灣", "去翔龙湾同翔龙湾"),
         ("traditional", "假皆老街", "假皆老街"),  # gaa2 only ends like 亞's aa3
@@ -187,7 +187,7 @@ def test_blurring_merges_only_the_usual_sounds(locale, alike, unlike):
 @pytest.mark.parametrize("order", [2, 3, 4])
 def test_phrase_frequencies_agree_with_scoring_and_with_counting(order):
     rng = random.Random(order)
-    texts = [rng.choices("abc", [4, 2, 1], k=rng.randrange(1, 7)) for _ in range(4000)]
+    texts = [rng.choices("abc", [4, 2, 1], k=1 + int(rng.expovariate(0.25))) for _ in range(4000)]
     vocabulary = Vocabulary.of("abc")
     model, _ = estimate(Sentences.of(texts, vocabulary), order)
     frequencies = PhraseFrequencies(model)
@@ -203,5 +203,4 @@ def test_phrase_frequencies_agree_with_scoring_and_with_counting(order):
     joined = " ".join(map("".join, texts))
     counts = [sum(joined.startswith(p, i) for i in range(len(joined))) for p in phrases]
     estimates = frequencies.estimate(Sentences.of(phrases, vocabulary))
-    assert estimates[:3] == pytest.approx([count / num_tokens for count in counts[:3]], rel=0.15)
-    assert estimates[3] == pytest.approx(counts[3] / num_tokens, rel=0.6)
+    assert estimates == pytest.approx([count / num_tokens for count in counts], rel=0.15)
