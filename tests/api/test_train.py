@@ -132,7 +132,7 @@ def test_a_size_is_met_by_a_valid_model(write, output):
     ("lines", "options", "message"),
     [
         (["\\data\\", "ngram 1=2"], {}, r"t\.txt: this is an ARPA model.*prune"),
-        (["a b\t3", "c\t1"], {}, "--count-column"),
+        (["a b\t3", "c\t1"], {}, "count_column"),
         (["", "<s> </s>"], {}, r"t\.txt: there are no words"),
         (["a b c"], {"size": 5}, "smallest possible size is 6"),
         (["a b c"], {"vocabulary_size": 0}, "at least 1"),
@@ -141,10 +141,11 @@ def test_a_size_is_met_by_a_valid_model(write, output):
     ],
 )
 def test_a_refusal_leaves_the_earlier_model(lines, options, message, write, output):
-    output.write_text("earlier")
+    earlier = "\\data\\\nngram 1=3\n"
+    output.write_text(earlier)
     with pytest.raises(UserError, match=message):
         train([write("t.txt", lines)], output, **options)
-    assert output.read_text() == "earlier"
+    assert output.read_text() == earlier
 
 
 @pytest.mark.parametrize("option", ["dev", "words"])
