@@ -30,6 +30,12 @@ NAMES_WEIGHT = 0.01
 MAX_BYTES = 1_000_000
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+# The other keys of each kind of source that is not text.
+_KEYS_BY_KIND = {
+    "arpa": ("weight",),
+    "names": ("weight", "encoding"),
+    "templates": ("weight", "encoding", "slots"),
+}
 
 
 def _resolve_path(path: str, info: ValidationInfo) -> str:
@@ -113,11 +119,13 @@ class TextFiles(Section):
 
 
 class Source(TextFiles):
-    """`[sources.NAME]`: text, a built-in corpus, an ARPA model, or lists of names."""
+    """`[sources.NAME]`: text, a built-in corpus, an ARPA model, names, or templates."""
 
     corpus: Literal["ctcpc", "hkcancor", "mandarin-words"] | None = None
     arpa: File | None = None
     names: Files | None = None
+    templates: Files | None = None
+    slots: dict[str, Annotated[Files, Field(min_length=1)]] = {}
 
     weight: Annotated[float, Field(gt=0)] | None = None
     optional: bool = False
@@ -154,11 +162,14 @@ class Source(TextFiles):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        if sum(map(bool, (self.path, self.corpus, self.arpa, self.names))) != 1:
-            raise ValueError("give one of path, corpus, arpa and names")
-        if self.arpa or self.names:
-            kind = "arpa" if self.arpa else "names"
-            allowed = {"arpa", "weight"} if self.arpa else {"names", "weight", "encoding"}
+        kinds = [kind for kind in ("path", "corpus", *_KEYS_BY_KIND) if getattr(self, kind)]
+        if len(kinds) != 1:
+            raise ValueError("give one of path, corpus, arpa, names and templates")
+        [kind] = kinds
+        if self.slots and not self.templates:
+            raise ValueError(f"slots does not apply to {kind}")
+        if kind in _KEYS_BY_KIND:
+            allowed = {kind, *_KEYS_BY_KIND[kind]}
             if self.public:  # as they are by default
                 allowed.add("public")
             extra = self.model_dump(exclude_defaults=True).keys() - allowed
@@ -348,6 +359,8 @@ class Recipe(Section):
         others = [
             *(file for s in self.sources.values() for file in (s.arpa, s.blocklist)),
             *(file for source in self.sources.values() for file in source.names or ()),
+            *(file for source in self.sources.values() for file in source.templates or ()),
+            *(file for s in self.sources.values() for files in s.slots.values() for file in files),
             *(self.text.exceptions, self.text.rules, self.lexicon.entries, self.evaluate.documents),
             *(self.model.vocabulary, self.model.words, self.model.subword_model),
             *(file for files in self.evaluate.speech.values() for file in files),

@@ -1,11 +1,12 @@
 """A recipe's language model in one kind of unit: tokenise, count, mix and prune."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 from lmforge.core.errors import InputError
 from lmforge.core.han import is_han
-from lmforge.engine.cache import CachedDataset, StageCache, identify_file
+from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
 from lmforge.io.files import open_binary
 from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.ngram.arpa.reader import read_arpa
@@ -26,6 +27,7 @@ from lmforge.pipeline.vocabulary import (
     sum_frequencies,
 )
 from lmforge.recipe import Recipe
+from lmforge.templates.estimate import compute_token_frequencies, estimate_grammar_model
 from lmforge.tokenize.encoder import TextEncoder
 from lmforge.tokenize.units import Tokenizer
 
@@ -57,12 +59,15 @@ class UnitModel:
     @property
     def sources(self) -> list[str]:
         """The sources' names, in the order of the mixture's components."""
-        return [*self.corpus.sources, *self._arpa_models]
+        return [*self.corpus.sources, *self._arpa_models, *self.corpus.grammars]
 
     @cached_property
     def frequencies(self) -> dict[str, float]:
         """Each chosen word's relative frequency in each source, summed over the sources."""
-        return sum_frequencies(self._arpa_models, self._word_choice)
+        summed = Counter(sum_frequencies(self._arpa_models, self._word_choice))
+        for grammar in self.corpus.grammars.values():
+            summed.update(compute_token_frequencies(grammar, self._tokenizer))
+        return dict(summed)
 
     @cached_property
     def encoder(self) -> TextEncoder:
@@ -104,10 +109,16 @@ class UnitModel:
         recipe = self.recipe
         arpa_files = [recipe.sources[name].arpa or "" for name in self._arpa_models]
         vocabulary = self.encoder.vocabulary
+        given = [make_mixture_source(model, vocabulary) for model in self._arpa_models.values()]
+        given_key: list[object] = [identify_file(path) for path in arpa_files]
+        for name, grammar in self.corpus.grammars.items():
+            with self.stages.progress(f"Compiling {name} into {self.units} n-grams"):
+                given.append(estimate_grammar_model(grammar, self.encoder, recipe.model.order))
+            given_key.append(make_stage_key(["templates", "tokenize"], grammar, self._tokenizer))
         spec = MixtureSpec(
             counted=self.counts,
-            given=[make_mixture_source(model, vocabulary) for model in self._arpa_models.values()],
-            given_key=[identify_file(path) for path in arpa_files],
+            given=given,
+            given_key=given_key,
             weights=[recipe.fixed_weight(name) for name in self.sources],
             optional=[n for n, name in enumerate(self.sources) if recipe.sources[name].optional],
             bayesian=recipe.model.interpolation == "bayesian",

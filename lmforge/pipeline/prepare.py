@@ -14,6 +14,7 @@ from lmforge.engine.base import Dataset
 from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
 from lmforge.engine.ops import make_table, union
 from lmforge.io.files import find_files
+from lmforge.lexicon.lexicon import Entry
 from lmforge.lexicon.phrases import PhraseList, read_name_files
 from lmforge.ngram.support import SUPPORTED
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
@@ -35,6 +36,7 @@ from lmforge.pipeline.text_table import (
 )
 from lmforge.pipeline.url_words import find_url_words
 from lmforge.recipe import Recipe, Source, TextFiles
+from lmforge.templates.grammar import TemplateGrammar, read_grammar
 from lmforge.translate.translator import read_translator
 
 MAX_HELD_OUT = 50_000  # sentences of each dev or test set; more are sampled
@@ -65,7 +67,8 @@ class Corpus:
 
     Attributes:
         normalizer: The build's, with the logs' URL words.
-        sources: Every source but the ARPA models.
+        sources: Every source but the ARPA models and the template grammars.
+        grammars: The sources that are templates.
         names: The phrases of all lists of names.
         dev: The dev sentences, given or held out.
         tests: The sentences of each test set, given or held out.
@@ -74,10 +77,17 @@ class Corpus:
 
     normalizer: Normalizer
     sources: dict[str, NormalizedSource]
+    grammars: dict[str, TemplateGrammar]
     names: PhraseList
     dev: list[str]
     tests: dict[str, list[str]]
     given_tests: dict[str, NormalizedSource]
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        """The lexicon entries of the names and slot values that came with a reading."""
+        of_slots = (entry for grammar in self.grammars.values() for entry in grammar.entries)
+        return (*self.names.entries, *of_slots)
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,11 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
         for name, source in recipe.sources.items()
         if source.names
     }
+    grammars = {
+        name: read_grammar(source.templates, source.slots, source.encoding, base_normalizer)
+        for name, source in recipe.sources.items()
+        if source.templates
+    }
 
     missing_roles = [role for role, given in ((TEST, test_inputs), (DEV, dev_input)) if not given]
     normalizer, sources = _prepare_training(stages, training, base_normalizer, missing_roles)
@@ -144,7 +159,7 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
     for name, name_list in name_lists.items():
         sources[name] = _make_names_source(stages, name, name_list)
     names = sum(name_lists.values(), PhraseList())
-    return Corpus(normalizer, sources, names, dev, tests, given_tests)
+    return Corpus(normalizer, sources, grammars, names, dev, tests, given_tests)
 
 
 def find_seen_in_training(

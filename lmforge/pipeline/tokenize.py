@@ -1,5 +1,6 @@
 """Cut the sources' sentences into a model's units."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -35,18 +36,23 @@ def choose_tokenizer(units: str, settings: FirstPass, corpus: Corpus) -> Tokeniz
         words=read_words(settings.words, locale) if settings.words and units == "word" else None,
         subword_model=settings.subword_model,
         subword_size=settings.subword_size,
-        sample=_sample_for_subwords(corpus.sources),
+        sample=_sample_for_subwords(corpus),
     )
 
 
-def _sample_for_subwords(sources: Mapping[str, NormalizedSource]) -> Iterator[tuple[str, int]]:
+def _sample_for_subwords(corpus: Corpus) -> Iterator[tuple[str, int]]:
     """Yield sentences with their fixed-point counts, drawn equally from each source."""
-    limit = _MAX_SUBWORD_SAMPLE // max(len(sources), 1)
+    limit = _MAX_SUBWORD_SAMPLE // max(len(corpus.sources) + len(corpus.grammars), 1)
     sample: Counter[str] = Counter()
-    for source in sources.values():
+    for source in corpus.sources.values():
         # A piece can be a whole name, so pieces come only from sentences that have support.
         supported = source.stage.data.map_batches(select_supported, SUPPORTED_TEXTS)
         sample.update(sample_occurrences(supported, TRAIN, source.stats.occurrences[TRAIN], limit))
+    for grammar in corpus.grammars.values():
+        # The phrases of as many sentences as there are phrases, and each at least once.
+        phrases = grammar.count_phrases()
+        sentences = min(len(phrases), limit)
+        sample.update({text: math.ceil(count * sentences) for text, count in phrases.items()})
     for sentence, times in sample.items():
         yield sentence, times * COUNT_SCALE
 

@@ -127,17 +127,19 @@ def sum_frequencies(models: Mapping[str, NgramModel], choice: WordChoice) -> dic
 def complete_vocabulary(
     chosen: Iterable[str], word_file: str | None, corpus: Corpus, tokenizer: Tokenizer
 ) -> Vocabulary:
-    """Return the words, the names' tokens, the pieces of both, and every readable character.
+    """Return the words, those of names and templates, their pieces, and every readable character.
 
     Args:
         chosen: The words chosen from the sources.
         word_file: The user's own list of words, which replaces `chosen`.
-        corpus: Gives the listed names and the locale.
+        corpus: Gives the listed names, the templates and the locale.
         tokenizer: Cuts the names into tokens, and words into pieces.
     """
     words = read_vocabulary(word_file).words if word_file else chosen
-    of_names = (token for name in corpus.names.phrases for token in tokenizer.tokenize(name.spoken))
-    whole = Vocabulary.of([*words, *of_names]).ordinary_words
+    phrases = [name.spoken for name in corpus.names.phrases]
+    phrases += (text for grammar in corpus.grammars.values() for text in grammar.count_phrases())
+    of_phrases = (token for phrase in phrases for token in tokenizer.tokenize(phrase))
+    whole = Vocabulary.of([*words, *of_phrases]).ordinary_words
     pieces = (piece for word in whole for piece in tokenizer.decompose_oov(word))
     return Vocabulary.of([*whole, *pieces, *list_readable_characters(corpus.normalizer.locale)])
 

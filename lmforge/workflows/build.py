@@ -93,7 +93,7 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> Manifest:
             write_arpa(model, file)
         shares = collect_source_shares(stages, first_pass.mixture, model)
         write_shares(folder, ShareTable(first_pass.sources, shares))
-        entries += pipeline.corpus.names.entries
+        entries += pipeline.corpus.entries
         surface = first_pass.encoder.tokenizer.surface
         lexicon = build_lexicon(model.vocabulary.words, locale, entries, surface)
         (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
