@@ -19,6 +19,8 @@ from lmforge.pipeline.text_table import TRAIN, sample_occurrences
 from lmforge.report.privacy import find_quoted, find_unquotable_words, remove_quotations
 from lmforge.report.query_profile import profile_queries
 from lmforge.report.schema import (
+    NEW_PART,
+    SEEN_PART,
     TRAINING_SAMPLE,
     ModelReport,
     OovCount,
@@ -109,8 +111,8 @@ def _make_test_sets(pipeline: Pipeline) -> dict[str, list[str]]:
         seen = [line for line in lines if line in in_training]
         new = [line for line in lines if line not in in_training]
         if seen and new:
-            tests[f"{name}, seen"] = seen
-            tests[f"{name}, new"] = new
+            tests[name + SEEN_PART] = seen
+            tests[name + NEW_PART] = new
     return tests
 
 

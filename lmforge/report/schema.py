@@ -21,6 +21,9 @@ Label = Annotated[str, "label"]
 CommonQuery = Annotated[str, "common query"]
 
 TRAINING_SAMPLE = "training sample"  # the name of the test set of a recipe that has none
+# The endings of the names of a test set's sentences that are in the training text, and the rest.
+SEEN_PART = ", seen"
+NEW_PART = ", new"
 
 
 class ReportPart(BaseModel):

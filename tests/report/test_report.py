@@ -68,9 +68,9 @@ def test_the_page_has_every_part(usual):
             "weight",
         ),
         *(
-            "words of context",
+            "tokens of history",
             "quokka 3",
-            "Words without readings",
+            "comparable perplexity",
             "合 → 盒",
             "Compiling G, L and LG",
         ),

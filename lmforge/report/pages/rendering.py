@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from lmforge.core.wording import count_noun
-from lmforge.report.schema import TRAINING_SAMPLE, Report, SweepRow
+from lmforge.report.schema import NEW_PART, SEEN_PART, TRAINING_SAMPLE, Report, SweepRow
 
 
 def render_report(report: Report) -> str:
@@ -39,6 +39,7 @@ def _load_templates() -> jinja2.Environment:
     templates.filters["number"] = _format_number
     templates.filters["count_noun"] = count_noun
     templates.filters["code_point"] = lambda character: f"U+{ord(character):04X}"
+    templates.tests["test_part"] = lambda name: name.endswith((SEEN_PART, NEW_PART))
     return templates
 
 
