@@ -134,11 +134,6 @@ def _shorten_words(message: Message) -> Message:
     return Message(*parts)
 
 
-def located(problem: str, name: str, line: int | None = None) -> UserError:
-    """An error that opens with the file, and with the line if it is known."""
-    return InputError(problem, name, line)
-
-
 def bad_rows(problems: Sequence[tuple[int, str]], name: str) -> InputError:
     """Return one error for all the bad rows of a file, given each one's line and problem."""
     (first_line, text), *others = problems[:MAX_EXPLAINED_ROWS]
