@@ -25,7 +25,7 @@ from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
-from lmforge.graph.tokens.inventory import choose_inventory
+from lmforge.graph.tokens.inventory import check_bpe_model, choose_inventory
 from lmforge.graph.tokens.token_table import TokenTable, read_token_table
 from lmforge.io.files import STANDARD_INPUT, Location, find_files
 from lmforge.io.records import read_batches, read_file
@@ -47,9 +47,7 @@ class Columns:
     bpe_model: Location | None = None
 
     def __post_init__(self) -> None:
-        if self.bpe_model and (self.phones or not self.tokens):
-            problem = option("bpe_model") + " needs the same recogniser's " + option("tokens")
-            raise UserError(problem + ", without " + option("phones"))
+        check_bpe_model(self.phones, self.tokens, self.bpe_model)
 
 
 @dataclass(frozen=True)

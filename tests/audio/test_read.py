@@ -101,9 +101,9 @@ def test_audio_is_read_from_a_pipe(tmp_path, kind):
     if kind == "wav":  # a program that writes to a pipe cannot know the lengths
         piped[4:8] = piped[40:44] = b"\xff" * 4
     program = (
-        "import sys; from lmforge.io import audio, manifests;"
-        "[clip] = manifests.find_clips(['-']);"
-        "sys.stdout.buffer.write(audio.read_audio(clip.path, 60).tobytes())"
+        "import sys; from lmforge.audio import manifest, read;"
+        "[clip] = manifest.find_clips(['-']);"
+        "sys.stdout.buffer.write(read.read_audio(clip.path, 60).tobytes())"
     )
     done = subprocess.run([sys.executable, "-c", program], input=piped, capture_output=True)
     assert done.stdout == read_audio(str(path), 60).tobytes(), done.stderr
