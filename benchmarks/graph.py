@@ -16,11 +16,12 @@ OURS, THEIRS = "graph.tries.fst", "graph.pynini.fst"
 
 
 def run(bench: Bench) -> Iterator[Row]:
+    """Yield the time, memory and file size of both ways to LG."""
     options = f"--order 4 --smoothing kneser-ney --size {SIZE}"
     bench.run(f"{LMFORGE} train {bench.prose()} {options} -o {ARPA}")
     bench.run(_command(prepare))
-    ours = bench.run(_command(by_tries))
-    theirs = bench.run(f"{_command(by_kaldilm)} && {_command(by_pynini)}")
+    ours = bench.run(_command(compile_with_lmforge))
+    theirs = bench.run(f"{_command(convert_with_kaldilm)} && {_command(compile_with_pynini)}")
     our_mb, their_mb = ((bench.work / name).stat().st_size / 1e6 for name in (OURS, THEIRS))
     yield Row(
         f"ARPA to LG.fst, {bench.arpa_size(ARPA):,} n-grams",
@@ -37,7 +38,7 @@ def _command(step: Callable[[], None]) -> str:
 
 
 def prepare() -> None:
-    """Each side's inputs. Compiling the unigrams alone fills Numba's cache."""
+    """Write each side's inputs, and fill Numba's cache by compiling the unigrams alone."""
     from dataclasses import replace
 
     from lmforge.core.locale import YUE_HK
@@ -65,7 +66,8 @@ def prepare() -> None:
     compile_graph(replace(model, levels=model.levels[:1]), labeled_lexicon)
 
 
-def by_tries() -> None:
+def compile_with_lmforge() -> None:
+    """Compile LG with lmforge."""
     from lmforge.graph.lg import make_search_graph
     from lmforge.graph.storage import save_fst
     from lmforge.lexicon.lexicon import parse_lexicon
@@ -77,7 +79,8 @@ def by_tries() -> None:
     save_fst(Path(OURS), make_search_graph(model, lexicon, TOKENS.read_text("utf-8").split()).fst)
 
 
-def by_kaldilm() -> None:
+def convert_with_kaldilm() -> None:
+    """Convert the ARPA file to G with kaldilm."""
     import kaldilm
 
     kaldilm.arpa2fst(
@@ -85,8 +88,8 @@ def by_kaldilm() -> None:
     )
 
 
-def by_pynini() -> None:
-    """Minimised as Kaldi does it, with weights as labels, which is cheaper than pushing them."""
+def compile_with_pynini() -> None:
+    """Compile LG with Pynini. It is minimised with its weights as labels, as Kaldi does it."""
     import pynini
 
     lg = pynini.compose(pynini.Fst.read("graph.L.fst"), pynini.Fst.read("graph.G.fst"))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lmforge.builds.folder import BuildDir
+from lmforge.core.errors import InputError
 from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.export.options import ExportOptions, ExportResult
@@ -30,13 +31,16 @@ def write_kenlm(folder: Path, build: BuildDir, options: ExportOptions) -> Export
     """Write lm.binary and its word list and, given tokens, the files that tie the two together.
 
     Raises:
-        UserError: The tokens cover too little.
+        UserError: The tokens name no blank, or cover too little.
     """
     model = build.model()
     words = model.vocabulary.ordinary_words
     result = ExportResult(f"{model.size:,} n-grams over {len(words):,} words")
     if options.tokens:
         tokens = read_model_tokens(build, options, default_phones="syllable").name_space_token()
+        if not tokens.table.names_blank:
+            problem = "it names no blank; list it as <blk>, in its place among the model's outputs"
+            raise InputError(problem, tokens.origin)
         token_lexicon, coverage = make_token_lexicon(build, tokens, options.min_coverage)
         lexicon = drop_unlikely_entries(keep_model_words(token_lexicon).lexicon)
         save_lines(folder / "lexicon.txt", map(format_entry, list_entries(lexicon, words)))
