@@ -15,20 +15,24 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import PhraseFrequencies, estimate_name_frequencies
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, is_han, split_mixed_tokens
+from lmforge.core.locale import Locale
 from lmforge.export.homophones import estimate_miss_probability
 from lmforge.export.options import ExportOptions, ExportResult
 from lmforge.export.phrase_writer import PhraseWriter
 from lmforge.graph.storage import save_lines
+from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.lexicon.english import load_cmudict
 
 DEFAULT_LIMIT = 1000
 MAX_PROMPT_BYTES = 360  # Whisper reads a prompt's last 223 tokens
 MAX_QUERY_WORDS = 12
-MIN_QUERY_MISS_PROBABILITY = 0.1
+MIN_QUERY_MISS_PROBABILITY = 0.5
+MIN_COMMON_WORD_FREQUENCY = 1e-5  # in the dictionary's counts. Any recogniser knows such a word
 # Estimates, for want of a recogniser's errors on English to measure them by.
 _ENGLISH_MISS_PROBABILITY = {"in CMUdict": 0.05, "new": 0.8}
 _MIN_CANDIDATE_QUERIES = 20_000
 
+_NUMERALS = frozenset("零〇一二三四五六七八九十廿卅百千萬万億亿兩两")
 _INITIALS = re.compile(r"(?<![a-z'])[a-z](?: [a-z])+(?![a-z'])")
 _HAN_RUN_OR_WORD = re.compile(f"[{HAN}]+|[^{HAN}\\s]+")
 
@@ -83,10 +87,9 @@ def write_hotwords(folder: Path, build: BuildDir, options: ExportOptions) -> Exp
     save_lines(folder / "prompt.txt", [_make_prompt(written)])
     listed = {name.spoken for name in build.names()}
     num_names = sum(hotword.spoken in listed for hotword in chosen.values())
-    summary = (
-        f"{num_names:,} of {len(listed):,} listed names and {len(chosen) - num_names:,} queries, "
-        f"in {writer.script.capitalize()} characters"
-    )
+    summary = f"{len(chosen) - num_names:,} queries, in {writer.script.capitalize()} characters"
+    if listed:
+        summary = f"{num_names:,} of {len(listed):,} listed names and {summary}"
     return ExportResult(summary, missing=tuple(missing))
 
 
@@ -120,7 +123,9 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
     sentences = frequencies.list_sentences(max(5 * limit, _MIN_CANDIDATE_QUERIES), MAX_QUERY_WORDS)
     texts = {build.processor.tokenizer.text(words): rate for words, rate in sentences.items()}
     queries = (
-        judge(text, _join_initials(text), rate) for text, rate in texts.items() if len(text) > 1
+        judge(text, _join_initials(text), rate)
+        for text, rate in texts.items()
+        if not _is_commonplace(text, build.locale)
     )
     covered = {tuple(split_mixed_tokens(name.spoken)) for name in names}
     for query in _sort_by_worth(queries):
@@ -129,6 +134,15 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
         if query.miss_probability >= MIN_QUERY_MISS_PROBABILITY and covered.isdisjoint(spans):
             covered.add(tokens)
             yield query
+
+
+def _is_commonplace(spoken: str, locale: Locale) -> bool:
+    """Return whether a query is a single character, a common word, or mostly a number."""
+    dictionary = load_dictionary(locale)
+    count = int(dictionary.rows[spoken][1]) if spoken in dictionary.rows else 0
+    num_numerals = sum(character in _NUMERALS for character in spoken)
+    is_common_word = count >= MIN_COMMON_WORD_FREQUENCY * dictionary.total
+    return len(spoken) < 2 or is_common_word or 2 * num_numerals >= len(spoken)
 
 
 def _join_initials(spoken: str) -> str:

@@ -11,7 +11,7 @@ byte. Where it outputs other bytes, those replace the text. So:
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import count, islice, product
@@ -102,7 +102,7 @@ def write_sherpa_replace(folder: Path, build: BuildDir, options: ExportOptions) 
         UserError: The build lists no Chinese name.
     """
     writer = PhraseWriter(build.locale, options)
-    names: Counter[str] = Counter()
+    names: dict[str, float] = defaultdict(float)
     for name, frequency in estimate_name_frequencies(build, PhraseFrequencies.of(build)).items():
         for run in _HAN_RUN.findall(convert(name.written, build.locale)):
             names[run] += frequency
@@ -116,7 +116,8 @@ def write_sherpa_replace(folder: Path, build: BuildDir, options: ExportOptions) 
     save_fst(folder / "replace.fst", fst)
     save_lines(folder / "lexicon.txt", (f"{key} {lexicon[key]}" for key in sorted(lexicon)))
     replaced = {rule.text for rule in rules if rule.cost == _OWN_COST}
-    missing = tuple(name for name, _ in names.most_common() if writer.convert(name) not in replaced)
+    ranked = sorted(names, key=names.__getitem__, reverse=True)
+    missing = tuple(name for name in ranked if writer.convert(name) not in replaced)
     summary = f"{len(names) - len(missing):,} names, in {writer.script.capitalize()} characters"
     return ExportResult(summary, missing=missing, states=fst.num_states, arcs=fst.num_arcs)
 
@@ -172,9 +173,9 @@ def _make_rules(
             claims[pattern, cost][text] = is_safe
 
     rules = []
-    for (pattern, cost), is_safe in claims.items():
-        if len(is_safe) == 1 and all(is_safe.values()):
-            rules.append(Replacement(pattern, next(iter(is_safe)), cost))
+    for (pattern, cost), safety_by_text in claims.items():
+        if len(safety_by_text) == 1 and all(safety_by_text.values()):
+            rules.append(Replacement(pattern, next(iter(safety_by_text)), cost))
         elif cost == _OWN_COST:
             rules.append(Replacement(pattern, None, cost))
     return rules

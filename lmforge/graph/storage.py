@@ -43,7 +43,7 @@ def save_fst(path: Path, fst: Fst) -> None:
 def save_fst_text(path: Path, fst: Fst) -> None:
     """Write a transducer in OpenFst's text format, with integer labels.
 
-    The start state changes places with state 0, as k2 requires it to be the first.
+    The format takes the first line's source for the start state, so that state is renumbered 0.
     """
     import pyarrow as pa
     from pyarrow import csv

@@ -34,6 +34,7 @@ NAMES = [
 ]
 # How many people typed each query.
 LOG = {"朗豪坊": 40, "佘詩曼": 30, "佘詩曼電影": 5, "天氣": 60, "zorblax": 6, "鄺潔楹": 4}
+LOG |= {"二零二四": 50, "的士": 50}  # both have many homophones, but need no hotword
 SECRETS = {"陳嶠靄": 2, "kowalski": 1, "梅毒": 1}
 
 
@@ -151,10 +152,13 @@ def test_a_mandarin_build_replaces_by_pinyin(tmp_path):
 
 
 def test_without_names_queries_are_hotwords_and_the_replacer_is_refused(tmp_path, lmforge):
-    build = make_build(tmp_path, [], LOG | SECRETS | {"psg": 3}, **{"model.units": "word"})
+    build = make_build(
+        tmp_path, [], LOG | SECRETS | {"h k t v郭晉安": 3}, **{"model.units": "word"}
+    )
     done = lmforge("export", build, "--for", "hotwords", "-o", tmp_path / "out", "--json")
     assert json.loads(done.stdout)["coverage"] is None
     assert lines(tmp_path / "out/phrases.txt")[:3] == ["朗豪坊", "佘詩曼", "zorblax"]
+    assert "HKTV郭晉安" in lines(tmp_path / "out/phrases.txt")
     exported = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "out").iterdir())
     assert not [secret for secret in SECRETS if secret in exported]
     with pytest.raises(UserError, match="no Chinese names"):
