@@ -246,3 +246,15 @@ def test_spark_says_what_to_install(monkeypatch, lacking, message):
         monkeypatch.delenv("JAVA_HOME", raising=False)
     with pytest.raises(UserError, match=message), open_spark_engine("local"):
         pass
+
+
+def test_templates_mix_alike_in_shards_on_spark(stages, cluster, recipe, monkeypatch):
+    files = FILES | {"patterns.txt": "由{place}[點]去{place}\n", "places.txt": "香港\n沙田第一城\n"}
+    sources = {
+        "news": {"path": "news.txt", "prose": True},
+        "routes": {"templates": "patterns.txt", "slots": {"place": "places.txt"}},
+    }
+    parsed = recipe(files, sources=sources, evaluate={"dev": "dev.txt"})
+    monkeypatch.setattr(type(cluster.engine), "shards_for", lambda *_: 3)
+    local, spark = (Pipeline(each, parsed, transcripts=()) for each in (stages, cluster))
+    assert_same_model(unpruned(spark), unpruned(local))
