@@ -17,6 +17,7 @@ items add n-grams. But every item adds its part to the n-grams that are listed, 
 exact, and the probability of those that are left out is known.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.model import find_group_starts
 from lmforge.templates.automaton import EPSILON, Automaton
+
+_LOOKUPS_PER_BLOCK = 1 << 18  # most find no arc, so blocks save memory
 
 
 class ExpectedCounts(NamedTuple):
@@ -85,8 +88,8 @@ def count_expected_ngrams(
         others = walker.extend_by_listed(
             items.select(~is_chosen), find_group_starts(histories, len(below.words)), last_words
         )
-        both = zip(chosen.select(chosen.rows != ABSENT), others, strict=True)
-        items = _Items(*map(np.concatenate, both))
+        parts = [chosen.select(chosen.rows != ABSENT), *others]
+        items = _Items(*map(np.concatenate, zip(*parts, strict=True)))
         counts = np.bincount(items.rows, items.counts, len(listed))
         suffixes = suffixes[suffixes != ABSENT].astype(np.int32)
         levels.append(ExpectedCounts(histories, suffixes, last_words, counts))
@@ -139,16 +142,20 @@ class _Walker:
         moved = self._move(items.select(owners), arcs)
         return moved.rows.astype(np.int64) * self._words + self.arcs.tokens[arcs], moved
 
-    def extend_by_listed(self, items: _Items, starts: Int64s, words: Int32s) -> _Items:
-        """Follow only the arcs that give a listed n-gram, and return items of those n-grams' rows.
+    def extend_by_listed(self, items: _Items, starts: Int64s, words: Int32s) -> Iterator[_Items]:
+        """Follow only the arcs that give a listed n-gram, and yield items of those n-grams' rows.
 
         Row r is extended by the listed n-grams starts[r]:starts[r + 1], which end in `words`.
         """
-        owners, rows = _expand_ranges(starts[items.rows], starts[items.rows + 1])
-        wanted = items.states[owners].astype(np.int64) * self._words + words[rows]
-        first_arcs = np.searchsorted(self._keys, wanted)
-        found, arcs = _expand_ranges(first_arcs, np.searchsorted(self._keys, wanted, "right"))
-        return self._move(items.select(owners[found]), arcs)._replace(rows=rows[found])
+        lookups = np.cumsum(np.diff(starts)[items.rows])
+        cuts = np.flatnonzero(np.diff(lookups // _LOOKUPS_PER_BLOCK)) + 1
+        for indices in np.split(np.arange(len(lookups)), cuts):
+            block = items.select(indices)
+            owners, rows = _expand_ranges(starts[block.rows], starts[block.rows + 1])
+            wanted = block.states[owners].astype(np.int64) * self._words + words[rows]
+            first_arcs = np.searchsorted(self._keys, wanted)
+            found, arcs = _expand_ranges(first_arcs, np.searchsorted(self._keys, wanted, "right"))
+            yield self._move(block.select(owners[found]), arcs)._replace(rows=rows[found])
 
     def _move(self, items: _Items, arcs: Int64s) -> _Items:
         counts = items.counts * self.arcs.probabilities[arcs]

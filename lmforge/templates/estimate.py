@@ -34,7 +34,7 @@ SMOOTHING_SHARE = 0.1
 # Each order's budget for branching: enough for all of a small grammar, and then an arc for each
 # value at each use of a slot, up to a limit.
 _MIN_BUDGET = 100_000
-_MAX_BUDGET = 1_000_000
+_MAX_BUDGET = 250_000
 
 
 def compute_token_frequencies(grammar: TemplateGrammar, tokenizer: Tokenizer) -> dict[str, float]:
