@@ -102,6 +102,8 @@ def _make_test_sets(pipeline: Pipeline) -> dict[str, list[str]]:
         for source in own_sources.values():
             occurrences = source.stats.occurrences[TRAIN]
             sample += sample_occurrences(source.stage.data, TRAIN, occurrences, _MAX_SAMPLED)
+        for grammar in corpus.grammars.values():
+            sample += grammar.sample(_MAX_SAMPLED)
         return {TRAINING_SAMPLE: sample} if sample else {}
 
     in_training = find_seen_in_training(pipeline.stages, own_sources, corpus.tests)

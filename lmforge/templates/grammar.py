@@ -1,6 +1,7 @@
 """Read a template grammar: files of weighted patterns, and a list of names for each slot."""
 
 import difflib
+import random
 import re
 import unicodedata
 from collections import defaultdict
@@ -11,6 +12,7 @@ from itertools import islice
 
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import InputError
+from lmforge.core.han import join_words
 from lmforge.io.files import find_files
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.lexicon.lexicon import Entry
@@ -71,6 +73,21 @@ class TemplateGrammar:
                 counts[text] += uses * probability
         counts.pop("", None)
         return dict(counts)
+
+    def sample(self, size: int) -> list[str]:
+        """Return sentences in spoken form, drawn at random but the same on every run."""
+        generator = random.Random(0)
+
+        def draw(pattern: Pattern) -> list[str]:
+            if isinstance(pattern, Concatenation):
+                return [text for part in pattern.parts for text in draw(part)]
+            if isinstance(pattern, Alternation):
+                return draw(*generator.choices(pattern.options, pattern.probabilities))
+            wordings = self.slots[pattern.name] if isinstance(pattern, Slot) else pattern
+            texts = list(wordings.probabilities)
+            return generator.choices(texts, list(wordings.probabilities.values()))
+
+        return [join_words(list(filter(None, draw(self.patterns)))) for _ in range(size)]
 
 
 def read_grammar(

@@ -128,3 +128,9 @@ def test_an_empty_grammar_and_one_over_a_limit_are_refused(read, monkeypatch):
 
 def test_many_alternatives_in_a_row_are_not_multiplied_out(read):
     assert len(read("(甲|乙|丙|丁)" * 60).count_phrases()) == 4**3
+
+
+def test_a_sample_is_in_spoken_form_and_follows_the_weights(read):
+    sample = read("[go] to {place}\t9\n{place}{place}\n", "Mong Kok\n").sample(500)
+    assert set(sample) == {"go to mong kok", "to mong kok", "mong kok mong kok"}
+    assert 30 < sample.count("mong kok mong kok") < 70

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from lmforge import api
 from lmforge.core.errors import InputError
 from lmforge.ngram.arpa.validate import sum_histories
 from lmforge.ngram.score import score
@@ -38,6 +39,15 @@ def test_patterned_queries_are_likely_and_their_words_are_known(stages, recipe, 
     patterned, shuffled, homophone = score_each(first, queries)
     assert patterned > np.log10(0.75 / 4 / 2 / 4) - 1.5
     assert max(shuffled, homophone) < patterned - 2
+
+
+def test_a_build_with_no_log_decodes_its_own_queries(recipe, tmp_path):
+    parsed = recipe(FILES, sources={"routes": TEMPLATES}, rescoring={"units": []})
+    report = api.build(parsed, tmp_path / "build")
+    assert report["recognition"]["tests"]["training sample"]["typed"]["error_rate"] == 0
+    assert "san1" in next(
+        line for line in (tmp_path / "build/lexicon.txt").read_text().splitlines() if "燊" in line
+    )
 
 
 def test_an_edited_slot_is_not_served_from_the_stages(stages, recipe):
