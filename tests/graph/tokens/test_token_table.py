@@ -80,8 +80,8 @@ def test_the_blank_may_be_in_any_column(tmp_path):
         ('{"a": 0, "b": ', "not valid JSON"),
         ('{"eng": {"a": 0}}', "none for yue"),
         ('{"a": 0, "b": "1"}', "map each token to its id"),
-        ("IQ== 0\nIg== 1\nIw== 2\n= 3\n", "Whisper.*in its prompt"),
-        ('{"!": 0, "Ġt": 1, "Ġa": 2, "Ġth": 3}', "Whisper.*in its prompt"),
+        ("IQ== 0\nIg== 1\nIw== 2\n= 3\n", "Whisper.*correct.*its prompt"),
+        ('{"!": 0, "Ġt": 1, "Ġa": 2, "Ġth": 3}', "Whisper.*correct.*its prompt"),
         (CLEAN.replace("▁", "").encode("big5"), "UTF-8"),
     ],
 )
