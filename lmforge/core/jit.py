@@ -67,7 +67,7 @@ def enable_cache(dispatcher: Any) -> None:
     dispatcher._cache = _DependencyCache(dispatcher.py_func)
 
 
-class _DependencyCache(FunctionCache):
+class _DependencyCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, with a digest of the function's dependencies in each entry's key."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:

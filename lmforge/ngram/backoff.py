@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.arrays import Bools, Float32s, Float64s, Int32s
+from lmforge.core.arrays import Bools, Float32s, Float64s, Int32s, Int64s
 from lmforge.core.vocabulary import BOS, EOS, UNK
 from lmforge.ngram.assemble import drop_empty_orders, select_ngrams
 from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
@@ -33,7 +33,7 @@ def to_logprobs(values: Float64s) -> Float32s:
     return np.log10(np.maximum(values, 10**LOG_ZERO)).astype(np.float32)
 
 
-def sum_by_group(groups: Int32s, values: Float64s, count: int) -> Float64s:
+def sum_by_group(groups: Int32s | Int64s, values: Float64s, count: int) -> Float64s:
     """Return the sum of the values in each of `count` groups, where values[i] is in groups[i]."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
 

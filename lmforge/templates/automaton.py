@@ -48,7 +48,9 @@ class Arcs(NamedTuple):
 
     def select(self, rows: Bools | Int64s) -> "Arcs":
         """Return some of the arcs, given a mask or their indices."""
-        return Arcs(*(column[rows] for column in self))
+        return Arcs(
+            self.sources[rows], self.nextstates[rows], self.tokens[rows], self.probabilities[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -205,4 +207,5 @@ def _to_acceptor(fst: pynini.Fst) -> _Acceptor:
 
 
 def _to_probabilities(weights: Sequence[pynini.Weight]) -> Float64s:
-    return np.exp(-np.array([float(weight) for weight in weights]))
+    costs = np.array([float(weight) for weight in weights])
+    return np.asarray(np.exp(-costs))

@@ -24,6 +24,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s
+from lmforge.ngram.backoff import sum_by_group
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.model import find_group_starts
 from lmforge.templates.automaton import EPSILON, Automaton
@@ -43,12 +44,12 @@ class ExpectedCounts(NamedTuple):
 class _Items(NamedTuple):
     """Pairs of an n-gram's row and a state, each with its f."""
 
-    rows: Int64s
-    states: Int64s
+    rows: Int32s | Int64s
+    states: Int32s | Int64s
     counts: Float64s
 
     def select(self, chosen: Bools | Int64s) -> "_Items":
-        return _Items(*(column[chosen] for column in self))
+        return _Items(self.rows[chosen], self.states[chosen], self.counts[chosen])
 
 
 def count_expected_ngrams(
@@ -65,7 +66,7 @@ def count_expected_ngrams(
     walker = _Walker(automaton, words)
     root = np.zeros(words, np.int32)
     items = _Items(walker.arcs.tokens, walker.arcs.nextstates, walker.compute_arc_counts())
-    counts = np.bincount(items.rows, items.counts, words)
+    counts = sum_by_group(items.rows, items.counts, words)
     levels = [ExpectedCounts(root, root, np.arange(words, dtype=np.int32), counts)]
     while len(levels) < order:
         below = levels[-1]
@@ -90,7 +91,7 @@ def count_expected_ngrams(
         )
         parts = [chosen.select(chosen.rows != ABSENT), *others]
         items = _Items(*map(np.concatenate, zip(*parts, strict=True)))
-        counts = np.bincount(items.rows, items.counts, len(listed))
+        counts = sum_by_group(items.rows, items.counts, len(listed))
         suffixes = suffixes[suffixes != ABSENT].astype(np.int32)
         levels.append(ExpectedCounts(histories, suffixes, last_words, counts))
     return levels
@@ -164,7 +165,7 @@ class _Walker:
 
 def _choose_items(counts: Float64s, degrees: Int64s, budget: int) -> Bools:
     """Return a mask of the items that do not branch, and of the best others within the budget."""
-    is_chosen = degrees == 1
+    is_chosen: Bools = degrees == 1
     branching = np.flatnonzero(~is_chosen)
     best_first = branching[np.argsort(-counts[branching] / degrees[branching], kind="stable")]
     is_chosen[best_first[np.cumsum(degrees[best_first] - 1) <= budget]] = True

@@ -51,7 +51,8 @@ class SparseCounts:
 def sort_keys(ids: Int32s) -> tuple[Int64s, Bools]:
     """Return the order that sorts the rows of `ids`, and which sorted rows start a new key."""
     by_key = np.lexsort(ids.T[::-1])
-    return by_key, np.diff(ids[by_key], axis=0, prepend=-1).any(axis=1)
+    is_first = np.diff(ids[by_key], axis=0, prepend=-1).any(axis=1)
+    return by_key, np.asarray(is_first)
 
 
 def pad(ids: Int32s, width: int) -> Int32s:
