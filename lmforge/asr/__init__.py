@@ -3,6 +3,7 @@
 - `recognizer`: the `Recognizer`, which every caller decodes with. Start here.
 - `loading`: its parts, from a build and an acoustic model.
 - `results`: what decoding and transcribing return.
+- `names`: decodes the listed names, and strengthens those that lose.
 - `utterances`: dev and test sets, of text or speech alike.
 - `tune`: fits a recogniser's scales to a dev set.
 - `evaluate`: its error rates and WebScore on test sets.

@@ -19,9 +19,10 @@ from lmforge.decode.columns import ColumnMap, map_columns
 from lmforge.decode.decoder import Decoder
 from lmforge.decode.rescoring import Rescorer
 from lmforge.graph.lexicon_fst import LabeledLexicon
-from lmforge.graph.lg import make_search_graph
-from lmforge.graph.tokens.inventory import Inventory, measure_coverage
+from lmforge.graph.lg import SearchGraph, make_search_graph
+from lmforge.graph.tokens.inventory import Inventory, TokenLexicon, measure_coverage
 from lmforge.graph.tokens.token_table import TokenTable
+from lmforge.lexicon.phones import get_phone_set
 from lmforge.ngram.model import NgramModel
 
 MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
@@ -60,6 +61,25 @@ def open_decoder(
                 "give the acoustic model's own list, or name its phone set with " + option("phones")
             )
     graph = load_or_compile_graph(build, inventory)
+    return _make_decoder(build, graph, token_lexicon, rescorers, beam)
+
+
+def compile_decoder(build: BuildDir, model: NgramModel, rescorers: Sequence[Rescorer]) -> Decoder:
+    """Return a decoder of syllables with the build's lexicon and other models. Nothing is saved."""
+    token_lexicon = token_lexicon_for(build, get_phone_set(build.locale))
+    graph = make_search_graph(
+        model, token_lexicon.lexicon, token_lexicon.tokens, token_lexicon.silence
+    )
+    return _make_decoder(build, graph, token_lexicon, rescorers, BEAM)
+
+
+def _make_decoder(
+    build: BuildDir,
+    graph: SearchGraph,
+    token_lexicon: TokenLexicon,
+    rescorers: Sequence[Rescorer],
+    beam: float,
+) -> Decoder:
     words = Vocabulary.of(graph.words)
     labeled_lexicon = LabeledLexicon.of(
         token_lexicon.lexicon, words, token_lexicon.tokens, token_lexicon.silence

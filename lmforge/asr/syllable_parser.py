@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Container, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,7 @@ from lmforge.lexicon.typed import expand_tones, fill_unmarked_tones, split_typed
 from lmforge.normalize.normalizer import Normalizer
 
 MAX_LINE_LENGTH = 4000  # characters
+_MAX_REMEMBERED = 20_000  # syllables and words
 
 # The cost, in nats, of decoding something other than what was typed.
 OTHER_TONE = 10.0  # tone sandhi, or a reading that the lexicon lacks
@@ -61,6 +63,10 @@ class SyllableParser:
         self._normalizer = normalizer
         english_phones = [self._token_ids[phone] for phone in ARPABET]
         self._substitutions = dict.fromkeys([BLANK, *english_phones], OTHER_PHONE)
+        # A few thousand syllables make up every line, and parsing them anew outweighs the search.
+        remember = lru_cache(_MAX_REMEMBERED)
+        self._recall_costs = remember(self._get_syllable_costs)
+        self._recall_items = remember(lambda chunk, tonal: tuple(self._split_chunk(chunk, tonal)))
 
     def parse(self, line: str) -> Emissions:
         """Convert one line to acoustic costs.
@@ -79,7 +85,7 @@ class SyllableParser:
         has_tones = any(item[-1].isdigit() for item in items)
         rows: list[tuple[TokenCosts, TokenCosts]] = []  # each frame's entry and self-loop costs
         for item, tonal in zip(items, fill_unmarked_tones(items, self._locale), strict=True):
-            syllable = self._get_syllable_costs(item, tonal, has_tones)
+            syllable = self._recall_costs(item, tonal, has_tones)
             may_be_english = item in self._words or not syllable
             phones = self._get_english_costs(item) if may_be_english else []
             # "hong" may be either. As a syllable it is held while the word's phones go by.
@@ -111,7 +117,7 @@ class SyllableParser:
         if characters:
             warnings.warn(f"{characters[0]} is not a syllable, and was passed over", stacklevel=2)
         has_tones = not all(map(_UNTONED.fullmatch, chunks))
-        return [item for chunk in chunks for item in self._split_chunk(chunk, has_tones)]
+        return [item for chunk in chunks for item in self._recall_items(chunk, has_tones)]
 
     def _split_chunk(self, chunk: str, line_has_tones: bool) -> Iterator[str]:
         """Yield the syllables or words of text that has no space in it."""

@@ -5,7 +5,7 @@ come from the shipped dictionary and not from the build, so every build of a loc
 same input. What has no reading is silent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
 from lmforge.decode.emissions import Emissions, make_emissions
 from lmforge.lexicon.phones import get_phone_set
-from lmforge.lexicon.pronounce import pronounce
+from lmforge.lexicon.pronounce import Item, pronounce
 
 
 def load_text_recognizers(build: BuildDir, rescore: bool = True) -> dict[str, Recognizer]:
@@ -40,10 +40,13 @@ def make_text_set(recognizer: Recognizer, texts: Sequence[str]) -> UtteranceSet:
 
 def to_syllables(text: str, locale: Locale) -> str:
     """Return spoken form as a user would type it: Jyutping or Pinyin, and English words."""
+    return format_syllables(pronounce(text, locale))
+
+
+def format_syllables(items: Iterable[Item]) -> str:
+    """Return pronounced tokens as one typed line, without those that have no reading."""
     return " ".join(
-        " ".join(reading) if is_han(item) else item
-        for item, reading in pronounce(text, locale)
-        if reading
+        " ".join(reading) if is_han(token) else token for token, reading in items if reading
     )
 
 

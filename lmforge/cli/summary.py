@@ -10,6 +10,8 @@ from lmforge.cli.console import format_number, print_table
 from lmforge.core.drops import describe_drops
 from lmforge.core.wording import count_noun
 
+_MAX_FAILED_NAMES = 10
+
 
 def print_summary(data: Mapping[str, Any], folder: Path) -> None:
     """Print the summary of the build in `folder`, given what `api.build` returned."""
@@ -21,6 +23,7 @@ def print_summary(data: Mapping[str, Any], folder: Path) -> None:
     _print_perplexities(report)
     _print_recognition(report)
     _print_speech(report)
+    _print_names(report)
     if TRAINING_SAMPLE in report.perplexity:
         print("\nThe model has seen the training sample, which flatters it. Give it test text.")
     if report.carried_over:
@@ -53,6 +56,19 @@ def _print_model(report: Report) -> None:
     if report.without_readings.count:
         description += f", {report.without_readings.count:,} with no reading"
     print(f"\n{description}")
+
+
+def _print_names(report: Report) -> None:
+    names = report.names
+    if not names:
+        return
+    right = f"{names.listed - len(names.failed):,} of {count_noun(names.listed, 'listed name')}"
+    print(f"\nRight from syllables, alone and in a query: {right}", end="")
+    print(f" ({names.strengthened:,} strengthened)" if names.strengthened else "")
+    for failure in names.failed[:_MAX_FAILED_NAMES]:
+        print(f"- {failure.name} {failure.describe_cause()}")
+    if len(names.failed) > _MAX_FAILED_NAMES:
+        print(f"- and {len(names.failed) - _MAX_FAILED_NAMES:,} more, which report.json lists")
 
 
 def _print_privacy(report: Report) -> None:

@@ -4,6 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from lmforge.core.arrays import Float64s
 from lmforge.core.errors import InputError
 from lmforge.core.han import is_han
 from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
@@ -11,6 +14,7 @@ from lmforge.io.files import open_binary
 from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.mixing.compatibility import get_unigram_weights
+from lmforge.ngram.mixing.phrases import add_phrases
 from lmforge.ngram.mixing.remap import make_mixture_source
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.pruning.stolcke import check_size
@@ -141,10 +145,21 @@ class UnitModel:
         """For each private source, how many of its words too few people typed."""
         return self._word_choice.withheld
 
+    @cached_property
+    def name_shares(self) -> Float64s:
+        """Each listed name's share of all queries: its part, by boost, of its lists' weights."""
+        shares = dict.fromkeys((name.spoken for name in self.corpus.names), 0.0)
+        for source, name_list in self.corpus.name_lists.items():
+            unit = self.weights[source] / sum(name.boost for name in name_list.phrases)
+            for name in name_list.phrases:
+                shares[name.spoken] += unit * name.boost
+        return np.array(list(shares.values()))
+
     def prune(self, size: int | None) -> NgramModel:
         """Return the mixture as one model on the driver, with at most `size` n-grams.
 
-        The n-grams of listed names are all kept. Characters unseen in training share their
+        The n-grams of listed names are all kept, and the names are added once more with open ends,
+        so that they can stand inside a query. Characters unseen in training share their
         probability by dictionary frequency, so that common 一 outranks rare 弌.
 
         Args:
@@ -153,9 +168,11 @@ class UnitModel:
         Raises:
             UserError: If `size` is too small for the vocabulary and the names.
         """
-        names = [phrase.spoken for phrase in self.corpus.names.phrases]
-        keep = self.encoder.sentences(names) if names else None
-        model = collect_model(self.stages, f"the {self.units} model", self.mixture, size, keep)
+        spoken = [name.spoken for name in self.corpus.names]
+        names = self.encoder.sentences(spoken) if spoken else None
+        model = collect_model(self.stages, f"the {self.units} model", self.mixture, size, names)
+        if names:
+            model = add_phrases(model, names, self.name_shares)
         characters = load_dictionary(self.corpus.normalizer.locale).character_counts
         unseen = {char: count for char, count in characters.items() if char not in self.frequencies}
         return share_among_unseen(model, unseen)

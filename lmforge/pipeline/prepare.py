@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import pyarrow as pa
 
@@ -12,10 +12,11 @@ from lmforge.core.errors import InputError
 from lmforge.core.locale import get_locale
 from lmforge.engine.base import Dataset
 from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
-from lmforge.engine.ops import make_table, union
+from lmforge.engine.ops import make_table, top_k, union
 from lmforge.io.files import find_files
+from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import Entry
-from lmforge.lexicon.phrases import PhraseList, read_name_files
+from lmforge.lexicon.phrases import Phrase, PhraseList, merge_phrases, read_name_files
 from lmforge.ngram.support import SUPPORTED
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
@@ -27,11 +28,14 @@ from lmforge.pipeline.text_table import (
     SUPPORTED_TEXTS,
     TEST,
     TRAIN,
+    WORDS,
     SourceStats,
     compute_source_stats,
     exclude_texts,
     merge_by_key,
     sample_occurrences,
+    select_role,
+    select_supported,
     select_texts,
 )
 from lmforge.pipeline.url_words import find_url_words
@@ -69,7 +73,8 @@ class Corpus:
         normalizer: The build's, with the logs' URL words.
         sources: Every source but the ARPA models and the template grammars.
         grammars: The sources that are templates.
-        names: The phrases of all lists of names.
+        name_lists: The sources that are lists of names.
+        entries: The user's own readings: the recipe's entries, and those of names and slot values.
         dev: The dev sentences, given or held out.
         tests: The sentences of each test set, given or held out.
         given_tests: The test sets that the recipe names, as opposed to those held out.
@@ -78,16 +83,16 @@ class Corpus:
     normalizer: Normalizer
     sources: dict[str, NormalizedSource]
     grammars: dict[str, TemplateGrammar]
-    names: PhraseList
+    name_lists: dict[str, PhraseList]
+    entries: tuple[Entry, ...]
     dev: list[str]
     tests: dict[str, list[str]]
     given_tests: dict[str, NormalizedSource]
 
-    @property
-    def entries(self) -> tuple[Entry, ...]:
-        """The lexicon entries of the names and slot values that came with a reading."""
-        of_slots = (entry for grammar in self.grammars.values() for entry in grammar.entries)
-        return (*self.names.entries, *of_slots)
+    @cached_property
+    def names(self) -> tuple[Phrase, ...]:
+        """The names of all the lists, each once."""
+        return merge_phrases(name for each in self.name_lists.values() for name in each.phrases)
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,9 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
         InputError: If a file cannot be read, or leaves no text to use.
     """
     exceptions = read_exceptions(recipe.text.exceptions) if recipe.text.exceptions else ()
-    base_normalizer = Normalizer(get_locale(recipe.locale), exceptions)
+    locale = get_locale(recipe.locale)
+    entries = read_entries(recipe.lexicon.entries, locale) if recipe.lexicon.entries else ()
+    base_normalizer = Normalizer(locale, exceptions)
     evaluate = recipe.evaluate
 
     # Every input is opened before any long step, so that most mistakes are refused at once.
@@ -158,8 +165,9 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
         sources = {name: _exclude(stages, name, text, unwanted) for name, text in sources.items()}
     for name, name_list in name_lists.items():
         sources[name] = _make_names_source(stages, name, name_list)
-    names = sum(name_lists.values(), PhraseList())
-    return Corpus(normalizer, sources, grammars, names, dev, tests, given_tests)
+        entries += name_list.entries
+    entries += tuple(entry for grammar in grammars.values() for entry in grammar.entries)
+    return Corpus(normalizer, sources, grammars, name_lists, entries, dev, tests, given_tests)
 
 
 def find_seen_in_training(
@@ -172,6 +180,20 @@ def find_seen_in_training(
     finding = partial(select_texts, stages.engine.broadcast(pa.array(wanted)))
     training = union([source.stage.data for source in sources.values()])
     return set(training.map_batches(finding, SUPPORTED_TEXTS).collect()["text"].to_pylist())
+
+
+def find_common_queries(corpus: Corpus, limit: int) -> list[str]:
+    """Return up to `limit` of each log's commonest training queries, of those that have support."""
+    queries: set[str] = set()
+    for source in corpus.sources.values():
+        if source.log:
+            queries.update(top_k(source.stage.data.map_batches(_select_queries, WORDS), limit))
+    return sorted(queries)
+
+
+def _select_queries(rows: pa.Table) -> Iterator[pa.Table]:
+    for supported in select_supported(select_role(rows, TRAIN)):
+        yield supported.select(WORDS.names)
 
 
 def normalize_test_set(

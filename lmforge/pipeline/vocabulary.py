@@ -136,7 +136,7 @@ def complete_vocabulary(
         tokenizer: Cuts the names into tokens, and words into pieces.
     """
     words = read_vocabulary(word_file).words if word_file else chosen
-    phrases = [name.spoken for name in corpus.names.phrases]
+    phrases = [name.spoken for name in corpus.names]
     phrases += (text for grammar in corpus.grammars.values() for text in grammar.count_phrases())
     of_phrases = (token for phrase in phrases for token in tokenizer.tokenize(phrase))
     whole = Vocabulary.of([*words, *of_phrases]).ordinary_words

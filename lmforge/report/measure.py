@@ -23,6 +23,7 @@ from lmforge.report.schema import (
     SEEN_PART,
     TRAINING_SAMPLE,
     ModelReport,
+    NamesReport,
     OovCount,
     PerplexityReport,
     QueryProfile,
@@ -43,7 +44,11 @@ _MAX_LISTED = 30  # rows of each list of words or rules
 
 
 def measure_build(
-    pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir, tuned_on: Mapping[str, int]
+    pipeline: Pipeline,
+    eval_sets: EvalSets,
+    build: BuildDir,
+    tuned_on: Mapping[str, int],
+    names: NamesReport | None = None,
 ) -> Report:
     """Return a build's report, which quotes nothing that too few people typed.
 
@@ -52,6 +57,7 @@ def measure_build(
         eval_sets: The recipe's documents and speech.
         build: The build, with its scales.
         tuned_on: For each key of the scales, the number of utterances that they were tuned on.
+        names: What the check of the listed names found, if there are any.
     """
     stages = pipeline.stages
     recipe = pipeline.recipe
@@ -73,6 +79,7 @@ def measure_build(
             },
             model=_describe_model(pipeline, build),
             without_readings=_list_words_without_readings(pipeline, build),
+            names=names,
             perplexity=perplexity,
             recognition=recognition,
             speech=speech,

@@ -232,10 +232,53 @@ class Verdict(ReportPart):
     concerns: list[Label] = []
 
 
+class FailedName(ReportPart):
+    """A listed name that does not come out right from its syllables.
+
+    It has at most one cause. With none, it loses to text that the report may not quote.
+
+    Attributes:
+        name: The name as its list wrote it.
+        unreadable: Its characters or words that have no reading.
+        loses_to_name: The listed name that comes out in its place.
+        loses_to_text: The one other text that does.
+    """
+
+    name: Label
+    unreadable: list[Label] = []
+    loses_to_name: Label | None = None
+    loses_to_text: list[Quoted] = []
+
+    def describe_cause(self) -> str:
+        """Return why the name fails, as words that follow the name."""
+        if self.unreadable:
+            return f"has no reading for {' '.join(self.unreadable)}; give it one in the list"
+        if self.loses_to_name:
+            return f"loses to the listed name {self.loses_to_name}"
+        if self.loses_to_text:
+            return f"loses to {self.loses_to_text[0]}"
+        return "loses to other text, which decoding its syllables will show"
+
+
+class NamesReport(ReportPart):
+    """The check of the listed names, each of which is decoded alone and inside a query.
+
+    Attributes:
+        listed: The number of distinct names.
+        strengthened: How many were given more weight than their boost asks for.
+        failed: All those that are still not recognised.
+    """
+
+    listed: int
+    strengthened: int
+    failed: list[FailedName]
+
+
 class Report(ReportPart):
     """All that was measured of one build.
 
     Attributes:
+        names: None unless the recipe lists names.
         perplexity: By test set. One that is partly in the training text also has the parts
             "NAME, seen" and "NAME, new".
         recognition: Errors when the test text is decoded without audio.
@@ -250,6 +293,7 @@ class Report(ReportPart):
     sources: dict[Label, SourceReport]
     model: ModelReport
     without_readings: WordsWithoutReadings
+    names: NamesReport | None = None
     perplexity: dict[Label, PerplexityReport]
     recognition: TextRecognitionReport
     speech: SpeechReport | None

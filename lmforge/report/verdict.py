@@ -60,6 +60,10 @@ def _describe_withheld(name: str, source: SourceReport) -> Iterator[str]:
 
 
 def _describe_quality(report: Report) -> Iterator[str]:
+    if report.names:
+        listed = report.names.listed
+        right = listed - len(report.names.failed)
+        yield f"Listed names that come out right from their syllables: {right:,} of {listed:,}."
     if report.speech:
         for name, errors in report.speech.tests.items():
             if errors.error_rate is not None:
@@ -107,6 +111,9 @@ def _check_users(name: str, source: SourceReport) -> Iterator[str]:
 
 
 def _check_model(report: Report) -> Iterator[str]:
+    if report.names and report.names.failed:
+        failed = count_noun(len(report.names.failed), "listed name")
+        yield f"{failed} will not be recognised."
     for name, test in report.perplexity.items():
         if test.sources and test.oov_rate > MAX_OOV_RATE:
             yield f"The vocabulary lacks {test.oov_rate:.1%} of the words of “{name}”."

@@ -1,6 +1,7 @@
 """Whole jobs, each from the files that a user gives to the folder or file that she gets.
 
 - `build`: a recipe to a build folder. Start here to follow a build.
+- `names`: the step of a build that checks its listed names.
 - `sweep`: many builds from one set of counts.
 - `compare`: two builds on the same test sets, against the recipe's limits.
 - `explain`: why a build scores a query as it does.

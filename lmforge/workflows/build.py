@@ -1,4 +1,4 @@
-"""Make a build folder from a recipe, in three steps: write it, tune it, and measure it."""
+"""Make a build folder from a recipe: write it, tune it, check its names, and measure it."""
 
 import json
 from importlib.metadata import version
@@ -19,7 +19,6 @@ from lmforge.core.locale import get_locale
 from lmforge.engine.cache import get_library_versions, identify_file
 from lmforge.io.atomic import atomic_directory
 from lmforge.io.files import find_files
-from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.metrics.perplexity import score_text
@@ -31,6 +30,7 @@ from lmforge.pipeline.runner import Pipeline
 from lmforge.report.measure import measure_build
 from lmforge.report.pages.rendering import render_report
 from lmforge.report.schema import Report
+from lmforge.workflows.names import check_names
 
 # The second pass's weights when there is no dev text. They were chosen on held-out Mandarin news.
 _DEFAULT_RESCORING_WEIGHTS = {"char": 0.7, "word": 0.3, "subword": 0.3}
@@ -61,8 +61,16 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
         for key, each in tuned.items():
             write_scales(written, key, each.scales)
 
+        names = None
+        if pipeline.corpus.names:
+            with pipeline.stages.progress("Checking the names"):
+                names = check_names(pipeline, written)
+            manifest = written.manifest
+            _write_json(folder / parts.MANIFEST, manifest.model_dump())
+            written = BuildDir(folder)
+
         tuned_on = {key: each.tuned_on for key, each in tuned.items()}
-        report = measure_build(pipeline, eval_sets, written, tuned_on)
+        report = measure_build(pipeline, eval_sets, written, tuned_on, names)
 
         # This comes last, so that the report does not depend on what was in the folder before.
         manifest.carried_over, manifest.tuned_by_build = carry_over_tuning(output, folder)
@@ -80,7 +88,6 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> Manifest:
     # These can fail at once, so they come before the long work.
     locale = get_locale(recipe.locale)
     phones = get_phone_set(locale, recipe.lexicon.phones, recipe.lexicon.sharing)
-    entries = read_entries(recipe.lexicon.entries, locale) if recipe.lexicon.entries else ()
     input_bytes = {file: identify_file(file).size for file in find_files(recipe.inputs)}
 
     _write_text_parts(pipeline, folder)
@@ -93,9 +100,8 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> Manifest:
             write_arpa(model, file)
         shares = collect_source_shares(stages, first_pass.mixture, model)
         write_shares(folder, ShareTable(first_pass.sources, shares))
-        entries += pipeline.corpus.entries
         surface = first_pass.encoder.tokenizer.surface
-        lexicon = build_lexicon(model.vocabulary.words, locale, entries, surface)
+        lexicon = build_lexicon(model.vocabulary.words, locale, pipeline.corpus.entries, surface)
         (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
 
     digests = digest_parts(folder)  # before the graphs, which keep their own
@@ -117,7 +123,7 @@ def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
         pipeline.model(units).encoder.save(folder / parts.get_units_folder(units))
     (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
     _write_json(folder / parts.WORD_COUNTS, pipeline.first_pass.frequencies)
-    _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names.phrases])
+    _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names])
 
 
 def _write_rescorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:

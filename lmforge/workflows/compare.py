@@ -11,11 +11,12 @@ from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.results import get_best_text
+from lmforge.asr.text_input import format_syllables
 from lmforge.builds.folder import REPORT, BuildDir
 from lmforge.builds.perplexity import score_with_build
 from lmforge.builds.scales import SIMULATED, TYPED
 from lmforge.core.drops import SET_ASIDE
-from lmforge.core.han import is_han, split_mixed_tokens
+from lmforge.core.han import split_mixed_tokens
 from lmforge.core.wording import count_noun
 from lmforge.lexicon.phrases import PhraseList
 from lmforge.lexicon.pronounce import Pronouncer
@@ -274,11 +275,7 @@ def _check_required(
     old_failures = 0
     failures = []
     for phrase in required.phrases:
-        syllables = " ".join(
-            " ".join(reading) if is_han(item) else item
-            for item, reading in pronouncer.items(phrase.spoken)
-            if reading
-        )
+        syllables = format_syllables(pronouncer.items(phrase.spoken))
         was = get_best_text(old_recognizer.decode_syllables(syllables))
         now = get_best_text(new_recognizer.decode_syllables(syllables))
         if count_errors(phrase.spoken, was):

@@ -67,9 +67,11 @@ def planted(tmp_path_factory):
     (folder / "blocked.txt").write_text("禁語", encoding="utf-8")
     # Test text is as private as the log that it comes from.
     (folder / "test.txt").write_text(lines([*queries(20, 1), *secrets[1]]), encoding="utf-8")
+    # One name has almost no weight until the build strengthens it, and one loses to a query.
+    (folder / "names.txt").write_text("啟德\t1000\n香江天下\t0.001\n旺閣\n", encoding="utf-8")
     source = {"path": "log.tsv", "column": "query", "blocklist": "blocked.txt"}
     table = {
-        "sources": {"log": source | {"dev_days": 2, "test_days": 2}},
+        "sources": {"log": source | {"dev_days": 2, "test_days": 2}, "new": {"names": "names.txt"}},
         "model": {"subword_size": 100},
         "rescoring": {"units": ["subword"]},
         "evaluate": {"test": "test.txt", "decode": 100},
@@ -136,6 +138,8 @@ def test_both_engines_withhold_the_same(local_build, spark_build):
     source = local.report()["sources"]["log"]
     assert spark.report()["sources"]["log"] == source
     assert source["withheld"]["words"] == 10
+    assert spark.report()["names"] == local.report()["names"]
+    assert local.report()["names"]["strengthened"]
 
 
 @pytest.mark.parametrize("public", [False, True])
