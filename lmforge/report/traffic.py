@@ -114,7 +114,8 @@ def _count_by_period(
     recent: Counter[str] = Counter()
     earlier: Counter[str] = Counter()
     for row in rows.to_pylist():
-        if forms := source_normalizer.kept(row["text"]):
+        forms = source_normalizer.kept(row["text"])
+        if forms:
             written, _ = forms
             recent[written] += row["recent"]
             earlier[written] += row["earlier"]

@@ -152,7 +152,7 @@ def test_a_model_of_words_is_refused_as_characters(recipe, stages):
 
 
 def test_new_names_survive_pruning_with_their_boosts_and_readings(built, recipe, tmp_path):
-    names = "name\tboost\treading\n啟德體育園\t5\n將軍澳南\n燊記\t\tsan1 gei3\nZeeq\tzi1 kiu1\n"
+    names = "name\tboost\treading\n啟德體育園\t5\n將軍澳南\n燊記\t\tsan1 gei3\nZeeq\t\tzi1 kiu1\n"
     sources = SOURCES | {"new": {"names": "names.tsv"}}
     made = recipe(
         FILES | {"names.tsv": names}, sources=sources, model={"size": built[2] - 800}, **QUICK

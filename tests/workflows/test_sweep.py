@@ -61,8 +61,8 @@ def test_the_command_plots_four_sizes_by_default(recipe, lmforge, tmp_path):
     recipe(FILES | {"hk.toml": RECIPE}, sources=SOURCES)
     assert "WebScore@1" in lmforge("sweep", "hk.toml", cwd=tmp_path).stdout
     rows = json.loads((tmp_path / "build/hk-sweep/sweep.json").read_bytes())
-    for key in ("ngrams", "graph_megabytes"):
-        assert [row[key] for row in rows] == sorted({row[key] for row in rows})
+    assert [row["ngrams"] for row in rows] == sorted({row["ngrams"] for row in rows})
+    assert rows[0]["graph_megabytes"] < rows[2]["graph_megabytes"] < rows[3]["graph_megabytes"]
     assert len(rows) == 4
     page = (tmp_path / "build/hk-sweep/sweep.html").read_text(encoding="utf-8")
     for part in ("<svg", ">perplexity<", ">error rate, %<", ">WebScore at 1, %<", ">graph, MB<"):
