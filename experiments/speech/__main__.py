@@ -1,13 +1,15 @@
 """The experiments on real speech in docs/results.md. `make speech` first trains the models.
 
-Usage: python -m experiments.speech DATA [cantonese] [mandarin] [english]
+Usage: python -m experiments.speech DATA [NAME...]
+
+A name is cantonese, mandarin or english; or headline, which is the first table of cantonese alone.
 """
 
 import os
 import sys
 from pathlib import Path
 
-from experiments.speech.cantonese import run_cantonese
+from experiments.speech.cantonese import run_cantonese, run_headline
 from experiments.speech.english import run_english
 from experiments.speech.mandarin import run_mandarin
 from lmforge.cli.console import step
@@ -19,9 +21,9 @@ EXPERIMENTS = {"cantonese": run_cantonese, "mandarin": run_mandarin, "english": 
 def main(data: str, *only: str) -> None:
     os.environ["LMFORGE_DATA"] = str(Path(data).resolve())
     with open_stage_cache(progress=step) as stages:
-        for language, experiment in EXPERIMENTS.items():
-            if language in only or not only:
-                experiment(stages, Path(data).resolve())
+        for name in only or EXPERIMENTS:
+            experiment = run_headline if name == "headline" else EXPERIMENTS[name]
+            experiment(stages, Path(data).resolve())
 
 
 if __name__ == "__main__":

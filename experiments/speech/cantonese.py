@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz import fuzz, process
@@ -66,15 +67,23 @@ def write_ctcpc(transcripts: list[str]) -> None:
     write_lines(OUT / "ctcpc.txt", kept)
 
 
-def run_cantonese(stages: StageCache, data: Path) -> None:
-    """Run every Cantonese experiment, and write its table."""
+class System(NamedTuple):
+    """The build of recipes/speech.toml, what made it, and its outcome on each test set."""
+
+    pipeline: Pipeline
+    eval_sets: EvalSets
+    build: BuildDir
+    outcomes: dict[str, Outcome]
+
+
+def run_headline(stages: StageCache, _: Path) -> System:
+    """Build and test recipes/speech.toml, which needs only the acoustic model yue-partial."""
     recipe = read_recipe(ROOT / "recipes/speech.toml")
     eval_sets = EvalSets.from_recipe(recipe)
     pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
     write_ctcpc(eval_sets.transcripts)
     build = build_recipe(pipeline, eval_sets, "cantonese")
     partial = evaluate_system(build, eval_sets)
-    full = evaluate_system(build, with_acoustic_model(eval_sets, "yue-full", VOICE, MIXED))
     speeds = {n: test["real_time_factor"] for n, test in build.report()["speech"]["tests"].items()}
     update_doc_table(
         "speech-cantonese",
@@ -84,6 +93,13 @@ def run_cantonese(stages: StageCache, data: Path) -> None:
             for name, each in partial.items()
         ),
     )
+    return System(pipeline, eval_sets, build, partial)
+
+
+def run_cantonese(stages: StageCache, data: Path) -> None:
+    """Run every Cantonese experiment, and write its table."""
+    pipeline, eval_sets, build, partial = run_headline(stages, data)
+    full = evaluate_system(build, with_acoustic_model(eval_sets, "yue-full", VOICE, MIXED))
     update_doc_table(
         "speech-sharing",
         ["sharing", ERRORS, "Chinese", "English", CHANGE, "on Common Voice"],
