@@ -76,15 +76,16 @@ def make_pipeline(
     return Pipeline(stages, recipe, transcripts=())
 
 
+def collect_mixture(model: UnitModel) -> NgramModel:
+    """Return the model as `prune` does, but without adding the names with open ends."""
+    return model.share_among_unseen(collect_model(model.stages, "the mixture", model.mixture, None))
+
+
 def list_systems(
     pipeline: Pipeline, linear: Pipeline, built: BuildDir
 ) -> Iterator[tuple[str, NgramModel, Recognizer]]:
     """Yield the label, first-pass model and recogniser of each step towards the build."""
     recognizer = Recognizer.load(built)
-
-    def collect_mixture(model: UnitModel) -> NgramModel:
-        return collect_model(model.stages, "the mixture", model.mixture, None)
-
     steps = (
         ("linear interpolation", linear, collect_mixture),
         ("Bayesian interpolation", pipeline, collect_mixture),

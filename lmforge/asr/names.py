@@ -207,7 +207,7 @@ class _Trial(NamedTuple):
 
     Attributes:
         lead: How much better it is than the best text without it, or negative if it loses. A
-            listed name that sounds the same and has no lower boost counts as the name itself.
+            listed name that sounds the same and has no lower precedence counts as the name itself.
         loses_to: What is decoded in its place, or None if it is recognised.
     """
 
@@ -236,7 +236,7 @@ class _NameSet:
         accepted = [
             self.readings[other].tokens
             for other in self._homophones[reading.phones]
-            if self.phrases[other].boost >= self.phrases[index].boost
+            if self._get_precedence(other) >= self._get_precedence(index)
         ]
 
         def is_right(tokens: Tokens) -> bool:
@@ -258,6 +258,11 @@ class _NameSet:
                 end = len(best) - len(after.tokens)
                 loses_to = join_words(list(best[len(before.tokens) : end]))
         return _Trial(lead, loses_to)
+
+    def _get_precedence(self, index: int) -> tuple[float, bool]:
+        """Return what decides among homophones: the boost, then 粉嶺 before Fanling."""
+        phrase = self.phrases[index]
+        return phrase.boost, not phrase.spoken.isascii()
 
     def describe_failure(self, index: int, trial: _Trial | None) -> NameFailure:
         """Return the failure of a name that lost its trial, or that could not be read."""

@@ -159,8 +159,7 @@ class UnitModel:
         """Return the mixture as one model on the driver, with at most `size` n-grams.
 
         The n-grams of listed names are all kept, and the names are added once more with open ends,
-        so that they can stand inside a query. Characters unseen in training share their
-        probability by dictionary frequency, so that common 一 outranks rare 弌.
+        so that they can stand inside a query.
 
         Args:
             size: The most n-grams, or None to keep them all.
@@ -173,6 +172,13 @@ class UnitModel:
         model = collect_model(self.stages, f"the {self.units} model", self.mixture, size, names)
         if names:
             model = add_phrases(model, names, self.name_shares)
+        return self.share_among_unseen(model)
+
+    def share_among_unseen(self, model: NgramModel) -> NgramModel:
+        """Return the model with the characters that no source has ranked by the dictionary.
+
+        A small log lacks most characters, and common 一 should outrank rare 弌.
+        """
         characters = load_dictionary(self.corpus.normalizer.locale).character_counts
         unseen = {char: count for char, count in characters.items() if char not in self.frequencies}
         return share_among_unseen(model, unseen)

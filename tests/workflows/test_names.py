@@ -21,6 +21,7 @@ FILES = {
     "names/shops.tsv": lines(
         ["燊記\t1000\tsan1 gei3", "嶠靄冰室", "M+, 博物館道", "7-Eleven（旺角）"]
     ),
+    "names/stations.tsv": "屯門\tTuen Mun\n",
     "names/places.txt": lines(
         ["彩虹邨", "明德邨", "安泰邨", "和風街", "和豐街\t3", f"{UNREADABLE}記", "<b>巴氏</b>路"]
     ),
@@ -68,9 +69,10 @@ def test_a_name_is_recognised_in_any_query_by_both_passes(recognizers, name, car
 
 def test_the_report_lists_each_name_that_fails_with_its_cause(built):
     names = built[1]["names"]
-    assert names["listed"] == 11
+    assert names["listed"] == 13
     assert names["strengthened"] >= 1
     assert sorted(names["failed"], key=lambda failure: failure["name"]) == [
+        {"name": "Tuen Mun", "loses_to_name": "屯門"},
         {"name": "和風街", "loses_to_name": "和豐街"},
         {"name": "明德邨", "loses_to_text": ["明德村"]},
         {"name": f"{UNREADABLE}記", "unreadable": [UNREADABLE]},
