@@ -11,6 +11,7 @@ from lmforge.builds.folder import BuildDir
 from lmforge.engine.cache import StageCache
 from lmforge.engine.local import LocalEngine, open_local_engine
 from lmforge.engine.spark import SHARD_TOKENS, open_spark_engine
+from lmforge.export.targets import TARGETS
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe
 from lmforge.workflows.build import build
@@ -118,7 +119,10 @@ def ngram_texts(model):
 def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, tmp_path):
     folder = request.getfixturevalue(made)
     names, words, users = planted[2]
-    api.export(folder, tmp_path / "kaldi", "kaldi")
+    # The engines' models are the same, so Spark's build is exported only once.
+    for target in TARGETS if made == "local_build" else ["kaldi"]:
+        options = {"wenet": {"phones": "syllable"}, "hotwords": {"limit": 100_000}}
+        api.export(folder, tmp_path / target, target, **options.get(target, {}))
     files = [path for root in (folder, tmp_path) for path in root.rglob("*") if path.is_file()]
     contents = b"".join(path.read_bytes() for path in files)
     opened = BuildDir(folder)
