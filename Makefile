@@ -63,6 +63,7 @@ speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech,
 	$(needs_data)
 	$(MAKE) --jobs 2 acoustic
 	$(BIN)/python -m experiments.speech $(DATA)
+	$(BIN)/python -m experiments.correction $(DATA)
 
 .PHONY: acoustic
 acoustic: $(AM)/yue-partial $(CMN:%=$(AM)/cmn-%) $(YUE:%=$(AM)/yue-%)
@@ -94,6 +95,7 @@ tables: $(VENV)/.dev  ## learn every shipped table again; later ones rest on ear
 	for table in script domains word_lists number_cues readings; do $(BIN)/python -m tools.tables.$$table $(DATA) || exit; done
 	$(BIN)/python -m tools.tables.letter_to_sound
 	$(MAKE) rules
+	$(BIN)/python -m tools.tables.correction $(DATA)
 
 # Executors get lmforge and its libraries as archives, which Spark unpacks. Zipped imports would
 # leave Numba nowhere to keep its kernels. With LIBRARIES= they use their own Python's libraries.

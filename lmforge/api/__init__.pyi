@@ -2,6 +2,8 @@
 from lmforge.api._build import build as build
 from lmforge.api._build import recipe_for as recipe_for
 from lmforge.api._compare import compare as compare
+from lmforge.api._correct import correct as correct
+from lmforge.api._correct import tune_corrector as tune_corrector
 from lmforge.api._decode import Columns as Columns
 from lmforge.api._decode import Search as Search
 from lmforge.api._decode import decode_posteriors as decode_posteriors
@@ -50,6 +52,10 @@ from lmforge.core.errors import InputError as InputError
 from lmforge.core.errors import MissingDependency as MissingDependency
 from lmforge.core.errors import UserError as UserError
 from lmforge.core.read_options import ReadOptions as ReadOptions
+from lmforge.correction.corrector import Correction as Correction
+from lmforge.correction.corrector import Corrector as Corrector
+from lmforge.correction.corrector import Replacement as Replacement
+from lmforge.correction.tuning import CorrectionTuning as CorrectionTuning
 from lmforge.decode.decoder import Hypothesis as Hypothesis
 from lmforge.decode.rescoring import Rescorer as Rescorer
 from lmforge.export.options import ExportResult as ExportResult

@@ -19,7 +19,7 @@ COMMANDS = {
     "The whole flow": ["build", "sweep", "compare", "explain"],
     "Text": ["normalize", "tokenize", "translate", "learn-rules", "pronounce"],
     "N-gram models": ["train", "prune", "mix", "ppl", "check"],
-    "Recognition": ["export", "decode", "tune", "score"],
+    "Recognition": ["correct", "export", "decode", "tune", "score"],
     "Speech, with the extra `audio`": ["train-acoustic", "transcribe"],
 }
 

@@ -32,12 +32,17 @@ def read_text_batches(
         InputError: At once, if a string names no file. It may have been meant as text, so the
             message names the function `for_strings`.
     """
+    return _read_batches(list_locations(paths, for_strings), options, drops)
+
+
+def list_locations(paths: Paths, for_strings: str) -> list[Location]:
+    """Return the paths as a list, or refuse them as `read_text_batches` does."""
     locations = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
     for location in locations:
         if isinstance(location, str) and not is_uri(location) and not match_files(location):
             remedy = f"check the path, or, if this is the text itself, call api.{for_strings}"
             raise InputError(f"there is no such file; {remedy}", location[:200])
-    return _read_batches(locations, options, drops)
+    return locations
 
 
 def read_text_records(
