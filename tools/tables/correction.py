@@ -2,9 +2,9 @@
 
     python -m tools.tables.correction DATA [--held-out]
 
-They are fitted at once to the dev files of three recognisers, and to right text of several kinds,
-under a large build and a small one. With --held-out nothing is written: each recogniser is
-corrected by weights that were fitted to the other two.
+They are fitted at once to the dev files of three recognisers, to right text of several kinds, and
+to a few simulated errors in long names, under a large build and a small one. With --held-out
+nothing is written: each recogniser is corrected by weights that were fitted to the other two.
 """
 
 import argparse
@@ -19,12 +19,14 @@ from typing import NamedTuple
 from lmforge import api
 from lmforge.builds.folder import BuildDir
 from lmforge.core.han import HAN
+from lmforge.core.locale import YUE_HK
 from lmforge.correction.candidates import CandidateFinder
 from lmforge.correction.confusions import Confusions
 from lmforge.correction.fitting import LabeledLine, Pair, fit_weights, label_line, make_training_set
 from lmforge.correction.model import CorrectionModel, arrange_weights, format_model
 from lmforge.correction.pairs import read_pairs
 from lmforge.io.files import decode_file, split_lines
+from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.recipe import parse_recipe
 from tools.doc_tables import ROOT, read_nonempty_lines, write_lines
 
@@ -45,6 +47,9 @@ RIGHT_LINES = 300  # of each kind
 MAX_LINES_READ = 20_000
 RIGHT_WEIGHT = 0.25  # of such a line, against a recognised one
 BUILD_WEIGHTS = {"large": 1.0, "small": 0.5}
+SIMULATED_NAMES = 120
+MAX_SIMULATED_LENGTH = 7
+COMMON_CHARACTERS = 2500
 L2_WEIGHT = 0.02
 
 # The data has no English errors, no boosts and no tuned confusions, so these are set by hand. The
@@ -109,6 +114,26 @@ def split_right_text(path: Path, column: int) -> tuple[list[str], list[str]]:
     return clauses[:RIGHT_LINES], clauses[RIGHT_LINES : 3 * RIGHT_LINES]
 
 
+def simulate_long_names(data: Path, contexts: list[str]) -> Iterator[Pair]:
+    """Yield long names with a homophone or two in them, alone and after other words.
+
+    Nearly all names in the real outputs have three syllables, which teaches little about longer.
+    """
+    dictionary = load_dictionary(YUE_HK)
+    homophones: dict[object, list[str]] = {}
+    for character, _ in dictionary.character_counts.most_common(COMMON_CHARACTERS):
+        homophones.setdefault(next(iter(dictionary.readings(character)), ()), []).append(character)
+    rng = random.Random(0)
+    names = [name for name in list_places(data, 4) if len(name) <= MAX_SIMULATED_LENGTH]
+    for name in rng.sample(names, SIMULATED_NAMES):
+        heard = list(name)
+        for index in rng.choices(range(len(name)), k=2):
+            reading = next(iter(dictionary.readings(name[index])), None)
+            heard[index] = rng.choice(homophones.get(reading, [name[index]]))
+        context = rng.choice(["", rng.choice(contexts)[: rng.randint(2, 5)]])
+        yield Pair(context + name, [context + "".join(heard)])
+
+
 def label_parts(data: Path, builds: dict[str, BuildDir]) -> Iterator[Part]:
     """Yield the training data. English is left out, since all of it would be right."""
     pairs = {}
@@ -119,6 +144,7 @@ def label_parts(data: Path, builds: dict[str, BuildDir]) -> Iterator[Part]:
     right = [split_right_text(data / name, column)[0] for name, column in RIGHT_TEXT.values()]
     right.append([pair.reference for pair in pairs["apple"][: 2 * RIGHT_LINES]])
     pairs["right"] = [Pair(text, [text]) for texts in right for text in texts]
+    pairs["simulated"] = list(simulate_long_names(data, right[-1]))
 
     for build_name, build in builds.items():
         finder = CandidateFinder(build)
