@@ -10,6 +10,7 @@ from lmforge import api
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
 from lmforge.correction.clauses import MAX_CLAUSE_WORDS, convert_script, split_clauses
+from lmforge.correction.model import CorrectionModel, arrange_weights
 from tests.asr.building import built
 from tests.correction.conftest import make_build
 
@@ -81,10 +82,14 @@ def test_a_long_line_is_searched_in_short_clauses_that_hold_all_of_it(corrector)
     assert corrector.correct(line).text == line.replace("得", "德")
 
 
-def test_an_nbest_list_offers_what_no_sound_suggests(corrector):
-    heard = "天文台暴雨警鐘"
-    assert corrector.correct(heard).text == heard
-    assert corrector.correct([heard, "天文台暴雨警告", "天文臺暴雨警告。"]).text == "天文台暴雨警告"
+def test_an_nbest_list_offers_what_no_sound_suggests_to_a_model_that_trusts_it(corrector):
+    weights = arrange_weights({"chinese": -5, "alternative_share": 15})
+    trusting = corrector.with_model(CorrectionModel(weights))
+    heard = "你好。暴雨警鐘"
+    assert trusting.correct(heard).text == heard
+    nbest = [heard, "你好暴雨警告", "您好，暴雨警告。", "你好暴風警鐘"]
+    assert trusting.correct(nbest).text == "你好。暴雨警告"
+    assert corrector.correct(["幫我開冷氣", "幫我開暖氣"]).text == "幫我開冷氣"
     assert corrector.correct([]).text == ""
 
 
