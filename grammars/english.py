@@ -45,6 +45,7 @@ def rules() -> dict[str, ClassGrammar]:
         "digits": ClassGrammar(DIGITS),
         "code": ClassGrammar(code()),
         "model": ClassGrammar(code(), "{number}"),
+        "host_number": ClassGrammar(code()),
         "numeral": ClassGrammar(number(), "{number}"),
         "year": ClassGrammar(year()),
         "decade": ClassGrammar(decade(), "{number}"),

@@ -316,11 +316,13 @@ class Recipe(Section):
     def rescoring_units(self) -> list[UnitType]:
         """The second pass's units.
 
-        By default they are characters and words, but an ARPA source comes in one kind only.
+        By default they are characters and words, but an ARPA source comes in one kind only, and
+        without Han text the two are the same.
         """
         if self.rescoring.units is not None:
             return list(dict.fromkeys(self.rescoring.units))
-        if self.model.units == "subword" or any(source.arpa for source in self.sources.values()):
+        has_arpa = any(source.arpa for source in self.sources.values())
+        if self.model.units == "subword" or has_arpa or not get_locale(self.locale).uses_han:
             return [self.model.units]
         return ["char", "word"]
 
@@ -371,6 +373,11 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
+        with _as_value_error():
+            for name, source in self.sources.items():
+                for key in ("translate", "corpus"):
+                    if getattr(source, key):
+                        get_locale(self.locale).require_han(f"sources.{name}.{key}")
         other_units = set(self.rescoring_units) - {self.model.units}
         if other_units and all(source.arpa for source in self.sources.values()):
             raise ValueError("rescoring in other units needs a source of text")

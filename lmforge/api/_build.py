@@ -63,7 +63,7 @@ def recipe_for(
     """Return the recipe in a .toml file, or the default recipe for some logs.
 
     The default holds out whichever of dev and test text is not given, and offers the built-in
-    general text as an optional source.
+    general text, if the language has one, as an optional source.
 
     Args:
         inputs: One recipe, or the logs' files, folders and globs.
@@ -83,10 +83,10 @@ def recipe_for(
         return read_recipe(Path(inputs[0]), locale)
     declared = {"public": True} if public else {}
     log = {"path": list(map(str, inputs)), **options.given, "hold_out": "auto", **declared}
-    corpus = GENERAL_TEXT[get_locale(locale or DEFAULT_LOCALE).language]
+    corpus = GENERAL_TEXT.get(get_locale(locale or DEFAULT_LOCALE).language)
     # Its trigrams seen once would quadruple a small log's model, for 3% in perplexity.
     general = {"corpus": corpus, "prose": True, "optional": True, "cutoffs": [1, 1, 2]}
-    sources = {"log": log, "general": general}
+    sources = {"log": log, "general": general} if corpus else {"log": log}
     if names:
         sources["names"] = {"names": list(map(str, names))}
     table = {

@@ -43,6 +43,7 @@ MAX_DOUBLINGS = 8  # of a name's share in one round
 CARRIERS = {
     "yue": [("我想去", "嗰邊"), ("搵", "嘅資料"), ("請問", "喺邊度"), ("由", "開始")],
     "cmn": [("我想去", "那边"), ("找", "的资料"), ("请问", "在哪里"), ("从", "开始")],
+    "en": [("directions to", "please"), ("find", "near me"), ("where is", "located")],
 }
 
 Tokens = tuple[str, ...]  # Han characters and English words

@@ -126,6 +126,8 @@ class SyllableParser:
                 yield from self._split_toneless(word, line_has_tones)
             return
         syllables = split_typed(chunk, self._locale)
+        if not self._locale.romanization:
+            raise InputError(f"{chunk} is not an English word; write numbers as they are said")
         if not syllables:
             raise InputError(
                 f"{chunk} is neither {self._locale.romanization.title()} nor an English word; "

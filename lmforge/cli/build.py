@@ -25,7 +25,9 @@ from lmforge.core.read_options import ReadOptions
 def build(
     inputs: Annotated[list[str], typer.Argument(help="A recipe (.toml), or one or more logs.")],
     output: Output,
-    locale: Annotated[str | None, typer.Option(help="yue-HK (the default) or cmn-CN.")] = None,
+    locale: Annotated[
+        str | None, typer.Option(help="yue-HK (the default), cmn-CN or en-US.")
+    ] = None,
     dev: Annotated[Path | None, typer.Option(help="For a bare log: text to tune on.")] = None,
     test: Annotated[
         list[Path] | None, typer.Option(help="For a bare log: text to measure on.")

@@ -56,7 +56,7 @@ Format = Annotated[
         rich_help_panel=_INPUT,
     ),
 ]
-LocaleName = Annotated[str, typer.Option("--locale", help="yue-HK or cmn-CN.")]
+LocaleName = Annotated[str, typer.Option("--locale", help="yue-HK, cmn-CN or en-US.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write the result.")]
 Memory = Annotated[
     int | None,

@@ -36,6 +36,7 @@ class CandidateFinder:
     """Finds and describes the edits that a build suggests for a line. Threads may share one."""
 
     def __init__(self, build: BuildDir) -> None:
+        build.locale.require_han("correction")
         phones = get_phone_set(build.locale)
         graph = load_or_compile_graph(build, phones)
         self.normalizer = build.processor.normalizer

@@ -141,7 +141,7 @@ def _is_commonplace(spoken: str, locale: Locale) -> bool:
     dictionary = load_dictionary(locale)
     count = int(dictionary.rows[spoken][1]) if spoken in dictionary.rows else 0
     num_numerals = sum(character in _NUMERALS for character in spoken)
-    is_common_word = count >= MIN_COMMON_WORD_FREQUENCY * dictionary.total
+    is_common_word = count > 0 and count >= MIN_COMMON_WORD_FREQUENCY * dictionary.total
     return len(spoken) < 2 or is_common_word or 2 * num_numerals >= len(spoken)
 
 

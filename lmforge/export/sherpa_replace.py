@@ -101,6 +101,7 @@ def write_sherpa_replace(folder: Path, build: BuildDir, options: ExportOptions) 
     Raises:
         UserError: The build lists no Chinese name.
     """
+    build.locale.require_han("sherpa-onnx's homophone replacer")
     writer = PhraseWriter(build.locale, options)
     names: dict[str, float] = defaultdict(float)
     for name, frequency in estimate_name_frequencies(build, PhraseFrequencies.of(build)).items():

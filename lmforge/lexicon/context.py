@@ -21,7 +21,7 @@ from lmforge.lexicon.dictionary import (
     load_dictionary,
     rank_pronunciations,
 )
-from lmforge.lexicon.tables import read_table
+from lmforge.lexicon.tables import read_locale_table
 
 SHARED = "*"  # stands for the character in the weights of evidence, which all characters share
 _MAX_OVERLAP_LENGTH = 4
@@ -163,6 +163,6 @@ class Reader:
 def load_reader(locale: Locale) -> Reader:
     """Return the locale's shipped reader, which is loaded once."""
     weights: dict[str, dict[str, dict[Pronunciation, float]]] = defaultdict(dict)
-    for character, feature, units, weight in read_table(f"{locale.romanization}_context.tsv.gz"):
+    for character, feature, units, weight in read_locale_table(locale, "context.tsv.gz"):
         weights[character].setdefault(feature, {})[tuple(units.split())] = float(weight)
     return Reader(load_dictionary(locale), dict(weights))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
 from lmforge.core.locale import Locale
-from lmforge.lexicon.tables import read_table
+from lmforge.lexicon.tables import read_locale_table
 
 Pronunciation = tuple[str, ...]
 Pronunciations = Mapping[Pronunciation, float]  # probabilities, the likeliest first
@@ -108,7 +108,7 @@ class Dictionary:
     def best_path(self, lattice: list[list[str]]) -> list[str]:
         """Return the likeliest segmentation in a lattice, by Viterbi search under the unigrams."""
         rows = self.rows
-        word_cost = math.log(self.total) + WORD_PENALTY
+        word_cost = math.log(self.total or 1) + WORD_PENALTY
         costs = [0.0] * (len(lattice) + 1)
         best_words = [""] * len(lattice)
         for start in reversed(range(len(lattice))):
@@ -136,4 +136,4 @@ class Dictionary:
 @cache
 def load_dictionary(locale: Locale) -> Dictionary:
     """Return the locale's shipped dictionary, which is loaded once."""
-    return Dictionary(read_table(f"{locale.romanization}_words.tsv.gz"))
+    return Dictionary(read_locale_table(locale, "words.tsv.gz"))

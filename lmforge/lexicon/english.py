@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lmforge.core.locale import Locale
 from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, blend, rank_pronunciations
-from lmforge.lexicon.tables import read_table
+from lmforge.lexicon.tables import read_locale_table
 
 LATER_VARIANT = 0.5  # the weight of CMUdict's other readings, against its first
 LOCAL_LETTERS = 0.25  # the share of initials that are said in native syllables
@@ -51,7 +51,7 @@ def load_cmudict() -> Mapping[str, list[str]]:
 def load_loanwords(locale: Locale) -> Mapping[str, Pronunciations]:
     """Return English words' local readings, each with its share of all that word's uses."""
     words: dict[str, dict[Pronunciation, float]] = {}
-    for word, reading, share in read_table(f"{locale.romanization}_loanwords.tsv"):
+    for word, reading, share in read_locale_table(locale, "loanwords.tsv"):
         words.setdefault(word, {})[tuple(reading.split())] = float(share)
     return words
 
@@ -177,6 +177,8 @@ def _split_initials(word: str) -> Parts:
 def _add_local_readings(word: str, readings: Pronunciations, locale: Locale) -> Pronunciations:
     """Return the readings mixed with those in native syllables, for a loanword or initials."""
     local = load_loanwords(locale)
+    if not local:
+        return readings
     if word in local:
         return blend(readings, rank_pronunciations(local[word]), sum(local[word].values()))
     if word.isascii() and word.isalpha() and next(iter(readings)) == _letter_names(word):

@@ -124,6 +124,8 @@ def _reading(typed: str, locale: Locale, english: bool) -> Pronunciation:
 
 
 def _not_a_syllable(field: str, locale: Locale, english: bool) -> str:
+    if not locale.romanization:
+        return f"{field!r} is not an ARPAbet phone"
     pieces = re.findall(r"\D*\d+|\D+", field)
     bad = next((piece for piece in pieces if not split_typed(piece, locale)), field)
     problem = f"{bad!r} is not a {locale.romanization.title()} syllable"

@@ -14,7 +14,7 @@ from lmforge.core.locale import Locale
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.sharing import ARPABET, VOWELS, is_coda, load_nearest_sounds, naturalize
 from lmforge.lexicon.syllables import Syllable, load_syllable_shares, split_syllable
-from lmforge.lexicon.tables import read_table
+from lmforge.lexicon.tables import read_locale_table
 
 # Each scheme's units, from the parts of a syllable. A star marks a unit that carries the tone.
 SCHEMES = {
@@ -25,6 +25,7 @@ SCHEMES = {
     "separate-tone": "onset final tone",
     "toneless": "onset final",
 }
+PHONES_ONLY = "arpabet"  # the one set of a locale that has no syllables to cut
 SHARINGS = ("partial", "full")
 _PREFIXES = {"coda": "_", "tone": "T"}
 
@@ -57,7 +58,7 @@ class PhoneSet:
 
     Attributes:
         locale: Decides between Jyutping and Pinyin.
-        scheme: How a syllable is cut into units: a key of `SCHEMES`.
+        scheme: How a syllable is cut into units: a key of `SCHEMES`, or `PHONES_ONLY`.
         sharing: "partial" keeps English vowels apart; "full" maps all English to native units.
         merged: Whether rare tonal units are merged into their nearest neighbours.
     """
@@ -147,7 +148,7 @@ class PhoneSet:
         """The English phones that stay apart. Whole syllables have no consonants to share."""
         if self.sharing == "full":
             return frozenset()
-        return ARPABET if self.scheme == "syllable" else VOWELS
+        return ARPABET if self.scheme in ("syllable", PHONES_ONLY) else VOWELS
 
     @cached_property
     def _shares(self) -> Mapping[Unit, float]:
@@ -175,7 +176,7 @@ class PhoneSet:
 @cache
 def _merged_inventories(locale: Locale) -> Mapping[str, frozenset[str]]:
     """Return the names of the native units that each scheme keeps when rare ones are merged."""
-    rows = read_table(f"{locale.romanization}_merged.tsv")
+    rows = read_locale_table(locale, "merged.tsv")
     return {scheme: frozenset(units.split()) for scheme, units in rows}
 
 
@@ -214,6 +215,8 @@ def get_phone_set(
 ) -> PhoneSet:
     """Return the phone set of this name.
 
+    Schemes differ only in how they cut syllables, so in a locale with none they are all ARPAbet.
+
     Args:
         locale: Decides between Jyutping and Pinyin.
         name: A scheme. It may carry the two options too, as in `main-vowel+full+merged`.
@@ -224,6 +227,12 @@ def get_phone_set(
         UserError: If the scheme, an option or the sharing is unknown.
     """
     scheme, *options = name.lower().split("+")
+    if not locale.romanization:
+        if scheme not in (*SCHEMES, PHONES_ONLY) or options or sharing != "partial" or merged:
+            raise UserError(
+                f"the only phone set of {locale.name} is {PHONES_ONLY}, with no options"
+            )
+        return PhoneSet(locale, PHONES_ONLY)
     if scheme not in SCHEMES or not {*options} <= {*SHARINGS, "merged"}:
         known = f"{', '.join(SCHEMES)}, with +full or +merged if wanted"
         raise UserError(f"there is no phone set {name!r}; use one of {known}")

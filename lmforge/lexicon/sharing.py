@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lmforge.core.locale import Locale
 from lmforge.lexicon.syllables import Syllable, load_toneless_syllables
-from lmforge.lexicon.tables import read_table
+from lmforge.lexicon.tables import read_locale_table
 
 VOWELS = frozenset("AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW".split())
 CONSONANTS = frozenset("B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH".split())
@@ -30,7 +30,7 @@ class Nearest(NamedTuple):
 @cache
 def load_nearest_sounds(locale: Locale) -> Mapping[str, Nearest]:
     """Return the nearest native sounds to each ARPAbet phone, and under "tone" the level tone."""
-    rows = read_table(f"{locale.romanization}_english.tsv")
+    rows = read_locale_table(locale, "english.tsv")
     return {phone: Nearest(*(cell.strip("-") for cell in cells)) for phone, *cells in rows}
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lmforge.core.errors import InputError
 from lmforge.core.locale import Locale
-from lmforge.lexicon.tables import read_table
+from lmforge.lexicon.tables import read_locale_table
 
 
 class Syllable(NamedTuple):
@@ -28,7 +28,7 @@ class Syllable(NamedTuple):
 def load_toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
     """Return every syllable that the language allows, in use or not, by its spelling."""
     syllables = {}
-    for written, *cells, onsets in read_table(f"{locale.romanization}_finals.tsv"):
+    for written, *cells, onsets in read_locale_table(locale, "finals.tsv"):
         parts = [cell.strip("-") for cell in cells]
         for onset in (name.strip("0") for name in onsets.split()):
             syllables[onset + written] = Syllable(onset + written, onset, *parts)
@@ -38,7 +38,7 @@ def load_toneless_syllables(locale: Locale) -> Mapping[str, Syllable]:
 @cache
 def load_syllable_shares(locale: Locale) -> Mapping[str, float]:
     """Return each tonal syllable of the locale's inventory, with its share of running text."""
-    rows = read_table(f"{locale.romanization}_syllables.tsv")
+    rows = read_locale_table(locale, "syllables.tsv")
     return {syllable: float(share) for syllable, share in rows}
 
 

@@ -9,7 +9,7 @@ from lmforge.core.locale import Locale
 from lmforge.lexicon.syllables import list_tones, load_syllable_shares, load_toneless_syllables
 
 # Cantonese with tone marks is Yale, whose letters differ too, so it is not taken for Jyutping.
-_MARKS = {"jyutping": {}, "pinyin": str.maketrans("\u0304\u0301\u030c\u0306\u0300", "12334")}
+_MARKS = {"pinyin": str.maketrans("\u0304\u0301\u030c\u0306\u0300", "12334")}
 _MAX_SYLLABLE_LENGTH = len("zhuang1")
 
 # Other spellings, as a pattern and its replacement in decomposed lower case.
@@ -38,14 +38,14 @@ _UNMARKED = {"jyutping": "", "pinyin": "5"}
 def _canonicalize(typed: str, locale: Locale) -> str:
     """Return romanised text in lower case and the tables' spelling, with tone marks decomposed."""
     text = unicodedata.normalize("NFKD", typed).lower()
-    for pattern, replacement in _RESPELLINGS[locale.romanization]:
+    for pattern, replacement in _RESPELLINGS.get(locale.romanization, ()):
         text = re.sub(pattern, replacement, text)
     return text
 
 
 def _parse_syllable(plain: str, locale: Locale) -> str | None:
     """Return a syllable with any tone at its end (`zho1ng` is `zhong1`), or None if illegal."""
-    plain = plain.translate(_MARKS[locale.romanization])
+    plain = plain.translate(_MARKS.get(locale.romanization, {}))
     tone = "".join(filter(str.isdigit, plain))
     letters = plain.replace(tone, "")
     valid = letters in load_toneless_syllables(locale) and tone in ("", *list_tones(locale))

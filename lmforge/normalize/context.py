@@ -80,7 +80,9 @@ class Line:
 
     @cached_property
     def is_english(self) -> bool:
-        """Whether the line has an English word and no Han, so that its numbers are English."""
+        """Whether its numbers are English: the locale is, or it has an English word and no Han."""
+        if self.locale.language == ENGLISH:
+            return True
         return not self.has_han and _is_english(self.text)
 
     def character(self, index: int) -> str:

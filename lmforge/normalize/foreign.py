@@ -5,9 +5,11 @@ import re
 import regex
 
 from lmforge.core.han import HAN
+from lmforge.core.locale import Locale
 
 # Beyond ASCII, Han and the common punctuation: a quick test that spares most lines the slow one.
 _UNUSUAL = re.compile(f"[^ -~{HAN}\u2000-\u206f\u3000-\u3020\uff01-\uff20]")
+_HAN = re.compile(f"[{HAN}]")
 _LETTER = r"[[\p{L}\p{Mc}]--[\p{Han}\p{Latin}\p{Common}のμπαβγΩω]]"
 # A letter on its own is a face, as in (ﾟДﾟ), unless it is the kana of a Japanese word.
 _FOREIGN = regex.compile(
@@ -16,8 +18,10 @@ _FOREIGN = regex.compile(
 )
 
 
-def is_foreign(text: str) -> bool:
-    """Return True if the text has a word in a script other than Han or Latin."""
-    if text.isascii() or not _UNUSUAL.search(text):
+def is_foreign(text: str, locale: Locale) -> bool:
+    """Return True if the text has a word in a script other than Latin and the locale's own."""
+    if text.isascii():
         return False
-    return _FOREIGN.search(text) is not None
+    if not locale.uses_han and _HAN.search(text):
+        return True
+    return bool(_UNUSUAL.search(text) and _FOREIGN.search(text))

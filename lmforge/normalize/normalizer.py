@@ -87,7 +87,7 @@ class Normalizer:
         """
         if len(written) > MAX_LENGTH:
             return Dropped("too long")
-        return _screen_personal_data(written)
+        return _screen_personal_data(written, self.locale)
 
     def spans(self, written: str) -> list[Span]:
         """Return the classified spans of a written form, in order. Silent marks are left out."""
@@ -123,7 +123,7 @@ class Normalizer:
             return _SILENT
         if keep_personal:
             return readings
-        return _screen_personal_data(readings[0].text) or readings
+        return _screen_personal_data(readings[0].text, self.locale) or readings
 
     def spoken(self, line: str) -> str | Dropped:
         """Return the usual spoken form of a raw line, or `Dropped` with the reason it has none."""
@@ -140,7 +140,7 @@ class Normalizer:
         spoken = [self._best_reading(line) if isinstance(line, list) else line for line in parsed]
         for index, text in enumerate(spoken):
             if isinstance(text, str) and text != written[index]:
-                spoken[index] = _screen_personal_data(text) or text
+                spoken[index] = _screen_personal_data(text, self.locale) or text
         return spoken
 
     def say(self, span: Span) -> list[Choice]:
@@ -165,11 +165,15 @@ class Normalizer:
 
     def _parse(self, written: str) -> list[Span] | str | Dropped:
         """Return the spans to verbalise or, as a short cut for plain Han text, its spoken form."""
-        if _ONLY_HAN.fullmatch(written) and (
-            not self.exceptions or self._classifier.exceptions.initials.isdisjoint(written)
+        if (
+            self.locale.uses_han
+            and _ONLY_HAN.fullmatch(written)
+            and (not self.exceptions or self._classifier.exceptions.initials.isdisjoint(written))
         ):
             return _MUTE_MARK.sub("", written) or _SILENT
-        if is_foreign(written) and is_foreign(self._remove_exceptions(written)):
+        if is_foreign(written, self.locale) and is_foreign(
+            self._remove_exceptions(written), self.locale
+        ):
             return Dropped("other language")
         return self.spans(written)
 
@@ -221,9 +225,9 @@ class Normalizer:
         return join_words([word for word in words if word])
 
 
-def _screen_personal_data(text: str) -> Dropped | None:
+def _screen_personal_data(text: str, locale: Locale) -> Dropped | None:
     """Return the reason to drop written or spoken form that has personal data, else None."""
-    kind = find_personal_data(text)
+    kind = find_personal_data(text, locale)
     return Dropped(kind) if kind else None
 
 

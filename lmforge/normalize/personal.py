@@ -8,6 +8,7 @@ costs little, and a leak cannot be undone.
 import re
 
 from lmforge.core.han import HAN
+from lmforge.core.locale import YUE_HK, Locale
 from lmforge.normalize.addresses import FLAT_CHARACTERS, has_home_address
 
 # Every pattern here is for lower-case text.
@@ -91,6 +92,24 @@ _PAYMENT_CARD = re.compile(
     rf"|[2-6]\d{{3}}(?:(?:{_GAP}\d{{4}}){{3}}|{_GAP}\d{{6}}{_GAP}\d{{5}}))(?!\d))"
 )
 
+# Shapes that are personal only in one region: elsewhere, nine or ten digits are most often a code.
+_REGIONAL_NUMBERS = {
+    "US": {
+        "telephone number": re.compile(
+            rf"""(?<![\d$])(?:
+                1?(?!8(?:00|33|44|55|66|77|88))                    # not toll-free
+                [2-9]\d\d{_GAP}\d{{3}}{_GAP}(?!0000)\d{{4}}
+              | (?<!8\d\d{_MARK})(?<!8\d\d{_MARK}{{2}})            # or with no area code,
+                (?!\d\d0.\d\d00)[2-9]\d\d[.-]\d{{4}}               # and no range
+            )(?!\d)""",
+            re.VERBOSE,
+        ),
+        "social security number": re.compile(
+            rf"(?<![\d$])\d{{3}}{_GAP}\d\d{_GAP}(?!0000)\d{{4}}(?!\d)"
+        ),
+    }
+}
+
 # Numbers with no shape of their own are told by the word beside them.
 _ACCOUNT_CUE = (
     "(?:[護护]照|[證证][件號号]|(?:身[份分]|通行|回[鄉乡]|居住|[簽签]|[駕驾][駛驶])[證证]|[駕驾]照|[執执]照"
@@ -112,11 +131,12 @@ _ACCOUNT_NUMBERS = (
 _MAY_BE_PERSONAL = re.compile(f"[0-9A-Za-z{''.join(_DIGIT_CHARACTERS)}{FLAT_CHARACTERS}]")
 
 
-def find_personal_data(text: str) -> str | None:
+def find_personal_data(text: str, locale: Locale = YUE_HK) -> str | None:
     """Return the kind of personal data that the text holds, or None if it holds none.
 
     Args:
         text: Cleaned written form, or spoken form.
+        locale: Its region may have further kinds of personal number.
 
     Returns:
         A reason for dropping the record, such as "mobile number". It never quotes the text.
@@ -128,9 +148,10 @@ def find_personal_data(text: str) -> str | None:
         return "e-mail address"
     if _DIGIT_RUN.search(text):
         # Figures go first, since a word beside them may be a digit too: 91234567一齊.
-        kind = _personal_number(text) or _personal_number(_DIGIT_RUN.sub(_as_figures, text))
-        if kind:
-            return kind
+        for figures in (text, _DIGIT_RUN.sub(_as_figures, text)):
+            kind = _regional_number(figures, locale) or _personal_number(figures)
+            if kind:
+                return kind
     return "home address" if has_home_address(text) else None
 
 
@@ -148,6 +169,12 @@ def _as_figures(run: re.Match[str]) -> str:
         return run[0]
     figures = _ANY_DIGIT.sub(lambda digit: _FIGURES.get(digit[0], digit[0]), run[0])
     return _SPACE_BETWEEN_SINGLE_DIGITS.sub(lambda gap: gap[0] if "(" in gap[0] else "", figures)
+
+
+def _regional_number(text: str, locale: Locale) -> str | None:
+    """Return the kind of the region's own personal numbers that the text has, or None."""
+    patterns = _REGIONAL_NUMBERS.get(locale.region, {})
+    return next((kind for kind, pattern in patterns.items() if pattern.search(text)), None)
 
 
 def _personal_number(text: str) -> str | None:

@@ -162,6 +162,8 @@ def make_word_tokenizer(locale: Locale, words: Mapping[str, float] | None = None
         locale: Gives the shipped word list and cut factors.
         words: A user's words and counts, which replace the shipped list.
     """
+    if not locale.uses_han:  # spaces part its words already
+        return WordTokenizer(words or {})
     return WordTokenizer(locale.language if words is None else words, locale.language)
 
 

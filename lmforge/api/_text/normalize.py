@@ -29,7 +29,7 @@ class TextNormalizer(TextFunction):
     Personal data, other languages and text with nothing to say are dropped.
 
     Args:
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         exceptions: A table of written forms and the user's own readings of them.
         script_only: Convert the script, and change nothing else.
 
@@ -69,7 +69,7 @@ def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None)
     """Return the normaliser itself, which gives spans, weighted readings and reasons for drops.
 
     Args:
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         exceptions: A TSV or CSV file of written forms and the user's own readings of them.
 
     Raises:
@@ -92,7 +92,7 @@ def normalize(
 
     Args:
         paths: The files, or None for standard input.
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         options: How to read the files: their format, encoding and columns.
         exceptions: A TSV or CSV file of written forms and the user's own readings of them.
         script_only: Convert the script, and change nothing else.
@@ -123,7 +123,7 @@ def explain(
 
     Args:
         paths: The files, or None for standard input.
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         options: How to read the files: their format, encoding and columns.
         exceptions: A TSV or CSV file of written forms and the user's own readings of them.
         readings: The most readings to give for a record, from 1 to 100.

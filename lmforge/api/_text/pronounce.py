@@ -33,7 +33,7 @@ class TextPronouncer(TextFunction):
     What has no reading gets `?`. Numbers stay as they are, and punctuation is left out.
 
     Args:
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         lexicon: A table of the user's own words and their readings.
         phones: The name of a phone set, such as "initial-final".
         unread: A counter to which whatever has no reading is added.
@@ -131,7 +131,7 @@ def pronounce(
 
     Args:
         paths: The files, or None for standard input.
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         lexicon: A table of the user's own words and their readings.
         phones: The name of a phone set, such as "initial-final".
         options: How to read the files: their format, encoding and columns.

@@ -30,7 +30,7 @@ class TextTokenizer(_JoinedTokens):
 
     Args:
         units: "char", "word" or "subword".
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         words: For word units, a list of words and counts that replaces the locale's.
         model: For subword units, a recogniser's SentencePiece model.
 
@@ -88,7 +88,7 @@ def tokenize(
     Args:
         paths: Files of spoken form, or None for standard input.
         units: "char", "word" or "subword".
-        locale: "yue-HK" or "cmn-CN".
+        locale: "yue-HK", "cmn-CN" or "en-US".
         words: For word units, a list of words and counts that replaces the locale's.
         model: For subword units, a recogniser's SentencePiece model.
         pieces: With no model, the most subwords to learn from the files themselves.

@@ -22,6 +22,12 @@ def _date(match: re.Match[str], line: Line) -> Span:
     return make_span("date", match[0], line.language(*match.span()), **fields)
 
 
+def _month_first_date(match: re.Match[str], line: Line) -> Span | None:
+    """Classify 3/4/2024 as a day in March, if the locale writes the month first."""
+    is_version = match["mark"] == "." and len(match["year"]) == 2
+    return _date(match, line) if line.locale.month_first and not is_version else None
+
+
 def _packed_date(match: re.Match[str], line: Line) -> Span | None:
     """Classify 20241225 as a date, unless the context makes it a landline or a code."""
     is_code = line.follows_letters(match.start()) or line.mentions("phone", *match.span())
@@ -44,7 +50,8 @@ def _day_and_month(match: re.Match[str], line: Line) -> Span | None:
         if "event" in after.cues and language != ENGLISH and left <= 12:
             return Span("event", match[0], language)
         is_full_marks = left == right and right in (5, 10)
-        is_fraction = left < right and (right in _USUAL_DENOMINATORS or line.is_english)
+        takes_any_denominator = line.is_english and not line.locale.month_first
+        is_fraction = left < right and (right in _USUAL_DENOMINATORS or takes_any_denominator)
         if is_full_marks or is_fraction:
             return None
     if max(left, right) <= 12:  # each language has its own order
@@ -106,6 +113,10 @@ def _decade(match: re.Match[str], line: Line) -> Span | None:
 DATES: list[SpanRule] = [
     (compile_pattern(r"(?<![-/.])\d\d(?=[-/](?P<next>\d\d)(?![-/.]?\d))"), _season),
     (compile_pattern(rf"{_YEAR}{_MARK}{_MONTH}(?P=mark){_DAY}{_END}"), _date),
+    (
+        compile_pattern(rf"{_MONTH}{_MARK}{_DAY}(?P=mark)(?P<year>(?:1[89]|2[01])?\d\d){_END}"),
+        _month_first_date,
+    ),
     (compile_pattern(rf"{_DAY}{_MARK}{_MONTH}(?P=mark){_YEAR}{_END}"), _date),
     (compile_pattern(rf"{_MONTH}{_MARK}{_DAY}(?P=mark){_YEAR}{_END}"), _date),
     (compile_pattern(rf"{_DAY}/{_MONTH}/(?P<year>\d\d){_END}"), _date),

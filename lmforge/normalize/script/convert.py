@@ -53,7 +53,7 @@ def convert(text: str, locale: Locale, *, keep_homophones: bool = False) -> str:
         locale: Gives the script, the usual spellings and the stand-ins.
         keep_homophones: Leave 既, 左 and the like as typed, for text that is known to mean them.
     """
-    if text.isascii():
+    if text.isascii() or not locale.uses_han:
         return text
     may_change, to_script = _DIRECTIONS[locale.script]
     # One change can give the context for another (个o既d), so go on until none can follow.

@@ -33,9 +33,11 @@ def load_usual_variants(script: str) -> dict[str, str]:
     """Return a map from each variant character to the spelling that replaces it.
 
     Args:
-        script: "traditional" or "simplified".
+        script: "traditional" or "simplified". Any other has no variants.
     """
     usual: dict[str, str] = {}
+    if script not in ("traditional", "simplified"):
+        return usual
     for line in (TABLES / "spellings.tsv").read_text(encoding="utf-8").splitlines():
         if not line.startswith("#"):
             traditional, simplified, variants = line.split("\t")
