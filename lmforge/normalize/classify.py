@@ -64,9 +64,21 @@ _SYMBOL_RULES = _RuleList(
     urls.MARKUP,
     *symbols.SYMBOLS,
 )
+# Most numbers are short, and stand before a Han word that is no scale or unit, or at the end.
+# No other rule takes such a number, so their patterns need not be tried.
+_PLAIN_NUMBER = re.compile(rf"\d{{1,4}}(?=(?![{amounts.HAN_MARKS}])[{HAN}]|\Z)", re.ASCII)
 _RULES_BY_INITIAL = dict.fromkeys(digits, _DIGIT_RULES) | dict.fromkeys(
     ascii_letters, _LETTER_RULES
 )
+
+
+def _match_rules(line: Line, start: int) -> Span | None:
+    """Return the span that the rules for the character at `start` find, or None."""
+    plain = _PLAIN_NUMBER.match(line.text, start)
+    if plain:
+        _, classify = numbers.BARE_NUMBER
+        return classify(plain, line)
+    return _RULES_BY_INITIAL.get(line.text[start], _SYMBOL_RULES).match(line, start)
 
 
 class Classifier:
@@ -97,7 +109,7 @@ class Classifier:
                 (initial in self.exceptions.initials and self.exceptions.match(line, start))
                 or (may_link and initial.isalnum() and _LINK_RULES.match(line, start))
                 or match_listed_name(line, start)
-                or _RULES_BY_INITIAL.get(initial, _SYMBOL_RULES).match(line, start)
+                or _match_rules(line, start)
             )
             if span:
                 position = start + len(span.text)

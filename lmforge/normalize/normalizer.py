@@ -40,6 +40,7 @@ MAX_CACHED_SPANS = 1 << 17
 _SILENT = Dropped("nothing to say")
 _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
 _ONLY_HAN = re.compile(f"[{HAN}{_MUTE}]*")
+_PLAIN_HAN = re.compile(f"[\u4e00-\u9fff]{{1,{MAX_LENGTH}}}")
 _MUTE_MARK = re.compile(f"[{_MUTE}]")
 _LETTER = re.compile("[a-z](?:'s)?")
 
@@ -135,6 +136,24 @@ class Normalizer:
         This is faster than `spoken` in a loop: each step runs on all the lines while its tables
         are in the CPU's caches.
         """
+        lines = list(lines)
+        spoken: list[str | Dropped] = list(lines)
+        others = []
+        has_short_cut = self.locale.uses_han and not self.exceptions
+        for index, line in enumerate(lines):
+            # Most lines are only Han characters, and need no step but these two.
+            if has_short_cut and _PLAIN_HAN.fullmatch(line):
+                written = convert(line, self.locale)
+                kind = find_personal_data(written, self.locale)
+                spoken[index] = Dropped(kind) if kind else written
+            else:
+                others.append(index)
+        for index, text in zip(others, self._say_each(lines[i] for i in others), strict=True):
+            spoken[index] = text
+        return spoken
+
+    def _say_each(self, lines: Iterable[str]) -> list[str | Dropped]:
+        """Return each raw line's spoken form, by way of all the steps."""
         written = [self.written(line) for line in lines]
         parsed = [self.screen(text) or self._parse(text) for text in written]
         spoken = [self._best_reading(line) if isinstance(line, list) else line for line in parsed]
@@ -170,7 +189,7 @@ class Normalizer:
             and _ONLY_HAN.fullmatch(written)
             and (not self.exceptions or self._classifier.exceptions.initials.isdisjoint(written))
         ):
-            return _MUTE_MARK.sub("", written) or _SILENT
+            return written if written.isalpha() else _MUTE_MARK.sub("", written) or _SILENT
         if is_foreign(written, self.locale) and is_foreign(
             self._remove_exceptions(written), self.locale
         ):

@@ -127,8 +127,13 @@ _ACCOUNT_NUMBERS = (
     re.compile(r"(?<![\d-])(?P<serial>(?:\d{3}-){1,2}\d{6}-\d{3}|\d{3}-\d\d-\d{4})(?![\d-])"),
 )
 
-# Most Chinese queries have none of these characters, and need no other test.
-_MAY_BE_PERSONAL = re.compile(f"[0-9A-Za-z{''.join(_DIGIT_CHARACTERS)}{FLAT_CHARACTERS}]")
+# Most Chinese queries have no letter, sign of an address or run of six digits, and need no other
+# test. The pattern opens with one set of characters, which is the fastest thing to search for.
+_ONE_DIGIT = f"0-9{''.join(_DIGIT_CHARACTERS)}"
+_MAY_BE_PERSONAL = re.compile(
+    f"[{_ONE_DIGIT}A-Za-z@#%艾鼠{FLAT_CHARACTERS}]"
+    f"(?:(?<![{_ONE_DIGIT}])|(?:[^{_ONE_DIGIT}]{{0,3}}[{_ONE_DIGIT}]){{5}})"
+)
 
 
 def find_personal_data(text: str, locale: Locale = YUE_HK) -> str | None:

@@ -152,3 +152,14 @@ def test_normalising_again_changes_almost_no_real_query(data):
             lines += random.Random(4).sample([row.split("\t")[0] for row in file], 5000)
     spoken = [text for text in map(YUE.spoken, lines) if not isinstance(text, Dropped)]
     assert sum(YUE.spoken(text) != text for text in spoken) < 0.001 * len(spoken)
+
+
+@pytest.mark.parametrize("locale", [YUE_HK, CMN_CN])
+def test_the_short_cuts_change_no_result(locale, monkeypatch):
+    draw = random.Random(0)
+    pieces = [*"0123456789", "12", "2024", *"個萬万百蚊元樓号年月日米第至发系左既室一二", *" -/.$A"]
+    lines = ["".join(draw.choices(pieces, k=draw.randint(1, 6))) for _ in range(1500)]
+    with_short_cuts = Normalizer(locale).spoken_each(lines)
+    monkeypatch.setattr("lmforge.normalize.classify._PLAIN_NUMBER", re.compile("(?!)"))
+    monkeypatch.setattr("lmforge.normalize.normalizer._PLAIN_HAN", re.compile("(?!)"))
+    assert Normalizer(locale).spoken_each(lines) == with_short_cuts

@@ -18,10 +18,12 @@ from typing import NamedTuple
 import opencc
 import pycantonese
 
+from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.script.homophones import (
     MEANT_BY_TYPED,
     classify_register,
+    compute_margin,
     extract_features,
     fold_homophones,
     restore_homophones,
@@ -42,6 +44,9 @@ EITHER_SPELLING = re.compile(f"[{''.join([*MEANT_BY_TYPED, *MEANT_BY_TYPED.value
 HANSARD_TEST_LINES = 5000  # at its end
 MAX_EXAMPLES = 20_000  # of one character in one source; more are sampled
 MAX_SAMPLED_WEIGHT = 3  # so that the encyclopaedia does not drown everyday text
+# A neighbour settles a homophone if the pair is this common, and this seldom restored.
+MIN_SETTLING_USES = 30
+MAX_SETTLED_SHARE = 0.015
 CAREFUL_POST_NOISE = 0.15  # in a post that has the Cantonese character too
 
 
@@ -150,6 +155,30 @@ def make_examples(lines: list[Line]) -> Iterator[tuple[str, Example]]:
                 yield typed, Example(features, 0, weight, noise)
 
 
+def write_settling_neighbors(lines: list[Line]) -> None:
+    """Write the neighbours beside which a homophone nearly always stays, so needs no classifier."""
+    uses = Counter[tuple[str, int, str]]()
+    restored = Counter[tuple[str, int, str]]()
+    for line in lines:
+        text = fold_homophones(f" {line.text} ")
+        register = classify_register(text)
+        for match in EITHER_SPELLING.finditer(text):
+            typed = match[0]
+            position = match.start()
+            keys = [(typed, side, text[position + side]) for side in (-1, 1)]
+            uses.update(keys)
+            if compute_margin(typed, extract_features(text, position, register), register) > 0:
+                restored.update(keys)
+    settling = defaultdict(list)
+    for (typed, side, neighbor), count in sorted(uses.items()):
+        is_settled = restored[typed, side, neighbor] <= MAX_SETTLED_SHARE * count
+        if is_han(neighbor) and count >= MIN_SETTLING_USES and is_settled:
+            settling[typed, side].append(neighbor)
+    rows = ["# Learned: a homophone, and the characters before and after it that settle it."]
+    rows += (f"{c}\t{''.join(settling[c, -1])}\t{''.join(settling[c, 1])}" for c in MEANT_BY_TYPED)
+    Path(str(TABLES / "homophone_neighbors.tsv")).write_text("\n".join(rows) + "\n", "utf-8")
+
+
 def report(held_out: list[Line]) -> None:
     """Print the share of each character that is restored, or changed, in each source's text.
 
@@ -178,11 +207,13 @@ def main(data: Path) -> None:
     """Write the classifiers from the folder of public data, and print the held-out figures."""
     lines = read_lines(data)
     examples = defaultdict(list)
-    for typed, example in make_examples([line for line in lines if not is_held_out(line)]):
+    training = [line for line in lines if not is_held_out(line)]
+    for typed, example in make_examples(training):
         examples[typed].append(example)
     rows = (format_weights(typed, fit(examples[typed], 2)) for typed in MEANT_BY_TYPED)
     packed = gzip.compress("".join(rows).encode(), mtime=0)
     Path(str(TABLES / "homophone_weights.tsv.gz")).write_bytes(packed)
+    write_settling_neighbors([line for line in training if line.source != "wikipedia"])
     report([line for line in lines if is_held_out(line)])
 
 

@@ -18,6 +18,14 @@ _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
 _MASKED = r"(?P<amount>[1-9]\d{0,3}x{1,4})(?![a-z]| ?\d)"
 _POINTS = r"[1-9]\d{0,2}|0"
 
+# The Han characters with which a scale or a unit after an amount may begin.
+HAN_MARKS = "".join(
+    form[0]
+    for name in ("scales", "units")
+    for form in sorted(list_written_forms(name))
+    if is_han(form)
+)
+
 _MEMORY_SIZES = {"16", "32", "64", "128", "256", "512"}
 
 
@@ -112,6 +120,8 @@ def _fraction(match: re.Match[str], line: Line) -> Span | None:
     bottom = int(denominator)
     if top >= bottom or (top > 9 and bottom % 10 and bottom % 16):  # 23/24 and 40/44 are lists
         return None
+    if line.character(match.end()) in "號号":  # so is 8/9號
+        return None
     fields = {"whole": match["whole"] or "", "numerator": numerator, "denominator": denominator}
     return make_span("fraction", match[0], line.language(*match.span()), **fields)
 
@@ -136,7 +146,7 @@ def _score(match: re.Match[str], line: Line) -> Span | None:
     after = line.after(match.end())
     if before.word == "-" or before.is_glued_to_code or after.is_glued_to_code:
         return None
-    if after.cues & {"classifier", "label"} and "result" not in after.cues:
+    if after.cues & {"classifier", "label"} and "result" not in after.cues and before.word != "以":
         return None
     if "range" in after.cues:
         return None
@@ -157,7 +167,8 @@ def _is_between_teams(match: re.Match[str], line: Line) -> bool:
     if before.spaced and after.spaced:
         return len(match["first"]) == 1 or int(match["first"]) > int(match["second"])
     is_football_score = len(match[0]) == 3 and match["second"] <= "5"
-    return is_football_score and not before.cues and after.cues <= {"other"}
+    follows_name = is_han(line.character(match.start() - 2)) or before.word == "以"
+    return is_football_score and follows_name and not before.cues and after.cues <= {"other"}
 
 
 def _english_ordinal(match: re.Match[str], line: Line) -> Span:

@@ -46,6 +46,10 @@ def _day_and_month(match: re.Match[str], line: Line) -> Span | None:
         return None
     is_dated = line.joined_to(match.start()) == "date" or line.mentions("date", *match.span())
     is_padded = first.startswith("0") or second.startswith("0")
+    if match[0][-1] in "號号" and not is_padded:
+        is_two_days = right == left + 1 and not is_dated  # 8/9號 is the 8th and 9th
+        if is_two_days or "street" in line.before(match.start()).cues:
+            return None
     if not (is_dated or is_padded or match[0][-1] in "日號号"):
         if "event" in after.cues and language != ENGLISH and left <= 12:
             return Span("event", match[0], language)

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from lmforge.core.han import is_han
 from lmforge.normalize.classes.patterns import NUMBER
 from lmforge.normalize.context import AdjacentWord, Line, SpanRule
 from lmforge.normalize.spans import ENGLISH, Span, make_span
@@ -233,12 +234,19 @@ def _is_year(number: Number) -> bool:
         return text < "2200"
     is_counted = "amount" in after.cues and not after.spaced
     is_code = any(map(number.beside, ("phone", "stock", "room")))
-    # A round number is an amount, unless it ends a title as the year of 唐探1900 does.
-    ends_title = (
-        text == "1900" and before.is_han and not (before.cues or before.spaced or after.cues)
-    )
-    is_round = text.endswith("00") and not ends_title
+    is_round = text.endswith("00") and not _ends_title(number)
     return bool(_YEAR.fullmatch(text)) and not (is_counted or is_code or is_round)
+
+
+def _ends_title(number: Number) -> bool:
+    """Return True if a modern year closes a Han title, where it is no amount: 拳皇2000."""
+    line = number.line
+    before = number.before
+    follows_title = before.is_han and is_han(line.character(number.start - 2))
+    is_last = not (line.character(number.end).isalnum() or number.after.cues or number.is_amount)
+    return (
+        number.text >= "1900" and follows_title and is_last and not (before.cues or before.spaced)
+    )
 
 
 def _is_short_year(number: Number) -> bool:

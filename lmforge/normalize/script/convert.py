@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from lmforge.core.locale import CMN_CN, Locale
+from lmforge.core.locale import CMN_CN, Locale, get_locale
 from lmforge.normalize.person_names import weigh_surname
 from lmforge.normalize.script.homophones import restore_homophones
 from lmforge.normalize.script.model import (
@@ -21,7 +21,7 @@ from lmforge.normalize.script.model import (
     load_script_tables,
     score_candidates,
 )
-from lmforge.normalize.script.stand_ins import replace_stand_ins
+from lmforge.normalize.script.stand_ins import list_stand_in_initials, replace_stand_ins
 from lmforge.normalize.script.variants import canonicalize_variants, load_usual_variants, one_of
 from lmforge.tokenize.word_list import load_shipped_words
 
@@ -56,16 +56,31 @@ def convert(text: str, locale: Locale, *, keep_homophones: bool = False) -> str:
     if text.isascii() or not locale.uses_han:
         return text
     may_change, to_script = _DIRECTIONS[locale.script]
+    may_be_respelled = _compile_respelling_test(locale.name).search
     # One change can give the context for another (个o既d), so go on until none can follow.
     for _ in range(_MAX_PASSES):
         scripted = to_script(text) if may_change(text) else text
-        converted = replace_stand_ins(canonicalize_variants(scripted, locale), locale)
+        converted = scripted
+        if may_be_respelled(scripted):
+            converted = replace_stand_ins(canonicalize_variants(scripted, locale), locale)
         if not keep_homophones:
             converted = restore_homophones(converted, locale)
         if converted == scripted and (converted == text or not may_change(converted)):
             break
         text = converted
     return converted
+
+
+@cache
+def _compile_respelling_test(locale_name: str) -> re.Pattern[str]:
+    """Return a pattern for the variants and the first characters of stand-ins.
+
+    It takes the locale's name, which hashes faster than the locale does.
+    """
+    locale = get_locale(locale_name)
+    return re.compile(
+        one_of({*load_usual_variants(locale.script), *list_stand_in_initials(locale)})
+    )
 
 
 class _ScriptPatterns(NamedTuple):
@@ -108,11 +123,13 @@ def _to_traditional(text: str) -> str:
         # A Traditional writer types these only by meaning every one of them as it stands.
         traditional_odds = math.exp(-simplified_log_odds)
         for position in positions:
-            features = [*context.features(position, position + 1), f"={opencc_text[position]}"]
-            posterior = score_candidates(text[position], features, table.candidates[text[position]])
-            if text[position] in _SURNAMES:
+            typed = text[position]
+            features = context.features(position, position + 1)
+            features.append(f"={opencc_text[position]}")
+            posterior = score_candidates(typed, features, table.candidates[typed])
+            if typed in _SURNAMES:
                 posterior = _favor_surname(posterior, text, position)
-            traditional_odds *= posterior.get(text[position], 0.0)
+            traditional_odds *= posterior.get(typed, 0.0)
             choices.append((position, posterior))
         for position, posterior in choices:
             posterior[text[position]] = posterior.get(text[position], 0.0) + traditional_odds
@@ -142,21 +159,32 @@ def _ambiguous_runs(text: str) -> Iterator[tuple[list[int], float]]:
 
     Characters that only one script has cut the line into stretches.
     """
-    table = load_script_tables()
-    traditional = _traditional_only()
+    roles = _load_roles()
     positions: list[int] = []
     left_script = _NEITHER
     for position, char in enumerate(text):
-        if char in table.simplified or char in traditional:
-            right_script = _TRADITIONAL if char in traditional else _SIMPLIFIED
+        if char not in roles:
+            continue
+        script, is_ambiguous = roles[char]
+        if script != _NEITHER:
             if positions:
-                yield positions, _SIMPLIFIED_ODDS[left_script | right_script]
+                yield positions, _SIMPLIFIED_ODDS[left_script | script]
                 positions = []
-            left_script = right_script
-        if char in table.ambiguous:
+            left_script = script
+        if is_ambiguous:
             positions.append(position)
     if positions:
         yield positions, _SIMPLIFIED_ODDS[left_script]
+
+
+@cache
+def _load_roles() -> dict[str, tuple[int, bool]]:
+    """Return the script that each telling character shows, and whether it is ambiguous."""
+    table = load_script_tables()
+    scripts = dict.fromkeys(table.ambiguous, _NEITHER)
+    scripts |= dict.fromkeys(table.simplified, _SIMPLIFIED)
+    scripts |= dict.fromkeys(_traditional_only(), _TRADITIONAL)
+    return {char: (script, char in table.ambiguous) for char, script in scripts.items()}
 
 
 @cache

@@ -16,11 +16,10 @@ from lmforge.normalize.script.variants import TABLES
 
 LANGUAGE = "yue"
 MEANT_BY_TYPED = dict(zip("既左野果地岩黎係", "嘅咗嘢嗰哋啱嚟喺", strict=True))
-HOMOPHONE = re.compile(f"[{''.join(MEANT_BY_TYPED)}]")
 
 # The log odds, in nats, above which a homophone is restored. 係 needs more, since it is mostly
 # meant as typed, and its two senses share many neighbours.
-MIN_LOG_ODDS = dict.fromkeys(MEANT_BY_TYPED, 1.2) | {"係": 4.0}
+_MIN_LOG_ODDS = dict.fromkeys(MEANT_BY_TYPED, 1.2) | {"係": 4.0}
 # A line with no other sign of Cantonese is often a name or a title, so more evidence is needed.
 _UNMARKED_LINE_LOG_ODDS = 1.0
 # A writer who types 嘅 elsewhere in the line seldom types 既 for it, so more evidence is needed.
@@ -28,6 +27,7 @@ _CAREFUL_WRITER_LOG_ODDS = 2.0
 
 _MEANT = re.compile(f"[{''.join(MEANT_BY_TYPED.values())}]")
 _TO_TYPED = str.maketrans({meant: typed for typed, meant in MEANT_BY_TYPED.items()})
+_TO_MEANT = str.maketrans(MEANT_BY_TYPED)
 _FOLDING = Folding(_TO_TYPED)
 _CANTONESE_MARKER = re.compile("[唔佢冇咁噉睇咩喎㗎乜啲係喺咪啦喇囉仲俾畀搵諗瞓攞呀吖]")
 _STANDARD_MARKER = re.compile("[的是這們了在]")
@@ -46,21 +46,23 @@ def restore_homophones(text: str, locale: Locale) -> str:
         text: Text in the locale's script. Its length does not change.
         locale: Only Cantonese text is changed.
     """
-    if locale.language != LANGUAGE or not HOMOPHONE.search(text) or len(text) == 1:
+    if locale.language != LANGUAGE or len(text) == 1:
+        return text
+    pattern = _load_open_homophones()
+    match = pattern.search(text)
+    if not match:
         return text
     register = classify_register(text)
     already_meant = set(_MEANT.findall(text))
-
-    def restore(match: re.Match[str]) -> str:
+    characters = list(text)
+    while match:
         typed = match[0]
-        log_odds = score_homophone(typed, extract_features(text, match.start(), register))
-        if register.startswith("0"):
-            log_odds -= _UNMARKED_LINE_LOG_ODDS
-        if MEANT_BY_TYPED[typed] in already_meant:
-            log_odds -= _CAREFUL_WRITER_LOG_ODDS
-        return MEANT_BY_TYPED[typed] if log_odds > MIN_LOG_ODDS[typed] else typed
-
-    return HOMOPHONE.sub(restore, text)
+        position = match.start()
+        margin = compute_margin(typed, extract_features(text, position, register), register)
+        if margin > (_CAREFUL_WRITER_LOG_ODDS if MEANT_BY_TYPED[typed] in already_meant else 0):
+            characters[position] = MEANT_BY_TYPED[typed]
+        match = pattern.search(text, position + 1)
+    return "".join(characters)
 
 
 def fold_homophones(text: str) -> str:
@@ -89,11 +91,10 @@ def extract_features(text: str, position: int, register: str) -> list[str]:
         position: The index of a homophone, or of the character that it stands for.
         register: The line's, from `classify_register`.
     """
-    if position < _WINDOW:
-        window = _MARGIN[position:] + text[: position + _WINDOW + 1]
-    else:
-        window = text[position - _WINDOW : position + _WINDOW + 1]
-    left3, left2, left, typed, right, right2, right3, *_ = window.translate(_FOLDING) + _MARGIN
+    window = _MARGIN[position:] + text[max(position - _WINDOW, 0) : position + _WINDOW + 1]
+    left3, left2, left, typed, right, right2, right3, *_ = tuple(
+        window.translate(_FOLDING) + _MARGIN
+    )
     is_paired = typed == "既" and _SECOND_OF_PAIR.match(text, position + 1)
     return [
         "*",
@@ -110,15 +111,28 @@ def extract_features(text: str, position: int, register: str) -> list[str]:
     ]
 
 
-def score_homophone(typed: str, features: list[str]) -> float:
-    """Return the log odds, in nats, that a context calls for what `typed` may stand for."""
-    return WEIGHT_UNIT * sum(filter(None, map(_load_weights(typed).get, features)))
+def compute_margin(typed: str, features: list[str], register: str) -> float:
+    """Return by how many nats a homophone's log odds of being a stand-in exceed their threshold."""
+    log_odds = WEIGHT_UNIT * sum(filter(None, map(_load_weights(typed).get, features)))
+    return log_odds - _MIN_LOG_ODDS[typed] - (_UNMARKED_LINE_LOG_ODDS if register[0] == "0" else 0)
+
+
+@cache
+def _load_open_homophones() -> re.Pattern[str]:
+    """Return a pattern for the homophones that no neighbour settles, as 如 settles 如果."""
+    lines = (TABLES / "homophone_neighbors.tsv").read_text(encoding="utf-8").splitlines()
+    conditions = []
+    for typed, *sides in (line.split("\t") for line in lines if not line.startswith("#")):
+        # The lists hold typed forms, and must match the restored ones too.
+        left, right = (side + side.translate(_TO_MEANT) for side in sides)
+        conditions.append(f"(?<={typed})(?<![{left}\0]{typed})(?![{right}\0])")
+    return re.compile(f"[{''.join(MEANT_BY_TYPED)}](?:{'|'.join(conditions)})")
 
 
 @cache
 def _load_weights(typed: str) -> dict[str, int]:
     """Return the weight of each feature of one homophone."""
-    return {feature: weight for feature, (weight,) in parse_weights(_load_rows()[typed]).items()}
+    return parse_weights(_load_rows()[typed], int)
 
 
 @cache

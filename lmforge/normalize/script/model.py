@@ -11,11 +11,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import opencc
 
 from lmforge.core.han import HAN
 from lmforge.normalize.script.variants import TABLES
+
+Weight = TypeVar("Weight")
 
 WEIGHT_UNIT = 0.1  # weights are stored as whole multiples of this, in nats
 HAN_RUN = re.compile(f"[{HAN}]+")
@@ -106,11 +109,12 @@ def score_candidates(typed: str, features: Sequence[str], candidates: str) -> di
         features: Its context, from `Context`.
         candidates: What it may stand for, in the classifier's order.
     """
+    if len(candidates) == 2:  # as most have, and this is the normaliser's hottest spot
+        total_weight = sum(filter(None, map(_binary_weights(typed).get, features)))
+        first = 1 / (1 + math.exp(WEIGHT_UNIT * total_weight))
+        return {candidates[0]: first, candidates[1]: 1 - first}
     active_weights = filter(None, map(_weights(typed).get, features))
     sums = map(sum, zip(*active_weights, strict=True))
-    if len(candidates) == 2:  # as most have, and this is the normaliser's hottest spot
-        first = 1 / (1 + math.exp(WEIGHT_UNIT * next(sums)))
-        return {candidates[0]: first, candidates[1]: 1 - first}
     odds = [1.0, *(math.exp(WEIGHT_UNIT * weight) for weight in sums)]
     total = sum(odds)
     return {char: value / total for char, value in zip(candidates, odds, strict=True)}
@@ -178,19 +182,25 @@ def parse_script_tables(rows: Sequence[Sequence[str]]) -> ScriptTables:
     )
 
 
-def parse_weights(row: str) -> dict[str, tuple[int, ...]]:
-    """Return each feature's weights, from cells that list some weights and then their features."""
-    weights: dict[str, tuple[int, ...]] = {}
+def parse_weights(row: str, parse: Callable[[str], Weight]) -> dict[str, Weight]:
+    """Return each feature's weight, from cells that each give a weight and then its features."""
+    weights: dict[str, Weight] = {}
     for group in row.split("\t"):
-        values, *features = group.split(" ")
-        weights |= dict.fromkeys(features, tuple(map(int, values.split(","))))
+        value, *features = group.split(" ")
+        weights |= dict.fromkeys(features, parse(value))
     return weights
+
+
+@cache
+def _binary_weights(typed: str) -> dict[str, int]:
+    """Return each feature's weight for a character's second candidate, against its first."""
+    return parse_weights(_weight_rows()[typed], int)
 
 
 @cache
 def _weights(typed: str) -> dict[str, tuple[int, ...]]:
     """Return each feature's weights for a character's later candidates, against its first."""
-    return parse_weights(_weight_rows()[typed])
+    return parse_weights(_weight_rows()[typed], lambda cell: tuple(map(int, cell.split(","))))
 
 
 @cache

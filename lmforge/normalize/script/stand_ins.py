@@ -78,6 +78,12 @@ def replace_stand_ins(text: str, locale: Locale) -> str:
     return pattern.sub(replace, text)
 
 
+def list_stand_in_initials(locale: Locale) -> set[str]:
+    """Return the characters with which the locale's stand-ins begin."""
+    _, rows = _load_stand_ins(locale.language)
+    return {typed[0] for typed in rows}
+
+
 @cache
 def _load_stand_ins(language: str) -> tuple[re.Pattern[str], dict[str, list[StandIn]]]:
     """Return a pattern for a language's typed forms, and the rules of each form in order."""
