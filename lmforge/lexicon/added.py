@@ -87,4 +87,5 @@ def extend_reader(locale: Locale, added: tuple[Added, ...]) -> Reader:
     weights = {
         character: w for character, w in shipped.weights.items() if character not in user_readings
     }
-    return Reader(Dictionary(rows.values()), weights)
+    surnames = {c: reading for c, reading in shipped.surnames.items() if c not in user_readings}
+    return Reader(Dictionary(rows.values()), weights, surnames)

@@ -2,29 +2,43 @@
 
 The text is cut into its likeliest words. A word that the dictionary can read is read so. Any other
 character with several readings goes to a log-linear model, which weighs its neighbours and the
-dictionary words that overlap it.
+dictionary words that overlap it or are split around it (開完個會). A surname has its own reading.
 """
 
 import math
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
 from lmforge.lexicon.dictionary import (
     Dictionary,
     Pronunciation,
     Pronunciations,
+    blend,
     load_dictionary,
     rank_pronunciations,
 )
+from lmforge.lexicon.surnames import find_surnames, load_surnames
 from lmforge.lexicon.tables import read_locale_table
+from lmforge.normalize.script.homophones import classify_register
 
 SHARED = "*"  # stands for the character in the weights of evidence, which all characters share
+TERM = "term"
+MAX_TERM_LENGTH = 4
 _MAX_OVERLAP_LENGTH = 4
+_SURNAME_SHARE = 0.95  # of a character's probability, where it seems to be a surname
+# What may stand inside a verb-object word: aspect markers, then an amount and a classifier.
+_ASPECT = "咗緊過完晒返埋吓下開親住唔到得了过着"
+_AMOUNT = "一兩两三幾几成半多少好大乜咩嘢呢嗰"
+_CLASSIFIER = "個个次場场啲陣日天件條張隻間份本部架頂對套輪餐封幅首鋪嘅"
+_INFIX = re.compile(f"[{_ASPECT}]{{0,2}}(?:[{_AMOUNT}]{{0,2}}[{_CLASSIFIER}]|[乜咩]嘢?)?")
+_MAX_INFIX_LENGTH = 5
 
 
 class Place(NamedTuple):
@@ -72,15 +86,26 @@ def split_parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | N
         start += len(word)
 
 
-def extract_features(place: Place, entries: Dictionary) -> list[str]:
+def is_term(text: str) -> bool:
+    """Return whether a whole text may be one compound or idiom, with no sign of being speech.
+
+    Characters have their literary readings there far more often than in a sentence.
+    """
+    is_short = len(text) <= MAX_TERM_LENGTH and all(map(is_han, text))
+    return is_short and classify_register(text).startswith("0")
+
+
+def extract_features(place: Place, entries: Dictionary, in_term: bool) -> list[str]:
     """Return the names of a polyphone's context features: its neighbours and their word classes.
 
-    The first is always "alone" or "inside": whether the character is a word by itself.
+    The first is `TERM` in a term. Elsewhere it is "alone" or "inside": whether the character is a
+    word by itself. Terms have word class features of their own.
     """
     text, _, words, position, number, offset = place
     word = words[number]
     alone = len(word) == 1
-    names = ["alone" if alone else "inside"]
+    names = [TERM if in_term else "alone" if alone else "inside"]
+    class_name = "term class" if in_term else "class"
     if not alone:
         edge = "first" if offset == 0 else "last" if offset == len(word) - 1 else "middle"
         names += [edge, f"word={word}", f"{edge},class={entries.word_class(word)}"]
@@ -90,9 +115,11 @@ def extract_features(place: Place, entries: Dictionary) -> list[str]:
         if alone and 0 <= number + step < len(words):
             neighbor = words[number + step]
             word_class = entries.word_class(neighbor) or unicodedata.category(neighbor[0])[0]
-            names.append(f"{side},class={word_class}")
+            names.append(f"{side},{class_name}={word_class}")
             if len(neighbor) > 1:
                 names.append(f"{side}={neighbor}")
+        elif in_term:
+            names.append(f"nothing {side}")
     return names
 
 
@@ -110,6 +137,7 @@ def collect_evidence(
     Yields:
         A feature name, a reading and its probability in the overlapping word. The name is "within"
         if that word lies inside the segmented word that holds the polyphone, and else "across".
+        It is "verb" or "object" for that half of a split word.
     """
     word_start = place.position - place.offset
     word_end = word_start + len(place.words[place.number])
@@ -120,6 +148,24 @@ def collect_evidence(
                 kind = "within" if word_start <= start and end <= word_end else "across"
                 for reading, probability in entries.readings(word).items():
                     yield kind, (reading[place.position - start],), probability
+    for kind, word, offset in _find_split_words(place.text, place.position):
+        for reading, probability in entries.readings(word).items():
+            yield kind, (reading[offset],), probability
+
+
+def _find_split_words(text: str, position: int) -> Iterator[tuple[str, str, int]]:
+    """Yield the words that a character would make with another across an infix, as in 開完個會.
+
+    Yields:
+        The character's role, the two characters, and its index in them.
+    """
+    for distance in range(2, _MAX_INFIX_LENGTH + 2):
+        left = position - distance
+        right = position + distance
+        if left >= 0 and _INFIX.fullmatch(text, left + 1, position):
+            yield "object", text[left] + text[position], 1
+        if right < len(text) and _INFIX.fullmatch(text, position + 1, right):
+            yield "verb", text[position] + text[right], 0
 
 
 Weights = Mapping[str, Mapping[str, Mapping[Pronunciation, float]]]  # by character, then feature
@@ -131,6 +177,7 @@ class Reader:
 
     entries: Dictionary
     weights: Weights
+    surnames: Mapping[str, Pronunciation] = field(default_factory=dict)
 
     def read(self, text: str) -> Iterator[tuple[str, Pronunciations]]:
         """Yield the text's words and characters, each with its readings in this context.
@@ -138,6 +185,21 @@ class Reader:
         Args:
             text: Text in the dictionary's script and spelling. What is not Han has no readings.
         """
+        start = 0
+        for position in find_surnames(text, self.surnames, self.entries):
+            yield from self._read_words(text[start:position])
+            surname = text[position]
+            as_name = {self.surnames[surname]: 1.0}
+            yield surname, blend(self.entries.readings(surname), as_name, _SURNAME_SHARE)
+            start = position + 1
+        yield from self._read_words(text[start:])
+
+    def has_surname(self, text: str) -> bool:
+        """Return whether the text holds a surname with a reading of its own."""
+        return bool(list(find_surnames(text, self.surnames, self.entries)))
+
+    def _read_words(self, text: str) -> Iterator[tuple[str, Pronunciations]]:
+        """Yield the parts of a text that has no surname, each with its readings."""
         for part, place in split_parts(text, self.entries):
             if place and part in self.weights:
                 yield part, self._disambiguate(part, place)
@@ -148,7 +210,8 @@ class Reader:
         """Return the posterior over a polyphone's readings at this place."""
         scores = dict.fromkeys(self.entries.readings(character), 0.0)
         weights = self.weights[character]
-        for feature in extract_features(place, self.entries):
+        in_term = TERM in weights and is_term(place.text)
+        for feature in extract_features(place, self.entries, in_term):
             if feature in weights:
                 for reading, weight in weights[feature].items():
                     scores[reading] += weight
@@ -165,4 +228,4 @@ def load_reader(locale: Locale) -> Reader:
     weights: dict[str, dict[str, dict[Pronunciation, float]]] = defaultdict(dict)
     for character, feature, units, weight in read_locale_table(locale, "context.tsv.gz"):
         weights[character].setdefault(feature, {})[tuple(units.split())] = float(weight)
-    return Reader(load_dictionary(locale), dict(weights))
+    return Reader(load_dictionary(locale), dict(weights), load_surnames(locale))

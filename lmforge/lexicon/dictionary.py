@@ -107,6 +107,14 @@ class Dictionary:
 
     def best_path(self, lattice: list[list[str]]) -> list[str]:
         """Return the likeliest segmentation in a lattice, by Viterbi search under the unigrams."""
+        return self._search(lattice)[0]
+
+    def compute_cost(self, text: str) -> float:
+        """Return the cost of a text's likeliest segmentation, in nats."""
+        return self._search(self.lattice(text))[1]
+
+    def _search(self, lattice: list[list[str]]) -> tuple[list[str], float]:
+        """Return the words of the best path through a lattice, and its cost."""
         rows = self.rows
         word_cost = math.log(self.total or 1) + WORD_PENALTY
         costs = [0.0] * (len(lattice) + 1)
@@ -125,7 +133,7 @@ class Dictionary:
         while start < len(lattice):
             words.append(best_words[start])
             start += len(best_words[start])
-        return words
+        return words, costs[0]
 
     @cached_property
     def _max_lengths(self) -> dict[str, int]:

@@ -70,7 +70,7 @@ def _read_runs(
     for run in runs:
         if run in english:
             yield english[run]
-        elif reader.entries.readings(run):
+        elif reader.entries.readings(run) and not reader.has_surname(run):
             yield reader.entries.readings(run)
         else:
             yield from (readings for _, readings in reader.read(run))

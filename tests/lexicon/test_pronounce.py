@@ -7,6 +7,7 @@ from lmforge.core.han import split_mixed_tokens
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
 from lmforge.lexicon.lexicon import Entry
 from lmforge.lexicon.pronounce import pronounce
+from lmforge.lexicon.words import pronounce_words
 
 
 def said(text, locale=YUE_HK, added=()):
@@ -22,6 +23,15 @@ def said(text, locale=YUE_HK, added=()):
         (YUE_HK, "银行", "ngan4 hong4"),
         (YUE_HK, "銀⾏", "ngan4 hong4"),
         (YUE_HK, "人々", "jan4 jan4"),
+        (YUE_HK, "曾國輝曾任校長", "zang1 gwok3 fai1 cang4 jam6 haau6 zoeng2"),
+        (YUE_HK, "搵區小姐", "wan2 au1 siu2 ze2"),
+        (YUE_HK, "任達華", "jam4 daat6 waa4"),
+        (YUE_HK, "我姓單", "ngo5 sing3 sin6"),
+        (YUE_HK, "沙田區文化", "saa1 tin4 keoi1 man4 faa3"),
+        (YUE_HK, "開咗兩次會", "hoi1 zo2 loeng5 ci3 wui2"),
+        (YUE_HK, "佢地食左野", "keoi5 dei6 sik6 zo2 je5"),
+        (YUE_HK, "我既書", "ngo5 ge3 syu1"),
+        (CMN_CN, "单先生", "shan4 xian1 sheng1"),
         (CMN_CN, "重庆很重要", "chong2 qing4 hen3 zhong4 yao4"),
         (CMN_CN, "全长500米", "quan2 chang2 ? mi3"),
         (CMN_CN, "她轻轻地关上门", "ta1 qing1 qing1 de5 guan1 shang4 men2"),
@@ -93,3 +103,9 @@ def test_hard_characters_of_the_public_test_sets(data, name, locale, least):
         _, reading = pronounce(text.replace("▁", ""), locale)[position]
         hits.append(" ".join(reading or ()) in accepted.split("/"))
     assert sum(hits) / len(hits) >= least
+
+
+def test_the_lexicon_reads_a_surname_in_a_name_and_alone():
+    readings = pronounce_words(["任嘉欣", "單"], YUE_HK)
+    assert next(iter(readings["任嘉欣"]))[0] == "jam4"
+    assert ("sin6",) in readings["單"]

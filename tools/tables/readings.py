@@ -9,6 +9,7 @@ import gzip
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from lmforge.lexicon.context import SHARED, Reader, split_parts
@@ -16,9 +17,11 @@ from lmforge.lexicon.dictionary import (
     Dictionary,
     Pronunciation,
     Pronunciations,
+    blend,
     format_readings,
     rank_pronunciations,
 )
+from lmforge.lexicon.surnames import load_surnames
 from lmforge.lexicon.syllables import load_syllable_shares, load_toneless_syllables
 from tools.tables.readings_checks import drop_misaligned_readings, drop_stray_readings
 from tools.tables.readings_context import fit_context
@@ -29,6 +32,7 @@ FOLDS = 5
 MIN_FIRST_PROBABILITY = 0.05  # of a character's first listed reading
 MIN_PROBABILITY = 0.002  # of any other reading that a character keeps
 MIN_WORD_PROBABILITY = 0.05  # of a word's reading, after the labels have voted
+GUESS_SHARE = 0.35  # of an extra word's probability, for the reading that the model guessed
 MIN_SHARE_IN_USE = 1e-7  # of running words
 
 ReadingTable = Mapping[str, Pronunciations]
@@ -75,6 +79,8 @@ def select_readings(sources: Sources) -> ReadingTable:
     entries = drop_stray_readings(entries, words, labels, syllables)
 
     characters = {character: dict.fromkeys(entry, 1.0) for character, entry in entries.items()}
+    for surname, reading in load_surnames(sources.locale).items():
+        characters[surname].setdefault(reading, 1.0)
     for word, readings in words.items():
         for reading in readings:
             for character, syllable in zip(word, reading, strict=True):
@@ -103,8 +109,9 @@ def reweight_words(
         labeled: The text that votes.
         prior_weight: How many votes a word's listed readings are worth together.
     """
-    votes: dict[str, Counter[Pronunciation]] = defaultdict(Counter)
-    for text, syllables, _ in labeled:
+    votes: dict[str, dict[Pronunciation, float]] = defaultdict(lambda: defaultdict(float))
+    for example in filter(lambda example: example.votes, labeled):
+        text, syllables, *_ = example
         start = 0
         for part, _ in split_parts(text, dictionary):
             if len(part) > 1 and any(start + i in syllables for i in range(len(part))):
@@ -117,7 +124,7 @@ def reweight_words(
     for word, counts in votes.items():
         prior = listed[word]
         posterior = rank_pronunciations(
-            {r: prior_weight * prior.get(r, 0) + counts[r] for r in prior | counts}
+            {r: prior_weight * prior.get(r, 0) + counts.get(r, 0) for r in {**prior, **counts}}
         )
         table[word] = rank_pronunciations(
             {r: p for r, p in posterior.items() if p >= MIN_WORD_PROBABILITY}
@@ -132,7 +139,7 @@ def train_reader(
     draft = make_dictionary(sources, counts, listed)
     table = reweight_words(draft, listed, labeled, sources.prior_weight)
     dictionary = make_dictionary(sources, counts, table)
-    return Reader(dictionary, fit_context(labeled, dictionary))
+    return Reader(dictionary, fit_context(labeled, dictionary), load_surnames(sources.locale))
 
 
 def read_characters(reader: Reader, text: str) -> Iterator[tuple[str, Pronunciations]]:
@@ -146,6 +153,25 @@ def read_characters(reader: Reader, text: str) -> Iterator[tuple[str, Pronunciat
             for reading, probability in readings.items():
                 marginal[reading[offset],] += probability
             yield character, marginal
+
+
+def add_extra_words(sources: Sources, reader: Reader) -> Reader:
+    """Return the reader with those of the extra words that it would misread.
+
+    A word is left out if it gives a character an unlisted reading. Otherwise it keeps the model's
+    reading too, in second place.
+    """
+    entries = reader.entries
+    rows = dict(entries.rows)
+    for word, reading in sources.extra_words.items():
+        is_listed = all((s,) in entries.readings(c) for c, s in zip(word, reading, strict=True))
+        if is_listed and word not in rows:
+            guesses = (max(p, key=p.__getitem__) for _, p in read_characters(reader, word))
+            guess = tuple(syllable for (syllable,) in guesses)
+            if guess != reading:
+                readings = blend({reading: 1.0}, {guess: 1.0}, GUESS_SHARE)
+                rows[word] = (word, "1", "", format_readings(readings))
+    return replace(reader, entries=Dictionary(rows[word] for word in sorted(rows)))
 
 
 def count_readings(reader: Reader, texts: Iterable[str]) -> ReadingCounts:
@@ -162,7 +188,7 @@ def weight_characters(sources: Sources, reader: Reader, counts: ReadingCounts) -
     """Return each character's readings, weighted by their use in text.
 
     A reading repeats the character's arcs in the search graph. So a rare one stays only if it is
-    among the first in the character's own entry, or a word in use needs it.
+    among the first in the character's own entry, or a word in use or a surname needs it.
     """
     dictionary = reader.entries
     inventory = load_syllable_shares(sources.locale).keys()
@@ -173,6 +199,7 @@ def weight_characters(sources: Sources, reader: Reader, counts: ReadingCounts) -
         for reading in list(dictionary.readings(word))[:1]
         for pair in zip(word, reading, strict=True)
     }
+    needed |= {(surname, *reading) for surname, reading in reader.surnames.items()}
     table = {}
     for character in dictionary.characters:
         alone = dict(reader.read(character))[character]  # counts as one use, for rare characters
@@ -247,7 +274,7 @@ def cross_validate(sources: Sources, listed: ReadingTable, counts: Counter[str])
             is_held_out = example.document is not None and example.document % FOLDS == fold
             (held_out if is_held_out else training).append(example)
         reader = train_reader(sources, listed, counts, training)
-        for text, syllables, _ in held_out:
+        for text, syllables, *_ in held_out:
             for position, (character, readings) in enumerate(read_characters(reader, text)):
                 if position in syllables and len(listed.get(character, ())) > 1:
                     hits.append(max(readings, key=readings.__getitem__) == (syllables[position],))
@@ -263,7 +290,8 @@ def main(data: Path, held_out: bool) -> None:
         if held_out:
             print(f"{sources.locale.name}: {cross_validate(sources, listed, counts):.2%} right")
         else:
-            write_tables(sources, train_reader(sources, listed, counts, sources.labeled))
+            reader = train_reader(sources, listed, counts, sources.labeled)
+            write_tables(sources, add_extra_words(sources, reader))
 
 
 if __name__ == "__main__":

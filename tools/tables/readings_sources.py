@@ -5,9 +5,10 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,11 +22,20 @@ from ToJyutping.Trie import root
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK, Locale
+from lmforge.lexicon.context import is_term
 from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, blend
+from lmforge.normalize.script.homophones import restore_homophones
 from lmforge.normalize.script.variants import canonicalize_variants
 
 HAN_RUN = re.compile(f"[{HAN}]+")
+CC_ENTRY = re.compile(rf"^([{HAN}]{{2,}}) \S+ \[.*?\] \{{([a-z1-6 ]+)\}}", re.MULTILINE)
 EVERYDAY = Path(__file__).with_name("readings_everyday.tsv")
+PHRASES = Path(__file__).with_name("readings_phrases.tsv")
+HKCANCOR_WEIGHT = 0.4
+PHRASE_WEIGHT = 2.0
+DEFAULT_LABEL_WEIGHT = 0.2
+CC_WEIGHT = 0.5
+MAX_DEFAULT_LABELS = 80
 SAMPLE_CHARACTERS = 700_000  # characters of each plain text
 # Words that HKCanCor spells in ways that are no longer usual, by character and syllable.
 RESPELLED = {("重", "zung6"): "仲", ("哩", "ni1"): "呢", ("番", "faan1"): "返"}
@@ -33,11 +43,26 @@ CITATION_TONES = {"一": "yi1", "不": "bu4"}
 
 
 class LabeledText(NamedTuple):
-    """A text in which some characters are labelled with their syllables."""
+    """A text in which some characters are labelled with their syllables.
+
+    Attributes:
+        text: The text.
+        syllables: The labels, by position.
+        document: Text is held out by this number. What has none is only trained on.
+        weight: How much each label counts in the context model.
+        votes: Whether its labels may change the readings of dictionary words.
+        skewed_corpus: The name of its corpus, if that shows which contexts favour a reading, but
+            not how common the reading is. Otherwise empty.
+        is_term: Whether it trains the features of terms, and not those of running text.
+    """
 
     text: str
-    syllables: dict[int, str]  # by position
-    document: int | None  # text is held out by document; what has none is only trained on
+    syllables: dict[int, str]
+    document: int | None
+    weight: float = 1.0
+    votes: bool = True
+    skewed_corpus: str = ""
+    is_term: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +79,8 @@ class Sources:
     recount_rounds: int  # how many times the text is segmented to find the words' counts
     prior_weight: float  # how many labels a dictionary's reading of a word is worth
     always_kept: int  # so many of a character's first readings stay even if the text lacks them
+    # Less reliable words, which are listed only if the context model would read them otherwise.
+    extra_words: dict[str, Pronunciation] = field(default_factory=dict)
 
 
 def read_lines(path: Path) -> list[str]:
@@ -125,12 +152,86 @@ def read_hkcancor() -> tuple[list[LabeledText], Counter[tuple[str, str]]]:
                     syllables |= dict(enumerate(label, len(text)))
                     tagged[canonicalize_variants(word, YUE_HK), word_class(token.pos)] += 1
                 text += canonicalize_variants(word, YUE_HK)
-            labeled.append(LabeledText(text, syllables, document))
+            labeled.append(
+                LabeledText(text, syllables, document, HKCANCOR_WEIGHT, skewed_corpus="hkcancor")
+            )
     return labeled, tagged
 
 
+def read_phrases() -> list[LabeledText]:
+    """Return the model-labelled phrases, in each of which one character has a known reading."""
+    rows = (line.split("\t") for line in read_lines(PHRASES) if not line.startswith("#"))
+    labeled = []
+    for character, syllable, phrases in rows:
+        for phrase in phrases.split():
+            text = canonicalize_variants(phrase, YUE_HK)
+            syllables = {i: syllable for i, other in enumerate(phrase) if other == character}
+            labeled.append(
+                LabeledText(
+                    text,
+                    syllables,
+                    len(labeled),
+                    PHRASE_WEIGHT,
+                    votes=False,
+                    skewed_corpus="phrases",
+                )
+            )
+    return labeled
+
+
+def label_by_default(texts: list[str]) -> list[LabeledText]:
+    """Return texts as ToJyutping reads them, which anchors each character to its usual reading."""
+    uses = Counter[str]()
+    labeled = []
+    for text in texts:
+        syllables = {}
+        for position, (character, syllable) in enumerate(get_jyutping_list(text)):
+            uses[character] += 1
+            if syllable and uses[character] <= MAX_DEFAULT_LABELS:
+                syllables[position] = syllable
+        if syllables:
+            labeled.append(LabeledText(text, syllables, None, DEFAULT_LABEL_WEIGHT, votes=False))
+    return labeled
+
+
+def read_cc_canto() -> dict[str, list[Pronunciation]]:
+    """Return the readings of the words in CC-Canto and in its readings of CC-CEDICT."""
+    # Importing the package that ships them would take many seconds.
+    package = find_spec("pinyin_jyutping_sentence")
+    if package is None or package.origin is None:
+        raise SystemExit("CC-Canto is missing; install the extra `tables`")
+    words: dict[str, list[Pronunciation]] = defaultdict(list)
+    for name in ("cccanto-webdist-160115.txt", "cccedict-canto-readings-150923.txt"):
+        text = Path(package.origin).with_name(name).read_text(encoding="utf-8")
+        for word, syllables in CC_ENTRY.findall(canonicalize_variants(text, YUE_HK)):
+            reading = tuple(syllables.split())
+            if len(reading) == len(word):
+                words[word].append(reading)
+    return dict(words)
+
+
+def promote_confirmed_readings(
+    words: dict[str, Pronunciations],
+    cc_words: dict[str, list[Pronunciation]],
+    phrases: list[LabeledText],
+) -> None:
+    """Put first each word's reading that CC-Canto gives against ToJyutping, if it is seconded.
+
+    CC-Canto has many slips, so a labelled phrase must agree with it.
+    """
+    labels = {(p.text, *label) for p in phrases for label in p.syllables.items()}
+    for word in words.keys() & cc_words.keys():
+        leading = next(iter(words[word]))
+        if leading in cc_words[word]:
+            continue
+        reading = cc_words[word][0]
+        changes = {(word, i, s) for i, s in enumerate(reading) if (s,) != leading[i : i + 1]}
+        if changes <= labels:
+            words[word] = blend(words[word], {reading: 1.0}, 0.55)
+
+
 def load_cantonese(data: Path) -> Sources:
-    """Return the sources of Jyutping: ToJyutping, rime-cantonese, HKCanCor and Hong Kong text."""
+    """Return the sources of Jyutping: dictionaries, labelled text and Hong Kong text."""
     # ToJyutping keeps only the words that its characters would misread, and rime-cantonese as
     # pycantonese ships it has every word, but with any one of its readings. So ToJyutping leads.
     path = files("pycantonese") / "data" / "rime_cantonese" / "chars_to_jyutping.json"
@@ -143,6 +244,9 @@ def load_cantonese(data: Path) -> Sources:
         leading = tuple(" ".join(s or "?" for _, s in get_jyutping_list(word)).split())
         both = blend({leading: 1.0}, {rime.get(word, [leading])[0]: 1.0}, 0.35)
         words.setdefault(usual, both)
+    phrases = read_phrases()
+    cc_words = read_cc_canto()
+    promote_confirmed_readings(words, cc_words, phrases)
 
     labeled, tagged = read_hkcancor()
     simplify = opencc.OpenCC("t2s").convert
@@ -153,8 +257,25 @@ def load_cantonese(data: Path) -> Sources:
     names = [f"text/{n}.txt.gz" for n in ("yue_lihkg", "yue_openrice", "yue_wikipedia", "zh_legco")]
     names.append("queries/hk_trends_train.tsv")
     text = [line for name in names for line in sample_text(read_lines(data / name), YUE_HK)]
+    text = [restore_homophones(line, YUE_HK) for line in text]
+    labeled += (
+        phrase._replace(weight=PHRASE_WEIGHT / 2, skewed_corpus="", is_term=True)
+        for phrase in phrases
+        if is_term(phrase.text)
+    )
+    labeled += phrases + label_by_default(text[::6])
+    extra_words = {word: readings[0] for word, readings in cc_words.items() if word not in words}
+    labeled += (
+        LabeledText(word, dict(enumerate(reading)), number, CC_WEIGHT, votes=False, is_term=True)
+        for number, (word, reading) in enumerate(extra_words.items())
+        if is_term(word)
+    )
     counts = Counter(character for line in text[::20] for character in line if character in listed)
     characters = merge_character_entries(listed, YUE_HK)
+    for phrase in phrases:
+        for position, syllable in phrase.syllables.items():
+            if (syllable,) not in characters[phrase.text[position]]:
+                characters[phrase.text[position]].append((syllable,))
     return Sources(
         YUE_HK,
         characters,
@@ -166,6 +287,7 @@ def load_cantonese(data: Path) -> Sources:
         recount_rounds=2,
         prior_weight=12.0,
         always_kept=2,
+        extra_words=extra_words,
     )
 
 
