@@ -90,9 +90,9 @@ rules: $(VENV)/.base  ## learn the shipped translation rules again
 	$(needs_data)
 	$(BIN)/lmforge learn-rules $(DATA)/parallel/dictionary_train.tsv -o rules/cantonese.rules
 
-tables: $(VENV)/.dev  ## learn every shipped table again; later ones rest on earlier ones
+tables: $(VENV)/.tables  ## learn every shipped table again; later ones rest on earlier ones
 	$(needs_data)
-	for table in script domains word_lists number_cues readings; do $(BIN)/python -m tools.tables.$$table $(DATA) || exit; done
+	for table in script person_names homophones domains word_lists word_classes number_cues readings; do $(BIN)/python -m tools.tables.$$table $(DATA) || exit; done
 	$(BIN)/python -m tools.tables.letter_to_sound
 	$(MAKE) rules
 	$(BIN)/python -m tools.tables.correction $(DATA)
@@ -154,7 +154,8 @@ $(VENV)/.base: EXTRAS =
 $(VENV)/.spark: EXTRAS = [spark]
 $(VENV)/.audio: EXTRAS = [audio]
 $(VENV)/.dev: EXTRAS = [spark,audio,dev]
-$(VENV)/.base $(VENV)/.spark $(VENV)/.audio $(VENV)/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.tables: EXTRAS = [dev,tables]
+$(VENV)/.base $(VENV)/.spark $(VENV)/.audio $(VENV)/.dev $(VENV)/.tables: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.$(EXTRAS)' $(if $(findstring audio,$(EXTRAS)),$(TORCH))
 	touch $@
 

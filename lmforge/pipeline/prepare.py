@@ -123,8 +123,14 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
     evaluate = recipe.evaluate
 
     # Every input is opened before any long step, so that most mistakes are refused at once.
+    name_lists = {
+        name: read_name_files(find_files(source.names), source.encoding, base_normalizer)
+        for name, source in recipe.sources.items()
+        if source.names
+    }
+    phrases = [phrase for name_list in name_lists.values() for phrase in name_list.phrases]
     training = {
-        name: _open_source(name, source, recipe, base_normalizer)
+        name: _open_source(name, source, recipe, base_normalizer, phrases)
         for name, source in recipe.sources.items()
         if source.path or source.corpus
     }
@@ -133,11 +139,6 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
         for name, files in evaluate.test.items()
     }
     dev_input = _open_held_out("dev text", evaluate.dev, base_normalizer) if evaluate.dev else None
-    name_lists = {
-        name: read_name_files(find_files(source.names), source.encoding, base_normalizer)
-        for name, source in recipe.sources.items()
-        if source.names
-    }
     grammars = {
         name: read_grammar(source.templates, source.slots, source.encoding, base_normalizer)
         for name, source in recipe.sources.items()
@@ -204,11 +205,17 @@ def normalize_test_set(
     return _sample_role(_prepare_held_out(stages, test_input, normalizer), TRAIN)
 
 
-def _open_source(name: str, source: Source, recipe: Recipe, normalizer: Normalizer) -> _Input:
+def _open_source(
+    name: str, source: Source, recipe: Recipe, normalizer: Normalizer, phrases: Sequence[Phrase]
+) -> _Input:
+    translator = None
+    if source.translate:
+        listed_names = [normalizer.written(phrase.written) for phrase in phrases]
+        translator = read_translator(recipe.text.rules, listed_names)
     source_normalizer = SourceNormalizer(
         normalizer,
         source.prose,
-        read_translator(recipe.text.rules) if source.translate else None,
+        translator,
         source.readings,
         read_blocklist(source.blocklist, normalizer) if source.blocklist else Blocklist(),
     )

@@ -6,6 +6,7 @@ reach in formal text is set against what the pairs have shown. The constants wer
 pairs and by reading the translated Hansard.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -32,11 +33,15 @@ _TERM_DELETION = Need(4, 0.25)  # such as 嘅 or 咗, which an earlier rule wrot
 _FORMAL_TO_TERM = Need(2, 0.35)  # such as 如何 to 點樣: a Cantonese term is a likely translation
 _FORMAL = Need(2, 0.5)
 _IDIOM = Need(30, 0.5)  # such as 水平 to 行貨: the target is too rare to be the usual translation
+_COLLOQUIAL = Need(8, 0.5)  # such as 電影 to 戲: Cantonese writers mostly keep the source
 _ESTABLISHED = Need(20, 0.1)  # 了 has several right translations, and its commonest is a default
 _NEVER = Need(inf, 1)
 
 _HOLDS_PER_DOUBLING = 3  # of a word's rate in formal text over its rate in the pairs
 _IDIOM_RARITY = 10
+_MAX_PREFERENCE = 3  # of Cantonese writers for a word over its translation
+# Dictionaries give these for neutral words, but in formal speech they would offend.
+_COARSE_WORD = re.compile("老母|老竇|老豆|條友|友仔|鬼佬|衰人|衰仔|爛仔|死人|八婆|瓜柴|乸")
 _GAIN_PER_EXAMPLE = 0.15  # below this, a rule harms nearly as often as it helps
 _FUNCTION_SHARE = 4e-4  # deleting a rarer word saves edits too, but only by losing its meaning
 
@@ -60,6 +65,7 @@ class Judge:
     ) -> None:
         self.standard = _relative_frequencies(standard)
         self.cantonese = _relative_frequencies(cantonese)
+        self._counts = standard, cantonese
         self.pairs = pairs
         self.pair_words = pairs.total()
         self.split = split
@@ -68,6 +74,18 @@ class Judge:
     def formality(self, word: str) -> float:
         """Return how many times as frequent a word is in formal text as in the pairs."""
         return self.standard(word) * self.pair_words / (self.pairs[word] + 1)
+
+    def count_cantonese_uses(self, word: str) -> float:
+        """Return a word's count in Cantonese text alone, which its list mixes with formal text."""
+        standard, cantonese = self._counts
+        return max(cantonese.get(word, 0) - standard.get(word, 0), 0)
+
+    def _lowers_register(self, source: Words, target: Words) -> bool:
+        """Return whether Cantonese writers use a content word far more than its translation."""
+        if len(source) > 1 or len(source[0]) == 1:
+            return False
+        target_uses = min(map(self.count_cantonese_uses, target))
+        return self.count_cantonese_uses(source[0]) > _MAX_PREFERENCE * (target_uses + 1)
 
     def trusts(self, candidate: Candidate, score: Score) -> bool:
         """Return whether a candidate rule's score is evidence enough to accept it."""
@@ -101,6 +119,10 @@ class Judge:
                 return Need(_DELETION.holds + extra_holds, _DELETION.precision)
             return _NEVER
         target = self.split(text)
+        if _COARSE_WORD.search(text) and not _COARSE_WORD.search("".join(source)):
+            return _NEVER
+        if self._lowers_register(source, target):
+            return _COLLOQUIAL
         # Terms in a source were written by earlier rules, so formal text does not show their rate.
         rate = min((self.standard(w) for w in source if w not in load_cantonese_terms()), default=0)
         if min(map(self.cantonese, target)) * _IDIOM_RARITY < rate:

@@ -10,16 +10,18 @@ from lmforge.core.errors import UserError
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
 from lmforge.tokenize.word_list import load_packaged_words, load_shipped_words
+from lmforge.translate.analogy import make_analogous_rules
 from lmforge.translate.classes import DEFAULT_CLASSES, cluster_words
 from lmforge.translate.evidence import Judge
 from lmforge.translate.examples import TrainingPair, Words
+from lmforge.translate.opening import load_opening_rules
 from lmforge.translate.rules import EDGE_MARKS, MAX_CLASSES, Neighbor, Rule, RuleSet
-from lmforge.translate.search import find_best_rules
-from lmforge.translate.translator import make_rule_segmenter
+from lmforge.translate.search import Candidate, Score, find_best_rules
+from lmforge.translate.translator import Translator, make_rule_segmenter
 
 # The word list is mostly Standard Chinese, with enough of the other two to know their words.
 _CANTONESE_WEIGHT = 0.02
-_MIN_CANTONESE_COUNT = 5
+MIN_CANTONESE_COUNT = 5
 _PAIR_WEIGHT = 20
 # A word that is more formal than this has no class, so it is spared what was learned in speech.
 _MAX_FORMALITY = 3
@@ -45,7 +47,10 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
     standard = load_packaged_words("lmforge.translate", "standard_words")
     cantonese = load_shipped_words(YUE_HK.language)
     pairs = [(source, _respell_faan(source, target, cantonese)) for source, target in pairs]
-    counts = _make_word_list(standard, cantonese, (side for pair in pairs for side in pair))
+    opening = load_opening_rules(
+        _make_word_list(standard, cantonese, (side for pair in pairs for side in pair))
+    )
+    counts = opening.counts
     segmenter = make_rule_segmenter(counts)
 
     @cache
@@ -56,7 +61,7 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
     def listed(word: str) -> bool:
         return word in counts
 
-    sources = [split(source) for source, _ in pairs]
+    sources = list(map(split, Translator(opening).translate_all([source for source, _ in pairs])))
     targets = [split(target) for _, target in pairs]
     judge = Judge(standard, cantonese, Counter(w for words in sources for w in words), split)
     pair_counts = Counter(word for words in sources + targets for word in words)
@@ -66,7 +71,7 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
         if n > 1 and listed(w) and judge.formality(w) < _MAX_FORMALITY
     }
     class_by_word = _cluster_words(sources + targets, classable, classes) if classes else {}
-    rule_set = RuleSet((), counts, class_by_word)
+    rule_set = replace(opening, classes=class_by_word)
 
     @cache
     def names(word: str) -> tuple[Neighbor, ...]:
@@ -77,8 +82,17 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
     examples = [
         TrainingPair(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)
     ]
-    rules = list(find_best_rules(examples, names, split, judge.trusts))
-    return replace(rule_set, rules=(*_make_spelling_rules(rules, counts), *rules))
+    reversals = {(rule.target, "".join(rule.sought())) for rule in opening.rules}
+
+    def trusts(candidate: Candidate, score: Score) -> bool:
+        """Return whether a candidate has enough evidence, and does not undo an opening rule."""
+        (source, _, _), text = candidate
+        return (source, text) not in reversals and judge.trusts(candidate, score)
+
+    rules = list(find_best_rules(examples, names, split, trusts))
+    rules = [*opening.rules, *_make_spelling_rules(rules, counts), *rules]
+    rules += list(make_analogous_rules(rules, standard, judge.count_cantonese_uses, split))
+    return replace(rule_set, rules=tuple(rules))
 
 
 def _make_spelling_rules(rules: list[Rule], counts: Mapping[str, float]) -> list[Rule]:
@@ -114,7 +128,7 @@ def _make_word_list(
     """Return the rules' word list: Standard Chinese, with Cantonese and the pairs' words added."""
     counts = dict(standard)
     for word, n in cantonese.items():
-        if n >= _MIN_CANTONESE_COUNT:
+        if n >= MIN_CANTONESE_COUNT:
             counts[word] = counts.get(word, 0) + max(1, int(n * _CANTONESE_WEIGHT))
     for word, n in Counter(make_rule_segmenter(counts).segment("\n".join(sentences))).items():
         if all(map(is_han, word)) and (word in counts or n > 1 or len(word) == 1):

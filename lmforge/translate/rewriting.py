@@ -4,7 +4,7 @@ No rule crosses the edge of a clause, so each clause is rewritten alone. Rules a
 word that they need. A clause looks only at its own words' rules, and skips to the next that fits.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,26 +12,42 @@ import numpy as np
 from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
 from lmforge.tokenize.segmenter import to_code_points
 from lmforge.tokenize.word_model import CODE_POINTS, LETTER
-from lmforge.translate.rules import EDGE, Neighbor, RuleSet
+from lmforge.translate.rules import (
+    ANY_WORD,
+    EDGE,
+    MAX_CLASSES,
+    MAX_REPEATS,
+    Neighbor,
+    Rule,
+    RuleSet,
+    Slot,
+)
 
-# The columns of a rule. It starts SHIFT words after the word that it is filed under.
-NUMBER, SHIFT, AFTER, BEFORE, SOURCE, TARGET, END = range(7)
+# The columns of a rule. It starts SHIFT items after the word that it is filed under. REPEATED is
+# the index in its source of the slot that repeats, or -1.
+NUMBER, SHIFT, AFTER, BEFORE, SOURCE, TARGET, END, REPEATED, KEEPS = range(9)
 # The columns of a word in a clause. One that a rule wrote has no text of its own: SIZE is 0.
 WORD, START, SIZE = range(3)
-_ANY = -1  # a neighbour is this, a word's number, or -2 - class
+_UNLISTED = -1  # the id of a word that is not listed, or that a rule has kept
+# A condition on a word is _ANY, its id, -2 - its numbered class, or _NAMED - its named class.
+_ANY = -1
+_NAMED = -3 - MAX_CLASSES
 _NO_CLASS = -1  # which that formula turns into _ANY, so no class fits it
 
 
 class RuleTable(NamedTuple):
     """A rule set as arrays over word ids, for the rewriting kernel.
 
-    The last two ids are a line's end and, as -1, any unlisted word.
+    The last two ids are a line's end and, as -1, any unlisted word. A rule's source is
+    `words[SOURCE:TARGET]`, as conditions. Its target is `words[TARGET:END]`, where -1 - n stands
+    for what item n of the source matched.
     """
 
     classes: Int32s  # by word
+    named_classes: Int64s  # by word: a bit for each
     rule_starts: Int32s  # word w's rules are rules[rule_starts[w]:rule_starts[w + 1]], in order
-    rules: Int32s  # (rules, 7)
-    words: Int32s  # a rule's source is words[SOURCE:TARGET], and its target words[TARGET:END]
+    rules: Int32s  # (rules, 9)
+    words: Int32s
     spelling_starts: Int32s  # by word
     spellings: Int32s  # code points
 
@@ -41,40 +57,74 @@ def build_rule_table(rule_set: RuleSet, numbers: Mapping[str, int]) -> RuleTable
 
     Args:
         rule_set: The rules and word classes.
-        numbers: Each word's id, counting from 0 in order. It covers every word that a rule names.
+        numbers: Each word's id, counting from 0 in order. It covers every word that a rule or a
+            class names.
     """
+    bits = {name: bit for bit, name in enumerate(rule_set.named_classes)}
 
-    def encode(neighbor: Neighbor) -> int:
-        if isinstance(neighbor, str):
-            return numbers[neighbor]
-        return _ANY if neighbor is None else -2 - neighbor
+    def encode(condition: Neighbor) -> int:
+        if isinstance(condition, Slot):
+            return _ANY if condition.name == ANY_WORD else _NAMED - bits[condition.name]
+        if isinstance(condition, str):
+            return numbers[condition]
+        return _ANY if condition is None else -2 - condition
 
     rows: list[tuple[int, ...]] = []
     words: list[int] = []
     for number, rule in enumerate(rule_set.rules):
-        shift = 0
-        if rule.source:
-            key = encode(rule.source[0])
-        elif isinstance(rule.after, str):
-            key = encode(rule.after)
-            shift = 1
-        else:
-            key = encode(rule.before)
         source = len(words)
-        target = len(words) + len(rule.source)
-        words += (numbers[word] for word in rule.source + rule.target)
+        words += map(encode, rule.source)
+        target = len(words)
+        if rule.keeps:
+            words += (-1 - index for index in range(len(rule.source)))
+        for item in rule.target:
+            words.append(-1 - rule.source.index(item) if isinstance(item, Slot) else numbers[item])
+        repeats = [isinstance(item, Slot) and item.repeats for item in rule.source]
+        repeated = repeats.index(True) if any(repeats) else -1
+        keys, shift = _choose_anchor(rule, rule_set)
         neighbors = encode(rule.after), encode(rule.before)
-        rows.append((key, number, shift, *neighbors, source, target, len(words)))
+        columns = (number, shift, *neighbors, source, target, len(words), repeated, rule.keeps)
+        rows += ((numbers[key], *columns) for key in dict.fromkeys(keys))
+
     classes = [*map(rule_set.class_of, numbers), EDGE, None]
-    sorted_rows = np.array(sorted(rows), np.int32).reshape(-1, 8)
+    named_classes = np.zeros(len(classes), np.int64)
+    for name, members in rule_set.named_classes.items():
+        named_classes[[numbers[word] for word in members]] |= 1 << bits[name]
+    sorted_rows = np.array(sorted(rows), np.int32).reshape(-1, KEEPS + 2)
     return RuleTable(
         np.array([_NO_CLASS if n is None else n for n in classes], np.int32),
+        named_classes,
         np.searchsorted(sorted_rows[:, 0], np.arange(len(numbers) + 2)).astype(np.int32),
         sorted_rows[:, 1:].copy(),
         np.array(words, np.int32),
         np.cumsum([0, *map(len, numbers)], dtype=np.int32),
         to_code_points("".join(numbers)).copy(),
     )
+
+
+def _choose_anchor(rule: Rule, rule_set: RuleSet) -> tuple[Sequence[str], int]:
+    """Return the words that a rule is filed under, and how many items after them it starts.
+
+    They are the words that fit the narrowest item of its source or, for an insertion, a neighbour.
+    """
+    anchors: list[tuple[Sequence[str], int]] = []
+    for index, item in enumerate(rule.source):
+        if isinstance(item, str):
+            anchors.append(([item], -index))
+        elif not item.repeats and item.name != ANY_WORD:
+            anchors.append((rule_set.named_classes[item.name], -index))
+    if not rule.source:
+        sides = ((rule.after, 1), (rule.before, 0))
+        anchors = [([neighbor], shift) for neighbor, shift in sides if isinstance(neighbor, str)]
+    return min(anchors, key=lambda anchor: len(anchor[0]))
+
+
+@kernel
+def _fits(condition: int, word: int, classes: Int32s, named_classes: Int64s) -> bool:
+    """Return whether a word satisfies a condition."""
+    if condition <= _NAMED:
+        return bool(named_classes[word] >> (_NAMED - condition) & 1)
+    return condition in (_ANY, word, -2 - classes[word])
 
 
 @kernel
@@ -94,7 +144,7 @@ def rewrite(
         The translation's code points, and the firings as one flat array: for each, the rule's
         number and then its offset in `codes`.
     """
-    classes, rule_starts, rules, rule_words, spelling_starts, spellings = table
+    classes, named_classes, rule_starts, rules, rule_words, spelling_starts, spellings = table
     line_end = len(classes) - 2
     text = [np.int32(0) for _ in range(0)]
     firings = [0 for _ in range(0)]
@@ -119,28 +169,50 @@ def rewrite(
             next_rule = len(rules)
             next_row = 0
             matching_rule = np.full(size, -1, np.int64)
+            extra_words = np.zeros(size, np.int64)  # that its repeated slot takes there, beyond one
             for i in range(size):
                 word = clause[i, WORD]
                 if word < 0:
                     continue
                 for row in range(rule_starts[word], rule_starts[word + 1]):
                     number = rules[row, NUMBER]
-                    start = i + rules[row, SHIFT]
                     if number > next_rule:
                         break
-                    end = start + rules[row, TARGET] - rules[row, SOURCE]
-                    if number <= last_rule or start == 0 or end >= size:
+                    if number <= last_rule:
                         continue
-                    match = True
-                    for wanted, at in ((rules[row, AFTER], start - 1), (rules[row, BEFORE], end)):
-                        found = clause[at, WORD]
-                        match &= wanted in (_ANY, found, -2 - classes[found])
-                    for j in range(start, end):
-                        match &= clause[j, WORD] == rule_words[rules[row, SOURCE] + j - start]
+                    source = rules[row, SOURCE]
+                    items = rules[row, TARGET] - source
+                    repeated = rules[row, REPEATED]
+                    match = False
+                    # A repeated slot takes as many words as it can.
+                    for extra in range(MAX_REPEATS - 1 if repeated >= 0 else 0, -1, -1):
+                        start = i + rules[row, SHIFT]
+                        if 0 <= repeated < -rules[row, SHIFT]:
+                            start -= extra
+                        end = start + items + extra
+                        match = (
+                            start > 0
+                            and end < size
+                            and _fits(
+                                rules[row, AFTER], clause[start - 1, WORD], classes, named_classes
+                            )
+                            and _fits(rules[row, BEFORE], clause[end, WORD], classes, named_classes)
+                        )
+                        j = 0
+                        while match and j < items + extra:
+                            item = j if j <= repeated else max(repeated, j - extra)
+                            found = clause[start + j, WORD]
+                            match = (item == repeated and found == _UNLISTED) or _fits(
+                                rule_words[source + item], found, classes, named_classes
+                            )
+                            j += 1
+                        if match:
+                            next_rule = number
+                            next_row = row
+                            matching_rule[start] = number
+                            extra_words[start] = extra
+                            break
                     if match:
-                        next_rule = number
-                        next_row = row
-                        matching_rule[start] = number
                         break
             if next_rule == len(rules):
                 break
@@ -148,6 +220,7 @@ def rewrite(
             source = rules[next_row, SOURCE]
             target = rules[next_row, TARGET]
             end = rules[next_row, END]
+            repeated = rules[next_row, REPEATED]
             rewritten = np.zeros((size * (1 + end - target), 3), np.int64)
             filled = 0
             resume = 0
@@ -155,11 +228,23 @@ def rewrite(
                 if matching_rule[i] == next_rule and i >= resume:
                     firings.append(next_rule)
                     firings.append(clause[i, START])
-                    resume = i + target - source
+                    extra = extra_words[i]
+                    resume = i + target - source + extra
                     for j in range(target, end):
-                        rewritten[filled, WORD] = rule_words[j]
-                        rewritten[filled, START] = clause[i, START]
-                        filled += 1
+                        if rule_words[j] >= 0:
+                            rewritten[filled, WORD] = rule_words[j]
+                            rewritten[filled, START] = clause[i, START]
+                            filled += 1
+                            continue
+                        item = -1 - rule_words[j]
+                        first_moved = i + item + (extra if item > repeated else 0)
+                        last_moved = first_moved + (extra if item == repeated else 0)
+                        for moved in range(first_moved, last_moved + 1):
+                            for column in range(3):
+                                rewritten[filled, column] = clause[moved, column]
+                            if rules[next_row, KEEPS] and clause[moved, SIZE]:
+                                rewritten[filled, WORD] = _UNLISTED
+                            filled += 1
                 if i >= resume:
                     for column in range(3):
                         rewritten[filled, column] = clause[i, column]

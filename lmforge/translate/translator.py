@@ -1,7 +1,7 @@
 """Standard Chinese to written Cantonese, by a set of rules."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from lmforge.core.arrays import Int64s
 from lmforge.io.files import Location, read_lines
 from lmforge.tokenize.segmenter import Segmenter, to_code_points
 from lmforge.translate.rewriting import RuleTable, build_rule_table, rewrite
-from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet, load_shipped_rules, parse_rules
+from lmforge.translate.rule_file import load_shipped_rules, parse_rules
+from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet
 
 
 class Firing(NamedTuple):
@@ -89,7 +90,9 @@ class Translator:
     @cached_property
     def _compiled(self) -> tuple[Segmenter, RuleTable]:
         """The segmenter and the rule table, which share their word ids."""
-        targets = dict.fromkeys(word for rule in self.rules for word in rule.target)
+        targets = dict.fromkeys(word for rule in self.rules for word in rule.written())
+        for members in self.rule_set.named_classes.values():
+            targets |= dict.fromkeys(members)
         sought = {word: 1.0 for rule in self.rules for word in rule.sought()}
         segmenter = make_rule_segmenter({**sought, **self.rule_set.counts})
         numbers = {word: number for number, word in enumerate({**segmenter.counts, **targets})}
@@ -109,8 +112,18 @@ class _ShippedTranslator(Translator):
         return load_shipped_translator, ()
 
 
-def read_translator(path: Location | None) -> Translator:
-    """Return a translator with the rules of a file, or with the shipped ones."""
+def read_translator(path: Location | None, names: Collection[str] = ()) -> Translator:
+    """Return a translator with the rules of a file, or with the shipped ones.
+
+    Args:
+        path: A rule file, or None.
+        names: Names that it must leave as they are, in Hong Kong's script and spelling.
+
+    Raises:
+        InputError: If the file is not a valid rule file.
+    """
     if path is None:
-        return load_shipped_translator()
-    return Translator(parse_rules("\n".join(read_lines(path)), str(path)))
+        translator = load_shipped_translator()
+    else:
+        translator = Translator(parse_rules("\n".join(read_lines(path)), str(path)))
+    return Translator(translator.rule_set.protect(names)) if names else translator

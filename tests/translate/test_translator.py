@@ -1,13 +1,15 @@
 import json
 import pickle
 import random
+import re
 from collections import Counter
 
 import pytest
 
-from lmforge.translate.rules import EDGE, Rule, RuleSet, parse_rules
+from lmforge.translate.rule_file import parse_rules
+from lmforge.translate.rules import EDGE, Rule, RuleSet, Slot
 from lmforge.translate.terms import load_cantonese_terms, mark_terms
-from lmforge.translate.translator import Translator, load_shipped_translator
+from lmforge.translate.translator import Translator, load_shipped_translator, read_translator
 from tests.translate.reference import apply_rule
 
 RULES = """lmforge rules 1
@@ -70,6 +72,51 @@ def test_the_kernel_agrees_with_applying_each_rule_in_turn(seed):
         assert got == "".join(expected)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_slots_move_words_as_a_regular_expression_does(seed):
+    rng = random.Random(seed)
+    classes = {"a": ("天", "地"), "b": ("地", "人"), "c": ("山",)}
+    # One repeated slot, which is never the first item, so that both take the leftmost match.
+    source = [Slot("a"), *rng.sample([Slot("b", repeats=True), Slot("c"), "水"], k=3)]
+    target = rng.sample([*source, "火"], k=4)
+    rule_set = RuleSet(
+        (Rule(tuple(source), tuple(target)),), dict.fromkeys("天地人山水火", 100), {}, classes
+    )
+    pattern = "".join(
+        f"(?P<{i.name}>[{''.join(classes[i.name])}]{'{1,8}' * i.repeats})" if i != "水" else i
+        for i in source
+    )
+    template = "".join(rf"\g<{item.name}>" if isinstance(item, Slot) else item for item in target)
+    lines = ["".join(rng.choices("天地人人山水，", k=30)) for _ in range(300)]
+    expected = [re.sub(pattern, template, line) for line in lines]
+    assert expected != lines
+    assert Translator(rule_set).translate_all(lines) == expected
+
+
+@pytest.mark.parametrize(
+    ("standard", "cantonese"),
+    [
+        ("我比他高", "我高過佢"),
+        ("香港比北京熱", "香港熱過北京"),
+        ("沒有魚蛋了", "冇魚蛋喇"),
+        ("他走了", "佢走咗"),
+        ("他的母親", "佢嘅媽媽"),
+        ("我們去南風徑", "我哋去南風徑"),
+        ("也門", "也門"),
+        ("美的冷氣", "美的冷氣"),
+        ("我喜歡這條路", "我鍾意呢條路"),
+    ],
+)
+def test_the_shipped_rules_keep_grammar_names_and_register(standard, cantonese):
+    translated = load_shipped_translator().translate(standard)
+    assert translated.replace("嘅", "") == cantonese.replace("嘅", "")
+
+
+def test_listed_names_are_left_as_they_are():
+    assert "不吃家" not in read_translator(None).translate("他們喜歡不吃家")
+    assert read_translator(None, ["不吃家"]).translate("他們喜歡不吃家") == "佢哋鍾意不吃家"
+
+
 def test_explaining_names_each_rule_and_its_place(translator):
     text, firings = translator.explain("書，我的書")
     assert text == "書，我書"
@@ -126,8 +173,8 @@ def test_the_shipped_rules_do_not_cut_into_words(word, sentence):
     ("standard", "cantonese"),
     [
         ("自由行的旅客", "自由行嘅旅客"),
-        ("政府的政策或法例", "政府嘅政策或法例"),
-        ("當局已繼續提高服務的水平，並降低成本。", "當局已繼續提高服務嘅水平，並降低成本。"),
+        ("政府的政策或法例", "政府嘅政策或者法例"),
+        ("當局已繼續提高服務的水平，並降低成本。", "當局已經繼續提高服務嘅水平，並降低成本。"),
         ("委員會在2012年通過了條例草案。", "委員會喺2012年通過咗條例草案。"),
     ],
 )

@@ -16,7 +16,8 @@ from lmforge.normalize.script.convert import convert
 from lmforge.translate import learning
 from lmforge.translate.classes import DEFAULT_CLASSES
 from lmforge.translate.pairs import read_pairs
-from lmforge.translate.rules import RuleSet, format_rules
+from lmforge.translate.rule_file import format_rules
+from lmforge.translate.rules import RuleSet
 from lmforge.translate.translator import Firing, Translator, read_translator
 
 
@@ -121,7 +122,7 @@ def learn_rules(
     pairs = [pair for name in names for pair in read_pairs(name, encoding)]
     with atomic_write(Path(output), names, RULE_FILE) as file:
         rule_set = learning.learn_rules(pairs, classes)
-        if not rule_set.rules:
+        if all(rule.gain is None for rule in rule_set.rules):
             raise InputError(
                 "no change recurs in these pairs, so there are no rules; give more pairs"
             )

@@ -1,0 +1,38 @@
+"""The written rules that every learned rule file opens with, and the classes that they name.
+
+They protect names, move words and translate formal function words, none of which short colloquial
+pairs can teach. Learning starts from their output.
+"""
+
+import gzip
+from collections.abc import Mapping
+from importlib.resources import files
+
+from lmforge.translate.rule_file import parse_rules
+from lmforge.translate.rules import RuleSet
+
+OPENING = "opening.rules"
+_NAME_CLASS = "name"
+_NAME_COUNT = 30.0  # in the word list, where the commonest word has about 300,000
+_PLACE_CLASS = "place"
+_PLACE_SUFFIX_COUNT = 3000.0  # so that 苑 stands alone, and does not end an unlisted word
+
+
+def load_opening_rules(counts: Mapping[str, float]) -> RuleSet:
+    """Return the opening rules over a word list, to which their own words and names are added."""
+    packed = (files("lmforge.translate") / "data" / "word_classes.tsv.gz").read_bytes()
+    table = gzip.decompress(packed).decode()
+    # A second [classes] section adds to the file's own.
+    text = (files("lmforge.rules") / OPENING).read_text(encoding="utf-8") + "[classes]\n"
+    for line in table.splitlines():
+        name, words = line.split("\t")
+        text += f"<{name}> {words}\n"
+    opening = parse_rules(text, OPENING)
+    names = {w: max(counts.get(w, 0), _NAME_COUNT) for w in opening.named_classes[_NAME_CLASS]}
+    members = {name: tuple(sorted(set(words))) for name, words in opening.named_classes.items()}
+    listed = dict.fromkeys((word for words in members.values() for word in words), 1.0)
+    counts = {**listed, **opening.counts, **counts, **names}
+    for word in members[_PLACE_CLASS]:
+        if len(word) == 1:
+            counts[word] = max(counts[word], _PLACE_SUFFIX_COUNT)
+    return RuleSet(opening.rules, counts, {}, members)
