@@ -1,5 +1,6 @@
 """Acceptors, transducers and helpers that every grammar uses."""
 
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import pynini
@@ -7,7 +8,12 @@ from pynini import Fst, cross, union
 from pynini.lib import byte
 from pynini.lib.pynutil import add_weight, delete, insert
 
-from lmforge.grammars.tables import RARELY, SOMETIMES, list_alternatives, read_list
+from lmforge.grammars.tables import RARELY, SOMETIMES, Additions, list_alternatives, read_list
+
+# The user's additions to the grammar that is being compiled. A function that reads one of these
+# lists must therefore not be cached.
+ADDITIONS: ContextVar[Additions] = ContextVar("additions", default=())
+EXTENSIBLE_LISTS = ("units", "currencies")
 
 DIGIT = union(*"0123456789").optimize()
 NONZERO = union(*"123456789").optimize()
@@ -68,11 +74,17 @@ def table(name: str, column: str) -> Fst:
         name: The list's file in lists/, without `.tsv`.
         column: The column's heading. Each reading gets spaces around it, which are tidied later.
     """
-    entries = (
-        add_weight(cross(pynini.escape(written), pynini.escape(f" {spoken} ")), cost)
+    added = {a.form: a.value for a in ADDITIONS.get() if (a.list_name, a.column) == (name, column)}
+    shipped = (
+        (written, row[column])
         for row in read_list(name)
         for written in row["written"].split()
-        for spoken, cost in list_alternatives(row[column])
+        if written not in added
+    )
+    entries = (
+        add_weight(cross(pynini.escape(written), pynini.escape(f" {spoken} ")), cost)
+        for written, cell in (*shipped, *added.items())
+        for spoken, cost in list_alternatives(cell)
     )
     return union(*entries).optimize()
 

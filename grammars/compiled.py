@@ -1,4 +1,4 @@
-"""Compile a language's grammar once, and keep it under a digest of everything in this folder."""
+"""Compile a language's grammar once, and keep it under a digest of its sources."""
 
 import hashlib
 import json
@@ -13,30 +13,45 @@ import pynini
 
 from lmforge.core.cache import open_cache_folder
 from lmforge.core.digests import digest_code
-from lmforge.grammars.common import ClassGrammar
-from lmforge.grammars.tables import FOLDER
+from lmforge.grammars.common import ADDITIONS, EXTENSIBLE_LISTS, ClassGrammar
+from lmforge.grammars.tables import FOLDER, Additions
 
 MODULES = {"yue": "cantonese", "cmn": "mandarin", "en": "english"}
 
 
 @cache
-def load_grammar(language: str) -> dict[str, ClassGrammar]:
-    """Return the rule for each class of span. With nowhere to keep them, they are compiled anew."""
-    name = f"{language}-{_digest()}.zip"
+def load_grammar(language: str, additions: Additions = ()) -> dict[str, ClassGrammar]:
+    """Return the rule for each class of span. With nowhere to keep them, they are compiled anew.
+
+    Args:
+        language: A key of `MODULES`.
+        additions: What the user adds to the word lists.
+    """
+    readings = tuple(
+        added
+        for added in additions
+        if added.list_name in EXTENSIBLE_LISTS and added.column.startswith(language)
+    )
+    name = f"{language}-{_digest(readings)}.zip"
     with suppress(OSError, zipfile.BadZipFile):
         return _load(open_cache_folder("grammars") / name)
     module = import_module(f"{__package__}.{MODULES[language]}")
+    token = ADDITIONS.set(readings)
+    try:
+        unoptimized = module.rules()
+    finally:
+        ADDITIONS.reset(token)
     rules = {
         kind: ClassGrammar(rule.transducer.copy().optimize().arcsort("ilabel"), rule.layout)
-        for kind, rule in module.rules().items()
+        for kind, rule in unoptimized.items()
     }
     with suppress(OSError):
         _save(rules, open_cache_folder("grammars") / name)
     return rules
 
 
-def _digest() -> str:
-    sources = f"{pynini.__version__} {digest_code(FOLDER)}"
+def _digest(additions: Additions) -> str:
+    sources = f"{pynini.__version__} {digest_code(FOLDER)} {additions!a}"
     return hashlib.sha256(sources.encode()).hexdigest()[:20]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from lmforge.core.errors import InputError
 
@@ -12,6 +13,30 @@ FOLDER = Path(__file__).parent
 # about a quarter of the weight, and one that is said rarely about a twelfth.
 SOMETIMES = 1.0
 RARELY = 2.4
+
+
+class Addition(NamedTuple):
+    """One cell that a user adds to a word list.
+
+    Attributes:
+        list_name: The list, such as "units".
+        form: One written form or cue word, in lower case.
+        column: "label" for a cue word, or else the heading of a column of readings.
+        value: The label, or the readings with | between them.
+    """
+
+    list_name: str
+    form: str
+    column: str
+    value: str
+
+
+Additions = tuple[Addition, ...]
+
+
+def list_added_forms(additions: Additions, name: str) -> frozenset[str]:
+    """Return the forms that a user has added to one list."""
+    return frozenset(added.form for added in additions if added.list_name == name)
 
 
 @cache

@@ -187,10 +187,11 @@ class Source(TextFiles):
 
 
 class Normalization(Section):
-    """`[text]`: the user's own spoken forms and translation rules."""
+    """`[text]`: the user's own spoken forms, translation rules and folder of additions."""
 
     exceptions: File | None = None
     rules: File | None = None
+    additions: File | None = None
 
 
 class FirstPass(Section):
@@ -367,6 +368,7 @@ class Recipe(Section):
             *(self.model.vocabulary, self.model.words, self.model.subword_model),
             *(file for files in self.evaluate.speech.values() for file in files),
             *self.evaluate.speech_dev,
+            self.text.additions,
             self.compare.must_recognize,
         ]
         return [*(path for text in texts for path in text.path), *filter(None, others)]

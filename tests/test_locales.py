@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from lmforge import api
@@ -11,7 +13,7 @@ from lmforge.lexicon.entries import parse_entry
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.normalize.normalizer import Normalizer
-from lmforge.recipe import parse_recipe
+from lmforge.recipe import Normalization, parse_recipe
 
 ENGLISH = Normalizer(EN_US)
 
@@ -104,7 +106,12 @@ def english_build(tmp_path_factory):
         public=True,
         names=[folder / "names.txt"],
     )
-    api.build(recipe, folder / "build")
+    (folder / "ours").mkdir()
+    (folder / "ours/units.tsv").write_text("written\ten\nsqyd\tsquare yards\n", "utf-8")
+    (folder / "ours/translation.rules").write_text("lmforge rules 2\n", "utf-8")
+    text = Normalization(additions=str(folder / "ours"))
+    api.build(recipe.model_copy(update={"text": text}), folder / "build")
+    shutil.rmtree(folder / "ours")
     return folder / "build"
 
 
@@ -115,6 +122,11 @@ def test_an_english_build_has_nothing_chinese(english_build):
     assert not any(map(is_han, words))
     assert {phone for entry in build.lexicon().entries for phone in entry.phones} <= ARPABET
     assert not build.lexicon().missing
+
+
+def test_a_build_keeps_its_additions(english_build):
+    assert BuildDir(english_build).processor.spoken("9sqyd") == "nine square yards"
+    assert (english_build / "text/translation.rules").read_text() == "lmforge rules 2\n"
 
 
 def test_an_english_build_chooses_among_homophones(english_build):

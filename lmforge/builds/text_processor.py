@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lmforge.core.drops import Dropped
 from lmforge.core.locale import get_locale
+from lmforge.grammars.tables import Addition
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.tokenize.encoder import TextEncoder
 from lmforge.tokenize.units import Tokenizer
@@ -34,7 +35,11 @@ class TextProcessor:
 
 def format_normalizer(normalizer: Normalizer) -> str:
     """Return the text of a build's text/normalizer.json."""
-    tables = {"exceptions": normalizer.exceptions, "url_words": normalizer.url_words}
+    tables = {
+        "exceptions": normalizer.exceptions,
+        "url_words": normalizer.url_words,
+        "additions": normalizer.additions,
+    }
     return json.dumps({"locale": normalizer.locale.name, **tables}, ensure_ascii=False)
 
 
@@ -45,4 +50,5 @@ def parse_normalizer(text: str) -> Normalizer:
         get_locale(fields["locale"]),
         tuple(map(tuple, fields["exceptions"])),
         tuple(map(tuple, fields["url_words"])),
+        tuple(Addition(*cells) for cells in fields.get("additions", ())),  # 0.1.0 stored none
     )

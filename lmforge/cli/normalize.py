@@ -7,6 +7,7 @@ import typer
 
 from lmforge import api
 from lmforge.cli.options import (
+    Additions,
     Column,
     CountColumn,
     Encoding,
@@ -31,6 +32,7 @@ def normalize(
         typer.Option(metavar="N", help="Give up to N weighted readings. Implies --json."),
     ] = None,
     exceptions: Exceptions = None,
+    additions: Additions = None,
     json: Json = False,
     column: Column = None,
     count_column: CountColumn = None,
@@ -44,9 +46,10 @@ def normalize(
 
     gc.set_threshold(100_000)  # spans are many and small, and make no cycles to collect
     explaining = json or readings is not None
-    if script_only and (explaining or exceptions):
+    if script_only and (explaining or exceptions or additions):
         raise UserError(
-            "--script-only reads nothing aloud: drop --readings, --json and --exceptions"
+            "--script-only reads nothing aloud: "
+            "drop --readings, --json, --exceptions and --additions"
         )
     options = ReadOptions(column, count_column, encoding, format)
     drops = Drops()
@@ -56,6 +59,7 @@ def normalize(
             locale,
             options=options,
             exceptions=exceptions,
+            additions=additions,
             readings=1 if readings is None else readings,
             drops=drops,
         )
@@ -67,6 +71,7 @@ def normalize(
             locale,
             options=options,
             exceptions=exceptions,
+            additions=additions,
             script_only=script_only,
             drops=drops,
         )

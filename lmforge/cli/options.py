@@ -84,4 +84,7 @@ Entries = Annotated[
 Exceptions = Annotated[
     Path | None, typer.Option(help="A TSV or CSV of written forms and how each is said.")
 ]
+Additions = Annotated[
+    Path | None, typer.Option(help="A folder of your own word lists and translation rules.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON, with the details.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lmforge import api
-from lmforge.cli.options import Column, CountColumn, Encoding, Files, Format, Json
+from lmforge.cli.options import Additions, Column, CountColumn, Encoding, Files, Format, Json
 from lmforge.core.read_options import ReadOptions
 
 
@@ -15,6 +15,7 @@ def translate(
     rules: Annotated[
         Path | None, typer.Option(help="A rule file, in place of the shipped rules.")
     ] = None,
+    additions: Additions = None,
     as_json: Json = False,
     column: Column = None,
     count_column: CountColumn = None,
@@ -28,7 +29,9 @@ def translate(
 
     options = ReadOptions(column, count_column, encoding, format)
     drops = Drops()
-    results = api.translate(files, rules, explain=as_json, options=options, drops=drops)
+    results = api.translate(
+        files, rules, additions=additions, explain=as_json, options=options, drops=drops
+    )
     for result in results:
         if as_json:
             print_json(_describe(result))

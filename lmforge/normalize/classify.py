@@ -5,7 +5,9 @@ from string import ascii_letters, digits
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
+from lmforge.grammars.tables import Additions
 from lmforge.normalize.classes import amounts, codes, dates, latin, numbers, symbols, urls
+from lmforge.normalize.classes.added import list_added_initials, make_added_rules
 from lmforge.normalize.classes.names import NameMatcher, match_listed_name
 from lmforge.normalize.context import Cues, Line, SpanRule
 from lmforge.normalize.spans import Span
@@ -84,15 +86,18 @@ def _match_rules(line: Line, start: int) -> Span | None:
 class Classifier:
     """Cuts lines into classified spans, from left to right.
 
-    At each place it tries the user's exceptions, links, listed names, and then the rules for the
-    character that stands there.
+    At each place it tries the user's exceptions, links, the user's additions, listed names, and
+    then the rules for the character that stands there.
     """
 
-    def __init__(self, locale: Locale, exceptions: NameMatcher) -> None:
+    def __init__(self, locale: Locale, exceptions: NameMatcher, additions: Additions = ()) -> None:
         self.locale = locale
         self.exceptions = exceptions
-        self.cues = Cues(locale)
-        self.span_start = re.compile(f"[{_SPAN_INITIALS}{re.escape(''.join(exceptions.initials))}]")
+        self.cues = Cues(locale, additions)
+        added_rules = make_added_rules(additions)
+        self.added_rules = _RuleList(*added_rules) if added_rules else None
+        initials = exceptions.initials | list_added_initials(additions)
+        self.span_start = re.compile(f"[{_SPAN_INITIALS}{re.escape(''.join(initials))}]")
 
     def spans(self, text: str) -> list[Span]:
         """Return the spans of cleaned text, in order. What lies between them is silent."""
@@ -108,6 +113,7 @@ class Classifier:
             span = (
                 (initial in self.exceptions.initials and self.exceptions.match(line, start))
                 or (may_link and initial.isalnum() and _LINK_RULES.match(line, start))
+                or (self.added_rules and self.added_rules.match(line, start))
                 or match_listed_name(line, start)
                 or _match_rules(line, start)
             )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
-from lmforge.grammars.tables import list_written_forms, read_word_sets
+from lmforge.grammars.tables import Additions, list_written_forms, read_word_sets
 from lmforge.normalize.classes.capitals import is_word
 from lmforge.normalize.classes.patterns import any_of
 from lmforge.normalize.script.convert import convert
@@ -83,7 +83,7 @@ class Line:
         """Whether its numbers are English: the locale is, or it has an English word and no Han."""
         if self.locale.language == ENGLISH:
             return True
-        return not self.has_han and _is_english(self.text)
+        return not self.has_han and _is_english(self.text, self.cues.neutral_words)
 
     def character(self, index: int) -> str:
         """Return the character at an index, or a line break if that is outside the line."""
@@ -156,7 +156,8 @@ class Line:
         has_chinese_unit = after.is_han and after.cues and not after.spaced
         ends_phrase = before.is_latin and before.cues & _ENGLISH_CUES and not has_chinese_unit
         starts_phrase = after.cues & _ENGLISH_CUES and after.spaced
-        is_inside_phrase = _is_english_word(before) and _is_english_word(after)
+        neutral = self.cues.neutral_words
+        is_inside_phrase = _is_english_word(before, neutral) and _is_english_word(after, neutral)
         return ENGLISH if ends_phrase or starts_phrase or is_inside_phrase else self.locale.language
 
 
@@ -165,9 +166,9 @@ class Line:
 SpanRule = tuple[re.Pattern[str], Callable[[re.Match[str], Line], Span | None]]
 
 
-def _is_english(text: str) -> bool:
+def _is_english(text: str, neutral_words: frozenset[str]) -> bool:
     """Return True if the text has an English word, and not just an acronym, brand or unit."""
-    words = [word for word in _LATIN_WORD.findall(text) if word.lower() not in _neutral_words()]
+    words = [word for word in _LATIN_WORD.findall(text) if word.lower() not in neutral_words]
     return any(map(_is_english_evidence, words)) or sum(len(word) > 3 for word in words) > 1
 
 
@@ -178,10 +179,10 @@ def _is_english_evidence(word: str) -> bool:
     return (len(word) > 4 or not word.isupper()) and is_word(word.lower())
 
 
-def _is_english_word(neighbor: AdjacentWord) -> bool:
+def _is_english_word(neighbor: AdjacentWord, neutral_words: frozenset[str]) -> bool:
     """Return True if the neighbour is a separate word that could be part of an English phrase."""
     word = neighbor.word
-    return neighbor.spaced and neighbor.is_latin and len(word) > 1 and word not in _neutral_words()
+    return neighbor.spaced and neighbor.is_latin and len(word) > 1 and word not in neutral_words
 
 
 @cache
@@ -194,22 +195,37 @@ def _neutral_words() -> frozenset[str]:
 
 
 class Cues:
-    """The cue words of grammars/lists/, as they are listed and in a locale's script.
+    """The shipped cue words and the user's own, as they are listed and in a locale's script.
 
     Attributes:
         before: The labels of each word that may precede a number.
         after: The labels of each word that may follow a number.
         topics: For each topic, a pattern that finds its words.
+        neutral_words: The Latin words that do not show a line to be English.
     """
 
-    def __init__(self, locale: Locale) -> None:
+    def __init__(self, locale: Locale, additions: Additions = ()) -> None:
         self.locale = locale
+        self._additions = additions
+        self.neutral_words = _neutral_words() | {
+            added.form
+            for added in additions
+            if added.list_name in ("units", "currencies") or added.value in ("brand", "spelled")
+        }
         self.before = self._labels_by_word("before")
         self.after = self._labels_by_word("after")
         self.topics = {
             topic: re.compile(any_of(self._in_both_scripts(words)))
-            for topic, words in read_word_sets("topics").items()
+            for topic, words in self._read_word_sets("topics").items()
         }
+
+    def _read_word_sets(self, name: str) -> dict[str, frozenset[str]]:
+        """Return the words under each label of a list, with the user's own."""
+        sets = dict(read_word_sets(name))
+        for added in self._additions:
+            if added.list_name == name:
+                sets[added.value] = sets.get(added.value, frozenset()) | {added.form}
+        return sets
 
     def _in_both_scripts(self, words: frozenset[str]) -> set[str]:
         """Return the words as they are listed and in the locale's script."""
@@ -219,7 +235,7 @@ class Cues:
         """Return each cue word's labels, from the edited and learned lists of one side."""
         labels: dict[str, frozenset[str]] = {}
         for label, words in (
-            *read_word_sets(side).items(),
+            *self._read_word_sets(side).items(),
             *read_word_sets(f"{side}_learned").items(),
         ):
             for word in self._in_both_scripts(words):

@@ -14,7 +14,7 @@ from lmforge.core.drops import Dropped
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
-from lmforge.grammars.tables import list_alternatives
+from lmforge.grammars.tables import Additions, list_alternatives
 from lmforge.io.files import Location
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.classes.names import make_exception_matcher
@@ -56,21 +56,23 @@ class Verbalization(NamedTuple):
 class Normalizer:
     """A text normaliser for one locale.
 
-    It pickles as its three fields alone. Grammars and tables are loaded on first use.
+    It pickles as its fields alone. Grammars and tables are loaded on first use.
 
     Attributes:
         locale: The language and script of the spoken form.
         exceptions: The user's own readings, as pairs of a written and a spoken form.
         url_words: A log's words and their counts, from `select_log_words`, which help to split
             domain names.
+        additions: What the user adds to the grammars' word lists, from `read_additions`.
     """
 
     locale: Locale
     exceptions: tuple[tuple[str, str], ...] = ()
     url_words: tuple[tuple[str, int], ...] = ()
+    additions: Additions = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Normalizer, (self.locale, self.exceptions, self.url_words)
+        return Normalizer, (self.locale, self.exceptions, self.url_words, self.additions)
 
     def written(self, line: str) -> str:
         """Return a raw line's written form: decoded, cleaned, and in the locale's script.
@@ -180,7 +182,7 @@ class Normalizer:
         """The span classifier, with the user's exceptions in written form."""
         pairs = ((self.written(form), spoken) for form, spoken in self.exceptions)
         exceptions = make_exception_matcher((form, spoken) for form, spoken in pairs if form)
-        return Classifier(self.locale, exceptions)
+        return Classifier(self.locale, exceptions, self.additions)
 
     def _parse(self, written: str) -> list[Span] | str | Dropped:
         """Return the spans to verbalise or, as a short cut for plain Han text, its spoken form."""
@@ -231,7 +233,7 @@ class Normalizer:
                 if span.semiotic_class == "exception":
                     listed = ((self._normalize_exception(text), cost) for text, cost in listed)
                 return [Choice(cost, text) for text, cost in listed] or [Choice(0.0, "")]
-        return transduce(span)
+        return transduce(span, self.additions)
 
     def _normalize_exception(self, reading: str) -> str:
         """Return a user's reading in spoken form. Its lower-case words and homophones are kept."""

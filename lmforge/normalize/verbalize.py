@@ -10,6 +10,7 @@ import pynini
 
 from lmforge.core.han import join_words
 from lmforge.grammars.compiled import load_grammar
+from lmforge.grammars.tables import Additions
 from lmforge.normalize.spans import Span
 
 MAX_SPAN_READINGS = 8  # however many readings of the line are asked for
@@ -28,12 +29,12 @@ class Choice(NamedTuple):
     text: str
 
 
-def transduce(span: Span) -> list[Choice]:
+def transduce(span: Span, additions: Additions = ()) -> list[Choice]:
     """Return a span's verbalisations by the grammar of its class and language, best first.
 
     If the grammar does not accept the span, its digits are read one by one.
     """
-    rules = load_grammar(span.language)
+    rules = load_grammar(span.language, additions)
     if span.semiotic_class in rules and len(span.text) <= MAX_NUMBER_LENGTH:
         rule = rules[span.semiotic_class]
         grammar_input = rule.layout.format(text=span.text, **dict(span.fields))

@@ -18,6 +18,7 @@ from lmforge.lexicon.entries import read_entries
 from lmforge.lexicon.lexicon import Entry
 from lmforge.lexicon.phrases import Phrase, PhraseList, merge_phrases, read_name_files
 from lmforge.ngram.support import SUPPORTED
+from lmforge.normalize.additions import read_additions
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
 from lmforge.normalize.prose import split_sentences
@@ -119,7 +120,8 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
     exceptions = read_exceptions(recipe.text.exceptions) if recipe.text.exceptions else ()
     locale = get_locale(recipe.locale)
     entries = read_entries(recipe.lexicon.entries, locale) if recipe.lexicon.entries else ()
-    base_normalizer = Normalizer(locale, exceptions)
+    additions = read_additions(recipe.text.additions, locale)
+    base_normalizer = Normalizer(locale, exceptions, additions=additions)
     evaluate = recipe.evaluate
 
     # Every input is opened before any long step, so that most mistakes are refused at once.
@@ -211,7 +213,7 @@ def _open_source(
     translator = None
     if source.translate:
         listed_names = [normalizer.written(phrase.written) for phrase in phrases]
-        translator = read_translator(recipe.text.rules, listed_names)
+        translator = read_translator(recipe.text.rules, listed_names, recipe.text.additions)
     source_normalizer = SourceNormalizer(
         normalizer,
         source.prose,

@@ -69,12 +69,13 @@ def format_rules(rule_set: RuleSet) -> str:
     return "\n".join(lines) + "\n"
 
 
-def parse_rules(text: str, name: str) -> RuleSet:
+def parse_rules(text: str, name: str, base: RuleSet | None = None) -> RuleSet:
     """Return the rule set in the text of a rule file.
 
     Args:
         text: The file's content, which may have been edited by hand.
         name: The file's name, for errors.
+        base: A rule set that the file adds to. The result is then the two together.
 
     Raises:
         InputError: If the version is wrong, a line is malformed, or a rule could never fire.
@@ -102,6 +103,11 @@ def parse_rules(text: str, name: str) -> RuleSet:
             raise InputError(str(error), name, number) from None
     members = {label: tuple(words) for label, words in named_classes.items()}
     rule_set = RuleSet(tuple(rules.values()), counts, classes, members)
+    if base:
+        rule_set = base.extend(rule_set)
+        if len(rule_set.named_classes) > MAX_NAMED_CLASSES:
+            room = MAX_NAMED_CLASSES - len(base.named_classes)
+            raise InputError(f"there is room for {room} new named classes at most", name)
     _check_rules_can_fire(rules, rule_set, name)
     return rule_set
 

@@ -98,6 +98,25 @@ class RuleSet:
             return EDGE
         return self.classes.get(word)
 
+    def extend(self, added: "RuleSet") -> "RuleSet":
+        """Return a copy in which a user's rules come first, with their words and classes.
+
+        A word that those rules or classes name, and that neither list has, counts as a common one.
+        """
+        named = [word for rule in added.rules for word in rule.sought()]
+        named_classes = dict(self.named_classes)
+        for name, words in added.named_classes.items():
+            named_classes[name] = tuple(dict.fromkeys((*named_classes.get(name, ()), *words)))
+            named += words
+        count = _PROTECTED_SHARE * sum(self.counts.values()) or 1.0
+        new = {word: count for word in named if word[1:] and word not in self.counts}
+        return RuleSet(
+            (*added.rules, *self.rules),
+            {**self.counts, **new, **added.counts},
+            {**self.classes, **added.classes},
+            named_classes,
+        )
+
     def protect(self, names: Iterable[str]) -> "RuleSet":
         """Return a copy that leaves these names as they are, but for those of one character.
 

@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Int64s
+from lmforge.core.locale import YUE_HK
 from lmforge.io.files import Location, read_lines
+from lmforge.normalize.additions import find_added_rules
+from lmforge.normalize.script.convert import convert
 from lmforge.tokenize.segmenter import Segmenter, to_code_points
 from lmforge.translate.rewriting import RuleTable, build_rule_table, rewrite
 from lmforge.translate.rule_file import load_shipped_rules, parse_rules
@@ -112,18 +115,25 @@ class _ShippedTranslator(Translator):
         return load_shipped_translator, ()
 
 
-def read_translator(path: Location | None, names: Collection[str] = ()) -> Translator:
+def read_translator(
+    path: Location | None, names: Collection[str] = (), additions: Location | None = None
+) -> Translator:
     """Return a translator with the rules of a file, or with the shipped ones.
 
     Args:
         path: A rule file, or None.
         names: Names that it must leave as they are, in Hong Kong's script and spelling.
+        additions: A user's folder of additions, whose rules apply first.
 
     Raises:
-        InputError: If the file is not a valid rule file.
+        InputError: If a rule file is not valid, or the folder has an unknown file.
     """
     if path is None:
         translator = load_shipped_translator()
     else:
         translator = Translator(parse_rules("\n".join(read_lines(path)), str(path)))
+    added = find_added_rules(additions)
+    if added:
+        text = "\n".join(convert(line, YUE_HK, keep_homophones=True) for line in read_lines(added))
+        translator = Translator(parse_rules(text, added, translator.rule_set))
     return Translator(translator.rule_set.protect(names)) if names else translator

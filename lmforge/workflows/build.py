@@ -18,13 +18,14 @@ from lmforge.core.digests import digest_parts
 from lmforge.core.locale import get_locale
 from lmforge.engine.cache import get_library_versions, identify_file
 from lmforge.io.atomic import atomic_directory
-from lmforge.io.files import find_files
+from lmforge.io.files import find_files, read_lines
 from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.metrics.perplexity import score_text
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.mixing.sentence_level import fit_sentence_weights
 from lmforge.ngram.npz import save_model
+from lmforge.normalize.additions import find_added_rules
 from lmforge.pipeline.estimate import collect_source_shares
 from lmforge.pipeline.runner import Pipeline
 from lmforge.report.measure import measure_build
@@ -122,6 +123,10 @@ def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
     for units in pipeline.recipe.all_units:
         pipeline.model(units).encoder.save(folder / parts.get_units_folder(units))
     (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
+    added_rules = find_added_rules(pipeline.recipe.text.additions)
+    if added_rules:
+        text = "".join(f"{line}\n" for line in read_lines(added_rules))
+        (folder / parts.ADDED_RULES).write_bytes(text.encode())
     _write_json(folder / parts.WORD_COUNTS, pipeline.first_pass.frequencies)
     _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names])
 

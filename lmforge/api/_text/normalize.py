@@ -18,6 +18,7 @@ from lmforge.core.errors import UserError, option
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
+from lmforge.normalize.additions import read_additions
 from lmforge.normalize.clean import clean
 from lmforge.normalize.normalizer import MAX_READINGS, Normalizer, read_exceptions
 from lmforge.normalize.script.convert import convert
@@ -31,10 +32,11 @@ class TextNormalizer(TextFunction):
     Args:
         locale: "yue-HK", "cmn-CN" or "en-US".
         exceptions: A table of written forms and the user's own readings of them.
+        additions: A folder of additions to the grammars' word lists.
         script_only: Convert the script, and change nothing else.
 
     Raises:
-        UserError: If the locale is unknown, or the exceptions cannot be read.
+        UserError: If the locale is unknown, or the exceptions or additions cannot be read.
     """
 
     def __init__(
@@ -42,9 +44,10 @@ class TextNormalizer(TextFunction):
         locale: str = DEFAULT_LOCALE,
         *,
         exceptions: Location | None = None,
+        additions: Location | None = None,
         script_only: bool = False,
     ) -> None:
-        self._normalizer = normalizer(locale, exceptions)
+        self._normalizer = normalizer(locale, exceptions, additions)
         self._script_only = script_only
 
     def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:
@@ -65,18 +68,24 @@ def normalize_text(text: str | None, locale: str = DEFAULT_LOCALE) -> str | None
     return _load_normalizer(locale)(text)
 
 
-def normalizer(locale: str = DEFAULT_LOCALE, exceptions: Location | None = None) -> Normalizer:
+def normalizer(
+    locale: str = DEFAULT_LOCALE,
+    exceptions: Location | None = None,
+    additions: Location | None = None,
+) -> Normalizer:
     """Return the normaliser itself, which gives spans, weighted readings and reasons for drops.
 
     Args:
         locale: "yue-HK", "cmn-CN" or "en-US".
         exceptions: A TSV or CSV file of written forms and the user's own readings of them.
+        additions: A folder of additions to the grammars' word lists.
 
     Raises:
-        UserError: If the locale is unknown, or the exceptions cannot be read.
+        UserError: If the locale is unknown, or the exceptions or additions cannot be read.
     """
     listed = read_exceptions(exceptions) if exceptions else ()
-    return Normalizer(get_locale(locale), listed)
+    chosen = get_locale(locale)
+    return Normalizer(chosen, listed, additions=read_additions(additions, chosen))
 
 
 def normalize(
@@ -85,6 +94,7 @@ def normalize(
     *,
     options: ReadOptions = PLAIN,
     exceptions: Location | None = None,
+    additions: Location | None = None,
     script_only: bool = False,
     drops: Drops | None = None,
 ) -> Iterator[str]:
@@ -95,6 +105,7 @@ def normalize(
         locale: "yue-HK", "cmn-CN" or "en-US".
         options: How to read the files: their format, encoding and columns.
         exceptions: A TSV or CSV file of written forms and the user's own readings of them.
+        additions: A folder of additions to the grammars' word lists.
         script_only: Convert the script, and change nothing else.
         drops: A counter to which dropped records are added, by reason.
 
@@ -105,7 +116,9 @@ def normalize(
     Raises:
         UserError: If the locale is unknown, or a file cannot be read.
     """
-    function = TextNormalizer(locale, exceptions=exceptions, script_only=script_only)
+    function = TextNormalizer(
+        locale, exceptions=exceptions, additions=additions, script_only=script_only
+    )
     batches = read_text_batches(paths, options, drops, "normalize_text")
     return rewrite_records(batches, function, drops)
 
@@ -116,6 +129,7 @@ def explain(
     *,
     options: ReadOptions = PLAIN,
     exceptions: Location | None = None,
+    additions: Location | None = None,
     readings: int = 1,
     drops: Drops | None = None,
 ) -> Iterator[dict[str, Any]]:
@@ -126,6 +140,7 @@ def explain(
         locale: "yue-HK", "cmn-CN" or "en-US".
         options: How to read the files: their format, encoding and columns.
         exceptions: A TSV or CSV file of written forms and the user's own readings of them.
+        additions: A folder of additions to the grammars' word lists.
         readings: The most readings to give for a record, from 1 to 100.
         drops: A counter to which dropped records are added, by reason.
 
@@ -139,7 +154,7 @@ def explain(
     if not 1 <= readings <= MAX_READINGS:
         raise UserError(option("readings") + f" must be from 1 to {MAX_READINGS}")
     records = read_text_records(paths, options, drops, "normalize_text")
-    return _explain_records(normalizer(locale, exceptions), records, readings, drops)
+    return _explain_records(normalizer(locale, exceptions, additions), records, readings, drops)
 
 
 def _explain_records(

@@ -26,13 +26,14 @@ class TextTranslator(TextFunction):
 
     Args:
         rules: A rule file, in place of the shipped rules.
+        additions: A folder of additions, whose rules apply first.
 
     Raises:
         UserError: If the rule file cannot be read.
     """
 
-    def __init__(self, rules: Location | None = None) -> None:
-        self._translator = read_translator(rules)
+    def __init__(self, rules: Location | None = None, *, additions: Location | None = None) -> None:
+        self._translator = read_translator(rules, additions=additions)
 
     def _rewrite(self, texts: list[str]) -> list[str]:
         return self._translator.translate_all([convert(text, YUE_HK) for text in texts])
@@ -66,6 +67,7 @@ def translate(
     paths: Paths,
     rules: Location | None = None,
     *,
+    additions: Location | None = None,
     explain: bool = False,
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
@@ -75,6 +77,7 @@ def translate(
     Args:
         paths: The files, or None for standard input.
         rules: A rule file, in place of the shipped rules.
+        additions: A folder of additions, whose rules apply first.
         explain: Also give the rules that fired.
         options: How to read the files: their format, encoding and columns.
         drops: A counter to which unusable records are added, by reason. Their text is empty.
@@ -82,7 +85,7 @@ def translate(
     Raises:
         UserError: If a file cannot be read.
     """
-    translator = read_translator(rules)
+    translator = read_translator(rules, additions=additions)
     batches = read_text_batches(paths, options, drops, "translate_text")
     return (each for batch in batches for each in _translate_batch(translator, batch, explain))
 

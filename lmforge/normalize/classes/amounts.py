@@ -206,3 +206,17 @@ AMOUNTS: list[SpanRule] = [
     (compile_pattern(r"(?P<first>\d{1,3}(?:\.\d+)?) ?[:：] ?(?P<second>\d+(?:\.\d+)?)"), _ratio),
     (compile_pattern(rf"(?P<first>{_POINTS}) ?- ?(?P<second>{_POINTS})(?![-.]?\d| ?=)"), _score),
 ]
+
+
+def make_unit_rule(units: frozenset[str]) -> SpanRule:
+    """Return the rule for an amount with one of a user's own units."""
+    return compile_pattern(rf"{_AMOUNT}(?P<gap> ?)(?P<unit>{any_of(units)})(?![a-z²³])"), _measure
+
+
+def make_currency_rules(currencies: frozenset[str]) -> list[SpanRule]:
+    """Return the rules for an amount after or before one of a user's own currencies."""
+    currency = f"(?P<currency>{any_of(currencies)})"
+    return [
+        (compile_pattern(rf"{currency} ?{_AMOUNT}{_SCALE}"), _money),
+        (compile_pattern(rf"{_AMOUNT}{_SCALE} ?{currency}(?![a-z]| ?\d)"), _money),
+    ]

@@ -38,12 +38,12 @@ class NameMatcher:
         for length in self.lengths.get(prefix) or self.lengths.get(prefix[:1], []):
             text = line.text[start : start + length]
             spoken = self.readings.get(text.lower())
-            if spoken is not None and _stands_alone(line, start, start + len(text)):
+            if spoken is not None and stands_alone(line, start, start + len(text)):
                 return make_span(self.kind, text, line.locale.language, spoken=spoken)
         return None
 
 
-def _stands_alone(line: Line, start: int, end: int) -> bool:
+def stands_alone(line: Line, start: int, end: int) -> bool:
     """Return True unless the text at `start:end` is part of a longer Latin word or number."""
 
     def runs_on(edge: int, step: int) -> bool:

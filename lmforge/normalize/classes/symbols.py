@@ -242,3 +242,8 @@ SYMBOLS: list[SpanRule] = [
     (re.compile(r"±(?= ?\d)"), _plus_or_minus),
     (re.compile(f"[²³¹⁰⁴-⁹]+|[₀-₉]+|[{NUMERALS}]"), _numeral),
 ]
+
+
+def make_rate_rule(units: frozenset[str]) -> SpanRule:
+    """Return the rule for a slash and one of a user's own units."""
+    return compile_pattern(rf"/ ?(?P<unit>{any_of(units)})(?![a-z\d])"), _rate
