@@ -58,7 +58,10 @@ def find_files(patterns: Iterable[Location]) -> list[str]:
     for pattern in map(str, patterns):
         files = match_files(pattern)
         if not files:
-            raise InputError("there is no such file; check the path", pattern)
+            problem = (
+                "this folder has no files" if Path(pattern).is_dir() else "there is no such file"
+            )
+            raise InputError(f"{problem}; check the path", pattern)
         _refuse_versioned_tables(files)
         found |= {os.path.realpath(file): file for file in files}
     return list(found.values())

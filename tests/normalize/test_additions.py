@@ -68,6 +68,7 @@ def test_additions_travel_and_are_stored_as_values(extended):
 @pytest.mark.parametrize(
     ("files", "problem"),
     [
+        ({}, "this folder has no files"),
         ({"unit.tsv": "x"}, "may hold only units.tsv"),
         ({"units.tsv": "", "units.csv": ""}, "keep one of the two"),
         ({"units.tsv": "written\tcmn\nnit\t尼特\n"}, "no column `yue`"),
