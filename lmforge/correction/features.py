@@ -27,6 +27,7 @@ from lmforge.ngram.score import score
 MAX_GAIN = 8.0  # nats
 MAX_NAME_SYLLABLES = 6
 MAX_SURPRISAL = 40.0
+SPELLING_COST = 9.0  # of an unlisted English word, on top of that of <unk>
 FAMILIAR_COST = 5.5  # for each word of a clause
 _LN_10 = math.log(10)
 
@@ -66,6 +67,7 @@ class Features(NamedTuple):
     english_gain: float = 0
     english_distance: float = 0
     english_unlisted: float = 0  # whether a heard word is in neither the build nor CMUdict
+    english_unseen: float = 0  # whether the build lacks a real word, and so cannot judge it
     english_name_syllables: float = 0
     # Either
     name_log_boost: float = 0
@@ -131,7 +133,8 @@ class FeatureExtractor:
             return []
         texts = [join_words(edit.apply(heard.words)) for edit in edits]
         costs = self._characters.costs([join_words(list(heard.words)), *texts])
-        is_promising = costs[0] - costs[1:] > self._channel.measure(heard, edits) / 2
+        spelling = [self._price_spelling(heard.words[edit.start : edit.end]) for edit in edits]
+        is_promising = costs[0] + spelling - costs[1:] > self._channel.measure(heard, edits) / 2
         return [edit for edit, is_kept in zip(edits, is_promising, strict=True) if is_kept]
 
     def extract(
@@ -174,20 +177,32 @@ class FeatureExtractor:
                 else:
                     found["unfamiliarity"] = max(found["clause_cost"] - FAMILIAR_COST, 0)
             else:
-                found = {
-                    "english": 1,
-                    "english_gain": min(word_gain, 2 * MAX_GAIN),
-                    "english_distance": distance,
-                    "english_unlisted": not all(map(self._is_listed, replaced)),
-                    "english_name_syllables": min(name.syllables, 4) if name else 0,
-                }
+                found = self._describe_english(replaced, name, word_gain, distance)
             found["name_log_boost"] = name.log_boost if name else 0
             found["breaks_name"] = any(_breaks(candidate, each) for each in heard_names)
             rows.append(Features(**found))
         return np.array(rows, np.float64)
 
-    def _is_listed(self, english_word: str) -> bool:
-        return english_word in self._words.model.vocabulary or english_word in load_cmudict()
+    def _describe_english(
+        self, replaced: Sequence[str], name: NameMatch | None, word_gain: float, distance: float
+    ) -> dict[str, float]:
+        """Return the features of an edit of English."""
+        spelling_cost = self._price_spelling(replaced)
+        is_unseen = any(word not in self._words.model.vocabulary for word in replaced)
+        return {
+            "english": 1,
+            "english_gain": min(word_gain + spelling_cost, 2 * MAX_GAIN),
+            "english_distance": distance,
+            "english_unlisted": spelling_cost > 0,
+            "english_unseen": is_unseen and not spelling_cost and not name,
+            "english_name_syllables": min(name.syllables, 4) if name else 0,
+        }
+
+    def _price_spelling(self, words: Sequence[str]) -> float:
+        """Return a cost for words in neither the build nor CMUdict, which all score as <unk>."""
+        vocabulary = self._words.model.vocabulary
+        unseen = (word for word in words if not is_han(word) and word not in vocabulary)
+        return SPELLING_COST * sum(word not in load_cmudict() for word in unseen)
 
     def _find_boundaries(self, words: Sequence[str]) -> set[int]:
         """Return the positions among a clause's words at which the dictionary's words meet."""

@@ -21,16 +21,16 @@ from lmforge.core.errors import ArtifactError, UserError, option
 from lmforge.correction.candidates import ClauseCandidates
 from lmforge.correction.confusions import Confusion, ConfusionFeatures, Confusions
 from lmforge.correction.features import Candidate, Features
-from lmforge.correction.selection import MIN_SCORE, compute_posteriors, select_edits
+from lmforge.correction.selection import compute_posteriors, select_edits
 from lmforge.io.atomic import atomic_write
 
 FORMAT = 1
 FEATURE_NAMES = (*Features._fields, *ConfusionFeatures._fields)
 MAX_NAME_LENGTH = 60
 
-# An n-best list's edits must clear a higher bar. Many are near even odds, and a wrong one tends to
-# spoil several words.
-_ALTERNATIVE_MARGIN = 1.6
+# The log odds that an edit must reach, summed over its kinds. A right edit of a name often corrects
+# several characters, and a wrong one from an n-best list often spoils several.
+_MARGINS = {"chinese": 0.2, "name": -0.5, "alternative": 1.1}
 _MAX_FILE_NAME_LENGTH = 200
 _FOLDER = f"{TUNING}/correction"
 
@@ -81,13 +81,13 @@ class CorrectionModel:
         """Return the edits to make in a clause, in order, each with its probability."""
         indices, spans, features = gather_evidence(found, self.confusions)
         scores = features @ self.weights
-        if not (scores > MIN_SCORE).any():
+        surpluses = scores - features @ arrange_weights(_MARGINS)
+        if not (surpluses > 0).any():
             return []
         _, posteriors = compute_posteriors(spans, scores)
-        margins = _ALTERNATIVE_MARGIN * features[:, FEATURE_NAMES.index("alternative")]
         return [
             (found.candidates[indices[chosen]], float(posteriors[chosen]))
-            for chosen in sorted(select_edits(spans, scores - margins))
+            for chosen in sorted(select_edits(spans, surpluses))
         ]
 
 

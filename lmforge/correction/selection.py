@@ -13,12 +13,9 @@ from lmforge.core.arrays import Float64s, Int64s, kernel
 # not add up: both may be repairs of the same fault.
 MIN_GAP = 2
 
-# A little under 0: the fit sees more right text than a recogniser writes, and so is too cautious.
-MIN_SCORE = -0.3
-
 
 def select_edits(spans: Int64s, scores: Float64s) -> list[int]:
-    """Return the indices of the edits to make: the best first, and then any that do not clash.
+    """Return the indices of the edits to make: those above 0, best first, that do not clash.
 
     Args:
         spans: Each edit's first word and the one after its last, of shape (edits, 2).
@@ -27,7 +24,7 @@ def select_edits(spans: Int64s, scores: Float64s) -> list[int]:
     is_taken = np.zeros(spans.max(initial=0) + MIN_GAP, np.bool_)
     chosen = []
     for index in np.argsort(-scores, kind="stable").tolist():
-        if scores[index] <= MIN_SCORE:
+        if scores[index] <= 0:
             break
         start, end = spans[index]
         if not is_taken[start : end + MIN_GAP].any():
