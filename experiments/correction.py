@@ -26,6 +26,7 @@ from tools.tables.correction import FOLDER, RIGHT_TEXT, list_places, make_builds
 
 PAGE = ROOT / "docs/recognisers.md"
 COMMANDS = Path(__file__).with_name("spoken_commands.txt")
+MAX_RIGHT_LINES = 600
 UNSEEN_RIGHT_TEXT = {  # kinds that the default weights were not fitted to
     "Mandarin news": ("text/zh_peoples_daily_words.txt.gz", 0),
     "English queries": ("queries/english.txt.gz", 0),
@@ -118,7 +119,10 @@ def measure_harm(
 ) -> Iterator[list[object]]:
     """Yield, for each kind of right text, the share of its words that each corrector changes."""
     kinds = {"in-car and assistant commands, model-written": read_nonempty_lines(COMMANDS)}
-    for kind, (file, column) in (UNSEEN_RIGHT_TEXT | RIGHT_TEXT).items():
+    for kind, (file, column) in UNSEEN_RIGHT_TEXT.items():
+        first, second = split_right_text(data / file, column)
+        kinds[kind] = [*second, *first][:MAX_RIGHT_LINES]
+    for kind, (file, column) in RIGHT_TEXT.items():
         _, kinds[kind] = split_right_text(data / file, column)
     for kind, lines in kinds.items():
         given = scorer.fold(lines)
