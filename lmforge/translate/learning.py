@@ -14,7 +14,7 @@ from lmforge.translate.analogy import make_analogous_rules
 from lmforge.translate.classes import DEFAULT_CLASSES, cluster_words
 from lmforge.translate.evidence import Judge
 from lmforge.translate.examples import TrainingPair, Words
-from lmforge.translate.opening import load_opening_rules
+from lmforge.translate.opening import FORMAL_CLASS, load_opening_rules
 from lmforge.translate.rules import EDGE_MARKS, MAX_CLASSES, Neighbor, Rule, RuleSet
 from lmforge.translate.search import Candidate, Score, find_best_rules
 from lmforge.translate.translator import Translator, make_rule_segmenter
@@ -83,11 +83,14 @@ def learn_rules(pairs: Sequence[tuple[str, str]], classes: int = DEFAULT_CLASSES
         TrainingPair(("", *s, ""), t, listed) for s, t in zip(sources, targets, strict=True)
     ]
     reversals = {(rule.target, "".join(rule.sought())) for rule in opening.rules}
+    kept_words = set(opening.named_classes[FORMAL_CLASS])
 
     def trusts(candidate: Candidate, score: Score) -> bool:
         """Return whether a candidate has enough evidence, and does not undo an opening rule."""
         (source, _, _), text = candidate
-        return (source, text) not in reversals and judge.trusts(candidate, score)
+        if (source, text) in reversals or not kept_words.isdisjoint(source):
+            return False
+        return judge.trusts(candidate, score)
 
     rules = list(find_best_rules(examples, names, split, trusts))
     rules = [*opening.rules, *_make_spelling_rules(rules, counts), *rules]

@@ -12,6 +12,7 @@ from lmforge.translate.rule_file import parse_rules
 from lmforge.translate.rules import RuleSet
 
 OPENING = "opening.rules"
+FORMAL_CLASS = "formal"  # its words are kept, so no rule is learned for them
 _NAME_CLASS = "name"
 _NAME_COUNT = 30.0  # in the word list, where the commonest word has about 300,000
 _PLACE_CLASS = "place"
