@@ -138,7 +138,7 @@ def _add_to_models(
     chosen = np.flatnonzero(shares)
     if not len(chosen):
         return build.model(), build.rescorers()
-    texts = [names[index].spoken for index in chosen]
+    texts = [names[index].spoken for index in chosen.tolist()]
 
     def add(model: NgramModel, encoder: TextEncoder) -> NgramModel:
         return add_phrases(model, encoder.sentences(texts), shares[chosen], whole_only=True)
