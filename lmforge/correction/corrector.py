@@ -44,7 +44,7 @@ class Correction:
 class Corrector:
     """Corrects a recogniser's text by sound, with a build's lexicon, models and listed names.
 
-    It is immutable and reads no file once it is loaded, so threads may share one. Correctors for
+    It is immutable, so threads may share one, and it never reads its build again. Correctors for
     several recognisers can share a build's memory: see `with_model`.
     """
 
