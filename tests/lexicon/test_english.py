@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
+from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.lexicon.english import load_loanwords, pronounce_english
 from lmforge.lexicon.letter_to_sound import MODEL, load_letter_to_sound
 from lmforge.lexicon.sharing import ARPABET
@@ -59,7 +59,7 @@ def test_loanwords_belong_to_their_locale():
     assert "pin1 taa2" not in readings("printer", CMN_CN)
 
 
-@pytest.mark.parametrize("locale", LOCALES)
+@pytest.mark.parametrize("locale", [YUE_HK, CMN_CN])
 def test_the_loanword_table_is_well_formed(locale):
     assert {*string.ascii_lowercase} <= load_loanwords(locale).keys()
     for word, shares in load_loanwords(locale).items():

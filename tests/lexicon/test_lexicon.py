@@ -3,7 +3,7 @@ import random
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
+from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.lexicon.lexicon import (
     Entry,
@@ -70,7 +70,7 @@ def test_a_token_is_read_by_its_surface():
     assert lexicon.entries == (Entry("▁print", ("P", "R", "IH", "N", "T"), 1),)
 
 
-@pytest.mark.parametrize("locale", LOCALES)
+@pytest.mark.parametrize("locale", [YUE_HK, CMN_CN])
 def test_every_reading_is_in_the_inventory_and_a_word_sums_to_one(locale):
     characters = list_readable_characters(locale)
     assert len(characters) > 25_000

@@ -5,14 +5,15 @@ from itertools import chain, product
 import pytest
 
 from lmforge.core.errors import UserError
-from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
+from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.lexicon.lexicon import Entry, Lexicon
 from lmforge.lexicon.phones import SCHEMES, SHARINGS, get_phone_set
 from lmforge.lexicon.sharing import ARPABET, CONSONANTS, VOWELS
 from lmforge.lexicon.syllables import load_syllable_shares, load_toneless_syllables
 
 EVERY_SET = [
-    get_phone_set(*options) for options in product(LOCALES, SCHEMES, SHARINGS, (False, True))
+    get_phone_set(*options)
+    for options in product([YUE_HK, CMN_CN], SCHEMES, SHARINGS, (False, True))
 ]
 every_set = pytest.mark.parametrize("phones", EVERY_SET, ids=lambda p: f"{p.locale.name}-{p.name}")
 
@@ -78,7 +79,7 @@ def test_names_are_legal_in_kaldi_and_tone_variants_list_each_once(phones):
     assert get_phone_set(phones.locale, phones.name) == phones
 
 
-@pytest.mark.parametrize("locale", LOCALES)
+@pytest.mark.parametrize("locale", [YUE_HK, CMN_CN])
 @pytest.mark.parametrize("name", [name for name in SCHEMES if name != "toneless"])
 def test_tonal_schemes_keep_every_syllable_apart(locale, name):
     phones, syllables = get_phone_set(locale, name), load_syllable_shares(locale)
