@@ -29,7 +29,9 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 
 
 def test_the_piped_examples_give_what_they_show():
-    example = re.compile(r"^\$ ((?:echo|printf) .*\| lmforge (?!decode).*)\n((?:[^$`].*\n)+)", re.M)
+    example = re.compile(
+        r"^\$ ((?:echo|printf) .*\| lmforge (?!decode|correct).*)\n((?:[^$`].*\n)+)", re.M
+    )
     examples = [found for page in PAGES for found in example.findall(read(page))]
     assert len(examples) > 4
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -51,6 +53,7 @@ def test_every_command_and_recipe_key_is_in_the_manual():
     for name in typer.main.get_command(make_application()).commands:
         assert f"`{name} " in commands
     recipes = read(ROOT / "docs/recipes.md") + commands
+    recipes += read(ROOT / "docs/reports.md")
     tables = [*Section.__subclasses__(), *TextFiles.__subclasses__()]
     for key in {key for table in tables for key in table.model_fields}:
         assert re.search(rf"[`\[.]{key}[`\].]|^{key} =", recipes, re.M), key

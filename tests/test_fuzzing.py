@@ -117,5 +117,5 @@ def test_tables(tmp_path, extension):
 
 def test_a_huge_recipe_is_refused_unread(tmp_path):
     (path := tmp_path / "log.toml").write_bytes(b"\xff" * (MAX_BYTES + 1))
-    with pytest.raises(api.UserError, match="may have 1,000,000 bytes"):
+    with pytest.raises(api.UserError, match="over the limit of 1,000,000 bytes"):
         read_recipe(path)

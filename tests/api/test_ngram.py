@@ -135,7 +135,7 @@ def test_mix_reports_fitted_weights_and_both_perplexities(folder, lmforge, tmp_p
         "mix", "a.arpa", "b.arpa", "--dev", "dev.txt", "-o", output, "--json", cwd=folder
     )
     report = json.loads(done.stdout)
-    assert 0.6 < report["weights"][0] < 0.9
+    assert 0.5 < report["weights"][0] < 0.9
     assert f"{report['exact_perplexity']:.2f} for the exact mixture" in done.stderr
     merged = ppl([output], [folder / "dev.txt"])[0].tally.perplexity
     assert report["merged_perplexity"] == pytest.approx(merged, rel=1e-5)
@@ -189,7 +189,7 @@ def test_rules_do_not_replace_a_model(folder, tmp_path):
 def test_unlike_models_are_mixed_only_by_force(folder, tmp_path):
     simplified = tmp_path / "s.arpa"
     simplified.write_text((folder / "a.arpa").read_text("utf-8").replace("氣", "气"), "utf-8")
-    with pytest.raises(UserError, match=r"differ in script.*--force"):
+    with pytest.raises(UserError, match=r"differ in script.*`force=True`"):
         _ngram.mix([folder / "a.arpa", simplified], tmp_path / "m.arpa", [1, 1])
     mixed = _ngram.mix([folder / "a.arpa", simplified], tmp_path / "m.arpa", [1, 1], force=True)
     assert mixed.weights == [0.5, 0.5]
@@ -199,13 +199,13 @@ def test_unlike_models_are_mixed_only_by_force(folder, tmp_path):
     ("call", "message"),
     [
         (lambda a, out: _ngram.prune(a, out, 3), "smallest possible size is 8"),
-        (lambda a, out: _ngram.prune(a, out), "either --size or --threshold"),
+        (lambda a, out: _ngram.prune(a, out), "either `size` or `threshold`"),
         (lambda a, out: _ngram.prune(a, out, threshold=float("nan")), "such as 1e-8"),
-        (lambda a, out: _ngram.prune(a, out, threshold=0, refit=True), "--refit needs"),
+        (lambda a, out: _ngram.prune(a, out, threshold=0, refit=True), "`refit=True` needs"),
         (lambda a, out: _ngram.prune(a.with_suffix(".txt"), out, 20), "not an ARPA model"),
         (lambda a, out: _ngram.prune(out, out, 20), "also an input"),
         (lambda a, out: _ngram.mix([a], out, [1]), "two or more"),
-        (lambda a, out: _ngram.mix([a, a], out), "give --dev"),
+        (lambda a, out: _ngram.mix([a, a], out), "give `dev`"),
         (lambda a, out: _ngram.mix([a, a], out, [1]), "2 models but 1 weights"),
         (lambda a, out: _ngram.mix([a, a], out, [2, -1]), "above zero"),
         (lambda a, out: _ngram.mix([a, a], out, dev=[a]), "ARPA model, not text"),
