@@ -17,7 +17,7 @@ def run(bench: Bench) -> Iterator[Row]:
         lmplz = f"{bench.peer('lmplz')} -o 4 -S 2G -T . --discount_fallback"
         bench.run(f"{lmplz} < {name}.txt > {name}.lmplz.arpa")
     _compile_kernels(bench)
-    yield _pruning(bench)
+    yield from _pruning(bench)
     yield _mixing(bench)
     yield _scoring(bench, "prose.lmplz.arpa", "tenth.txt")
     yield _scoring(bench, "tenth.lmplz.arpa", "prose.txt")
@@ -28,16 +28,20 @@ def _compile_kernels(bench: Bench) -> None:
     bench.run(f"{LMFORGE} mix tenth.lmplz.arpa other.lmplz.arpa --dev few.txt -o ours.arpa")
 
 
-def _pruning(bench: Bench) -> Row:
+def _pruning(bench: Bench) -> Iterator[Row]:
     read, shrink, write = map(bench.peer, ("ngramread", "ngramshrink", "ngramprint"))
     size = bench.arpa_size("tenth.lmplz.arpa")
-    ours = bench.run(f"{LMFORGE} prune tenth.lmplz.arpa --size {size // 10} -o ours.arpa")
+    prune = f"{LMFORGE} prune tenth.lmplz.arpa --size {size // 10} -o ours.arpa"
     theirs = bench.run(
         f"{read} --ARPA tenth.lmplz.arpa a.fst && "
         f"{shrink} --method=relative_entropy --target_number_of_ngrams={size // 10} a.fst b.fst && "
         f"{write} --ARPA b.fst theirs.arpa"
     )
-    return _row(f"Prune {size / 1e6:.1f}M n-grams to a tenth", ours, "OpenGrm", theirs)
+    job = f"Prune {size / 1e6:.1f}M n-grams to a tenth"
+    yield _row(
+        f"{job}, by its method: `--no-refit`", bench.run(f"{prune} --no-refit"), "OpenGrm", theirs
+    )
+    yield _row(f"{job}, and re-estimate them", bench.run(prune), "OpenGrm", theirs)
 
 
 def _mixing(bench: Bench) -> Row:
