@@ -7,12 +7,15 @@ model's likeliest queries fill the places that are left.
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, combinations
+from itertools import accumulate, combinations, compress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import PhraseFrequencies, estimate_name_frequencies
+from lmforge.builds.shares import read_shares
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
@@ -22,6 +25,10 @@ from lmforge.export.phrase_writer import PhraseWriter
 from lmforge.graph.storage import save_lines
 from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.lexicon.english import load_cmudict
+from lmforge.ngram.lookup import ABSENT
+from lmforge.ngram.mixing.merge import SHARE_SCALE
+from lmforge.ngram.score import find_rows_ending
+from lmforge.ngram.text.sentences import Sentences
 
 DEFAULT_LIMIT = 1000
 MAX_PROMPT_BYTES = 360  # Whisper reads a prompt's last 223 tokens
@@ -121,7 +128,8 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
     yield from _sort_by_worth(judge(name.spoken, name.written, names[name]) for name in names)
 
     sentences = frequencies.list_sentences(max(5 * limit, _MIN_CANDIDATE_QUERIES), MAX_QUERY_WORDS)
-    texts = {build.processor.tokenizer.text(words): rate for words, rate in sentences.items()}
+    to_text = build.processor.tokenizer.text
+    texts = {to_text(words): sentences[words] for words in _drop_prose(build, list(sentences))}
     queries = (
         judge(text, _join_initials(text), rate)
         for text, rate in texts.items()
@@ -134,6 +142,32 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
         if query.miss_probability >= MIN_QUERY_MISS_PROBABILITY and covered.isdisjoint(spans):
             covered.add(tokens)
             yield query
+
+
+def _drop_prose(build: BuildDir, sentences: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Return the sentences that owe most of their probability to sources other than prose.
+
+    General text has common sentences of its own, which nobody searches for. A build that has only
+    prose keeps them all.
+    """
+    table = read_shares(build)
+    if table is None or not sentences:
+        return sentences
+    settings = build.manifest.recipe["sources"]
+    is_prose = np.array([settings[name]["prose"] for name in table.sources])
+    if is_prose.all() or not is_prose.any():
+        return sentences
+
+    model = build.model()
+    text = Sentences.of(sentences, model.vocabulary)
+    prose_shares = np.zeros(len(text.ids))
+    rows_by_order = find_rows_ending(model, text.ids, text.starts[:-1])
+    for rows, shares in zip(rows_by_order, table.levels, strict=False):
+        listed = rows != ABSENT  # so each token ends up with the share of its longest n-gram
+        prose_shares[listed] = shares[rows[listed]][:, is_prose].sum(axis=1) / SHARE_SCALE
+    prose_shares[text.starts[:-1]] = 0  # <s> is not predicted
+    means = np.add.reduceat(prose_shares, text.starts[:-1]) / (np.diff(text.starts) - 1)
+    return list(compress(sentences, means < 0.5))
 
 
 def _is_commonplace(spoken: str, locale: Locale) -> bool:

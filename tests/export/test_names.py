@@ -152,15 +152,16 @@ def test_a_mandarin_build_replaces_by_pinyin(tmp_path):
 
 
 def test_without_names_queries_are_hotwords_and_the_replacer_is_refused(tmp_path, lmforge):
-    build = make_build(
-        tmp_path, [], LOG | SECRETS | {"h k t v郭晉安": 3}, **{"model.units": "word"}
-    )
+    (tmp_path / "prose.txt").write_text("璟楓靄澄。\n" * 20, encoding="utf-8")
+    tables = {"model.units": "word", "sources.talk.path": "prose.txt", "sources.talk.prose": True}
+    build = make_build(tmp_path, [], LOG | SECRETS | {"h k t v郭晉安": 3}, **tables)
     done = lmforge("export", build, "--for", "hotwords", "-o", tmp_path / "out", "--json")
     assert json.loads(done.stdout)["coverage"] is None
     assert lines(tmp_path / "out/phrases.txt")[:3] == ["朗豪坊", "佘詩曼", "zorblax"]
     assert "HKTV郭晉安" in lines(tmp_path / "out/phrases.txt")
     exported = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "out").iterdir())
     assert not [secret for secret in SECRETS if secret in exported]
+    assert "璟楓" not in exported  # prose is not what people ask for
     with pytest.raises(UserError, match="no Chinese names"):
         api.export(build, tmp_path / "out", "sherpa-replace")
 
