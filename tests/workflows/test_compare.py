@@ -75,7 +75,7 @@ def test_a_required_query_that_is_not_recognised_fails_the_gate_by_name(folder, 
     )
     assert not api.compare(folder / "old", folder / "new", recipe=recipe).past
 
-    required.write_text("天气\n旺角股價\n古架\n香港\ttin1 hei3\n", encoding="utf-8")
+    required.write_text("天气\n旺角股價\n古架\tgu2 gaa3\n香港\ttin1 hei3\n", encoding="utf-8")
     found = api.compare(folder / "broken", folder / "old", recipe=recipe)
     assert ("古架", "gu2 gaa3", "古架", "股價") in found.unrecognized
     assert [each.new for each in found.unrecognized if each.query == "香港"] == ["天氣"]
