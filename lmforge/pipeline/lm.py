@@ -18,7 +18,7 @@ from lmforge.ngram.mixing.phrases import add_phrases
 from lmforge.ngram.mixing.remap import make_mixture_source
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.pruning.stolcke import check_size
-from lmforge.ngram.unseen import share_among_unseen
+from lmforge.ngram.unseen import share_unseen_probability
 from lmforge.pipeline.count import CountConfig, ShardedCounts, count_sources
 from lmforge.pipeline.estimate import Mixture, MixtureSpec, mix_sources
 from lmforge.pipeline.prepare import Corpus
@@ -180,8 +180,7 @@ class UnitModel:
         A small log lacks most characters, and common 一 should outrank rare 弌.
         """
         characters = load_dictionary(self.corpus.normalizer.locale).character_counts
-        unseen = {char: count for char, count in characters.items() if char not in self.frequencies}
-        return share_among_unseen(model, unseen)
+        return share_unseen_probability(model, characters, self.frequencies)
 
     @property
     def _is_first_pass(self) -> bool:
