@@ -5,7 +5,7 @@ its class's grammar. The result is screened again, since a number may show only 
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -81,6 +81,19 @@ class Normalizer:
         is, for `screen` to refuse.
         """
         return line if len(line) > MAX_LENGTH else convert(clean(line), self.locale)
+
+    def written_each(self, lines: Sequence[str]) -> list[str]:
+        """Return the written form of each raw line."""
+        return [self.written(line) for line in lines]
+
+    def screen_each(self, written: Sequence[str]) -> list[Dropped | None]:
+        """Return what `screen` does for each written form."""
+        return [self.screen(text) for text in written]
+
+    def verbalize_each(self, written: Sequence[str]) -> list[str | Dropped]:
+        """Return the usual reading of each written form that has passed `screen`, or its drop."""
+        readings = map(self.readings, written)
+        return [each if isinstance(each, Dropped) else each[0].text for each in readings]
 
     def screen(self, written: str) -> Dropped | None:
         """Return the reason to drop a record that is too long or has personal data, else None.

@@ -7,7 +7,7 @@ another.
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -69,6 +69,11 @@ def convert(text: str, locale: Locale, *, keep_homophones: bool = False) -> str:
             break
         text = converted
     return converted
+
+
+def convert_each(texts: Sequence[str], locale: Locale) -> list[str]:
+    """Return what `convert` does for each text."""
+    return [convert(text, locale) for text in texts]
 
 
 @cache
