@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -5,6 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from lmforge.core.garbage import COLLECTION_INTERVAL
+
+gc.set_threshold(COLLECTION_INTERVAL)  # as the command does
 
 pytest_plugins = ["tests.fixtures.graphs", "tests.fixtures.recipes"]
 

@@ -14,6 +14,7 @@ import typer
 
 from lmforge.cli.flags import with_flags
 from lmforge.core.errors import Message, UserError
+from lmforge.core.garbage import COLLECTION_INTERVAL
 
 COMMANDS = {
     "The whole flow": ["build", "sweep", "compare", "explain"],
@@ -72,6 +73,7 @@ def handle_errors() -> Iterator[None]:
             encoding="utf-8", write_through=False, line_buffering=sys.stdout.isatty()
         )
     warnings.formatwarning = _format_warning
+    gc.set_threshold(COLLECTION_INTERVAL)
     try:
         try:
             yield

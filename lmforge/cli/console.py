@@ -2,17 +2,22 @@
 
 import json
 import sys
+import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import TextIO
 
 from rich.cells import cell_len
 
 from lmforge.cli.flags import with_flags
 from lmforge.core.drops import Drops, describe_drops
+from lmforge.core.progress import watch_position
 
 _MIN_SHOWN_SECONDS = 0.2
+# A running step's lines in a log file come after this pause, which doubles up to the longest.
+FIRST_LOG_SECONDS = 10.0
+_MAX_LOG_SECONDS = 60.0
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -57,17 +62,54 @@ def say(text: str) -> None:
 
 @contextmanager
 def step(description: str) -> Iterator[None]:
-    """Show a spinner on a terminal while a step runs, and then its time if it took any."""
+    """Show how far a step has come while it runs, and then its time if it took any.
+
+    A terminal gets a spinner. A log file gets a line now and then.
+    """
+    start = time.perf_counter()
+
+    def describe(progress: str = "") -> str:
+        return f"{time.perf_counter() - start:6.1f} s  {description}{progress}"
+
+    show = _spin if sys.stderr.isatty() else _log_now_and_then
+    with watch_position() as position, show(lambda: describe(f"... {position}".rstrip())):
+        yield
+    if time.perf_counter() - start > _MIN_SHOWN_SECONDS:
+        say(describe())
+
+
+def _spin(describe: Callable[[], str]) -> AbstractContextManager[object]:
     from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
     from rich.text import Text
 
-    start = time.perf_counter()
-    spinning = sys.stderr.isatty()
-    with Console(stderr=True).status(Text(description)) if spinning else nullcontext():
+    spinner = Spinner("dots")
+
+    def render() -> Spinner:
+        spinner.update(text=Text(describe()))
+        return spinner
+
+    return Live(console=Console(stderr=True), transient=True, get_renderable=render)
+
+
+@contextmanager
+def _log_now_and_then(describe: Callable[[], str]) -> Iterator[None]:
+    finished = threading.Event()
+
+    def log() -> None:
+        pause = FIRST_LOG_SECONDS
+        while not finished.wait(pause):
+            say(describe())
+            pause = min(2 * pause, _MAX_LOG_SECONDS)
+
+    thread = threading.Thread(target=log, daemon=True)
+    thread.start()
+    try:
         yield
-    seconds = time.perf_counter() - start
-    if seconds > _MIN_SHOWN_SECONDS:
-        say(f"{seconds:6.1f} s  {description}")
+    finally:
+        finished.set()
+        thread.join()
 
 
 def report_drops(drops: Drops) -> None:

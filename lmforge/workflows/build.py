@@ -15,6 +15,7 @@ from lmforge.builds.scales import read_scales_file, write_scales
 from lmforge.builds.shares import ShareTable, write_shares
 from lmforge.builds.text_processor import format_normalizer
 from lmforge.core.digests import digest_parts
+from lmforge.core.garbage import collect_rarely
 from lmforge.core.locale import get_locale
 from lmforge.engine.cache import get_library_versions, identify_file
 from lmforge.io.atomic import atomic_directory
@@ -37,6 +38,7 @@ from lmforge.workflows.names import check_names
 _DEFAULT_RESCORING_WEIGHTS = {"char": 0.7, "word": 0.3, "subword": 0.3}
 
 
+@collect_rarely()
 def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
     """Make a build, and return its report.
 
