@@ -1,4 +1,4 @@
-"""Augment training audio by speed perturbation, filtering and noise."""
+"""Augment training audio: make it like spoken queries, from other voices, rooms and microphones."""
 
 from collections.abc import Iterator
 
@@ -6,49 +6,87 @@ import numpy as np
 import soxr
 from scipy import fft
 
-from lmforge.audio.segment import SAMPLE_RATE, WINDOW_SECONDS, split_windows
+from lmforge.audio.segment import SAMPLE_RATE, split_windows, trim_silence
 from lmforge.core.arrays import Float32s
 
-_SPEEDS = {"slower": (0.85, 0.95), "faster": (1.05, 1.17), "either": (0.87, 1.15)}
+_SPEEDS = {"slower": (0.82, 0.98), "faster": (1.02, 1.2), "either": (0.87, 1.15)}
+_LONGEST_QUERY_SECONDS = (2.5, 6.0)  # a clip's queries last from a third of this to all of it
+_MAX_PAUSE_SECONDS = 0.4  # before a query, and after it
+_SNR_DECIBELS = (6, 36)
+_REVERBERANT_SHARE = 0.4
+_NARROWBAND_SHARE = 0.25
+_BABBLE_SHARE = 0.3
+_BABBLE_VOICES = 5
 
 
 def augment(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32s]:
-    """Return the windows of one augmented version of a clip.
+    """Yield the windows of one augmented version of a clip.
 
     Args:
         samples: The clip.
-        speed: "slower", "faster" or "either" perturbs the speed, pads with silence, applies a
-            random frequency response, adds noise, and cuts windows as short as spoken queries.
-            None leaves the clip as it is.
+        speed: "slower", "faster" or "either" cuts the clip into windows as short as spoken
+            queries, and gives each its own speed, pauses, room, microphone and noise. None leaves
+            the clip as it is.
         seed: Fixes the random choices.
     """
-    seconds = WINDOW_SECONDS
-    if speed:
-        random = np.random.default_rng([seed, list(_SPEEDS).index(speed)])
-        played = soxr.resample(samples, SAMPLE_RATE * random.uniform(*_SPEEDS[speed]), SAMPLE_RATE)
-        padded = np.pad(played, random.integers(0, SAMPLE_RATE * 4 // 5, 2))
-        voice = _apply_filter(padded, 0, random)
-        snr_decibels = random.uniform(12, 45)
-        level = voice.std() * 10 ** (-snr_decibels / 20)
-        samples = voice + np.float32(level) * make_noise(len(voice), random)
-        seconds = random.uniform(3, 8)
-    return (window for _, window in split_windows(samples, seconds))
+    if not speed:
+        yield from (window for _, window in split_windows(samples))
+        return
+    random = np.random.default_rng([seed, list(_SPEEDS).index(speed)])
+    for _, window in split_windows(samples, random.uniform(*_LONGEST_QUERY_SECONDS)):
+        rate = SAMPLE_RATE * random.uniform(*_SPEEDS[speed])
+        played = soxr.resample(trim_silence(window), rate, SAMPLE_RATE)
+        voice = np.pad(played, random.integers(0, int(_MAX_PAUSE_SECONDS * SAMPLE_RATE), 2))
+        if random.random() < _REVERBERANT_SHARE:
+            voice = _reverberate(voice, random)
+        noise = make_noise(len(voice), random)
+        if random.random() < _BABBLE_SHARE:
+            noise = noise / 4 + _make_babble(samples, len(voice), random)
+        level = played.std() * 10 ** (-random.uniform(*_SNR_DECIBELS) / 20)
+        yield _apply_filter(voice + np.float32(level) * noise, 0, random)
 
 
 def make_noise(length: int, random: np.random.Generator) -> Float32s:
-    """Return noise of a random colour, from white to brown, with a standard deviation of 1."""
+    """Return noise with a standard deviation of 1: from white to brown, and steady or in bursts."""
     hiss = _apply_filter(random.standard_normal(length, np.float32), random.uniform(0, 1), random)
-    return np.asarray(hiss / hiss.std())
+    levels = random.normal(0, random.exponential(0.5), 2 + 8 * length // SAMPLE_RATE)
+    envelope = np.exp(np.interp(np.arange(length), np.linspace(0, length, len(levels)), levels))
+    noise = hiss * envelope
+    return np.asarray(noise / noise.std(), np.float32)
+
+
+def _make_babble(speech: Float32s, length: int, random: np.random.Generator) -> Float32s:
+    """Return the sound of a crowd, from speech that is played backwards so that it has no words."""
+    crowd = np.zeros(length, np.float32)
+    for _ in range(_BABBLE_VOICES):
+        positions = random.integers(len(speech)) - random.uniform(0.7, 1.3) * np.arange(length)
+        crowd += np.interp(positions % len(speech), np.arange(len(speech)), speech)
+    return np.asarray(crowd / max(crowd.std(), 1e-6))
+
+
+def _reverberate(samples: Float32s, random: np.random.Generator) -> Float32s:
+    """Convolve with a room's response: the direct sound, and a tail of noise that dies away."""
+    length = int(random.uniform(0.1, 0.7) * SAMPLE_RATE)  # until the tail is 60 dB down
+    response = random.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    size = fft.next_fast_len(len(samples) + length, real=True)
+    spectrum = fft.rfft(samples, size) * fft.rfft(response, size)
+    return np.asarray(fft.irfft(spectrum, size)[: len(samples)], np.float32)
 
 
 def _apply_filter(samples: Float32s, slope: float, random: np.random.Generator) -> Float32s:
-    """Apply a smooth random response of a few decibels, times frequency to the power -slope."""
+    """Apply a microphone's smooth random response, times frequency to the power -slope."""
     size = fft.next_fast_len(len(samples), real=True)
-    log_frequencies = np.log(fft.rfftfreq(size, 1 / SAMPLE_RATE) + 150)
+    frequencies = fft.rfftfreq(size, 1 / SAMPLE_RATE)
+    log_frequencies = np.log(frequencies + 150)
     decibels = np.interp(
         log_frequencies,
         np.linspace(log_frequencies[0], log_frequencies[-1], 6),
         random.normal(0, 4, 6),
     )
-    gains = (10 ** (decibels / 20) * np.exp(-slope * log_frequencies)).astype(np.float32)
-    return np.asarray(fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)])
+    gains = 10 ** (decibels / 20) * np.exp(-slope * log_frequencies)
+    if random.random() < _NARROWBAND_SHARE:
+        gains /= 1 + (frequencies / random.uniform(3400, 7000)) ** 24
+    spectrum = fft.rfft(samples, size) * gains.astype(np.float32)
+    return np.asarray(fft.irfft(spectrum, size)[: len(samples)])

@@ -36,7 +36,9 @@ def split_windows(
     longest = round(seconds * SAMPLE_RATE / HOP)
     cuts = [0]
     if len(samples) > longest * HOP:
-        quiet = np.convolve(frame_rms(samples), np.hanning(15), "same")
+        levels = frame_rms(samples)
+        # The wide average finds a pause, and the narrow one at least a gap between syllables.
+        quiet = np.convolve(levels, np.hanning(15), "same") + np.convolve(levels, [2, 3, 2], "same")
         while len(samples) - cuts[-1] * HOP > longest * HOP:
             first = cuts[-1] + longest // 3
             last = min(cuts[-1] + longest, len(quiet) - longest // 3)

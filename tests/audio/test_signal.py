@@ -39,13 +39,16 @@ def test_silence_is_told_from_quiet_speech():
     )
 
 
-def test_takes_are_seeded_and_change_the_speed():
-    samples = voice(np.full(30 * SAMPLE_RATE, 150))
-    slower, again, faster = (
-        np.concatenate(list(augment(samples, speed, 7))) for speed in ("slower", "slower", "faster")
-    )
-    np.testing.assert_array_equal(slower, again)
-    assert len(slower) > 31 * SAMPLE_RATE > len(faster) > 25 * SAMPLE_RATE
+def test_variants_are_seeded_as_short_as_queries_and_at_other_speeds():
+    samples = voice(np.full(20 * SAMPLE_RATE, 150))
+    slower, again, faster = (list(augment(samples, s, 7)) for s in ("slower", "slower", "faster"))
+    np.testing.assert_array_equal(np.concatenate(slower), np.concatenate(again))
+    assert 1 < np.median([len(window) for window in slower + faster]) / SAMPLE_RATE < 4
+
+    def fundamental(window):
+        return np.abs(np.fft.rfft(window[:SAMPLE_RATE]))[100:200].argmax() + 100
+
+    assert max(map(fundamental, slower)) < 150 < min(map(fundamental, faster))
 
 
 @pytest.mark.parametrize("base", [85, 130, 240])
