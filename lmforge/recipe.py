@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from lmforge.core.errors import InputError, UserError
-from lmforge.core.locale import DEFAULT_LOCALE, get_locale
+from lmforge.core.locale import DEFAULT_ACOUSTIC, DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import ReadOptions
 from lmforge.io.files import Location, get_extension, is_uri, read_lines
 from lmforge.ngram.estimation.config import MAX_ORDER, check_method
@@ -56,6 +56,8 @@ def _resolve_path(path: str, info: ValidationInfo) -> str:
 
 
 def _resolve_folder_or_hub_name(name: str, info: ValidationInfo) -> str:
+    if name == DEFAULT_ACOUSTIC:
+        return name
     path = _resolve_path(name, info)
     return name if _HUB_NAME.fullmatch(name) and not Path(path).parent.exists() else path
 
@@ -267,6 +269,13 @@ class Evaluation(Section):
     ) = None
     speech_dev: Files = []
     speech: Annotated[dict[str, Files], BeforeValidator(_name_speech_sets)] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_acoustic(cls, table: object) -> object:
+        if isinstance(table, dict) and (table.get("speech") or table.get("speech_dev")):
+            return {"acoustic": DEFAULT_ACOUSTIC, **table}
+        return table
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

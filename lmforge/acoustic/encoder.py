@@ -13,6 +13,7 @@ from torch.nn import functional
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from lmforge.acoustic.hub import (
+    choose_device,
     choose_dtype,
     from_pretrained,
     load_extractor,
@@ -37,6 +38,11 @@ class Encoder:
         """The size of the network's hidden states."""
         return int(self.network.config.hidden_size)
 
+    @property
+    def layers(self) -> int:
+        """The number of layers that are run."""
+        return int(self.network.config.num_hidden_layers)
+
     @torch.no_grad()
     def compute_features(self, samples: Float32s) -> torch.Tensor:
         """Return one window's hidden states and pitch, of shape (frames, width + PITCH_FEATURES).
@@ -47,19 +53,20 @@ class Encoder:
         inputs = self.extractor(
             samples, sampling_rate=SAMPLE_RATE, padding=False, return_tensors="pt"
         )
-        model_input = inputs[self.network.main_input_name].to(choose_dtype())
+        model_input = inputs[self.network.main_input_name].to(choose_device(), choose_dtype())
         if isinstance(self.network, WhisperEncoder):
             [states] = _run_unpadded(self.network, model_input)
         else:
             [states] = self.network(model_input).last_hidden_state
         pitch = torch.from_numpy(compute_pitch_features(samples, len(states)))
-        return torch.cat([functional.layer_norm(states, [self.width]), pitch], dim=1).bfloat16()
+        normalized = functional.layer_norm(states, [self.width]).cpu()
+        return torch.cat([normalized, pitch], dim=1).bfloat16()
 
     def compute_digest(self) -> str:
         """Return a SHA-256 digest of the weights and the extractor's settings."""
         digest = hashlib.sha256(self.extractor.to_json_string().encode())
         for weights in self.network.parameters():
-            digest.update(weights.flatten().view(torch.uint8).numpy())
+            digest.update(weights.cpu().flatten().view(torch.uint8).numpy())
         return digest.hexdigest()
 
     def save(self, folder: Path) -> None:

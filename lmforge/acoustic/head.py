@@ -45,18 +45,19 @@ class Head(nn.Module):
 
     def forward(self, clips: Sequence[torch.Tensor]) -> torch.Tensor:
         """Return log-posteriors of shape (clips, frames, tokens), padded past each clip's end."""
+        device = self.mean.device
         batch = len(clips)
         frames = math.ceil(max(map(len, clips)) / _BUCKET) * _BUCKET
-        features = torch.zeros(batch, frames, len(self.mean), dtype=choose_dtype())
-        pitch = torch.zeros(batch, PITCH_FEATURES, frames)
-        for row, clip in enumerate(clips):
+        features = torch.zeros(batch, frames, len(self.mean), dtype=choose_dtype(), device=device)
+        pitch = torch.zeros(batch, PITCH_FEATURES, frames, device=device)
+        for row, clip in enumerate(each.to(device) for each in clips):
             features[row, : len(clip)] = (clip[:, :-PITCH_FEATURES] - self.mean) * self.scale
             pitch[row, :, : len(clip)] = clip[:, -PITCH_FEATURES:].T
 
-        with torch.autocast("cpu", enabled=choose_dtype() == torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=choose_dtype() == torch.bfloat16):
             pairs = self._apply_dropout(features, FEATURE_DROPOUT).reshape(batch, frames // 2, -1)
             if self.training:
-                pairs = pairs * (torch.rand(batch, frames // 2, 1) > FRAME_DROPOUT)
+                pairs = pairs * (torch.rand(batch, frames // 2, 1, device=device) > FRAME_DROPOUT)
             states = self.entry(pairs)
             if self.pitch:
                 states = states + self.pitch(pitch).mT

@@ -1,4 +1,4 @@
-"""Models from the Hugging Face hub or a folder, loaded as data and run on the CPU."""
+"""Models from the Hugging Face hub or a folder, loaded as data, and the device that runs them."""
 
 import os
 from collections.abc import Iterator
@@ -19,15 +19,23 @@ _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 @cache
-def choose_dtype() -> torch.dtype:
-    """Return bfloat16 if the CPU has instructions for it, and otherwise float32.
+def choose_device() -> torch.device:
+    """Return the GPU if PyTorch has one, and otherwise the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
-    With those instructions bfloat16 is three times as fast, and without them far slower. A
-    PyTorch that is too old to report them gets float32.
+
+@cache
+def choose_dtype() -> torch.dtype:
+    """Return bfloat16 if the device has instructions for it, and otherwise float32.
+
+    With those instructions a CPU runs bfloat16 three times as fast, and without them far slower.
+    A PyTorch that is too old to report them gets float32.
     """
-    if hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16"):
-        return torch.bfloat16
-    return torch.float32
+    if choose_device().type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+    return torch.bfloat16 if is_native else torch.float32
 
 
 def use_one_thread() -> None:
@@ -104,7 +112,7 @@ def load_network(kind: Any, source: str, **options: Any) -> Any:
         raise InputError(problem, source)
     for key in found["missing_keys"]:
         network.get_parameter(key).data.zero_()  # or the same model would differ at each loading
-    return network.eval().requires_grad_(False)
+    return network.eval().requires_grad_(False).to(choose_device())
 
 
 def load_extractor(source: str) -> Any:

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from torch.nn import functional
 
 from lmforge.acoustic.head import Head
+from lmforge.acoustic.hub import choose_device
 from lmforge.audio.pitch import PITCH_FEATURES
 from lmforge.core.progress import Progress
 
@@ -105,7 +106,7 @@ def _make_head(train: Sequence[TrainingExample], tokens: int, pitch: bool) -> He
     head = Head(len(mean), tokens, pitch)
     head.mean = mean
     head.scale = 1 / (deviation + 1e-4)
-    return head
+    return head.to(choose_device())
 
 
 def _draw_variants(train: Sequence[TrainingExample], rng: random.Random) -> Iterator[_Draw]:
@@ -131,9 +132,10 @@ def _make_batches(drawn: Iterator[_Draw], rng: random.Random) -> list[_Batch]:
 
 
 def _compute_loss(posteriors: torch.Tensor, batch: _Batch) -> torch.Tensor:
+    targets = [label for _, labels in batch for label in labels]
     return functional.ctc_loss(
         posteriors.transpose(0, 1),
-        torch.tensor([label for _, labels in batch for label in labels], dtype=torch.long),
+        torch.tensor(targets, dtype=torch.long, device=posteriors.device),
         torch.tensor([variant.frames for variant, _ in batch]),
         torch.tensor([len(labels) for _, labels in batch]),
         reduction="sum",

@@ -45,6 +45,7 @@ from lmforge.api._text.translate import translate_text as translate_text
 from lmforge.api._train import train as train
 from lmforge.asr.results import Result as Result
 from lmforge.asr.results import Transcript as Transcript
+from lmforge.audio.manifest import is_manifest as is_manifest
 from lmforge.core.drops import Dropped as Dropped
 from lmforge.core.drops import Drops as Drops
 from lmforge.core.errors import ArtifactError as ArtifactError

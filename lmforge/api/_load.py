@@ -1,9 +1,10 @@
 """Load a build once, to score, decode and transcribe strings and arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 
 from numpy.typing import ArrayLike
 
@@ -16,6 +17,7 @@ from lmforge.builds.scales import read_scales
 from lmforge.builds.text_processor import TextProcessor
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, option
+from lmforge.core.locale import DEFAULT_ACOUSTIC
 from lmforge.decode.rescoring import Rescorer
 from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.metrics.perplexity import PerplexityStats, measure_perplexity
@@ -24,7 +26,7 @@ from lmforge.ngram.model import NgramModel
 
 @dataclass(frozen=True)
 class LoadedBuild:
-    """A build in memory, from `load`. Threads may share it, and it never reads its folder again."""
+    """A build in memory, from `load`. Threads may share it, and it outlives its folder."""
 
     path: Path
     search: Search
@@ -32,6 +34,8 @@ class LoadedBuild:
     _model: NgramModel = field(repr=False)
     _for_syllables: Recognizer = field(repr=False)
     _for_acoustic: Recognizer = field(repr=False)
+    _load_for_speech: Callable[[], Recognizer] = field(repr=False)
+    _lock: Lock = field(default_factory=Lock, repr=False)
 
     def normalize(self, text: str) -> str | None:
         """Return the spoken form of raw text, or None if the build would drop it."""
@@ -74,15 +78,20 @@ class LoadedBuild:
     def transcribe(self, samples: ArrayLike, sample_rate: int = SAMPLE_RATE) -> Transcript:
         """Return the text of some audio, with the time of each word.
 
+        If `load` was given no acoustic model, the first call loads the shipped one, and reads the
+        folder again for that.
+
         Args:
             samples: Floats of full scale 1, or 16-bit or 32-bit PCM, in one or more channels.
             sample_rate: In Hz.
 
         Raises:
-            UserError: The build was loaded with no acoustic model.
+            UserError: The shipped model is needed, and cannot be loaded for this build.
             InputError: The array is not audio, or lasts over two hours.
         """
-        return self._for_acoustic.transcribe(samples, sample_rate, self.search.nbest)
+        with self._lock:
+            recognizer = self._load_for_speech()
+        return recognizer.transcribe(samples, sample_rate, self.search.nbest)
 
     def _measure(self, texts: Iterable[str]) -> PerplexityStats | None:
         spoken = list(filter(None, map(self.normalize, texts)))
@@ -105,7 +114,7 @@ def load(
     Args:
         folder: The build.
         acoustic: For speech, a folder from `train_acoustic`, or a Hugging Face CTC model's name
-            or folder.
+            or folder. "lmforge:yue-HK" is the shipped model, which `transcribe` uses by default.
         columns: For the posteriors of a model that you run yourself, what their columns stand for.
         num_columns: How many they have, if the token file lists another number: NeMo's leaves out
             the blank, and a Hugging Face model may have no columns for its added tokens.
@@ -120,11 +129,11 @@ def load(
         raise UserError(option("acoustic") + " knows its own tokens; drop " + option("columns"))
     build = BuildDir(folder)
     load_recognizer = partial(
-        Recognizer.load, build, rescore=search.rescore, beam=search.beam, rescorers=rescorers
+        Recognizer.load, rescore=search.rescore, beam=search.beam, rescorers=rescorers
     )
-    for_syllables = load_recognizer()
+    for_syllables = load_recognizer(build)
     if acoustic is not None:
-        for_acoustic = load_recognizer(acoustic=acoustic)
+        for_acoustic = load_recognizer(build, acoustic=acoustic)
     else:
         column_map = open_column_map(
             build, columns, lambda table: table.with_columns(num_columns) if num_columns else table
@@ -136,7 +145,14 @@ def load(
                 for_syllables, column_map=column_map, scales=scales, scales_key=key
             )
         else:
-            for_acoustic = load_recognizer(column_map=column_map)
+            for_acoustic = load_recognizer(build, column_map=column_map)
+
+    @cache
+    def for_speech() -> Recognizer:
+        if for_acoustic.acoustic:
+            return for_acoustic
+        return load_recognizer(BuildDir(build.path), acoustic=DEFAULT_ACOUSTIC)
+
     return LoadedBuild(
-        build.path, search, build.processor, build.model(), for_syllables, for_acoustic
+        build.path, search, build.processor, build.model(), for_syllables, for_acoustic, for_speech
     )

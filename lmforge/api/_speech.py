@@ -15,14 +15,15 @@ from lmforge.asr.utterances import MAX_DEV_UTTERANCES, make_speech_set, sample_e
 from lmforge.audio.manifest import find_clips, find_transcribed_clips
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import get_default_scales
-from lmforge.core.errors import InputError, option
+from lmforge.core.errors import InputError, UserError, option
+from lmforge.core.locale import DEFAULT_ACOUSTIC
 from lmforge.io.files import Location
 
 
 def transcribe(
     folder: Path | str,
-    acoustic: Path | str,
-    inputs: Sequence[Location],
+    acoustic: Path | str = DEFAULT_ACOUSTIC,
+    inputs: Sequence[Location] = (),
     search: Search = BEST_ONLY,
     encoding: str = "utf-8",
 ) -> Iterator[Transcript]:
@@ -31,6 +32,7 @@ def transcribe(
     Args:
         folder: A build.
         acoustic: A folder from `train_acoustic`, or a Hugging Face CTC model's name or folder.
+            By default, the shipped Cantonese model.
         inputs: Sound files, folders of them, manifests, Kaldi data folders, or "-" for audio on
             standard input.
         search: The beam, the length of the n-best lists, and whether to rescore them.
@@ -39,11 +41,14 @@ def transcribe(
     Raises:
         UserError: The build, the model or a manifest cannot be read.
     """
+    if not inputs:
+        raise UserError("name the clips to transcribe with " + option("inputs"))
     build = BuildDir(folder)
     clips = find_clips(inputs, encoding)
-    model = open_acoustic(acoustic)
+    model = open_acoustic(acoustic, build.locale)
     recognizer = Recognizer.load(build, acoustic=model, rescore=search.rescore, beam=search.beam)
-    if recognizer.scales == get_default_scales(recognizer.scales_key):
+    is_untuned = recognizer.scales == get_default_scales(recognizer.scales_key)
+    if is_untuned and acoustic != DEFAULT_ACOUSTIC:  # which the default scales suit
         remedy = "tune the build on transcribed clips, with the same " + option("acoustic")
         warnings.warn("the decoder is not tuned for this model; " + remedy, stacklevel=2)
     for posteriors in compute_posteriors(model, clips, MAX_AUDIO_SECONDS):
@@ -52,8 +57,8 @@ def transcribe(
 
 def tune_on_speech(
     folder: Path | str,
-    acoustic: Path | str,
-    dev: Sequence[Location],
+    acoustic: Path | str = DEFAULT_ACOUSTIC,
+    dev: Sequence[Location] = (),
     encoding: str = "utf-8",
     limit: int = MAX_DEV_UTTERANCES,
 ) -> dict[str, dict[str, Any]]:
@@ -72,9 +77,11 @@ def tune_on_speech(
     Raises:
         UserError: The build, the model or a manifest cannot be read, or no clip can be.
     """
+    if not dev:
+        raise UserError("name the clips to tune on with " + option("dev"))
     build = BuildDir(folder)
     clips = sample_evenly(find_transcribed_clips(dev, encoding), limit)
-    model = open_acoustic(acoustic)
+    model = open_acoustic(acoustic, build.locale)
     recognizer = Recognizer.load(build, acoustic=model)
     posteriors = list(compute_posteriors(model, clips, MAX_UTTERANCE_SECONDS))
     dev_set = make_speech_set(posteriors, recognizer.column_map, recognizer.normalizer)

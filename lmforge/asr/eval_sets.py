@@ -76,7 +76,7 @@ class EvalSets:
 
     @cached_property
     def _acoustic(self) -> "AcousticModel":
-        return open_acoustic(self.settings.acoustic or "")
+        return open_acoustic(self.settings.acoustic or "", self.locale)
 
     @cached_property
     def _dev_clips(self) -> list[Clip]:

@@ -12,7 +12,7 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import estimate_word_frequencies
 from lmforge.builds.graphs import load_or_compile_graph, token_lexicon_for
 from lmforge.core.errors import InputError, option
-from lmforge.core.locale import Locale
+from lmforge.core.locale import DEFAULT_ACOUSTIC, YUE_HK, Locale
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
@@ -100,12 +100,22 @@ def open_unigram_decoder(build: BuildDir, inventory: Inventory, flat: bool = Fal
     return Decoder(graph, text=build.processor.tokenizer.text)
 
 
-def open_acoustic(source: Path | str) -> "AcousticModel":
-    """Load a folder from `train-acoustic`, or a Hugging Face CTC model by its name or folder.
+def open_acoustic(
+    source: Path | str = DEFAULT_ACOUSTIC, locale: Locale = YUE_HK
+) -> "AcousticModel":
+    """Load an acoustic model.
+
+    Args:
+        source: The shipped model's name, a folder from `train-acoustic`, or a Hugging Face CTC
+            model's name or folder.
+        locale: The build's, so that the shipped model's encoder is not fetched in vain.
 
     Raises:
         UserError: PyTorch is not installed, or the model cannot be loaded.
     """
+    if source == DEFAULT_ACOUSTIC and locale != YUE_HK:
+        problem = f"the shipped acoustic model is for {YUE_HK.name}, not {locale.name}"
+        raise InputError(f"{problem}; name another with " + option("acoustic"))
     require_audio()
     from lmforge.acoustic.model import load_acoustic
 

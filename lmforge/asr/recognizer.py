@@ -79,7 +79,7 @@ class Recognizer:
 
         Args:
             build: The build. The graph for this input is compiled if the build lacks it.
-            acoustic: For speech, an acoustic model, or its folder or hub name.
+            acoustic: For speech, an acoustic model, or its folder or name.
             column_map: For the posteriors of a model that runs elsewhere, their columns.
             rescore: Whether the second pass uses the build's own models.
             beam: The width of the search, in nats.
@@ -89,7 +89,7 @@ class Recognizer:
             UserError: The build or the acoustic model cannot be read, or they do not fit.
         """
         if isinstance(acoustic, Path | str):
-            acoustic = open_acoustic(acoustic)
+            acoustic = open_acoustic(acoustic, build.locale)
         if acoustic is not None:
             column_map = map_acoustic_columns(acoustic, build.locale)
         if rescore:

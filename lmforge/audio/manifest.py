@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.audio.kaldi_data import RECORDINGS, read_kaldi_rows
-from lmforge.core.errors import InputError
+from lmforge.core.errors import InputError, UserError
 from lmforge.io.files import STANDARD_INPUT, Location, find_files, get_extension
 from lmforge.io.formats import choose_format
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
@@ -88,13 +88,33 @@ def find_transcribed_clips(patterns: Iterable[Location], encoding: str = "utf-8"
     return clips
 
 
+def is_manifest(path: Path | str, encoding: str = "utf-8") -> bool:
+    """Return True for a Kaldi data folder, or a table whose first row names a sound file."""
+    if not Path(path).is_file():
+        return Path(path, RECORDINGS).is_file()
+    try:
+        _, cells = next(read_table(path, MANIFEST, encoding))
+    except (UserError, StopIteration):
+        return False
+    return get_extension(cells.get("path", "")) in AUDIO_EXTENSIONS
+
+
 def read_manifest(name: str, encoding: str = "utf-8") -> list[Clip]:
     """Return the clips that a manifest lists.
+
+    A row with an earlier row's `id` and audio revises it, unless its text is empty. So a
+    manifest that is only ever appended to can record the result that a user chose.
 
     Raises:
         InputError: It lists none, has bad rows, or gives one stretch of audio two texts.
     """
-    return _check_clips(parse_clips(read_table(name, MANIFEST, encoding), name), name)
+    table = list(read_table(name, MANIFEST, encoding))
+    latest: dict[object, tuple[int, Clip]] = {}
+    for (_, cells), (line, clip) in zip(table, parse_clips(table, name), strict=True):
+        key = (clip.id, clip.path, clip.start, clip.end) if cells.get("id") else line
+        if clip.text or key not in latest:
+            latest[key] = (line, clip)
+    return _check_clips(list(latest.values()), name)
 
 
 def parse_clips(rows: Iterable[tuple[int, Cells]], name: str) -> list[tuple[int, Clip]]:

@@ -9,6 +9,7 @@ from lmforge import api
 from lmforge.cli.console import print_json, print_lines, print_nbest, say
 from lmforge.cli.options import Beam, BuildFolder, Encoding, Json, Nbest, Rescore
 from lmforge.core.errors import UserError
+from lmforge.core.locale import DEFAULT_ACOUSTIC
 
 if TYPE_CHECKING:
     from lmforge.api import Transcript
@@ -25,8 +26,8 @@ def transcribe(
         ),
     ],
     acoustic: Annotated[
-        str, typer.Option(help="From train-acoustic, or any Hugging Face CTC model.")
-    ],
+        str, typer.Option(help="Another model: from train-acoustic, or a Hugging Face CTC model.")
+    ] = DEFAULT_ACOUSTIC,
     nbest: Nbest = 1,
     timings: Annotated[
         bool, typer.Option("--timings", help="Write CTM: each word with its start and length.")

@@ -10,6 +10,7 @@ from lmforge import api
 from lmforge.cli.decode import BpeModel, Phones, Tokens
 from lmforge.cli.options import BuildFolder, Column, Encoding, Format, Json
 from lmforge.core.errors import UserError
+from lmforge.core.locale import DEFAULT_ACOUSTIC
 from lmforge.core.read_options import ReadOptions
 
 
@@ -18,7 +19,7 @@ def tune(
     dev: Annotated[
         Path,
         typer.Argument(
-            help="Raw text, or the posteriors' references. With --acoustic, a manifest. With "
+            help="Raw text, a manifest of clips, or the posteriors' references. With "
             "--recognizer, lines of a reference, a tab and what was recognised.",
             show_default=False,
         ),
@@ -30,7 +31,8 @@ def tune(
         ),
     ] = None,
     acoustic: Annotated[
-        str | None, typer.Option(help="The acoustic model to tune for, as for transcribe.")
+        str | None,
+        typer.Option(help="The acoustic model to tune for.", show_default=DEFAULT_ACOUSTIC),
     ] = None,
     recognizer: Annotated[
         str | None,
@@ -66,10 +68,11 @@ def tune(
         raise UserError("--phones, --tokens and --bpe-model need posteriors to tune on")
     if acoustic and columns != api.Columns():
         raise UserError("--acoustic knows its own tokens; drop --phones, --tokens and --bpe-model")
+    files = [dev, *(posteriors or ())]
+    is_speech = not column and all(api.is_manifest(file, encoding) for file in files)
     with step("Tuning the decoder"):
-        if acoustic:
-            manifests = [dev, *(posteriors or ())]
-            tuned = api.tune_on_speech(build, acoustic, manifests, encoding, limit=limit)
+        if acoustic or is_speech:
+            tuned = api.tune_on_speech(build, acoustic or DEFAULT_ACOUSTIC, files, encoding, limit)
         elif posteriors:
             tuned = api.tune_on_posteriors(build, dev, posteriors, columns, encoding, limit=limit)
         else:

@@ -45,6 +45,7 @@ CMN_CN = Locale("cmn-CN", language="cmn", script="simplified", romanization="pin
 EN_US = Locale("en-US", language="en", script="latin", romanization="", month_first=True)
 LOCALES = (YUE_HK, CMN_CN, EN_US)
 DEFAULT_LOCALE = YUE_HK.name
+DEFAULT_ACOUSTIC = "lmforge:yue-HK"  # the name of the acoustic model that ships in the package
 
 
 def get_locale(name: str) -> Locale:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lmforge.audio.manifest import Clip, find_clips, find_transcribed_clips
+from lmforge.audio.manifest import Clip, find_clips, find_transcribed_clips, is_manifest
 from lmforge.core.errors import UserError
 
 
@@ -141,3 +141,18 @@ def test_a_bad_kaldi_folder_names_its_fault(tmp_path, monkeypatch, files, proble
     with pytest.raises(UserError, match=problem):
         find_transcribed_clips([tmp_path])
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_later_row_with_the_same_id_revises_the_text(tmp_path):
+    rows = ["id,path,text", "a,a.wav,", "b,b.wav,", "a,a.wav,天氣", "a,a.wav,天戲", "a,a.wav,"]
+    (path := tmp_path / "searches.csv").write_text("\n".join(rows), "utf-8")
+    assert [(clip.id, clip.text) for clip in find_clips([path])] == [("a", "天戲"), ("b", "")]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [("path\ttext\na.wav\t你好", True), ("path\tquery\n/search\t你好", False), ("你好", False)],
+)
+def test_a_manifest_is_told_from_a_log(tmp_path, text, wanted):
+    (path := tmp_path / "dev.tsv").write_text(text, "utf-8")
+    assert is_manifest(path) == wanted
