@@ -14,6 +14,7 @@ from lmforge.tokenize.word_model import (
     MAX_NEW_WORD_LENGTH,
     WordModel,
     build_word_model,
+    to_code_points,
 )
 
 _UNLISTED_LOGPROB = -50.0  # of an unlisted mark or Latin word: below any listed one
@@ -52,11 +53,6 @@ class Segmenter:
     def segment(self, text: str) -> list[str]:
         """Return the text's words, with its spaces among them, so that they join to the text."""
         return [text[start:end] for start, end in pairwise(self.cut(text)[0].tolist())]
-
-
-def to_code_points(text: str) -> Int32s:
-    """Return the text's code points as a read-only array. Lone surrogates are kept."""
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
 
 @kernel

@@ -10,17 +10,15 @@ words in the list, as 站 and 率 do. A cut between two characters that often me
 as 就 and 能, can be given a factor. The constants were set on held-out People's Daily text.
 """
 
-import unicodedata
-from collections import Counter
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
-from lmforge.core.arrays import Bytes, Float64s, Int32s, Int64s
-from lmforge.core.han import is_han
+from lmforge.core.arrays import Bools, Bytes, Float64s, Int32s, Int64s
+from lmforge.core.han import HAN
 
 CODE_POINTS = 0x40000  # no later plane holds letters
 ALONE = 0
@@ -70,56 +68,94 @@ def build_word_model(
         cut_bonus: A factor on every word's probability.
         cut_factors: Further factors for a word boundary between two characters, by the pair.
     """
-    alphabet = sorted({c for word in counts for c in word if ord(c) < CODE_POINTS - 1})
-    known = set(alphabet)
-    words = [word for word in counts if known.issuperset(word)]
-    prefixes = {word[:end] for word in words for end in range(2, len(word) + 1)}
-    spellings = ["", *alphabet, *sorted(sorted(prefixes), key=len)]
-    nodes = {spelling: node for node, spelling in enumerate(spellings)}
+    codes = np.minimum(to_code_points("".join(counts)), CODE_POINTS - 1)
+    alphabet = np.unique(codes[codes < CODE_POINTS - 1])
     alphabet_size = len(alphabet) + 1  # with the unlisted character; longer prefixes follow
-
     characters = np.zeros(CODE_POINTS, np.int32)
-    characters[[ord(c) for c in alphabet]] = np.arange(1, alphabet_size)
-    parents = [nodes[spelling[:-1]] for spelling in spellings[alphabet_size:]]
-    child_starts = alphabet_size + np.searchsorted(parents, np.arange(len(spellings) + 1))
-    word_ids = {word: number for number, word in enumerate(counts)}
-    frequencies = np.array([counts.get(spelling, 0) for spelling in spellings], np.float64)
+    characters[alphabet] = np.arange(1, alphabet_size)
+
+    lengths = np.array(list(map(len, counts)), np.int64)
+    owners = np.repeat(np.arange(len(counts)), lengths)
+    places = np.arange(len(codes)) - (np.cumsum(lengths) - lengths)[owners]
+    letters = _Letters(characters[codes], places, lengths[owners])
+
+    def holds_throughout(is_true: Bools) -> Bools:
+        """Return, for each letter, whether something is true of every letter of its word."""
+        return np.asarray(np.bincount(owners[~is_true], minlength=len(counts))[owners] == 0)
+
+    in_trie = holds_throughout(letters.characters > 0)
+    is_han = holds_throughout(_character_kinds()[codes] == HAN_CHARACTER)
+    is_han &= in_trie & (letters.lengths <= MAX_NEW_WORD_LENGTH)
+    is_last = places == letters.lengths - 1
+    nodes = np.zeros(len(codes), np.int64)
+    nodes[in_trie], parents, labels = _build_trie(letters.select(in_trie), alphabet_size)
+    word_ids = np.full(len(labels), -1, np.int32)
+    word_ids[nodes[in_trie & is_last]] = owners[in_trie & is_last]
+    frequencies = np.array([*counts.values(), 0], np.float64)[word_ids]
     total = frequencies.sum() or 1.0
 
-    han_words = [
-        word for word in words if len(word) <= MAX_NEW_WORD_LENGTH and all(map(is_han, word))
-    ]
-    sorted_counts = sorted(counts[word] for word in han_words) or [1]
-    encoded_words = [[nodes[c] for c in word] for word in han_words]
+    han_counts = frequencies[nodes[is_han & is_last]]
     # Good-Turing: words are new about as often as they have the list's lowest count.
-    lowest_count = sorted_counts[0]
-    rarest_mass = sorted_counts.count(lowest_count) * lowest_count / total
-    new_word_rate = _NEW_WEIGHT * min(rarest_mass, _MAX_NEW_RATE)
-    endings = [nodes[word[-1]] for word in han_words if len(word) > 2 and word[:-1] in counts]
-    suffixes = np.bincount(np.array(endings, np.int64), minlength=alphabet_size)
+    lowest_count = han_counts.min() if len(han_counts) else 1
+    rarest_mass = max(np.count_nonzero(han_counts == lowest_count), 1) * lowest_count / total
+    new_word_rate = cut_bonus * (_NEW_WEIGHT * min(rarest_mass, _MAX_NEW_RATE))
+    is_suffix = is_han & is_last & (places > 1) & (word_ids[np.roll(nodes, 1)] >= 0)
+    suffixes = np.bincount(letters.characters[is_suffix], minlength=alphabet_size)
     cuts = sorted(cut_factors)
+    cut_codes = to_code_points("".join(cuts)).astype(np.int64)
     return WordModel(
         _character_kinds(),
         characters,
-        child_starts.astype(np.int32),
-        np.array([nodes[spelling[-1:]] for spelling in spellings], np.int32),
-        np.array([word_ids.get(spelling, -1) for spelling in spellings], np.int32),
+        (alphabet_size + np.searchsorted(parents, np.arange(len(labels) + 1))).astype(np.int32),
+        labels,
+        word_ids,
         cut_bonus * frequencies / total,
-        _positional_probabilities(encoded_words, alphabet_size, cut_bonus * new_word_rate),
-        cut_bonus * new_word_rate * suffixes**_SUFFIX_POWER / max(len(han_words), _MIN_STEMS) ** 2,
-        *_character_bigrams(encoded_words, alphabet_size),
-        np.array([ord(left) << 32 | ord(right) for left, right in map(tuple, cuts)], np.int64),
+        _positional_probabilities(letters.select(is_han), alphabet_size, new_word_rate),
+        new_word_rate * suffixes**_SUFFIX_POWER / max(len(han_counts), _MIN_STEMS) ** 2,
+        *_character_bigrams(letters.select(is_han), alphabet_size),
+        cut_codes[0::2] << 32 | cut_codes[1::2],
         np.log(np.array([cut_factors[cut] for cut in cuts], np.float64)),
     )
 
 
+def to_code_points(text: str) -> Int32s:
+    """Return the text's code points as a read-only array. Lone surrogates are kept."""
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
+
+
+class _Letters(NamedTuple):
+    """Words end to end: each letter's character, its place in its word, and that word's length."""
+
+    characters: Int32s
+    places: Int64s
+    lengths: Int64s
+
+    def select(self, mask: Bools) -> "_Letters":
+        return _Letters(self.characters[mask], self.places[mask], self.lengths[mask])
+
+
+def _build_trie(letters: _Letters, alphabet_size: int) -> tuple[Int64s, Int64s, Int32s]:
+    """Return the node that each letter reaches, the deeper nodes' parents, and all the labels."""
+    nodes = letters.characters.astype(np.int64)
+    arcs = [np.arange(alphabet_size)]  # into each node: its parent << 32 | its label
+    num_nodes = alphabet_size
+    rows = np.flatnonzero(letters.places == 1)
+    while len(rows):
+        distinct, inverse = np.unique(nodes[rows - 1] << 32 | nodes[rows], return_inverse=True)
+        nodes[rows] = num_nodes + inverse
+        arcs.append(distinct)
+        num_nodes += len(distinct)
+        rows = rows[letters.places[rows] + 1 < letters.lengths[rows]] + 1
+    parents, labels = np.divmod(np.concatenate(arcs), 1 << 32)
+    return nodes, parents[alphabet_size:], labels.astype(np.int32)
+
+
 def _positional_probabilities(
-    encoded_words: list[list[int]], alphabet_size: int, new_word_rate: float
+    letters: _Letters, alphabet_size: int, new_word_rate: float
 ) -> Float64s:
     """Return `WordModel.places`: p(character | word length, place), smoothed with its unigram."""
     counts = np.zeros((alphabet_size, MAX_NEW_WORD_LENGTH + 1, MAX_NEW_WORD_LENGTH))
-    cells = [(c, len(word), place) for word in encoded_words for place, c in enumerate(word)]
-    np.add.at(counts, tuple(np.array(cells, np.int64).reshape(-1, 3).T), 1)
+    np.add.at(counts, (letters.characters, letters.lengths, letters.places), 1.0)
     # About 5,000 characters are in use, however few of them the list has.
     unigram = (counts.sum(axis=(1, 2)) + 0.5) / (counts.sum() + 0.5 * max(alphabet_size, 5000))
     lengths = counts[:, :, 0].sum(axis=0)
@@ -130,19 +166,15 @@ def _positional_probabilities(
     return places
 
 
-def _character_bigrams(
-    encoded_words: list[list[int]], alphabet_size: int
-) -> tuple[Int64s, Float64s, Float64s]:
+def _character_bigrams(letters: _Letters, alphabet_size: int) -> tuple[Int64s, Float64s, Float64s]:
     """Return a Witten-Bell bigram model of the characters inside words.
 
     Returns:
         `WordModel`'s `pairs`, `pair_shares` and `place_shares`.
     """
-    seen = Counter(
-        first << 32 | second for word in encoded_words for first, second in pairwise(word)
-    )
-    pairs = np.array(sorted(seen), np.int64)
-    counts = np.array([seen[pair] for pair in pairs.tolist()], np.float64)
+    seconds = np.flatnonzero(letters.places)
+    seen = letters.characters[seconds - 1].astype(np.int64) << 32 | letters.characters[seconds]
+    pairs, counts = np.unique(seen, return_counts=True)
     firsts = pairs >> 32
     reserved = _PAIR_PRIOR * (np.bincount(firsts, minlength=alphabet_size) + 1)
     totals = np.bincount(firsts, counts, alphabet_size) + reserved
@@ -152,14 +184,10 @@ def _character_bigrams(
 @cache
 def _character_kinds() -> Bytes:
     """Return the kind of each code point: ALONE, LETTER or HAN_CHARACTER."""
-
-    def kind(character: str) -> int:
-        if is_han(character):
-            return HAN_CHARACTER
-        joins = unicodedata.category(character)[0] in "LMN" or character == "'"
-        return LETTER if joins else ALONE
-
+    plane = np.arange(0x10000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
     kinds = np.full(CODE_POINTS, ALONE, np.uint8)
-    kinds[:0x10000] = [kind(chr(code)) for code in range(0x10000)]
+    for kind, members in ((LETTER, r"\p{L}\p{M}\p{N}'"), (HAN_CHARACTER, HAN)):
+        for run in regex.finditer(f"[{members}]+", plane):
+            kinds[run.start() : run.end()] = kind
     kinds[0x20000:-1] = HAN_CHARACTER  # the last entry stands for all later code points
     return kinds

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
-from lmforge.tokenize.segmenter import to_code_points
-from lmforge.tokenize.word_model import CODE_POINTS, LETTER
+from lmforge.tokenize.word_model import CODE_POINTS, LETTER, to_code_points
 from lmforge.translate.rules import (
     ANY_WORD,
     EDGE,

@@ -13,7 +13,8 @@ from lmforge.core.locale import YUE_HK
 from lmforge.io.files import Location, read_lines
 from lmforge.normalize.additions import find_added_rules
 from lmforge.normalize.script.convert import convert
-from lmforge.tokenize.segmenter import Segmenter, to_code_points
+from lmforge.tokenize.segmenter import Segmenter
+from lmforge.tokenize.word_model import to_code_points
 from lmforge.translate.rewriting import RuleTable, build_rule_table, rewrite
 from lmforge.translate.rule_file import load_shipped_rules, parse_rules
 from lmforge.translate.rules import EDGE_MARKS, Rule, RuleSet
