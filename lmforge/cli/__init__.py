@@ -96,9 +96,20 @@ def handle_errors() -> Iterator[None]:
         sys.exit(f"lmforge: {place}{error.strerror or error}")
 
 
+class _NoPandas:
+    """An import hook that hides pandas from Arrow, which would spend 0.25 s on loading it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        # Speech libraries ask whether it is installed, and expect no error from asking.
+        if name == "pandas" and "torch" not in sys.modules:
+            raise ModuleNotFoundError("only Spark needs pandas", name=name)
+
+
 def main() -> None:
     """Run the command in `sys.argv`."""
     # Every matrix here is small, and idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not any(argument.startswith("--spark") for argument in sys.argv):
+        sys.meta_path.insert(0, _NoPandas())
     with handle_errors():
         make_application()(prog_name="lmforge")

@@ -18,6 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.cgutils import int32_t, voidptr_t
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 AHEAD = 96  # how many iterations early to prefetch: enough to cover the latency of memory
@@ -69,6 +70,12 @@ def enable_cache(dispatcher: Any) -> None:
 
 class _DependencyCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, with a digest of the function's dependencies in each entry's key."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # Numba would first load the whole compiler, which takes 0.3 s. Stored code needs only the
+        # memory manager, and compiling loads the rest for itself.
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         digest = hashlib.sha256()

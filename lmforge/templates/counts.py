@@ -18,10 +18,9 @@ exact, and the probability of those that are left out is known.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s
 from lmforge.ngram.backoff import sum_by_group
@@ -118,8 +117,8 @@ class _Walker:
         self.degrees = np.diff(self._starts)
         self._words = words
         self._visits = automaton.visits
-        self._epsilons = csr_array(
-            (empty.probabilities, (empty.sources, empty.nextstates)), shape=(states, states)
+        self._epsilons = _make_sparse(
+            empty.probabilities, empty.sources, empty.nextstates, (states, states)
         )
 
     def compute_arc_counts(self) -> Float64s:
@@ -129,7 +128,7 @@ class _Walker:
     def follow_epsilons(self, items: _Items, rows: int) -> _Items:
         """Return the distinct items that empty arcs lead to, in states that can emit a token."""
         shape = rows, len(self._visits)
-        frontier = csr_array((items.counts, (items.rows, items.states)), shape=shape)
+        frontier = _make_sparse(items.counts, items.rows, items.states, shape)
         reached = frontier
         while frontier.nnz:
             frontier = frontier @ self._epsilons
@@ -183,3 +182,11 @@ def _find_sorted(keys: Int64s, wanted: Int64s) -> Int64s:
     """Return the place of each wanted key among sorted keys, or ABSENT."""
     places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return np.where(keys[places] == wanted, places, ABSENT)
+
+
+def _make_sparse(
+    values: Float64s, rows: Int32s | Int64s, columns: Int32s | Int64s, shape: tuple[int, int]
+) -> Any:
+    from scipy.sparse import csr_array  # slow to import, and most builds have no grammar
+
+    return csr_array((values, (rows, columns)), shape=shape)
