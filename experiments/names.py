@@ -14,7 +14,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.loading import compile_decoder
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.text_input import to_syllables
 from lmforge.builds.folder import BuildDir
@@ -97,7 +96,8 @@ def list_systems(
             replace(rescorer, model=collect(source.model(rescorer.name)))
             for rescorer in built.rescorers()
         ]
-        yield label, model, replace(recognizer, decoder=compile_decoder(built, model, rescorers))
+        decoder = recognizer.decoder.with_model(model, rescorers)
+        yield label, model, replace(recognizer, decoder=decoder)
     yield "and the check, as built", built.model(), recognizer
 
 

@@ -22,7 +22,7 @@ from experiments.speech.systems import (
     with_acoustic_model,
 )
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.asr.loading import open_unigram_decoder
+from lmforge.asr.loading import make_unigram_decoder, open_decoder
 from lmforge.builds.folder import BuildDir
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
@@ -129,12 +129,12 @@ def compare_language_models(
     pipeline: Pipeline, eval_sets: EvalSets, build: BuildDir, rescored: Outcome
 ) -> None:
     """Write the table of error rates with no model, with unigrams and with the whole model."""
-    inventory = eval_sets.column_map.inventory
+    whole = open_decoder(build, eval_sets.column_map.inventory, ())
     systems = {
-        "none: every character and word equally likely": open_unigram_decoder(
-            build, inventory, flat=True
+        "none: every character and word equally likely": make_unigram_decoder(
+            whole, build.model(), flat=True
         ),
-        "its unigrams": open_unigram_decoder(build, inventory),
+        "its unigrams": make_unigram_decoder(whole, build.model()),
     }
     found = {
         name: evaluate_system(build, eval_sets, decoder)[VOICE] for name, decoder in systems.items()

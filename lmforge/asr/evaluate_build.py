@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate import EvalResult, evaluate
-from lmforge.asr.loading import open_unigram_decoder
+from lmforge.asr.loading import make_unigram_decoder
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.text_input import load_text_recognizers, make_text_set, make_typed_emissions
 from lmforge.asr.tune import tune
@@ -120,7 +120,7 @@ def _measure_unigrams(
     build: BuildDir, recognizer: Recognizer, tests: Mapping[str, Sequence[str]]
 ) -> dict[str, float | None]:
     """Return each set's error rate from typed syllables, with only the model's unigrams."""
-    decoder = open_unigram_decoder(build, recognizer.column_map.inventory)
+    decoder = make_unigram_decoder(recognizer.decoder, build.model())
     scales = get_default_scales(TYPED)
     best = {}
     for text in set().union(*tests.values()):

@@ -19,10 +19,8 @@ from lmforge.decode.columns import ColumnMap, map_columns
 from lmforge.decode.decoder import Decoder
 from lmforge.decode.rescoring import Rescorer
 from lmforge.graph.lexicon_fst import LabeledLexicon
-from lmforge.graph.lg import SearchGraph, make_search_graph
-from lmforge.graph.tokens.inventory import Inventory, TokenLexicon, measure_coverage
+from lmforge.graph.tokens.inventory import Inventory, measure_coverage
 from lmforge.graph.tokens.token_table import TokenTable
-from lmforge.lexicon.phones import get_phone_set
 from lmforge.ngram.model import NgramModel
 
 MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
@@ -61,25 +59,6 @@ def open_decoder(
                 "give the acoustic model's own list, or name its phone set with " + option("phones")
             )
     graph = load_or_compile_graph(build, inventory)
-    return _make_decoder(build, graph, token_lexicon, rescorers, beam)
-
-
-def compile_decoder(build: BuildDir, model: NgramModel, rescorers: Sequence[Rescorer]) -> Decoder:
-    """Return a decoder of syllables with the build's lexicon and other models. Nothing is saved."""
-    token_lexicon = token_lexicon_for(build, get_phone_set(build.locale))
-    graph = make_search_graph(
-        model, token_lexicon.lexicon, token_lexicon.tokens, token_lexicon.silence
-    )
-    return _make_decoder(build, graph, token_lexicon, rescorers, BEAM)
-
-
-def _make_decoder(
-    build: BuildDir,
-    graph: SearchGraph,
-    token_lexicon: TokenLexicon,
-    rescorers: Sequence[Rescorer],
-    beam: float,
-) -> Decoder:
     words = Vocabulary.of(graph.words)
     labeled_lexicon = LabeledLexicon.of(
         token_lexicon.lexicon, words, token_lexicon.tokens, token_lexicon.silence
@@ -87,17 +66,12 @@ def _make_decoder(
     return Decoder(graph, rescorers, labeled_lexicon, build.processor.tokenizer.text, beam)
 
 
-def open_unigram_decoder(build: BuildDir, inventory: Inventory, flat: bool = False) -> Decoder:
+def make_unigram_decoder(decoder: Decoder, model: NgramModel, flat: bool = False) -> Decoder:
     """Return a baseline decoder with only the model's unigrams, made uniform if `flat`."""
-    model = build.model()
-    token_lexicon = token_lexicon_for(build, inventory)
     level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
     if flat:
         level = replace(level, logprobs=np.full_like(level.logprobs, -np.log10(len(level))))
-    graph = make_search_graph(
-        NgramModel(model.vocabulary, (level,)), token_lexicon.lexicon, token_lexicon.tokens
-    )
-    return Decoder(graph, text=build.processor.tokenizer.text)
+    return decoder.with_model(NgramModel(model.vocabulary, (level,)))
 
 
 def open_acoustic(

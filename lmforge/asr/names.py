@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.asr.loading import compile_decoder
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.text_input import format_syllables
 from lmforge.builds.folder import BuildDir
@@ -115,7 +114,7 @@ def strengthen_names(
             break
         rounds += 1
         model, rescorers = _add_to_models(build, names.phrases, gains.added)
-        decoder = compile_decoder(build, model, rescorers)
+        decoder = original.recognizer.decoder.with_model(model, rescorers)
         judge = _Judge(replace(original.recognizer, decoder=decoder))
         spellings = _SpellingIndex({index: names.readings[index] for index in changed})
         for index, trial in trials.items():

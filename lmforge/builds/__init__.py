@@ -7,5 +7,6 @@
 - `text_processor`: raw text to the tokens of the build's model.
 - `perplexity`: scores text with the build's models.
 - `shares`: each source's share of each n-gram.
+- `prompts`: the logs' commonest whole queries, for the recording page.
 - `carry_over`: keeps the user's tuning when a build is made again.
 """

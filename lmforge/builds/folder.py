@@ -2,11 +2,11 @@
 
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lmforge.builds.manifest import FORMAT, Manifest
 from lmforge.builds.text_processor import TextProcessor, parse_normalizer
@@ -51,6 +51,13 @@ def get_rescorer_file(units: str) -> str:
     return f"rescoring/{units}.npz"
 
 
+class InMemory(NamedTuple):
+    """Parts of a new build that its writer still has, exactly as they would be read back."""
+
+    lexicon: Lexicon
+    encoders: Mapping[str, TextEncoder]  # by their units
+
+
 class BuildDir:
     """A build folder, whose parts are checked and loaded when they are first asked for.
 
@@ -65,8 +72,9 @@ class BuildDir:
             any method, if a part is damaged or the folder has been replaced since it was opened.
     """
 
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, in_memory: InMemory | None = None) -> None:
         self.path = Path(path)
+        self._in_memory = in_memory
         if not (self.path / MANIFEST).is_file():
             raise ArtifactError(
                 "this is not a build folder; make one with lmforge build", str(path)
@@ -124,6 +132,8 @@ class BuildDir:
             raise ArtifactError(problem, self.path / changed[0])
 
     def _load_encoder(self, units: str) -> TextEncoder:
+        if self._in_memory:
+            return self._in_memory.encoders[units]
         with self.reading(get_units_folder(units)) as folder:
             return TextEncoder.load(folder)
 
@@ -140,7 +150,7 @@ class BuildDir:
 
     def lexicon(self) -> Lexicon:
         """Return the pronunciations, from lexicon.txt."""
-        return self._lexicon
+        return self._in_memory.lexicon if self._in_memory else self._lexicon
 
     def rescorers(self) -> list[NgramRescorer]:
         """Return the second pass's models, or the first pass's if the recipe kept no others."""

@@ -1,6 +1,7 @@
 """Align a path's words with its tokens, and its tokens with the frames."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,14 +85,17 @@ class LexiconAligner:
     """Aligns a path's words with its tokens, to recover the lexicon's cost from that of LG."""
 
     def __init__(self, labeled_lexicon: LabeledLexicon) -> None:
-        self._pronunciations: dict[int, list[tuple[tuple[int, ...], float]]] = {}
-        self._silence_costs: dict[int, float] = {}
-        for word, labels, cost in labeled_lexicon.entries:
-            tokens = tuple(label for label in labels if label < len(labeled_lexicon.tokens))
-            if not word:
-                self._silence_costs[tokens[0]] = cost
-            elif tokens:
-                self._pronunciations.setdefault(word, []).append((tokens, cost))
+        self._labeled_lexicon = labeled_lexicon
+        self._get_pronunciations = cache(self._list_pronunciations)
+        self._silence_costs = {tokens[0]: cost for tokens, cost in self._list_pronunciations(0)}
+
+    def _list_pronunciations(self, word: int) -> list[tuple[tuple[int, ...], float]]:
+        """Return the tokens and the cost of each of a word's entries."""
+        num_tokens = len(self._labeled_lexicon.tokens)
+        return [
+            (tuple(label for label in labels if label < num_tokens), cost)
+            for _, labels, cost in self._labeled_lexicon.get_entries(word)
+        ]
 
     def align(self, path: LatticePath) -> WordAlignment:
         """Return the cheapest alignment of a path's words with its tokens.
@@ -106,7 +110,7 @@ class LexiconAligner:
             for start, (prefix_cost, spans) in by_end.items():
                 # A label outside the lexicon is one piece of a word that was spelled out.
                 as_piece = [(tokens[start : start + 1], arc_cost)]
-                for pronunciation, cost in self._pronunciations.get(word, as_piece):
+                for pronunciation, cost in self._get_pronunciations(word) or as_piece:
                     end = start + len(pronunciation)
                     if tokens[start:end] != pronunciation:
                         continue

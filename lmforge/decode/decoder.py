@@ -24,7 +24,8 @@ from lmforge.decode.nbest import (
 from lmforge.decode.rescoring import Rescorer
 from lmforge.decode.scales import Scales
 from lmforge.graph.lexicon_fst import LabeledLexicon
-from lmforge.graph.lg import SearchGraph
+from lmforge.graph.lg import SearchGraph, compile_graph
+from lmforge.ngram.model import NgramModel
 
 RESCORE_NBEST = 20  # the length of the n-best list that the second pass rescores
 
@@ -67,7 +68,14 @@ class Decoder:
         self._join_words = text
         self._beam = beam
         self._search = BeamSearch(graph)
+        self._labeled_lexicon = labeled_lexicon
         self._aligner = LexiconAligner(labeled_lexicon) if labeled_lexicon else None
+
+    def with_model(self, model: NgramModel, rescorers: Sequence[Rescorer] = ()) -> "Decoder":
+        """Return a decoder with this one's lexicon, and other models of the same vocabulary."""
+        assert self._labeled_lexicon, "a new graph needs the lexicon"
+        graph = compile_graph(model, self._labeled_lexicon.disambiguated())
+        return Decoder(graph, rescorers, self._labeled_lexicon, self._join_words, self._beam)
 
     def decode(self, emissions: Emissions, scales: Scales, nbest: int = 1) -> list[Hypothesis]:
         """Run both passes on one utterance.

@@ -89,13 +89,13 @@ def compose(labeled_lexicon: LabeledLexicon, g: Fst) -> Fst:
 
 
 def _flatten(labeled_lexicon: LabeledLexicon) -> _FlatLexicon:
-    words, sequences, costs = zip(*labeled_lexicon.entries, strict=True)
-    by_rank = np.array(sorted(range(len(sequences)), key=sequences.__getitem__))
+    _, places = labeled_lexicon.pronunciations
+    by_rank = np.argsort(places, kind="stable")
     return _FlatLexicon(
-        word_offsets=np.searchsorted(words, np.arange(len(labeled_lexicon.words) + 2)),
-        label_offsets=np.cumsum([0, *map(len, sequences)]),
-        labels=np.array([label for sequence in sequences for label in sequence], np.int32),
-        costs=np.array(costs, np.float32),
+        word_offsets=labeled_lexicon.word_offsets,
+        label_offsets=labeled_lexicon.label_offsets,
+        labels=labeled_lexicon.labels,
+        costs=labeled_lexicon.costs.astype(np.float32),
         ranks=np.argsort(by_rank),
         by_rank=by_rank,
     )

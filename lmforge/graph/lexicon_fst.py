@@ -6,31 +6,34 @@ prefix of another. Those make L∘G determinisable.
 """
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from lmforge.core.arrays import Float64s, Int32s, Int64s
 from lmforge.core.errors import UserError
 from lmforge.core.vocabulary import SPECIAL_WORDS, UNK, Vocabulary
-from lmforge.graph.fst import EPSILON, Arc, Fst, make_fst, sort_by_output
-from lmforge.lexicon.lexicon import Lexicon
+from lmforge.graph.fst import EPSILON, Fst, insert_arcs, make_fst, sort_by_output
+from lmforge.lexicon.lexicon import Entry, Lexicon
 
 UNKNOWN = SPECIAL_WORDS[UNK]
 _RESERVED = {EPSILON, "#0"}
-_MULTIWORD = "<words:"
+MULTIWORD_START = "<words:"
 
 
 def join_multiword(words: Sequence[str]) -> str:
     """Return the output symbol for a sequence of words that one token spans: <words:你+都>."""
-    return f"{_MULTIWORD}{'+'.join(words)}>"
+    return f"{MULTIWORD_START}{'+'.join(words)}>"
 
 
 def split_multiword(symbol: str) -> list[str]:
     """Return the words of a multiword symbol, or any other symbol as a list of one."""
-    if symbol.startswith(_MULTIWORD):
-        return symbol[len(_MULTIWORD) : -1].split("+")
+    if symbol.startswith(MULTIWORD_START):
+        return symbol[len(MULTIWORD_START) : -1].split("+")
     return [symbol]
 
 
@@ -49,20 +52,28 @@ class LexiconEntry(NamedTuple):
     cost: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabeledLexicon:
     """A lexicon whose words and tokens are numbered as the labels of L.
+
+    Its entries are sorted by word. Silence is a pronunciation of word 0. The last entry is the
+    back-off loop, which reads #0 and writes the label after the last word.
 
     Attributes:
         tokens: The symbols of the input labels, without the disambiguation symbols.
         words: The symbols of the output labels, with <eps> first.
-        entries: The pronunciations, sorted by word. Silence is a pronunciation of word 0. The last
-            entry is the back-off loop, which reads #0 and writes the label after the last word.
+        entry_words: Each entry's output label.
+        label_offsets: Entry e reads labels[label_offsets[e]:label_offsets[e + 1]].
+        labels: The input labels of all the entries.
+        costs: Each entry's cost in nats.
     """
 
     tokens: tuple[str, ...]
     words: tuple[str, ...]
-    entries: tuple[LexiconEntry, ...]
+    entry_words: Int32s
+    label_offsets: Int64s
+    labels: Int32s
+    costs: Float64s
 
     @classmethod
     def of(
@@ -86,74 +97,129 @@ class LabeledLexicon:
         Raises:
             UserError: No word is in both, or a pronunciation is empty or has an unlisted token.
         """
-        lexicon_words = {entry.word for entry in lexicon.entries}
-        known = lexicon_words.intersection(vocabulary.ordinary_words) - _RESERVED
+        lexicon_words = dict.fromkeys(entry.word for entry in lexicon.entries)
+        known = (lexicon_words.keys() & vocabulary.ordinary_words) - _RESERVED
         if not known:
             raise UserError(
                 "the model and the lexicon have no word in common, so the graph would be empty; "
                 "check that they share a script, a case and a unit"
             )
-        multiwords = {
-            word for word in lexicon_words - known if known.issuperset(split_multiword(word))
-        }
+        kept = [w for w in lexicon_words if w in known or known.issuperset(split_multiword(w))]
         # Sorted, as Kaldi's prepare_lang.sh numbers them.
-        words = (EPSILON, *sorted({*known, *multiwords, UNKNOWN}))
+        words = (EPSILON, *sorted([*kept, UNKNOWN]))
         word_labels = {word: label for label, word in enumerate(words) if label}
         token_labels: dict[str, int] = {}
         for label, token in enumerate(tokens[1:], 1):
             token_labels.setdefault(token, label)
 
-        backoff_loop = (len(words), (len(tokens),))
-        costs: dict[tuple[int, tuple[int, ...]], float] = {backoff_loop: 0.0}
-        no_silence_cost = 0.0
+        entries = [entry for entry in lexicon.entries if entry.word in word_labels]
+        entry_words = [word_labels[entry.word] for entry in entries]
+        lengths = [len(entry.phones) for entry in entries]
+        labels = [token_labels.get(phone, 0) for entry in entries for phone in entry.phones]
+        if 0 in labels or 0 in lengths:
+            _refuse_pronunciations(entries, token_labels)
+        costs = -np.log([entry.probability for entry in entries])
+
+        loops = [LexiconEntry(len(words), (len(tokens),), 0.0)]
         if silence:
-            costs[0, (token_labels[silence.token],)] = -math.log(silence.probability or 1)
-            no_silence_cost = -math.log1p(-(silence.probability or 0))
-        for word, phones, probability in lexicon.entries:
-            if word in word_labels:
-                key = (word_labels[word], _input_labels(word, phones, token_labels))
-                cost = no_silence_cost - math.log(probability)
-                costs[key] = min(cost, costs.get(key, cost))
-        entries = tuple(LexiconEntry(*key, cost) for key, cost in sorted(costs.items()))
-        return cls(tuple(tokens), words, entries)
+            cost = -math.log(silence.probability or 1)
+            loops.append(LexiconEntry(0, (token_labels[silence.token],), cost))
+            costs -= math.log1p(-(silence.probability or 0))
+        unsorted = cls(
+            tuple(tokens),
+            words,
+            np.array(entry_words + [loop.word for loop in loops], np.int32),
+            np.cumsum([0, *lengths, *(1 for _ in loops)]),
+            np.array(labels + [loop.labels[0] for loop in loops], np.int32),
+            np.append(costs + 0.0, [loop.cost for loop in loops]),  # adding zero mends -0.0
+        )
+        return unsorted._sort_entries()
+
+    @cached_property
+    def word_offsets(self) -> Int64s:
+        """Word w has the entries from word_offsets[w] up to word_offsets[w + 1]."""
+        return np.searchsorted(self.entry_words, np.arange(len(self.words) + 2))
+
+    @property
+    def entries(self) -> list[LexiconEntry]:
+        """All the entries, as Python values."""
+        return self._list_entries(0, len(self.entry_words))
+
+    def get_entries(self, word: int) -> list[LexiconEntry]:
+        """Return the entries of an output label. A label past the last word has none."""
+        if word >= len(self.words):
+            return []
+        return self._list_entries(*self.word_offsets[word : word + 2].tolist())
 
     @property
     def spells_unknown(self) -> bool:
         """Whether <unk> has a pronunciation, as it has with Kaldi's phone for spoken noise."""
-        unknown = self.words.index(UNKNOWN)
-        return any(entry.word == unknown for entry in self.entries)
+        return bool(self.get_entries(self.words.index(UNKNOWN)))
+
+    @cached_property
+    def pronunciations(self) -> tuple[list[bytes], Int64s]:
+        """The distinct label sequences in order, as bytes, and each entry's place among them."""
+        packed = self.labels.astype(">i4")  # big-endian bytes sort as their numbers do
+        data = packed.tobytes()
+        offsets = (packed.itemsize * self.label_offsets).tolist()
+        sequences = [data[start:stop] for start, stop in pairwise(offsets)]
+        distinct = sorted(set(sequences))
+        places = {sequence: place for place, sequence in enumerate(distinct)}
+        return distinct, np.array([places[sequence] for sequence in sequences])
 
     def disambiguated(self) -> Self:
         """Return a copy with #1, #2... added, so that no pronunciation is a prefix of another."""
-        counts = Counter(entry.labels for entry in self.entries)
-        prefixes = {
-            labels
-            for labels, following in pairwise(sorted(counts))
-            if following[: len(labels)] == labels
-        }
-        last_symbol: Counter[tuple[int, ...]] = Counter()
-        entries = []
-        for word, labels, cost in self.entries:
-            if counts[labels] > 1 or labels in prefixes:
-                last_symbol[labels] += 1
-                labels = (*labels, len(self.tokens) + last_symbol[labels])
-            entries.append(LexiconEntry(word, labels, cost))
-        return replace(self, entries=tuple(entries))
+        distinct, places = self.pronunciations
+        counts = np.bincount(places)
+        is_prefix = [following.startswith(sequence) for sequence, following in pairwise(distinct)]
+        is_ambiguous = ((counts > 1) | [*is_prefix, False])[places]
+        # The entries that share a pronunciation are numbered in turn, from 1.
+        turns = np.argsort(np.argsort(places, kind="stable"))
+        symbols = len(self.tokens) + 1 + turns - (np.cumsum(counts) - counts)[places]
+        ends = self.label_offsets[1:]
+        return replace(
+            self,
+            label_offsets=np.append(0, ends + np.cumsum(is_ambiguous)),
+            labels=np.insert(self.labels, ends[is_ambiguous], symbols[is_ambiguous]),
+        )
 
     def input_symbols(self) -> list[str]:
         """Return the symbol of each input label: the tokens, then the disambiguation symbols."""
-        max_label = max(entry.labels[-1] for entry in self.entries)
-        num_disambiguation = max_label + 1 - len(self.tokens)
+        num_disambiguation = self.labels.max() + 1 - len(self.tokens)
         return [*self.tokens, *(f"#{number}" for number in range(num_disambiguation))]
 
+    def _list_entries(self, first: int, stop: int) -> list[LexiconEntry]:
+        words = self.entry_words[first:stop].tolist()
+        spans = pairwise(self.label_offsets[first : stop + 1].tolist())
+        sequences = (tuple(self.labels[start:end].tolist()) for start, end in spans)
+        return list(map(LexiconEntry, words, sequences, self.costs[first:stop].tolist()))
 
-def _input_labels(word: str, phones: Sequence[str], labels: dict[str, int]) -> tuple[int, ...]:
-    unlisted = [phone for phone in phones if phone not in labels]
-    if unlisted:
-        raise UserError(f"{word} is spelled with {unlisted[0]}, which is not among the tokens")
-    if not phones:
-        raise UserError(f"{word} has an empty pronunciation; give it one, or take it out")
-    return tuple(labels[phone] for phone in phones)
+    def _sort_entries(self) -> Self:
+        """Return a copy sorted by word and labels, with only the cheapest of any equal entries."""
+        distinct, places = self.pronunciations
+        keys = self.entry_words.astype(np.int64) * len(distinct) + places
+        by_cost = np.argsort(self.costs, kind="stable")
+        kept = by_cost[np.unique(keys[by_cost], return_index=True)[1]]
+        lengths = np.diff(self.label_offsets)[kept]
+        offsets = np.append(0, np.cumsum(lengths))
+        shifts = np.repeat(self.label_offsets[kept] - offsets[:-1], lengths)
+        return replace(
+            self,
+            entry_words=self.entry_words[kept],
+            label_offsets=offsets,
+            labels=self.labels[np.arange(offsets[-1]) + shifts],
+            costs=self.costs[kept],
+        )
+
+
+def _refuse_pronunciations(entries: Iterable[Entry], tokens: Container[str]) -> None:
+    """Raise UserError at the first pronunciation that is empty or has an unlisted token."""
+    for word, phones, _ in entries:
+        unlisted = [phone for phone in phones if phone not in tokens]
+        if unlisted:
+            raise UserError(f"{word} is spelled with {unlisted[0]}, which is not among the tokens")
+        if not phones:
+            raise UserError(f"{word} has an empty pronunciation; give it one, or take it out")
 
 
 def make_lexicon_fst(labeled_lexicon: LabeledLexicon, backoff: int | None) -> Fst:
@@ -166,12 +232,17 @@ def make_lexicon_fst(labeled_lexicon: LabeledLexicon, backoff: int | None) -> Fs
     Returns:
         L, with its arcs sorted by output label.
     """
-    arcs = [Arc(0, 0, len(labeled_lexicon.tokens), backoff, 0.0)] if backoff else []
-    num_states = 1
-    for word, labels, cost in labeled_lexicon.entries[:-1]:
-        states = [0, *range(num_states, num_states + len(labels) - 1), 0]
-        num_states += len(labels) - 1
-        arcs.append(Arc(0, states[1], labels[0], word, cost))
-        for (source, target), label in zip(pairwise(states[1:]), labels[1:], strict=True):
-            arcs.append(Arc(source, target, label, 0, 0.0))
-    return sort_by_output(make_fst(arcs, {0: 0.0}))
+    # There is an arc for each label. Each but an entry's first leaves a state of its own.
+    ilabels = labeled_lexicon.labels
+    first_arcs = labeled_lexicon.label_offsets[:-1]
+    is_inner = np.ones(len(ilabels), np.bool_)
+    is_inner[first_arcs] = False
+    sources = np.where(is_inner, np.cumsum(is_inner, dtype=np.int32), 0)
+    olabels = np.zeros_like(ilabels)
+    olabels[first_arcs] = labeled_lexicon.entry_words
+    olabels[-1] = backoff or 0
+    costs = np.zeros(len(ilabels), np.float32)
+    costs[first_arcs] = labeled_lexicon.costs
+    arcs = slice(None if backoff else -1)
+    columns = (sources, np.roll(sources, -1), ilabels, olabels, costs)
+    return sort_by_output(insert_arcs(make_fst([], {0: 0.0}), *(each[arcs] for each in columns)))

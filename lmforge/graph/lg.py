@@ -40,12 +40,17 @@ class SearchGraph:
 
         It is 0 for epsilon and for the later pieces of an unseen word, and over 1 for a multiword.
         """
-        counts = [len(split_multiword(word)) if starts_word(word) else 0 for word in self.words]
-        return np.array(counts, np.uint8)
+        counts = np.ones(len(self.words), np.uint8)
+        for label, word in enumerate(self.words):
+            if word.startswith("<"):  # or else it is an ordinary word
+                counts[label] = len(split_multiword(word)) if starts_word(word) else 0
+        return counts
 
     def words_of(self, labels: Iterable[int]) -> list[str]:
         """Return the words that a path's output labels stand for."""
-        symbols = (self.words[label] for label in labels if label)
+        symbols = [self.words[label] for label in labels if label]
+        if "<" not in "".join(symbols):  # they are all ordinary words
+            return symbols
         return join_pieces(word for symbol in symbols for word in split_multiword(symbol))
 
 

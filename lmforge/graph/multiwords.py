@@ -16,7 +16,7 @@ import numpy as np
 from lmforge.core.arrays import Float32s, Int32s, Int64s, kernel
 from lmforge.graph.fst import Fst, insert_arcs
 from lmforge.graph.grammar_fst import UNIGRAM_STATE
-from lmforge.graph.lexicon_fst import LabeledLexicon, split_multiword
+from lmforge.graph.lexicon_fst import MULTIWORD_START, LabeledLexicon, split_multiword
 
 MIN_PROBABILITY = 1e-3
 
@@ -32,15 +32,11 @@ def add_multiwords(lg: Fst, g: Fst, labeled_lexicon: LabeledLexicon) -> Fst:
     Returns:
         LG with the new arcs, which is not deterministic; or `lg` if there are no multiwords.
     """
-    word_labels = {word: label for label, word in enumerate(labeled_lexicon.words)}
-    sequences = {}
-    for label, word in enumerate(labeled_lexicon.words):
-        parts = split_multiword(word)
-        if len(parts) > 1:
-            sequences[label] = np.array([word_labels[part] for part in parts], np.int32)
-    if not sequences:
+    multiwords = [word for word in labeled_lexicon.words if word.startswith(MULTIWORD_START)]
+    if not multiwords:
         return lg
 
+    word_labels = {word: label for label, word in enumerate(labeled_lexicon.words)}
     max_cost = -math.log(MIN_PROBABILITY)
     sources = g.sources()
     from_unigram = sources == UNIGRAM_STATE
@@ -51,18 +47,16 @@ def add_multiwords(lg: Fst, g: Fst, labeled_lexicon: LabeledLexicon) -> Fst:
     )
 
     blocks = []
-    for entry in labeled_lexicon.entries:
-        if entry.word not in sequences:
-            continue
-        words = sequences[entry.word]
+    for multiword in multiwords:
+        words = np.array([word_labels[part] for part in split_multiword(multiword)], np.int32)
         first_arcs = arcs_by_word[word_offsets[words[0]] : word_offsets[words[0] + 1]]
         costs, targets = _extend_arcs(g, first_arcs, words[1:])
         kept = from_unigram[first_arcs] | (costs <= max_cost)
-        num_kept = int(kept.sum())
-        ilabels = np.full(num_kept, entry.labels[0], np.int32)
-        olabels = np.full(num_kept, entry.word, np.int32)
-        costs += entry.cost
-        blocks.append((sources[first_arcs[kept]], targets[kept], ilabels, olabels, costs[kept]))
+        ends = sources[first_arcs[kept]], targets[kept]
+        for entry in labeled_lexicon.get_entries(word_labels[multiword]):
+            ilabels = np.full(kept.sum(), entry.labels[0], np.int32)
+            olabels = np.full(kept.sum(), entry.word, np.int32)
+            blocks.append((*ends, ilabels, olabels, costs[kept] + entry.cost))
     return insert_arcs(lg, *map(np.concatenate, zip(*blocks, strict=True)))
 
 

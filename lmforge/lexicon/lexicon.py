@@ -41,8 +41,9 @@ class Lexicon:
         for word, phones, probability in entries:
             totals[word, phones] += probability
         # Rounded as lexicon.txt is, so that a lexicon that is read back gives the same graph.
-        merged = (Entry(*key, float(f"{min(p, 1):.4g}")) for key, p in totals.items())
-        ordered = sorted(merged, key=lambda entry: (entry.word, -entry.probability, entry.phones))
+        rounded = {p: float(f"{min(p, 1):.4g}") for p in set(totals.values())}
+        rows = sorted((word, -rounded[p], phones) for (word, phones), p in totals.items())
+        ordered = (Entry(word, phones, -negated) for word, negated, phones in rows)
         return cls(tuple(ordered), tuple(sorted(set(missing))))
 
     @cached_property

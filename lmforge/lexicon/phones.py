@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein, Postfix
@@ -113,8 +114,14 @@ class PhoneSet:
 
     def apply(self, lexicon: Lexicon) -> Lexicon:
         """Return the lexicon in this set's units. Pronunciations that become equal are merged."""
-        entries = (Entry(word, self.to_units(phones), p) for word, phones, p in lexicon.entries)
-        return Lexicon.of(entries, lexicon.missing)
+        units = {phones: self.to_units(phones) for phones in {e.phones for e in lexicon.entries}}
+        changed = {word for word, phones, _ in lexicon.entries if units[phones] != phones}
+        converted = Lexicon.of(
+            Entry(word, units[phones], p) for word, phones, p in lexicon.entries if word in changed
+        )
+        same = (entry for entry in lexicon.entries if entry.word not in changed)
+        entries = sorted((*same, *converted.entries), key=attrgetter("word"))
+        return Lexicon(tuple(entries), lexicon.missing)
 
     def _split(self, syllable: Syllable) -> Iterator[Unit]:
         """Yield the scheme's units for a syllable, whether or not the inventory has them."""

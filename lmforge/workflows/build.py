@@ -8,9 +8,10 @@ from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate_build import tune_build
 from lmforge.builds import folder as parts
 from lmforge.builds.carry_over import carry_over_tuning
-from lmforge.builds.folder import BuildDir
+from lmforge.builds.folder import BuildDir, InMemory
 from lmforge.builds.graphs import write_graphs
 from lmforge.builds.manifest import Manifest
+from lmforge.builds.prompts import write_prompts
 from lmforge.builds.scales import read_scales_file, write_scales
 from lmforge.builds.shares import ShareTable, write_shares
 from lmforge.builds.text_processor import format_normalizer
@@ -33,6 +34,7 @@ from lmforge.report.measure import measure_build
 from lmforge.report.pages.rendering import render_report
 from lmforge.report.schema import Report
 from lmforge.workflows.names import check_names
+from lmforge.workflows.select_prompts import select_prompts
 
 # The second pass's weights when there is no dev text. They were chosen on held-out Mandarin news.
 _DEFAULT_RESCORING_WEIGHTS = {"char": 0.7, "word": 0.3, "subword": 0.3}
@@ -55,10 +57,11 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
     inputs = pipeline.recipe.inputs
     with atomic_directory(output, parts.MANIFEST, inputs, parts.ADDED_LATER) as folder:
         read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
-        manifest = _write_parts(pipeline, folder)
+        manifest, in_memory = _write_parts(pipeline, folder)
         _write_json(folder / parts.MANIFEST, manifest.model_dump())
 
-        written = BuildDir(folder)  # so that tuning and the report see what users will load
+        # Tuning and the report see what users will load, such as the rounded numbers of lm.arpa.
+        written = BuildDir(folder, in_memory)
         with pipeline.stages.progress("Tuning the decoder"):
             tuned = tune_build(written, pipeline.corpus.dev, eval_sets)
         for key, each in tuned.items():
@@ -70,7 +73,7 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
                 names = check_names(pipeline, written)
             manifest = written.manifest
             _write_json(folder / parts.MANIFEST, manifest.model_dump())
-            written = BuildDir(folder)
+            written = BuildDir(folder, in_memory)
 
         tuned_on = {key: each.tuned_on for key, each in tuned.items()}
         report = measure_build(pipeline, eval_sets, written, tuned_on, names)
@@ -84,8 +87,12 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
     return report
 
 
-def _write_parts(pipeline: Pipeline, folder: Path) -> Manifest:
-    """Write the text processor, the models, the lexicon and the graphs, and return a manifest."""
+def _write_parts(pipeline: Pipeline, folder: Path) -> tuple[Manifest, InMemory]:
+    """Write the text processor, the models, the lexicon and the graphs.
+
+    Returns:
+        Their manifest, and the parts that need not be read back.
+    """
     stages = pipeline.stages
     recipe = pipeline.recipe
     # These can fail at once, so they come before the long work.
@@ -110,13 +117,15 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> Manifest:
     digests = digest_parts(folder)  # before the graphs, which keep their own
     with stages.progress("Compiling G, L and LG"):
         write_graphs(folder, model, lexicon, phones)
-    return Manifest(
+    manifest = Manifest(
         recipe=recipe.model_dump(),
         rescoring=rescoring_weights,
         input_bytes=input_bytes,
         sha256=digests,
         versions={"lmforge": version("lmforge"), **get_library_versions()},
     )
+    encoders = {units: pipeline.model(units).encoder for units in recipe.all_units}
+    return manifest, InMemory(lexicon, encoders)
 
 
 def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
@@ -131,6 +140,7 @@ def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
         (folder / parts.ADDED_RULES).write_bytes(text.encode())
     _write_json(folder / parts.WORD_COUNTS, pipeline.first_pass.frequencies)
     _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names])
+    write_prompts(folder, select_prompts(pipeline.stages, corpus))
 
 
 def _write_rescorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:

@@ -115,9 +115,11 @@ def map_to_phones(
     Returns:
         The lexicon over the phones.
     """
-    tokens = tuple(listed or (BLANK, *phones.units))
-    known = set(tokens[1:])
     converted = phones.apply(lexicon)
+    if not listed:
+        return TokenLexicon((BLANK, *phones.units), converted)
+    tokens = tuple(listed)
+    known = set(tokens[1:])
     entries = tuple(entry for entry in converted.entries if known.issuperset(entry.phones))
     words = [*converted.missing, *(entry.word for entry in converted.entries)]
     return TokenLexicon(tokens, _make_lexicon(entries, words))
