@@ -34,7 +34,7 @@ def submit(recipe: str, folder: Path) -> None:
         command = ["make", "submit", *(f"{name}={value}" for name, value in variables.items())]
         job = subprocess.Popen(command, cwd=ROOT, env=os.environ | ENVIRONMENT)
         # The counts are being written, so tasks are running and shuffle files are in use.
-        while job.poll() is None and not any(folder.glob("work/counts-*/_temporary")):
+        while job.poll() is None and not any(folder.glob("work/counts-*/*")):
             time.sleep(0.2)
         time.sleep(2)
         if job.poll() is None:

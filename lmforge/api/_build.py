@@ -9,6 +9,7 @@ from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.progress import Progress, silent
 from lmforge.core.read_options import PLAIN, ReadOptions
+from lmforge.engine.retention import retain_stages
 from lmforge.engine.session import open_stage_cache
 from lmforge.io.files import Location, get_extension
 from lmforge.pipeline.runner import Pipeline
@@ -47,7 +48,8 @@ def build(
     with open_stage_cache(spark, work, memory, progress, outside=output) as stages:
         eval_sets = EvalSets.from_recipe(recipe)
         pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
-        return build_workflow.build(pipeline, eval_sets, Path(output)).as_dict()
+        with retain_stages(stages.folder, recipe.model_dump_json(), stages.used):
+            return build_workflow.build(pipeline, eval_sets, Path(output)).as_dict()
 
 
 def recipe_for(

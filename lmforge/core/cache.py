@@ -10,8 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-KEPT_DAYS = 14
-_SECONDS_PER_DAY = 86_400
+KEPT_SECONDS = 14 * 86_400
 
 
 def open_cache_folder(name: str) -> Path:
@@ -38,7 +37,7 @@ def open_expiring_folder(name: str) -> Path:
     folder = open_cache_folder(name)
     for entry in folder.iterdir():
         with suppress(FileNotFoundError):  # another run has just renamed or removed it
-            if time.time() - entry.stat().st_mtime <= KEPT_DAYS * _SECONDS_PER_DAY:
+            if time.time() - entry.stat().st_mtime <= KEPT_SECONDS:
                 continue
             if entry.is_dir():
                 shutil.rmtree(entry)

@@ -1,7 +1,7 @@
 """Digests of code, and the manifests that show whether stored files are as they were written.
 
 A manifest maps each part's path, relative to its folder, to the SHA-256 of its bytes. It holds no
-times, so it survives a copy. Builds, graphs and stages all have one.
+times, so it survives a copy. Builds and their graphs have one.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ MIN_REMEMBERED_BYTES = 1 << 20  # a smaller file is quicker to read than to look
 
 def digest_code(path: Path) -> str:
     """Return a digest of a module, or of the code and tables in a package and its subfolders."""
-    files = [path] if path.is_file() else _list_files(path)
+    files = [path] if path.is_file() else list_files(path)
     digest = hashlib.sha256()
     for file in files:
         digest.update(file.relative_to(path).as_posix().encode())
@@ -59,7 +59,7 @@ def is_part(name: str) -> bool:
 
 def digest_parts(folder: Path) -> dict[str, str]:
     """Return the manifest of a folder as it is now."""
-    files = [file for file in _list_files(folder) if is_part(file.name)]
+    files = [file for file in list_files(folder) if is_part(file.name)]
     names = [file.relative_to(folder).as_posix() for file in files]
     return dict(zip(names, map_in_parallel(digest_file, files), strict=True))
 
@@ -102,7 +102,7 @@ def _read_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _list_files(folder: Path) -> list[Path]:
+def list_files(folder: Path) -> list[Path]:
     """Return the files at any depth, sorted, without hidden ones and Python's caches."""
     files: list[Path] = []
     # In a checkout, grammars/ and rules/ are links, which Path.rglob would not follow.

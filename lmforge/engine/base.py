@@ -1,12 +1,12 @@
 """The protocols that the local engine and the Spark engine implement.
 
-An engine maps batches, sums by key, applies a function per shard, broadcasts and collects. It also
-keeps finished stages as Parquet. Functions given to it must be pure, as a task may run twice.
+An engine maps batches, sums by key, applies a function per shard, broadcasts and collects.
+Functions given to it must be pure, as a task may run twice, or on a thread beside others.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
@@ -16,8 +16,16 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 BatchFunction = Callable[[pa.Table], Iterable[pa.Table]]
+TaskFunction = Callable[[Iterator[pa.Table]], Iterable[pa.Table]]
 
 BATCH_ROWS = 100_000
+
+
+class Part(NamedTuple):
+    """A Parquet file of a stage: its path or URI, and its bytes."""
+
+    location: str
+    size: int
 
 
 class Broadcast(Protocol[T_co]):
@@ -33,8 +41,16 @@ class Dataset(Protocol):
     @property
     def schema(self) -> pa.Schema: ...
 
-    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
-        """Return the rows that the function yields for each batch. They must have the schema."""
+    def map_batches(
+        self, function: BatchFunction, schema: pa.Schema, *, in_python: bool = False
+    ) -> Self:
+        """Return the rows that the function yields for each batch. They must have the schema.
+
+        `in_python` says that it runs Python for each row, so that threads cannot share its work.
+        """
+
+    def map_tasks(self, function: TaskFunction, schema: pa.Schema) -> Self:
+        """Return the rows that the function yields, given all the batches of one task in turn."""
 
     def sum_by_key(self, *keys: str) -> Self:
         """Return one row for each distinct key, with every other column summed."""
@@ -48,27 +64,37 @@ class Dataset(Protocol):
     def collect(self) -> pa.Table:
         """Compute the rows, and return them on the driver."""
 
-    def save(self, location: str) -> None:
-        """Compute the rows, and write them to a folder as Parquet with a manifest."""
-
 
 class Engine(Protocol):
-    """What runs the tasks of a build: a pool of processes, or a Spark cluster."""
+    """What runs the tasks of a build: this machine's cores, or a Spark cluster."""
 
-    def distribute(self, table: pa.Table, tasks: int = 1) -> Dataset:
-        """Return a small table from the driver as a dataset, spread over that many tasks."""
+    @property
+    def is_local(self) -> bool:
+        """Whether every task runs on this machine, as this user."""
+
+    def distribute(self, table: pa.Table, tasks: int = 1, size: int = 0) -> Dataset:
+        """Return a small table from the driver as a dataset, spread over that many tasks.
+
+        `size` is roughly the bytes that its rows stand for, as a list of files does.
+        """
 
     def broadcast(self, value: T) -> Broadcast[T]:
         """Send a picklable value to every worker once."""
 
-    def load(self, location: str, schema: pa.Schema) -> Dataset | None:
-        """Return the dataset that `save` wrote there, or None if it is missing or damaged."""
+    def read(self, parts: Sequence[Part], schema: pa.Schema) -> Dataset:
+        """Return the rows of some Parquet files, with only the schema's columns."""
 
     def write_lines(self, data: Dataset, location: str) -> None:
         """Write the column `line` as text files in a new folder."""
 
     def shards_for(self, tokens: int) -> int:
         """Return how many shards keep each task's n-grams within its memory."""
+
+
+def map_each(function: BatchFunction, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Yield the rows that the function gives for each batch, without the empty batches."""
+    for batch in batches:
+        yield from filter(len, function(batch))
 
 
 def apply_per_group(

@@ -1,60 +1,80 @@
-"""The stage cache: finished stages as Parquet, keyed by a digest of their code and inputs."""
+"""The stage cache: it runs a stage only if no earlier run left it whole."""
 
-import hashlib
 import json
 import os
+import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import NamedTuple, TypeVar, cast
 
 import pyarrow as pa
 
 from lmforge.core.cache import open_expiring_folder
-from lmforge.core.digests import digest_code
-from lmforge.core.errors import ArtifactError
 from lmforge.core.progress import Progress, silent
-from lmforge.engine.base import Dataset, Engine
-from lmforge.engine.ops import make_table
-from lmforge.io.files import is_uri, open_file_system
+from lmforge.core.threads import map_in_parallel
+from lmforge.engine.base import Dataset, Engine, Part
+from lmforge.engine.ops import VALUES, collect_values, make_table, to_pickled_rows
+from lmforge.engine.store import (
+    PARTS,
+    StoredStage,
+    begin_attempt,
+    commit,
+    list_folder,
+    open_stage,
+    read_part,
+    write_parts,
+)
+from lmforge.io.files import is_uri
 
 T = TypeVar("T")
 
 _JSON = pa.schema({"json": pa.string()})
-ALWAYS_DIGESTED = ("core", "engine", "pipeline", "recipe")
-LIBRARIES = (
-    *("numpy", "opencc", "pocketsphinx", "pyarrow", "pycantonese", "pynini", "regex"),
-    *("sentencepiece", "tldextract"),
-)
+_JOBS = pa.schema({"job": pa.binary()})
 
 
 class CachedDataset(NamedTuple):
-    """A finished stage: its key, the folder or URI that holds it, and its rows."""
+    """A finished stage: its key, the folder or URI that holds its Parquet, and its rows."""
 
     key: str
     location: str
     data: Dataset
 
 
+class StageJob(NamedTuple):
+    """A stage that one task makes alone.
+
+    Attributes:
+        make: Yields its rows. It must be picklable.
+        size: Roughly the bytes that it reads.
+        in_python: As for `Dataset.map_batches`.
+    """
+
+    make: Callable[[], Iterable[pa.Table]]
+    size: int
+    in_python: bool
+
+
 @dataclass(frozen=True)
 class StageCache:
-    """An engine, the folder in which its work is kept, and the seconds that each step has taken."""
+    """An engine, and the folder in which its work is kept.
+
+    Attributes:
+        engine: Runs the tasks.
+        folder: The path or URI of the stages.
+        shown: Shows the long steps.
+        seconds: The time that each step has taken.
+        used: The names of the stages that have been asked for.
+    """
 
     engine: Engine
     folder: str
     shown: Progress = silent
     seconds: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def driver_folder(self) -> Path:
-        """The local folder for results that only the driver writes and reads."""
-        return Path(open_default_folder() if is_uri(self.folder) else self.folder)
+    used: set[str] = field(default_factory=set)
 
     @contextmanager
     def progress(self, description: str) -> Iterator[None]:
@@ -75,95 +95,109 @@ class StageCache:
             key: From `make_stage_key`.
             schema: That of its rows.
             make: Returns the dataset to save.
-
-        Raises:
-            ArtifactError: Something else changed the folder while it was written.
         """
-        location = f"{self.folder.rstrip('/')}/{name}-{key[:20]}"
-        data = self.engine.load(location, schema)
-        if data is None:
-            with self.progress(description) if description else nullcontext():
-                make().save(location)
-            data = self.engine.load(location, schema)
-            if data is None:
-                raise ArtifactError(
-                    "this changed while it was written; run the command again", location
-                )
-        elif not is_uri(location):
-            os.utime(location)  # so that it does not expire
-        return CachedDataset(key, location, data)
+        location = self._locate(self.folder, name, key)
+        stage = open_stage(location)
+        if stage is None:
+            with self._show(description):
+                rows = make()
+                attempt = begin_attempt(location, self.engine.is_local)
+                written = rows.map_tasks(partial(write_parts, attempt, schema), PARTS)
+                stage = commit(attempt, [written.collect()])
+        return CachedDataset(key, stage.location, self.engine.read(stage.parts, schema))
+
+    def run_each(
+        self, name: str, description: str, jobs: Mapping[str, StageJob], schema: pa.Schema
+    ) -> list[Part]:
+        """Return the parts of many stages together, computing the missing stages side by side.
+
+        Each task commits its own stage, so one that fails costs the others nothing.
+
+        Args:
+            name: The start of their folders' names.
+            description: What to show meanwhile.
+            jobs: What makes each stage, by its key.
+            schema: That of their rows.
+        """
+        located = {self._locate(self.folder, name, key): job for key, job in jobs.items()}
+        found = dict(zip(located, map_in_parallel(open_stage, located), strict=True))
+        stages = [stage for stage in found.values() if stage]
+        missing = {location: job for location, job in located.items() if not found[location]}
+        if missing:
+            with self._show(description):
+                stages += self._run_jobs(missing, schema)
+        return [part for stage in stages for part in stage.parts]
+
+    def _run_jobs(self, jobs: Mapping[str, StageJob], schema: pa.Schema) -> Iterator[StoredStage]:
+        listed = make_table(_JOBS, ((pickle.dumps(each),) for each in jobs.items()))
+        size = sum(job.size for job in jobs.values())
+        done = self.engine.distribute(listed, len(jobs), size).map_batches(
+            to_pickled_rows(partial(_run_jobs, schema, self.engine.is_local)),
+            VALUES,
+            in_python=any(job.in_python for job in jobs.values()),
+        )
+        return (stage for stages in collect_values(done) for stage in stages)
 
     def cached_value(self, name: str, key: str, make: Callable[[], T], description: str = "") -> T:
         """Return the value of a stage whose result is small, and is kept as JSON."""
+        location = self._locate(self.folder, name, key)
+        stage = open_stage(location)
+        if stage is None:
+            with self._show(description):
+                rows = make_table(_JSON, [(json.dumps(make(), ensure_ascii=False),)])
+                stage = _write_stage(location, _JSON, self.engine.is_local, [rows])
+        [rows] = read_part(stage.parts[0].location, _JSON)
+        return cast(T, json.loads(rows["json"][0].as_py()))
 
-        def make_dataset() -> Dataset:
-            text = json.dumps(make(), ensure_ascii=False)
-            return self.engine.distribute(make_table(_JSON, [(text,)]))
+    def find_latest(self, name: str, schema: pa.Schema) -> Dataset | None:
+        """Return the newest whole stage of this name, whatever its key, or None."""
+        stages = (
+            f"{self.folder.rstrip('/')}/{entry}"
+            for entry in list_folder(self.folder)
+            if entry.rpartition("-")[0] == name
+        )
+        for location in sorted(stages, key=_get_last_write, reverse=True):
+            stage = open_stage(location)
+            if stage:
+                return self.engine.read(stage.parts, schema)
+        return None
 
-        stage = self.run(name, description, key, _JSON, make_dataset)
-        return cast(T, json.loads(stage.data.collect()["json"][0].as_py()))
+    def locate_on_driver(self, name: str, key: str) -> Path:
+        """Return the local folder for a result that only the driver writes and reads."""
+        folder = open_default_folder() if is_uri(self.folder) else self.folder
+        return Path(self._locate(folder, name, key))
+
+    def _locate(self, folder: str, name: str, key: str) -> str:
+        """Return the path or URI of a stage, and note that it is in use."""
+        entry = f"{name}-{key[:20]}"
+        self.used.add(entry)
+        if is_uri(folder):
+            return f"{folder.rstrip('/')}/{entry}"
+        path = Path(folder, entry).absolute()
+        if os.access(path, os.W_OK):
+            os.utime(path)  # so that it does not expire
+        return str(path)
+
+    def _show(self, description: str) -> AbstractContextManager[None]:
+        return self.progress(description) if description else nullcontext()
+
+
+def _run_jobs(schema: pa.Schema, private: bool, listed: pa.Table) -> Sequence[StoredStage]:
+    jobs = map(pickle.loads, listed["job"].to_pylist())
+    return [_write_stage(location, schema, private, job.make()) for location, job in jobs]
+
+
+def _write_stage(
+    location: str, schema: pa.Schema, private: bool, batches: Iterable[pa.Table]
+) -> StoredStage:
+    attempt = begin_attempt(location, private)
+    return commit(attempt, write_parts(attempt, schema, batches))
+
+
+def _get_last_write(location: str) -> int:
+    return max((entry.mtime_ns or 0 for entry in list_folder(location).values()), default=0)
 
 
 def open_default_folder() -> str:
     """Return the work folder in the user's cache, cleared of expired stages."""
     return str(open_expiring_folder("stages"))
-
-
-def make_stage_key(packages: Iterable[str | ModuleType], *inputs: object) -> str:
-    """Return the key of a stage: a digest of the code that makes it, and of its inputs.
-
-    Args:
-        packages: The packages or modules that the stage runs, as objects or by their names within
-            lmforge. Those in `ALWAYS_DIGESTED` always count.
-        inputs: Values whose repr shows all that matters of them.
-
-    Raises:
-        ModuleNotFoundError: If a name is that of no package or module.
-    """
-    names = []
-    for package in (*ALWAYS_DIGESTED, *packages):
-        names.append(f"lmforge.{package}" if isinstance(package, str) else package.__name__)
-    code = [digest_package(name) for name in sorted(set(names))]
-    return hashlib.sha256(repr((code, get_library_versions(), inputs)).encode()).hexdigest()
-
-
-def get_library_versions() -> dict[str, str]:
-    """Return the version of each library that can change a stage's result."""
-    return {name: _get_version(name) for name in LIBRARIES}
-
-
-@cache
-def _get_version(library: str) -> str:
-    try:
-        return version(library)
-    except PackageNotFoundError:  # the n-gram commands run without Pynini
-        return ""
-
-
-@cache
-def digest_package(name: str) -> str:
-    """Return a digest of the code and tables of a package or module, given its full name."""
-    spec = find_spec(name)
-    # A package that has moved can leave a folder of caches behind. Such a folder has no origin.
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(f"there is no package {name} to digest", name=name)
-    source = Path(spec.origin)
-    return digest_code(source.parent if spec.submodule_search_locations else source)
-
-
-class FileIdentity(NamedTuple):
-    """A file's size and times, which stand for its content, as logs are too large to digest."""
-
-    location: str
-    size: int
-    times: tuple[int, ...]
-
-
-def identify_file(location: str) -> FileIdentity:
-    """Return the identity of the file at a path or URI."""
-    if is_uri(location):
-        system, path = open_file_system(location)
-        info = system.get_file_info(path)
-        return FileIdentity(location, info.size, (info.mtime_ns,))
-    status = Path(location).stat()
-    return FileIdentity(location, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))

@@ -1,34 +1,31 @@
-"""The engine for one machine: a process per core, and shuffles through files on disk."""
+"""The engine for one machine: a task on each core, and shuffles through files on disk."""
 
 import math
-import os
 import pickle
 import shutil
-import signal
 import tempfile
-import threading
-import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
-from typing import Generic, NamedTuple, Self, TypeVar, cast
+from typing import Generic, Self, TypeVar, cast
 
 import joblib
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from lmforge.core.arrays import Int64s
 from lmforge.core.cache import open_expiring_folder
-from lmforge.core.digests import is_intact, write_manifest
 from lmforge.core.errors import UserError, option
-from lmforge.engine.base import BATCH_ROWS, BatchFunction, Dataset
+from lmforge.engine.base import BATCH_ROWS, BatchFunction, Dataset, Part, TaskFunction, map_each
 from lmforge.engine.ops import hash_strings
+from lmforge.engine.shuffle import Bucketing, ShuffleFolder, ShuffleRun, gather, write_runs
+from lmforge.engine.store import read_part
+from lmforge.engine.workers import Partition, Task, run_tasks
 
 T = TypeVar("T")
 
@@ -37,47 +34,20 @@ MIN_MEMORY = 700 << 20
 _WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
 _BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
 _PEAK_PER_TEXT_BYTE = 100  # from a partition's text to the peak of counting it
-_MIN_PARALLEL_BYTES = 1 << 20  # less data than this does not repay starting processes
-_MIN_PARALLEL_TOKENS = 2_000_000
+_MIN_TASK_BYTES = 1 << 20  # less data than this does not repay a task
+_MIN_PARALLEL_TOKENS = 500_000
 _BUCKETS = 4096  # the hash values of a shuffle by key; a task takes a range of them
 _MAX_WORKERS = 8  # unless `memory` makes room for more
-_DONE = "_SUCCESS"  # the mark that other readers of Parquet wait for
-_PARENT_CHECK_SECONDS = 0.5
-
-
-class Partition(NamedTuple):
-    """A task's input: roughly its bytes, and how to compute its batches."""
-
-    size: int
-    batches: Callable[[], Iterable[pa.Table]]
-
-
-class ShuffleRun(NamedTuple):
-    """A batch in a shuffle file, sorted by bucket: bucket b is rows starts[b] to starts[b + 1]."""
-
-    path: Path
-    batch: int
-    starts: Int64s
-    row_size: float
-
-
-class _RunSlice(NamedTuple):
-    """Some neighbouring rows of a batch in a shuffle file."""
-
-    path: Path
-    batch: int
-    start: int
-    stop: int
 
 
 @dataclass
 class LocalEngine:
-    """The `Engine` of a pool of processes on this machine.
+    """The `Engine` of this machine's cores.
 
     Attributes:
         scratch: The folder for shuffle files and broadcasts.
-        workers: The number of processes.
-        memory: The bytes that each worker may use for data.
+        workers: The number of tasks that run at once.
+        memory: The bytes that each of them may use for data.
     """
 
     scratch: Path
@@ -85,35 +55,32 @@ class LocalEngine:
     memory: int
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def distribute(self, table: pa.Table, tasks: int = 1) -> "LocalDataset":
+    @property
+    def is_local(self) -> bool:
+        return True
+
+    def distribute(self, table: pa.Table, tasks: int = 1, size: int = 0) -> "LocalDataset":
         parts = (table.take(np.arange(task, len(table), tasks)) for task in range(tasks))
-        size = (
-            _MIN_PARALLEL_BYTES if tasks > 1 else table.nbytes
-        )  # rows that are spread stand for more work
-        partitions = [Partition(size, partial(iter, [part])) for part in parts]
+        partitions = [Partition(size // tasks, partial(iter, [part])) for part in parts]
         return LocalDataset(self, table.schema, partitions)
 
     def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalDataset":
         """Return a dataset on disk of batches that only this process can read, as from a pipe."""
-        runs = _write_runs(self.new_file(), schema, _one_bucket, 0, Partition(0, lambda: batches))
-        gathered = (_gather([run], 0, 1) for run in runs)
-        return LocalDataset(self, schema, [partition for partition in gathered if partition])
+        folder = self.make_shuffle_folder()
+        runs = write_runs(folder, schema, _one_bucket, 0, batches)
+        partitions = [each for run in runs for each in gather(folder, [run], [(0, 1)])]
+        return LocalDataset(self, schema, partitions)
 
-    def broadcast(self, value: T) -> "FileBroadcast[T]":
-        path = self.new_file()
-        path.write_bytes(pickle.dumps(value))
-        return FileBroadcast(path)
+    def broadcast(self, value: T) -> "LocalBroadcast[T]":
+        return LocalBroadcast(value, self.scratch / str(next(self._numbers)))
 
-    def load(self, location: str, schema: pa.Schema) -> "LocalDataset | None":
-        if not is_intact(Path(location)):
-            return None
-        files = sorted(Path(location).glob("*.parquet"))
-        partitions = [Partition(f.stat().st_size, partial(_read_parquet, f, schema)) for f in files]
+    def read(self, parts: Sequence[Part], schema: pa.Schema) -> "LocalDataset":
+        partitions = [Partition(p.size, partial(read_part, p.location, schema)) for p in parts]
         return LocalDataset(self, schema, partitions)
 
     def write_lines(self, data: Dataset, location: str) -> None:
         Path(location).mkdir(parents=True)
-        self.run(partial(_write_lines, Path(location)), cast(LocalDataset, data).partitions)
+        cast(LocalDataset, data).run(partial(_write_lines, Path(location)))
 
     def shards_for(self, tokens: int) -> int:
         needed = 1 + tokens * _BYTES_PER_TOKEN // self.memory
@@ -121,58 +88,12 @@ class LocalEngine:
             return 1
         return math.ceil(needed / self.workers) * self.workers  # so that no worker waits
 
-    def new_file(self) -> Path:
-        """Return an unused path in the scratch folder."""
-        return self.scratch / str(next(self._numbers))
-
-    def run(self, task: Callable[[int, Partition], T], partitions: Sequence[Partition]) -> list[T]:
-        """Return `task(number, partition)` for each partition, in parallel if that is worth it."""
-        if (
-            len(partitions) < 2
-            or self.workers < 2
-            or sum(p.size for p in partitions) <= _MIN_PARALLEL_BYTES
-        ):
-            return [task(n, partition) for n, partition in enumerate(partitions)]
-        pool = joblib.Parallel(
-            self.workers,
-            batch_size=1,
-            max_nbytes=None,
-            return_as="generator",
-            initializer=_start_worker,
-            # joblib reuses workers only while these stay the same, so os.chdir gets new ones.
-            initargs=(os.getpid(), Path.cwd()),
-        )
-        with warnings.catch_warnings():
-            # joblib replaces a worker whose memory has grown, which is no fault.
-            warnings.filterwarnings("ignore", "A worker stopped while")
-            with _children_ignore_sigint():
-                results = pool(joblib.delayed(task)(n, each) for n, each in enumerate(partitions))
-            return list(results)
-
-
-def _start_worker(parent: int, folder: Path) -> None:
-    """Work in the parent's folder, and end when the parent does, even if it is killed."""
-
-    def watch_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(_PARENT_CHECK_SECONDS)
-        os._exit(1)
-
-    os.chdir(folder)
-    threading.Thread(target=watch_parent, daemon=True).start()
-
-
-@contextmanager
-def _children_ignore_sigint() -> Iterator[None]:
-    """Make the processes that start meanwhile ignore Ctrl-C, so this one can stop them quietly."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
+    def make_shuffle_folder(self) -> ShuffleFolder:
+        """Return a new folder in the scratch folder, which lasts while any dataset reads it."""
+        folder = ShuffleFolder(self.scratch / str(next(self._numbers)))
+        folder.path.mkdir()
+        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+        return folder
 
 
 @contextmanager
@@ -196,17 +117,25 @@ def open_local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
 
 
 @dataclass(frozen=True)
-class FileBroadcast(Generic[T]):
-    """A `Broadcast` as a pickle in the scratch folder. Only its path travels with a task."""
+class LocalBroadcast(Generic[T]):
+    """A `Broadcast` that threads share. It goes to processes by way of one file, at `path`."""
 
+    value: T
+    path: Path
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        if not self.path.exists():
+            self.path.write_bytes(pickle.dumps(self.value))
+        return _FileBroadcast, (self.path,)
+
+
+@dataclass(frozen=True)
+class _FileBroadcast:
     path: Path
 
     @cached_property
-    def value(self) -> T:
-        return cast(T, pickle.loads(self.path.read_bytes()))
-
-    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
-        return type(self), (self.path,)
+    def value(self) -> object:
+        return pickle.loads(self.path.read_bytes())
 
 
 @dataclass(frozen=True)
@@ -217,21 +146,27 @@ class LocalDataset:
     schema: pa.Schema
     partitions: Sequence[Partition]
 
-    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
-        mapped = [Partition(p.size, partial(_map, function, p)) for p in self.partitions]
+    def map_batches(
+        self, function: BatchFunction, schema: pa.Schema, *, in_python: bool = False
+    ) -> Self:
+        marked = [p._replace(in_python=p.in_python or in_python) for p in self.partitions]
+        return replace(self, partitions=marked).map_tasks(partial(map_each, function), schema)
+
+    def map_tasks(self, function: TaskFunction, schema: pa.Schema) -> Self:
+        mapped = [p._replace(batches=partial(_apply, function, p)) for p in self.partitions]
         return replace(self, schema=schema, partitions=mapped)
 
     def sum_by_key(self, *keys: str) -> Self:
         add = partial(_sum_by_key, keys)
-        runs = self.map_batches(add, self.schema)._shuffle(partial(_bucket_by_key, keys))
+        folder, runs = self.map_batches(add, self.schema)._shuffle(partial(_bucket_by_key, keys))
         # Neighbouring buckets are cut into tasks of about the same bytes, which fit in memory.
         bucket_bytes = sum((np.diff(run.starts) * run.row_size for run in runs), np.zeros(1))
         sizes = np.cumsum(bucket_bytes)
-        even_share = max(_MIN_PARALLEL_BYTES, sizes[-1] / (4 * self.engine.workers))
+        even_share = max(_MIN_TASK_BYTES, sizes[-1] / (4 * self.engine.workers))
         tasks = sizes // min(even_share, self.engine.memory / _PEAK_PER_TEXT_BYTE)
         edges = [0, *(np.flatnonzero(np.diff(tasks)) + 1).tolist(), _BUCKETS]
-        gathered = (_gather(runs, *buckets) for buckets in pairwise(edges))
-        return replace(self, partitions=[p for p in gathered if p]).map_batches(add, self.schema)
+        gathered = replace(self, partitions=gather(folder, runs, pairwise(edges)))
+        return gathered.map_batches(add, self.schema)
 
     def apply_per_shard(self, function: BatchFunction, schema: pa.Schema) -> Self:
         return self._shards.map_batches(function, schema)
@@ -239,44 +174,32 @@ class LocalDataset:
     @cached_property
     def _shards(self) -> Self:
         """The same rows with a partition for each shard, kept so that it is shuffled once."""
-        runs = self._shuffle(_bucket_by_shard)
-        shards = max((len(run.starts) - 1 for run in runs), default=0)
-        gathered = (_gather(runs, shard, shard + 1) for shard in range(shards))
-        return replace(self, partitions=[partition for partition in gathered if partition])
+        folder, runs = self._shuffle(_bucket_by_shard)
+        edges = range(max((len(run.starts) for run in runs), default=0))
+        return replace(self, partitions=gather(folder, runs, pairwise(edges)))
 
-    def _shuffle(self, buckets: Callable[[pa.Table], tuple[Int64s, int]]) -> list[ShuffleRun]:
-        task = partial(_write_runs, self.engine.new_file(), self.schema, buckets)
-        return [run for runs in self.engine.run(task, self.partitions) for run in runs]
+    def _shuffle(self, bucketing: Bucketing) -> tuple[ShuffleFolder, list[ShuffleRun]]:
+        folder = self.engine.make_shuffle_folder()
+        runs = self.run(partial(write_runs, folder, self.schema, bucketing))
+        return folder, list(chain.from_iterable(runs))
 
     def union(self, other: Self) -> Self:
         return replace(self, partitions=[*self.partitions, *other.partitions])
 
     def collect(self) -> pa.Table:
-        parts = self.engine.run(_materialize, self.partitions)
-        return pa.concat_tables([self.schema.empty_table(), *(t for part in parts for t in part)])
+        return pa.concat_tables(chain([self.schema.empty_table()], *self.run(_materialize)))
 
-    def save(self, location: str) -> None:
-        target = Path(location)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
-        try:
-            self.engine.run(partial(_write_parquet, folder, self.schema), self.partitions)
-            write_manifest(folder)
-            (folder / _DONE).touch()
-            if not is_intact(target):  # unless another build has just made the same
-                shutil.rmtree(target, ignore_errors=True)
-                folder.rename(target)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    def run(self, task: Task[T]) -> list[T]:
+        """Return the task's value for each partition."""
+        return run_tasks(task, self.partitions, self.engine.workers)
 
 
-def _map(function: BatchFunction, partition: Partition) -> Iterator[pa.Table]:
-    for batch in partition.batches():
-        yield from filter(len, function(batch))
+def _apply(function: TaskFunction, partition: Partition) -> Iterable[pa.Table]:
+    return function(iter(partition.batches()))
 
 
-def _materialize(_: int, partition: Partition) -> list[pa.Table]:
-    return list(partition.batches())
+def _materialize(_: int, batches: Iterable[pa.Table]) -> list[pa.Table]:
+    return list(batches)
 
 
 def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
@@ -301,64 +224,7 @@ def _bucket_by_shard(rows: pa.Table) -> tuple[Int64s, int]:
     return rows["shard"].to_numpy(), 0
 
 
-def _write_runs(
-    prefix: Path,
-    schema: pa.Schema,
-    buckets: Callable[[pa.Table], tuple[Int64s, int]],
-    number: int,
-    partition: Partition,
-) -> list[ShuffleRun]:
-    """Write a partition to a shuffle file, with each batch sorted by bucket.
-
-    `buckets` gives each row's bucket, and the least number of buckets to list.
-    """
-    path = prefix.with_suffix(f".{number}")
-    runs: list[ShuffleRun] = []
-    with pa.ipc.new_file(path, schema) as file:
-        for rows in filter(len, partition.batches()):
-            bucket, at_least = buckets(rows)
-            [batch] = rows.take(np.argsort(bucket, kind="stable")).combine_chunks().to_batches()
-            file.write_batch(batch)
-            starts = np.concatenate(([0], np.cumsum(np.bincount(bucket, minlength=at_least))))
-            runs.append(ShuffleRun(path, len(runs), starts, rows.nbytes / len(rows)))
-    return runs
-
-
-def _gather(runs: list[ShuffleRun], first: int, end: int) -> Partition | None:
-    """Return the partition of the buckets from `first` to before `end`, or None if it is empty."""
-    pieces = []
-    size = 0.0
-    for run in runs:
-        start, stop = run.starts.take([first, end], mode="clip").tolist()
-        if stop > start:
-            pieces.append(_RunSlice(run.path, run.batch, start, stop))
-            size += (stop - start) * run.row_size
-    return Partition(int(size), partial(_read_pieces, pieces)) if pieces else None
-
-
-def _read_pieces(pieces: list[_RunSlice]) -> Iterator[pa.Table]:
-    batches = []
-    for path, batch, start, stop in pieces:
-        with pa.memory_map(str(path)) as file:
-            # A copy, so that the file is not kept mapped.
-            batches.append(pa.ipc.open_file(file).get_batch(batch).take(np.arange(start, stop)))
-    yield pa.Table.from_batches(batches)
-
-
-def _write_parquet(folder: Path, schema: pa.Schema, number: int, partition: Partition) -> None:
-    options = {"compression": "lz4", "use_dictionary": ["role"], "write_statistics": False}
-    with pq.ParquetWriter(folder / f"part-{number:05}.parquet", schema, **options) as file:
-        for rows in partition.batches():
-            file.write_table(rows, BATCH_ROWS)
-
-
-def _read_parquet(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
-    with pq.ParquetFile(path) as file:
-        for group in range(file.num_row_groups):
-            yield file.read_row_group(group, use_threads=False).cast(schema)
-
-
-def _write_lines(folder: Path, number: int, partition: Partition) -> None:
+def _write_lines(folder: Path, number: int, batches: Iterable[pa.Table]) -> None:
     with (folder / f"part-{number:05}.txt").open("w", encoding="utf-8") as file:
-        for rows in partition.batches():
+        for rows in batches:
             file.writelines(f"{line}\n" for line in rows["line"].to_pylist())

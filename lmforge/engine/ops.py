@@ -1,4 +1,4 @@
-"""Operations that are built from the engine protocol: union, top k and tree reduction."""
+"""Operations that are built from the engine protocol: union, top k, hashes and tree reduction."""
 
 import math
 import pickle
@@ -9,12 +9,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lmforge.core.arrays import Int64s
-from lmforge.engine.base import Dataset
+from lmforge.core.arrays import Bytes, Int64s, kernel
+from lmforge.engine.base import Dataset, apply_per_group
 
 T = TypeVar("T")
 _FAN_IN = 8  # how many tasks' results one task, or the driver, takes in
+_RANKING = [("count", "descending"), ("text", "ascending")]
+_CRC_MASK = 0xFFFFFFFF
+_CRC_TABLE = np.array([zlib.crc32(bytes([byte]), _CRC_MASK) ^ _CRC_MASK for byte in range(256)])
 
 
 def union(parts: Sequence[Dataset]) -> Dataset:
@@ -30,27 +34,46 @@ def make_table(schema: pa.Schema, rows: Iterable[Sequence[object]]) -> pa.Table:
 
 def top_k(data: Dataset, size: int) -> dict[str, int]:
     """Return the `size` highest values of `count`, by their `text`, which also breaks ties."""
-    schema = data.schema.append(pa.field("shard", pa.int32()))
     keep_top = partial(_keep_top, size)
-    top_of_each = data.map_batches(_spread, schema).apply_per_shard(keep_top, schema)
-    rows = top_of_each.apply_per_shard(keep_top, schema).collect()
+    data = data.map_batches(keep_top, data.schema)
+    for groups in (_FAN_IN, 1):
+        data = apply_per_group(data, hash_texts, groups, keep_top, data.schema)
+    rows = data.collect()
     return dict(zip(rows["text"].to_pylist(), rows["count"].to_pylist(), strict=True))
 
 
-def _spread(rows: pa.Table) -> Iterator[pa.Table]:
-    yield rows.append_column("shard", pa.array(hash_strings(rows["text"]) % _FAN_IN, pa.int32()))
-
-
 def _keep_top(size: int, rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield the top rows, all in shard 0 so that they meet in the next round."""
-    ranked = rows.sort_by([("count", "descending"), ("text", "ascending")])
-    rows = ranked[:size].drop_columns("shard")
-    yield rows.append_column("shard", pa.array(np.zeros(len(rows), np.int32)))
+    yield rows.take(pc.select_k_unstable(rows, size, _RANKING))
 
 
-def hash_strings(text: pa.Array) -> Int64s:
-    """Return a 32-bit hash of each string, which is the same in every process."""
-    return np.fromiter(map(zlib.crc32, text.cast(pa.large_binary()).to_pylist()), np.int64)
+def hash_texts(rows: pa.Table) -> Int64s:
+    """Return a hash of each row's text."""
+    return hash_strings(rows["text"])
+
+
+def hash_strings(text: pa.Array | pa.ChunkedArray) -> Int64s:
+    """Return the CRC-32 of each string, which is the same in every process."""
+    hashes = np.empty(len(text), np.int64)
+    done = 0
+    for chunk in filter(len, pa.chunked_array(text).cast(pa.large_binary()).chunks):
+        _, offset_buffer, data = chunk.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64, len(chunk) + 1, 8 * chunk.offset)
+        content = np.frombuffer(data or b"", np.uint8)
+        # Read-only whatever their source, so that Numba compiles one version.
+        offsets.flags.writeable = False
+        content.flags.writeable = False
+        _compute_crc32(content, offsets, hashes[done : done + len(chunk)])
+        done += len(chunk)
+    return hashes
+
+
+@kernel
+def _compute_crc32(content: Bytes, offsets: Int64s, hashes: Int64s) -> None:
+    for row in range(len(hashes)):
+        crc = _CRC_MASK
+        for index in range(offsets[row], offsets[row + 1]):
+            crc = _CRC_TABLE[np.uint8(crc ^ content[np.uint64(index)])] ^ (crc >> 8)
+        hashes[row] = crc ^ _CRC_MASK
 
 
 # Values on their way between tasks. They are never saved, so no stored file is ever unpickled.

@@ -1,24 +1,29 @@
 """The engine for a cluster: the same functions, on Spark DataFrames through Arrow."""
 
-import json
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import pyarrow as pa
 
-from lmforge.core.digests import PARTS_FILE, is_intact, is_part, write_manifest
 from lmforge.core.errors import MissingDependency, UserError, option
-from lmforge.engine.base import BATCH_ROWS, BatchFunction, Broadcast, Dataset
-from lmforge.engine.cache import digest_package
+from lmforge.engine.base import (
+    BATCH_ROWS,
+    BatchFunction,
+    Broadcast,
+    Dataset,
+    Part,
+    TaskFunction,
+    map_each,
+)
+from lmforge.engine.keys import digest_installation
 from lmforge.io.files import is_uri
 
 if TYPE_CHECKING:
@@ -110,19 +115,19 @@ def _check_executors(session: "SparkSession") -> None:
 
     Other code or tables there would give a model that does not fit the text processor.
     """
-    module = digest_package.__module__
-    function = digest_package.__name__
+    module = digest_installation.__module__
+    function = digest_installation.__name__
 
     def digest(_: object) -> str:  # nested, so that it arrives where lmforge does not
         try:
-            return str(getattr(import_module(module), function)("lmforge"))
+            return str(getattr(import_module(module), function)())
         except ImportError:
             return ""
         except AttributeError:
             return "another version"
 
     [theirs] = session.sparkContext.parallelize([0], 1).map(digest).collect()
-    if theirs != digest_package("lmforge"):
+    if theirs != digest_installation():
         problem = "have another version of lmforge" if theirs else "cannot import lmforge"
         raise UserError(f"the executors {problem}; install this one there, or use make submit")
 
@@ -137,7 +142,7 @@ class SparkEngine:
     def is_local(self) -> bool:
         return _is_local(self.session.sparkContext.master)
 
-    def distribute(self, table: pa.Table, tasks: int = 1) -> "SparkDataset":
+    def distribute(self, table: pa.Table, tasks: int = 1, size: int = 0) -> "SparkDataset":
         frame = self.session.createDataFrame(table)
         frame = frame.repartition(tasks) if tasks > 1 else frame.coalesce(1)
         return SparkDataset(frame, table.schema)
@@ -145,16 +150,12 @@ class SparkEngine:
     def broadcast(self, value: T) -> Broadcast[T]:
         return self.session.sparkContext.broadcast(value)
 
-    def load(self, location: str, schema: pa.Schema) -> "SparkDataset | None":
-        if is_uri(location):
-            intact = _RemoteStage(self.session, location).is_intact()
-        else:
-            intact = is_intact(Path(location))
-        if not intact:
-            return None
+    def read(self, parts: Sequence[Part], schema: pa.Schema) -> "SparkDataset":
+        if not parts:
+            return self.distribute(schema.empty_table())
         reader = self.session.read.schema(_to_spark_schema(schema))
-        escaped = _GLOB_CHARACTER.sub(r"\\\g<0>", _to_uri(location))
-        return SparkDataset(reader.parquet(escaped), schema)
+        escaped = (_GLOB_CHARACTER.sub(r"\\\g<0>", _to_uri(part.location)) for part in parts)
+        return SparkDataset(reader.parquet(*escaped), schema)
 
     def write_lines(self, data: Dataset, location: str) -> None:
         with _reraise_user_errors():
@@ -171,7 +172,12 @@ class SparkDataset:
     frame: "DataFrame"
     schema: pa.Schema
 
-    def map_batches(self, function: BatchFunction, schema: pa.Schema) -> Self:
+    def map_batches(
+        self, function: BatchFunction, schema: pa.Schema, *, in_python: bool = False
+    ) -> Self:
+        return self.map_tasks(partial(map_each, function), schema)
+
+    def map_tasks(self, function: TaskFunction, schema: pa.Schema) -> Self:
         mapper = partial(_map, function, self.schema)
         return type(self)(self.frame.mapInArrow(mapper, _to_spark_schema(schema)), schema)
 
@@ -198,48 +204,6 @@ class SparkDataset:
         with _reraise_user_errors():
             return self.frame.toArrow().cast(self.schema)
 
-    def save(self, location: str) -> None:
-        with _reraise_user_errors():
-            self.frame.write.mode("overwrite").parquet(_to_uri(location))
-        if is_uri(location):
-            _RemoteStage(self.frame.sparkSession, location).write_manifest()
-        else:
-            write_manifest(Path(location))
-
-
-class _RemoteStage:
-    """A stage at a URI, which is reached through Hadoop, as the executors reach it.
-
-    Its manifest has sizes in place of digests. These file systems keep checksums of their own, and
-    the driver could not read a cluster's whole output.
-    """
-
-    def __init__(self, session: "SparkSession", uri: str) -> None:
-        context = session.sparkContext
-        path = cast(Any, context._jvm).org.apache.hadoop.fs.Path
-        self._folder = path(uri)
-        self._manifest = path(uri, PARTS_FILE)
-        self._system = self._folder.getFileSystem(context._jsc.hadoopConfiguration())
-
-    def write_manifest(self) -> None:
-        with closing(self._system.create(self._manifest)) as stream:
-            stream.write(json.dumps(self._list_sizes(), indent=1).encode())
-
-    def is_intact(self) -> bool:
-        from py4j.protocol import Py4JJavaError
-
-        try:
-            with closing(self._system.open(self._manifest)) as stream:
-                manifest = json.loads(stream.readAllBytes())
-        except (Py4JJavaError, ValueError):  # missing or damaged; any other cause stops the save
-            return False
-        return bool(manifest == self._list_sizes())
-
-    def _list_sizes(self) -> dict[str, int]:
-        files = self._system.listStatus(self._folder)
-        sizes = {file.getPath().getName(): file.getLen() for file in files}
-        return {name: size for name, size in sizes.items() if is_part(name)}
-
 
 def _to_uri(location: str) -> str:
     """Return a URI, in which a plain path is this machine's, whatever Hadoop's default is."""
@@ -253,14 +217,13 @@ def _to_spark_schema(schema: pa.Schema) -> Any:
 
 
 def _map(
-    function: BatchFunction, given: pa.Schema, batches: Iterator[pa.RecordBatch]
+    function: TaskFunction, given: pa.Schema, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for rows in _call(function, pa.table(batch).cast(given)):
-            yield from rows.to_batches(BATCH_ROWS)
+    for rows in _call(function, (pa.table(batch).cast(given) for batch in batches)):
+        yield from rows.to_batches(BATCH_ROWS)
 
 
-def _call(function: BatchFunction, rows: pa.Table) -> Iterator[pa.Table]:
+def _call(function: Callable[[T], Iterable[pa.Table]], rows: T) -> Iterator[pa.Table]:
     """Call a task's function, marking any UserError so that the driver can raise it again."""
     try:
         yield from function(rows)

@@ -12,7 +12,8 @@ from lmforge.core.arrays import Int64s
 from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.engine.base import Broadcast, Dataset
 from lmforge.engine.blocks import pack_blocks, unpack_blocks
-from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table, union
 from lmforge.ngram.counting.corpus_stats import CorpusStats, compute_corpus_stats
 from lmforge.ngram.counting.sparse_counts import SparseCounts
@@ -139,7 +140,7 @@ def count_sources(
         return union([engine.distribute(make_table(COUNTS, markers)), *counts])
 
     text_keys = [text.key for text in sources.values()]
-    key = make_stage_key(["ngram"], text_keys, config.vocabulary, config.max_order, partitioner)
+    key = make_stage_key(__name__, text_keys, config.vocabulary, config.max_order, partitioner)
     stage = stages.run("counts", f"Counting {label}", key, COUNTS, count)
     ids = make_table(WORD_IDS, enumerate(config.vocabulary.words))
     words = stages.run("word-ids", "", key, WORD_IDS, lambda: engine.distribute(ids))
@@ -177,7 +178,7 @@ def _collect_corpus_stats(
         vectors = text.data.map_batches(partial(_compute_sparse_stats, config), _SPARSE_VECTOR)
         return vectors.sum_by_key("index")
 
-    key = make_stage_key(["ngram"], text.key, vocabulary)
+    key = make_stage_key(__name__, text.key, vocabulary)
     rows = stages.run("corpus-stats", "", key, _SPARSE_VECTOR, sum_stats).data.collect()
     empty = compute_corpus_stats(Sentences.of([], vocabulary))
     vector = _flatten_stats(empty)

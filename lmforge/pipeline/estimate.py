@@ -17,7 +17,8 @@ import pyarrow as pa
 from lmforge.core.arrays import Bytes, Float64s, Int32s
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.engine.base import Broadcast, Dataset
-from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import VALUES, collect_values, make_table, to_pickled_rows, tree_reduce
 from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.lookup import ABSENT, find
@@ -169,14 +170,14 @@ def mix_sources(
     perplexities: dict[str, list[float]] = {}
     if is_mixed or tests:
         tested = [(name, identify_sentences(test)) for name, test in tests.items()]
-        key = make_stage_key(["ngram"], sources, spec.weights, spec.optional, spec.bayesian, tested)
+        key = make_stage_key(__name__, sources, spec.weights, spec.optional, spec.bayesian, tested)
         priors, power, perplexities = stages.cached_value(
             "weights", key, weigh, f"Weighing {label}"
         )
         interpolation = Interpolation(tuple(priors), power)
 
     description = f"Estimating and mixing {label}" if is_mixed else f"Estimating {label}"
-    key = make_stage_key(["ngram"], sources, interpolation)
+    key = make_stage_key(__name__, sources, interpolation)
     return Mixture(
         stages.run("mixture", description, key, MIXTURE, merge),
         counted.config.vocabulary,
@@ -184,7 +185,7 @@ def mix_sources(
         list(interpolation.priors),
         interpolation.power,
         perplexities,
-        stages.cached_value("withheld", make_stage_key(["ngram"], sources), count_withheld),
+        stages.cached_value("withheld", make_stage_key(__name__, sources), count_withheld),
     )
 
 

@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bools, Int64s
 from lmforge.core.batch import COUNT_SCALE
+from lmforge.engine.ops import hash_texts
 from lmforge.ngram.support import NOBODY, SUPPORTED, compute_occurrence_support
 from lmforge.pipeline.text_table import (
     DROPPED,
     SUPPORTED_TEXTS,
     TRAIN,
     has_role,
-    hash_texts,
     mark_dropped,
     merge_rows,
     replace_columns,

@@ -9,7 +9,8 @@ import numpy as np
 from lmforge.core.arrays import Float64s
 from lmforge.core.errors import InputError
 from lmforge.core.han import is_han
-from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import identify_file, make_stage_key
 from lmforge.io.files import open_binary
 from lmforge.lexicon.dictionary import load_dictionary
 from lmforge.ngram.arpa.reader import read_arpa
@@ -118,7 +119,7 @@ class UnitModel:
         for name, grammar in self.corpus.grammars.items():
             with self.stages.progress(f"Compiling {name} into {self.units} n-grams"):
                 given.append(estimate_grammar_model(grammar, self.encoder, recipe.model.order))
-            given_key.append(make_stage_key(["templates", "tokenize"], grammar, self._tokenizer))
+            given_key.append(make_stage_key("lmforge.templates.estimate", grammar, self._tokenizer))
         spec = MixtureSpec(
             counted=self.counts,
             given=given,

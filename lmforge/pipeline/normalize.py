@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from lmforge.core.drops import Dropped
 from lmforge.engine.base import Broadcast, Dataset
-from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table
 from lmforge.ngram.support import NOBODY, SUPPORTED
 from lmforge.normalize.blocklist import Blocklist
@@ -77,15 +78,13 @@ def normalize_source(
 
     def normalize() -> Dataset:
         normalizing = partial(_normalize_rows, stages.engine.broadcast(source_normalizer))
-        rows = raw.records.data.map_batches(normalizing, SUPPORTED_TEXTS)
+        rows = raw.records.data.map_batches(normalizing, SUPPORTED_TEXTS, in_python=True)
         return merge_by_key(rows, raw.groups, "role", "text")
 
-    packages = ["normalize", "grammars"]
     description = f"Normalising {name}"
     if source_normalizer.translator:
-        packages += ["translate", "tokenize"]
         description = f"Normalising and translating {name}"
-    key = make_stage_key(packages, raw.records.key, source_normalizer.identity)
+    key = make_stage_key(__name__, raw.records.key, source_normalizer.identity)
     return stages.run("spoken", description, key, SUPPORTED_TEXTS, normalize)
 
 

@@ -11,7 +11,8 @@ from lmforge.core.drops import describe_drops
 from lmforge.core.errors import InputError
 from lmforge.core.locale import get_locale
 from lmforge.engine.base import Dataset
-from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table, top_k, union
 from lmforge.io.files import find_files
 from lmforge.lexicon.entries import read_entries
@@ -296,7 +297,7 @@ def _exclude(
 ) -> NormalizedSource:
     """Return the source without the training sentences that are unwanted."""
     dropping = partial(exclude_texts, stages.engine.broadcast(pa.array(unwanted, pa.string())))
-    key = make_stage_key([], text.stage.key, unwanted)
+    key = make_stage_key(__name__, text.stage.key, unwanted)
     rest = CachedDataset(
         key, text.stage.location, text.stage.data.map_batches(dropping, SUPPORTED_TEXTS)
     )
@@ -312,5 +313,5 @@ def _make_names_source(stages: StageCache, name: str, names: PhraseList) -> Norm
         listed = stages.engine.distribute(make_table(SUPPORTED_TEXTS, rows))
         return merge_by_key(listed, 1, "role", "text")
 
-    stage = stages.run("spoken", "", make_stage_key([], counts), SUPPORTED_TEXTS, merge)
+    stage = stages.run("spoken", "", make_stage_key(__name__, counts), SUPPORTED_TEXTS, merge)
     return NormalizedSource(stage, _require_text(name, stage))

@@ -1,6 +1,5 @@
 """Bring a sharded mixture to the driver, pruned on the workers if it is too large."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,8 @@ import numpy as np
 from lmforge.core.arrays import Int64s
 from lmforge.core.digests import is_intact, write_manifest
 from lmforge.engine.base import Broadcast, Engine
-from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.cache import StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import collect_values
 from lmforge.io.atomic import atomic_write
 from lmforge.ngram.model import NgramModel
@@ -29,7 +29,7 @@ def count_ngrams_by_order(stages: StageCache, mixture: Mixture) -> list[int]:
     def count() -> list[int]:
         return list(map(int, mixture.total(_count_owned_ngrams, _sum_arrays)))
 
-    return stages.cached_value("sizes", make_stage_key([], mixture.stage.key), count)
+    return stages.cached_value("sizes", make_stage_key(__name__, mixture.stage.key), count)
 
 
 def collect_model(
@@ -54,11 +54,9 @@ def collect_model(
     if size is None or sum(count_ngrams_by_order(stages, mixture)) <= size:
         with stages.progress(f"Collecting {label}"):
             return join_shards(replace(shard, history_probs=()) for shard in mixture.collect())
-    key = make_stage_key(["ngram"], mixture.stage.key, size, identify_sentences(keep))
-    path = stages.driver_folder / f"pruned-{key[:20]}" / "model.npz"
-    if is_intact(path.parent):
-        os.utime(path.parent)  # so that it does not expire
-    else:
+    key = make_stage_key(__name__, mixture.stage.key, size, identify_sentences(keep))
+    path = stages.locate_on_driver("pruned", key) / "model.npz"
+    if not is_intact(path.parent):
         with stages.progress(f"Pruning {label} to {size:,} n-grams"), atomic_write(path) as file:
             save_model(_prune_mixture(stages.engine, mixture, size, keep), file)
         write_manifest(path.parent)

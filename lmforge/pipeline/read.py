@@ -18,7 +18,8 @@ from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import DropReason
 from lmforge.core.errors import InputError
 from lmforge.engine.base import Dataset, apply_per_group
-from lmforge.engine.cache import CachedDataset, StageCache, identify_file, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import identify_file, make_stage_key
 from lmforge.engine.ops import hash_strings, make_table
 from lmforge.io.builtin_corpora import read_builtin_corpus
 from lmforge.io.files import find_files, is_uri
@@ -156,7 +157,7 @@ def read_source(
     )
 
     def clean() -> Dataset:
-        listed = stages.engine.distribute(make_table(_FILES, files), len(files))
+        listed = stages.engine.distribute(make_table(_FILES, files), len(files), size)
         rows = listed.map_batches(partial(_read_files, source), TIMED)
         cleaning = partial(clean_log, source.is_public)
         return apply_per_group(rows, compute_hygiene_key, groups, cleaning, LOGGED)
@@ -166,9 +167,7 @@ def read_source(
         return list(days.sort_by("day").to_pylist())
 
     options = source.options, source.is_public, source.is_dated, source.prose
-    key = make_stage_key(
-        ["io", "ngram", "normalize.escapes", "tokenize"], files, identities, options
-    )
+    key = make_stage_key(__name__, files, identities, options)
     logged = stages.run("logged", f"Reading {name}", key, LOGGED, clean)
     days = [
         row for row in stages.cached_value("days", key, count_days) if row["day"] <= _get_tomorrow()
@@ -185,7 +184,9 @@ def read_source(
         rows = merge_by_key(rows.map_batches(_count_users, _WEIGHED), groups, "role", "text")
         return rows.map_batches(partial(_select, source, shares), SUPPORTED_TEXTS)
 
-    key = make_stage_key([], key, source.model_dump(include=_SELECTION_KEYS), last_day, shares)
+    key = make_stage_key(
+        __name__, key, source.model_dump(include=_SELECTION_KEYS), last_day, shares
+    )
     records = stages.run("records", f"Merging the records of {name}", key, SUPPORTED_TEXTS, select)
     daily_records = {row["day"]: row["records"] for row in days if row["day"]}
     return RawSource(records, logged, daily_records, groups)

@@ -21,7 +21,7 @@ from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import DropReason, Drops
 from lmforge.core.hashing import hash_to_fractions
 from lmforge.engine.base import BATCH_ROWS, Broadcast, Dataset, apply_per_group
-from lmforge.engine.ops import hash_strings
+from lmforge.engine.ops import hash_strings, hash_texts
 from lmforge.ngram.support import SUPPORTED, group_support
 
 TEXTS = pa.schema(
@@ -98,11 +98,6 @@ def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
     merged = merged.select(rows.column_names).cast(rows.schema)
     for start in range(0, len(merged), BATCH_ROWS):
         yield merged.slice(start, BATCH_ROWS)
-
-
-def hash_texts(rows: pa.Table) -> Int64s:
-    """Return a hash of each row's text."""
-    return hash_strings(rows["text"])
 
 
 def to_batch(rows: pa.Table) -> Batch:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.engine.base import Broadcast
-from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.normalize.word_list import read_words
 from lmforge.pipeline.prepare import Corpus, NormalizedSource
 from lmforge.pipeline.text_table import (
@@ -77,7 +78,7 @@ def _tokenize_source(
     return stages.run(
         "tokens",
         f"Tokenising {name} into {tokenizer.value.units} units",
-        make_stage_key(["tokenize"], source.stage.key, tokenizer.value),
+        make_stage_key(__name__, source.stage.key, tokenizer.value),
         schema,
         lambda: source.stage.data.map_batches(partial(_tokenize, tokenizer, schema.names), schema),
     )

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from lmforge.engine.base import Broadcast
-from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.cache import StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table, top_k, union
 from lmforge.ngram.support import SUPPORTED
 from lmforge.normalize.domains.split import UrlWords, select_log_words
@@ -41,7 +42,7 @@ def find_url_words(
     if not logs:
         return ()
     inputs = [(raw.records.key, source_normalizer.identity) for raw, source_normalizer in logs]
-    key = make_stage_key(["normalize", "grammars"], inputs)
+    key = make_stage_key(__name__, inputs)
     return select_log_words(stages.cached_value("url-words", key, count))
 
 

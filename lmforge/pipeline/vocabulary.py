@@ -14,7 +14,8 @@ from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.engine.base import Broadcast, Dataset
-from lmforge.engine.cache import CachedDataset, StageCache, make_stage_key
+from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table, top_k, union
 from lmforge.lexicon.english import load_cmudict
 from lmforge.lexicon.lexicon import list_readable_characters
@@ -101,7 +102,7 @@ def choose_words(
         }
         return dict(sorted(chosen.items())), withheld
 
-    key = make_stage_key(["lexicon"], {name: stage.key for name, stage in words.items()}, max_words)
+    key = make_stage_key(__name__, {name: stage.key for name, stage in words.items()}, max_words)
     description = f"Choosing {tokenizer.units} units"
     chosen, withheld = stages.cached_value("vocabulary", key, choose, description)
     per_source = sum(chosen.values()) / len(sources)
@@ -151,7 +152,7 @@ def _count_source_words(stages: StageCache, text: CachedDataset, groups: int) ->
         words = text.data.map_batches(_count_words, SUPPORTED_WORDS)
         return merge_by_key(words, groups, "text")
 
-    return stages.run("words", "", make_stage_key(["ngram"], text.key), SUPPORTED_WORDS, count)
+    return stages.run("words", "", make_stage_key(__name__, text.key), SUPPORTED_WORDS, count)
 
 
 def _count_words(rows: pa.Table) -> Iterator[pa.Table]:

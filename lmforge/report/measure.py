@@ -10,7 +10,8 @@ from lmforge.builds.graphs import measure_graph_megabytes
 from lmforge.builds.perplexity import score_with_build
 from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.quoted import Quoted
-from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.cache import StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.metrics.perplexity import compute_comparable_perplexities
 from lmforge.pipeline.prepare import NormalizedSource, find_seen_in_training
 from lmforge.pipeline.prune import count_ngrams_by_order
@@ -246,6 +247,6 @@ def _describe_log(
         traffic = describe_traffic(stages, raw, source_normalizer, quotable)
         return [queries.model_dump_json(), traffic.model_dump_json()]
 
-    key = make_stage_key(["report"], source.stage.key, min_count)
+    key = make_stage_key(__name__, source.stage.key, min_count)
     queries, traffic = stages.cached_value("profile", key, describe)
     return QueryProfile.model_validate_json(queries), Traffic.model_validate_json(traffic)

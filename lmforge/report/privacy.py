@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.han import HAN, is_han
 from lmforge.core.quoted import Quoted
-from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.cache import StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table
 from lmforge.lexicon.lexicon import list_readable_characters
 from lmforge.ngram.support import SUPPORTED
@@ -87,7 +88,7 @@ def find_unquotable_words(
                     rare.add(row["text"])
         return sorted(rare - vouched)
 
-    key = make_stage_key(["report"], [(text.stage.key, needed) for text, needed in texts], asked)
+    key = make_stage_key(__name__, [(text.stage.key, needed) for text, needed in texts], asked)
     return set(stages.cached_value("rare-words", key, find))
 
 

@@ -18,7 +18,7 @@ from lmforge.builds.text_processor import format_normalizer
 from lmforge.core.digests import digest_parts
 from lmforge.core.garbage import collect_rarely
 from lmforge.core.locale import get_locale
-from lmforge.engine.cache import get_library_versions, identify_file
+from lmforge.engine.keys import get_library_versions, identify_file
 from lmforge.io.atomic import atomic_directory
 from lmforge.io.files import find_files, read_lines
 from lmforge.lexicon.lexicon import build_lexicon, format_lexicon

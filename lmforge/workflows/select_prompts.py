@@ -7,7 +7,8 @@ from functools import partial
 import pyarrow as pa
 
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.engine.cache import StageCache, make_stage_key
+from lmforge.engine.cache import StageCache
+from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import top_k
 from lmforge.pipeline.prepare import Corpus, NormalizedSource
 from lmforge.pipeline.text_table import TRAIN, WORDS, select_role, select_supported
@@ -24,7 +25,7 @@ def select_prompts(stages: StageCache, corpus: Corpus) -> dict[str, float]:
     counts: Counter[str] = Counter()
     for source in corpus.sources.values():
         if source.log:
-            key = make_stage_key(["workflows.select_prompts"], source.stage.key)
+            key = make_stage_key(__name__, source.stage.key)
             counts.update(stages.cached_value("prompts", key, partial(_count_queries, source)))
     return {query: count / COUNT_SCALE for query, count in sorted(counts.items()) if count}
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pytest
 
@@ -110,7 +111,7 @@ def test_a_pruned_model_that_is_cut_short_is_pruned_again(recipes, stages):
     mixture = Pipeline(stages, recipes[1], transcripts=()).first_pass.mixture
     size = len(mixture.vocabulary) + 50
     model = collect_model(stages, "it", mixture, size)
-    [path] = stages.driver_folder.glob("pruned-*/model.npz")
+    [path] = Path(stages.folder).glob("pruned-*/model.npz")
     path.write_bytes(path.read_bytes()[:1000])
     assert_same_model(collect_model(stages, "it", mixture, size), model)
 
