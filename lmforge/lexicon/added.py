@@ -9,7 +9,6 @@ from lmforge.core.han import is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.lexicon.context import Reader, load_reader
 from lmforge.lexicon.dictionary import (
-    Dictionary,
     Pronunciation,
     Pronunciations,
     format_readings,
@@ -79,13 +78,10 @@ def extend_reader(locale: Locale, added: tuple[Added, ...]) -> Reader:
         return shipped
     entries = shipped.entries
     min_count = entries.total // _WORDS_PER_ENTRY_USE
-    rows = dict(entries.rows)
+    rows = []
     for word, readings in user_readings.items():
-        shipped_count = int(rows[word][1]) if word in rows else 1
-        count = max(shipped_count, min_count) if len(word) > 1 else shipped_count
-        rows[word] = (word, str(count), entries.word_class(word), format_readings(readings))
-    weights = {
-        character: w for character, w in shipped.weights.items() if character not in user_readings
-    }
+        row = entries.get_row(word)
+        count = max(row.occurrences, min_count if len(word) > 1 else 0, 1)
+        rows.append(row._replace(occurrences=count, readings=format_readings(readings)))
     surnames = {c: reading for c, reading in shipped.surnames.items() if c not in user_readings}
-    return Reader(Dictionary(rows.values()), weights, surnames)
+    return Reader(entries.replace_rows(rows), shipped.model, surnames, fixed=user_readings.keys())

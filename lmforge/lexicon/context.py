@@ -3,18 +3,24 @@
 The text is cut into its likeliest words. A word that the dictionary can read is read so. Any other
 character with several readings goes to a log-linear model, which weighs its neighbours and the
 dictionary words that overlap it or are split around it (開完個會). A surname has its own reading.
+
+Many texts are read at once as the lines of one.
 """
 
 import math
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
-from lmforge.core.han import is_han
+import numpy as np
+from numpy.typing import NDArray
+
+from lmforge.core.arrays import Bools, Int32s
+from lmforge.core.han import HAN, is_han
 from lmforge.core.locale import Locale
 from lmforge.lexicon.dictionary import (
     Dictionary,
@@ -24,66 +30,35 @@ from lmforge.lexicon.dictionary import (
     load_dictionary,
     rank_pronunciations,
 )
+from lmforge.lexicon.features import BREAK, Polyphones, describe_polyphones, find_readers
+from lmforge.lexicon.polyphones import UNTRAINED, PolyphoneModel, classify, load_polyphone_model
 from lmforge.lexicon.surnames import find_surnames, load_surnames
-from lmforge.lexicon.tables import read_locale_table
+from lmforge.lexicon.trie import segment
 from lmforge.normalize.script.homophones import classify_register
+from lmforge.tokenize.segmenter import to_code_points
 
-SHARED = "*"  # stands for the character in the weights of evidence, which all characters share
-TERM = "term"
 MAX_TERM_LENGTH = 4
-_MAX_OVERLAP_LENGTH = 4
+_SHORT_LINE = re.compile(f"{BREAK}([{HAN}]{{1,{MAX_TERM_LENGTH}}})(?={BREAK})")
 _SURNAME_SHARE = 0.95  # of a character's probability, where it seems to be a surname
-# What may stand inside a verb-object word: aspect markers, then an amount and a classifier.
-_ASPECT = "咗緊過完晒返埋吓下開親住唔到得了过着"
-_AMOUNT = "一兩两三幾几成半多少好大乜咩嘢呢嗰"
-_CLASSIFIER = "個个次場场啲陣日天件條張隻間份本部架頂對套輪餐封幅首鋪嘅"
-_INFIX = re.compile(f"[{_ASPECT}]{{0,2}}(?:[{_AMOUNT}]{{0,2}}[{_CLASSIFIER}]|[乜咩]嘢?)?")
-_MAX_INFIX_LENGTH = 5
 
 
-class Place(NamedTuple):
-    """The position of a polyphonic character that no dictionary word reads.
+class Translation(dict[int, str]):
+    """A table for `str.translate` that applies a function to each character, and remembers it."""
 
-    Attributes:
-        text: The whole text.
-        lattice: The dictionary words that start at each position of the text.
-        words: The text's best segmentation.
-        position: The character's index in `text`.
-        number: The index in `words` of the word that holds it.
-        offset: Its index in that word.
-    """
+    def __init__(self, function: Callable[[str], str]) -> None:
+        self._function = function
 
-    text: str
-    lattice: list[list[str]]
-    words: list[str]
-    position: int
-    number: int
-    offset: int
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, self._function(chr(code)))
 
 
-def split_parts(text: str, entries: Dictionary) -> Iterator[tuple[str, Place | None]]:
-    """Segment text into words that have readings, and single characters elsewhere.
+def _shape(character: str) -> str:
+    """Return a Han character itself, and any other as its Unicode class: letter, digit, mark."""
+    is_kept = character == BREAK or is_han(character)
+    return character if is_kept else unicodedata.category(character)[0]
 
-    Args:
-        text: Text in the dictionary's script and spelling.
-        entries: The dictionary.
 
-    Yields:
-        Each word or character, with its `Place` if it is a polyphone, and otherwise None.
-    """
-    lattice = entries.lattice(text)
-    words = entries.best_path(lattice)
-    start = 0
-    for number, word in enumerate(words):
-        if len(word) > 1 and entries.readings(word):
-            yield word, None
-        else:
-            for offset, character in enumerate(word):
-                if len(entries.readings(character)) > 1:
-                    yield character, Place(text, lattice, words, start + offset, number, offset)
-                else:
-                    yield character, None
-        start += len(word)
+_SHAPES = Translation(_shape)
 
 
 def is_term(text: str) -> bool:
@@ -95,137 +70,119 @@ def is_term(text: str) -> bool:
     return is_short and classify_register(text).startswith("0")
 
 
-def extract_features(place: Place, entries: Dictionary, in_term: bool) -> list[str]:
-    """Return the names of a polyphone's context features: its neighbours and their word classes.
+class Parse(NamedTuple):
+    """A text cut into its parts: the words that have readings, and single characters elsewhere.
 
-    The first is `TERM` in a term. Elsewhere it is "alone" or "inside": whether the character is a
-    word by itself. Terms have word class features of their own.
+    Positions count from a `BREAK` that is put before the text.
+
+    Attributes:
+        rows: For each character, its part's row in the dictionary.
+        offsets: Its index in that part.
+        polyphones: The parts whose reading is left to their context.
     """
-    text, _, words, position, number, offset = place
-    word = words[number]
-    alone = len(word) == 1
-    names = [TERM if in_term else "alone" if alone else "inside"]
-    class_name = "term class" if in_term else "class"
-    if not alone:
-        edge = "first" if offset == 0 else "last" if offset == len(word) - 1 else "middle"
-        names += [edge, f"word={word}", f"{edge},class={entries.word_class(word)}"]
-    for side, step in (("before", -1), ("after", 1)):
-        if 0 <= position + step < len(text):
-            names.append(f"{side}={_shape(text[position + step])}")
-        if alone and 0 <= number + step < len(words):
-            neighbor = words[number + step]
-            word_class = entries.word_class(neighbor) or unicodedata.category(neighbor[0])[0]
-            names.append(f"{side},{class_name}={word_class}")
-            if len(neighbor) > 1:
-                names.append(f"{side}={neighbor}")
-        elif in_term:
-            names.append(f"nothing {side}")
-    return names
 
-
-def _shape(character: str) -> str:
-    """Return a Han character itself, and any other as its Unicode class: letter, digit, mark."""
-    category = unicodedata.category(character)
-    return character if category == "Lo" else category[0]
-
-
-def collect_evidence(
-    place: Place, entries: Dictionary
-) -> Iterator[tuple[str, Pronunciation, float]]:
-    """Yield the readings that overlapping dictionary words give a polyphone.
-
-    Yields:
-        A feature name, a reading and its probability in the overlapping word. The name is "within"
-        if that word lies inside the segmented word that holds the polyphone, and else "across".
-        It is "verb" or "object" for that half of a split word.
-    """
-    word_start = place.position - place.offset
-    word_end = word_start + len(place.words[place.number])
-    for start in range(max(place.position - _MAX_OVERLAP_LENGTH + 1, 0), place.position + 1):
-        for word in place.lattice[start][1:]:
-            end = start + len(word)
-            if end > place.position:
-                kind = "within" if word_start <= start and end <= word_end else "across"
-                for reading, probability in entries.readings(word).items():
-                    yield kind, (reading[place.position - start],), probability
-    for kind, word, offset in _find_split_words(place.text, place.position):
-        for reading, probability in entries.readings(word).items():
-            yield kind, (reading[offset],), probability
-
-
-def _find_split_words(text: str, position: int) -> Iterator[tuple[str, str, int]]:
-    """Yield the words that a character would make with another across an infix, as in 開完個會.
-
-    Yields:
-        The character's role, the two characters, and its index in them.
-    """
-    for distance in range(2, _MAX_INFIX_LENGTH + 2):
-        left = position - distance
-        right = position + distance
-        if left >= 0 and _INFIX.fullmatch(text, left + 1, position):
-            yield "object", text[left] + text[position], 1
-        if right < len(text) and _INFIX.fullmatch(text, position + 1, right):
-            yield "verb", text[position] + text[right], 0
-
-
-Weights = Mapping[str, Mapping[str, Mapping[Pronunciation, float]]]  # by character, then feature
+    rows: Int32s
+    offsets: Int32s
+    polyphones: Polyphones
 
 
 @dataclass(frozen=True)
 class Reader:
-    """A grapheme-to-phoneme model for Han text: a dictionary and a log-linear polyphone model."""
+    """A grapheme-to-phoneme model for Han text: a dictionary and a log-linear polyphone model.
+
+    Its methods take text in the dictionary's script and spelling. What is not Han has no readings.
+
+    Attributes:
+        entries: The dictionary.
+        model: Chooses the readings of polyphones.
+        surnames: The readings that characters have as surnames.
+        fixed: Characters whose readings keep their listed probabilities in any context.
+    """
 
     entries: Dictionary
-    weights: Weights
+    model: PolyphoneModel = UNTRAINED
     surnames: Mapping[str, Pronunciation] = field(default_factory=dict)
+    fixed: Collection[str] = ()
 
     def read(self, text: str) -> Iterator[tuple[str, Pronunciations]]:
-        """Yield the text's words and characters, each with its readings in this context.
+        """Yield the text's words and characters, each with its readings in this context."""
+        surnames = set(find_surnames(text, self.surnames, self.entries))
+        _, offsets, polyphones = self.parse(text, surnames)
+        scores = classify(polyphones, self.model)[0].tolist()
+        sounds = [self.entries.sounds[sound] for sound in polyphones.sounds.tolist()]
+        firsts = polyphones.first_candidates.tolist()
+        candidates = dict(
+            zip(polyphones.positions.tolist(), map(range, firsts, firsts[1:]), strict=True)
+        )
+        for start, end in pairwise(np.flatnonzero(offsets[1:] == 0).tolist()):
+            part = text[start:end]
+            if start + 1 in candidates:
+                odds = {sounds[i]: math.exp(scores[i]) for i in candidates[start + 1]}
+                yield part, rank_pronunciations(odds)
+            elif start in surnames:
+                as_name = {self.surnames[part]: 1.0}
+                yield part, blend(self.entries.readings(part), as_name, _SURNAME_SHARE)
+            else:
+                yield part, self.entries.readings(part)
 
-        Args:
-            text: Text in the dictionary's script and spelling. What is not Han has no readings.
-        """
-        start = 0
-        for position in find_surnames(text, self.surnames, self.entries):
-            yield from self._read_words(text[start:position])
-            surname = text[position]
-            as_name = {self.surnames[surname]: 1.0}
-            yield surname, blend(self.entries.readings(surname), as_name, _SURNAME_SHARE)
-            start = position + 1
-        yield from self._read_words(text[start:])
+    def read_likeliest(self, text: str) -> list[Pronunciation | None]:
+        """Return the likeliest reading of each character of the text, or None."""
+        packed = self.entries.packed
+        surnames = list(find_surnames(text, self.surnames, self.entries))
+        rows, offsets, polyphones = self.parse(text, surnames)
+        sounds = np.full(len(rows), -1)
+        listed = np.flatnonzero(packed.num_readings[rows])
+        first_sounds = packed.first_sounds[packed.first_readings[rows[listed]]]
+        sounds[listed] = packed.sounds[first_sounds + offsets[listed]]
+        sounds[polyphones.positions] = polyphones.sounds[classify(polyphones, self.model)[1]]
+        readings: list[Pronunciation | None] = self._sounds_or_none[sounds[1:-1]].tolist()
+        for position in surnames:
+            readings[position] = self.surnames[text[position]]
+        return readings
 
     def has_surname(self, text: str) -> bool:
         """Return whether the text holds a surname with a reading of its own."""
         return bool(list(find_surnames(text, self.surnames, self.entries)))
 
-    def _read_words(self, text: str) -> Iterator[tuple[str, Pronunciations]]:
-        """Yield the parts of a text that has no surname, each with its readings."""
-        for part, place in split_parts(text, self.entries):
-            if place and part in self.weights:
-                yield part, self._disambiguate(part, place)
-            else:
-                yield part, self.entries.readings(part)
+    def parse(self, text: str, breaks: Collection[int] = (), find_terms: bool = True) -> Parse:
+        """Return the text's parts, and the evidence for the readings of its polyphones.
 
-    def _disambiguate(self, character: str, place: Place) -> Pronunciations:
-        """Return the posterior over a polyphone's readings at this place."""
-        scores = dict.fromkeys(self.entries.readings(character), 0.0)
-        weights = self.weights[character]
-        in_term = TERM in weights and is_term(place.text)
-        for feature in extract_features(place, self.entries, in_term):
-            if feature in weights:
-                for reading, weight in weights[feature].items():
-                    scores[reading] += weight
-        shared = self.weights.get(SHARED, {})
-        for kind, reading, probability in collect_evidence(place, self.entries):
-            if reading in scores and kind in shared:
-                scores[reading] += probability * shared[kind][()]
-        return rank_pronunciations({reading: math.exp(score) for reading, score in scores.items()})
+        Args:
+            text: One text, or several joined by `BREAK`.
+            breaks: The indices of characters that are to count as `BREAK` too.
+            find_terms: Whether lines for which `is_term` holds are read as terms.
+        """
+        shapes = text.translate(_SHAPES)
+        edges = pairwise([-1, *sorted(breaks), len(text)])
+        shapes = BREAK.join(["", *(shapes[left + 1 : right] for left, right in edges), ""])
+        codes = to_code_points(shapes)
+        in_term = np.zeros(len(codes), np.bool_)
+        for line in _SHORT_LINE.finditer(shapes) if find_terms else ():
+            in_term[line.start() : line.end()] = is_term(line[1])
+        trie = self.entries.trie
+        packed = self.entries.packed
+        words = segment(codes, trie)
+        rows = find_readers(codes, words, trie, packed)
+        offsets = np.where(rows == words.rows, np.arange(len(codes)) - words.starts, 0)
+        positions = np.flatnonzero(self._is_polyphone[rows])
+        polyphones = describe_polyphones(positions, codes, in_term, words, trie, packed)
+        return Parse(rows, offsets, polyphones)
+
+    @cached_property
+    def _is_polyphone(self) -> Bools:
+        """Whether each row of the dictionary is a character whose reading depends on context."""
+        is_character = np.append(self.entries.lengths == 1, False)
+        is_polyphone: Bools = is_character & (self.entries.packed.num_readings > 1)
+        is_polyphone[[self.entries.row_numbers[word] for word in self.fixed]] = False
+        return is_polyphone
+
+    @cached_property
+    def _sounds_or_none(self) -> NDArray[np.object_]:
+        """The dictionary's sounds, and None at the index -1."""
+        return np.fromiter([*self.entries.sounds, None], object)
 
 
 @cache
 def load_reader(locale: Locale) -> Reader:
     """Return the locale's shipped reader, which is loaded once."""
-    weights: dict[str, dict[str, dict[Pronunciation, float]]] = defaultdict(dict)
-    for character, feature, units, weight in read_locale_table(locale, "context.tsv.gz"):
-        weights[character].setdefault(feature, {})[tuple(units.split())] = float(weight)
-    return Reader(load_dictionary(locale), dict(weights), load_surnames(locale))
+    return Reader(load_dictionary(locale), load_polyphone_model(locale), load_surnames(locale))

@@ -1,28 +1,47 @@
 """Grapheme-to-phoneme conversion of running text: the likeliest reading of each token."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, compress, pairwise
+from typing import NamedTuple
 
+import numpy as np
 import regex
 
 from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
 from lmforge.lexicon.added import Added, align, collect_own_readings, extend_reader
+from lmforge.lexicon.context import Translation
 from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.english import pronounce_english
-from lmforge.normalize.script.convert import convert
+from lmforge.lexicon.features import BREAK
+from lmforge.normalize.script.convert import convert_each
+from lmforge.tokenize.segmenter import to_code_points
 
 Item = tuple[str, Pronunciation | None]
 
 NUMBER = regex.compile(r"[^\P{N}\p{Han}]+(?:[.,:]\d+)*")
-_ITEM = regex.compile(
-    rf"(?V1)(?P<han>\p{{Han}})|{NUMBER.pattern}"
+_WORD_OR_NUMBER = regex.compile(
+    rf"(?V1){NUMBER.pattern}"
     r"|(?P<word>[\p{L}--\p{Han}][[\p{L}\p{M}]--\p{Han}]*(?:['’][[\p{L}\p{M}]--\p{Han}]+)*)"
 )
-_RADICAL = regex.compile("[\u2e80-\u2fdf]")  # text copied from a PDF has these for characters
+_RADICAL = re.compile("[\u2e80-\u2fdf]")  # text copied from a PDF has these for characters
 _REPEATED = regex.compile(r"(\p{Han})々")
-_NOT_HAN_OR_PUNCTUATION = regex.compile(r"[^\p{Han}\p{P}\s]")
+_HIDDEN = Translation(lambda character: regex.sub(r"[^\p{Han}\p{P}\s]", " ", character))
+_IS_HAN = Translation(lambda character: "\1" if regex.match(r"\p{Han}", character) else "\0")
+_MAX_CACHED_WORDS = 100_000
+
+
+class ReadBatch(NamedTuple):
+    """The tokens of several texts in one list, with their readings in another.
+
+    Text i has those from `bounds[i]` to `bounds[i + 1]`.
+    """
+
+    tokens: list[str]
+    readings: list[Pronunciation | None]
+    bounds: list[int]
 
 
 def pronounce(text: str, locale: Locale, added: Iterable[Added] = ()) -> list[Item]:
@@ -47,6 +66,7 @@ class Pronouncer:
         added = tuple(added)
         self._locale = locale
         self._reader = extend_reader(locale, added)
+        self._english: dict[str, Pronunciation | None] = {}
         # Entries with English in them, by their first token, the longest first.
         self._phrases: dict[str, list[list[tuple[str, Pronunciation]]]] = {}
         own = collect_own_readings(added)
@@ -59,27 +79,51 @@ class Pronouncer:
 
     def items(self, text: str) -> list[Item]:
         """Return each token of the text with its likeliest reading, as `pronounce` does."""
-        canonical = _to_dictionary_spelling(text, self._locale)
-        han_readings = list(self._read_characters(canonical))
-        matches = list(_ITEM.finditer(text))
-        readings = [
-            _read_english(match[0], self._locale) if match["word"] else han_readings[match.start()]
-            for match in matches
-        ]
-        if self._phrases:
-            tokens = [canonical[m.start()] if m["han"] else fold(m[0]) for m in matches]
-            for index, reading in self._match_phrases(tokens).items():
-                readings[index] = reading
-        return [(match[0], reading) for match, reading in zip(matches, readings, strict=True)]
+        return self.map([text])[0]
 
-    def _read_characters(self, text: str) -> Iterator[Pronunciation | None]:
-        """Yield the likeliest reading of each character of the text, or None."""
-        for part, readings in self._reader.read(text):
-            best = next(iter(readings), None)
-            if best and len(part) > 1:
-                yield from ((syllable,) for syllable in best)
-            else:
-                yield best
+    def map(self, texts: Sequence[str]) -> list[list[Item]]:
+        """Return the items of each text. A batch is several times as fast as texts one by one."""
+        tokens, readings, bounds = self.read_batch(texts)
+        items = list(zip(tokens, readings, strict=True))
+        return [items[start:end] for start, end in pairwise(bounds)]
+
+    def read_batch(self, texts: Sequence[str]) -> ReadBatch:
+        """Return the tokens of all the texts, and their likeliest readings."""
+        text = BREAK.join([text.replace(BREAK, " ") for text in texts])
+        canonical = _to_dictionary_spelling(text, self._locale)
+
+        # These have an element for each character, and a token is at its first one.
+        tokens = list(text)
+        readings = self._reader.read_likeliest(canonical)
+        is_token = bytearray(text.translate(_IS_HAN), "ascii")
+        others = list(_WORD_OR_NUMBER.finditer(text))
+        english = self._read_english({match[0] for match in others if match["word"]})
+        for match in others:
+            tokens[match.start()] = match[0]
+            readings[match.start()] = english.get(match[0])
+            is_token[match.start()] = True
+
+        positions = np.flatnonzero(is_token)
+        text_starts = list(accumulate((len(text) + len(BREAK) for text in texts), initial=0))
+        bounds = positions.searchsorted(text_starts).tolist()
+        batch = ReadBatch(
+            list(compress(tokens, is_token)), list(compress(readings, is_token)), bounds
+        )
+        if self._phrases:
+            spelled = [canonical[i] if is_han(canonical[i]) else fold(tokens[i]) for i in positions]
+            for start, end in pairwise(bounds):
+                for index, reading in self._match_phrases(spelled[start:end]).items():
+                    batch.readings[start + index] = reading
+        return batch
+
+    def _read_english(self, words: set[str]) -> Mapping[str, Pronunciation | None]:
+        """Return the likeliest reading, or None, of at least these Latin words."""
+        # A full cache is replaced and never cleared, since another thread may be reading it.
+        known = self._english if len(self._english) < _MAX_CACHED_WORDS else {}
+        for word, readings in pronounce_english(words.difference(known), self._locale).items():
+            known[word] = next(iter(readings), None)
+        self._english = known
+        return known
 
     def _match_phrases(self, tokens: list[str]) -> Mapping[int, Pronunciation]:
         """Return the readings that users' mixed-language entries give, by the token's index."""
@@ -98,15 +142,12 @@ def fold(word: str) -> str:
 
 
 def _to_dictionary_spelling(text: str, locale: Locale) -> str:
-    """Return the text in the dictionary's script and spelling, character for character."""
+    """Return the lines in the dictionary's script and spelling, character for character."""
     text = _RADICAL.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
-    text = _REPEATED.sub(r"\1\1", text)
+    if "々" in text:
+        text = _REPEATED.sub(r"\1\1", text)
     # Letters are hidden from the converter, which would make one character of two in "o既".
-    converted = convert(_NOT_HAN_OR_PUNCTUATION.sub(" ", text), locale)
-    return "".join(new if is_han(new) else old for old, new in zip(text, converted, strict=True))
-
-
-@lru_cache(maxsize=100_000)
-def _read_english(word: str, locale: Locale) -> Pronunciation | None:
-    """Return a Latin word's likeliest reading, or None."""
-    return next(iter(pronounce_english([word], locale)[word]), None)
+    hidden = text.translate(_HIDDEN).split(BREAK)
+    converted = to_code_points(BREAK.join(convert_each(hidden, locale)))
+    restored = np.where(converted == ord(" "), to_code_points(text), converted)
+    return restored.tobytes().decode("utf-32-le", "surrogatepass")

@@ -1,6 +1,7 @@
 """Find the surnames that are not read as the same character is in words: 曾 zang1, 區 au1."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 
 from lmforge.core.locale import Locale
@@ -29,11 +30,11 @@ def find_surnames(
 
     A name is found where it explains its neighbourhood better than the dictionary's words do.
     """
-    if surnames.keys().isdisjoint(text):
+    if not surnames:
         return
-    for position, character in enumerate(text):
-        if character in surnames and _is_surname(text, position, surnames[character], dictionary):
-            yield position
+    for match in re.finditer(f"[{''.join(surnames)}]", text):
+        if _is_surname(text, match.start(), surnames[match[0]], dictionary):
+            yield match.start()
 
 
 def _is_surname(text: str, position: int, reading: Pronunciation, dictionary: Dictionary) -> bool:
@@ -43,7 +44,7 @@ def _is_surname(text: str, position: int, reading: Pronunciation, dictionary: Di
     # The source dictionaries list some names with the surname's reading only in second place.
     first_syllables = [listed[:1] for listed in dictionary.readings(rest[:3])]
     if rest[2:] and reading in first_syllables and reading != first_syllables[0]:
-        return rest[:3] in dictionary.best_path(dictionary.lattice(before + rest))
+        return rest[:3] in dictionary.segment(before + rest)
     cost_of_words = dictionary.compute_cost(before + rest)
     names = list_names(rest, 0)
     if before.endswith(_SURNAMED):

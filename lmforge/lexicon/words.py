@@ -43,7 +43,11 @@ def pronounce_words(
     user_readings = collect_own_readings(added)
     user_part_readings = collect_part_readings(added)
     shipped_reader = extend_reader(locale, ())
-    runs = {word: _RUN.findall(canonicalize_variants(word, locale)) for word in words}
+    characters = reader.entries.characters  # most of a vocabulary, and in their usual spelling
+    runs = {
+        word: [word] if word in characters else _RUN.findall(canonicalize_variants(word, locale))
+        for word in words
+    }
     foreign = {run for word_runs in runs.values() for run in word_runs if not is_han(run)}
     english = pronounce_english(foreign, locale)
     english_with_user = english | {
@@ -70,7 +74,7 @@ def _read_runs(
     for run in runs:
         if run in english:
             yield english[run]
-        elif reader.entries.readings(run) and not reader.has_surname(run):
+        elif reader.entries.readings(run) and (len(run) == 1 or not reader.has_surname(run)):
             yield reader.entries.readings(run)
         else:
             yield from (readings for _, readings in reader.read(run))

@@ -1,12 +1,15 @@
 import json
+import math
 import random
 
 import pytest
 
 from lmforge.core.han import split_mixed_tokens
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
+from lmforge.lexicon.context import load_reader
+from lmforge.lexicon.dictionary import WORD_PENALTY, Dictionary, Row
 from lmforge.lexicon.lexicon import Entry
-from lmforge.lexicon.pronounce import pronounce
+from lmforge.lexicon.pronounce import Pronouncer, pronounce
 from lmforge.lexicon.words import pronounce_words
 
 
@@ -109,3 +112,43 @@ def test_the_lexicon_reads_a_surname_in_a_name_and_alone():
     readings = pronounce_words(["任嘉欣", "單"], YUE_HK)
     assert next(iter(readings["任嘉欣"]))[0] == "jam4"
     assert ("sin6",) in readings["單"]
+
+
+@pytest.mark.parametrize("locale", LOCALES)
+def test_a_batch_is_read_as_its_texts_are_alone(locale):
+    pieces = [*"行銀開完個會曾先生長好k場々 ，\n3", "bus", "ok", "\udc80"]
+    draw = random.Random(1)
+    texts = ["".join(draw.choices(pieces, k=draw.randint(0, 8))) for _ in range(300)]
+    pronouncer = Pronouncer(locale, [Entry("k場", ("kei1", "coeng2"))])
+    assert pronouncer.map(texts) == [pronouncer.items(text) for text in texts]
+    assert pronouncer.map([]) == []
+
+
+def test_the_likeliest_readings_lead_the_weighted_ones():
+    reader = load_reader(YUE_HK)
+    draw = random.Random(2)
+    for _ in range(200):
+        text = "".join(draw.choices("行銀開完個會曾先生長好為重卅，", k=draw.randint(0, 8)))
+        leading = [unit for _, readings in reader.read(text) for unit in next(iter(readings), ())]
+        assert [unit for sound in reader.read_likeliest(text) for unit in sound or ()] == leading
+
+
+def test_segmentation_is_the_cheapest_of_all():
+    draw = random.Random(3)
+    words = {"".join(draw.choices("甲乙丙", k=draw.randint(1, 4))) for _ in range(20)}
+    counts = {word: draw.randint(1, 1000) for word in sorted(words)}
+    dictionary = Dictionary.of(Row(word, count, "", "") for word, count in counts.items())
+
+    def cost(word):
+        return math.log(dictionary.total / counts.get(word, 1)) + WORD_PENALTY
+
+    def cheapest(text):
+        ends = [end for end in range(1, len(text) + 1) if end == 1 or text[:end] in counts]
+        return min((cost(text[:end]) + cheapest(text[end:]) for end in ends), default=0)
+
+    for _ in range(100):
+        text = "".join(draw.choices("甲乙丙丁", k=draw.randint(0, 9)))
+        found = dictionary.segment(text)
+        assert "".join(found) == text
+        assert sum(map(cost, found)) == pytest.approx(cheapest(text))
+        assert dictionary.compute_cost(text) == pytest.approx(cheapest(text))

@@ -12,19 +12,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from lmforge.lexicon.context import SHARED, Reader, split_parts
+from lmforge.lexicon.context import Reader
 from lmforge.lexicon.dictionary import (
     Dictionary,
     Pronunciation,
     Pronunciations,
+    Row,
     blend,
     format_readings,
     rank_pronunciations,
 )
+from lmforge.lexicon.features import BREAK
 from lmforge.lexicon.surnames import load_surnames
 from lmforge.lexicon.syllables import load_syllable_shares, load_toneless_syllables
 from tools.tables.readings_checks import drop_misaligned_readings, drop_stray_readings
-from tools.tables.readings_context import fit_context
+from tools.tables.readings_context import fit_context, save_model
 from tools.tables.readings_sources import LabeledText, Sources, load_cantonese, load_mandarin
 
 TABLES = Path(__file__).parents[2] / "lmforge" / "lexicon" / "data"
@@ -41,10 +43,10 @@ ReadingCounts = Mapping[str, Mapping[Pronunciation, float]]  # expected uses, by
 
 def make_dictionary(sources: Sources, counts: Counter[str], readings: ReadingTable) -> Dictionary:
     """Return a dictionary of every word that has a count or a reading. Counts are raised by 1."""
-    return Dictionary(
-        (
+    return Dictionary.of(
+        Row(
             word,
-            str(counts[word] + 1),
+            counts[word] + 1,
             sources.classes.get(word, ""),
             format_readings(readings.get(word, {})),
         )
@@ -93,8 +95,8 @@ def count_words(sources: Sources, listed: ReadingTable) -> Counter[str]:
     counts = sources.counts
     for _ in range(sources.recount_rounds):
         dictionary = make_dictionary(sources, counts, listed)
-        paths = (dictionary.best_path(dictionary.lattice(line)) for line in sources.text)
-        counts = Counter(word for path in paths for word in path if word in listed)
+        words = dictionary.segment(BREAK.join(sources.text))
+        counts = Counter(word for word in words if word in listed)
     return counts
 
 
@@ -113,8 +115,12 @@ def reweight_words(
     for example in filter(lambda example: example.votes, labeled):
         text, syllables, *_ = example
         start = 0
-        for part, _ in split_parts(text, dictionary):
-            if len(part) > 1 and any(start + i in syllables for i in range(len(part))):
+        for part in dictionary.segment(text):
+            if (
+                len(part) > 1
+                and part in listed
+                and any(start + i in syllables for i in range(len(part)))
+            ):
                 usual = next(iter(listed[part]))
                 label = tuple(syllables.get(start + i, s) for i, s in enumerate(usual))
                 if all((s,) in listed[c] for c, s in zip(part, label, strict=True)):
@@ -162,16 +168,16 @@ def add_extra_words(sources: Sources, reader: Reader) -> Reader:
     reading too, in second place.
     """
     entries = reader.entries
-    rows = dict(entries.rows)
+    rows = []
     for word, reading in sources.extra_words.items():
         is_listed = all((s,) in entries.readings(c) for c, s in zip(word, reading, strict=True))
-        if is_listed and word not in rows:
+        if is_listed and word not in entries.rows:
             guesses = (max(p, key=p.__getitem__) for _, p in read_characters(reader, word))
             guess = tuple(syllable for (syllable,) in guesses)
             if guess != reading:
                 readings = blend({reading: 1.0}, {guess: 1.0}, GUESS_SHARE)
-                rows[word] = (word, "1", "", format_readings(readings))
-    return replace(reader, entries=Dictionary(rows[word] for word in sorted(rows)))
+                rows.append(Row(word, 1, "", format_readings(readings)))
+    return replace(reader, entries=entries.replace_rows(rows))
 
 
 def count_readings(reader: Reader, texts: Iterable[str]) -> ReadingCounts:
@@ -195,7 +201,7 @@ def weight_characters(sources: Sources, reader: Reader, counts: ReadingCounts) -
     needed = {
         pair
         for word, row in dictionary.rows.items()
-        if len(word) > 1 and int(row[1]) - 1 > MIN_SHARE_IN_USE * dictionary.total
+        if len(word) > 1 and row.occurrences - 1 > MIN_SHARE_IN_USE * dictionary.total
         for reading in list(dictionary.readings(word))[:1]
         for pair in zip(word, reading, strict=True)
     }
@@ -232,25 +238,16 @@ def write_tables(sources: Sources, reader: Reader) -> None:
     name = sources.locale.romanization
     counts = count_readings(reader, sources.text)
     characters = weight_characters(sources, reader, counts)
+    rows = (
+        reader.entries.rows[character]._replace(readings=format_readings(readings))
+        for character, readings in characters.items()
+    )
     write_table(
         f"{name}_words.tsv.gz",
         "word, count, word class, readings",
-        (
-            (*row[:3], format_readings(characters[word])) if word in characters else row
-            for word, row in reader.entries.rows.items()
-        ),
+        (map(str, row) for _, row in sorted(reader.entries.replace_rows(rows).rows.items())),
     )
-    write_table(
-        f"{name}_context.tsv.gz",
-        "character, feature, reading, weight",
-        sorted(
-            (character, feature, " ".join(reading), f"{weight:.2f}")
-            for character, features in reader.weights.items()
-            for feature, weights in features.items()
-            for reading, weight in weights.items()
-            if character == SHARED or {reading} < characters[character].keys()
-        ),
-    )
+    save_model(reader.model, TABLES / f"{name}_context.npz")
 
     # Only the shares are learned. The list of syllables is fixed, since it gives the phone sets'
     # units, and so the columns of users' acoustic models.
@@ -260,8 +257,8 @@ def write_tables(sources: Sources, reader: Reader) -> None:
             for syllable in reading:
                 uses[syllable] += counts.get(character, {}).get(reading, 0)
     total = sum(uses.values())
-    rows = ((syllable, f"{uses[syllable] / total:.2g}") for syllable in sorted(uses))
-    write_table(f"{name}_syllables.tsv", "syllable, share of running text", rows)
+    shares = ((syllable, f"{uses[syllable] / total:.2g}") for syllable in sorted(uses))
+    write_table(f"{name}_syllables.tsv", "syllable, share of running text", shares)
 
 
 def cross_validate(sources: Sources, listed: ReadingTable, counts: Counter[str]) -> float:

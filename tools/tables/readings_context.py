@@ -1,155 +1,169 @@
 """Fit the log-linear model that reads a character by its context."""
 
 import math
+import zlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
-from lmforge.core.arrays import Float64s
-from lmforge.lexicon.context import (
-    SHARED,
-    TERM,
-    Place,
-    Weights,
-    collect_evidence,
-    extract_features,
-    split_parts,
-)
-from lmforge.lexicon.dictionary import Dictionary, Pronunciation
+from lmforge.core.arrays import Bools, Float64s, Int64s
+from lmforge.lexicon.context import Reader
+from lmforge.lexicon.dictionary import Dictionary
+from lmforge.lexicon.features import BREAK, KIND, KINDS, NUM_VOTES, TERM
+from lmforge.lexicon.polyphones import PolyphoneModel, combine_pairs, index_weights
+from lmforge.lexicon.trie import EMPTY
 from tools.tables.readings_sources import LabeledText
 
 L2_PENALTY = 0.3
 MAX_EXAMPLES = 400  # of one character, so that a few particles do not set the shared weights
 MIN_WEIGHT = 0.03
-# A skewed corpus has a bias of its own for each reading, which is not shipped. The larger its
-# value, the cheaper it is under the penalty, and the more of the skew it takes up.
-CORPUS_BIAS_SCALE = 1.0
 
-DictionaryFeatures = Mapping[str, Mapping[Pronunciation, Mapping[str, float]]]  # by character
+# Features that only training has: one for all running text, which is folded into the biases, and
+# one for each skewed corpus, which takes up its skew and is not shipped.
+_RUNNING_TEXT = 2
 
 
-def dictionary_features(dictionary: Dictionary) -> DictionaryFeatures:
-    """Return features of each polyphone's readings that come from the dictionary alone.
+class Candidates(NamedTuple):
+    """The readings of the labelled polyphones, with each polyphone's next to one another.
 
-    Their weights are shared, so they also serve the many characters that have no labels.
+    Attributes:
+        is_first: Whether the reading is its polyphone's first.
+        is_correct: Whether it is the label.
+        weights: The weight of the label.
+        identities: As in `Polyphones`.
+        features: The polyphone's features, and then the two that only training has.
+        votes: As in `Polyphones`.
     """
-    uses: dict[str, Counter[Pronunciation]] = defaultdict(Counter)
-    for word in dictionary.rows:
-        readings = dictionary.readings(word)
-        if len(word) > 1 and readings:
-            for character, syllable in zip(word, next(iter(readings)), strict=True):
-                uses[character][syllable,] += 1
-    return {
-        character: {
-            reading: {
-                "first": rank == 0,
-                "rank": math.log1p(rank),
-                "words": math.log1p(uses[character][reading]),
-                "unused": not uses[character][reading],
-            }
-            for rank, reading in enumerate(dictionary.readings(character))
-        }
-        for character in sorted(dictionary.characters)
-        if len(dictionary.readings(character)) > 1
-    }
+
+    is_first: Bools
+    is_correct: Bools
+    weights: Float64s
+    identities: Int64s
+    features: Int64s
+    votes: Float64s
 
 
-def sample_examples(
-    labeled: Iterable[LabeledText], dictionary: Dictionary
-) -> Iterator[tuple[Place, Pronunciation, LabeledText]]:
-    """Yield the labelled polyphones that no word reads, up to `MAX_EXAMPLES` of each character."""
-    by_character = defaultdict(list)
-    for source in labeled:
-        for character, place in split_parts(source.text, dictionary):
-            if place is None:
-                continue
-            label = (source.syllables.get(place.position, ""),)
-            if label in dictionary.readings(character):
-                by_character[character, source.skewed_corpus, source.is_term].append(
-                    (place, label, source)
-                )
-    for examples in by_character.values():
-        stride = math.ceil(len(examples) / MAX_EXAMPLES)
-        yield from examples[::stride]
+def describe_listed_readings(dictionary: Dictionary) -> tuple[Int64s, Float64s]:
+    """Return the sorted identities of all polyphones' readings, and what the dictionary says.
 
-
-def fit_context(labeled: Iterable[LabeledText], dictionary: Dictionary) -> Weights:
-    """Return the context model's weights, fitted to the labelled text by maximum likelihood."""
-    listed = dictionary_features(dictionary)
-    columns: dict[Hashable, int] = {}
-    cells: list[tuple[float, int, int]] = []  # value, row, column; a row for each candidate
-    starts: list[int] = []
-    is_correct: list[bool] = []
-    example_weights: list[float] = []
-    for place, label, source in sample_examples(labeled, dictionary):
-        character = place.text[place.position]
-        context = extract_features(place, dictionary, source.is_term)
-        overlaps = list(collect_evidence(place, dictionary))
-        starts.append(len(is_correct))
-        example_weights.append(source.weight)
-        for reading, values_by_name in listed[character].items():
-            row: list[tuple[Hashable, float]] = [((character, f, reading), 1.0) for f in context]
-            if not source.is_term:
-                row.append(((character, "always", reading), 1.0))
-            if source.skewed_corpus:
-                row.append(
-                    ((character, "corpus", source.skewed_corpus, reading), CORPUS_BIAS_SCALE)
-                )
-            row += [((context[0], name), value) for name, value in values_by_name.items()]
-            row += [(kind, p) for kind, other, p in overlaps if other == reading]
-            for key, value in row:
-                column = columns.setdefault(key, len(columns))
-                cells.append((value, len(is_correct), column))
-            is_correct.append(reading == label)
-    values, *indices = map(np.array, zip(*cells, strict=True))
-    solution = _softmax_regression(
-        csr_array((values, indices)), starts, is_correct, example_weights
-    )
-    return _group_by_character(dict(zip(columns, solution.tolist(), strict=True)), listed)
-
-
-def _softmax_regression(
-    matrix: csr_array, starts: list[int], is_correct: list[bool], group_weights: list[float]
-) -> Float64s:
-    """Return the L2-regularised weights under which each group's correct row is likeliest.
-
-    A group is the rows of `matrix` from one of `starts` to the next.
+    These features' weights are shared, so they also serve the many characters that have no labels.
     """
-    sizes = np.diff([*starts, len(is_correct)])
-    row_weights = np.repeat(group_weights, sizes)
-    target = np.array(is_correct, float) * row_weights
+    uses = Counter[tuple[str, str]]()
+    for word in dictionary.words:
+        if len(word) > 1 and dictionary.readings(word):
+            uses.update(zip(word, next(iter(dictionary.readings(word))), strict=True))
+    characters = [c for c in sorted(dictionary.characters) if len(dictionary.readings(c)) > 1]
+    values = []
+    for character in characters:
+        for rank, reading in enumerate(dictionary.readings(character)):
+            num_words = uses[character, " ".join(reading)]
+            values.append((rank == 0, math.log1p(rank), math.log1p(num_words), num_words == 0))
+    identities = Reader(dictionary).parse(BREAK.join(characters)).polyphones.identities
+    order = np.argsort(identities)
+    return identities[order], np.array(values)[order]
+
+
+def list_candidates(
+    labeled: Sequence[LabeledText], dictionary: Dictionary, terms: bool
+) -> Candidates:
+    """Return the readings of the labelled polyphones that no word reads, in terms or elsewhere."""
+    sources = [source for source in labeled if source.is_term == terms]
+    text = BREAK.join(source.text for source in sources)
+    polyphones = Reader(dictionary).parse(text, find_terms=terms).polyphones
+    indices = {position: index for index, position in enumerate(polyphones.positions.tolist())}
+    starts = accumulate((len(source.text) + len(BREAK) for source in sources), initial=len(BREAK))
+    examples = defaultdict(list)
+    for source, start in zip(sources, starts, strict=False):
+        for offset, syllable in source.syllables.items():
+            character = source.text[offset]
+            if start + offset in indices and (syllable,) in dictionary.readings(character):
+                example = (indices[start + offset], (syllable,), source)
+                examples[character, source.skewed_corpus].append(example)
+
+    rows = []
+    for group in examples.values():
+        for index, label, source in group[:: math.ceil(len(group) / MAX_EXAMPLES)]:
+            first, end = polyphones.first_candidates[index : index + 2].tolist()
+            corpus = zlib.crc32(source.skewed_corpus.encode())
+            for candidate in range(first, end):
+                is_correct = dictionary.sounds[polyphones.sounds[candidate]] == label
+                rows.append(
+                    (candidate == first, is_correct, source.weight, candidate, index, corpus)
+                )
+    is_first, is_correct, weights, chosen, owners, corpora = map(np.array, zip(*rows, strict=True))
+    running_text = np.full(len(rows), EMPTY if terms else _RUNNING_TEXT)
+    features = np.column_stack([polyphones.features[owners], running_text, corpora])
+    identities = polyphones.identities[chosen]
+    return Candidates(is_first, is_correct, weights, identities, features, polyphones.votes[chosen])
+
+
+def fit_context(labeled: Sequence[LabeledText], dictionary: Dictionary) -> PolyphoneModel:
+    """Return the context model, fitted to the labelled text by maximum likelihood."""
+    groups = sorted({source.is_term for source in labeled})
+    parts = [list_candidates(labeled, dictionary, terms) for terms in groups]
+    candidates = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    identities, listed = describe_listed_readings(dictionary)
+    kinds = combine_pairs(np.full(len(KINDS), KIND), np.array(KINDS))
+
+    rows, columns = np.nonzero(candidates.features != EMPTY)
+    cell_keys = combine_pairs(candidates.identities[rows], candidates.features[rows, columns])
+    keys, first_cells, key_numbers = np.unique(cell_keys, return_index=True, return_inverse=True)
+    own_listed = listed[identities.searchsorted(candidates.identities)]
+    is_kind = candidates.features[:, KIND, None] == kinds
+    shared = np.hstack([candidates.votes, *(own_listed * column[:, None] for column in is_kind.T)])
+    matrix = hstack([csr_array((np.ones(len(rows)), (rows, key_numbers))), csr_array(shared)])
+    solution = _softmax_regression(matrix.tocsr(), candidates)
+    weights, vote_weights, listed_weights = np.split(solution, [len(keys), len(keys) + NUM_VOTES])
+
+    def look_up(feature: int) -> tuple[Int64s, Float64s]:
+        """Return a feature's key and its fitted weight, for each listed reading."""
+        wanted = combine_pairs(identities, np.full(len(identities), feature))
+        places = keys.searchsorted(wanted) % len(keys)
+        return wanted, np.where(keys[places] == wanted, weights[places], 0)
+
+    column_of_key = columns[first_cells]
+    is_context = (column_of_key != KIND) & (column_of_key < candidates.features.shape[1] - 2)
+    is_kept = is_context & (abs(weights) >= MIN_WEIGHT)
+    shipped = [(keys[is_kept], weights[is_kept])]
+    for kind, by_name in enumerate(listed_weights.reshape(len(KINDS), -1)):
+        bias_keys, biases = look_up(kinds[kind])
+        biases += listed @ by_name
+        if kind != TERM:
+            biases += look_up(_RUNNING_TEXT)[1]
+        shipped.append((bias_keys, biases))
+    return index_weights(*map(np.concatenate, zip(*shipped, strict=True)), vote_weights)
+
+
+def _softmax_regression(matrix: csr_array, candidates: Candidates) -> Float64s:
+    """Return the L2-regularised weights under which the correct candidates are likeliest.
+
+    The matrix has a row for each candidate.
+    """
+    starts = np.flatnonzero(candidates.is_first)
+    sizes = np.diff(starts, append=len(candidates.is_first))
+    target = candidates.is_correct * candidates.weights
 
     def loss(weights: Float64s) -> tuple[float, Float64s]:
         scores = matrix @ weights
         scores -= np.repeat(np.logaddexp.reduceat(scores, starts), sizes)
-        gradient = matrix.T @ (row_weights * np.exp(scores) - target) + L2_PENALTY * weights
+        gradient = matrix.T @ (candidates.weights * np.exp(scores) - target) + L2_PENALTY * weights
         return L2_PENALTY / 2 * np.square(weights).sum() - (scores * target).sum(), gradient
 
     start = np.zeros(matrix.shape[1])
     return np.array(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x)
 
 
-def _group_by_character(fitted: Mapping[Hashable, float], listed: DictionaryFeatures) -> Weights:
-    """Return the weights as a `Reader` takes them, with dictionary features folded into biases."""
-    weights: dict[str, dict[str, dict[Pronunciation, float]]] = defaultdict(
-        lambda: defaultdict(dict)
+def save_model(model: PolyphoneModel, path: Path) -> None:
+    """Write a model as `load_polyphone_model` reads it."""
+    slots = np.flatnonzero(model.keys != EMPTY)
+    slots = slots[np.argsort(model.keys[slots])]
+    weights = model.weights[slots].astype(np.float16)
+    np.savez_compressed(
+        path, keys=model.keys[slots], weights=weights, vote_weights=model.vote_weights
     )
-    for key, weight in fitted.items():
-        match key:
-            case str(kind):
-                weights[SHARED][kind][()] = weight
-            case (character, feature, reading) if feature != "always":
-                if abs(weight) >= MIN_WEIGHT:
-                    weights[character][feature][reading] = weight
-    kinds = [kind for kind in ("alone", "inside", TERM) if (kind, "first") in fitted]
-    for character, readings in listed.items():
-        for reading, values_by_name in readings.items():
-            for kind in kinds:
-                bias = sum(fitted[kind, name] * value for name, value in values_by_name.items())
-                if kind != TERM:
-                    bias += fitted.get((character, "always", reading), 0)
-                weights[character][kind][reading] = weights[character][kind].get(reading, 0) + bias
-    return {character: dict(by_feature) for character, by_feature in weights.items()}

@@ -1,8 +1,10 @@
 """The grapheme-to-phoneme API: the readings of running text."""
 
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, lru_cache
+from itertools import compress, filterfalse, pairwise
+from operator import not_
 from typing import Any
 
 from lmforge.api._text.function import TextFunction
@@ -25,6 +27,7 @@ from lmforge.lexicon.phones import get_phone_set
 from lmforge.lexicon.pronounce import NUMBER, Pronouncer, fold
 
 UNKNOWN = "?"
+_MAX_CACHED_ITEMS = 100_000
 
 
 class TextPronouncer(TextFunction):
@@ -58,24 +61,29 @@ class TextPronouncer(TextFunction):
 
     def __getstate__(self) -> dict[str, object]:
         # The pronouncer holds the whole dictionary, which each process can load for itself.
-        return {name: value for name, value in vars(self).items() if name != "_pronouncer"}
+        derived = ("_pronouncer", "_format_cached")
+        return {name: value for name, value in vars(self).items() if name not in derived}
 
     @cached_property
     def _pronouncer(self) -> Pronouncer:
         return Pronouncer(self._locale, self._entries)
 
-    def _rewrite(self, texts: list[str]) -> list[str]:
-        lines = map(self._pronouncer.items, texts)
-        return [" ".join(self._format_item(*item) for item in line) for line in lines]
+    @cached_property
+    def _format_cached(self) -> Callable[[str, Pronunciation | None], str]:
+        return lru_cache(_MAX_CACHED_ITEMS)(self._format_item)
 
-    def _format_item(self, item: str, reading: Pronunciation | None) -> str:
-        if reading:
-            return f"{item}/{'-'.join(self._to_units(reading))}"
-        if NUMBER.fullmatch(item):
-            return item
+    def _rewrite(self, texts: list[str]) -> list[str]:
+        tokens, readings, bounds = self._pronouncer.read_batch(texts)
         if self._unread is not None:
-            self._unread[item] += 1
-        return f"{item}/{UNKNOWN}"
+            unread = compress(tokens, map(not_, readings))
+            self._unread.update(filterfalse(NUMBER.fullmatch, unread))
+        items = list(map(self._format_cached, tokens, readings))
+        return [" ".join(items[start:end]) for start, end in pairwise(bounds)]
+
+    def _format_item(self, token: str, reading: Pronunciation | None) -> str:
+        if reading:
+            return f"{token}/{'-'.join(self._to_units(reading))}"
+        return token if NUMBER.fullmatch(token) else f"{token}/{UNKNOWN}"
 
     def _to_units(self, reading: Pronunciation) -> Pronunciation:
         # Base units are shown as they are, even a user's syllable that the inventory lacks.
