@@ -2,7 +2,7 @@
 
 - `prefetch`: a cache hint, written in LLVM's own instructions.
 - `inner_loop`: a kernel's helper without reference counting.
-- `enable_cache`: a compile cache that notices edits in other files.
+- `enable_cache`: a compile cache that notices edits in other files, and loads without the compiler.
 
 The decorator `kernel` is in `core.arrays`, which can be imported without Numba.
 """
@@ -19,6 +19,7 @@ from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.cgutils import int32_t, voidptr_t
 from numba.core.runtime import rtsys
+from numba.cpython import hashing  # noqa: F401  # defines symbols that compiled code may link to
 from numba.extending import intrinsic, register_jitable
 
 AHEAD = 96  # how many iterations early to prefetch: enough to cover the latency of memory
@@ -71,11 +72,12 @@ def enable_cache(dispatcher: Any) -> None:
 class _DependencyCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, with a digest of the function's dependencies in each entry's key."""
 
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        # Numba would first load the whole compiler, which takes 0.3 s. Stored code needs only the
-        # memory manager, and compiling loads the rest for itself.
-        rtsys.initialize(target_context)
-        return self._load_overload(signature, target_context)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, which takes a third of a second.
+        # Machine code needs only the runtime, and a miss sets the compiler up by itself.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         digest = hashlib.sha256()

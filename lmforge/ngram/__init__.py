@@ -4,8 +4,8 @@
 - `sharding`: estimate and hold a model in shards.
 - `estimation`: counts to a smoothed model.
 - `counting`, `arpa`: text to counts, and ARPA files.
-- `model`, `lookup`, `score`, `assemble`, `backoff`, `history_probs`, `unseen`, `npz`, `support`:
-  the model type and its operations.
+- `model`, `lookup`, `score`, `assemble`, `backoff`, `history_probs`, `unseen`, `npz`, `sorting`,
+  `support`: the model type and its operations.
 - `text`: tokenised text as word ids.
 
 Entry points: `estimation.estimate.estimate`, `pruning.iterative.prune`, `score.score`,

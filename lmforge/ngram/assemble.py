@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Bools, Float32s, Int32s, Int64s, kernel
+from lmforge.core.arrays import Bools, Float32s, Int32s, Int64s
 from lmforge.core.threads import map_in_order, map_in_parallel
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.lookup import ABSENT, find, locate, score_by_backoff, split_queries
 from lmforge.ngram.model import LOG_ZERO, Level, NgramModel
+from lmforge.ngram.sorting import sort_by_key
 
 
 class NgramTable(NamedTuple):
@@ -132,8 +133,9 @@ def _add_level(model: NgramModel, table: NgramTable) -> NgramModel:
     words = np.ascontiguousarray(table.ngrams[:, -1])
     level = Level(histories, suffixes, words, table.logprobs, table.backoffs)
     if not _mark_ascending(level).all():
-        rows = _counting_sort(words, np.arange(len(words), dtype=np.int32), len(model.vocabulary))
-        level = _take_rows(level, _counting_sort(histories, rows, len(model.levels[-1])))
+        rows, _ = sort_by_key(words, len(model.vocabulary))
+        rows, _ = sort_by_key(histories, len(model.levels[-1]), rows)
+        level = _take_rows(level, rows)
         is_new = _mark_ascending(level)
         if not is_new.all():
             level = _take_rows(level, np.flatnonzero(np.append(True, is_new)))
@@ -168,19 +170,3 @@ def _find_links(model: NgramModel, ngrams: Int32s) -> tuple[Int32s, Int32s]:
 
     histories, suffixes = zip(*map_in_order(link, split_queries(len(ngrams))), strict=True)
     return np.concatenate(histories), np.concatenate(suffixes)
-
-
-@kernel
-def _counting_sort(keys: Int32s, rows: Int32s, limit: int) -> Int32s:
-    """Return all the rows of `keys`, stably sorted by their keys, which lie in range(limit)."""
-    places = np.zeros(limit + 1, np.int32)
-    for key in keys:
-        places[np.uint32(key + 1)] += 1
-    for key in range(limit):
-        places[key + 1] += places[key]
-    ordered = np.empty_like(rows)
-    for row in rows:
-        key = np.uint32(keys[np.uint32(row)])
-        ordered[np.uint32(places[key])] = row
-        places[key] += 1
-    return ordered

@@ -1,13 +1,23 @@
-"""Find n-grams in a model's trie, many at a time."""
+"""Find n-grams in a model's trie, many at a time.
+
+The first search of an order builds a hash table of its rows, by (history, word), which stays with
+the model. It takes 8 bytes for each row.
+"""
+
+from threading import Lock
 
 import numpy as np
 
-from lmforge.core.arrays import Float64s, Int32s, Int64s, kernel
+from lmforge.core.arrays import Float64s, Int32s, kernel
+from lmforge.core.hashing import SIGNED_GOLDEN
+from lmforge.core.jit import AHEAD, inner_loop, prefetch
 from lmforge.ngram.model import NgramModel
 
 ABSENT = -1  # the row of an n-gram that is not listed
 
-_LANES = 128  # binary searches that advance together
+_LANES = 512  # searches that advance together
+_QUERY, _SLOT, _ROW = range(3)  # the columns of a lane
+_BUILDING = Lock()  # so that threads wait for one table, and do not each build their own
 
 
 def find(model: NgramModel, order: int, histories: Int32s, words: Int32s) -> Int32s:
@@ -19,12 +29,16 @@ def find(model: NgramModel, order: int, histories: Int32s, words: Int32s) -> Int
         histories: Rows of the order below. Nothing extends one that is ABSENT.
         words: The id of each n-gram's last word.
     """
-    rows = np.full(len(words), ABSENT, np.int32)
     level = model.levels[order - 1]
-    if len(level):
-        histories = np.ascontiguousarray(histories)
-        words = np.ascontiguousarray(words)
-        _search_children(model.child_starts(order - 1), level.words, histories, words, rows)
+    with _BUILDING:
+        if order not in model.hash_tables:
+            slots = np.full(2 * len(level) + 1, ABSENT, np.int32)
+            _fill_slots(slots, level.histories, level.words)
+            model.hash_tables[order] = slots
+    rows = np.full(len(words), ABSENT, np.int32)
+    histories = np.ascontiguousarray(histories)
+    words = np.ascontiguousarray(words)
+    _search(model.hash_tables[order], level.histories, level.words, histories, words, rows)
     return rows
 
 
@@ -48,33 +62,68 @@ def score_by_backoff(model: NgramModel, order: int) -> Float64s:
     return below.backoffs[level.histories].astype(np.float64) + below.logprobs[level.suffixes]
 
 
-@kernel
-def _search_children(
-    starts: Int64s, children: Int32s, histories: Int32s, words: Int32s, rows: Int32s
-) -> None:
-    """Set rows[i] to the place of words[i] among the sorted children of histories[i], or ABSENT.
+@inner_loop
+def _choose_slot(history: int, word: int, slots: int) -> int:
+    """Return the slot, in range(slots), at which the search for an n-gram starts."""
+    key = (history * SIGNED_GOLDEN >> 32 ^ word) * SIGNED_GOLDEN
+    return np.int64((np.uint64(key) >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32))  # type: ignore[return-value]
 
-    History h has children[starts[h]:starts[h + 1]]. The binary searches advance in lanes, with no
-    branches, so that their cache misses overlap. Indices are cast as `core.arrays` explains.
+
+@kernel
+def _fill_slots(slots: Int32s, histories: Int32s, words: Int32s) -> None:
+    """Enter each row at its slot, or at the first free one after it."""
+    for row in range(len(words)):
+        if row + AHEAD < len(words):
+            prefetch(slots, _choose_slot(histories[row + AHEAD], words[row + AHEAD], len(slots)))
+        slot = _choose_slot(histories[row], words[row], len(slots))
+        while slots[np.uint64(slot)] != ABSENT:
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        slots[np.uint64(slot)] = row
+
+
+@kernel
+def _search(
+    slots: Int32s,
+    listed_histories: Int32s,
+    listed_words: Int32s,
+    histories: Int32s,
+    words: Int32s,
+    rows: Int32s,
+) -> None:
+    """Set rows[i] to the row of (histories[i], words[i]), if it is listed.
+
+    Searches advance in lanes, so that their cache misses overlap. Each pass packs the lanes that go
+    on to the front, by adding a comparison to their number: a branch could not be predicted.
+    Indices are cast as `core.arrays` explains.
     """
-    low = np.empty(_LANES, np.int32)
-    width = np.empty(_LANES, np.int32)
+    lanes = np.empty((_LANES, 3), np.int64)
     for first in range(0, len(words), _LANES):
-        wanted = words[first : first + _LANES]
-        widest = 0
-        for lane, history in enumerate(histories[first : first + _LANES]):
-            start = starts[np.uint32(max(history, 0))]
-            size = starts[np.uint32(history + 1)] - start  # 0 for an ABSENT history
-            low[lane] = start if size else 0
-            width[lane] = size
-            widest = max(widest, size)
-        while widest > 1:
-            widest -= widest >> 1
-            for lane in range(len(wanted)):
-                half = width[lane] >> 1
-                # A product with the comparison, since a branch here could not be predicted.
-                low[lane] += half * (children[np.uint32(low[lane] + half)] <= wanted[lane])
-                width[lane] -= half
-        for lane in range(len(wanted)):
-            found = (width[lane] > 0) & (children[np.uint32(low[lane])] == wanted[lane])
-            rows[first + lane] = low[lane] if found else ABSENT
+        searching = 0
+        for query in range(first, min(first + _LANES, len(words))):
+            history = histories[np.uint64(query)]
+            slot = _choose_slot(history, words[np.uint64(query)], len(slots))
+            prefetch(slots, slot)
+            lanes[np.uint64(searching), _QUERY] = query
+            lanes[np.uint64(searching), _SLOT] = slot
+            searching += history != ABSENT
+        while searching:
+            occupied = 0
+            for lane in range(searching):
+                row = slots[np.uint64(lanes[lane, _SLOT])]
+                prefetch(listed_histories, row)
+                prefetch(listed_words, row)
+                lanes[np.uint64(occupied), _QUERY] = lanes[lane, _QUERY]
+                lanes[np.uint64(occupied), _SLOT] = lanes[lane, _SLOT]
+                lanes[np.uint64(occupied), _ROW] = row
+                occupied += row != ABSENT
+            searching = 0
+            for lane in range(occupied):
+                at = np.uint64(lanes[lane, _QUERY])
+                listed = np.uint64(lanes[lane, _ROW])
+                slot = lanes[lane, _SLOT] + 1
+                other_history = listed_histories[listed] != histories[at]
+                differs = np.int64(other_history | (listed_words[listed] != words[at]))
+                rows[at] = lanes[lane, _ROW] | -differs  # ABSENT has every bit set
+                lanes[np.uint64(searching), _QUERY] = at
+                lanes[np.uint64(searching), _SLOT] = slot if slot < len(slots) else 0
+                searching += differs  # type: ignore[assignment]

@@ -15,7 +15,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s
+from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.vocabulary import Vocabulary
 
 LOG_ZERO = -99.0  # ARPA's stand-in for log10(0), which is what <s> gets
@@ -89,6 +89,11 @@ class NgramModel:
         return self._child_starts[order - 1]
 
     @cached_property
+    def hash_tables(self) -> dict[int, Int32s]:
+        """The tables that `lookup.find` has built so far, by order."""
+        return {}
+
+    @cached_property
     def _child_starts(self) -> list[Int64s]:
         return [
             find_group_starts(above.histories, len(level)) for level, above in pairwise(self.levels)
@@ -108,10 +113,19 @@ class _Links(Protocol):
 def trace_ngrams(levels: Sequence[_Links], rows: Int32s | Int64s) -> Int32s:
     """Return the word ids of some rows of the last of these levels, with shape (rows, levels)."""
     ids = np.empty((len(rows), len(levels)), np.int32)
+    ancestors = rows.astype(np.int32)
     for position in reversed(range(len(levels))):
-        ids[:, position] = levels[position].words[rows]
-        rows = levels[position].histories[rows]
+        _step_down(levels[position].words, levels[position].histories, ancestors, ids, position)
     return ids
+
+
+@kernel
+def _step_down(words: Int32s, histories: Int32s, rows: Int32s, ids: Int32s, position: int) -> None:
+    """Put the last words of a level's `rows` in a column of `ids`, and move to their histories."""
+    for i in range(len(rows)):
+        row = rows[i]
+        ids[i, np.uint32(position)] = words[row]
+        rows[i] = histories[row]
 
 
 def find_group_starts(groups: Int32s, count: int) -> Int64s:

@@ -5,6 +5,7 @@ Both ways give the same model. Training whole is many times as fast, so it is th
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import BinaryIO
 
 from lmforge.core.batch import COUNT_SCALE, Batch
@@ -16,9 +17,10 @@ from lmforge.core.vocabulary import Vocabulary
 from lmforge.io.files import Location, get_extension
 from lmforge.io.records import read_batches
 from lmforge.ngram.arpa.writer import write_arpa
-from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
-from lmforge.ngram.estimation.config import check_total, make_config, to_min_count
-from lmforge.ngram.estimation.estimate import estimate, estimate_model
+from lmforge.ngram.counting.corpus_stats import CorpusStats, compute_corpus_stats
+from lmforge.ngram.counting.counts import NgramCounts
+from lmforge.ngram.estimation.config import EstimationConfig, check_total, make_config, to_min_count
+from lmforge.ngram.estimation.estimate import estimate_for_pruning, estimate_model
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.pruning.stolcke import check_size
 from lmforge.ngram.text.deduplicate import deduplicate
@@ -74,6 +76,10 @@ class TrainingJob:
     size: int | None
     progress: Progress
 
+    def configure(self, vocabulary: Vocabulary, stats: CorpusStats) -> EstimationConfig:
+        """Return how to estimate the model of a text with these words and statistics."""
+        return make_config(vocabulary, stats, self.order, self.smoothing, self.dev, self.cutoffs)
+
 
 def read_dev_text(path: Location, training: Iterable[Location], options: ReadOptions) -> Sentences:
     """Read dev text with the training files' options, but a .txt file beside a table as lines.
@@ -98,12 +104,16 @@ def train_whole(job: TrainingJob, batches: Iterable[Batch], file: BinaryIO) -> T
         sentences = float(text.counts.sum(dtype=float)) / COUNT_SCALE
         tokens = text.tokens
         vocabulary, oov_rate = _settle_vocabulary(
-            job, text.vocabulary, sentences + tokens, lambda: compute_word_counts(text)
+            job, text.vocabulary, sentences + tokens, partial(compute_word_counts, text)
         )
         if job.smoothing == "tuned":
             text = deduplicate(text)
         text = text.reindex(vocabulary)
-    model = _estimate_whole(job, text)
+    with job.progress("Counting"):
+        config = job.configure(vocabulary, compute_corpus_stats(text))
+        counts = config.count_sentences(text)
+        del text
+    model = _estimate_whole(job, counts, config)
     with job.progress("Writing"):
         write_arpa(model, file)
     ngrams = tuple(map(len, model.levels))
@@ -167,18 +177,16 @@ def _settle_vocabulary(
     return vocabulary, oov_rate
 
 
-def _estimate_whole(job: TrainingJob, text: Sentences) -> NgramModel:
+def _estimate_whole(job: TrainingJob, counts: NgramCounts, config: EstimationConfig) -> NgramModel:
+    """Return the model, pruned if it is to be. This empties `counts`, to free their memory."""
     if job.size is None:
         with job.progress("Estimating"):
-            stats = compute_corpus_stats(text)
-            config = make_config(
-                text.vocabulary, stats, job.order, job.smoothing, job.dev, job.cutoffs
-            )
-            return estimate_model(text, config)
+            return estimate_model(counts, config)
 
     from lmforge.ngram.pruning.iterative import prune
 
     with job.progress("Estimating"):
-        model, history_probs = estimate(text, job.order, job.smoothing, job.dev, job.cutoffs)
+        model, history_probs = estimate_for_pruning(counts, config)
+        counts.clear()
     with job.progress("Pruning"):
         return prune(model, history_probs, job.size)

@@ -8,8 +8,8 @@ format blocks of lines while the caller's thread writes the blocks before them. 
 indices as `core.arrays` explains.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from lmforge.core.arrays import Bytes, Float32s, Int32s, Int64s, kernel
 from lmforge.core.threads import map_in_order
 from lmforge.core.vocabulary import BOS, Vocabulary
+from lmforge.ngram.assemble import NgramTable
 from lmforge.ngram.model import LOG_ZERO, NgramModel
 
 _BLOCK = 1 << 15  # lines; a block's text stays in the processor's cache until it is written
@@ -39,23 +40,42 @@ class _WordBytes(NamedTuple):
 
 def write_arpa(model: NgramModel, file: BinaryIO) -> None:
     """Write a whole model as ARPA text. The same model gives the same bytes."""
-    word_bytes = _pack_words(model.vocabulary)
 
-    def format_block(order: int, start: int) -> memoryview:
+    def extract_blocks(order: int) -> Iterator[NgramTable]:
         level = model.levels[order - 1]
-        rows = slice(start, start + _BLOCK)
-        ids = np.empty((len(level.words[rows]), order), np.int32)
-        ancestors = np.arange(start, start + len(ids), dtype=np.int32)
-        for position in reversed(range(order)):
-            lower = model.levels[position]
-            _step_down(lower.words, lower.histories, ancestors, ids, position)
-        return _format_rows(word_bytes, ids, level.logprobs[rows], level.backoffs[rows])
+        for start in range(0, len(level), _BLOCK):
+            stop = min(start + _BLOCK, len(level))
+            ngrams = model.ngrams(order, np.arange(start, stop, dtype=np.int32))
+            yield NgramTable(ngrams, level.logprobs[start:stop], level.backoffs[start:stop])
 
-    sizes = get_written_sizes([len(level) for level in model.levels])
+    write_tables(model.vocabulary, list(map(len, model.levels)), extract_blocks, file)
+
+
+def write_tables(
+    vocabulary: Vocabulary,
+    sizes: Sequence[int],
+    tables: Callable[[int], Iterable[NgramTable]],
+    file: BinaryIO,
+) -> None:
+    """Write ARPA text from tables of n-grams, which need not be in memory together.
+
+    Args:
+        vocabulary: The words that the ids stand for.
+        sizes: The number of n-grams of each order.
+        tables: Gives the rows of an order, in any number of tables.
+        file: Where to write.
+    """
+    word_bytes = _pack_words(vocabulary)
+    sizes = get_written_sizes(sizes)
     file.write(format_header(sizes))
     for order, size in enumerate(sizes, 1):
         file.write(format_section(order))
-        for text in map_in_order(partial(format_block, order), range(0, size, _BLOCK)):
+        blocks = (
+            [column[start : start + _BLOCK] for column in table]
+            for table in (tables(order) if size else ())
+            for start in range(0, len(table.ngrams), _BLOCK)
+        )
+        for text in map_in_order(lambda block: _format_rows(word_bytes, *block), blocks):
             file.write(text)
     file.write(format_footer())
 
@@ -112,15 +132,6 @@ def _format_rows(
     # An integer at every byte of the text, so that one store writes eight bytes anywhere.
     wide: Int64s = np.ndarray((capacity - 7,), np.int64, text, strides=(1,))
     return text[: _format(*word_bytes, ids, logprobs, backoffs, text, wide)].data
-
-
-@kernel
-def _step_down(words: Int32s, histories: Int32s, rows: Int32s, ids: Int32s, position: int) -> None:
-    """Put the last words of a level's `rows` in a column of `ids`, and move to their histories."""
-    for i in range(len(rows)):
-        row = np.uint32(rows[i])
-        ids[i, np.uint32(position)] = words[row]
-        rows[i] = histories[row]
 
 
 @kernel

@@ -25,13 +25,13 @@ from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS
 from lmforge.ngram.counting.sparse_counts import PAD, SparseCounts, pad
-from lmforge.ngram.counting.trie import END, ROW, TrieLevel, grow_trie
+from lmforge.ngram.counting.trie import POSITION_BITS, Runs, TrieLevel, grow_trie
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.model import trace_ngrams
 from lmforge.ngram.support import NOBODY, SUPPORTED, group_support, merge_support
 from lmforge.ngram.text.sentences import Sentences
 
-MAX_POSITIONS = 2**31 - 1
+MAX_POSITIONS = POSITION_BITS
 MAX_REPEATS = 3 * COUNT_SCALE  # what one longer n-gram can add to the repeats of its suffix
 _UNLIMITED = 2**63 - 1
 
@@ -43,17 +43,15 @@ class CountingInput:
     Attributes:
         ids: The word ids.
         owners: For each position, its index in the arrays below. It is empty if there is only one.
-        counts: What each owner adds to an n-gram's count.
-        adjusted_counts: What it adds to the adjusted count.
-        padded: Whether the ids are rows of padded n-grams, and not sentences.
+        weights: What each owner adds to an n-gram's count and adjusted count, a row for each.
+        ends: The positions at which n-grams end, or None for all.
         support: For private text, the people behind each owner.
     """
 
     ids: Int32s
     owners: Int32s
-    counts: Int64s
-    adjusted_counts: Int64s
-    padded: bool
+    weights: Int64s
+    ends: Int32s | None
     support: Int64s | None = None
 
     @classmethod
@@ -64,19 +62,24 @@ class CountingInput:
             sentences: The text.
             unit: For `tuned`, the count of a sentence that was seen once. A sentence then adds
                 min(count / unit, 1) to adjusted counts. Otherwise it adds its count.
+
+        Raises:
+            UserError: The text has more than MAX_POSITIONS.
         """
+        _check_length(len(sentences.ids))
         counts = sentences.counts
         if sentences.support is None and len(counts) and (counts == counts[0]).all():
             counts = counts[:1]
             owners = np.empty(0, np.int32)
         else:
-            owners = np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(sentences.starts))
+            owners = np.empty_like(sentences.ids)
+            spans = split_range(len(counts))
+            map_in_parallel(lambda span: _number_positions(sentences.starts, *span, owners), spans)
         adjusted_counts = counts
         if unit:
             adjusted_counts = np.ceil(np.minimum(counts / unit, 1) * COUNT_SCALE).astype(np.int64)
-        # Stacking copies, so Numba meets one type of array whatever the caller's were.
-        counts, adjusted_counts = np.stack((counts, adjusted_counts))
-        return cls(sentences.ids, owners, counts, adjusted_counts, False, sentences.support)
+        weights = np.column_stack((counts, adjusted_counts))
+        return cls(sentences.ids, owners, weights, None, sentences.support)
 
     @classmethod
     def of_rows(cls, rows: SparseCounts) -> Self:
@@ -85,25 +88,15 @@ class CountingInput:
         An n-gram owns the position of its last word. The rest go to owner 0, which adds nothing, so
         its histories get rows in the trie but no counts.
         """
-        ids = np.pad(rows.ids, ((0, 0), (0, 1)), constant_values=PAD).astype(np.int32, copy=False)
-        owners = np.zeros(ids.shape, np.int32)
-        owners[:, -2] = np.arange(1, len(ids) + 1)
-        weights = np.zeros((2, len(ids) + 1), np.int64)
-        weights[:, 1:] = rows.counts.T
-        counts, adjusted_counts = weights
+        size = rows.ids.size + len(rows)
+        _check_length(size)
+        ids = np.empty(size, np.int32)
+        owners = np.zeros(size, np.int32)
+        ends = np.empty(rows.ids.size, np.int32)
+        used = _lay_out_rows(np.require(rows.ids, np.int32, ("C", "W")), ids, owners, ends)
+        weights = np.concatenate((np.zeros((1, 2), np.int64), rows.counts))
         support = None if rows.support is None else np.append(NOBODY, rows.support)
-        return cls(ids.ravel(), owners.ravel(), counts, adjusted_counts, True, support)
-
-    def find_ends(self) -> Int32s:
-        """Return the positions at which n-grams end.
-
-        Raises:
-            UserError: There are more than MAX_POSITIONS.
-        """
-        if len(self.ids) > MAX_POSITIONS:
-            raise UserError("that is too much text to count in one piece; set a memory limit")
-        positions = np.arange(len(self.ids), dtype=np.int32)
-        return positions[(self.ids != PAD) | (self.owners > 0)] if self.padded else positions
+        return cls(ids, owners, weights, ends[:used], support)
 
 
 @dataclass(frozen=True)
@@ -124,7 +117,7 @@ class OrderCounts:
     trie: TrieLevel
     counts: Int64s
     adjusted_counts: Int64s
-    repeats: Int64s | None
+    repeats: Int64s | None = None
     support: Int64s | None = None
 
     @property
@@ -153,24 +146,15 @@ def count(text: CountingInput, words: int, order: int, unit: int | None) -> Ngra
         unit: For `tuned`, the count of a sentence that was seen once. None leaves out the repeats.
     """
     levels: NgramCounts = []
-    for trie, occurrences in grow_trie(text.ids, text.find_ends(), words, order):
-        is_top = len(levels) + 1 == order
-        counts = _sum_weights(text.counts, text.owners, occurrences, len(trie))
-        if unit is None:
-            adjusted_counts = counts if is_top else counts.copy()
-            repeats = None
-        else:
-            adjusted_counts = _sum_weights(
-                text.adjusted_counts, text.owners, occurrences, len(trie)
-            )
-            repeats = np.zeros(len(trie), np.int64)
-            full = slice(None) if is_top else trie.sentence_initial
-            _fill_repeats(counts[full], COUNT_SCALE / unit, adjusted_counts[full], repeats[full])
+    for trie, full in grow_trie(text.ids, text.ends, words, order):
+        sums = (full.spread(column, len(trie)) for column in _sum_weights(text, full, unit))
+        counts, adjusted_counts, *repeats = sums
         support = None
         if text.support is not None:
-            people = text.support[text.owners[occurrences[:, END]]]
-            support = group_support(len(trie), occurrences[:, ROW], people)
-        levels.append(OrderCounts(trie, counts, adjusted_counts, repeats, support))
+            people = text.support[text.owners[full.ends & POSITION_BITS]]
+            by_run = group_support(len(full), np.cumsum(full.ends < 0) - 1, people)
+            support = full.spread(by_run, len(trie))
+        levels.append(OrderCounts(trie, counts, adjusted_counts, *repeats, support=support))
     for column in levels[0].columns:
         column[BOS] = 0  # it is never predicted
     return levels
@@ -224,35 +208,81 @@ def find_in_trie(trie: TrieLevel, histories: Int64s, words: Int32s) -> Int64s:
     return np.where(keys[rows] == wanted, rows, ABSENT)
 
 
-def _sum_weights(weights: Int64s, owners: Int32s, occurrences: Int32s, rows: int) -> Int64s:
-    """Return, for each row, the sum of the weights of its occurrences' owners."""
-    totals = np.zeros(rows, np.int64)
-    map_in_parallel(
-        lambda span: _add_occurrences(occurrences, owners, weights, totals, *span),
-        split_range(len(occurrences)),
-    )
-    return totals
+def _check_length(positions: int) -> None:
+    if positions > MAX_POSITIONS:
+        raise UserError("that is too much text to count in one piece; set a memory limit")
+
+
+def _sum_weights(text: CountingInput, runs: Runs, unit: int | None) -> list[Int64s]:
+    """Return `OrderCounts.columns` for these runs. With no unit, both are one array."""
+    counts = np.empty(len(runs), np.int64)
+    columns = [counts, counts]
+    if unit is not None:
+        columns = [counts, np.empty_like(counts), np.empty_like(counts)]
+
+    def add(part: tuple[slice, slice]) -> None:
+        occurrences, numbers = part
+        counts, adjusted_counts, *repeats = (column[numbers] for column in columns)
+        _add_occurrences(runs.ends[occurrences], text.owners, text.weights, counts, adjusted_counts)
+        if unit is not None:
+            _fill_repeats(counts, COUNT_SCALE / unit, adjusted_counts, *repeats)
+
+    map_in_parallel(add, runs.split())
+    return columns
+
+
+@kernel
+def _number_positions(starts: Int64s, first: int, stop: int, owners: Int32s) -> None:
+    """Give each position the number of its sentence, for the sentences from `first` to `stop`."""
+    for sentence in range(first, stop):
+        owners[starts[sentence] : starts[sentence + 1]] = sentence
+
+
+@kernel
+def _lay_out_rows(ngrams: Int32s, ids: Int32s, owners: Int32s, ends: Int32s) -> int:
+    """Write each n-gram to `ids` with PAD after it, and return how many `ends` that gives."""
+    order = ngrams.shape[1]
+    used = 0
+    for row in range(len(ngrams)):
+        first = row * (order + 1)
+        last = first + order - 1
+        for at in range(first, last):
+            ids[np.uint64(at)] = ngrams[row, np.uint64(at - first)]
+            # Only a unigram would end at the first word, and every unigram has a row anyway.
+            if at > first and ids[np.uint64(at - 1)] != PAD:
+                ends[np.uint64(used)] = at
+                used += 1
+        ids[last] = ngrams[row, order - 1]
+        ids[last + 1] = PAD
+        owners[last] = row + 1
+        ends[used] = last
+        used += 1
+    return used
 
 
 @kernel
 def _add_occurrences(
-    occurrences: Int32s, owners: Int32s, weights: Int64s, totals: Int64s, start: int, stop: int
+    ends: Int32s, owners: Int32s, weights: Int64s, counts: Int64s, adjusted_counts: Int64s
 ) -> None:
-    """Add up the weights of the rows whose first occurrence lies from `start` to `stop`.
+    """Sum the weights of each run's owners. If the two outputs are one array, it gets the counts.
 
-    So no two threads write to one row. Indices are cast as `core.arrays` explains.
+    Indices are cast as `core.arrays` explains.
     """
-    while 0 < start < len(occurrences) and occurrences[start, ROW] == occurrences[start - 1, ROW]:
-        start += 1
-    while 0 < stop < len(occurrences) and occurrences[stop, ROW] == occurrences[stop - 1, ROW]:
-        stop += 1
-    mine = occurrences[start:stop]
-    for i in range(len(mine)):
-        if len(owners) and i + AHEAD < len(mine):
-            prefetch(owners, mine[i + AHEAD, END])
-            prefetch(weights, owners[np.uint32(mine[i + AHEAD // 3, END])])
-        owner = owners[np.uint32(mine[i, END])] if len(owners) else 0
-        totals[np.uint32(mine[i, ROW])] += weights[np.uint32(owner)]
+    run = -1
+    count = 0
+    adjusted_count = 0
+    for i in range(len(ends)):
+        if len(owners) and i + AHEAD < len(ends):
+            prefetch(owners, ends[i + AHEAD] & POSITION_BITS)
+            prefetch(weights, 2 * owners[np.uint32(ends[i + AHEAD // 3] & POSITION_BITS)])
+        owner = np.uint32(owners[np.uint32(ends[i] & POSITION_BITS)] if len(owners) else 0)
+        # Products with the comparison, since a branch here could not be predicted.
+        continues = np.int64(ends[i] >= 0)
+        run += 1 - continues
+        count = count * continues + weights[owner, 0]
+        adjusted_count = adjusted_count * continues + weights[owner, 1]
+        adjusted_counts[np.uint32(run)] = adjusted_count
+        counts[np.uint32(run)] = count
 
 
 @kernel

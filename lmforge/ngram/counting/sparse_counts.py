@@ -7,6 +7,7 @@ import numpy as np
 
 from lmforge.core.arrays import Bools, Int32s, Int64s
 from lmforge.core.vocabulary import EOS
+from lmforge.ngram.sorting import sort_by_key
 from lmforge.ngram.support import group_support
 
 PAD = EOS  # fills an n-gram that opens a sentence on the left, as no history holds </s>
@@ -48,11 +49,17 @@ class SparseCounts:
         return SparseCounts(ids[by_key[starts]], np.add.reduceat(counts, starts), support)
 
 
-def sort_keys(ids: Int32s) -> tuple[Int64s, Bools]:
+def sort_keys(ids: Int32s) -> tuple[Int32s, Bools]:
     """Return the order that sorts the rows of `ids`, and which sorted rows start a new key."""
-    by_key = np.lexsort(ids.T[::-1])
-    is_first = np.diff(ids[by_key], axis=0, prepend=-1).any(axis=1)
-    return by_key, np.asarray(is_first)
+    limit = int(ids.max(initial=0)) + 1
+    columns = np.ascontiguousarray(ids.T)
+    by_key = np.arange(len(ids), dtype=np.int32)
+    for column in columns[::-1]:
+        by_key, _ = sort_by_key(column, limit, by_key)
+    is_first = np.zeros(len(ids), np.bool_)
+    for column in columns:
+        is_first |= np.diff(column.take(by_key), prepend=np.int32(-1)) != 0
+    return by_key, is_first
 
 
 def pad(ids: Int32s, width: int) -> Int32s:

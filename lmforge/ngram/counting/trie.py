@@ -1,19 +1,19 @@
-"""Build the trie of a text's n-level, without a comparison sort or a search.
+"""Build the trie of a text's n-grams, without a comparison sort or a search.
 
-Input: word ids, and the positions at which n-level end.
-Output: a TrieLevel for each order, sorted by its n-level' words from the first to the last.
+Input: word ids, and the positions at which n-grams end.
+Output: a TrieLevel for each order, sorted by its n-grams' words from the first to the last.
 
-An *occurrence* is a pair: the position where an n-gram ends in the text, and its row in its level.
-Given the occurrences in the order of their rows, a stable counting sort by the word before each
-puts the (n + 1)-level in order too, with their suffixes beside them. This is the induced sorting of
-suffix arrays, stopped at the model's order: linear time, whatever the order and the vocabulary.
+An *occurrence* is a position at which an n-gram ends, and a *run* is all the occurrences of one
+n-gram. Given the runs in the order of their n-grams, a stable counting sort by the word before each
+occurrence puts the (n + 1)-grams in order too. The run that an occurrence came from is its suffix.
+This is the induced sorting of suffix arrays, stopped at the model's order: linear time, whatever
+the order and the vocabulary.
 
 Kernels cast their indices as `core.arrays` explains.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -22,15 +22,19 @@ from lmforge.core.arrays import Int32s, Int64s, kernel
 from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS, EOS
+from lmforge.ngram.sorting import sort_by_key, turn_sizes_into_cursors
 
-END, ROW = range(2)  # the columns of an array of occurrences
+POSITION_BITS = (1 << 31) - 1  # of an occurrence. Its sign bit is set if it starts a run
+_SIGN_BIT = -(1 << 31)
 
-_NO_WORD = -1
+# What the sort keeps for each word: its next occurrence, its next run, and the suffix of its last.
+_END, _RUN, _LAST_SUFFIX = range(3)
+_NO_SUFFIX = -1
 
 
 @dataclass(frozen=True)
 class TrieLevel:
-    """The n-level of one order: the links of a model's Level, without its weights.
+    """The n-grams of one order: the links of a model's Level, without its weights.
 
     Attributes:
         histories: The row, one level down, of the n-gram without its last word.
@@ -53,144 +57,181 @@ class TrieLevel:
         return slice(int(self.firsts[BOS]), int(self.firsts[BOS + 1]))
 
 
+@dataclass(frozen=True)
+class Runs:
+    """The occurrences of some n-grams, sorted by n-gram, in a bucket for each first word.
+
+    Attributes:
+        ends: The occurrences. The first of each run is negative: see POSITION_BITS.
+        buckets: Bucket b is ends[buckets[b]:buckets[b + 1]].
+        firsts: It holds the runs firsts[b]:firsts[b + 1].
+        rows: The runs' rows in their level, or None if every row has a run.
+    """
+
+    ends: Int32s
+    buckets: Int64s
+    firsts: Int64s
+    rows: Int64s | None = None
+
+    def __len__(self) -> int:
+        return int(self.firsts[-1])
+
+    def split(self) -> list[tuple[slice, slice]]:
+        """Return a share of whole buckets for each thread, as slices of `ends` and of the runs."""
+        return [
+            (slice(*self.buckets[[first, stop]]), slice(*self.firsts[[first, stop]]))
+            for first, stop in _split_buckets(self.buckets)
+        ]
+
+    def spread(self, values: Int64s, size: int) -> Int64s:
+        """Return a value for each of the level's `size` rows: that of its run, or else 0."""
+        if self.rows is None:
+            return values
+        by_row = np.zeros(size, np.int64)
+        by_row[self.rows] = values
+        return by_row
+
+
 def grow_trie(
-    ids: Int32s, ends: Int32s, words: int, order: int
-) -> Iterator[tuple[TrieLevel, Int32s]]:
-    """Yield each order's n-level, with the occurrences of its full ones, sorted by row.
+    ids: Int32s, ends: Int32s | None, words: int, order: int
+) -> Iterator[tuple[TrieLevel, Runs]]:
+    """Yield each order's n-grams, with the runs of its full ones.
 
     An n-gram is *full* if it has the top order or opens a sentence.
 
     Args:
         ids: The text, which ends with </s>. No n-gram reaches back to a </s>.
-        ends: The positions at which n-level end. This array is overwritten.
+        ends: The positions at which n-grams end, or None for all.
         words: The size of the vocabulary.
         order: The top order.
     """
-    occurrences = np.empty((len(ends), 2), np.int32)
-    spare = np.empty_like(occurrences)
-    before = ends  # once `spare` has the ends, their memory holds the word before each n-gram
-    del ends
-    map_in_parallel(partial(_fill_empty_ngram, before, spare), split_range(len(spare)))
-    buckets = _sort_by_word(ids, spare, 0, words, before, occurrences)
+    runs = _sort_unigrams(ids, ends, words)
     zeros = np.zeros(words, np.int32)
     level = TrieLevel(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
-    _number_rows(occurrences, buckets, level.firsts, zeros, 0, words)
+    spare = np.empty_like(runs.ends)
+    before = np.empty_like(runs.ends)
     for length in range(1, order):
         # <s> itself is never predicted, so no unigram opens a sentence.
-        sentence_initial = slice(buckets[BOS], buckets[BOS + 1]) if length > 1 else slice(0)
-        yield level, occurrences[sentence_initial].copy()
-        buckets = _sort_by_word(ids, occurrences[: buckets[-1]], length, words, before, spare)
-        occurrences, spare = spare, occurrences
+        yield level, _copy_buckets(runs, BOS, BOS + 1 if length > 1 else BOS)
+        longer, suffixes = _sort_by_word_before(ids, runs, length, before, spare)
+        spare = runs.ends
+        runs = longer
         if length + 1 == order:
             del spare, before  # memory peaks as the top order is made
-        level = _make_next_level(level, occurrences, buckets)
-    yield level, occurrences[: buckets[-1]]
+        level = _make_next_level(level, suffixes, runs.firsts)
+    yield level, runs
 
 
-def _fill_empty_ngram(ends: Int32s, occurrences: Int32s, span: tuple[int, int]) -> None:
-    """Fill in a span of the occurrences of the empty n-gram, which ends everywhere."""
-    part = slice(*span)
-    occurrences[part, END] = ends[part]
-    occurrences[part, ROW] = 0
-
-
-def _sort_by_word(
-    ids: Int32s, occurrences: Int32s, back: int, words: int, before: Int32s, ordered: Int32s
-) -> Int64s:
-    """Sort occurrences into `ordered`, by the word `back` places before their end.
-
-    Returns:
-        Where each word's bucket starts in `ordered`, and then where the last one stops.
-    """
-    parts = [slice(*span) for span in split_range(len(occurrences))]
-    stop = EOS if back else _NO_WORD
-    sizes = np.zeros((len(parts), words), np.int64)
-    map_in_parallel(
-        lambda p: _gather(ids, occurrences[parts[p]], back, stop, before[parts[p]], sizes[p]),
-        range(len(parts)),
-    )
-    buckets = np.concatenate(([0], np.cumsum(sizes.sum(axis=0))))
-    cursors = buckets[:-1] + np.cumsum(sizes, axis=0) - sizes
-    map_in_parallel(
-        lambda p: _scatter(occurrences[parts[p]], before[parts[p]], stop, cursors[p], ordered),
-        range(len(parts)),
-    )
-    return buckets
-
-
-def _make_next_level(lower: TrieLevel, occurrences: Int32s, buckets: Int64s) -> TrieLevel:
-    """Return the level with a row for each run of equal suffixes, and point occurrences at it."""
+def _split_buckets(buckets: Int64s) -> list[tuple[int, int]]:
+    """Return a range of buckets for each thread, with about the same number of items in each."""
     cuts = np.searchsorted(buckets, [start for start, _ in split_range(int(buckets[-1]))])
-    parts = list(pairwise([*cuts.tolist(), len(buckets) - 1]))
-    firsts = np.zeros_like(buckets)
-    map_in_parallel(lambda part: _count_runs(occurrences, buckets, firsts[1:], *part), parts)
-    np.cumsum(firsts, out=firsts)
-    histories, suffixes, words = (np.empty(firsts[-1], np.int32) for _ in range(3))
+    return list(pairwise([*cuts.tolist(), len(buckets) - 1]))
+
+
+def _sort_unigrams(ids: Int32s, ends: Int32s | None, words: int) -> Runs:
+    """Return a run for each word that occurs."""
+    ordered, buckets = sort_by_key(ids, words, ends)
+    occurs = np.diff(buckets) > 0
+    ordered[buckets[:-1][occurs]] |= _SIGN_BIT
+    return Runs(ordered, buckets, np.append(0, np.cumsum(occurs)), np.flatnonzero(occurs))
+
+
+def _copy_buckets(runs: Runs, first: int, stop: int) -> Runs:
+    """Return the runs that begin with the words from `first` to `stop`, in memory of their own."""
+    buckets = runs.buckets[first : stop + 1]
+    firsts = runs.firsts[first : stop + 1]
+    ends = runs.ends[buckets[0] : buckets[-1]].copy()
+    return Runs(ends, buckets - buckets[0], firsts - firsts[0], np.arange(firsts[0], firsts[-1]))
+
+
+def _sort_by_word_before(
+    ids: Int32s, runs: Runs, length: int, before: Int32s, ordered: Int32s
+) -> tuple[Runs, Int32s]:
+    """Return the runs of the n-grams that are one word longer, and each one's suffix.
+
+    Args:
+        ids: The text.
+        runs: Those of one order.
+        length: That order.
+        before: Room for the word before each occurrence.
+        ordered: Room for the new runs.
+    """
+    spans, numbers = zip(*runs.split(), strict=True)
+    parts = range(len(spans))
+    cursors = np.zeros((len(parts), len(runs.buckets) - 1, 3), np.int32)
+    map_in_parallel(
+        lambda p: _gather(ids, runs.ends[spans[p]], length, before[spans[p]], cursors[p]), parts
+    )
+    cursors[:, EOS] = 0
+    cursors[:, :, _LAST_SUFFIX] = _NO_SUFFIX
+    buckets = turn_sizes_into_cursors(cursors[:, :, _END])
+    firsts = turn_sizes_into_cursors(cursors[:, :, _RUN])
+    suffixes = np.empty(firsts[-1], np.int32)
+
+    def scatter(p: int) -> None:
+        ends = runs.ends[spans[p]]
+        _scatter(ends, numbers[p].start, before[spans[p]], cursors[p], ordered, suffixes)
+
+    map_in_parallel(scatter, parts)
+    if runs.rows is not None:
+        suffixes = runs.rows.astype(np.int32)[suffixes]
+    return Runs(ordered[: buckets[-1]], buckets, firsts), suffixes
+
+
+def _make_next_level(lower: TrieLevel, suffixes: Int32s, firsts: Int64s) -> TrieLevel:
+    """Return the level whose rows have these suffixes and first words."""
+    histories = np.empty_like(suffixes)
+    words = np.empty_like(suffixes)
 
     def fill(part: tuple[int, int]) -> None:
-        _number_rows(occurrences, buckets, firsts, suffixes, *part)
         rows = slice(firsts[part[0]], firsts[part[1]])
         _split_suffixes(suffixes[rows], lower.histories, lower.words, histories[rows], words[rows])
         _find_histories(histories, firsts, lower.suffixes, lower.firsts, *part)
 
-    map_in_parallel(fill, parts)
+    map_in_parallel(fill, _split_buckets(firsts))
     return TrieLevel(histories, suffixes, words, firsts)
 
 
 @kernel
-def _gather(
-    ids: Int32s, occurrences: Int32s, back: int, stop: int, before: Int32s, sizes: Int64s
-) -> None:
-    """Note the word `back` places before the end of each occurrence, and count all but `stop`."""
-    for i in range(len(occurrences)):
-        if i + AHEAD < len(occurrences):
-            prefetch(ids, occurrences[i + AHEAD, END] - back)
-        before[i] = ids[occurrences[i, END] - back]
-    for i in range(len(occurrences)):
-        sizes[np.uint32(before[i])] += before[i] != stop
+def _gather(ids: Int32s, ends: Int32s, length: int, before: Int32s, sizes: Int32s) -> None:
+    """Note the word before each occurrence, and count each such word's occurrences and runs."""
+    for i in range(len(ends)):
+        if i + AHEAD < len(ends):
+            prefetch(ids, (ends[i + AHEAD] & POSITION_BITS) - length)
+        before[i] = ids[(ends[i] & POSITION_BITS) - length]  # -1 finds the last </s>
+    suffix = 0
+    for i in range(len(ends)):
+        suffix += ends[i] < 0
+        word = np.uint32(before[i])
+        sizes[word, _END] += 1
+        sizes[word, _RUN] += sizes[word, _LAST_SUFFIX] != suffix
+        sizes[word, _LAST_SUFFIX] = suffix
 
 
 @kernel
 def _scatter(
-    occurrences: Int32s, before: Int32s, stop: int, cursors: Int64s, ordered: Int32s
+    ends: Int32s, first_run: int, before: Int32s, cursors: Int32s, ordered: Int32s, suffixes: Int32s
 ) -> None:
-    """Append each occurrence at the cursor of the word before it, unless that is `stop`."""
-    for i in range(len(occurrences)):
-        if before[i] != stop:
-            word = np.uint32(before[i])
-            at = np.uint64(cursors[word])
-            cursors[word] += 1
-            prefetch(ordered, 2 * np.int64(at) + 16)  # this word's next cache line
-            ordered[at, END] = occurrences[i, END]
-            ordered[at, ROW] = occurrences[i, ROW]
+    """Append each occurrence to the bucket of the word before it, unless that is </s>.
 
-
-@kernel
-def _count_runs(occurrences: Int32s, buckets: Int64s, runs: Int64s, first: int, stop: int) -> None:
-    """Count the distinct suffixes in the bucket of each word from `first` to `stop`."""
-    for word in range(first, stop):
-        last = -1
-        count = 0
-        for _, suffix in occurrences[buckets[word] : buckets[word + 1]]:
-            count += suffix != last
-            last = suffix
-        runs[word] = count
-
-
-@kernel
-def _number_rows(
-    occurrences: Int32s, buckets: Int64s, firsts: Int64s, suffixes: Int32s, first: int, stop: int
-) -> None:
-    """Give each run the next row, record its suffix, and put the row in its occurrences."""
-    for word in range(first, stop):
-        last = -1
-        row = firsts[word] - 1
-        bucket = occurrences[buckets[word] : buckets[word + 1]]
-        for i in range(len(bucket)):
-            row += bucket[i, ROW] != last
-            last = bucket[i, ROW]
-            suffixes[np.uint64(row)] = last
-            bucket[i, ROW] = row
+    It starts a new run there if the last one came from another run.
+    """
+    suffix = first_run - 1
+    for i in range(len(ends)):
+        suffix += ends[i] < 0
+        word = np.uint32(before[i])
+        if word == EOS:
+            continue
+        is_new = np.int64(cursors[word, _LAST_SUFFIX] != suffix)
+        at = cursors[word, _END]
+        run = cursors[word, _RUN] + is_new - 1
+        cursors[word, _END] = at + 1
+        cursors[word, _RUN] = run + 1
+        cursors[word, _LAST_SUFFIX] = suffix
+        prefetch(ordered, at + 16)  # this word's next cache lines
+        prefetch(suffixes, run + 16)
+        ordered[np.uint32(at)] = ends[i] & POSITION_BITS | is_new * _SIGN_BIT
+        suffixes[np.uint32(run)] = suffix
 
 
 @kernel

@@ -61,6 +61,10 @@ class EstimationConfig:
         """Return the text's n-grams, with the counts of the full ones."""
         return count(text, len(self.vocabulary), self.order, self.unit)
 
+    def count_sentences(self, sentences: Sentences) -> NgramCounts:
+        """Return the sentences' n-grams, with the counts of the full ones."""
+        return self.count(CountingInput.of_sentences(sentences, self.unit))
+
 
 def to_min_count(cutoff: int) -> int:
     """Return the least fixed-point count that a cut-off keeps. One of 1 keeps fractions too."""

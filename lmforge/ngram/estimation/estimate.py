@@ -9,13 +9,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmforge.core.arrays import Bools
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.ngram.assemble import close_under_prefix_and_suffix, select_ngrams
 from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
-from lmforge.ngram.counting.counts import CountingInput, NgramCounts, accumulate_lower_orders
+from lmforge.ngram.counting.counts import NgramCounts, accumulate_lower_orders
 from lmforge.ngram.estimation.config import EstimationConfig, make_config
 from lmforge.ngram.estimation.count_stats import CountStats, compute_count_stats
 from lmforge.ngram.estimation.discounts import (
@@ -60,14 +59,22 @@ def estimate(
     """
     corpus_stats = compute_corpus_stats(sentences)
     config = make_config(sentences.vocabulary, corpus_stats, order, smoothing, dev, cutoffs)
-    counts, discounts = _count_and_choose_discounts(sentences, config)
-    return smooth_counts(counts, discounts, config)
+    return estimate_for_pruning(config.count_sentences(sentences), config)
 
 
-def estimate_model(sentences: Sentences, config: EstimationConfig) -> NgramModel:
-    """Return a model without history probabilities, which saves time and memory."""
-    counts, discounts = _count_and_choose_discounts(sentences, config)
-    model, _ = _apply_cutoffs(smooth(counts, discounts, config), counts, config)
+def estimate_for_pruning(
+    counts: NgramCounts, config: EstimationConfig
+) -> tuple[NgramModel, HistoryProbs]:
+    """Return a model and its history probabilities, given the counts of the full n-grams."""
+    return smooth_counts(counts, _complete_and_choose_discounts(counts, config), config)
+
+
+def estimate_model(counts: NgramCounts, config: EstimationConfig) -> NgramModel:
+    """Return only the model. This empties `counts`, to free each order once it is smoothed."""
+    discounts = _complete_and_choose_discounts(counts, config)
+    predicted = _mark_predicted(counts, config)
+    levels = (counts.pop(0) for _ in range(len(counts)))
+    model, _ = _apply_cutoffs(smooth(levels, discounts, config), predicted, predicted)
     return model
 
 
@@ -107,48 +114,50 @@ def smooth_counts(
     counts: NgramCounts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
 ) -> tuple[NgramModel, HistoryProbs]:
     """Return the model of complete counts, after cut-offs, and P(h) = count(h as a history) / N."""
-    history_counts = [
-        np.bincount(upper.trie.histories, upper.counts, len(lower.trie))
-        for lower, upper in pairwise(counts)
-    ]
-    model, kept = _apply_cutoffs(smooth(counts, discounts, config), counts, config, history_counts)
+    predicted = _mark_predicted(counts, config)
+    wanted = []
+    history_counts = []
+    for order, (lower, upper) in enumerate(pairwise(counts), 1):
+        seen = np.bincount(upper.trie.histories, upper.counts, len(lower.trie))
+        is_history = seen >= max(config.get_min_count(order), 1)
+        if upper.support is not None:
+            is_history &= group_support(len(seen), upper.trie.histories, upper.support) == SUPPORTED
+        wanted.append(predicted[order - 1] | is_history)
+        history_counts.append(seen)
+    wanted.append(predicted[-1])
+    model, kept = _apply_cutoffs(smooth(counts, discounts, config), predicted, wanted)
     tokens = float(counts[0].counts.sum())
     history_probs = (seen[mask] / tokens for seen, mask in zip(history_counts, kept, strict=False))
     return model, tuple(history_probs)
 
 
-def _count_and_choose_discounts(
-    sentences: Sentences, config: EstimationConfig
-) -> tuple[NgramCounts, dict[DiscountClass, Discount]]:
-    counts = config.count(CountingInput.of_sentences(sentences, config.unit))
+def _complete_and_choose_discounts(
+    counts: NgramCounts, config: EstimationConfig
+) -> dict[DiscountClass, Discount]:
     accumulate_lower_orders(counts)
-    return counts, choose_discounts(compute_count_stats(counts, config), config)
+    return choose_discounts(compute_count_stats(counts, config), config)
+
+
+def _mark_predicted(counts: NgramCounts, config: EstimationConfig) -> list[Bools]:
+    """Return masks of the unigrams, and of the n-grams that have a count and are not cut off."""
+    longer = (
+        level.reaches(max(config.get_min_count(order), 1))
+        for order, level in enumerate(counts[1:], 2)
+    )
+    return [np.ones(len(counts[0].trie), np.bool_), *longer]
 
 
 def _apply_cutoffs(
-    model: NgramModel,
-    counts: NgramCounts,
-    config: EstimationConfig,
-    history_counts: Sequence[NDArray[np.number]] = (),
+    model: NgramModel, predicted: list[Bools], wanted: list[Bools]
 ) -> tuple[NgramModel, list[Bools]]:
-    """Return the model without n-grams that are cut off or have no count, and masks of those kept.
+    """Return the model of the `wanted` rows and those that they need, and masks of them.
 
     A shard has no count for the n-grams that other shards predict. Those that are its histories
     stay, with the log-probability NaN, to carry a back-off weight and a history probability.
     """
-    min_counts = [0, *(max(config.get_min_count(n), 1) for n in range(2, config.order + 1))]
-    kept = [np.ones(len(counts[0].trie), np.bool_)]
-    for level, min_count in zip(counts[1:], min_counts[1:], strict=True):
-        kept.append(level.reaches(min_count))
-    if all(mask.all() for mask in kept):
-        return model, kept
-    for smoothed, mask in zip(model.levels, kept, strict=True):
-        smoothed.logprobs[~mask] = np.nan
-    for index, seen in enumerate(history_counts):
-        is_history = seen >= min_counts[index]
-        upper = counts[index + 1]
-        if upper.support is not None:
-            is_history &= group_support(len(seen), upper.trie.histories, upper.support) == SUPPORTED
-        kept[index] |= is_history
-    kept = close_under_prefix_and_suffix(model, kept)
+    if all(mask.all() for mask in predicted):
+        return model, predicted
+    for level, mask in zip(model.levels, predicted, strict=True):
+        level.logprobs[~mask] = np.nan
+    kept = close_under_prefix_and_suffix(model, wanted)
     return select_ngrams(model, kept), kept

@@ -3,7 +3,7 @@
 Input: complete counts, sorted by (history, word), and a discount for each class.
 Output: a model with the same rows.
 
-Let K(h) and F(h) be the sums that the n-trie after h keep and free (see `discounts`), where F
+Let K(h) and F(h) be the sums that the n-grams after h keep and free (see `discounts`), where F
 includes the concentration. With h' the suffix of h:
 
     interpolating   p(w | h) = (kept(h w) + F(h) p(w | h')) / (K(h) + F(h))
@@ -12,7 +12,7 @@ includes the concentration. With h' the suffix of h:
 An n-gram that is cut off, for its count or for lack of support, frees all that it has.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 
@@ -23,7 +23,7 @@ from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel
 from lmforge.core.vocabulary import BOS
-from lmforge.ngram.counting.counts import NgramCounts, OrderCounts
+from lmforge.ngram.counting.counts import OrderCounts
 from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.estimation.discounts import (
     ADJUSTED_COUNTS,
@@ -51,13 +51,17 @@ _SCALE, _LOWER_WEIGHT = range(2)
 
 
 def smooth(
-    counts: NgramCounts, discounts: Mapping[DiscountClass, Discount], config: EstimationConfig
+    counts: Iterable[OrderCounts],
+    discounts: Mapping[DiscountClass, Discount],
+    config: EstimationConfig,
 ) -> NgramModel:
     """Return the model with a row for every n-gram that was counted, even one that is cut off."""
     # Below the unigrams lies the uniform distribution over all words but <s>.
     probabilities = [np.array([1 / (len(config.vocabulary) - 1)], np.float32)]
     backoffs = []
+    tries = []
     for order, level in enumerate(counts, 1):
+        tries.append(level.trie)
         backoffs.append(np.ones_like(probabilities[-1]))
         probabilities.append(
             _smooth_level(level, order, discounts, config, probabilities[-1], backoffs[-1])
@@ -71,8 +75,8 @@ def smooth(
     probabilities[1][BOS] = LOG_ZERO
     backoffs.append(np.zeros(len(probabilities[-1]), np.float32))
     levels = (
-        Level(level.trie.histories, level.trie.suffixes, level.trie.words, logprobs, weights)
-        for level, logprobs, weights in zip(counts, probabilities[1:], backoffs[1:], strict=True)
+        Level(trie.histories, trie.suffixes, trie.words, logprobs, weights)
+        for trie, logprobs, weights in zip(tries, probabilities[1:], backoffs[1:], strict=True)
     )
     return NgramModel(config.vocabulary, tuple(levels))
 
@@ -90,9 +94,8 @@ def _smooth_level(
     probabilities = np.empty(len(trie), np.float32)
     adjusted_counts = level.counts if config.backs_off else level.adjusted_counts
     # Every word of the vocabulary keeps its count, so the threshold starts at the bigrams.
-    listed = np.ones(len(trie), np.bool_)
-    if order > 1:
-        listed = level.reaches(config.get_min_count(order))
+    min_count = config.get_min_count(order)
+    listed = level.reaches(min_count) if order > 1 else np.ones(len(trie), np.bool_)
     jobs = []
     for discount_class, start, stop in split_by_class(trie, order):
         curves = _tabulate(discounts[discount_class])

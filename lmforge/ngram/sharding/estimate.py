@@ -39,7 +39,7 @@ class ShardStats:
     """What one shard reports to the driver. Those of all shards add up.
 
     Attributes:
-        count_stats: The stats of the n-trie that only this shard holds.
+        count_stats: The stats of the n-grams that only this shard holds.
         shared: Its part of the counts that all shards need: the unigrams', and then those of the
             bigrams that start with a split word.
     """
@@ -60,8 +60,8 @@ class ShardParameters:
         config: The source's method.
         partitioner: Which shard each n-gram belongs to.
         discounts: Those of the whole source.
-        shared: The complete counts of the n-trie in `ShardStats.shared`.
-        withheld: How many of the source's n-trie lack support.
+        shared: The complete counts of the n-grams in `ShardStats.shared`.
+        withheld: How many of the source's n-grams lack support.
     """
 
     config: EstimationConfig
@@ -72,14 +72,14 @@ class ShardParameters:
 
 
 def count_ngram_rows(sentences: Sentences, config: EstimationConfig) -> SparseCounts:
-    """Return the full n-trie of some distinct sentences, with counts and adjusted counts."""
-    return extract_full_rows(config.count(CountingInput.of_sentences(sentences, config.unit)))
+    """Return the full n-grams of some distinct sentences, with counts and adjusted counts."""
+    return extract_full_rows(config.count_sentences(sentences))
 
 
 def compute_shard_stats(
     rows: SparseCounts, config: EstimationConfig, partitioner: Partitioner
 ) -> ShardStats:
-    """Return the stats of one shard, given its full n-trie."""
+    """Return the stats of one shard, given its full n-grams."""
     counts = config.count(CountingInput.of_rows(rows))
     accumulate_lower_orders(counts[1:])
     shared = []
@@ -111,7 +111,7 @@ def fit_parameters(
 def estimate_shard(
     rows: SparseCounts, parameters: ShardParameters
 ) -> tuple[NgramModel, HistoryProbs]:
-    """Return one shard's model and history probabilities, given its full n-trie.
+    """Return one shard's model and history probabilities, given its full n-grams.
 
     Histories that other shards own have no probability and no back-off weight.
     """

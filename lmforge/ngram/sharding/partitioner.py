@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmforge.core.arrays import Bools, Float32s, Int32s
-from lmforge.core.hashing import scramble
+from lmforge.core.arrays import Bools, Float32s, Int32s, kernel
+from lmforge.core.hashing import GOLDEN
 from lmforge.core.vocabulary import BOS, EOS
 from lmforge.ngram.counting.corpus_stats import CorpusStats
 from lmforge.ngram.counting.sparse_counts import PAD
@@ -44,12 +44,13 @@ class Partitioner:
         """Return the shard that owns each history's back-off weight, and all that extends it."""
         if not histories.shape[1]:
             return np.zeros(len(histories), np.int32)
-        last = histories[:, -1]
-        before = histories[:, -2] if histories.shape[1] > 1 else PAD
-        before = np.where(np.isin(last, self.split_words), before, PAD)
-        keys = (scramble(before) >> 32) ^ last.astype(np.uint64)
-        hashes = scramble(keys) >> 32
-        return np.asarray((hashes * self.shards) >> 32, np.int32)  # from 32 bits to range(shards)
+        is_split = np.zeros(max(self.split_words, default=0) + 2, np.bool_)
+        is_split[list(self.split_words)] = True
+        last = np.array(histories[:, -1], np.int32)
+        before = np.full_like(last, PAD)
+        if histories.shape[1] > 1:
+            before[:] = histories[:, -2]
+        return _choose_shards(before, last, is_split, self.shards)
 
     def shared(self, ngrams: Int32s) -> Bools:
         """Return whether every shard's model holds each n-gram, which must have no padding."""
@@ -79,3 +80,16 @@ def make_partitioner(corpus_stats: CorpusStats, shards: int) -> Partitioner:
     shares[[BOS, EOS]] = 0  # <s> is the last word only of bigrams' histories, and </s> of none
     split_words = np.flatnonzero(shares > max(1 / (4 * shards), _MIN_SPLIT_SHARE))
     return Partitioner(shards, tuple(map(int, split_words)))
+
+
+@kernel
+def _choose_shards(before: Int32s, last: Int32s, is_split: Bools, shards: int) -> Int32s:
+    """Return the shard of each history, given its last two words. `is_split` ends with False."""
+    golden = np.uint64(GOLDEN)
+    half = np.uint64(32)
+    chosen = np.empty_like(last)
+    for i in range(len(last)):
+        context = before[i] if is_split[min(last[i], len(is_split) - 1)] else PAD
+        key = (np.uint64(context) * golden >> half) ^ np.uint64(last[i])
+        chosen[i] = (key * golden >> half) * np.uint64(shards) >> half  # to range(shards)
+    return chosen

@@ -2,12 +2,19 @@
 
 Input: sentences in any order.
 Output: the distinct sentences, in the order of their first occurrence.
+
+Kernels cast their indices as `core.arrays` explains.
 """
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from lmforge.core.arrays import Int32s, Int64s, kernel
-from lmforge.core.hashing import SIGNED_GOLDEN
+from lmforge.core.arrays import Bools, Int32s, Int64s, kernel
+from lmforge.core.hashing import SIGNED_GOLDEN, hash_to_fractions
+from lmforge.core.jit import AHEAD, prefetch
+from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.ngram.text.sentences import Sentences
 
 _EMPTY = -1
@@ -15,50 +22,85 @@ _EMPTY = -1
 
 def deduplicate(sentences: Sentences) -> Sentences:
     """Return each sentence once, with the sum of its counts."""
-    ids = np.empty_like(sentences.ids)
-    starts = np.zeros_like(sentences.starts)
-    counts = np.zeros_like(sentences.counts)
-    table = np.full(2 << len(sentences).bit_length(), _EMPTY, np.int64)
-    kept = _merge(sentences.ids, sentences.starts, sentences.counts, table, ids, starts, counts)
-    return Sentences(sentences.vocabulary, ids[: starts[kept]], starts[: kept + 1], counts[:kept])
+    table = np.full(2 << len(sentences).bit_length(), _EMPTY, np.int32)
+    totals = sentences.counts.copy()
+    is_first = np.zeros(len(sentences), np.bool_)
+    _merge(sentences.ids, sentences.starts, _hash_sentences(sentences), table, totals, is_first)
+    return _select(replace(sentences, counts=totals), np.flatnonzero(is_first))
+
+
+def split_by_hash(sentences: Sentences, parts: int) -> Iterator[Sentences]:
+    """Yield the sentences in this many parts. Equal ids go to the same part, in any text."""
+    places = (hash_to_fractions(_hash_sentences(sentences)) * parts).astype(np.int32)
+    by_place = np.argsort(places, kind="stable")
+    for rows in np.split(by_place, np.searchsorted(places[by_place], range(1, parts))):
+        yield _select(sentences, rows)
+
+
+def _hash_sentences(sentences: Sentences) -> Int64s:
+    hashes = np.empty(len(sentences), np.int64)
+    spans = split_range(len(hashes))
+    map_in_parallel(lambda span: _hash(sentences.ids, sentences.starts, *span, hashes), spans)
+    return hashes
+
+
+def _select(sentences: Sentences, rows: Int64s) -> Sentences:
+    """Return these of the sentences, in memory of their own."""
+    sources = sentences.starts[rows]
+    starts = np.append(0, np.cumsum(sentences.starts[rows + 1] - sources))
+    ids = np.empty(starts[-1], np.int32)
+    spans = split_range(len(rows))
+    map_in_parallel(lambda span: _copy(sentences.ids, sources, starts, *span, ids), spans)
+    return Sentences(sentences.vocabulary, ids, starts, sentences.counts[rows])
+
+
+@kernel
+def _hash(ids: Int32s, starts: Int64s, first: int, stop: int, hashes: Int64s) -> None:
+    for sentence in range(first, stop):
+        key = 0
+        for at in range(starts[sentence], starts[sentence + 1]):
+            key = (key ^ (key >> 29) ^ ids[np.uint64(at)]) * SIGNED_GOLDEN
+        hashes[sentence] = key
+
+
+@kernel
+def _copy(
+    ids: Int32s, sources: Int64s, starts: Int64s, first: int, stop: int, new_ids: Int32s
+) -> None:
+    """Copy each sentence from where `sources` says it is to where `starts` puts it."""
+    for sentence in range(first, stop):
+        shift = sources[sentence] - starts[sentence]
+        for at in range(starts[sentence], starts[sentence + 1]):
+            new_ids[np.uint64(at)] = ids[np.uint64(at + shift)]
 
 
 @kernel
 def _merge(
-    ids: Int32s,
-    starts: Int64s,
-    counts: Int64s,
-    table: Int64s,
-    new_ids: Int32s,
-    new_starts: Int64s,
-    new_counts: Int64s,
-) -> int:
-    """Copy the distinct sentences to the `new_` arrays, and return how many there are.
+    ids: Int32s, starts: Int64s, hashes: Int64s, table: Int32s, totals: Int64s, is_first: Bools
+) -> None:
+    """Mark the first of each set of equal sentences, and add the others' totals to its own.
 
-    `table` is an open-addressed hash table of their numbers, with a power of two of slots. Every
-    sentence is copied as it is hashed, and a repeated one is overwritten by the next.
+    `table` is an open-addressed hash table of the first ones, with a power of two of slots.
     """
-    kept = 0
-    for sentence in range(len(counts)):
+    mask = len(table) - 1
+    for sentence in range(len(hashes)):
+        if sentence + AHEAD < len(hashes):
+            prefetch(table, (hashes[sentence + AHEAD] >> 24) & mask)
         first = starts[sentence]
-        length = starts[sentence + 1] - starts[sentence]
-        key = 0
-        for i in range(length):
-            new_ids[new_starts[kept] + i] = ids[first + i]
-            key = (key ^ (key >> 29) ^ ids[first + i]) * SIGNED_GOLDEN
-        slot = (key >> 24) & (len(table) - 1)
+        length = starts[sentence + 1] - first
+        slot = (hashes[sentence] >> 24) & mask
         while table[slot] != _EMPTY:
-            # Both end in </s>, so one cannot be a prefix of the other.
-            other = new_starts[table[slot]]
-            same = 0
-            while same < length and new_ids[other + same] == ids[first + same]:
-                same += 1
-            if same == length:
-                break
-            slot = (slot + 1) & (len(table) - 1)
+            if hashes[table[slot]] == hashes[sentence]:
+                # Both end in </s>, so one cannot be a prefix of the other.
+                other = starts[table[slot]]
+                same = 0
+                while same < length and ids[other + same] == ids[first + same]:
+                    same += 1
+                if same == length:
+                    break
+            slot = (slot + 1) & mask
         if table[slot] == _EMPTY:
-            table[slot] = kept
-            new_starts[kept + 1] = new_starts[kept] + length
-            kept += 1
-        new_counts[table[slot]] += counts[sentence]
-    return kept
+            table[slot] = sentence
+            is_first[sentence] = True
+        else:
+            totals[table[slot]] += totals[sentence]

@@ -3,13 +3,11 @@
 Input: batches of records.
 Output: Sentences, one for each record, in the same order.
 
-Each batch numbers its words with a hash table of its own, so batches run in parallel. Only a
-batch's distinct words become Python strings. Its numbers are then exchanged for ids.
+Each batch numbers its words with a hash table of its own, so batches run in parallel. The batches'
+lists of words are then numbered in the same way, so a word becomes a Python string only once.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
-from itertools import count
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +15,7 @@ import numpy as np
 from lmforge.core.arrays import Bytes, Int32s, Int64s, kernel
 from lmforge.core.batch import Batch
 from lmforge.core.hashing import SIGNED_GOLDEN
-from lmforge.core.threads import map_in_order, map_in_parallel, split_range
+from lmforge.core.threads import map_in_order, map_in_parallel
 from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.text.sentences import Sentences
 
@@ -27,13 +25,19 @@ _MAX_EXACT_BYTES = 7  # a key holds a word of this length exactly; longer words 
 _KEY, _NUMBER = range(2)  # the columns of the hash table. The key 0 marks an empty slot
 
 
-class _NumberedBatch(NamedTuple):
-    """A batch as `numbers`, which index its own `words`. Sentence i stops before ends[i]."""
+class _NumberedText(NamedTuple):
+    """Lines as numbers of words.
 
-    words: list[str]
+    Attributes:
+        words: The text's own words, each with a space after it. They are numbered in this order,
+            after the special words.
+        numbers: Every line, from its <s> to its </s>.
+        starts: Line i is numbers[starts[i]:starts[i + 1]].
+    """
+
+    words: bytes
     numbers: Int32s
-    ends: Int64s
-    counts: Int64s
+    starts: Int64s
 
 
 def encode(batches: Iterable[Batch], vocabulary: Vocabulary | None = None) -> Sentences:
@@ -41,33 +45,71 @@ def encode(batches: Iterable[Batch], vocabulary: Vocabulary | None = None) -> Se
 
     <s> and </s> in the text are skipped, since every record gets its own.
     """
-    seen: defaultdict[str, int] = defaultdict(count().__next__)  # numbered as they first appear
-    numbered = bytearray()  # grows in place, and goes back to the system in one piece
-    starts = [np.zeros(1, np.int64)]
+    parts = []
     counts = [np.empty(0, np.int64)]
-    for part in map_in_order(_number_batch, filter(len, batches)):
-        table = np.fromiter(map(seen.__getitem__, part.words), np.int32, len(part.words))
-        _look_up(table, part.numbers, part.numbers)
-        numbered += part.numbers.data
-        starts.append(part.ends + starts[-1][-1])
-        counts.append(part.counts)
-
+    for part, batch_counts in map_in_order(_number_batch, filter(len, batches)):
+        parts.append(part)
+        counts.append(batch_counts)
+    word_lists = np.frombuffer(b"".join(part.words for part in parts), np.uint8)
+    listed = _number_lines(word_lists, np.cumsum([0, *(len(part.words) for part in parts)]))
+    words = [*SPECIAL_WORDS, *listed.words.decode().split(" ")[:-1]]
     if vocabulary is None:
-        vocabulary = Vocabulary.of(seen)
-    table = np.array([vocabulary.ids.get(word, UNK) for word in seen], np.int32)
-    numbers = np.frombuffer(numbered, np.int32)
-    ids = np.empty_like(numbers)
-    parts = (slice(*span) for span in split_range(len(ids)))
-    map_in_parallel(lambda part: _look_up(table, numbers[part], ids[part]), parts)
-    return Sentences(vocabulary, ids, np.concatenate(starts), np.concatenate(counts))
+        vocabulary = Vocabulary.of(words)
+    known = vocabulary.ids
+    listed_ids = np.array([known.get(word, UNK) for word in words], np.int32)[listed.numbers]
+
+    offsets = np.cumsum([0, *(len(part.numbers) for part in parts)])
+    ids = np.empty(offsets[-1], np.int32)
+
+    def fill(index: int) -> None:
+        line = listed_ids[listed.starts[index] : listed.starts[index + 1]]
+        table = np.concatenate((np.array([UNK, BOS, EOS], np.int32), line[1:-1]))
+        _look_up(table, parts[index].numbers, ids[offsets[index] : offsets[index + 1]])
+
+    map_in_parallel(fill, range(len(parts)))
+    starts = [part.starts[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
+    return Sentences(
+        vocabulary, ids, np.concatenate([*starts, offsets[-1:]]), np.concatenate(counts)
+    )
 
 
-def _number_batch(batch: Batch) -> _NumberedBatch:
-    _, offset_buffer, text_buffer = batch.text.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64, len(batch) + 1, 8 * batch.text.offset)
-    body = np.frombuffer(text_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+def group_batches(batches: Iterable[Batch], max_bytes: int) -> Iterator[list[Batch]]:
+    """Yield the records in groups of at most `max_bytes`, or of one record that is longer."""
+    group: list[Batch] = []
+    room = max_bytes
+    for batch in batches:
+        # A line break counts as a byte, so that even empty records fill a group.
+        offsets = _get_offsets(batch) + np.arange(len(batch) + 1)
+        start = 0
+        while start < len(batch):
+            fitting = int(np.searchsorted(offsets, offsets[start] + room, side="right")) - 1
+            stop = max(fitting, start if group else start + 1)
+            if stop > start:
+                group.append(Batch(batch.text[start:stop], batch.counts[start:stop]))
+                room -= int(offsets[stop] - offsets[start])
+            if stop < len(batch):
+                yield group
+                group = []
+                room = max_bytes
+            start = stop
+    if group:
+        yield group
+
+
+def _get_offsets(batch: Batch) -> Int64s:
+    """Return where each record starts in the batch's buffer of text, and then the end."""
+    return np.frombuffer(batch.text.buffers()[1], np.int64, len(batch) + 1, 8 * batch.text.offset)
+
+
+def _number_batch(batch: Batch) -> tuple[_NumberedText, Int64s]:
+    text = np.frombuffer(batch.text.buffers()[2] or b"", np.uint8)
+    return _number_lines(text, _get_offsets(batch)), batch.counts
+
+
+def _number_lines(buffer: Bytes, offsets: Int64s) -> _NumberedText:
+    """Number the words of some lines, where line i is buffer[offsets[i]:offsets[i + 1]]."""
     # A first line of the special words gives them their usual ids.
-    text = np.concatenate((_SPECIALS, body))
+    text = np.concatenate((_SPECIALS, buffer[offsets[0] : offsets[-1]]))
     line_ends = offsets - offsets[0] + len(_SPECIALS)
     numbers = np.empty(len(text) // 2 + 3 * len(line_ends), np.int32)
     starts = np.empty(len(line_ends) + 1, np.int64)
@@ -75,9 +117,9 @@ def _number_batch(batch: Batch) -> _NumberedBatch:
     bits = 16
     while (length := _number_words(text, line_ends, bits, numbers, starts, word_bytes)) < 0:
         bits += 2
-    words = word_bytes[: length - 1].tobytes().decode().split(" ")
     first = starts[1]  # the line of special words goes
-    return _NumberedBatch(words, numbers[first : starts[-1]], starts[2:] - first, batch.counts)
+    words = word_bytes[len(_SPECIALS) : length].tobytes()
+    return _NumberedText(words, numbers[first : starts[-1]], starts[1:] - first)
 
 
 @kernel

@@ -65,5 +65,6 @@ class Sentences:
         """Return the sentences in another vocabulary's ids, with <unk> for words that it lacks."""
         if vocabulary == self.vocabulary:
             return self
-        new_ids = [vocabulary.ids.get(word, UNK) for word in self.vocabulary.words]
+        known = vocabulary.ids
+        new_ids = [known.get(word, UNK) for word in self.vocabulary.words]
         return replace(self, vocabulary=vocabulary, ids=np.array(new_ids, np.int32)[self.ids])
