@@ -4,6 +4,7 @@
 - `loading`: its parts, from a build and an acoustic model.
 - `results`: what decoding and transcribing return.
 - `names`: decodes the listed names, and strengthens those that lose.
+- `typed_queries`: decodes known texts from their syllables, for that check and for `compare`.
 - `utterances`: dev and test sets, of text or speech alike.
 - `tune`: fits a recogniser's scales to a dev set.
 - `evaluate`: its error rates and WebScore on test sets.

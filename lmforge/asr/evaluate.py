@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from lmforge.asr.recognizer import Recognizer
-from lmforge.asr.results import get_best_text
-from lmforge.asr.utterances import UtteranceSet
-from lmforge.decode.emissions import Emissions
+from lmforge.asr.utterances import Utterance, UtteranceSet
+from lmforge.core.forks import map_in_forks
+from lmforge.decode.nbest import Weights, weigh_features
 from lmforge.decode.rescoring import select_ngram_rescorers
-from lmforge.decode.scales import Scales
 from lmforge.metrics.error_rate import (
     Terms,
     compute_error_metrics,
@@ -94,42 +94,39 @@ def _decode_once_each(
     recognizer: Recognizer, tests: Iterable[UtteranceSet]
 ) -> dict[Hashable, _Decoding]:
     """Return the decoding of each distinct source in the test sets."""
-    single_model_scales = _make_single_model_scales(recognizer)
     distinct = {each.source: each for test in tests for each in test.utterances}
-    decodings: dict[Hashable, _Decoding] = {}
-    for source, utterance in distinct.items():
-        emissions = utterance.make_emissions()
-        if not decodings:  # the first call loads the kernels and the word lists, so is not timed
-            recognizer.decode(emissions)
-        decodings[source] = _decode(recognizer, emissions, single_model_scales)
-    return decodings
+    utterances = list(distinct.values())
+    if utterances:  # the first call loads the kernels and the word lists, so is not timed
+        recognizer.decode(utterances[0].make_emissions())
+    decoding = partial(_decode, recognizer, _make_single_model_weights(recognizer))
+    return dict(zip(distinct, map_in_forks(decoding, utterances), strict=True))
 
 
-def _make_single_model_scales(recognizer: Recognizer) -> dict[str, Scales]:
-    """Return for each n-gram rescorer the scales in which it has the weight of them all."""
-    scales = recognizer.scales
+def _make_single_model_weights(recognizer: Recognizer) -> dict[str, Weights]:
+    """Return for each n-gram rescorer the weights in which it has the weight of them all."""
     rescorers = recognizer.decoder.rescorers
-    weights = scales.second_pass(rescorers)
+    weights = recognizer.scales.second_pass(rescorers)
     names = [model.name for model in select_ngram_rescorers(rescorers)]
     total = sum(weights[name] for name in names)
-    without_models = {**scales.model_scales, **dict.fromkeys(names, 0.0)}
-    return {name: replace(scales, model_scales=without_models | {name: total}) for name in names}
+    return {name: weights | dict.fromkeys(names, 0.0) | {name: total} for name in names}
 
 
 def _decode(
-    recognizer: Recognizer, emissions: Emissions, single_model_scales: Mapping[str, Scales]
+    recognizer: Recognizer, single_model_weights: Mapping[str, Weights], utterance: Utterance
 ) -> _Decoding:
     decoder = recognizer.decoder
+    emissions = utterance.make_emissions()
     start = time.perf_counter()
     candidates = decoder.candidates(emissions, recognizer.scales)
     ranked = [hypothesis.text for hypothesis in decoder.rank(candidates, recognizer.scales)]
     seconds = time.perf_counter() - start
+    if not ranked:
+        return _Decoding("", [""], dict.fromkeys(single_model_weights, ""), seconds)
     best_per_model = {
-        name: get_best_text(decoder.rank(candidates, scales))
-        for name, scales in single_model_scales.items()
+        name: candidates.texts[weigh_features(candidates.features, weights).argmin()]
+        for name, weights in single_model_weights.items()
     }
-    first_pass = candidates.texts[0] if ranked else ""
-    return _Decoding(first_pass, ranked or [""], best_per_model, seconds)
+    return _Decoding(candidates.texts[0], ranked, best_per_model, seconds)
 
 
 def _score(

@@ -7,11 +7,18 @@ from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate import EvalResult, evaluate
 from lmforge.asr.loading import make_unigram_decoder
 from lmforge.asr.recognizer import Recognizer
-from lmforge.asr.text_input import load_text_recognizers, make_text_set, make_typed_emissions
+from lmforge.asr.text_input import load_text_recognizers, make_text_set
 from lmforge.asr.tune import tune
-from lmforge.asr.utterances import MAX_DEV_UTTERANCES, make_speech_set, sample_texts
+from lmforge.asr.utterances import (
+    MAX_DEV_UTTERANCES,
+    Utterance,
+    UtteranceSet,
+    make_speech_set,
+    sample_texts,
+)
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import SIMULATED, TYPED, get_default_scales
+from lmforge.core.forks import map_in_forks
 from lmforge.decode.scales import Scales
 from lmforge.metrics.error_rate import compute_error_rate
 from lmforge.metrics.stats import SpeechStats, TextStats
@@ -83,7 +90,7 @@ def evaluate_text(
         recognizer = recognizers[kind]
         sets = {name: make_text_set(recognizer, texts) for name, texts in samples.items()}
         has_baseline = baseline and kind == TYPED
-        unigram_rates = _measure_unigrams(build, recognizer, samples) if has_baseline else {}
+        unigram_rates = _measure_unigrams(build, recognizer, sets) if has_baseline else {}
         for name, result in evaluate(recognizer, sets, documents).items():
             stats = TextStats(
                 **dict(result.stats),
@@ -117,16 +124,18 @@ def evaluate_speech(build: BuildDir, eval_sets: EvalSets) -> dict[str, EvalResul
 
 
 def _measure_unigrams(
-    build: BuildDir, recognizer: Recognizer, tests: Mapping[str, Sequence[str]]
+    build: BuildDir, recognizer: Recognizer, tests: Mapping[str, UtteranceSet]
 ) -> dict[str, float | None]:
     """Return each set's error rate from typed syllables, with only the model's unigrams."""
     decoder = make_unigram_decoder(recognizer.decoder, build.model())
     scales = get_default_scales(TYPED)
-    best = {}
-    for text in set().union(*tests.values()):
-        candidates = decoder.candidates(make_typed_emissions(recognizer, text), scales, depth=1)
-        best[text] = candidates.texts[0] if candidates.texts else ""
+
+    def decode(utterance: Utterance) -> str:
+        return next(iter(decoder.search(utterance.make_emissions(), scales, depth=1)), "")
+
+    distinct = {each.reference: each for test in tests.values() for each in test.utterances}
+    best = dict(zip(distinct, map_in_forks(decode, list(distinct.values())), strict=True))
     return {
-        name: compute_error_rate(texts, [best[text] for text in texts])
-        for name, texts in tests.items()
+        name: compute_error_rate(test.references, [best[text] for text in test.references])
+        for name, test in tests.items()
     }

@@ -8,24 +8,21 @@ log's common queries come out wrong.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from lmforge.asr.recognizer import Recognizer
-from lmforge.asr.text_input import format_syllables
+from lmforge.asr.typed_queries import CLEAR_LEAD, Reading, Sounds, Tokens, rank_typed, read_texts
 from lmforge.builds.folder import BuildDir
 from lmforge.core.arrays import Float64s
-from lmforge.core.errors import UserError
-from lmforge.core.han import join_words, split_mixed_tokens
-from lmforge.decode.beam_search import BeamSearch, SearchOptions
-from lmforge.decode.decoder import RESCORE_NBEST
+from lmforge.core.forks import map_in_forks
+from lmforge.core.han import join_words
 from lmforge.decode.rescoring import NgramRescorer
-from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.phrases import Phrase
 from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.ngram.mixing.phrases import add_phrases
@@ -34,7 +31,6 @@ from lmforge.tokenize.encoder import TextEncoder
 
 # Leads are in nats of language model probability.
 MARGIN = 1.0  # to aim for, so that a name also wins in queries that were not tried
-CLEAR_LEAD = 4.0  # in the first pass, beyond which the second pass is not run
 MAX_ROUNDS = 4
 MAX_DOUBLINGS = 8  # of a name's share in one round
 
@@ -44,9 +40,6 @@ CARRIERS = {
     "cmn": [("我想去", "那边"), ("找", "的资料"), ("请问", "在哪里"), ("从", "开始")],
     "en": [("directions to", "please"), ("find", "near me"), ("where is", "located")],
 }
-
-Tokens = tuple[str, ...]  # Han characters and English words
-Sounds = tuple[Pronunciation | None, ...]  # a reading for each token, if it has one
 
 
 class NameFailure(NamedTuple):
@@ -97,14 +90,14 @@ def strengthen_names(
     gains = _Gains(shares)
     model = build.model()
     rescorers = build.rescorers()
-    original = _Judge(Recognizer.load(build))
-    judge = original
-    trials = {index: names.decode(index, judge) for index in names.readable}
+    original = Recognizer.load(build)
+    recognizer = original
+    trials = names.decode(names.readable, recognizer)
     rounds = 0
     while True:
         before = gains.added.copy()
         raised = {index: names.readings[index] for index in np.flatnonzero(before).tolist()}
-        gains.take_back(guard.find_culprits(raised, original, judge))
+        gains.take_back(guard.find_culprits(raised, original, recognizer))
         if rounds < MAX_ROUNDS:
             # Two names that are nearly homophones cannot both have a margin, so it is sought once.
             wanted = 0 if rounds else MARGIN
@@ -114,13 +107,16 @@ def strengthen_names(
             break
         rounds += 1
         model, rescorers = _add_to_models(build, names.phrases, gains.added)
-        decoder = original.recognizer.decoder.with_model(model, rescorers)
-        judge = _Judge(replace(original.recognizer, decoder=decoder))
+        recognizer = replace(original, decoder=original.decoder.with_model(model, rescorers))
         spellings = _SpellingIndex({index: names.readings[index] for index in changed})
-        for index, trial in trials.items():
-            is_close = trial.lead < CLEAR_LEAD or before[index] > 0
-            if is_close or spellings.find_rivals(names.readings[index]):
-                trials[index] = names.decode(index, judge)
+        in_doubt = [
+            index
+            for index, trial in trials.items()
+            if trial.lead < CLEAR_LEAD
+            or before[index] > 0
+            or spellings.find_rivals(names.readings[index])
+        ]
+        trials |= names.decode(in_doubt, recognizer)
 
     failures = [
         names.describe_failure(index, trials.get(index))
@@ -146,62 +142,6 @@ def _add_to_models(
     return add(build.model(), build.processor.units), rescorers
 
 
-class _Reading(NamedTuple):
-    """A text's tokens, and how each is said."""
-
-    tokens: Tokens
-    sounds: Sounds
-
-    @classmethod
-    def of(cls, text: str, pronouncer: Pronouncer) -> "_Reading":
-        items = pronouncer.items(text)
-        return cls(tuple(token for token, _ in items), tuple(sound for _, sound in items))
-
-    @property
-    def typed(self) -> str:
-        """The line that a user would type: syllables, and English words as they are."""
-        return format_syllables(zip(self.tokens, self.sounds, strict=True))
-
-    @property
-    def phones(self) -> Pronunciation:
-        return tuple(phone for sound in self.sounds for phone in sound or ())
-
-
-class _Ranked(NamedTuple):
-    """A hypothesis, with its cost in nats of language model probability."""
-
-    tokens: Tokens
-    cost: float
-
-
-class _Judge:
-    """Decodes typed lines, and saves the second pass where the first leaves no doubt."""
-
-    def __init__(self, recognizer: Recognizer) -> None:
-        self.recognizer = recognizer
-        self._search = BeamSearch(recognizer.decoder.graph)
-        scales = recognizer.scales
-        self._options = SearchOptions(
-            scales.lm_scale, scales.insertion_bonus, lattice_beam=CLEAR_LEAD * scales.lm_scale
-        )
-
-    def rank(self, typed: str, is_right: Callable[[Tokens], bool]) -> list[_Ranked]:
-        """Return the hypotheses, best first. A right one with a clear lead comes alone."""
-        try:
-            emissions = self.recognizer.parse_syllables(typed)
-        except UserError:  # it is too long to be a query
-            return []
-        paths = self._search.search(emissions, self._options, RESCORE_NBEST)
-        close = [tuple(split_mixed_tokens(join_words(path.words))) for path in paths]
-        if close and all(map(is_right, close)):
-            return [_Ranked(close[0], 0.0)]
-        lm_scale = self.recognizer.scales.lm_scale
-        return [
-            _Ranked(tuple(split_mixed_tokens(hypothesis.text)), hypothesis.cost / lm_scale)
-            for hypothesis in self.recognizer.decode(emissions, RESCORE_NBEST)
-        ]
-
-
 class _Trial(NamedTuple):
     """How a name fares, in the worse of its contexts.
 
@@ -222,15 +162,19 @@ class _NameSet:
         self, phrases: Sequence[Phrase], pronouncer: Pronouncer, carriers: Iterable[Sequence[str]]
     ) -> None:
         self.phrases = phrases
-        self.readings = [_Reading.of(phrase.spoken, pronouncer) for phrase in phrases]
+        self.readings = read_texts([phrase.spoken for phrase in phrases], pronouncer)
         self.readable = [index for index, each in enumerate(self.readings) if all(each.sounds)]
-        self._carriers = [[_Reading.of(part, pronouncer) for part in parts] for parts in carriers]
+        self._carriers = [read_texts(parts, pronouncer) for parts in carriers]
         self._homophones = defaultdict(list)
         for index in self.readable:
             self._homophones[self.readings[index].phones].append(index)
 
-    def decode(self, index: int, judge: _Judge) -> _Trial:
-        """Decode a name alone and in its carrier."""
+    def decode(self, indices: Sequence[int], recognizer: Recognizer) -> dict[int, _Trial]:
+        """Decode some of the names, each alone and in its carrier."""
+        trials = map_in_forks(partial(self._decode_one, recognizer), indices)
+        return dict(zip(indices, trials, strict=True))
+
+    def _decode_one(self, recognizer: Recognizer, index: int) -> _Trial:
         reading = self.readings[index]
         # Only one of several homophones can win, so they are not set against each other.
         accepted = [
@@ -244,9 +188,11 @@ class _NameSet:
 
         lead = math.inf
         loses_to = None
-        nothing = _Reading((), ())
+        nothing = Reading((), ())
         for before, after in ((nothing, nothing), self._carriers[index % len(self._carriers)]):
-            ranked = judge.rank(f"{before.typed} {reading.typed} {after.typed}", is_right)
+            ranked = rank_typed(
+                recognizer, f"{before.typed} {reading.typed} {after.typed}", is_right
+            )
             right = min((each.cost for each in ranked if is_right(each.tokens)), default=math.inf)
             wrong = min((e.cost for e in ranked if not is_right(e.tokens)), default=math.inf)
             lead = min(lead, wrong - right if ranked else -math.inf)
@@ -284,16 +230,16 @@ class _SpellingIndex:
     of a name that has only one.
     """
 
-    def __init__(self, names: Mapping[int, _Reading]) -> None:
+    def __init__(self, names: Mapping[int, Reading]) -> None:
         self._names: dict[Sounds, dict[Tokens, list[int]]] = defaultdict(lambda: defaultdict(list))
         for index, name in names.items():
             stretches = list(_list_pairs(name)) or [name]
             for stretch in stretches:
                 self._names[stretch.sounds][stretch.tokens].append(index)
 
-    def find_rivals(self, text: _Reading) -> set[int]:
+    def find_rivals(self, text: Reading) -> set[int]:
         """Return the indices of the names that sound like a part of the text, but differ."""
-        singles = map(_Reading, zip(text.tokens), zip(text.sounds))
+        singles = map(Reading, zip(text.tokens), zip(text.sounds))
         return {
             index
             for stretch in (*singles, *_list_pairs(text))
@@ -303,8 +249,8 @@ class _SpellingIndex:
         }
 
 
-def _list_pairs(text: _Reading) -> Iterator[_Reading]:
-    return map(_Reading, pairwise(text.tokens), pairwise(text.sounds))
+def _list_pairs(text: Reading) -> Iterator[Reading]:
+    return map(Reading, pairwise(text.tokens), pairwise(text.sounds))
 
 
 class _QueryGuard:
@@ -315,30 +261,31 @@ class _QueryGuard:
         self._pronouncer = pronouncer
 
     @cached_property
-    def _readings(self) -> list[_Reading]:
-        return [_Reading.of(query, self._pronouncer) for query in self._queries]
+    def _readings(self) -> list[Reading]:
+        return read_texts(self._queries, self._pronouncer)
 
     def find_culprits(
-        self, names: Mapping[int, _Reading], before: _Judge, after: _Judge
+        self, names: Mapping[int, Reading], before: Recognizer, after: Recognizer
     ) -> list[int]:
         """Return the indices of the strengthened names that have made a right query wrong."""
         if not names:
             return []
         spellings = _SpellingIndex(names)
-        culprits: set[int] = set()
-        for query in self._readings:
-            rivals = spellings.find_rivals(query)
-            if not rivals:
-                continue
+
+        def blame(query: Reading) -> set[int]:
             decoded = self._decode(query, after)
-            if decoded != query.tokens and self._decode(query, before) == query.tokens:
-                intruders = set(decoded) - set(query.tokens)
-                culprits |= {i for i in rivals if intruders & set(names[i].tokens)} or rivals
-        return sorted(culprits)
+            if decoded == query.tokens or self._decode(query, before) != query.tokens:
+                return set()
+            rivals = spellings.find_rivals(query)
+            intruders = set(decoded) - set(query.tokens)
+            return {index for index in rivals if intruders & set(names[index].tokens)} or rivals
+
+        at_risk = [query for query in self._readings if spellings.find_rivals(query)]
+        return sorted(set().union(*map_in_forks(blame, at_risk)))
 
     @staticmethod
-    def _decode(query: _Reading, judge: _Judge) -> Tokens:
-        ranked = judge.rank(query.typed, lambda tokens: tokens == query.tokens)
+    def _decode(query: Reading, recognizer: Recognizer) -> Tokens:
+        ranked = rank_typed(recognizer, query.typed, lambda tokens: tokens == query.tokens)
         return ranked[0].tokens if ranked else ()
 
 

@@ -1,5 +1,6 @@
 """Read users' CTC posteriors from .npy and .npz files."""
 
+import os
 import re
 import zipfile
 import zlib
@@ -87,12 +88,15 @@ def index_posteriors(
     Raises:
         InputError: An array is damaged or does not fit, or two have the same id.
     """
-    open_archive = lru_cache(maxsize=1)(zipfile.ZipFile)  # opening one reads its whole directory
+
+    @lru_cache(maxsize=1)  # opening an archive reads its whole directory
+    def open_archive(path: str, _process: int) -> zipfile.ZipFile:
+        return zipfile.ZipFile(path)  # forks must not share its file's position
 
     def read(array: _Array) -> Emissions:
         with (
             _name_errors(array.name),
-            open_archive(array.path).open(array.member)
+            open_archive(array.path, os.getpid()).open(array.member)
             if array.member
             else Path(array.path).open("rb") as file,
         ):

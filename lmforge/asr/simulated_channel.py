@@ -36,8 +36,11 @@ class SimulatedChannel:
     def __init__(self, tokens: Sequence[str], seed: int = 0) -> None:
         self.labels = {token: label for label, token in enumerate(tokens)}
         self._seed = seed
-        self._letters = [token.rstrip("0123456789") for token in tokens]
-        self._tones = np.array(list(map(str.removeprefix, tokens, self._letters)))
+        letters = [token.rstrip("0123456789") for token in tokens]
+        stems, self._stem_ids = np.unique(letters, return_inverse=True)
+        self._stems = stems.tolist()
+        tones = list(map(str.removeprefix, tokens, letters))
+        _, self._tones = np.unique(tones, return_inverse=True)
         self._is_english = np.array([token.isupper() for token in tokens])
         self._distances: dict[int, Float32s] = {}
 
@@ -47,7 +50,7 @@ class SimulatedChannel:
         Each token, and the blank before and after it, lasts one or two frames.
         """
         random = np.random.default_rng([self._seed, zlib.crc32(repr(list(labels)).encode())])
-        distances = np.full((2 * len(labels) + 1, len(self._letters)), 4 * UNIT_FOR_BLANK, "f4")
+        distances = np.full((2 * len(labels) + 1, len(self._tones)), 4 * UNIT_FOR_BLANK, "f4")
         for position, label in enumerate(labels):
             distances[2 * position + 1] = self._compute_distances(label)
             distances[2 * position + 2] = self._compute_distances(label) + UNIT_FOR_BLANK
@@ -61,8 +64,9 @@ class SimulatedChannel:
     def _compute_distances(self, label: int) -> Float32s:
         """Return how far each token's logit lies below that of the token that was said."""
         if label not in self._distances:
-            [edits] = cdist([self._letters[label]], self._letters, scorer=Levenshtein.distance)
-            row = OTHER_LETTER * edits
+            stem = self._stems[self._stem_ids[label]]
+            [edits] = cdist([stem], self._stems, scorer=Levenshtein.distance)
+            row = OTHER_LETTER * edits[self._stem_ids]
             row[self._tones != self._tones[label]] += OTHER_TONE
             row[self._is_english != self._is_english[label]] += OTHER_LANGUAGE
             row[BLANK] = BLANK_FOR_UNIT

@@ -16,9 +16,9 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
-from lmforge.decode.emissions import Emissions, make_emissions
-from lmforge.lexicon.phones import get_phone_set
-from lmforge.lexicon.pronounce import Item, pronounce
+from lmforge.decode.emissions import Emissions
+from lmforge.lexicon.phones import PhoneSet, get_phone_set
+from lmforge.lexicon.pronounce import Item, Pronouncer, pronounce
 
 
 def load_text_recognizers(build: BuildDir, rescore: bool = True) -> dict[str, Recognizer]:
@@ -30,12 +30,14 @@ def load_text_recognizers(build: BuildDir, rescore: bool = True) -> dict[str, Re
 
 def make_text_set(recognizer: Recognizer, texts: Sequence[str]) -> UtteranceSet:
     """Return texts in spoken form as the input of one of `load_text_recognizers`."""
+    locale = recognizer.normalizer.locale
     if recognizer.scales_key == SIMULATED:
         channel = SimulatedChannel(recognizer.decoder.graph.tokens)
-        convert = partial(_simulate, channel, recognizer.normalizer.locale)
+        convert = partial(_simulate, channel, get_phone_set(locale))
     else:
-        convert = partial(make_typed_emissions, recognizer)
-    return UtteranceSet([Utterance(text, text, partial(convert, text)) for text in texts])
+        convert = partial(_type, recognizer)
+    pronounced = zip(texts, Pronouncer(locale).map(texts), strict=True)
+    return UtteranceSet([Utterance(t, t, partial(convert, items)) for t, items in pronounced])
 
 
 def to_syllables(text: str, locale: Locale) -> str:
@@ -50,12 +52,11 @@ def format_syllables(items: Iterable[Item]) -> str:
     )
 
 
-def make_typed_emissions(recognizer: Recognizer, text: str) -> Emissions:
-    """Return the emissions of spoken form that is typed as syllables with no mistake."""
-    return recognizer.parse_syllables(to_syllables(text, recognizer.normalizer.locale))
+def _type(recognizer: Recognizer, items: Iterable[Item]) -> Emissions:
+    return recognizer.parse_syllables(format_syllables(items))
 
 
-def _simulate(channel: SimulatedChannel, locale: Locale, text: str) -> Emissions:
-    phones = (phone for _, reading in pronounce(text, locale) for phone in reading or ())
-    labels = [channel.labels[unit] for unit in get_phone_set(locale).to_units(phones)]
-    return make_emissions(channel.simulate(labels), len(channel.labels))
+def _simulate(channel: SimulatedChannel, phone_set: PhoneSet, items: Iterable[Item]) -> Emissions:
+    phones = (phone for _, reading in items for phone in reading or ())
+    costs = -channel.simulate([channel.labels[unit] for unit in phone_set.to_units(phones)])
+    return Emissions(costs, costs)

@@ -4,23 +4,25 @@ Each round decodes with the scales so far and adds the new hypotheses to a pool,
 minimum error rate training, so that scales cannot look good just because their errors are unseen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.results import get_best_text
-from lmforge.asr.utterances import UtteranceSet
+from lmforge.asr.utterances import Utterance, UtteranceSet
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import get_default_scales, write_scales
 from lmforge.core.arrays import Float64s
+from lmforge.core.forks import map_in_forks
 from lmforge.decode.decoder import Decoder
 from lmforge.decode.nbest import GRAPH, NUM_WORDS, PRONUNCIATION, Weights, weigh_features
 from lmforge.decode.rescoring import Rescorer, select_ngram_rescorers
 from lmforge.decode.scales import Scales
-from lmforge.metrics.error_rate import compute_error_rate, count_errors
+from lmforge.metrics.error_rate import Pairing, compute_error_rate, count_errors
 from lmforge.metrics.stats import Stats
 
 MAX_ROUNDS = 4
@@ -125,13 +127,10 @@ def fit_scales(decoder: Decoder, dev: UtteranceSet, start: Scales) -> Scales:
     scales = start
     entries_by_text: list[dict[str, _PoolEntry]] = [{} for _ in dev.utterances]
     for _ in range(MAX_ROUNDS):
-        for utterance, entries in zip(dev.utterances, entries_by_text, strict=True):
-            candidates = decoder.candidates(utterance.make_emissions(), scales)
-            for index, text in enumerate(candidates.texts):
-                if text not in entries:
-                    features = {name: each[index] for name, each in candidates.features.items()}
-                    errors = count_errors(*dev.pairing(utterance.reference, text))
-                    entries[text] = _PoolEntry(features, errors)
+        finding = partial(_find_new_entries, decoder, scales, dev.pairing)
+        found = map_in_forks(finding, list(zip(dev.utterances, entries_by_text, strict=True)))
+        for entries, new_entries in zip(entries_by_text, found, strict=True):
+            entries.update(new_entries)
         if not any(entries_by_text):
             return start
         pool = NbestPool.stack([list(entries.values()) for entries in entries_by_text if entries])
@@ -147,6 +146,26 @@ def fit_scales(decoder: Decoder, dev: UtteranceSet, start: Scales) -> Scales:
         scales = _fit_second_pass(pool, scales, decoder.rescorers)
     temperature = _fit_temperature(pool, scales.second_pass(decoder.rescorers), scales.lm_scale)
     return replace(scales, temperature=temperature)
+
+
+def _find_new_entries(
+    decoder: Decoder,
+    scales: Scales,
+    pairing: Pairing,
+    pooled: tuple[Utterance, Container[str]],
+) -> dict[str, _PoolEntry]:
+    """Decode an utterance, and return the hypotheses that are not yet among its texts."""
+    utterance, known_texts = pooled
+    paths = decoder.search(utterance.make_emissions(), scales)
+    new = decoder.compute_features({t: path for t, path in paths.items() if t not in known_texts})
+    columns = {name: values.tolist() for name, values in new.features.items()}
+    return {
+        text: _PoolEntry(
+            {name: values[index] for name, values in columns.items()},
+            count_errors(*pairing(utterance.reference, text)),
+        )
+        for index, text in enumerate(new.texts)
+    }
 
 
 def _fit_second_pass(pool: NbestPool, scales: Scales, rescorers: Sequence[Rescorer]) -> Scales:
@@ -241,5 +260,8 @@ def _round(value: float) -> float:
 
 
 def _measure_error_rate(recognizer: Recognizer, dev: UtteranceSet) -> float | None:
-    texts = [get_best_text(recognizer.decode(each.make_emissions())) for each in dev.utterances]
+    def decode(utterance: Utterance) -> str:
+        return get_best_text(recognizer.decode(utterance.make_emissions()))
+
+    texts = map_in_forks(decode, dev.utterances)
     return compute_error_rate(dev.references, texts, pairing=dev.pairing)

@@ -14,6 +14,7 @@ import typer
 
 from lmforge.cli.flags import with_flags
 from lmforge.core.errors import Message, UserError
+from lmforge.core.forks import allow_forks
 from lmforge.core.garbage import COLLECTION_INTERVAL
 
 COMMANDS = {
@@ -111,5 +112,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if not any(argument.startswith("--spark") for argument in sys.argv):
         sys.meta_path.insert(0, _NoPandas())
+        allow_forks()
     with handle_errors():
         make_application()(prog_name="lmforge")

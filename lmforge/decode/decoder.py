@@ -1,6 +1,6 @@
 """The two-pass decoder: beam search over LG, then n-best rescoring with larger models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from lmforge.core.arrays import Float64s
 from lmforge.core.errors import UserError
 from lmforge.core.han import join_words
 from lmforge.decode.alignment import LexiconAligner, WordTiming, align_tokens
-from lmforge.decode.beam_search import BEAM, BeamSearch, LatticePath, SearchOptions
+from lmforge.decode.beam_search import BEAM, LATTICE_BEAM, BeamSearch, LatticePath, SearchOptions
 from lmforge.decode.emissions import Emissions
 from lmforge.decode.nbest import (
     ACOUSTIC,
@@ -110,12 +110,31 @@ class Decoder:
         Raises:
             UserError: The posteriors are too flat to search.
         """
-        options = SearchOptions(scales.lm_scale, scales.insertion_bonus, self._beam)
+        return self.compute_features(self.search(emissions, scales, depth))
+
+    def search(
+        self,
+        emissions: Emissions,
+        scales: Scales,
+        depth: int = RESCORE_NBEST,
+        within: float = LATTICE_BEAM,
+    ) -> dict[str, LatticePath]:
+        """Run the first pass alone, and return the best path of each text, best first.
+
+        The paths cost at most `within` nats more than the best. The rest is as in `candidates`.
+        """
         if depth > RESCORE_NBEST:  # a long list was asked for, so keep all that the beam allows
-            options = options._replace(lattice_beam=self._beam)
+            within = self._beam
+        options = SearchOptions(
+            scales.lm_scale, scales.insertion_bonus, self._beam, lattice_beam=within
+        )
         best_paths: dict[str, LatticePath] = {}
         for path in self._search.search(emissions, options, depth):
             best_paths.setdefault(self._join_words(path.words), path)
+        return best_paths
+
+    def compute_features(self, best_paths: Mapping[str, LatticePath]) -> NbestList:
+        """Return some of the texts that `search` found, with the costs of both passes."""
         texts = list(best_paths)
         paths = list(best_paths.values())
         features = {

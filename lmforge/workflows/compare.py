@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,13 @@ from pydantic import BaseModel
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate_build import evaluate_speech, evaluate_text
 from lmforge.asr.recognizer import Recognizer
-from lmforge.asr.results import get_best_text
-from lmforge.asr.text_input import format_syllables
+from lmforge.asr.typed_queries import read_texts, recognize_typed
 from lmforge.builds.folder import REPORT, BuildDir
 from lmforge.builds.perplexity import score_with_build
 from lmforge.builds.scales import SIMULATED, TYPED
 from lmforge.core.drops import SET_ASIDE
-from lmforge.core.han import split_mixed_tokens
+from lmforge.core.forks import map_in_forks
+from lmforge.core.han import join_words, split_mixed_tokens
 from lmforge.core.wording import count_noun
 from lmforge.lexicon.phrases import PhraseList
 from lmforge.lexicon.pronounce import Pronouncer
@@ -269,19 +270,18 @@ def _check_required(
     old: BuildDir, new: BuildDir, required: PhraseList
 ) -> tuple[Change, list[UnrecognizedQuery]]:
     """Return the change in the number of required queries that fail, and those that now do."""
-    pronouncer = Pronouncer(new.locale, required.entries)
-    old_recognizer = Recognizer.load(old)
-    new_recognizer = Recognizer.load(new)
-    old_failures = 0
-    failures = []
-    for phrase in required.phrases:
-        syllables = format_syllables(pronouncer.items(phrase.spoken))
-        was = get_best_text(old_recognizer.decode_syllables(syllables))
-        now = get_best_text(new_recognizer.decode_syllables(syllables))
-        if count_errors(phrase.spoken, was):
-            old_failures += 1
-        if count_errors(phrase.spoken, now):
-            failures.append(UnrecognizedQuery(phrase.written, syllables, was, now))
+    texts = [phrase.spoken for phrase in required.phrases]
+    readings = read_texts(texts, Pronouncer(new.locale, required.entries))
+    before, after = (
+        map_in_forks(partial(recognize_typed, Recognizer.load(build)), readings)
+        for build in (old, new)
+    )
+    old_failures = sum(was != each.tokens for each, was in zip(readings, before, strict=True))
+    failures = [
+        UnrecognizedQuery(phrase.written, each.typed, join_words(list(was)), join_words(list(now)))
+        for phrase, each, was, now in zip(required.phrases, readings, before, after, strict=True)
+        if now != each.tokens
+    ]
     name = f"required queries not recognised, of {len(required.phrases):,}"
     rise = len(failures) - old_failures
     return Change(_MUST_RECOGNIZE, name, old_failures, len(failures), rise), failures

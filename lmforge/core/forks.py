@@ -1,0 +1,104 @@
+"""Use the other cores for work that holds the GIL, in forked copies of this process.
+
+A fork starts in milliseconds with every table and kernel loaded, and only its result is pickled.
+But it also copies any lock that another thread holds. So only the command, which knows what its
+threads are doing, turns forks on. Without them, everything here runs in the calling thread.
+"""
+
+import gc
+import os
+import pickle
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import NoReturn, TypeVar, cast
+
+from lmforge.core.progress import track
+from lmforge.core.threads import THREADS
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MIN_ITEMS_PER_FORK = 50  # of about a millisecond each, as utterances are
+
+_is_allowed = False
+
+
+def allow_forks() -> None:
+    """Let this process fork from now on, if it has several cores. Only Linux does that safely."""
+    global _is_allowed
+    _is_allowed = sys.platform == "linux" and THREADS > 1
+
+
+def _can_fork() -> bool:
+    return _is_allowed and "torch" not in sys.modules  # whose thread pool hangs in a fork
+
+
+@contextmanager
+def start_in_fork(function: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Start a function beside the block, and yield a function that waits for its value, once.
+
+    If the fork fails, warns or is killed, this process runs the function itself when the value is
+    asked for. Errors and warnings thus arise as usual, and the function must be safe to repeat.
+    """
+    child = None
+    reader, writer = os.pipe()
+    with suppress(OSError), warnings.catch_warnings():  # OSError: no memory or processes are left
+        warnings.simplefilter("ignore", DeprecationWarning)  # that there are threads
+        child = os.fork() if _can_fork() else None
+    if child == 0:
+        os.close(reader)
+        _run_and_exit(function, writer)
+    os.close(writer)
+
+    def wait() -> R:
+        with suppress(EOFError, pickle.UnpicklingError):
+            return cast(R, pickle.load(pipe))
+        return function()
+
+    try:
+        with os.fdopen(reader, "rb") as pipe:
+            yield wait
+    finally:
+        if child:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+def map_in_forks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Return the function's value for each item, in order, with a share of them on each core.
+
+    What the function changes in a fork is lost, and the values must be picklable.
+    """
+    values = list(map(function, items[:1]))  # this loads what the forks would each have to load
+    rest = items[1:]
+    num_shares = max(1, min(THREADS, len(rest) // MIN_ITEMS_PER_FORK)) if _can_fork() else 1
+
+    def compute(share: int) -> list[R]:
+        return list(map(function, rest[share::num_shares]))
+
+    with ExitStack() as forks:
+        waits = [
+            forks.enter_context(start_in_fork(partial(compute, share)))
+            for share in range(1, num_shares)
+        ]
+        # The forks keep pace with this process, so its own share shows the progress of all.
+        own = [function(item) for n, item in enumerate(track(rest)) if not n % num_shares]
+        shares = [own, *(wait() for wait in waits)]
+    return values + [shares[n % num_shares][n // num_shares] for n in range(len(rest))]
+
+
+def _run_and_exit(function: Callable[[], object], writer: int) -> NoReturn:
+    """In a fork, send a function's value down a pipe. Print nothing, and clean nothing up."""
+    global _is_allowed
+    try:
+        _is_allowed = False
+        gc.freeze()  # a collection would write to every page, and so copy it
+        warnings.showwarning = lambda *_, **__: os._exit(1)
+        with os.fdopen(writer, "wb") as pipe:
+            pipe.write(pickle.dumps(function()))
+    finally:
+        os._exit(0)
