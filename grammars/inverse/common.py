@@ -1,0 +1,142 @@
+"""Costs and helpers that every inverse grammar uses.
+
+A line is read as a sequence of tokens, and the cheapest sequence wins. Any token costs less than
+one character that no rule takes, so the longest match usually wins, and the costs settle ties.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from string import ascii_letters, ascii_lowercase
+
+import opencc
+import pynini
+from pynini import Fst, cross, union
+from pynini.lib import byte
+from pynini.lib.pynutil import add_weight, delete, insert, join
+
+from lmforge.grammars.common import ADDITIONS, ANYTHING, other_than
+from lmforge.grammars.inverse import BREAK_BYTE
+from lmforge.grammars.tables import list_alternatives, read_list, read_word_sets
+
+FIXED = 6  # a listed idiom or name
+PREFERRED = 7  # a rule that overrides a more general one
+CUED = 8  # a number with a word that shows its class
+BARE = 9  # a number alone
+WORD = 10  # a word of the dictionary
+DIGIT_STRING = 11  # digits one by one, which are a word more often than other numbers are
+KEPT = 12  # numerals that stay as they are
+CUT = 15  # added where a word's numeral touches another numeral: 星期五六合彩
+OTHER = 20  # any other character, or Latin word
+
+BREAK = f"[{BREAK_BYTE}]"
+
+LETTER = union(*ascii_letters).optimize()
+LATIN_WORD = LETTER.plus.optimize()
+SPACE = pynini.accep(" ")
+
+_LOWER = union(*(cross(letter.upper(), letter) for letter in ascii_lowercase))
+_ANY_CASE = (_LOWER | byte.BYTE).star.optimize().arcsort("olabel")
+# The characters of the verbalisers' own words that differ by script.
+_SCRIPTS = union(*map(cross, "兩萬億點個塊", "两万亿点个块"))
+_ANY_SPELLING = (_LOWER | _SCRIPTS | pynini.invert(_SCRIPTS) | byte.BYTE).star.optimize()
+
+
+def cost(rule: Fst, weight: float) -> Fst:
+    """Return the rule, optimised, with the cost of taking it."""
+    return add_weight(rule.copy().optimize(), weight)
+
+
+@cache
+def _load_converters() -> list[opencc.OpenCC]:
+    return [opencc.OpenCC("t2s"), opencc.OpenCC("s2hk")]
+
+
+def _in_both_scripts(text: str) -> set[str]:
+    if text.isascii():
+        return {text}
+    return {text, *(converter.convert(text) for converter in _load_converters())}
+
+
+def words(listed: Iterable[str] | str) -> Fst:
+    """Return an acceptor of the words in either script and any case. A string is cut at spaces.
+
+    Rules copy such words, and write no Han that differs by script. So one grammar serves both.
+    """
+    listed = listed.split() if isinstance(listed, str) else listed
+    return project_input(map_readings(dict.fromkeys(listed, "")))
+
+
+def map_readings(forms: dict[str, str]) -> Fst:
+    """Return a transducer from readings, in either script and any case, to their written forms."""
+    pairs = (
+        (pynini.escape(spelling), pynini.escape(form))
+        for spoken, form in forms.items()
+        for spelling in _in_both_scripts(spoken)
+    )
+    return (_ANY_CASE @ pynini.string_map(sorted(pairs))).optimize()
+
+
+def replace(spoken: Iterable[str] | str, written: str = "") -> Fst:
+    """Return a transducer from any of the words to one written form."""
+    return cross(words(spoken), pynini.escape(written)).optimize()
+
+
+def invert(verbalizer: Fst, written: Fst = ANYTHING) -> Fst:
+    """Return the unweighted inverse of a verbaliser.
+
+    Args:
+        verbalizer: A transducer from written to spoken form, with any spare spaces.
+        written: The forms to give. It should have one for each reading.
+    """
+    spare = delete(" ").star
+    tidy = spare + join(byte.NOT_SPACE.plus, spare + cross(" ", SPACE.ques))
+    spoken = (written @ verbalizer).optimize() @ (tidy + spare).optimize()
+    inverse = pynini.arcmap(spoken.invert(), map_type="rmweight").optimize()
+    return (_ANY_SPELLING @ inverse).optimize()
+
+
+def project_input(rule: Fst) -> Fst:
+    """Return an unweighted acceptor of what the rule reads."""
+    return pynini.arcmap(pynini.project(rule, "input"), map_type="rmweight").optimize()
+
+
+def exclude(rule: Fst, spoken: Fst) -> Fst:
+    """Return the rule, less the inputs that `spoken` accepts."""
+    return (other_than(spoken) @ rule).optimize()
+
+
+def restrict(rule: Fst, written: Fst) -> Fst:
+    """Return the rule, for only the inputs whose output `written` accepts."""
+    return (rule @ written).optimize()
+
+
+def after_cue(cue: Fst) -> Fst:
+    """Return a transducer that copies a Latin word as a token of its own, less any space after."""
+    return cue + delete(" ").ques + insert(BREAK)
+
+
+def list_cues(name: str, *labels: str) -> set[str]:
+    """Return the words under the labels of a list, with those that the user has added."""
+    shipped = (word for label in labels for word in read_word_sets(name)[label])
+    added = (a.form for a in ADDITIONS.get() if a.list_name == name and a.value in labels)
+    return {*shipped, *added}
+
+
+def list_readings(name: str, *columns: str) -> list[tuple[str, str]]:
+    """Return each reading in the columns of a shipped list, with the written forms of its row."""
+    return [
+        (reading, row["written"])
+        for row in read_list(name)
+        for column in columns
+        for reading, _ in list_alternatives(row[column])
+    ]
+
+
+def list_added_readings(name: str, *columns: str) -> dict[str, str]:
+    """Return a written form for each reading that the user has added to the columns of a list."""
+    return {
+        reading: added.form
+        for added in ADDITIONS.get()
+        if added.list_name == name and added.column in columns
+        for reading, _ in list_alternatives(added.value)
+    }

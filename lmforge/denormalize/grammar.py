@@ -1,0 +1,37 @@
+"""Compile a language's inverse grammar once, and keep it under a digest of its sources."""
+
+import hashlib
+import io
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from lmforge.core.cache import open_cache_folder
+from lmforge.core.digests import digest_code
+from lmforge.core.errors import ArtifactError
+from lmforge.grammars.tables import FOLDER, Additions
+from lmforge.graph.fst import Fst, read_fst
+from lmforge.io.atomic import atomic_write
+
+
+@cache
+def load_inverse_grammar(language: str, additions: Additions = ()) -> Fst:
+    """Return the transducer of `grammars.inverse.line.compile_line`, from the cache if it is there.
+
+    Args:
+        language: "yue", "cmn" or "en".
+        additions: What the user adds to the word lists.
+    """
+    word_lists = Path(str(files("lmforge.tokenize") / "data"))
+    sources = f"{digest_code(FOLDER)} {digest_code(word_lists)} {additions!a}"
+    name = f"{language}-inverse-{hashlib.sha256(sources.encode()).hexdigest()[:20]}.fst"
+    with suppress(OSError, ArtifactError), (open_cache_folder("grammars") / name).open("rb") as file:
+        return read_fst(file, name)
+
+    from lmforge.grammars.inverse.line import compile_line  # slow to import
+
+    compiled = compile_line(language, additions).write_to_string()
+    with suppress(OSError), atomic_write(open_cache_folder("grammars") / name) as file:
+        file.write(compiled)
+    return read_fst(io.BytesIO(compiled), name)
