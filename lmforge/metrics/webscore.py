@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
 from lmforge.io.files import Location, find_files
-from lmforge.io.side_tables import Schema, read_table
+from lmforge.io.side_tables import Cells, Schema, read_table
 from lmforge.metrics.bootstrap import bootstrap_interval
 from lmforge.metrics.error_rate import to_percent
 from lmforge.metrics.stats import WebScoreStats
@@ -22,11 +23,31 @@ RANKS = (1, 3, 10)
 # Overlapping pairs of Han characters, a character that stands alone, and other words.
 _TERM = re.compile(f"(?=([{HAN}]{{2}}|(?<![{HAN}])[{HAN}]|(?<![a-z0-9])[a-z0-9]+))")
 
+
+class Document(NamedTuple):
+    """A document as its file has it. The title and the address may be empty."""
+
+    title: str
+    text: str
+    url: str
+
+    def fold(self, locale: Locale) -> str:
+        """Return the title and the text as they are searched, in the locale's script."""
+        return convert(unicodedata.normalize("NFKC", f"{self.title} {self.text}".strip()), locale)
+
+
+def _place_cells(cells: list[str]) -> Cells:
+    """Name the cells of a row with no header: the text, after an id and then a title, if any."""
+    if len(cells) < 3:
+        return {"text": cells[-1]}
+    return {"title": cells[1], "text": " ".join(cells[2:])}
+
+
 _DOCUMENTS = Schema(
     "write a document on each line, or head the documents' column `text`",
     required={"text": "contents content body document passage abstract 內容 内容 正文"},
-    optional={"title": "標題 标题"},
-    place=lambda cells: {"text": " ".join(cells[1:] or cells)},  # the first of several is an id
+    optional={"title": "標題 标题", "url": "link href 網址 网址"},
+    place=_place_cells,
     lossy=True,
 )
 
@@ -37,11 +58,13 @@ def extract_search_terms(text: str) -> list[str]:
 
 
 class Bm25Index:
-    """A BM25 index of the documents, for queries that are known beforehand."""
+    """A BM25 index of the documents. It is smaller if the queries are known beforehand."""
 
-    def __init__(self, documents: Iterable[str], queries: Iterable[str]) -> None:
+    def __init__(self, documents: Iterable[str], queries: Iterable[str] | None = None) -> None:
         import bm25s
 
+        if queries is None:
+            documents = queries = list(documents)
         # A term that no query holds matters only to a document's length, so all share the id 0.
         terms = sorted({term for query in queries for term in extract_search_terms(query)})
         self._ids = {term: number for number, term in enumerate(["", *terms])}
@@ -53,8 +76,8 @@ class Bm25Index:
             self._index.index((corpus, dict(self._ids)), show_progress=False)
 
     def score(self, query: str) -> Float32s:
-        """Return each document's BM25 score for one of the queries."""
-        ids = [self._ids[term] for term in extract_search_terms(query)]
+        """Return each document's BM25 score for a query."""
+        ids = [self._ids[term] for term in extract_search_terms(query) if term in self._ids]
         if not ids or not self._index:
             return np.zeros(self.size, np.float32)
         return np.asarray(self._index.get_scores_from_ids(ids))
@@ -109,11 +132,21 @@ def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> I
     Raises:
         InputError: There are no documents.
     """
+    return (document.fold(locale) for document in read_document_table(path, encoding))
+
+
+def read_document_table(path: Location, encoding: str = "utf-8") -> Iterator[Document]:
+    """Yield the documents of a file, a folder or a glob.
+
+    Raises:
+        InputError: There are none.
+    """
     is_empty = True
     for file in find_files([path]):
         for _, cells in read_table(file, _DOCUMENTS, encoding):
-            if text := f"{cells.get('title', '')} {cells['text']}".strip():
+            document = Document(cells.get("title", ""), cells["text"], cells.get("url", ""))
+            if document.title or document.text:
                 is_empty = False
-                yield convert(unicodedata.normalize("NFKC", text), locale)
+                yield document
     if is_empty:
         raise InputError(f"it holds no documents; {_DOCUMENTS.layout}", str(path))
