@@ -34,9 +34,9 @@ from lmforge.grammars.inverse.common import (
     invert,
     list_added_readings,
     list_cues,
-    project_input,
     list_readings,
     map_readings,
+    project_input,
     replace,
     restrict,
     words,
@@ -80,7 +80,9 @@ class ChineseRules:
     def __init__(self, language: str) -> None:
         self.language = language
         self.numeral = union(*NUMERALS).optimize()
-        self.digit = (invert(numerals.NUMERAL | mandarin.CLEAR_NUMERAL) | cross("〇", "0")).optimize()
+        self.digit = (
+            invert(numerals.NUMERAL | mandarin.CLEAR_NUMERAL) | cross("〇", "0")
+        ).optimize()
         self.digits = self.digit.plus.optimize()
         written = INTEGER @ DIGIT ** (1, MAX_DIGITS)
         said = invert(numerals.quantity(language) | numerals.cardinal(language), written)
@@ -154,7 +156,7 @@ class ChineseRules:
         return cost(restrict(self.digits, _YEAR), CUED) | cost(weekday, FIXED)
 
     def _with_range(self, number: Fst, link: Fst) -> Fst:
-        """Return a number that may end a range. In 三至五百 the ends share 百, so it is no range."""
+        """Return a number, which may end a range. 三至五百 is none, as its ends share 百."""
         low = exclude(self.small | self.decimal, utf8.VALID_UTF8_CHAR)
         short = restrict(number, DIGIT ** (1, 2) + ("." + DIGIT.plus).ques)
         return ((low + link).ques + number | self.single + link + short).optimize()
@@ -274,7 +276,9 @@ class ChineseRules:
         """Return clock times: 三點半 → 3:30. 七點九 may be 7:45 or 7.9, so alone it is 7點9."""
         verbalizer = cantonese.clock() if self.language == cantonese.YUE else mandarin.clock()
         minutes = (":" + union(*"012345") + DIGIT).optimize()
-        said = invert(verbalizer, between(0, 24) + other_than(":00", minutes) | _with_seconds(minutes))
+        said = invert(
+            verbalizer, between(0, 24) + other_than(":00", minutes) | _with_seconds(minutes)
+        )
         two = rewrite(cross("二", "兩"), "[BOS]", words("點"))
         clock = (two @ said).optimize()
         in_fives = ANYTHING + words("點") + union(*"一二三四五六七八九十", "十一")
@@ -323,7 +327,9 @@ class ChineseRules:
         return union(
             cost(unread | listed | counted, KEPT),
             cost(rough, PREFERRED),
-            cost(lunar | run + "月初" + run | weekdays | words(list_cues("written", "fixed")), FIXED),
+            cost(
+                lunar | run + "月初" + run | weekdays | words(list_cues("written", "fixed")), FIXED
+            ),
         )
 
 

@@ -5,7 +5,7 @@ Numbers from ten up are written in figures. Smaller ones are so only beside a cu
 
 from functools import cached_property
 
-from pynini import Fst, accep, cross, escape, union
+from pynini import Fst, escape, union
 from pynini.lib.pynutil import delete, insert
 
 from lmforge.grammars import english
@@ -17,7 +17,6 @@ from lmforge.grammars.inverse.common import (
     DIGIT_STRING,
     FIXED,
     KEPT,
-    LATIN_WORD,
     PREFERRED,
     SPACE,
     after_cue,
@@ -96,7 +95,9 @@ class EnglishRules:
                 units[said] = ("" if symbol[0] == "°" else " ") + (
                     symbol.upper() if is_capital else symbol
                 )
-        units |= {said: f" {form}" for said, form in list_added_readings("units", *_COLUMNS).items()}
+        units |= {
+            said: f" {form}" for said, form in list_added_readings("units", *_COLUMNS).items()
+        }
         units |= {"percent": "%", "per cent": "%"}
         unit = delete(" ") + map_readings(units)
         short = restrict(self.small, DIGIT ** (1, 2))
@@ -114,7 +115,9 @@ class EnglishRules:
     @staticmethod
     def _list_units() -> list[str]:
         """Return the words for zero to nine."""
-        return [said for said, form in list_readings("english_numbers", "cardinal") if len(form) == 1]
+        return [
+            said for said, form in list_readings("english_numbers", "cardinal") if len(form) == 1
+        ]
 
     def money(self) -> Fst:
         """Return prices: three dollars fifty → $3.50. Pounds may be a weight, so they stay."""
@@ -122,7 +125,9 @@ class EnglishRules:
         leading = {said: sign for said, sign in signs.items() if sign in ("$", "€")}
         leading |= list_added_readings("currencies", *_COLUMNS)
         whole = [
-            insert(escape(sign)) + self.number + replace(f" {s}" for s in leading if leading[s] == sign)
+            insert(escape(sign))
+            + self.number
+            + replace(f" {s}" for s in leading if leading[s] == sign)
             for sign in sorted(set(leading.values()))
         ]
         change = (INTEGER @ DIGIT ** (1, 6)) + "." + other_than("00", DIGIT**2)
@@ -142,7 +147,9 @@ class EnglishRules:
 
     def codes(self) -> Fst:
         """Return numbers that are names: room four oh five → room 405."""
-        cues = list_cues("before", "brand", "english", "numbered", "room", "route", "phone", "stock")
+        cues = list_cues(
+            "before", "brand", "english", "numbered", "room", "route", "phone", "stock"
+        )
         cues -= list_cues("before", "function") | list_cues("written", "vague")
         cue = words(cue for cue in cues if cue.isascii())
         version = restrict(self.code, DIGIT.plus + ("." + DIGIT.plus).plus)

@@ -3,8 +3,8 @@
 import re
 from string import ascii_lowercase
 
-from pynini import Fst, cross, union
-from pynini.lib.pynutil import delete, insert, join
+from pynini import Fst, union
+from pynini.lib.pynutil import delete, join
 
 from lmforge.grammars.common import ANYTHING, DIGIT, other_than
 from lmforge.grammars.inverse.common import (
@@ -20,7 +20,6 @@ from lmforge.grammars.inverse.common import (
     exclude,
     list_added_readings,
     list_cues,
-    list_readings,
     map_readings,
     replace,
     restrict,
@@ -68,7 +67,7 @@ def english_codes(number: Fst, has_articles: bool) -> Fst:
 
 
 def chinese_codes(number: Fst, classifier: Fst) -> Fst:
-    """Return codes of letters and Chinese numbers, and models: e二十二a → E22A, iphone八 → iphone 8.
+    """Return codes and models with Chinese numbers: e二十二a → E22A, iphone八 → iphone 8.
 
     Args:
         number: Reads a number in a name.
@@ -120,7 +119,11 @@ def names(language: str) -> Fst:
         form = row["written"].split()[0]
         for said in "|".join(row[column] for column in ("yue", "cmn", "en")).split("|"):
             is_pieces = re.search("[a-z]", said) and not re.fullmatch("[a-z]+", said)
-            if is_pieces and "." not in form and said.replace(" ", "_") not in list_cues("written", "vague"):
+            if (
+                is_pieces
+                and "." not in form
+                and said.replace(" ", "_") not in list_cues("written", "vague")
+            ):
                 forms.setdefault(said, form if re.search("[a-z]{2}", said) else form.upper())
     forms |= list_added_readings("names", language, "en")
     return cost(map_readings(forms), FIXED)

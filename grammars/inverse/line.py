@@ -4,21 +4,11 @@ Each token is read behind a tag, which a filter inserts wherever a token may sta
 inside a Latin word or between two numerals, so a number is converted whole or not at all.
 """
 
-import hashlib
-import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-
 import pynini
 from pynini import Fst, accep, cross, union
 from pynini.lib import byte, utf8
-from pynini.lib.pynutil import add_weight, delete, insert
+from pynini.lib.pynutil import add_weight, delete
 
-from lmforge import tokenize
-from lmforge.core.cache import open_cache_folder
-from lmforge.core.digests import digest_code
 from lmforge.grammars.common import ADDITIONS, DIGIT, other_than
 from lmforge.grammars.english import EN
 from lmforge.grammars.inverse import BREAK_BYTE, NUMERALS, POWERS, latin
@@ -26,7 +16,6 @@ from lmforge.grammars.inverse.chinese import ChineseRules, list_dictionary_words
 from lmforge.grammars.inverse.common import (
     BREAK,
     CUT,
-    FIXED,
     OTHER,
     WORD,
     cost,
@@ -34,7 +23,7 @@ from lmforge.grammars.inverse.common import (
     words,
 )
 from lmforge.grammars.inverse.english import EnglishRules
-from lmforge.grammars.tables import FOLDER, Additions
+from lmforge.grammars.tables import Additions
 
 # Tags, like the break, are bytes that UTF-8 never has.
 _WORD_TAG = 254  # opens a dictionary word whose numeral touches the numeral before it

@@ -24,6 +24,9 @@ from lmforge.api._score import score as score
 from lmforge.api._speech import transcribe as transcribe
 from lmforge.api._speech import tune_on_speech as tune_on_speech
 from lmforge.api._sweep import sweep as sweep
+from lmforge.api._text.denormalize import TextDenormalizer as TextDenormalizer
+from lmforge.api._text.denormalize import denormalize as denormalize
+from lmforge.api._text.denormalize import denormalize_text as denormalize_text
 from lmforge.api._text.function import TextFunction as TextFunction
 from lmforge.api._text.normalize import TextNormalizer as TextNormalizer
 from lmforge.api._text.normalize import explain as explain

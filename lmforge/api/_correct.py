@@ -15,6 +15,7 @@ from lmforge.correction.fitting import Pair
 from lmforge.correction.model import locate_tuned_model, save_tuned_model
 from lmforge.correction.pairs import check_pairs, read_pairs
 from lmforge.correction.tuning import CorrectionTuning, tune_model
+from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.io.files import Location
 from lmforge.io.records import read_records
 
@@ -28,6 +29,7 @@ def correct(
     recognizer: str | None = None,
     ids: bool = False,
     nbest: bool = False,
+    written: bool = False,
     options: ReadOptions = PLAIN,
 ) -> Iterator[Correction]:
     """Return an iterator over the corrections of the records in the files. None is dropped.
@@ -40,6 +42,7 @@ def correct(
         recognizer: The name under which the build was tuned, or None for the defaults.
         ids: Each line starts with an id and a tab or a space, which are kept as they are.
         nbest: Each line is an n-best list, best first, with tabs between. One text comes out.
+        written: Then write numbers and names as the build's log does: 960巴士.
         options: How to read the files: their format, encoding and column.
 
     Raises:
@@ -51,20 +54,38 @@ def correct(
             raise UserError(problem + "; drop " + option("column"))
         options = replace(options, format="text")
     locations = list_locations(paths, "Corrector")
-    corrector = Corrector.load(folder, recognizer)
+    build = BuildDir(folder)
+    corrector = Corrector.load(build, recognizer)
+    denormalizer = build.denormalizer if written else None
     lines = (line for chunk in read_records(locations, options) for line in chunk.batch.lines())
-    return (_correct_line(corrector, line, ids, nbest) for line in lines)
+    return (_correct_line(corrector, denormalizer, line, ids, nbest) for line in lines)
 
 
-def _correct_line(corrector: Corrector, line: str, has_id: bool, is_nbest: bool) -> Correction:
+def _correct_line(
+    corrector: Corrector, denormalizer: Denormalizer | None, line: str, has_id: bool, is_nbest: bool
+) -> Correction:
     prefix = _ID.findall(line)[0] if has_id else ""
     rest = line.removeprefix(prefix)
     found = corrector.correct(rest.split("\t") if is_nbest else rest)
+    if denormalizer:
+        found = _denormalize(found, denormalizer)
     changes = (
         replace(change, start=change.start + len(prefix), end=change.end + len(prefix))
         for change in found.changes
     )
     return Correction(prefix + found.text, tuple(changes))
+
+
+def _denormalize(correction: Correction, denormalizer: Denormalizer) -> Correction:
+    """Return the correction in written form. A change widens to the numbers that it touches."""
+    text, spans = denormalizer.align(correction.text)
+    spans.append((len(text), len(text)))
+    changes = []
+    for change in correction.changes:
+        start = spans[change.start][0]
+        end = spans[change.end - 1][1] if change.corrected else start
+        changes.append(replace(change, start=start, end=end, corrected=text[start:end]))
+    return Correction(text, tuple(changes))
 
 
 def tune_corrector(

@@ -81,6 +81,8 @@ def decode_syllables(
     options: ReadOptions = PLAIN,
     search: Search = BEST_ONLY,
     drops: Drops | None = None,
+    *,
+    written: bool = False,
 ) -> Iterator[Result]:
     """Decode lines of Jyutping or Pinyin, which may lack tones and hold English words.
 
@@ -90,6 +92,7 @@ def decode_syllables(
         options: How to read them.
         search: The options of the search.
         drops: Counts the records that cannot be read, which are decoded as empty lines.
+        written: Give the texts in written form, as the build's log has them.
 
     Yields:
         A result for each line.
@@ -98,6 +101,7 @@ def decode_syllables(
         UserError: A line has something that is neither a syllable nor an English word.
     """
     build = BuildDir(folder)
+    denormalizer = build.denormalizer if written else None
     names = find_files(paths) if paths else [STANDARD_INPUT]
     recognizer = Recognizer.load(build, rescore=search.rescore, beam=search.beam)
     for name in names:
@@ -111,7 +115,8 @@ def decode_syllables(
                     raise error.at(name, chunk.lines[index]) from None
                 hypotheses = recognizer.decode(emissions, search.nbest)
                 count = None if options.count_column is None else int(chunk.batch.counts[index])
-                yield Result(str(chunk.lines[index]), hypotheses, count)
+                result = Result(str(chunk.lines[index]), hypotheses, count)
+                yield result.denormalize(denormalizer) if denormalizer else result
 
 
 def decode_posteriors(
@@ -119,6 +124,8 @@ def decode_posteriors(
     paths: Sequence[Location],
     columns: Columns = RECIPE_PHONES,
     search: Search = BEST_ONLY,
+    *,
+    written: bool = False,
 ) -> Iterator[Result]:
     """Decode arrays of CTC posteriors, each of shape (frames, tokens).
 
@@ -127,6 +134,7 @@ def decode_posteriors(
         paths: .npy and .npz files, or folders or globs of them.
         columns: What the arrays' columns stand for.
         search: The options of the search.
+        written: Give the texts in written form, as the build's log has them.
 
     Yields:
         A result for each array.
@@ -136,6 +144,7 @@ def decode_posteriors(
             of the build's text.
     """
     build = BuildDir(folder)
+    denormalizer = build.denormalizer if written else None
     column_map = open_column_map(build, columns, partial(match_columns, patterns=paths))
     readers = index_posteriors(paths, column_map)
     recognizer = Recognizer.load(
@@ -145,7 +154,8 @@ def decode_posteriors(
         hypotheses = recognizer.decode(read_emissions(), search.nbest)
         if not hypotheses:
             warnings.warn(f"{key}: no path through the graph reads these posteriors", stacklevel=2)
-        yield Result(key, hypotheses)
+        result = Result(key, hypotheses)
+        yield result.denormalize(denormalizer) if denormalizer else result
 
 
 def tune_on_text(

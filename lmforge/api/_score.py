@@ -5,6 +5,7 @@ from typing import Any
 
 from lmforge.core.errors import InputError
 from lmforge.core.locale import DEFAULT_LOCALE, get_locale
+from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.io.files import Location
 from lmforge.metrics.error_rate import compute_error_metrics, compute_paired_difference
 from lmforge.metrics.readings import ReadingMatcher
@@ -70,7 +71,8 @@ def score(
     if documents is not None:
         texts = read_documents(documents, normalizer.locale, encoding)
         refs, hyps = zip(*map(pairing, references, best), strict=True)
-        webscore = compute_webscore(Bm25Index(texts, refs + hyps), refs, hyps)
+        index = Bm25Index(texts, refs + hyps, Denormalizer(normalizer.locale, normalizer.additions))
+        webscore = compute_webscore(index, refs, hyps)
     stats = ScoreStats(
         **dict(errors), missing=nbests.count([]), against_baseline=difference, webscore=webscore
     )

@@ -26,6 +26,8 @@ def transcribe(
     inputs: Sequence[Location] = (),
     search: Search = BEST_ONLY,
     encoding: str = "utf-8",
+    *,
+    written: bool = False,
 ) -> Iterator[Transcript]:
     """Yield a transcript for each clip, in order. One that cannot be read has an `error`.
 
@@ -37,6 +39,7 @@ def transcribe(
             standard input.
         search: The beam, the length of the n-best lists, and whether to rescore them.
         encoding: The manifests' encoding.
+        written: Give the texts and words in written form, as the build's log has them.
 
     Raises:
         UserError: The build, the model or a manifest cannot be read.
@@ -44,6 +47,7 @@ def transcribe(
     if not inputs:
         raise UserError("name the clips to transcribe with " + option("inputs"))
     build = BuildDir(folder)
+    denormalizer = build.denormalizer if written else None
     clips = find_clips(inputs, encoding)
     model = open_acoustic(acoustic, build.locale)
     recognizer = Recognizer.load(build, acoustic=model, rescore=search.rescore, beam=search.beam)
@@ -52,7 +56,8 @@ def transcribe(
         remedy = "tune the build on transcribed clips, with the same " + option("acoustic")
         warnings.warn("the decoder is not tuned for this model; " + remedy, stacklevel=2)
     for posteriors in compute_posteriors(model, clips, MAX_AUDIO_SECONDS):
-        yield recognizer.transcribe_clip(posteriors, search.nbest)
+        transcript = recognizer.transcribe_clip(posteriors, search.nbest)
+        yield transcript.denormalize(denormalizer) if denormalizer else transcript
 
 
 def tune_on_speech(

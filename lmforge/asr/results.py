@@ -1,10 +1,13 @@
 """What decoding and transcribing return."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
+from lmforge.core.han import join_words
 from lmforge.decode.alignment import WordTiming
 from lmforge.decode.decoder import Hypothesis
+from lmforge.denormalize.denormalizer import Denormalizer
 
 
 def get_best_text(hypotheses: Sequence[Hypothesis]) -> str:
@@ -31,6 +34,15 @@ class Result:
         """The best hypothesis's text, or the empty string if there is none."""
         return get_best_text(self.hypotheses)
 
+    def denormalize(self, denormalizer: Denormalizer) -> Self:
+        """Return the result in written form. Hypotheses that are written alike become one."""
+        merged: dict[str, Hypothesis] = {}
+        for spoken, confidence, cost in self.hypotheses:
+            text = denormalizer.written(spoken)
+            first = merged.get(text, Hypothesis(text, 0.0, cost))
+            merged[text] = first._replace(confidence=first.confidence + confidence)
+        return replace(self, hypotheses=list(merged.values()))
+
 
 @dataclass(frozen=True)
 class Transcript(Result):
@@ -45,3 +57,26 @@ class Transcript(Result):
     cpu_seconds: float = 0.0
     silent: bool = False
     error: str | None = None
+
+    def denormalize(self, denormalizer: Denormalizer) -> Self:
+        """Return the transcript in written form. The words of one number or name become one."""
+        words = list(_denormalize_words(self.words, denormalizer))
+        return replace(super().denormalize(denormalizer), words=words)
+
+
+def _denormalize_words(words: list[WordTiming], denormalizer: Denormalizer) -> Iterator[WordTiming]:
+    """Yield the written words, each with the time of the spoken words that it came from."""
+    spoken = join_words([timing.word for timing in words])
+    text, spans = denormalizer.align(spoken)
+    groups: list[tuple[int, int, float, float]] = []  # a slice of the text, and its times
+    position = 0
+    for word, start, end in words:
+        position = spoken.index(word, position) + len(word)
+        left = spans[position - len(word)][0]
+        if groups and left < groups[-1][1]:
+            left, _, start, _ = groups.pop()
+        groups.append((left, spans[position - 1][1], start, end))
+    for left, right, start, end in groups:
+        parts = text[left:right].split()  # such as iPhone 15, whose time is shared evenly
+        times = [round(start + (end - start) * n / len(parts), 2) for n in range(len(parts))]
+        yield from map(WordTiming, parts, times, [*times[1:], end])

@@ -13,6 +13,8 @@ from lmforge.builds.text_processor import TextProcessor, parse_normalizer
 from lmforge.core.digests import digest_file, find_changed
 from lmforge.core.errors import ArtifactError, UserError
 from lmforge.decode.rescoring import NgramRescorer
+from lmforge.denormalize.denormalizer import Denormalizer
+from lmforge.denormalize.forms import WrittenForms
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
 from lmforge.lexicon.phrases import Phrase
 from lmforge.ngram.arpa.reader import read_arpa
@@ -30,6 +32,7 @@ NORMALIZER = "text/normalizer.json"
 ADDED_RULES = "text/translation.rules"
 WORD_COUNTS = "text/frequencies.json"
 NAMES = "text/names.json"
+WRITTEN_FORMS = "text/written.json"
 SCALES = "scales.json"
 TUNING = "tuning"  # a folder for whatever else is tuned. Like the scales, it outlives a rebuild
 ADDED_LATER = ("graphs", SCALES, TUNING)
@@ -143,6 +146,17 @@ class BuildDir:
         with self.reading(NORMALIZER) as file:
             normalizer = parse_normalizer(file.read_text(encoding="utf-8"))
         return TextProcessor(normalizer, self._load_encoder(self.manifest.units))
+
+    @cached_property
+    def denormalizer(self) -> Denormalizer:
+        """Writes spoken form as the logs do. A build made by 0.1.0 has only the grammar."""
+        with self.reading(NORMALIZER) as file:
+            normalizer = parse_normalizer(file.read_text(encoding="utf-8"))
+        forms = WrittenForms()
+        if WRITTEN_FORMS in self._digests:
+            with self.reading(WRITTEN_FORMS) as file:
+                forms = WrittenForms.parse(file.read_text(encoding="utf-8"))
+        return Denormalizer(self.locale, normalizer.additions, forms)
 
     def model(self) -> NgramModel:
         """Return the first pass's model, from lm.arpa."""

@@ -19,7 +19,7 @@ from lmforge.core.garbage import COLLECTION_INTERVAL
 
 COMMANDS = {
     "The whole flow": ["build", "sweep", "compare", "explain"],
-    "Text": ["normalize", "tokenize", "translate", "learn-rules", "pronounce"],
+    "Text": ["normalize", "denormalize", "tokenize", "translate", "learn-rules", "pronounce"],
     "N-gram models": ["train", "prune", "mix", "ppl", "check"],
     "Recognition": ["correct", "export", "decode", "tune", "score"],
     "Speech, with the extra `audio`": ["train-acoustic", "transcribe"],

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lmforge import api
-from lmforge.cli.options import BuildFolder, Column, Encoding, Files, Format, Json
+from lmforge.cli.options import BuildFolder, Column, Encoding, Files, Format, Json, Written
 from lmforge.core.read_options import ReadOptions
 
 
@@ -24,6 +24,7 @@ def correct(
         bool,
         typer.Option("--nbest", help="Each line is an n-best list: best first, tabs between."),
     ] = False,
+    written: Written = False,
     json: Json = False,
     column: Column = None,
     encoding: Encoding = "utf-8",
@@ -34,7 +35,7 @@ def correct(
 
     options = ReadOptions(column, None, encoding, format)
     corrections = api.correct(
-        build, files, recognizer=recognizer, ids=ids, nbest=nbest, options=options
+        build, files, recognizer=recognizer, ids=ids, nbest=nbest, written=written, options=options
     )
     if json:
         for correction in corrections:

@@ -15,6 +15,7 @@ from lmforge.cli.options import (
     Json,
     Nbest,
     Rescore,
+    Written,
 )
 
 _COLUMNS = "What the posteriors' columns are"
@@ -48,6 +49,7 @@ def decode(
     nbest: Nbest = 1,
     beam: Beam = 12,
     rescore: Rescore = True,
+    written: Written = False,
     json: Json = False,
     phones: Phones = None,
     tokens: Tokens = None,
@@ -72,9 +74,9 @@ def decode(
         raise UserError("--phones, --tokens and --bpe-model are for posteriors, not --syllables")
     if syllables:
         options = ReadOptions(column, count_column, encoding, format)
-        results = decode_syllables(build, inputs, options, search, drops)
+        results = decode_syllables(build, inputs, options, search, drops, written=written)
     elif inputs:
-        results = decode_posteriors(build, inputs, columns, search)
+        results = decode_posteriors(build, inputs, columns, search, written=written)
     else:
         raise UserError("give .npy or .npz files of posteriors, or add --syllables")
 

@@ -87,4 +87,7 @@ Exceptions = Annotated[
 Additions = Annotated[
     Path | None, typer.Option(help="A folder of your own word lists and translation rules.")
 ]
+Written = Annotated[
+    bool, typer.Option("--written", help="Write numbers and names as they are typed: 960巴士.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON, with the details.")]

@@ -7,7 +7,7 @@ import typer
 
 from lmforge import api
 from lmforge.cli.console import print_json, print_lines, print_nbest, say
-from lmforge.cli.options import Beam, BuildFolder, Encoding, Json, Nbest, Rescore
+from lmforge.cli.options import Beam, BuildFolder, Encoding, Json, Nbest, Rescore, Written
 from lmforge.core.errors import UserError
 from lmforge.core.locale import DEFAULT_ACOUSTIC
 
@@ -34,6 +34,7 @@ def transcribe(
     ] = False,
     beam: Beam = 12,
     rescore: Rescore = True,
+    written: Written = False,
     json: Json = False,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -47,7 +48,7 @@ def transcribe(
     seconds = 0.0
     work = 0.0
     for transcript in api.transcribe(
-        build, acoustic, inputs, Search(nbest, beam, rescore), encoding
+        build, acoustic, inputs, Search(nbest, beam, rescore), encoding, written=written
     ):
         if json:
             print_json(_as_json(transcript))

@@ -8,22 +8,36 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from itertools import takewhile
+from string import ascii_letters, digits
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lmforge.core.arrays import Int32s
+from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
-from lmforge.denormalize.forms import END, START, WrittenForms
+from lmforge.denormalize.forms import END, WrittenForms
 from lmforge.denormalize.grammar import load_inverse_grammar
 from lmforge.denormalize.search import find_best_path
 from lmforge.grammars.inverse import BREAK_BYTE, NUMERALS
-from lmforge.grammars.tables import Additions, list_alternatives
+from lmforge.grammars.tables import Additions
 from lmforge.graph.fst import Fst
 
 _BREAK = bytes([BREAK_BYTE]).decode(errors="surrogateescape")
 # No token holds one of these marks, so the clauses between them are searched one by one.
 _CLAUSE = re.compile(r"([^\0-\x1f，。！？；：「」『』（）,!?;()\ud800-\udfff]+)")
+_UNCHANGED_TOKEN = re.compile("[0-9]+|.", re.DOTALL)
+_ALPHANUMERIC = frozenset(ascii_letters + digits)
+
+Token = tuple[str, str]  # a stretch of a line as it is said, and as it is written
+
+
+class Alignment(NamedTuple):
+    """A line's written form, and the slice of it that each spoken character's token became."""
+
+    text: str
+    spans: list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -47,12 +61,27 @@ class Denormalizer:
 
     def written(self, spoken: str) -> str:
         """Return a line's written form. Whatever is not spoken form stays as it is."""
-        if spoken in self.forms.queries:
-            return self.forms.queries[spoken]
-        if not (self.forms.phrases or self._may_change(spoken)):
+        if not (self.forms.phrases or spoken in self.forms.queries or self._may_change(spoken)):
             return spoken
-        said, written = self._tokenize(spoken)
-        return _join(self._apply_phrases(said, written) if self.forms.phrases else written)
+        return "".join([written for _, written in self._write_tokens(spoken)])
+
+    def align(self, spoken: str) -> Alignment:
+        """Return a line's written form, with the place in it of each spoken character."""
+        text = []
+        spans = []
+        start = 0
+        for token in self._write_tokens(spoken):
+            for said, written in _split_unchanged(*token):
+                text.append(written)
+                spans += [(start, start + len(written))] * len(said)
+                start += len(written)
+        return Alignment("".join(text), spans)
+
+    def _write_tokens(self, line: str) -> Iterable[Token]:
+        if line in self.forms.queries:
+            return [(line, self.forms.queries[line])]
+        tokens = self._tokenize(line)
+        return _add_spaces(self._match_phrases(tokens) if self.forms.phrases else tokens)
 
     @cached_property
     def _grammar(self) -> Fst:
@@ -65,39 +94,35 @@ class Denormalizer:
         others = re.escape("".join(set("".join(names))))
         return re.compile(f"[A-Za-z{NUMERALS}{others}]").search
 
-    def _tokenize(self, line: str) -> tuple[list[str], list[str]]:
-        """Return a line's tokens as they are said, and as the grammar writes them."""
-        said: list[str] = []
-        written: list[str] = []
+    def _tokenize(self, line: str) -> list[Token]:
+        """Return a line's tokens, as the grammar alone writes them."""
+        tokens: list[Token] = []
         for index, part in enumerate(_CLAUSE.split(line)):
             if index % 2 and self._may_change(part):
                 arcs = find_best_path(self._grammar, np.frombuffer(part.encode(), np.uint8))
                 outputs = self._grammar.olabels[arcs]
-                written += _split_labels(outputs)
                 inputs = np.where(outputs == BREAK_BYTE, outputs, self._grammar.ilabels[arcs])
-                said += _split_labels(inputs)
+                tokens += zip(_split_labels(inputs), _split_labels(outputs), strict=True)
             else:
-                said += part
-                written += part
-        return said, written
+                tokens += ((text, text) for text in _UNCHANGED_TOKEN.findall(part))
+        return tokens
 
-    def _apply_phrases(self, said: list[str], written: list[str]) -> Iterator[str]:
+    def _match_phrases(self, tokens: list[Token]) -> Iterator[Token]:
         """Yield the log's form of each longest phrase, and the grammar's of the tokens between."""
-        said = [START, *said, END]
-        written = ["", *written, ""]
+        tokens = [*tokens, (END, "")]
         start = 0
-        while start < len(said):
-            form = written[start]
+        while start < len(tokens) - 1:
+            found = tokens[start]
             following = start + 1
-            phrase = ""
-            for end in range(start, len(said)):
-                phrase += said[end]
-                if phrase not in self.forms.prefixes:
+            said = ""
+            for end in range(start, len(tokens)):
+                said += tokens[end][0]
+                if said not in self.forms.prefixes:
                     break
-                if phrase in self.forms.phrases:
-                    form = self.forms.phrases[phrase]
+                if said in self.forms.phrases:
+                    found = said.removesuffix(END), self.forms.phrases[said]
                     following = end + 1
-            yield form
+            yield found
             start = following
 
 
@@ -107,11 +132,26 @@ def _split_labels(labels: Int32s) -> list[str]:
     return text.decode(errors="surrogateescape").split(_BREAK)[1:-1]
 
 
-def _join(tokens: Iterable[str]) -> str:
-    """Join tokens, with a space where a letter or a figure would touch the next."""
-    line = [""]
-    for token in filter(None, tokens):
-        edges = line[-1][-1:] + token[0]
-        is_touching = len(edges) == 2 and edges.isascii() and edges.isalnum()
-        line.append(f" {token}" if is_touching else token)
-    return "".join(line)
+def _add_spaces(tokens: Iterable[Token]) -> Iterator[Token]:
+    """Yield the tokens, with a space where a letter or a figure would touch the next."""
+    last = ""
+    for said, written in tokens:
+        if last in _ALPHANUMERIC and written[:1] in _ALPHANUMERIC:
+            yield "", " "
+        yield said, written
+        last = written[-1:]
+
+
+def _split_unchanged(said: str, written: str) -> Iterator[Token]:
+    """Yield a token in pieces: each unchanged Han character at its ends, and all between."""
+    head = _count_same_han(said, written)
+    tail = _count_same_han(said[head:][::-1], written[head:][::-1])
+    yield from ((character, character) for character in said[:head])
+    yield said[head : len(said) - tail], written[head : len(written) - tail]
+    yield from ((character, character) for character in said[len(said) - tail :])
+
+
+def _count_same_han(first: str, second: str) -> int:
+    """Return how many Han characters open both strings."""
+    same = (one == other and is_han(one) for one, other in zip(first, second, strict=False))
+    return len(list(takewhile(bool, same)))

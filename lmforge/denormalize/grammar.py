@@ -26,7 +26,10 @@ def load_inverse_grammar(language: str, additions: Additions = ()) -> Fst:
     word_lists = Path(str(files("lmforge.tokenize") / "data"))
     sources = f"{digest_code(FOLDER)} {digest_code(word_lists)} {additions!a}"
     name = f"{language}-inverse-{hashlib.sha256(sources.encode()).hexdigest()[:20]}.fst"
-    with suppress(OSError, ArtifactError), (open_cache_folder("grammars") / name).open("rb") as file:
+    with (
+        suppress(OSError, ArtifactError),
+        (open_cache_folder("grammars") / name).open("rb") as file,
+    ):
         return read_fst(file, name)
 
     from lmforge.grammars.inverse.line import compile_line  # slow to import

@@ -11,6 +11,7 @@ from lmforge.core.arrays import Float32s
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
+from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.io.files import Location, find_files
 from lmforge.io.side_tables import Cells, Schema, read_table
 from lmforge.metrics.bootstrap import bootstrap_interval
@@ -58,15 +59,29 @@ def extract_search_terms(text: str) -> list[str]:
 
 
 class Bm25Index:
-    """A BM25 index of the documents. It is smaller if the queries are known beforehand."""
+    """A BM25 index of the documents.
 
-    def __init__(self, documents: Iterable[str], queries: Iterable[str] | None = None) -> None:
+    Args:
+        documents: Their texts.
+        queries: All that will be searched for, if that is known. The index is then smaller.
+        denormalizer: Puts queries in written form, as the documents are, if they are spoken form.
+    """
+
+    def __init__(
+        self,
+        documents: Iterable[str],
+        queries: Iterable[str] | None = None,
+        denormalizer: Denormalizer | None = None,
+    ) -> None:
         import bm25s
 
+        self._write = denormalizer.written if denormalizer else str
+
         if queries is None:
-            documents = queries = list(documents)
+            documents = list(documents)
+        texts = documents if queries is None else map(self._write, queries)
         # A term that no query holds matters only to a document's length, so all share the id 0.
-        terms = sorted({term for query in queries for term in extract_search_terms(query)})
+        terms = sorted({term for text in texts for term in extract_search_terms(text)})
         self._ids = {term: number for number, term in enumerate(["", *terms])}
         known = self._ids.get
         corpus = [[known(term, 0) for term in extract_search_terms(text)] for text in documents]
@@ -77,7 +92,8 @@ class Bm25Index:
 
     def score(self, query: str) -> Float32s:
         """Return each document's BM25 score for a query."""
-        ids = [self._ids[term] for term in extract_search_terms(query) if term in self._ids]
+        terms = extract_search_terms(self._write(query))
+        ids = [self._ids[term] for term in terms if term in self._ids]
         if not ids or not self._index:
             return np.zeros(self.size, np.float32)
         return np.asarray(self._index.get_scores_from_ids(ids))
@@ -114,7 +130,7 @@ def compute_webscore(
     hypotheses: Sequence[str],
     ranks: Sequence[int] = RANKS,
 ) -> WebScoreStats:
-    """Return WebScore at each of `ranks`, for texts in spoken form that the index was made for."""
+    """Return WebScore at each of `ranks`, for texts that the index was made for."""
     found = find_ranks(index, references, hypotheses)
     hits = {str(n): [int(rank <= n) for rank in found] for n in ranks}
     return WebScoreStats(
