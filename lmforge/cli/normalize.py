@@ -1,6 +1,5 @@
 """The `lmforge normalize` command."""
 
-import gc
 from typing import Annotated
 
 import typer
@@ -44,7 +43,6 @@ def normalize(
     from lmforge.core.drops import Drops
     from lmforge.core.read_options import ReadOptions
 
-    gc.set_threshold(100_000)  # spans are many and small, and make no cycles to collect
     explaining = json or readings is not None
     if script_only and (explaining or exceptions or additions):
         raise UserError(

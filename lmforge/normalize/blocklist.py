@@ -62,8 +62,8 @@ def read_blocklist(path: str, normalizer: Normalizer) -> Blocklist:
     Raises:
         InputError: The list is empty, or it is not clear which cell of a row is the term.
     """
-    terms = [normalizer.written(cells["term"]) for _, cells in read_table(path, _BLOCKLIST)]
-    said = [spoken for term in terms if isinstance(spoken := normalizer.spoken(term), str)]
+    terms = normalizer.written_each([cells["term"] for _, cells in read_table(path, _BLOCKLIST)])
+    said = [spoken for spoken in normalizer.spoken_each(terms) if isinstance(spoken, str)]
     blocklist = Blocklist.of([*terms, *said])
     if not blocklist.terms:
         raise InputError(f"there are no terms in it; {_BLOCKLIST.layout}", path)

@@ -68,7 +68,7 @@ _SYMBOL_RULES = _RuleList(
 )
 # Most numbers are short, and stand before a Han word that is no scale or unit, or at the end.
 # No other rule takes such a number, so their patterns need not be tried.
-_PLAIN_NUMBER = re.compile(rf"\d{{1,4}}(?=(?![{amounts.HAN_MARKS}])[{HAN}]|\Z)", re.ASCII)
+_PLAIN_NUMBER = re.compile(rf"\d{{1,4}}(?= ?(?![{amounts.HAN_MARKS}])[{HAN}]|\Z)", re.ASCII)
 _RULES_BY_INITIAL = dict.fromkeys(digits, _DIGIT_RULES) | dict.fromkeys(
     ascii_letters, _LETTER_RULES
 )
@@ -126,11 +126,12 @@ class Classifier:
             else:
                 position = start + 1
                 han_start = start
-        self._add_han(line, text[han_start:])
+        if han_start < len(text):
+            self._add_han(line, text[han_start:])
         return line.spans
 
     def _add_han(self, line: Line, text: str) -> None:
         """Add the Han characters of the text to the line as one span, if there are any."""
-        han = text and _NOT_HAN.sub("", text)
+        han = text != " " and _NOT_HAN.sub("", text)
         if han:
             line.spans.append(Span("han", han, self.locale.language))

@@ -6,15 +6,18 @@ Case and Chinese punctuation stay too: later steps judge capitals and split sent
 
 import re
 import unicodedata
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 
-from lmforge.core.han import HAN
+from lmforge.core.han import is_han
+from lmforge.normalize.batches import rewrite_where
 from lmforge.normalize.escapes import decode_escapes
 
 CHINESE_PUNCTUATION = "，。、！？；：（）「」『』《》〈〉【】…"
 
-_UNUSUAL = re.compile(f"[^ -~\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}]")
-_HAN = re.compile(f"[{HAN}]")
+_USUAL = f"\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}"
+_UNUSUAL = re.compile(f"[^ -~{_USUAL}]")
+_MAY_CHANGE = re.compile(f"[^!-$'-*,-~{_USUAL}]")  # also a space, or the %, & or + of an escape
 
 # What Unicode's decompositions miss, or get wrong for speech.
 _OVERRIDES = {
@@ -54,6 +57,11 @@ def clean(line: str) -> str:
     return " ".join(_UNUSUAL.sub(_fold_match, line).split())
 
 
+def clean_each(lines: Sequence[str]) -> list[str]:
+    """Return what `clean` does for each line."""
+    return rewrite_where(lines, map(_MAY_CHANGE.search, lines), partial(map, clean))
+
+
 def _fold_match(match: re.Match[str]) -> str:
     return _fold(match[0])
 
@@ -71,7 +79,7 @@ def _fold(character: str) -> str:
     if category == "Nd":
         return str(unicodedata.digit(character))
     compatible = unicodedata.normalize("NFKC", character)
-    if category in ("No", "Nl") and not _HAN.search(compatible):
+    if category in ("No", "Nl") and not any(map(is_han, compatible)):
         return character
     if any(map(str.isdigit, compatible)):  # such as ㋀, whose 1 must not join a number beside it
         return f" {compatible} "

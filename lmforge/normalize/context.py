@@ -5,11 +5,11 @@ Every look-up goes a bounded distance, which keeps the time linear in a line's l
 
 import re
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, lru_cache, partial
 from string import ascii_letters
 from typing import NamedTuple
 
-from lmforge.core.han import HAN
+from lmforge.core.han import HAN, is_han
 from lmforge.core.locale import Locale
 from lmforge.grammars.tables import Additions, list_written_forms, read_word_sets
 from lmforge.normalize.classes.capitals import is_word
@@ -21,13 +21,17 @@ MAX_TOPIC_DISTANCE = 12  # characters
 MAX_CUE_LENGTH = 4  # Han characters
 MAX_WORD_LENGTH = 20  # letters
 
+_MAX_CACHED_WORDS = 1 << 15
+_LETTERS = frozenset(ascii_letters)
 _HAN = re.compile(f"[{HAN}]")
 _WORD_AFTER = re.compile(r"°?[A-Za-z]{1,20}|°")
 _LATIN_WORD = re.compile(r"[A-Za-z]{2,}")
 _NO_CUES: frozenset[str] = frozenset()
 _ENGLISH_CUES = frozenset({"english", "month"})
 _SPACES = (" ", "+")  # some logs write + for a space
-_JOINING_SYMBOLS = {"to", "times", "divided", "plus", "less", "equals"}
+_JOINING_SYMBOLS = {
+    (("name", name),) for name in ("to", "times", "divided", "plus", "less", "equals")
+}
 _JOINING_WORDS = ("至", "到", "、")
 
 
@@ -38,26 +42,39 @@ class AdjacentWord(NamedTuple):
         word: A Latin word in lower case, the longest cue word, or else one character.
         cues: The word's labels in grammars/lists/before.tsv or after.tsv.
         spaced: Whether a space parts it from the span.
+        is_latin: Whether it is made of Latin letters.
+        is_han: Whether it starts with a Han character.
+        is_glued_to_code: Whether it is Latin and touches the span, as the A of A21 does.
     """
 
     word: str
     cues: frozenset[str]
     spaced: bool
+    is_latin: bool
+    is_han: bool
+    is_glued_to_code: bool
 
-    @property
-    def is_latin(self) -> bool:
-        """Whether the word is made of Latin letters."""
-        return self.word.isascii() and self.word.isalpha()
 
-    @property
-    def is_glued_to_code(self) -> bool:
-        """Whether the word is Latin and touches the span, as the A of A21 does."""
-        return self.is_latin and not self.spaced
+class CueWords:
+    """The cue words of one side of a span.
 
-    @property
-    def is_han(self) -> bool:
-        """Whether the word starts with a Han character."""
-        return _HAN.match(self.word) is not None
+    Attributes:
+        labels: Each word's labels.
+        pairs: Every two characters in a row that a word has. Most text has none of them.
+        touching: Returns a word that touches the span as an `AdjacentWord`, from a cache.
+        spaced: The same, for a word that a space parts from it.
+    """
+
+    def __init__(self, labels: dict[str, frozenset[str]]) -> None:
+        self.labels = labels
+        self.pairs = {word[i : i + 2] for word in labels for i in range(len(word) - 1)}
+        self.touching = lru_cache(_MAX_CACHED_WORDS)(partial(self._describe, spaced=False))
+        self.spaced = lru_cache(_MAX_CACHED_WORDS)(partial(self._describe, spaced=True))
+
+    def _describe(self, word: str, spaced: bool) -> AdjacentWord:
+        is_latin = word.isascii() and word.isalpha()
+        cues = self.labels.get(word, _NO_CUES)
+        return AdjacentWord(word, cues, spaced, is_latin, is_han(word), is_latin and not spaced)
 
 
 class Line:
@@ -74,16 +91,19 @@ class Line:
         self.cues = cues
         self.locale = cues.locale
         self.has_han = not text.isascii() and _HAN.search(text) is not None
+        self._is_english: bool | None = None
         self.spans: list[Span] = []
         self.last_end = 0
         self.last_kind = ""
 
-    @cached_property
+    @property
     def is_english(self) -> bool:
         """Whether its numbers are English: the locale is, or it has an English word and no Han."""
-        if self.locale.language == ENGLISH:
-            return True
-        return not self.has_han and _is_english(self.text, self.cues.neutral_words)
+        if self._is_english is None:
+            self._is_english = self.locale.language == ENGLISH or (
+                not self.has_han and _is_english(self.text, self.cues.neutral_words)
+            )
+        return self._is_english
 
     def character(self, index: int) -> str:
         """Return the character at an index, or a line break if that is outside the line."""
@@ -91,46 +111,50 @@ class Line:
 
     def after(self, end: int) -> AdjacentWord:
         """Return the word that follows a span which ends at `end`."""
-        spaced = self.text[end : end + 1] in _SPACES
+        text = self.text
+        words = self.cues.after
+        spaced = text[end : end + 1] in _SPACES
         start = end + 1 if spaced else end
-        latin = _WORD_AFTER.match(self.text, start)
-        ahead = latin[0].lower() if latin else self.text[start : start + MAX_CUE_LENGTH]
-        if not latin:
-            while len(ahead) > 1 and ahead not in self.cues.after:
-                ahead = ahead[:-1]
-        return AdjacentWord(ahead, self.cues.after.get(ahead, _NO_CUES), spaced)
+        word = text[start : start + 1]
+        if word <= "°" and (latin := _WORD_AFTER.match(text, start)):
+            word = latin[0].lower()
+        elif text[start : start + 2] in words.pairs:
+            word = text[start : start + MAX_CUE_LENGTH]
+            while len(word) > 1 and word not in words.labels:
+                word = word[:-1]
+        return words.spaced(word) if spaced else words.touching(word)
 
     def before(self, start: int) -> AdjacentWord:
         """Return the word that precedes a span which starts at `start`."""
-        spaced = self.text[start - 1 : start] in _SPACES
+        text = self.text
+        words = self.cues.before
+        spaced = text[start - 1 : start] in _SPACES
         end = start - 1 if spaced else start
-        behind = self.text[max(0, end - MAX_WORD_LENGTH) : end]
-        undotted = behind.removesuffix(".")
-        word = undotted[len(undotted.rstrip(ascii_letters)) :].lower()
-        if word:
-            return AdjacentWord(word, self.cues.before.get(word, _NO_CUES), spaced)
-        behind = behind[-MAX_CUE_LENGTH:]
-        while len(behind) > 1 and behind not in self.cues.before:
-            behind = behind[1:]
-        return AdjacentWord(behind, self.cues.before.get(behind, _NO_CUES), spaced)
+        word = text[end - 1 : end]
+        if word in _LETTERS or (word == "." and text[end - 2 : end - 1] in _LETTERS):
+            undotted = text[max(0, end - MAX_WORD_LENGTH) : end].removesuffix(".")
+            word = undotted[len(undotted.rstrip(ascii_letters)) :].lower()
+        elif text[end - 2 : end] in words.pairs:
+            word = text[max(0, end - MAX_CUE_LENGTH) : end]
+            while len(word) > 1 and word not in words.labels:
+                word = word[1:]
+        return words.spaced(word) if spaced else words.touching(word)
 
     def follows_letters(self, start: int) -> bool:
         """Return True if the number at `start` is the tail of a code, as in A21 and B-21."""
+        if self.last_kind not in ("word", "letters", "name"):
+            return False
         previous = self.character(start - 1)
         if previous == "-":
             previous = self.character(start - 2)
-        return (
-            previous.isascii()
-            and previous.isalpha()
-            and self.last_kind in ("word", "letters", "name")
-        )
+        return previous in _LETTERS
 
     def joined_to(self, start: int) -> str | None:
         """Return the class of the number that a range or sum joins to this one, or None."""
         if len(self.spans) < 2 or start - self.last_end > 2:
             return None
         left, link = self.spans[-2:]
-        is_link = link.text in _JOINING_WORDS or dict(link.fields).get("name") in _JOINING_SYMBOLS
+        is_link = link.text in _JOINING_WORDS or link.fields in _JOINING_SYMBOLS
         return left.semiotic_class if is_link and left.semiotic_class != "han" else None
 
     def mentions(self, topic: str, start: int, end: int) -> bool:
@@ -172,6 +196,7 @@ def _is_english(text: str, neutral_words: frozenset[str]) -> bool:
     return any(map(_is_english_evidence, words)) or sum(len(word) > 3 for word in words) > 1
 
 
+@lru_cache(_MAX_CACHED_WORDS)
 def _is_english_evidence(word: str) -> bool:
     """Return True if this word alone shows that a line is English."""
     if len(word) == 2:
@@ -198,8 +223,8 @@ class Cues:
     """The shipped cue words and the user's own, as they are listed and in a locale's script.
 
     Attributes:
-        before: The labels of each word that may precede a number.
-        after: The labels of each word that may follow a number.
+        before: The words that may precede a number.
+        after: The words that may follow a number.
         topics: For each topic, a pattern that finds its words.
         neutral_words: The Latin words that do not show a line to be English.
     """
@@ -212,8 +237,8 @@ class Cues:
             for added in additions
             if added.list_name in ("units", "currencies") or added.value in ("brand", "spelled")
         }
-        self.before = self._labels_by_word("before")
-        self.after = self._labels_by_word("after")
+        self.before = CueWords(self._labels_by_word("before"))
+        self.after = CueWords(self._labels_by_word("after"))
         self.topics = {
             topic: re.compile(any_of(self._in_both_scripts(words)))
             for topic, words in self._read_word_sets("topics").items()

@@ -5,9 +5,10 @@ its class's grammar. The result is screened again, since a number may show only 
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
@@ -17,13 +18,14 @@ from lmforge.core.locale import Locale
 from lmforge.grammars.tables import Additions, list_alternatives
 from lmforge.io.files import Location
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
+from lmforge.normalize.batches import rewrite_where
 from lmforge.normalize.classes.names import make_exception_matcher
-from lmforge.normalize.classes.urls import split_host
+from lmforge.normalize.classes.urls import split_hosts
 from lmforge.normalize.classify import Classifier
-from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean
+from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean, clean_each
 from lmforge.normalize.foreign import is_foreign
-from lmforge.normalize.personal import find_personal_data
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.personal import find_personal_data, index_personal_data
+from lmforge.normalize.script.convert import convert, convert_each
 from lmforge.normalize.spans import Span
 from lmforge.normalize.verbalize import (
     MAX_SPAN_READINGS,
@@ -37,10 +39,11 @@ MAX_LENGTH = 100_000  # characters in a record
 MAX_READINGS = 100
 MAX_CACHED_SPANS = 1 << 17
 
+_TOO_LONG = Dropped("too long")
 _SILENT = Dropped("nothing to say")
 _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
 _ONLY_HAN = re.compile(f"[{HAN}{_MUTE}]*")
-_PLAIN_HAN = re.compile(f"[\u4e00-\u9fff]{{1,{MAX_LENGTH}}}")
+_NOT_PLAIN_HAN = re.compile("[^\u4e00-\u9fff]")
 _MUTE_MARK = re.compile(f"[{_MUTE}]")
 _LETTER = re.compile("[a-z](?:'s)?")
 
@@ -80,20 +83,15 @@ class Normalizer:
         Case, digits and punctuation stay. A line over `MAX_LENGTH` characters is returned as it
         is, for `screen` to refuse.
         """
-        return line if len(line) > MAX_LENGTH else convert(clean(line), self.locale)
+        return self.written_each([line])[0]
 
     def written_each(self, lines: Sequence[str]) -> list[str]:
         """Return the written form of each raw line."""
-        return [self.written(line) for line in lines]
 
-    def screen_each(self, written: Sequence[str]) -> list[Dropped | None]:
-        """Return what `screen` does for each written form."""
-        return [self.screen(text) for text in written]
+        def rewrite(lines: list[str]) -> list[str]:
+            return convert_each(clean_each(lines), self.locale)
 
-    def verbalize_each(self, written: Sequence[str]) -> list[str | Dropped]:
-        """Return the usual reading of each written form that has passed `screen`, or its drop."""
-        readings = map(self.readings, written)
-        return [each if isinstance(each, Dropped) else each[0].text for each in readings]
+        return rewrite_where(lines, [len(line) <= MAX_LENGTH for line in lines], rewrite)
 
     def screen(self, written: str) -> Dropped | None:
         """Return the reason to drop a record that is too long or has personal data, else None.
@@ -102,8 +100,14 @@ class Normalizer:
             written: The record's written form, from `written`.
         """
         if len(written) > MAX_LENGTH:
-            return Dropped("too long")
+            return _TOO_LONG
         return _screen_personal_data(written, self.locale)
+
+    def screen_each(self, written: Sequence[str]) -> list[Dropped | None]:
+        """Return what `screen` does for each written form."""
+        if max(map(len, written), default=0) > MAX_LENGTH:
+            return [self.screen(text) for text in written]
+        return _screen_each(written, self.locale)
 
     def spans(self, written: str) -> list[Span]:
         """Return the classified spans of a written form, in order. Silent marks are left out."""
@@ -148,52 +152,73 @@ class Normalizer:
     def spoken_each(self, lines: Iterable[str]) -> list[str | Dropped]:
         """Return the usual spoken form of each raw line, or `Dropped` with the reason it has none.
 
-        This is faster than `spoken` in a loop: each step runs on all the lines while its tables
-        are in the CPU's caches.
+        This is many times faster than `spoken` in a loop, given thousands of lines.
         """
-        lines = list(lines)
-        spoken: list[str | Dropped] = list(lines)
-        others = []
-        has_short_cut = self.locale.uses_han and not self.exceptions
-        for index, line in enumerate(lines):
-            # Most lines are only Han characters, and need no step but these two.
-            if has_short_cut and _PLAIN_HAN.fullmatch(line):
-                written = convert(line, self.locale)
-                kind = find_personal_data(written, self.locale)
-                spoken[index] = Dropped(kind) if kind else written
-            else:
-                others.append(index)
-        for index, text in zip(others, self._say_each(lines[i] for i in others), strict=True):
-            spoken[index] = text
-        return spoken
+        written = self.written_each(list(lines))
+        refusals = self.screen_each(written)
+        kept = [text for text, refusal in zip(written, refusals, strict=True) if not refusal]
+        spoken = iter(self.verbalize_each(kept))
+        return [refusal or next(spoken) for refusal in refusals]
 
-    def _say_each(self, lines: Iterable[str]) -> list[str | Dropped]:
-        """Return each raw line's spoken form, by way of all the steps."""
-        written = [self.written(line) for line in lines]
-        parsed = [self.screen(text) or self._parse(text) for text in written]
-        spoken = [self._best_reading(line) if isinstance(line, list) else line for line in parsed]
-        for index, text in enumerate(spoken):
-            if isinstance(text, str) and text != written[index]:
-                spoken[index] = _screen_personal_data(text, self.locale) or text
+    def verbalize_each(self, written: Sequence[str]) -> list[str | Dropped]:
+        """Return the usual reading of each written form that has passed `screen`, or its drop."""
+        spoken: list[str | Dropped] = [text or _SILENT for text in written]
+        indices: Iterable[int] = range(len(written))
+        if self.locale.uses_han and not self.exceptions:
+            # Most lines are only Han characters, and are their own spoken form.
+            indices = compress(indices, map(_NOT_PLAIN_HAN.search, written))
+        parsed: dict[int, list[Span]] = {}
+        said: dict[int, str] = {}
+        for index in indices:
+            line = self._parse(written[index])
+            if isinstance(line, list):
+                parsed[index] = line
+            elif isinstance(line, str):
+                said[index] = line
+            else:
+                spoken[index] = line
+        said.update(zip(parsed, self._join_best(parsed.values()), strict=True))
+        refusals = _screen_each(list(said.values()), self.locale)
+        for (index, text), refusal in zip(said.items(), refusals, strict=True):
+            spoken[index] = refusal or text or _SILENT
         return spoken
 
     def say(self, span: Span) -> list[Choice]:
         """Return the verbalisations of one span, best first. There is always at least one."""
-        return (
-            [Choice(0.0, span.text)]
-            if span.semiotic_class == "han"
-            else self._cached_verbalize(span)
-        )
+        if span.semiotic_class == "han":
+            return [Choice(0.0, span.text)]
+        return self._said.get(span) or self._say_each([span])[0]
+
+    def _join_best(self, lines: Collection[list[Span]]) -> list[str]:
+        """Return for each line the best verbalisations of its spans, joined."""
+        spans = [span for line in lines for span in line if span.semiotic_class != "han"]
+        choices = iter(self._say_each(spans))
+        joined = []
+        for line in lines:
+            texts = [s.text if s.semiotic_class == "han" else next(choices)[0].text for s in line]
+            joined.append(join_words(list(filter(None, texts))))
+        return joined
+
+    def _say_each(self, spans: list[Span]) -> list[list[Choice]]:
+        """Return each span's verbalisations. Those that are not in the cache are made together."""
+        cached = list(map(self._said.get, spans))
+        new = {span for span, choices in zip(spans, cached, strict=True) if not choices}
+        said = self._verbalize(new) if new else {}
+        if len(self._said) > MAX_CACHED_SPANS:
+            self._said.clear()
+        self._said.update(said)
+        return [choices or said[span] for span, choices in zip(spans, cached, strict=True)]
 
     @cached_property
-    def _cached_verbalize(self) -> Callable[[Span], list[Choice]]:
-        """`_verbalize` behind a cache of the most recent spans."""
-        return lru_cache(MAX_CACHED_SPANS)(self._verbalize)
+    def _said(self) -> dict[Span, list[Choice]]:
+        """A cache of verbalisations. Another thread may clear it at any time."""
+        return {}
 
     @cached_property
     def _classifier(self) -> Classifier:
         """The span classifier, with the user's exceptions in written form."""
-        pairs = ((self.written(form), spoken) for form, spoken in self.exceptions)
+        forms = self.written_each([form for form, _ in self.exceptions])
+        pairs = zip(forms, (spoken for _, spoken in self.exceptions), strict=True)
         exceptions = make_exception_matcher((form, spoken) for form, spoken in pairs if form)
         return Classifier(self.locale, exceptions, self.additions)
 
@@ -211,14 +236,6 @@ class Normalizer:
             return Dropped("other language")
         return self.spans(written)
 
-    def _best_reading(self, spans: list[Span]) -> str | Dropped:
-        """Join the best verbalisation of each span."""
-        texts = (
-            span.text if span.semiotic_class == "han" else self._cached_verbalize(span)[0].text
-            for span in spans
-        )
-        return join_words([text for text in texts if text]) or _SILENT
-
     def _remove_exceptions(self, written: str) -> str:
         """Return the text with a space for each form that the user has given a reading."""
         spans = self.spans(written) if self.exceptions else []
@@ -228,8 +245,17 @@ class Normalizer:
             written = written.replace(text, " ")
         return written
 
-    def _verbalize(self, span: Span) -> list[Choice]:
-        """Return a span's verbalisations, from a list, its letters or its class's grammar."""
+    def _verbalize(self, spans: set[Span]) -> dict[Span, list[Choice]]:
+        """Return each span's verbalisations, from a list, its parts or its class's grammar."""
+        said = {span: choices for span in spans if (choices := self._look_up(span))}
+        hosts = split_hosts((s for s in spans if s.semiotic_class == "url"), self.url_words)
+        parts = iter(self._say_each([part for host in hosts.values() for part in host]))
+        for url, host in hosts.items():
+            said[url] = combine(list(islice(parts, len(host))), MAX_SPAN_READINGS)
+        return said | transduce(spans - said.keys(), self.additions)
+
+    def _look_up(self, span: Span) -> list[Choice] | None:
+        """Return a span's verbalisations if its letters or a list give them, or else None."""
         match span.semiotic_class:
             case "silent":
                 return [Choice(0.0, "")]
@@ -237,16 +263,12 @@ class Normalizer:
                 return [Choice(0.0, span.text.lower())]
             case "letters":
                 return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
-            case "url":
-                return combine(
-                    [self.say(part) for part in split_host(span, self.url_words)], MAX_SPAN_READINGS
-                )
             case "name" | "exception":
                 listed = list_alternatives(dict(span.fields)["spoken"])
                 if span.semiotic_class == "exception":
                     listed = ((self._normalize_exception(text), cost) for text, cost in listed)
                 return [Choice(cost, text) for text, cost in listed] or [Choice(0.0, "")]
-        return transduce(span, self.additions)
+        return None
 
     def _normalize_exception(self, reading: str) -> str:
         """Return a user's reading in spoken form. Its lower-case words and homophones are kept."""
@@ -263,6 +285,14 @@ def _screen_personal_data(text: str, locale: Locale) -> Dropped | None:
     """Return the reason to drop written or spoken form that has personal data, else None."""
     kind = find_personal_data(text, locale)
     return Dropped(kind) if kind else None
+
+
+def _screen_each(texts: Sequence[str], locale: Locale) -> list[Dropped | None]:
+    """Return what `_screen_personal_data` does for each text."""
+    refusals: list[Dropped | None] = [None] * len(texts)
+    for index, kind in index_personal_data(texts, locale).items():
+        refusals[index] = Dropped(kind)
+    return refusals
 
 
 @cache

@@ -6,6 +6,8 @@ costs little, and a leak cannot be undone.
 """
 
 import re
+from collections.abc import Sequence
+from itertools import compress, count
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK, Locale
@@ -146,8 +148,17 @@ def find_personal_data(text: str, locale: Locale = YUE_HK) -> str | None:
     Returns:
         A reason for dropping the record, such as "mobile number". It never quotes the text.
     """
-    if not _MAY_BE_PERSONAL.search(text):
-        return None
+    return _find_kind(text, locale) if _MAY_BE_PERSONAL.search(text) else None
+
+
+def index_personal_data(texts: Sequence[str], locale: Locale) -> dict[int, str]:
+    """Return what `find_personal_data` does for the texts that hold any, by their indices."""
+    suspects = compress(count(), map(_MAY_BE_PERSONAL.search, texts))
+    return {index: kind for index in suspects if (kind := _find_kind(texts[index], locale))}
+
+
+def _find_kind(text: str, locale: Locale) -> str | None:
+    """Return the kind of personal data in a text that may hold some, or None."""
     text = text.lower()
     if _MAY_BE_EMAIL.search(text) and _has_email_address(text):
         return "e-mail address"

@@ -3,7 +3,8 @@
 import heapq
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pynini
@@ -15,6 +16,7 @@ from lmforge.normalize.spans import Span
 
 MAX_SPAN_READINGS = 8  # however many readings of the line are asked for
 MAX_NUMBER_LENGTH = 64  # characters; a longer number is read digit by digit
+_MAX_SHORT_LENGTH = 10
 
 
 class Choice(NamedTuple):
@@ -29,37 +31,64 @@ class Choice(NamedTuple):
     text: str
 
 
-def transduce(span: Span, additions: Additions = ()) -> list[Choice]:
-    """Return a span's verbalisations by the grammar of its class and language, best first.
+def transduce(spans: Iterable[Span], additions: Additions = ()) -> dict[Span, list[Choice]]:
+    """Return each span's verbalisations by the grammar of its class and language, best first.
 
-    If the grammar does not accept the span, its digits are read one by one.
+    If the grammar does not accept a span, its digits are read one by one.
     """
-    rules = load_grammar(span.language, additions)
-    if span.semiotic_class in rules and len(span.text) <= MAX_NUMBER_LENGTH:
-        rule = rules[span.semiotic_class]
-        grammar_input = rule.layout.format(text=span.text, **dict(span.fields))
-        choices = _best_paths(grammar_input, rule.transducer)
-        if choices:
-            return choices
-    digits = re.findall("[0-9]", span.text)
-    names = {digit: _best_paths(digit, rules["digits"].transducer)[0].text for digit in set(digits)}
-    return [Choice(0.0, join_words([names[digit] for digit in digits]))]
+    groups = defaultdict(list)
+    for span in spans:
+        groups[span.language, span.semiotic_class].append(span)
+    verbalized = {}
+    for (language, semiotic_class), group in groups.items():
+        rules = load_grammar(language, additions)
+        if rule := rules.get(semiotic_class):
+            inputs = {
+                span: rule.layout.format(text=span.text, **dict(span.fields))
+                for span in group
+                if len(span.text) <= MAX_NUMBER_LENGTH
+            }
+            outputs = _best_paths(set(inputs.values()), rule.transducer)
+            verbalized.update({s: outputs[text] for s, text in inputs.items() if text in outputs})
+        for span in group:
+            if span not in verbalized:
+                verbalized[span] = [_read_digits(span.text, rules["digits"].transducer)]
+    return verbalized
 
 
-def _best_paths(text: str, transducer: pynini.Fst) -> list[Choice]:
-    """Return the transducer's best distinct outputs for the text, or none if it is rejected."""
-    lattice = pynini.compose(pynini.escape(text), transducer)
-    if lattice.start() == pynini.NO_STATE_ID:
-        return []
-    # Twice as many paths as needed, since some have the same output.
-    paths = pynini.shortestpath(lattice, nshortest=2 * MAX_SPAN_READINGS).paths()
-    costs: dict[str, float] = {}
-    while not paths.done():
-        spoken = join_words(paths.ostring().split())
-        cost = round(float(paths.weight()), 3)
-        costs[spoken] = min(cost, costs.get(spoken, cost))
-        paths.next()
-    return sorted(Choice(cost, spoken) for spoken, cost in costs.items())[:MAX_SPAN_READINGS]
+def _read_digits(text: str, transducer: pynini.Fst) -> Choice:
+    """Return the reading of a text's digits, one by one."""
+    digits = re.findall("[0-9]", text)
+    names = _best_paths(set(digits), transducer)
+    return Choice(0.0, join_words([names[digit][0].text for digit in digits]))
+
+
+def _best_paths(texts: set[str], transducer: pynini.Fst) -> dict[str, list[Choice]]:
+    """Return the transducer's best distinct outputs for each text that it accepts.
+
+    Short texts share one composition, as a trie, and have so few paths that all can be listed.
+    """
+    short = {text for text in texts if len(text) <= _MAX_SHORT_LENGTH}
+    lattices = [pynini.compose(_compile_trie(short), transducer)] if short else []
+    for text in texts - short:
+        lattice = pynini.compose(pynini.escape(text), transducer)
+        # Twice as many paths as needed, since some have the same output.
+        lattices.append(pynini.shortestpath(lattice, nshortest=2 * MAX_SPAN_READINGS))
+    costs: dict[str, dict[str, float]] = defaultdict(dict)
+    for lattice in lattices:
+        for text, output, weight in lattice.paths().items():
+            spoken = join_words(output.split())
+            cost = round(float(weight), 3)
+            costs[text][spoken] = min(cost, costs[text].get(spoken, cost))
+    return {
+        text: sorted(map(Choice, found.values(), found))[:MAX_SPAN_READINGS]
+        for text, found in costs.items()
+    }
+
+
+def _compile_trie(texts: Iterable[str]) -> pynini.Fst:
+    """Return a deterministic acceptor of the texts."""
+    return pynini.string_map(map(pynini.escape, texts))
 
 
 def combine(parts: Sequence[Sequence[Choice]], n: int) -> list[Choice]:
@@ -73,7 +102,7 @@ def combine(parts: Sequence[Sequence[Choice]], n: int) -> list[Choice]:
         Verbalisations of the whole, with costs relative to the best.
     """
     texts = [part[0].text for part in parts]
-    if n == 1:
+    if n == 1 or all(len(part) == 1 for part in parts):
         return [Choice(0.0, join_words([text for text in texts if text]))]
     # The n best differ from the best only in the n - 1 parts whose second choice is closest.
     margins = (

@@ -8,7 +8,7 @@ from lmforge.io.fields import parse_number, shows_fraction
 from lmforge.io.files import Location
 from lmforge.io.headings import COUNT_HEADINGS, WORD_HEADINGS
 from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.tokenize.word_list import place_word
 
 
@@ -39,10 +39,12 @@ def read_words(path: Location, locale: Locale, encoding: str = "utf-8") -> dict[
         if not cells["word"]:
             raise InputError("this row has no word")
         count = parse_number(cells["count"] or "1", has_fractions)
-        return convert(cells["word"], locale).lower(), float(count)
+        return cells["word"], float(count)
 
     counts: dict[str, float] = {}
-    for _, (word, count) in parse_rows(drop_total(rows, "word", "count"), parse, path):
+    entries = [entry for _, entry in parse_rows(drop_total(rows, "word", "count"), parse, path)]
+    words = map(str.lower, convert_each([word for word, _ in entries], locale))
+    for word, (_, count) in zip(words, entries, strict=True):
         if count:
             counts[word] = counts.get(word, 0) + count
     if not counts:

@@ -1,6 +1,7 @@
 """Seeded property tests of the normaliser."""
 
 import gzip
+import operator
 import random
 import re
 import sys
@@ -37,12 +38,13 @@ def random_line(rng):
 @pytest.mark.parametrize("normalizer", NORMALIZERS, ids=["yue", "cmn"])
 def test_any_line_is_dropped_or_comes_out_in_spoken_form(normalizer):
     rng = random.Random(0)
-    for line in (random_line(rng) for _ in range(5000)):
-        written = normalizer.written(line)
+    lines = normalizer.written_each([random_line(rng) for _ in range(5000)])
+    for written, usual in zip(lines, normalizer.verbalize_each(lines), strict=True):
         readings = normalizer.screen(written) or normalizer.readings(written, 3)
         if not isinstance(readings, Dropped):
-            assert all(SPOKEN_FORM.fullmatch(reading.text) for reading in readings), line
-            assert sum(reading.weight for reading in readings) == pytest.approx(1), line
+            assert readings[0].text == usual, written
+            assert all(SPOKEN_FORM.fullmatch(reading.text) for reading in readings), written
+            assert sum(reading.weight for reading in readings) == pytest.approx(1), written
 
 
 @pytest.mark.parametrize("normalizer", NORMALIZERS, ids=["yue", "cmn"])
@@ -124,11 +126,11 @@ def test_every_english_reading_of_an_integer_means_that_integer():
         assert {english_value(text) for _, text in YUE.say(Span("cardinal", f"{n:,}", "en"))} == {n}
 
 
-def test_line_order_changes_nothing():
+def test_neither_line_order_nor_batching_changes_a_result():
     rng = random.Random(3)
     lines = [random_line(rng) for _ in range(500)]
     forwards, backwards = Normalizer(YUE_HK), Normalizer(YUE_HK)
-    assert [*map(forwards.spoken, lines)] == [*map(backwards.spoken, reversed(lines))][::-1]
+    assert forwards.spoken_each(lines) == [*map(backwards.spoken, reversed(lines))][::-1]
 
 
 @pytest.mark.parametrize("unit", ["1 ", "a.", "2個", "1-", "A", "$1+", "a@", "II ", "1/", "www."])
@@ -150,8 +152,8 @@ def test_normalising_again_changes_almost_no_real_query(data):
     for name in ("sogou_counts.tsv", "shopping.txt", "video.txt", "english.txt"):
         with gzip.open(data / "queries" / f"{name}.gz", "rt", encoding="utf-8") as file:
             lines += random.Random(4).sample([row.split("\t")[0] for row in file], 5000)
-    spoken = [text for text in map(YUE.spoken, lines) if not isinstance(text, Dropped)]
-    assert sum(YUE.spoken(text) != text for text in spoken) < 0.001 * len(spoken)
+    spoken = [text for text in YUE.spoken_each(lines) if not isinstance(text, Dropped)]
+    assert sum(map(operator.ne, YUE.spoken_each(spoken), spoken)) < 0.001 * len(spoken)
 
 
 @pytest.mark.parametrize("locale", [YUE_HK, CMN_CN])
@@ -161,5 +163,7 @@ def test_the_short_cuts_change_no_result(locale, monkeypatch):
     lines = ["".join(draw.choices(pieces, k=draw.randint(1, 6))) for _ in range(1500)]
     with_short_cuts = Normalizer(locale).spoken_each(lines)
     monkeypatch.setattr("lmforge.normalize.classify._PLAIN_NUMBER", re.compile("(?!)"))
-    monkeypatch.setattr("lmforge.normalize.normalizer._PLAIN_HAN", re.compile("(?!)"))
+    monkeypatch.setattr("lmforge.normalize.normalizer._NOT_PLAIN_HAN", re.compile(""))
+    monkeypatch.setattr("lmforge.normalize.clean._MAY_CHANGE", re.compile(""))
+    monkeypatch.setattr("lmforge.normalize.verbalize._MAX_SHORT_LENGTH", 0)
     assert Normalizer(locale).spoken_each(lines) == with_short_cuts

@@ -84,7 +84,7 @@ def synthetic_names(romanized: list[Name]) -> Iterator[Name]:
 
 def make_example(name: Name, known: Knowledge) -> Example:
     """Return the training example for a split name."""
-    spans = describe("".join(name), known, {})
+    spans = describe(["".join(name)], known, {})
     is_cut = np.zeros(spans.ends[-1] + 1, dtype=np.int64)
     is_cut[list(accumulate(map(len, name), initial=0))] = 1
     cuts = np.cumsum(is_cut)
@@ -157,7 +157,7 @@ def gradients(network: Network, batch: Example) -> tuple[list[Float32s], Int64s,
 
     slots, places = np.unique(patterns.ravel(), return_inverse=True)
     by_slot = np.zeros((len(slots), 2), dtype=np.float32)
-    np.add.offset(by_slot, places, np.repeat(error, patterns.shape[1], axis=0))
+    np.add.at(by_slot, places, np.repeat(error, patterns.shape[1], axis=0))
     by_layer: list[Float32s] = []
     for layer, inputs in zip(network.layers[::-1], values[-2::-1], strict=True):
         by_layer.insert(0, np.vstack([inputs[active].T @ error, error.sum(axis=0)]))
@@ -211,7 +211,8 @@ def main(data: Path, holding_out: bool) -> None:
     network = train(list(make_examples(names, list(synthetic_names(romanized)), known)))
     splitter = Splitter(with_facts(known, name_facts(names)), network)
     if holding_out:
-        hits = [splitter.split("".join(name), {}) == name for name in filter(is_held_out, labeled)]
+        held_out = filter(is_held_out, labeled)
+        hits = [splitter.split(["".join(name)], {}) == [name] for name in held_out]
         print(f"{100 * sum(hits) / len(hits):.1f}% of {len(hits)} held-out names split exactly")
     else:
         with Path(str(TABLES / "domains.npz")).open("wb") as file:

@@ -21,12 +21,12 @@ import pycantonese
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.script.homophones import (
+    FEATURES,
     MEANT_BY_TYPED,
-    classify_register,
-    compute_margin,
-    extract_features,
+    compute_margins,
+    extract_contexts,
     fold_homophones,
-    restore_homophones,
+    restore_homophones_each,
 )
 from lmforge.normalize.script.stand_ins import replace_stand_ins
 from lmforge.normalize.script.variants import TABLES, canonicalize_variants
@@ -122,7 +122,7 @@ def read_lines(data: Path) -> list[Line]:
         for typed_post in filter(EITHER_SPELLING.search, posts):
             post = canonicalize_variants(typed_post, YUE_HK)
             if source == "forums":
-                post = replace_stand_ins(post, YUE_HK)
+                [post] = replace_stand_ins([post], YUE_HK)
             ends = "[。！？；]" if checksum(post) % 2 else "[。！？；，、,!?]"
             for text in filter(EITHER_SPELLING.search, map(str.strip, re.split(ends, post))):
                 lines.setdefault(text, Line(source, text, post))
@@ -144,7 +144,7 @@ def make_examples(lines: list[Line]) -> Iterator[tuple[str, Example]]:
             stride = 1 + totals[source, match[0]] // MAX_EXAMPLES
             if number % stride:
                 continue
-            features = extract_features(text, match.start(), classify_register(text))
+            features = FEATURES.name(extract_contexts([text], [[match.start()]])[0])
             weight = SOURCES[source].weight * min(stride, MAX_SAMPLED_WEIGHT)
             noise = SOURCES[source].noise
             if match[0] == meant:
@@ -159,15 +159,14 @@ def write_settling_neighbors(lines: list[Line]) -> None:
     """Write the neighbours beside which a homophone nearly always stays, so needs no classifier."""
     uses = Counter[tuple[str, int, str]]()
     restored = Counter[tuple[str, int, str]]()
-    for line in lines:
-        text = fold_homophones(f" {line.text} ")
-        register = classify_register(text)
-        for match in EITHER_SPELLING.finditer(text):
-            typed = match[0]
-            position = match.start()
-            keys = [(typed, side, text[position + side]) for side in (-1, 1)]
+    texts = [fold_homophones(f" {line.text} ") for line in lines]
+    positions = [[match.start() for match in EITHER_SPELLING.finditer(text)] for text in texts]
+    margins = iter(compute_margins(extract_contexts(texts, positions)))
+    for text, found in zip(texts, positions, strict=True):
+        for position in found:
+            keys = [(text[position], side, text[position + side]) for side in (-1, 1)]
             uses.update(keys)
-            if compute_margin(typed, extract_features(text, position, register), register) > 0:
+            if next(margins) > 0:
                 restored.update(keys)
     settling = defaultdict(list)
     for (typed, side, neighbor), count in sorted(uses.items()):
@@ -186,10 +185,12 @@ def report(held_out: list[Line]) -> None:
     """
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     changed: dict[str, Counter[str]] = defaultdict(Counter)
-    for source, text, _ in held_out:
-        all_typed = fold_homophones(text)
-        from_typed = restore_homophones(all_typed, YUE_HK)
-        from_written = restore_homophones(text, YUE_HK)
+    texts = [line.text for line in held_out]
+    typed = list(map(fold_homophones, texts))
+    results = (restore_homophones_each(given, YUE_HK) for given in (typed, texts))
+    for (source, text, _), all_typed, from_typed, from_written in zip(
+        held_out, typed, *results, strict=True
+    ):
         for match in EITHER_SPELLING.finditer(text):
             result = from_written if match[0] in MEANT_BY_TYPED else from_typed
             totals[source][match[0]] += 1

@@ -24,7 +24,7 @@ from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK, Locale
 from lmforge.lexicon.context import is_term
 from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, blend
-from lmforge.normalize.script.homophones import restore_homophones
+from lmforge.normalize.script.homophones import restore_homophones_each
 from lmforge.normalize.script.variants import canonicalize_variants
 
 HAN_RUN = re.compile(f"[{HAN}]+")
@@ -257,7 +257,7 @@ def load_cantonese(data: Path) -> Sources:
     names = [f"text/{n}.txt.gz" for n in ("yue_lihkg", "yue_openrice", "yue_wikipedia", "zh_legco")]
     names.append("queries/hk_trends_train.tsv")
     text = [line for name in names for line in sample_text(read_lines(data / name), YUE_HK)]
-    text = [restore_homophones(line, YUE_HK) for line in text]
+    text = restore_homophones_each(text, YUE_HK)
     labeled += (
         phrase._replace(weight=PHRASE_WEIGHT / 2, skewed_corpus="", is_term=True)
         for phrase in phrases

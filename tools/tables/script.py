@@ -22,14 +22,15 @@ from scipy import optimize, sparse, special
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
+from lmforge.normalize.batches import CodePoints
+from lmforge.normalize.script.classifier import WEIGHT_UNIT
 from lmforge.normalize.script.convert import IN_BOTH_SCRIPTS, convert
 from lmforge.normalize.script.homophones import fold_homophones
 from lmforge.normalize.script.model import (
+    FEATURES,
     HAN_RUN,
-    WEIGHT_UNIT,
-    Context,
+    JoinedLines,
     ScriptTables,
-    convert_with_opencc,
     load_script_tables,
     parse_script_tables,
 )
@@ -39,6 +40,7 @@ from lmforge.normalize.script.variants import TABLES, canonicalize_variants, loa
 # Forums and queries are small, but they are what the converter will meet.
 SOURCE_WEIGHTS = {"wikipedia": 1, "hansard": 1, "forums": 3, "queries": 5, "spoken": 2, "words": 2}
 MAX_EXAMPLES_PER_CANDIDATE = 25_000
+BATCH_SIZE = 10_000  # sentences
 L2_PENALTY = 0.5
 MIN_WEIGHT = 0.25
 # A letter that is surely a letter: d, e and o are typed for characters, l, q and x for oaths.
@@ -177,36 +179,27 @@ def choice_examples(
     sentences: list[Sentence], table: ScriptTables, counts: dict[str, Counter[str]]
 ) -> Iterator[tuple[str, list[Example]]]:
     """Yield each ambiguous character with its examples. Common choices in prose are sampled."""
-    ambiguous = re.compile(f"[{''.join(c for c, meant in table.candidates.items() if meant[1:])}]")
-    occurrences: dict[str, list[tuple[Context, str, int, int, float]]] = defaultdict(list)
-    for number, sentence in enumerate(sentences):
-        context = None
-        for match in ambiguous.finditer(sentence.simplified):
-            typed = match[0]
-            position = match.start()
-            meant = sentence.traditional[position]
+    occurrences: dict[str, list[tuple[CodePoints, int, float]]] = defaultdict(list)
+    for first in range(0, len(sentences), BATCH_SIZE):
+        batch = sentences[first : first + BATCH_SIZE]
+        lines = JoinedLines([sentence.simplified for sentence in batch], table.folding)
+        positions = table.is_ambiguous[lines.codes].nonzero()[0]
+        indices = lines.find_lines(positions)
+        places = zip(indices.tolist(), (positions - lines.starts[indices]).tolist(), strict=True)
+        for (index, place), context in zip(places, lines.extract_contexts(positions), strict=True):
+            sentence = batch[index]
+            typed = sentence.simplified[place]
+            meant = sentence.traditional[place]
             is_prose = sentence.source in ("wikipedia", "hansard")
             stride = 1 + counts[typed][meant] // MAX_EXAMPLES_PER_CANDIDATE if is_prose else 1
             label = table.candidates[typed].find(meant)
-            if label >= 0 and number % stride == 0:
-                if context is None:
-                    context = Context(sentence.simplified, table.folding)
-                    opencc_text = convert_with_opencc(sentence.simplified, "s2t")
+            if label >= 0 and (first + index) % stride == 0:
                 weight = stride * SOURCE_WEIGHTS[sentence.source]
-                occurrences[typed].append((context, opencc_text[position], position, label, weight))
+                occurrences[typed].append((context, label, weight))
     for typed, meant in table.candidates.items():
         if meant[1:]:
-            yield (
-                typed,
-                [
-                    Example(
-                        [*context.features(position, position + 1), f"={opencc_choice}"],
-                        label,
-                        weight,
-                    )
-                    for context, opencc_choice, position, label, weight in occurrences[typed]
-                ],
-            )
+            found = occurrences[typed]
+            yield typed, [Example(FEATURES.name(c), label, weight) for c, label, weight in found]
 
 
 def letter_examples(sentences: list[Sentence], data: Path, table: ScriptTables) -> list[Example]:
@@ -221,10 +214,12 @@ def letter_examples(sentences: list[Sentence], data: Path, table: ScriptTables) 
     texts += [(query, 1) for query in queries]
     examples = []
     for label, pattern in enumerate((LETTER, re.compile("啲"))):
-        for text, weight in texts:
+        chosen = [(text, weight) for text, weight in texts if pattern.search(text)]
+        lines = JoinedLines([text for text, _ in chosen], table.folding)
+        for index, (text, weight) in enumerate(chosen):
             for match in pattern.finditer(text):
-                features = Context(text, table.folding).features(*match.span())
-                examples.append(Example(features, label, weight))
+                as_typed, _ = lines.extract_letter_contexts(index, *match.span())
+                examples.append(Example(FEATURES.name(as_typed), label, weight))
     return examples
 
 
@@ -288,7 +283,7 @@ def should_stay(text: str) -> bool:
     """Return whether the text has no stand-in, and no Simplified character that Big5 lacks."""
     strays = load_script_tables().simplified.intersection(text)
     is_traditional = all(char.encode("big5", "ignore") for char in strays)
-    return is_traditional and replace_stand_ins(text, YUE_HK) == text
+    return is_traditional and replace_stand_ins([text], YUE_HK) == [text]
 
 
 def report(held_out: list[Sentence]) -> None:

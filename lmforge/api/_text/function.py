@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from lmforge.core.drops import Dropped, Drops
 from lmforge.io.records import BLANK, MISSING_VALUE
 
-BATCH_SIZE = 2000  # texts
+BATCH_SIZE = 10_000  # texts
 
 _MISSING = ("None", "nan", "<NA>")  # how Spark's and pandas' missing values print
 
@@ -33,25 +33,27 @@ class TextFunction(ABC):
         """
         if isinstance(texts, str):
             raise TypeError("`map` takes a list of strings; for one string, call the object itself")
-        results = [_screen(text) for text in texts]
-        usable = [index for index, text in enumerate(results) if isinstance(text, str)]
+        texts = list(texts)
+        usable = [text for text in texts if isinstance(text, str) and text.strip()]
+        results: list[str | Dropped] = []
         for start in range(0, len(usable), BATCH_SIZE):
-            indices = usable[start : start + BATCH_SIZE]
-            rewritten = self._rewrite([str(results[index]) for index in indices])
-            for index, result in zip(indices, rewritten, strict=True):
-                results[index] = result
+            results += self._rewrite(usable[start : start + BATCH_SIZE])
+        if len(usable) < len(texts):
+            rewritten = iter(results)
+            results = [_screen(text) or next(rewritten) for text in texts]
         if drops is not None:
             drops.update(result.reason for result in results if isinstance(result, Dropped))
-        return [None if isinstance(result, Dropped) else result for result in results]
+        return [result if isinstance(result, str) else None for result in results]
 
     @abstractmethod
     def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:
         """Return the result for each of a batch of texts, none of which is blank."""
 
 
-def _screen(text: object) -> str | Dropped:
+def _screen(text: object) -> Dropped | None:
+    """Return the reason that a text cannot be used, or None if it can."""
     if isinstance(text, str):
-        return text if text.strip() else Dropped(BLANK)
+        return None if text.strip() else Dropped(BLANK)
     if str(text) in _MISSING:
         return Dropped(MISSING_VALUE)
     remedy = "give many strings to the `map` of a class such as TextNormalizer"

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from lmforge.api._text.function import BATCH_SIZE, TextFunction
@@ -23,9 +24,20 @@ class TextRecord(NamedTuple):
     counted: int | None
 
 
+@dataclass(frozen=True)
+class TextBatch:
+    """Records by column: their texts, and their counts if they have any."""
+
+    texts: list[str]
+    counts: list[int] | None
+
+    def __iter__(self) -> Iterator[TextRecord]:
+        return map(TextRecord, self.texts, self.counts or repeat(None))
+
+
 def read_text_batches(
     paths: Paths, options: ReadOptions, drops: Drops | None, for_strings: str
-) -> Iterator[list[TextRecord]]:
+) -> Iterator[TextBatch]:
     """Return an iterator over the files' records in batches, counting unusable ones in `drops`.
 
     Raises:
@@ -54,26 +66,26 @@ def read_text_records(
 
 def _read_batches(
     paths: list[Location], options: ReadOptions, drops: Drops | None
-) -> Iterator[list[TextRecord]]:
+) -> Iterator[TextBatch]:
     has_counts = options.count_column is not None
     for chunk in read_records(paths, options):
         if drops is not None:
             drops.update(chunk.problems.values())
-        pairs = zip(chunk.batch.lines(), chunk.batch.counts.tolist(), strict=True)
-        records = [
-            TextRecord("" if index in chunk.problems else text, count if has_counts else None)
-            for index, (text, count) in enumerate(pairs)
-        ]
-        for start in range(0, len(records), BATCH_SIZE):
-            yield records[start : start + BATCH_SIZE]
+        texts = chunk.batch.lines()
+        for index in chunk.problems:
+            texts[index] = ""
+        for start in range(0, len(texts), BATCH_SIZE):
+            rows = slice(start, start + BATCH_SIZE)
+            yield TextBatch(texts[rows], chunk.batch.counts[rows].tolist() if has_counts else None)
 
 
 def rewrite_records(
-    batches: Iterable[list[TextRecord]], function: TextFunction, drops: Drops | None
+    batches: Iterable[TextBatch], function: TextFunction, drops: Drops | None
 ) -> Iterator[str]:
     """Yield a line for each record: its result, empty if it is dropped, and any tab and count."""
     for batch in batches:
-        results = iter(function.map([text for text, _ in batch if text], drops))
-        for text, count in batch:
-            line = (next(results) or "") if text else ""
-            yield line if count is None else f"{line}\t{format_count(count)}"
+        results = iter(function.map([text for text in batch.texts if text], drops))
+        lines = [text and (next(results) or "") for text in batch.texts]
+        if batch.counts is not None:
+            lines = list(map("{}\t{}".format, lines, map(format_count, batch.counts)))
+        yield from lines

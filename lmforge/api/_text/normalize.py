@@ -19,9 +19,9 @@ from lmforge.core.locale import DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.files import Location
 from lmforge.normalize.additions import read_additions
-from lmforge.normalize.clean import clean
+from lmforge.normalize.clean import clean_each
 from lmforge.normalize.normalizer import MAX_READINGS, Normalizer, read_exceptions
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 
 
 class TextNormalizer(TextFunction):
@@ -53,8 +53,9 @@ class TextNormalizer(TextFunction):
     def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:
         if not self._script_only:
             return self._normalizer.spoken_each(texts)
-        locale = self._normalizer.locale
-        return [self._normalizer.screen(clean(text)) or convert(text, locale) for text in texts]
+        refusals = self._normalizer.screen_each(clean_each(texts))
+        converted = convert_each(texts, self._normalizer.locale)
+        return [refusal or text for refusal, text in zip(refusals, converted, strict=True)]
 
 
 _load_normalizer = cache(TextNormalizer)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.api._text.function import TextFunction
-from lmforge.api._text.lines import Paths, TextRecord, read_text_batches
+from lmforge.api._text.lines import Paths, TextBatch, read_text_batches
 from lmforge.core.drops import Drops
 from lmforge.core.errors import InputError
 from lmforge.core.locale import YUE_HK
@@ -91,7 +91,7 @@ def translate(
 
 
 def _translate_batch(
-    translator: Translator, batch: list[TextRecord], explain: bool
+    translator: Translator, batch: TextBatch, explain: bool
 ) -> Iterator[Translation]:
     sources = [convert(record.text, YUE_HK) for record in batch]
     results: Sequence[tuple[str, list[Firing] | None]]

@@ -13,6 +13,7 @@ _AMOUNT = rf"(?P<amount>{NUMBER}(?:[-~]{NUMBER})?)"
 _CLIPPED_SCALE = r"(?<=[1-9])(?<!\d{3})[百千萬万][1-9][千百]?(?![\d.萬万])"  # the 萬2 of $1萬2
 _SCALE = rf"(?: ?(?P<scale>{_CLIPPED_SCALE}|{any_of(list_written_forms('scales'))})(?![a-z]))?"
 _CURRENCY = rf"(?P<currency>{any_of(c for c in list_written_forms('currencies') if not is_han(c))})"
+_NEAR_DIGIT = r"(?=[^\d ]{1,8} ?\d)"  # spares most words the list of currencies
 _UNIT = rf"(?P<gap> ?)(?P<unit>{any_of(list_written_forms('units'))})(?:(?![a-z])|(?=x\d))"
 _VULGAR = r"(?P<fraction>[¼-¾⅐-⅞])"
 _MASKED = r"(?P<amount>[1-9]\d{0,3}x{1,4})(?![a-z]| ?\d)"
@@ -176,8 +177,8 @@ def _english_ordinal(match: re.Match[str], line: Line) -> Span:
     return make_span("ordinal", match[0], ENGLISH, number=match["number"])
 
 
-MASKED_PRICE: SpanRule = (compile_pattern(rf"{_CURRENCY} ?{_MASKED}"), _masked)
-PRICE: SpanRule = (compile_pattern(rf"{_CURRENCY} ?{_AMOUNT}{_SCALE}"), _money)
+MASKED_PRICE: SpanRule = (compile_pattern(rf"{_NEAR_DIGIT}{_CURRENCY} ?{_MASKED}"), _masked)
+PRICE: SpanRule = (compile_pattern(rf"{_NEAR_DIGIT}{_CURRENCY} ?{_AMOUNT}{_SCALE}"), _money)
 VULGAR_FRACTION: SpanRule = (compile_pattern(rf"(?:(?P<whole>\d{{1,9}}) ?)?{_VULGAR}"), _fraction)
 
 AMOUNTS: list[SpanRule] = [

@@ -147,6 +147,7 @@ def _capitals(match: re.Match[str], line: Line) -> Span:
     return Span("letters" if spelled else "word", text, ENGLISH)
 
 
+@lru_cache(maxsize=1 << 16)
 def _initials_before_word(letters: str) -> str | None:
     """Return the initials that are joined to a word, as in KKBOX and kpop, or None."""
     for size in (1, 2, 3):

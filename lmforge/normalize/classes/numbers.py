@@ -26,6 +26,7 @@ class Number(NamedTuple):
 
     Attributes:
         after: The word after the number or, if it opens a range or a list, after the other end.
+        joined_to: The class of the number that a range or a sum joins it to.
         is_amount: Whether it is an end of a range, or is being added or multiplied.
     """
 
@@ -35,6 +36,7 @@ class Number(NamedTuple):
     line: Line
     before: AdjacentWord
     after: AdjacentWord
+    joined_to: str | None
     is_amount: bool
 
     def near(self, topic: str) -> bool:
@@ -51,9 +53,9 @@ def _number(match: re.Match[str], line: Line) -> Span:
     number = _with_context(match, line)
     if name := _alphanumeric_span(number):
         return name
-    language = line.language(*match.span())
+    language = line.language(number.start, number.end)
     kind = _english_class(number) if language == ENGLISH else _chinese_class(number)
-    return make_span(kind, number.text, language, number=number.text)
+    return Span(kind, number.text, language, (("number", number.text),))
 
 
 def _with_context(match: re.Match[str], line: Line) -> Number:
@@ -62,7 +64,8 @@ def _with_context(match: re.Match[str], line: Line) -> Number:
     start, end = match.span()
     before = line.before(start)
     after = line.after(end)
-    is_amount = line.joined_to(start) is not None or bool(_OPERATOR_AFTER.match(line.text, end))
+    joined_to = line.joined_to(start)
+    is_amount = joined_to is not None or bool(_OPERATOR_AFTER.match(line.text, end))
     range_end = _RANGE_END.match(line.text, end, end + 30)
     if range_end and (
         range_end["mark"] != "-"
@@ -75,17 +78,17 @@ def _with_context(match: re.Match[str], line: Line) -> Number:
         is_alone = start == 0 and len(text) > 2 and not after.cues & {"amount", "year", "label"}
         if before.word.isalpha() or is_alone:
             after = after._replace(cues=frozenset())
-    return Number(text, start, end, line, before, after, is_amount)
+    return Number(text, start, end, line, before, after, joined_to, is_amount)
 
 
 def _alphanumeric_span(number: Number) -> Span | None:
     """Return the span of a number that goes with Latin letters (A21, CX888, iPhone 15), or None."""
-    text, start, end, line, before, after, is_amount = number
+    text, start, end, line, before, after, _, is_amount = number
     follows = line.follows_letters(start)
-    leads = line.character(end).isascii() and after.is_glued_to_code
-    language = ENGLISH if line.is_english else line.locale.language
+    leads = after.is_glued_to_code and line.character(end).isascii()
     if not (before.is_latin or follows or leads):
         return None
+    language = ENGLISH if line.is_english else line.locale.language
     is_flight = _AIRLINE.search(line.text, max(0, start - 3), start) or (
         follows and number.near("flight")
     )
@@ -141,7 +144,7 @@ def _chinese_class(number: Number) -> str:
     after = number.after
     if "discount" in after.cues and len(text) <= 4:
         return "discount"
-    if _is_event(number):
+    if "event" in after.cues and _is_event(number):
         return "event"
     if not text.isdigit():
         return "decimal" if "." in text else "quantity"
@@ -168,10 +171,12 @@ def _chinese_class(number: Number) -> str:
 
 def _counts_next_word(number: Number) -> bool:
     """Return True if a 2 counts a noun with no classifier, as in 2兄弟, but not 2合1 or 哪吒2."""
+    if number.text != "2":
+        return False
     opens = not number.before.word.isalnum() or "amount" in number.before.cues
     goes_on = number.after.is_han and not number.after.spaced and not number.after.cues
     is_paired = number.line.character(number.end + 1).isdigit()
-    return number.text == "2" and opens and goes_on and not is_paired
+    return opens and goes_on and not is_paired
 
 
 def _is_clipped_amount(number: Number) -> bool:
@@ -189,10 +194,8 @@ def _is_clipped_amount(number: Number) -> bool:
 
 
 def _is_event(number: Number) -> bool:
-    """Return True if the number names a day or a unit by its digits: 38婦女節, but not 10大學."""
+    """Return True if the number before an event names it by its digits: 38婦女節, not 10大學."""
     text = number.text
-    if "event" not in number.after.cues:
-        return False
     if "." in text:
         return re.fullmatch(r"(?:1[0-2]|[1-9])\.[0-3]?\d", text) is not None
     if "month" in number.before.cues or "ordinal" in number.before.cues:
@@ -204,7 +207,7 @@ def _is_ordinal(number: Number) -> bool:
     """Return True if the number follows 第, or is the day or month of a date."""
     before = number.before.cues
     after = number.after.cues
-    if "ordinal" in before or number.line.joined_to(number.start) == "ordinal":
+    if "ordinal" in before or number.joined_to == "ordinal":
         return True
     if len(number.text) > 2:
         return False
@@ -218,15 +221,17 @@ def _is_year(number: Number) -> bool:
     text = number.text
     before = number.before
     after = number.after
-    says_year = bool(after.cues & {"year", "duration"})
-    is_duration = "duration" in after.cues or "about" in before.cues
-    if says_year and "era" in before.cues and len(text) in (3, 4):
-        return not _ROUND.fullmatch(text)
     if len(text) == 2:
         return _is_short_year(number)
+    if len(text) not in (3, 4):
+        return False
+    says_year = bool(after.cues & {"year", "duration"})
+    is_duration = "duration" in after.cues or "about" in before.cues
+    if says_year and "era" in before.cues:
+        return not _ROUND.fullmatch(text)
     if len(text) == 3:
         return says_year and text > "200" and not (is_duration or _ROUND.fullmatch(text))
-    if len(text) != 4 or _OPERATOR_AFTER.match(number.line.text, number.end):
+    if _OPERATOR_AFTER.match(number.line.text, number.end):
         return False
     if says_year:
         if text.endswith("00"):
@@ -253,7 +258,7 @@ def _is_short_year(number: Number) -> bool:
     """Return True if two digits are a year: 97年 and 06年 are, but 30年 is three decades."""
     text = number.text
     after = number.after
-    if number.line.joined_to(number.start) == "year":
+    if number.joined_to == "year":
         return True
     if "short_year" in after.cues:
         return after.word != "款" or (text < "27" and text not in ("10", "20"))

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 # Spaces group thousands (2 000) only where the last group could not be a number of its own.
 _COMMAS = r"(?:,\d{3}){1,5}"
 _SPACES = r"(?: \d{3}){0,4} (?:0\d\d|\d00)|(?: \d{3}){1,5}(?= ?[個个名人宗元億萬間項次戶份位張])"
-NUMBER = rf"(?:[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?:{_SPACES}))(?!\d)|\d+)(?:\.\d+)?"
+_GROUPED = rf"[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?:{_SPACES}))"
+NUMBER = rf"(?:{_GROUPED}|\d+)(?!\d)(?:\.\d+(?!\d))?"
 
 
 def compile_pattern(text: str) -> re.Pattern[str]:

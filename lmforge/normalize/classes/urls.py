@@ -1,7 +1,7 @@
 """Span rules for URLs, search operators and markup, of which only a host name is said."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -9,12 +9,14 @@ from lmforge.core.han import HAN
 from lmforge.grammars.tables import read_word_sets
 from lmforge.normalize.classes.patterns import any_of
 from lmforge.normalize.context import Line, SpanRule
+from lmforge.normalize.domains.split import UrlWords, split_labels
 from lmforge.normalize.spans import ENGLISH, Span, make_span, make_symbol_span
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
 _LISTS = read_word_sets("urls")
+_VOWELS = frozenset("aeiouy")
 _FLAGS = re.IGNORECASE | re.ASCII
 
 # People mistype schemes in every way: http;//, http//:, http:\\.
@@ -102,27 +104,33 @@ _TAG = rf"/?(?:{any_of(_LISTS['markup'])})(?:=[^\]>]{{0,200}}| ?/)?"
 MARKUP: SpanRule = (re.compile(rf"<{_TAG}>|\[{_TAG}\]", _FLAGS), _silent)
 
 
-def split_host(url: Span, url_words: tuple[tuple[str, int], ...]) -> Iterator[Span]:
-    """Yield the spans of a URL's host name: www.hk01.com gives www, dot, h, k, 01, dot, com.
+def split_hosts(urls: Iterable[Span], url_words: UrlWords) -> dict[Span, list[Span]]:
+    """Return the spans of each URL's host name: www.hk01.com gives www, dot, h, k, 01, dot, com.
 
     Args:
-        url: A span of the class `url`.
+        urls: Spans of the class `url`.
         url_words: A log's words and their counts, which help to split the labels.
     """
-    from lmforge.normalize.domains.split import split_label
+    hosts = {url: dict(url.fields)["host"].split(".") for url in urls}
+    labels = (label for host in hosts.values() for label in host)
+    parts = split_labels(labels, url_words)
+    return {url: list(_classify_host(host, parts, url.language)) for url, host in hosts.items()}
 
-    labels = dict(url.fields)["host"].split(".")
+
+def _classify_host(labels: list[str], parts: dict[str, list[str]], language: str) -> Iterator[Span]:
+    """Yield the spans of a host name, given its labels and the parts of each."""
+    dot = make_symbol_span(".", "dot", language)
     for index, label in enumerate(labels):
         if index:
-            yield make_symbol_span(".", "dot", url.language)
+            yield dot
         if index and label.lower() in _LISTS["word"]:
             yield Span("word", label, ENGLISH)
         elif label.isalpha() and (label.lower() == "www" or (index and len(label) == 2)):
             yield Span("letters", label, ENGLISH)
         else:
-            for part in split_label(label, url_words):
+            for part in parts[label]:
                 if part.isdigit():
-                    yield make_span("host_number", part, url.language)
+                    yield Span("host_number", part, language)
                 else:
-                    is_sayable = set(part) & set("aeiouy") or part in _LISTS["short"]
+                    is_sayable = not _VOWELS.isdisjoint(part) or part in _LISTS["short"]
                     yield Span("word" if is_sayable else "letters", part, ENGLISH)

@@ -1,12 +1,12 @@
-"""The domain splitter's features, for each span of a run of letters."""
+"""The domain splitter's features, for each span of each run of letters in a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import accumulate
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lmforge.core.arrays import Bytes, Float32s, Int64s
@@ -28,8 +28,11 @@ FACTS = (
 )
 FACT_UNIT = 0.1
 LETTERS = 27  # a to z, after 0 for the edge of a word
+GAP = "```"  # three edges, which part the runs of a batch: ` comes just before a
 PATTERN_SLOTS = 262_139  # a prime
 _ENGLISH, _PINYIN, _HONG_KONG = map(FACTS.index, ("english", "pinyin", "hong_kong"))
+_IS_VOWEL = np.array([letter in "aeiouy" for letter in GAP[0] + ascii_lowercase])
+_PREFIX_MASKS = np.tri(MAX_WORD_LENGTH + 1, MAX_WORD_LENGTH, -1, np.uint8)  # [length, letter]
 
 
 @dataclass(frozen=True)
@@ -44,39 +47,45 @@ class Knowledge:
 
 
 class Spans(NamedTuple):
-    """The candidate words in a run of letters, with their features."""
+    """The candidate words in runs of letters, with their features."""
 
-    starts: Int64s  # [span], ascending
+    starts: Int64s  # [span], ascending: indices in the runs, joined by GAP
     ends: Int64s
     features: Float32s  # [span, feature]
     patterns: Int64s  # [span, pattern]: hashes of the letters at and around its edges
 
 
-def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -> Spans:
+def describe(runs: Sequence[str], known: Knowledge, frequencies: Mapping[str, float]) -> Spans:
     """Return every span of up to `MAX_WORD_LENGTH` letters, with its features.
 
     Args:
-        letters: Only a to z.
+        runs: Each has only a to z.
         known: The word statistics.
         frequencies: Zipf frequencies of the user's own words, which raise their English ones.
     """
-    size = len(letters)
-    starts, ends = _span_edges(size)
+    joined = GAP.join(runs)
+    size = len(joined)
+    run_sizes = np.array([len(run) for run in runs])
+    run_ends = (run_sizes + len(GAP)).cumsum() - len(GAP)
+    starts, ends, owners = _span_edges(run_sizes, run_ends)
     lengths = ends - starts
-    texts = [letters[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    rows = _find_rows(known.words, np.array(texts, dtype=known.words.dtype))
+    sizes = run_sizes[owners]
+    letters = np.frombuffer(f"{GAP}{joined}{GAP}".encode() + bytes(MAX_WORD_LENGTH), np.uint8)
+    codes = letters[:-MAX_WORD_LENGTH].astype(np.int64) - ord(GAP[0])
+
+    windows = sliding_window_view(letters[len(GAP) :], MAX_WORD_LENGTH)
+    texts = (windows[starts] * _PREFIX_MASKS[lengths]).view(known.words.dtype).ravel()
+    rows = _find_rows(known.words, texts)
     facts = known.facts[rows] * FACT_UNIT
     rows[~facts.any(axis=1)] = 0  # training hides some words by clearing their facts
     if frequencies:
-        raised = [frequencies.get(text, 0.0) for text in texts]
+        raised = [frequencies.get(text.decode(), 0.0) for text in texts.tolist()]
         facts[:, _ENGLISH] = np.maximum(facts[:, _ENGLISH], raised)
     english = facts[:, _ENGLISH]
 
-    codes = np.zeros(size + 6, dtype=np.int64)  # three edges, the letters, three edges
-    codes[3:-3] = np.frombuffer(letters.encode(), dtype=np.uint8) - (ord("a") - 1)
     first, last = _edge_letters(codes, starts, ends)
     cost = _spelling_costs(known.letter_costs, codes, starts, ends, first, last)
-    vowels_before = np.array([0, *accumulate(letter in "aeiouy" for letter in letters)], np.int64)
+    vowels_before = _IS_VOWEL[codes[len(GAP) - 1 :]].cumsum()
     vowels = vowels_before[ends] - vowels_before[starts]
 
     # An unknown word is likelier as a known one with an ending, or between two common ones.
@@ -88,6 +97,9 @@ def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -
     ends_in_s = last % LETTERS == ord("s") - ord("a") + 1
 
     features = [
+        *(lengths / 4, np.log(lengths), lengths == 1, lengths == 2, lengths == 3),
+        *(starts == run_ends[owners] - sizes, ends == run_ends[owners]),
+        np.log(np.minimum(sizes, 40)) - 2,
         *(english > 0, cost / 10, cost / (lengths + 1) - 2),
         *(vowels / lengths, vowels == 0),
         *(stem / 3, np.where(ends_in_s, stem, 0) / 3),
@@ -95,31 +107,27 @@ def describe(letters: str, known: Knowledge, frequencies: Mapping[str, float]) -
         by_length[starts + 1, lengths - 1] / 3,
         *(ending_at[starts] / 3, by_length.max(axis=1)[ends] / 3),
         *_affinities(known, starts, ends, rows),
-        *_syllable_runs(starts, ends, facts[:, _PINYIN] > 0, size),
-        *_syllable_runs(starts, ends, facts[:, _HONG_KONG] > 0, size),
+        *_syllable_runs(starts, ends, facts[:, _PINYIN] > 0, sizes),
+        *_syllable_runs(starts, ends, facts[:, _HONG_KONG] > 0, sizes),
+        *facts.T / 3,
     ]
     patterns = _hash_patterns(codes, starts, ends, first, last, rows)
-    blocks = (_shape_features(size), np.array(features, dtype=np.float32), facts.T / 3)
-    return Spans(starts, ends, np.concatenate(blocks, dtype=np.float32).T, patterns)
+    return Spans(starts, ends, np.array(features, dtype=np.float32).T, patterns)
 
 
-@cache
-def _span_edges(size: int) -> tuple[Int64s, Int64s]:
-    """Return the starts and ends of all spans in a run of this many letters, by start."""
-    starts, lengths = np.divmod(np.arange(size * MAX_WORD_LENGTH), MAX_WORD_LENGTH)
-    inside = starts + lengths < size
-    return starts[inside], (starts + lengths + 1)[inside]
+def _span_edges(sizes: Int64s, run_ends: Int64s) -> tuple[Int64s, Int64s, Int64s]:
+    """Return the start, end and run of every span, by start, given each run's size and end."""
+    runs, positions = _expand_ranges(run_ends - sizes, run_ends)
+    last_ends = np.minimum(positions + MAX_WORD_LENGTH, run_ends[runs])
+    letters, ends = _expand_ranges(positions + 1, last_ends + 1)
+    return positions[letters], ends, runs[letters]
 
 
-@cache
-def _shape_features(size: int) -> Float32s:
-    """Return the features [feature, span] of each span's length and position."""
-    starts, ends = _span_edges(size)
-    lengths = ends - starts
-    whole = np.full(len(starts), np.log(min(size, 40)) - 2)
-    short = (lengths == 1, lengths == 2, lengths == 3)
-    shapes = [lengths / 4, np.log(lengths), *short, starts == 0, ends == size, whole]
-    return np.array(shapes, dtype=np.float32)
+def _expand_ranges(starts: Int64s, stops: Int64s) -> tuple[Int64s, Int64s]:
+    """Return for each member of each range, in order, the range's index and the member."""
+    sizes = stops - starts
+    owners = np.arange(len(sizes)).repeat(sizes)
+    return owners, np.arange(len(owners)) + (stops - sizes.cumsum())[owners]
 
 
 def _find_rows(table: NDArray[np.generic], keys: NDArray[np.generic]) -> Int64s:
@@ -151,36 +159,34 @@ def _spelling_costs(
 def _affinities(known: Knowledge, starts: Int64s, ends: Int64s, rows: Int64s) -> Float32s:
     """Return [2, span]: each word's best affinity with a word just after it, and just before."""
     words = rows.nonzero()[0]
-    left, right = (words[side] for side in (ends[words, None] == starts[words]).nonzero())
+    following = (starts[words].searchsorted(ends[words], side) for side in ("left", "right"))
+    left, right = (words[side] for side in _expand_ranges(*following))
     found = known.affinities[_find_rows(known.pairs, rows[left] * len(known.words) + rows[right])]
     best = np.zeros((2, len(rows)), dtype=np.float32)
-    for pair in found.nonzero()[0].tolist():
-        for place in ((0, left[pair]), (1, right[pair])):
-            best[place] = max(best[place], found[pair] * FACT_UNIT / 3)
+    affinities = (found * FACT_UNIT / 3).astype(np.float32)
+    np.maximum.at(best[0], left, affinities)
+    np.maximum.at(best[1], right, affinities)
     return best
 
 
 def _syllable_runs(
-    starts: Int64s, ends: Int64s, is_syllable: NDArray[np.bool_], size: int
+    starts: Int64s, ends: Int64s, is_syllable: NDArray[np.bool_], sizes: Int64s
 ) -> Float32s:
     """Return [2, span]: for a syllable, the longest run of syllables through it.
 
     The rows are the run's length in letters, scaled, and its share of the name.
     """
-    spans = is_syllable.nonzero()[0].tolist()
-    syllables = [(starts.item(span), ends.item(span)) for span in spans]
-    before = [0] * (size + 1)
-    after = [0] * (size + 1)
+    spans = is_syllable.nonzero()[0]
+    syllables = list(zip(starts[spans].tolist(), ends[spans].tolist(), strict=True))
+    before = [0] * (ends[-1] + 1)
+    after = [0] * (ends[-1] + 1)
     for start, end in syllables:
         before[end] = max(before[end], before[start] + end - start)
     for start, end in reversed(syllables):
         after[start] = max(after[start], after[end] + end - start)
-    features = np.zeros((2, len(starts)), dtype=np.float32)
-    for span, (start, end) in zip(spans, syllables, strict=True):
-        run = before[start] + end - start + after[end]
-        features[0, span] = min(run, 16) / 6
-        features[1, span] = run / size
-    return features
+    runs = np.zeros(len(starts))
+    runs[spans] = [before[start] + end - start + after[end] for start, end in syllables]
+    return np.array([np.minimum(runs, 16) / 6, runs / sizes], np.float32)
 
 
 def _hash_patterns(

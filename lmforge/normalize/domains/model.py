@@ -1,15 +1,16 @@
 """The domain splitter's network, its file, and the best path through a name."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import IO
 
 import numpy as np
 
 from lmforge.core.arrays import Float32s
-from lmforge.normalize.domains.features import Knowledge, Spans, describe
+from lmforge.normalize.domains.features import GAP, Knowledge, Spans, describe
 from lmforge.normalize.script.variants import TABLES
 
 WORD = 0
@@ -35,7 +36,7 @@ class Network:
 
     def scores(self, spans: Spans, output: Float32s) -> Float32s:
         """Return the scores [span, WORD or ACRONYM], given the last layer's output."""
-        scores: Float32s = output + self.pattern_weights[spans.patterns].sum(axis=1)
+        scores: Float32s = output + self.pattern_weights.take(spans.patterns.T, axis=0).sum(axis=0)
         lengths = spans.ends - spans.starts
         scores[(lengths == 1) | (lengths > MAX_ACRONYM_LENGTH), ACRONYM] = -np.inf
         return scores
@@ -48,30 +49,40 @@ class Splitter:
     known: Knowledge
     network: Network
 
-    def split(self, letters: str, frequencies: Mapping[str, float]) -> list[str]:
-        """Return the best split of a run of letters into words and single letters.
+    def split(self, runs: Sequence[str], frequencies: Mapping[str, float]) -> list[list[str]]:
+        """Return the best split of each run of letters into words and single letters.
 
         Args:
-            letters: Only a to z.
+            runs: Each has only a to z.
             frequencies: Zipf frequencies of the user's own words.
         """
-        spans = describe(letters, self.known, frequencies)
-        scores = self.network.scores(spans, self.network.activations(spans.features)[-1])
-        best = [0.0] + [-math.inf] * len(letters)
-        backpointers = [(0, WORD)] * len(best)
-        columns = (spans.starts, spans.ends, scores.max(axis=1), scores.argmax(axis=1))
-        for start, end, score, kind in zip(*(column.tolist() for column in columns), strict=True):
+        spans = describe(runs, self.known, frequencies)
+        # In double precision, lest the rounding of a batch's matrix products change a split.
+        output = self.network.activations(spans.features.astype(np.float64))[-1]
+        scores = self.network.scores(spans, output)
+        letters = GAP.join(runs)
+        firsts = list(accumulate((len(run) + len(GAP) for run in runs[:-1]), initial=0))
+        best = [-math.inf] * (len(letters) + 1)
+        for first in firsts:
+            best[first] = 0.0
+        backpointers = [(0, False)] * len(best)
+        is_acronym = scores[:, ACRONYM] > scores[:, WORD]
+        columns = (spans.starts, spans.ends, np.maximum(*scores.T), is_acronym)
+        for start, end, score, spelled in zip(*map(np.ndarray.tolist, columns), strict=True):
             if best[start] + score > best[end]:
                 best[end] = best[start] + score
-                backpointers[end] = (start, kind)
+                backpointers[end] = (start, spelled)
 
-        words: list[str] = []
-        end = len(letters)
-        while end:
-            start, kind = backpointers[end]
-            words[:0] = letters[start:end] if kind == ACRONYM else [letters[start:end]]
-            end = start
-        return words
+        splits = []
+        for first, run in zip(firsts, runs, strict=True):
+            words: list[str] = []
+            end = first + len(run)
+            while end > first:
+                start, spelled = backpointers[end]
+                words[:0] = letters[start:end] if spelled else [letters[start:end]]
+                end = start
+            splits.append(words)
+        return splits
 
 
 @cache

@@ -8,8 +8,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 
 UrlWords = tuple[tuple[str, int], ...]  # in alphabetical order
 
@@ -17,6 +16,7 @@ _MAX_LABEL_LENGTH = 63  # the limit of DNS; a longer run is split a piece at a t
 _PIECE = re.compile(rf"[a-z]{{1,{_MAX_LABEL_LENGTH}}}|\d+|[^\W\d_a-z]+")
 _WORD_OR_ADDRESS = re.compile(r"[a-z0-9]+(?:[-.@/:。][a-z0-9]+)*")
 _UNDOTTED_ADDRESS = re.compile("^www|(?:com|cn|hk)$")
+_BATCH_SIZE = 100  # runs of letters, whose features then fit in the processor's cache
 _MIN_WORD_LENGTH = 4
 _MIN_COUNT = 2
 _MAX_WORDS = 20_000
@@ -24,20 +24,27 @@ _MIN_ZIPF = 3.0
 _MAX_ZIPF = 4.5
 
 
-def split_label(label: str, words: UrlWords = ()) -> list[str]:
-    """Split one label of a host name into lower-case words, single letters and runs of digits.
+def split_labels(labels: Iterable[str], words: UrlWords = ()) -> dict[str, list[str]]:
+    """Split labels of host names into lower-case words, single letters and runs of digits.
 
     Args:
-        label: The part of a host name between two dots.
+        labels: The parts of host names between the dots.
         words: From `select_log_words`: the names that a log's users know and English does not.
+
+    Returns:
+        The parts of each label.
     """
-    tokens: list[str] = []
-    for piece in _PIECE.findall(label.lower()):
-        if len(piece) > 1 and "a" <= piece[0] <= "z":
-            tokens += _split_letters(piece, _words_within(piece, words))
-        else:
-            tokens.append(piece)
-    return tokens
+    pieces = {label: _PIECE.findall(label.lower()) for label in labels}
+    distinct = dict.fromkeys(piece for each in pieces.values() for piece in each)
+    runs = [piece for piece in distinct if len(piece) > 1 and "a" <= piece[0] <= "z"]
+    splits: dict[str, list[str]] = {}
+    for start in range(0, len(runs), _BATCH_SIZE):
+        batch = runs[start : start + _BATCH_SIZE]
+        splits.update(zip(batch, _split_letters(batch, words), strict=True))
+    return {
+        label: [part for piece in each for part in splits.get(piece, [piece])]
+        for label, each in pieces.items()
+    }
 
 
 def select_log_words(counts: Mapping[str, int]) -> UrlWords:
@@ -60,7 +67,7 @@ def select_log_words(counts: Mapping[str, int]) -> UrlWords:
 
 
 def _words_within(letters: str, words: UrlWords) -> UrlWords:
-    """Return the log's words that occur in these letters: a far cheaper cache key than all."""
+    """Return the log's words that occur in these letters."""
     found = []
     for start in range(len(letters) if words else 0):
         for end in range(start + _MIN_WORD_LENGTH, len(letters) + 1):
@@ -72,10 +79,10 @@ def _words_within(letters: str, words: UrlWords) -> UrlWords:
     return tuple(found)
 
 
-@lru_cache(maxsize=100_000)
-def _split_letters(letters: str, words: UrlWords) -> tuple[str, ...]:
-    """Split a run of a to z, with the log's words given frequencies by their counts."""
+def _split_letters(runs: list[str], words: UrlWords) -> list[list[str]]:
+    """Split runs of a to z, with the log's words given frequencies by their counts."""
     from lmforge.normalize.domains.model import load_shipped_splitter  # most text has no URL
 
-    zipf = {word: min(_MIN_ZIPF + math.log10(n) / 2, _MAX_ZIPF) for word, n in words}
-    return tuple(load_shipped_splitter().split(letters, zipf))
+    within = (entry for run in runs for entry in _words_within(run, words))
+    zipf = {word: min(_MIN_ZIPF + math.log10(n) / 2, _MAX_ZIPF) for word, n in within}
+    return load_shipped_splitter().split(runs, zipf)

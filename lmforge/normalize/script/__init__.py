@@ -1,8 +1,10 @@
 """Convert text to a locale's script and its usual character variants.
 
 - `convert`: the entry point.
+- `classifier`: logistic regressions over a character's context.
 - `homophones`: Cantonese characters that were typed as everyday ones.
-- `model`: chooses among a character's conversions by context.
+- `model`: the tables of characters, and the contexts of the ambiguous ones.
 - `stand_ins`: characters that were typed in pieces or by sound.
+- `traditional`: chooses among a character's Traditional forms.
 - `variants`: one form for each character.
 """

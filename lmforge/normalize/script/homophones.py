@@ -5,13 +5,24 @@ Each homophone has a logistic regression over its neighbours and the line's regi
 not depend on which of the neighbours have been restored.
 """
 
-import gzip
 import re
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import islice, product
 
+import numpy as np
+
+from lmforge.core.arrays import Float64s
 from lmforge.core.locale import Locale
-from lmforge.normalize.script.model import WEIGHT_UNIT, Folding, parse_weights
+from lmforge.normalize.batches import CodePoints, rewrite_where, to_code_points
+from lmforge.normalize.script.classifier import (
+    ABSENT,
+    WEIGHT_UNIT,
+    FeatureSet,
+    group_by_character,
+    load_classifier,
+)
+from lmforge.normalize.script.model import MARGIN, WINDOW, Folding
 from lmforge.normalize.script.variants import TABLES
 
 LANGUAGE = "yue"
@@ -25,7 +36,6 @@ _UNMARKED_LINE_LOG_ODDS = 1.0
 # A writer who types 嘅 elsewhere in the line seldom types 既 for it, so more evidence is needed.
 _CAREFUL_WRITER_LOG_ODDS = 2.0
 
-_MEANT = re.compile(f"[{''.join(MEANT_BY_TYPED.values())}]")
 _TO_TYPED = str.maketrans({meant: typed for typed, meant in MEANT_BY_TYPED.items()})
 _TO_MEANT = str.maketrans(MEANT_BY_TYPED)
 _FOLDING = Folding(_TO_TYPED)
@@ -33,8 +43,17 @@ _CANTONESE_MARKER = re.compile("[唔佢冇咁噉睇咩喎㗎乜啲係喺咪啦�
 _STANDARD_MARKER = re.compile("[的是這們了在]")
 _SECOND_OF_PAIR = re.compile(r"\w{1,6}，?[又也亦]")  # 既…又 is "both…and"
 _MAX_SPELLINGS = 64
-_WINDOW = 3
-_MARGIN = "_" * _WINDOW
+
+# A context is the homophone between its neighbours, the two characters of its line's register, and
+# 又 if it opens the pair 既…又.
+FEATURES = FeatureSet(
+    10,
+    [
+        *("*", "{7}{8}{9}", "{2}*", "{1}{2}*", "{0}{1}{2}*", "*{4}", "*{4}{5}", "*{4}{5}{6}"),
+        *("{2}*{4}", "{1}?*", "*?{5}"),
+    ],
+)
+_SIGNS_COLUMN = 7
 
 
 def restore_homophones(text: str, locale: Locale) -> str:
@@ -46,23 +65,32 @@ def restore_homophones(text: str, locale: Locale) -> str:
         text: Text in the locale's script. Its length does not change.
         locale: Only Cantonese text is changed.
     """
-    if locale.language != LANGUAGE or len(text) == 1:
-        return text
-    pattern = _load_open_homophones()
-    match = pattern.search(text)
-    if not match:
-        return text
-    register = classify_register(text)
-    already_meant = set(_MEANT.findall(text))
-    characters = list(text)
-    while match:
-        typed = match[0]
-        position = match.start()
-        margin = compute_margin(typed, extract_features(text, position, register), register)
-        if margin > (_CAREFUL_WRITER_LOG_ODDS if MEANT_BY_TYPED[typed] in already_meant else 0):
-            characters[position] = MEANT_BY_TYPED[typed]
-        match = pattern.search(text, position + 1)
-    return "".join(characters)
+    return restore_homophones_each([text], locale)[0]
+
+
+def restore_homophones_each(texts: Sequence[str], locale: Locale) -> list[str]:
+    """Return what `restore_homophones` does for each text."""
+    if locale.language != LANGUAGE:
+        return list(texts)
+    return rewrite_where(texts, map(_load_open_homophones().search, texts), _restore)
+
+
+def _restore(texts: list[str]) -> list[str]:
+    """Return the texts with the homophones restored that their classifiers are sure of."""
+    find = _load_open_homophones().finditer
+    positions = [[match.start() for match in find(text)] for text in texts]
+    places = [(line, position) for line, found in enumerate(positions) for position in found]
+    margins = compute_margins(extract_contexts(texts, positions))
+    changed: dict[int, list[str]] = {}
+    for index in (margins > 0).nonzero()[0].tolist():
+        line, position = places[index]
+        meant = MEANT_BY_TYPED[texts[line][position]]
+        is_doubtful = margins[index] <= _CAREFUL_WRITER_LOG_ODDS and meant in texts[line]
+        if len(texts[line]) > 1 and not is_doubtful:
+            if line not in changed:
+                changed[line] = list(texts[line])
+            changed[line][position] = meant
+    return ["".join(changed[line]) if line in changed else text for line, text in enumerate(texts)]
 
 
 def fold_homophones(text: str) -> str:
@@ -83,38 +111,33 @@ def classify_register(text: str) -> str:
     return f"{cantonese}s" if _STANDARD_MARKER.search(text) else f"{cantonese}c"
 
 
-def extract_features(text: str, position: int, register: str) -> list[str]:
-    """Return the n-gram features of the character at a position, which is written * in each.
+def extract_contexts(texts: Iterable[str], positions: Iterable[Iterable[int]]) -> CodePoints:
+    """Return the contexts of some characters of each text, in order.
 
     Args:
-        text: The whole line.
-        position: The index of a homophone, or of the character that it stands for.
-        register: The line's, from `classify_register`.
+        texts: Whole lines.
+        positions: For each line, the indices of homophones or of what they stand for.
     """
-    window = _MARGIN[position:] + text[max(position - _WINDOW, 0) : position + _WINDOW + 1]
-    left3, left2, left, typed, right, right2, right3, *_ = tuple(
-        window.translate(_FOLDING) + _MARGIN
-    )
-    is_paired = typed == "既" and _SECOND_OF_PAIR.match(text, position + 1)
-    return [
-        "*",
-        f"{register}…又" if is_paired else register,
-        f"{left}*",
-        f"{left2}{left}*",
-        f"{left3}{left2}{left}*",
-        f"*{right}",
-        f"*{right}{right2}",
-        f"*{right}{right2}{right3}",
-        f"{left}*{right}",
-        f"{left2}?*",
-        f"*?{right2}",
-    ]
+    contexts = []
+    for text, indices in zip(texts, positions, strict=True):
+        register = classify_register(text)
+        folded = f"{MARGIN}{text.translate(_FOLDING)}{MARGIN}"
+        for index in indices:
+            is_paired = folded[index + WINDOW] == "既" and _SECOND_OF_PAIR.match(text, index + 1)
+            window = folded[index : index + 2 * WINDOW + 1]
+            contexts.append(f"{window}{register}{'又' if is_paired else ABSENT}")
+    return to_code_points("".join(contexts)).reshape(-1, FEATURES.width)
 
 
-def compute_margin(typed: str, features: list[str], register: str) -> float:
-    """Return by how many nats a homophone's log odds of being a stand-in exceed their threshold."""
-    log_odds = WEIGHT_UNIT * sum(filter(None, map(_load_weights(typed).get, features)))
-    return log_odds - _MIN_LOG_ODDS[typed] - (_UNMARKED_LINE_LOG_ODDS if register[0] == "0" else 0)
+def compute_margins(contexts: CodePoints) -> Float64s:
+    """Return by how many nats each homophone's log odds of being a stand-in pass its threshold."""
+    features = FEATURES.hash(contexts)
+    margins = np.empty(len(contexts))
+    for typed, rows in group_by_character(contexts[:, WINDOW]):
+        [log_odds] = load_classifier("homophone", typed).score(features[rows])
+        margins[rows] = WEIGHT_UNIT * log_odds - _MIN_LOG_ODDS[typed]
+    margins[contexts[:, _SIGNS_COLUMN] == ord("0")] -= _UNMARKED_LINE_LOG_ODDS
+    return margins
 
 
 @cache
@@ -127,16 +150,3 @@ def _load_open_homophones() -> re.Pattern[str]:
         left, right = (side + side.translate(_TO_MEANT) for side in sides)
         conditions.append(f"(?<={typed})(?<![{left}\0]{typed})(?![{right}\0])")
     return re.compile(f"[{''.join(MEANT_BY_TYPED)}](?:{'|'.join(conditions)})")
-
-
-@cache
-def _load_weights(typed: str) -> dict[str, int]:
-    """Return the weight of each feature of one homophone."""
-    return parse_weights(_load_rows()[typed], int)
-
-
-@cache
-def _load_rows() -> dict[str, str]:
-    """Return each homophone's row of weights, still unparsed."""
-    text = gzip.decompress((TABLES / "homophone_weights.tsv.gz").read_bytes()).decode()
-    return {line[0]: line[2:] for line in text.splitlines()}

@@ -1,39 +1,53 @@
-"""The classifiers that choose, by context, which character a typed one stands for.
+"""The tables of Simplified and Traditional characters, and the contexts of the ambiguous ones.
 
 Each ambiguous character (系, 只, 面, and the letter d) has its own logistic regression over its
 neighbours. Neighbours are folded to Simplified first, so one model serves both scripts and any
 mixture. `tools/tables/script.py` learns the tables.
 """
 
-import gzip
-import math
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import TypeVar
+from functools import cache, cached_property
 
+import numpy as np
 import opencc
 
+from lmforge.core.arrays import Bools, Bytes, Float64s, Int64s
 from lmforge.core.han import HAN
+from lmforge.normalize.batches import CodePoints, to_code_points
+from lmforge.normalize.script.classifier import (
+    ABSENT,
+    WEIGHT_UNIT,
+    FeatureSet,
+    Hashes,
+    load_classifier,
+)
 from lmforge.normalize.script.variants import TABLES
 
-Weight = TypeVar("Weight")
-
-WEIGHT_UNIT = 0.1  # weights are stored as whole multiples of this, in nats
 HAN_RUN = re.compile(f"[{HAN}]+")
+WINDOW = 3  # the neighbours on each side
+MARGIN = "_" * WINDOW
 
-_WINDOW = 3
-_MAX_SKIP = 12
+# A context is the typed character between its neighbours, OpenCC's choice for it, and the letters
+# that describe its line.
+FEATURES = FeatureSet(
+    12,
+    [
+        *("*", "{2}*", "{1}{2}*", "{0}{1}{2}*", "*{4}", "*{4}{5}", "*{4}{5}{6}"),
+        *("{2}*{4}", "{2}*{4}{5}", "{1}{2}*{4}", "{1}?*", "*?{5}"),
+        *("={7}", "{8}", "{9}", "{10}", "{11}"),
+    ],
+)
+
+# A line is C if it has a sign of Cantonese, S if one of Standard Chinese, and H if it has 喺. It
+# is Q if it is as short as a query, and otherwise P, for prose.
+_SIGNS = {"C": "嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜", "S": "的是这们", "H": "喺"}
 _MAX_QUERY_LENGTH = 12
-_REGISTERS = {
-    "cantonese": "嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜",
-    "standard": "的是这们",
-    "writes喺": "喺",
-}
-_REGISTER_BY_MARKER = {marker: name for name, markers in _REGISTERS.items() for marker in markers}
-_MARKER = re.compile(f"[{''.join(_REGISTER_BY_MARKER)}]")
-_MARGIN = "_" * _WINDOW
+_MAX_SKIP = 12
+_OFFSETS = np.arange(-WINDOW, WINDOW + 1)
+_OPENCC_SAFE = re.compile("[^\0\ud800-\udfff]+")
 
 
 class Folding(dict[int, str]):
@@ -51,93 +65,117 @@ class ScriptTables:
     """The mapping between Simplified and Traditional characters, with their classes."""
 
     candidates: dict[str, str]  # what a Simplified character may stand for, commonest first
-    certain: list[int]  # converts those with one candidate; `str.translate` is slow on a dict
+    certain: CodePoints  # for each code point, its one candidate, or else itself
     ambiguous: frozenset[str]  # those with several
     folding: Folding
     simplified: frozenset[str]  # these show that their writer was typing Simplified
     traditional: frozenset[str]
 
+    @cached_property
+    def is_ambiguous(self) -> Bools:
+        """For each code point, whether it has several candidates."""
+        marks = np.zeros(sys.maxunicode + 1, np.bool_)
+        marks[to_code_points("".join(self.ambiguous))] = True
+        return marks
 
-class Context:
-    """A line folded for feature extraction, with the features that hold for all of it."""
 
-    def __init__(self, text: str, folding: Folding) -> None:
-        self._folded = f"{_MARGIN}{text.translate(folding)}{_MARGIN}"
-        markers = _MARKER.findall(self._folded)
-        self._line_features = (
-            sorted({_REGISTER_BY_MARKER[marker] for marker in markers}) if markers else []
+class JoinedLines:
+    """A batch of lines as one text, with a margin of line breaks around each.
+
+    Attributes:
+        text: The lines and their margins. Positions are indices in it.
+        codes: Its code points.
+        starts: The position of each line.
+        ends: The position just after each line.
+    """
+
+    def __init__(self, lines: Sequence[str], folding: Folding) -> None:
+        self.text = ("\n" * WINDOW).join(["", *lines, ""])
+        self.codes = to_code_points(self.text)
+        lengths = np.fromiter(map(len, lines), np.int64, len(lines))
+        self.ends = (lengths + WINDOW).cumsum()
+        self.starts = self.ends - lengths
+        self._folded = self.text.translate(folding)
+        self._folded_codes = to_code_points(self._folded)
+        signs = np.maximum.reduceat(_load_signs().take(self._folded_codes, axis=0), self.starts)
+        signs[:, -1] = np.where(lengths <= _MAX_QUERY_LENGTH, ord("Q"), ord("P"))
+        self._descriptions = signs
+
+    def split(self, text: str) -> list[str]:
+        """Return the lines of a text that is laid out as this one is."""
+        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [text[start:end] for start, end in bounds]
+
+    def find_lines(self, positions: Int64s) -> Int64s:
+        """Return the index of the line that holds each position."""
+        return self.ends.searchsorted(positions)
+
+    def extract_contexts(self, positions: Int64s) -> CodePoints:
+        """Return the context of the Han character at each position."""
+        windows = self._folded_codes.take(positions[:, None] + _OFFSETS)
+        choices = to_code_points(convert_with_opencc(self.text, "s2t"))[positions, None]
+        descriptions = self._descriptions[self.find_lines(positions)]
+        return np.concatenate([windows, choices, descriptions], axis=1)
+
+    def extract_letter_contexts(self, line: int, start: int, end: int) -> CodePoints:
+        """Return two contexts of a letter: as it is typed, and across spaces and marks.
+
+        Args:
+            line: The index of its line.
+            start: Where it starts in that line.
+            end: Where it ends.
+        """
+        folded = self._folded[self.starts[line] : self.ends[line]]
+        left = folded[max(0, start - _MAX_SKIP - WINDOW) : start]
+        right = folded[end : end + _MAX_SKIP]
+        description = self._descriptions[line].tobytes().decode()
+        contexts = (
+            f"{(MARGIN + before)[-WINDOW:]}*{(after + MARGIN)[:WINDOW]}{ABSENT}{description}"
+            for before, after in ((left, right), (left.replace("_", ""), right.replace("_", "")))
         )
-        self._line_features.append("query" if len(text) <= _MAX_QUERY_LENGTH else "prose")
-
-    def features(self, start: int, end: int) -> list[str]:
-        """Return the context features of text[start:end], which is written * in each."""
-        left = self._folded[start : start + _WINDOW]
-        return self._features(left, self._folded[end + _WINDOW : end + 2 * _WINDOW])
-
-    def spoken_features(self, start: int, end: int) -> list[str]:
-        """Return the features of text[start:end] across spaces and marks, as in spoken form."""
-        left = self._folded[max(0, start - _MAX_SKIP) : start + _WINDOW].replace("_", "")
-        right = self._folded[end + _WINDOW : end + _WINDOW + _MAX_SKIP].replace("_", "")
-        return self._features((_MARGIN + left)[-_WINDOW:], (right + _MARGIN)[:_WINDOW])
-
-    def _features(self, left: str, right: str) -> list[str]:
-        """Return the n-gram features of the three characters on each side, and the line's."""
-        after_one = f"{left[2]}*"
-        after_two = f"{left[1:]}*"
-        return [
-            "*",
-            after_one,
-            after_two,
-            f"{left}*",
-            f"*{right[0]}",
-            f"*{right[:2]}",
-            f"*{right}",
-            after_one + right[0],
-            after_one + right[:2],
-            after_two + right[0],
-            f"{left[1]}?*",
-            f"*?{right[1]}",
-            *self._line_features,
-        ]
+        return to_code_points("".join(contexts)).reshape(2, -1)
 
 
-def score_candidates(typed: str, features: Sequence[str], candidates: str) -> dict[str, float]:
-    """Return the probability of each character that a typed one may stand for.
+@cache
+def _load_signs() -> Bytes:
+    """Return for each code point the letters that it gives its line, and room for one more."""
+    signs = np.zeros((sys.maxunicode + 1, len(_SIGNS) + 1), np.uint8)
+    for column, (letter, characters) in enumerate(_SIGNS.items()):
+        signs[to_code_points(characters), column] = ord(letter)
+    return signs
+
+
+def score_candidates(typed: str, features: Hashes) -> Float64s:
+    """Return the probabilities [context, candidate] of what an ambiguous character stands for.
 
     Args:
-        typed: An ambiguous character, which has a classifier.
-        features: Its context, from `Context`.
-        candidates: What it may stand for, in the classifier's order.
+        typed: A character that has a classifier.
+        features: The hashes of its contexts' `FEATURES`.
     """
-    if len(candidates) == 2:  # as most have, and this is the normaliser's hottest spot
-        total_weight = sum(filter(None, map(_binary_weights(typed).get, features)))
-        first = 1 / (1 + math.exp(WEIGHT_UNIT * total_weight))
-        return {candidates[0]: first, candidates[1]: 1 - first}
-    active_weights = filter(None, map(_weights(typed).get, features))
-    sums = map(sum, zip(*active_weights, strict=True))
-    odds = [1.0, *(math.exp(WEIGHT_UNIT * weight) for weight in sums)]
-    total = sum(odds)
-    return {char: value / total for char, value in zip(candidates, odds, strict=True)}
+    log_odds = load_classifier("script", typed).score(features)
+    odds = np.ones((len(log_odds) + 1, len(features)))
+    np.exp(WEIGHT_UNIT * log_odds, out=odds[1:])
+    probabilities: Float64s = odds / odds.sum(axis=0)
+    return probabilities.T
 
 
 def convert_with_opencc(text: str, conversion: str) -> str:
     """Return OpenCC's conversion of a text, with exactly one character for each of the input's.
 
     Args:
-        text: Any text. OpenCC would stop at a NUL, so it is shown none.
+        text: Any text. OpenCC would stop at a NUL or a lone surrogate, so it is shown none.
         conversion: The name of an OpenCC configuration, such as "s2t".
     """
-    convert: Callable[[str], str] = _opencc(conversion).convert
-    if text.isprintable():
-        whole = convert(text)
-        if len(whole) == len(text):
-            return whole
 
-    def convert_run(run: re.Match[str]) -> str:
-        answer = convert(run[0])
-        return answer if len(answer) == len(run[0]) else "".join(convert(c)[0] for c in run[0])
+    def convert(part: str) -> str:
+        answer: str = _opencc(conversion).convert(part)
+        if len(answer) == len(part):
+            return answer
+        if "\n" in part:
+            return "\n".join(map(convert, part.split("\n")))
+        return answer[0] if len(part) == 1 else "".join(map(convert, part))
 
-    return HAN_RUN.sub(convert_run, text)
+    return _OPENCC_SAFE.sub(lambda run: convert(run[0]), text)
 
 
 @cache
@@ -166,7 +204,7 @@ def parse_script_tables(rows: Sequence[Sequence[str]]) -> ScriptTables:
     Args:
         rows: A Simplified character, its candidates, and its forms that only Traditional uses.
     """
-    certain = list(range(max(ord(typed) for typed, _, _ in rows) + 1))
+    certain = np.arange(sys.maxunicode + 1, dtype=np.uint32)
     for typed, targets, _ in rows:
         if len(targets) == 1:
             certain[ord(typed)] = ord(targets)
@@ -180,31 +218,3 @@ def parse_script_tables(rows: Sequence[Sequence[str]]) -> ScriptTables:
             form for typed, _, forms in rows if is_everyday(typed) for form in forms
         ),
     )
-
-
-def parse_weights(row: str, parse: Callable[[str], Weight]) -> dict[str, Weight]:
-    """Return each feature's weight, from cells that each give a weight and then its features."""
-    weights: dict[str, Weight] = {}
-    for group in row.split("\t"):
-        value, *features = group.split(" ")
-        weights |= dict.fromkeys(features, parse(value))
-    return weights
-
-
-@cache
-def _binary_weights(typed: str) -> dict[str, int]:
-    """Return each feature's weight for a character's second candidate, against its first."""
-    return parse_weights(_weight_rows()[typed], int)
-
-
-@cache
-def _weights(typed: str) -> dict[str, tuple[int, ...]]:
-    """Return each feature's weights for a character's later candidates, against its first."""
-    return parse_weights(_weight_rows()[typed], lambda cell: tuple(map(int, cell.split(","))))
-
-
-@cache
-def _weight_rows() -> dict[str, str]:
-    """Return each ambiguous character's row of weights, still unparsed."""
-    text = gzip.decompress((TABLES / "script_weights.tsv.gz").read_bytes()).decode()
-    return {line[0]: line[2:] for line in text.splitlines()}

@@ -2,12 +2,22 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
+from itertools import compress, count, groupby
+from operator import attrgetter
 from typing import NamedTuple
+
+import numpy as np
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
-from lmforge.normalize.script.model import Context, load_script_tables, score_candidates
+from lmforge.normalize.script.model import (
+    FEATURES,
+    JoinedLines,
+    load_script_tables,
+    score_candidates,
+)
 from lmforge.normalize.script.variants import TABLES
 
 # Not inside a word, a code or an address, nor among spelled letters such as `d s e`.
@@ -31,51 +41,77 @@ class StandIn(NamedTuple):
     learned: bool
 
 
-def replace_stand_ins(text: str, locale: Locale) -> str:
-    """Return the text with stand-ins, such as o既, replaced by the characters that they mean.
+class _Occurrence(NamedTuple):
+    """A typed form that a rule takes for a stand-in."""
+
+    line: int
+    match: re.Match[str]
+    rule: StandIn
+
+
+def replace_stand_ins(texts: Sequence[str], locale: Locale) -> list[str]:
+    """Return the texts with stand-ins, such as o既, replaced by the characters that they mean.
 
     Args:
-        text: Text in the locale's script.
+        texts: Texts in the locale's script.
         locale: Only the stand-ins of its language are replaced.
     """
-    pattern, rows = _load_stand_ins(locale.language)
-    if not pattern.search(text):
-        return text
-    context = None
+    pattern, rules = _load_stand_ins(locale.language)
+    found = [
+        _Occurrence(line, match, rule)
+        for line, text in enumerate(texts)
+        if not text.isascii()
+        for match in pattern.finditer(text)
+        if (rule := _find_rule(match, rules[match[0]]))
+    ]
+    doubtful = [occurrence for occurrence in found if occurrence.rule.learned]
+    unlikely = set(_list_letters(doubtful)) if doubtful else set()
+    replaced = list(texts)
+    for line, occurrences in groupby(found, key=attrgetter("line")):
+        pieces = []
+        position = 0
+        for occurrence in occurrences:
+            if occurrence not in unlikely:
+                pieces += [texts[line][position : occurrence.match.start()], occurrence.rule.meant]
+                position = occurrence.match.end()
+        replaced[line] = "".join(pieces) + texts[line][position:]
+    return replaced
 
-    def is_likely(typed: str, char: str, start: int, end: int) -> bool:
-        """Return whether the classifier finds that text[start:end] means `char`."""
-        nonlocal context
-        context = context or Context(text, load_script_tables().folding)
-        # People put spaces round a letter that they would not put round a character.
-        if text[start - 1 : start] == " ":
-            start -= 1
-        if _SPACE_THEN_HAN.match(text, end):
-            end += 1
-        return any(
-            score_candidates(typed, features(start, end), typed + char)[char] >= _MIN_PROBABILITY
-            for features in (context.features, context.spoken_features)
-        )
 
-    def replace(match: re.Match[str]) -> str:
-        """Return the character that a typed form means here, or else the form itself."""
-        typed = match[0]
+def _find_rule(match: re.Match[str], rules: list[StandIn]) -> StandIn | None:
+    """Return the first rule that fits a typed form, or None if the form is no stand-in there."""
+    text = match.string
+    typed = match[0]
+    start, end = match.span()
+    after_number = typed[0] == "o" and text[start - 1 : start].isdigit()  # as in $38o既
+    if typed[0].isascii() and not after_number and not _STARTS_ALONE.match(text, start):
+        return None
+    if typed[-1].isascii() and not _ENDS_ALONE.match(text, end):
+        return None
+    before = text[max(0, start - _MAX_LEFT_CONTEXT) : start]
+    for rule in rules:
+        if re.search(rule.before, before) and re.compile(rule.after).match(text, end):
+            return rule if rule.meant else None
+    return None
+
+
+def _list_letters(occurrences: list[_Occurrence]) -> list[_Occurrence]:
+    """Return the occurrences of d that the classifier takes for the letter itself."""
+    texts = {line: match.string for line, match, _ in occurrences}
+    lines = JoinedLines(list(texts.values()), load_script_tables().folding)
+    indices = dict(zip(texts, count()))
+    contexts = []
+    for line, match, _ in occurrences:
         start, end = match.span()
-        after_number = typed[0] == "o" and text[start - 1 : start].isdigit()  # as in $38o既
-        if typed[0].isascii() and not after_number and not _STARTS_ALONE.match(text, start):
-            return match[0]
-        if typed[-1].isascii() and not _ENDS_ALONE.match(text, end):
-            return match[0]
-        before = text[max(0, start - _MAX_LEFT_CONTEXT) : start]
-        for row in rows[typed]:
-            if re.search(row.before, before) and re.compile(row.after).match(text, end):
-                holds = row.meant and (
-                    not row.learned or is_likely(typed.lower(), row.meant, start, end)
-                )
-                return row.meant if holds else match[0]
-        return match[0]
-
-    return pattern.sub(replace, text)
+        # People put spaces round a letter that they would not put round a character.
+        if match.string[start - 1 : start] == " ":
+            start -= 1
+        if _SPACE_THEN_HAN.match(match.string, end):
+            end += 1
+        contexts.append(lines.extract_letter_contexts(indices[line], start, end))
+    probabilities = score_candidates("d", FEATURES.hash(np.concatenate(contexts)))[:, 1]
+    is_letter = probabilities.reshape(len(occurrences), -1).max(axis=1) < _MIN_PROBABILITY
+    return list(compress(occurrences, is_letter))
 
 
 def list_stand_in_initials(locale: Locale) -> set[str]:

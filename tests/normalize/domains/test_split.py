@@ -15,7 +15,11 @@ from lmforge.normalize.domains.features import (
     _spelling_costs,
 )
 from lmforge.normalize.domains.model import load_shipped_splitter, read_splitter, write_splitter
-from lmforge.normalize.domains.split import select_log_words, split_label
+from lmforge.normalize.domains.split import select_log_words, split_labels
+
+
+def split_label(label, words=()):
+    return split_labels([label], words)[label]
 
 
 @pytest.mark.parametrize(
@@ -55,11 +59,19 @@ def test_no_letter_is_lost_or_invented():
         assert "".join(split_label(label)) == label
 
 
+def test_a_name_splits_alike_whatever_shares_its_batch():
+    draw = random.Random(0)
+    words = ["hk", "news", "a", "zhong", "guo", "tsim", "sha", "yohomall", "xq", "centers", "s"]
+    labels = ["".join(draw.choices(words, k=draw.randint(1, 6))) for _ in range(130)]
+    own = (("yohomall", 40),)
+    assert split_labels(labels, own) == {label: split_label(label, own) for label in labels}
+
+
 def test_spelling_costs_match_a_letter_by_letter_sum():
     table = load_shipped_splitter().known.letter_costs
     letters = [ord(letter) - 96 for letter in "thequickbrownfoxjumps"]
     codes = np.array([0, 0, 0, *letters, 0, 0, 0])
-    starts, ends = _span_edges(len(letters))
+    starts, ends, _ = _span_edges(np.array([len(letters)]), np.array([len(letters)]))
     costs = _spelling_costs(table, codes, starts, ends, *_edge_letters(codes, starts, ends))
     for start, end, cost in zip(starts, ends, costs, strict=True):
         word = [0, 0, 0, *letters[start:end], 0]
@@ -81,7 +93,8 @@ def test_a_written_splitter_reads_back_the_same():
 
 def test_the_model_is_not_loaded_until_a_name_needs_it():
     program = (
-        "import sys; from lmforge.normalize.domains.split import split_label; split_label('163');"
+        "import sys; from lmforge.normalize.domains.split import split_labels;"
+        "split_labels(['163']);"
         "print('lmforge.normalize.domains.model' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

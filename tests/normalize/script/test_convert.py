@@ -1,11 +1,18 @@
 import random
 
+import numpy as np
 import opencc
 import pytest
 
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
-from lmforge.normalize.script.convert import convert
-from lmforge.normalize.script.model import load_script_tables, score_candidates
+from lmforge.normalize.script.classifier import Classifier
+from lmforge.normalize.script.convert import convert, convert_each
+from lmforge.normalize.script.model import (
+    FEATURES,
+    JoinedLines,
+    load_script_tables,
+    score_candidates,
+)
 from lmforge.normalize.script.variants import canonicalize_variants, load_usual_variants
 
 
@@ -126,10 +133,28 @@ def test_text_after_a_nul_or_a_lone_surrogate_is_converted():
     assert convert("頭髮\0發展\ud800麵條", CMN_CN) == "头发\0发展\ud800面条"
 
 
+def test_hashed_features_score_as_their_names_do():
+    texts = ["我系香港人", "系", "这是中文系的学生, 喺2楼"]
+    lines = JoinedLines(texts, load_script_tables().folding)
+    contexts = lines.extract_contexts(np.flatnonzero(lines.codes == ord("系")))
+    names = [FEATURES.name(context) for context in contexts]
+    assert {"_我*", "*香港人", "Q"} < set(names[0])
+    assert {"中文*的", "=系", "S", "H", "P"} < set(names[2])
+    draw = random.Random(0)
+    distinct = sorted({name for each in names for name in each})
+    weights = {name: draw.randint(-50, 50) for name in draw.sample(distinct, 25)}
+    classifier = Classifier("\t".join(f"{weight} {name}" for name, weight in weights.items()))
+    expected = [sum(weights.get(name, 0) for name in each) for each in names]
+    assert classifier.score(FEATURES.hash(contexts)).tolist() == [expected]
+
+
 def test_every_choice_has_a_probability_for_each_candidate():
+    features = FEATURES.hash(np.zeros((1, FEATURES.width), np.uint32))
     for typed, candidates in load_script_tables().candidates.items():
         if len(candidates) > 1:
-            assert sum(score_candidates(typed, ["*"], candidates).values()) == pytest.approx(1)
+            [probabilities] = score_candidates(typed, features)
+            assert len(probabilities) == len(candidates)
+            assert probabilities.sum() == pytest.approx(1)
 
 
 def test_nothing_that_opencc_simplifies_stays_in_mandarin():
@@ -139,7 +164,7 @@ def test_nothing_that_opencc_simplifies_stays_in_mandarin():
 
 
 @pytest.mark.parametrize("locale", LOCALES)
-def test_converting_again_changes_nothing(locale):
+def test_neither_a_batch_nor_converting_again_changes_a_result(locale):
     draw = random.Random(0)
     table = load_script_tables()
     pools = [
@@ -148,13 +173,15 @@ def test_converting_again_changes_nothing(locale):
         sorted(table.traditional),
         sorted(load_usual_variants("traditional")),
         "我你呢有好多既左地個乾著瞭嘅咗野果黎係食佢",
-        "doD0e \0，",
+        "doD0e \0\n，",
     ]
+    texts = []
     for _ in range(3000):
         chosen = draw.sample(pools, 3)
-        text = "".join(draw.choice(draw.choice(chosen)) for _ in range(draw.randint(1, 10)))
-        once = convert(text, locale)
-        assert convert(once, locale) == once
+        texts.append("".join(draw.choice(draw.choice(chosen)) for _ in range(draw.randint(0, 10))))
+    once = convert_each(texts, locale)
+    assert convert_each(once, locale) == once
+    assert [convert(text, locale) for text in texts[:1000]] == once[:1000]
 
 
 @pytest.mark.parametrize("locale", LOCALES)
