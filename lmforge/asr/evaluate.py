@@ -13,6 +13,7 @@ from lmforge.asr.utterances import Utterance, UtteranceSet
 from lmforge.core.forks import map_in_forks
 from lmforge.decode.nbest import Weights, weigh_features
 from lmforge.decode.rescoring import select_ngram_rescorers
+from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.metrics.error_rate import (
     Terms,
     compute_error_metrics,
@@ -61,6 +62,7 @@ def evaluate(
     recognizer: Recognizer,
     tests: Mapping[str, UtteranceSet],
     documents: Iterable[str] | None = None,
+    denormalizer: Denormalizer | None = None,
 ) -> dict[str, EvalResult[RecognitionStats]]:
     """Decode and score test sets, whether of text or of speech. Nothing is tuned or written.
 
@@ -68,6 +70,7 @@ def evaluate(
         recognizer: The recogniser, with the scales to test.
         tests: The test sets, by name.
         documents: A collection to search, for WebScore.
+        denormalizer: Puts the texts in written form, before they are searched for.
 
     Returns:
         The result for each test set that has any utterances.
@@ -82,7 +85,7 @@ def evaluate(
     if documents is None or not results:
         return results
     queries = (text for each in results.values() for text in (*each.references, *each.hypotheses))
-    index = Bm25Index(documents, queries)
+    index = Bm25Index(documents, queries, denormalizer)
     for name, result in results.items():
         webscore = compute_webscore(index, result.references, result.hypotheses)
         stats = result.stats.model_copy(update={"webscore": webscore})

@@ -91,7 +91,7 @@ def evaluate_text(
         sets = {name: make_text_set(recognizer, texts) for name, texts in samples.items()}
         has_baseline = baseline and kind == TYPED
         unigram_rates = _measure_unigrams(build, recognizer, sets) if has_baseline else {}
-        for name, result in evaluate(recognizer, sets, documents).items():
+        for name, result in evaluate(recognizer, sets, documents, build.denormalizer).items():
             stats = TextStats(
                 **dict(result.stats),
                 simulated=kind == SIMULATED,
@@ -109,7 +109,7 @@ def evaluate_speech(build: BuildDir, eval_sets: EvalSets) -> dict[str, EvalResul
         for name, clips in eval_sets.tests.items()
     }
     results = {}
-    for name, result in evaluate(recognizer, sets, eval_sets.documents).items():
+    for name, result in evaluate(recognizer, sets, eval_sets.documents, build.denormalizer).items():
         clips = eval_sets.tests[name]
         audio_seconds = sum(clip.seconds for clip in clips)
         work_seconds = sum(clip.cpu_seconds for clip in clips) + result.seconds

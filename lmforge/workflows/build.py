@@ -30,6 +30,7 @@ from lmforge.ngram.npz import save_model
 from lmforge.normalize.additions import find_added_rules
 from lmforge.pipeline.estimate import collect_source_shares
 from lmforge.pipeline.runner import Pipeline
+from lmforge.pipeline.written_forms import learn_written_forms
 from lmforge.report.measure import measure_build
 from lmforge.report.pages.rendering import render_report
 from lmforge.report.schema import Report
@@ -138,6 +139,8 @@ def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
     if added_rules:
         text = "".join(f"{line}\n" for line in read_lines(added_rules))
         (folder / parts.ADDED_RULES).write_bytes(text.encode())
+    forms = learn_written_forms(pipeline.stages, corpus)
+    (folder / parts.WRITTEN_FORMS).write_bytes(forms.format().encode())
     _write_json(folder / parts.WORD_COUNTS, pipeline.first_pass.frequencies)
     _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names])
     write_prompts(folder, select_prompts(pipeline.stages, corpus))

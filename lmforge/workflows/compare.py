@@ -156,7 +156,7 @@ def compare(
     after = _decode(new, tests, eval_sets)
     changes += (_compare_errors(name, before[name], after[name]) for name in after)
     if eval_sets.documents:
-        changes += _compare_webscores(eval_sets.documents, before, after)
+        changes += _compare_webscores(eval_sets.documents, new, before, after)
 
     unrecognized: list[UnrecognizedQuery] = []
     if required.phrases:
@@ -232,12 +232,15 @@ def _compare_errors(name: str, before: _Decoded, after: _Decoded) -> Change:
 
 
 def _compare_webscores(
-    documents: Sequence[str], before: Mapping[str, _Decoded], after: Mapping[str, _Decoded]
+    documents: Sequence[str],
+    new: BuildDir,
+    before: Mapping[str, _Decoded],
+    after: Mapping[str, _Decoded],
 ) -> Iterator[Change]:
     queries: list[str] = []
     for decoded in (*before.values(), *after.values()):
         queries += (*decoded.references, *decoded.hypotheses)
-    index = Bm25Index(documents, queries)
+    index = Bm25Index(documents, queries, new.denormalizer)
 
     def find_hits(references: Sequence[str], decoded: _Decoded) -> list[int]:
         return [int(rank == 1) for rank in find_ranks(index, references, decoded.hypotheses)]
