@@ -23,7 +23,8 @@ from pydantic import (
 from lmforge.core.errors import InputError, UserError
 from lmforge.core.locale import DEFAULT_ACOUSTIC, DEFAULT_LOCALE, get_locale
 from lmforge.core.read_options import ReadOptions
-from lmforge.io.files import Location, get_extension, is_uri, read_lines
+from lmforge.io.files import Location, is_uri, read_lines
+from lmforge.io.held_out import choose_held_out_options
 from lmforge.ngram.estimation.config import MAX_ORDER, check_method
 
 NAMES_WEIGHT = 0.01
@@ -399,12 +400,8 @@ class Recipe(Section):
 
 
 def make_held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
-    """Return the recipe's table for a dev or test file that is given beside a bare log.
-
-    It is read with the log's options, except that a .txt file has none of the log's columns.
-    """
-    is_plain = get_extension(path) in ("", ".txt")
-    return {"path": str(path), **({"encoding": options.encoding} if is_plain else options.given)}
+    """Return the recipe's table for a dev or test file that is given beside a bare log."""
+    return {"path": str(path), **choose_held_out_options(path, options).given}
 
 
 def read_recipe(path: Path, locale: str | None = None) -> Recipe:

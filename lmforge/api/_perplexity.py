@@ -14,6 +14,8 @@ def ppl(
     tests: Sequence[Location],
     options: ReadOptions = PLAIN,
     drops: Drops | None = None,
+    *,
+    per_token: bool = False,
 ) -> list[PerplexityResult]:
     """Score each test set with each model.
 
@@ -23,6 +25,7 @@ def ppl(
             tokenises it as it did its own.
         options: How to read the text.
         drops: If given, it counts the lines that were left out, by reason.
+        per_token: Keep each token's score. Only then does memory grow with the text.
 
     Returns:
         The results by test set, then by model. A build has one for its first pass, one for each
@@ -33,4 +36,5 @@ def ppl(
     """
     if not models or not tests:
         raise UserError("give at least one model, and a text to score as " + option("tests"))
-    return tabulate_perplexities(models, tests, options, Drops() if drops is None else drops)
+    drops = Drops() if drops is None else drops
+    return tabulate_perplexities(models, tests, options, drops, per_token)

@@ -52,7 +52,7 @@ def train(
         vocabulary_size: Keep this many of the commonest words, and train the rest as <unk>.
         words: Or keep the words of this file, which has one at the start of each line.
         options: How to read the files.
-        memory: Work through shards on disk, within about this many bytes.
+        memory: Work through shards on disk, within this many bytes.
         progress: Each long step runs within `progress(description)`.
 
     Returns:
@@ -73,7 +73,7 @@ def train(
         order=order,
         smoothing=smoothing,
         cutoffs=tuple(cutoffs),
-        dev=read_dev_text(dev, paths or (), options) if dev and smoothing == "tuned" else None,
+        dev=read_dev_text(dev, options) if dev and smoothing == "tuned" else None,
         size=size,
         progress=progress,
     )

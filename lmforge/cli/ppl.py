@@ -46,7 +46,8 @@ def ppl(
 ) -> None:
     """Tabulate perplexity, OOV rate and n-gram hit ratios, for each model on each test set."""
     drops = Drops()
-    results = api.ppl(models, test, ReadOptions(column, count_column, encoding, format), drops)
+    read_options = ReadOptions(column, count_column, encoding, format)
+    results = api.ppl(models, test, read_options, drops, per_token=per_token)
     if json:
         print_json([_to_json(result, per_token) for result in results])
     elif per_token:
@@ -100,17 +101,18 @@ def _print_tokens(results: list["PerplexityResult"]) -> None:
 
 def _iterate_tokens(result: "PerplexityResult") -> Iterator[_TokenScore]:
     """Yield each scored token. Sentences are numbered from 1, those that were dropped included."""
-    scored = result.tokens
-    if not scored:
-        return
-    text = scored.text
-    columns = (text.ids, scored.logprobs.round(6), scored.orders, scored.unknown)
     sentence = 0
-    for word, logprob, order, is_oov in zip(*(column.tolist() for column in columns), strict=True):
-        if order == 0:  # <s>
-            sentence += 1
-        elif text.counts[sentence - 1]:
-            yield _TokenScore(sentence, text.vocabulary.words[word], logprob, order, is_oov)
+    for scored in result.tokens:
+        text = scored.text
+        counts = iter(text.counts.tolist())
+        is_kept = False
+        columns = (text.ids, scored.logprobs.round(6), scored.orders, scored.unknown)
+        for word, logprob, order, is_oov in zip(*(each.tolist() for each in columns), strict=True):
+            if order == 0:  # <s>
+                sentence += 1
+                is_kept = next(counts) > 0
+            elif is_kept:
+                yield _TokenScore(sentence, text.vocabulary.words[word], logprob, order, is_oov)
 
 
 def _to_json(result: "PerplexityResult", per_token: bool) -> dict[str, Any]:

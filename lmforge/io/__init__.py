@@ -5,6 +5,8 @@ Entry points:
 - `side_tables`: small files with named columns, such as word lists. A bad row is refused.
 - `files`: finds files, and opens them as bytes or lines.
 - `atomic`: files and folders that replace earlier ones only once they are whole.
+- `held_out`: which options a dev or test file is read with.
+- `spool`: a run's intermediate values, on disk.
 - `builtin_corpora`: the text that the demo is built from.
 
 Beneath them:

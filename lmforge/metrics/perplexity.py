@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,16 @@ class PerplexityStats:
     logprob: float
     oov_logprob: float
     hits: tuple[float, ...]
+
+    def __add__(self, other: "PerplexityStats") -> "PerplexityStats":
+        return PerplexityStats(
+            self.sentences + other.sentences,
+            self.words + other.words,
+            self.oovs + other.oovs,
+            self.logprob + other.logprob,
+            self.oov_logprob + other.oov_logprob,
+            tuple(a + b for a, b in zip(self.hits, other.hits, strict=True)),
+        )
 
     @property
     def perplexity(self) -> float:
@@ -75,6 +85,41 @@ class PerplexityStats:
 
 
 @dataclass(frozen=True)
+class CommonTotals:
+    """Several models' totals over what they can all score of a text. Those of its chunks add up.
+
+    Attributes:
+        logprobs: Each model's log10 probability of that.
+        units: The number of tokens or characters in it.
+        sentences: The number of sentences that it comes from.
+        all_sentences: The number in the whole text.
+    """
+
+    logprobs: Float64s
+    units: float
+    sentences: float
+    all_sentences: float
+
+    def __add__(self, other: "CommonTotals") -> "CommonTotals":
+        return CommonTotals(
+            self.logprobs + other.logprobs,
+            self.units + other.units,
+            self.sentences + other.sentences,
+            self.all_sentences + other.all_sentences,
+        )
+
+    @property
+    def perplexities(self) -> list[float | None]:
+        """Each model's perplexity per unit, or None if they have nothing in common."""
+        return [_to_perplexity(each, self.units) if self.units else None for each in self.logprobs]
+
+    @property
+    def share(self) -> float:
+        """The share of the sentences that count, from 0 to 1."""
+        return self.sentences / self.all_sentences if self.sentences else 0.0
+
+
+@dataclass(frozen=True)
 class ScoredText:
     """Each token's score under one model. The arrays follow `text.ids`, and <s> has 0 in each.
 
@@ -95,9 +140,9 @@ class ScoredText:
     @cached_property
     def totals(self) -> Float64s:
         """Each sentence's log10 probability, or NaN if it has an OOV or a count of zero."""
-        starts = self.text.starts[:-1]
-        is_scored = ~np.logical_or.reduceat(self.unknown, starts) & (self.text.counts > 0)
-        return np.where(is_scored, np.add.reduceat(self.logprobs, starts), np.nan)
+        totals = _sum_by_sentence(self.text.starts, self.logprobs, self.unknown)
+        totals[self.text.counts <= 0] = np.nan
+        return totals
 
     def tally(self) -> PerplexityStats:
         """Return the totals over the whole text."""
@@ -133,12 +178,14 @@ def score_with_kenlm(model: Any, text: Sentences) -> ScoredText:
     return ScoredText(text, logprobs, orders.astype(np.int32), unknown > 0, model.order)
 
 
-def compute_shared_perplexities(results: Sequence[ScoredText]) -> list[float]:
-    """Return each model's perplexity on those tokens of one text that all the models know."""
+def sum_shared_tokens(results: Sequence[ScoredText]) -> CommonTotals:
+    """Return the models' totals over those tokens of one text that they all know."""
     text = results[0].text
+    counts = text.counts / COUNT_SCALE
     known = ~np.logical_or.reduce([result.unknown for result in results]) & (text.ids != BOS)
-    weights = np.repeat(text.counts / COUNT_SCALE, np.diff(text.starts)) * known
-    return [_to_perplexity(weights @ result.logprobs, weights.sum()) for result in results]
+    weights = np.repeat(counts, np.diff(text.starts)) * known
+    logprobs = np.array([weights @ result.logprobs for result in results])
+    return CommonTotals(logprobs, float(weights.sum()), float(counts.sum()), float(counts.sum()))
 
 
 def compute_comparable_perplexities(
@@ -156,16 +203,50 @@ def compute_comparable_perplexities(
     Returns:
         Each model's perplexity, or None if S is 0; and S as a share of all the sentences.
     """
+    common = sum_comparable_sentences(totals, text)
+    return common.perplexities, common.share
+
+
+def sum_comparable_sentences(totals: Sequence[Float64s], text: Sentences) -> CommonTotals:
+    """Return the totals behind `compute_comparable_perplexities`, which has the same arguments."""
     common = ~np.isnan(totals).any(axis=0)
-    if not common.any():
-        return [None] * len(totals), 0.0
-    lengths = np.array([len(split_mixed_tokens(word)) for word in text.vocabulary.words], np.int32)
+    lengths = np.fromiter(map(_count_units, text.vocabulary.words), np.int32)
     lengths[: len(SPECIAL_WORDS)] = 0
     lengths[EOS] = 1
-    counts = text.counts[common] / COUNT_SCALE
-    units = counts @ np.add.reduceat(lengths[text.ids], text.starts[:-1])[common]
-    share = counts.sum() / (text.counts / COUNT_SCALE).sum()
-    return [_to_perplexity(counts @ total[common], units) for total in totals], float(share)
+    all_counts = text.counts / COUNT_SCALE
+    counts = all_counts[common]
+    units = counts @ _sum_lengths(text.starts, text.ids, lengths)[common]
+    logprobs = np.array([counts @ total[common] for total in totals])
+    return CommonTotals(logprobs, float(units), float(counts.sum()), float(all_counts.sum()))
+
+
+@lru_cache(maxsize=1 << 16)  # the chunks of a text share most of their words
+def _count_units(word: str) -> int:
+    return len(split_mixed_tokens(word))
+
+
+@kernel
+def _sum_lengths(starts: Int64s, ids: Int32s, lengths: Int32s) -> Float64s:
+    """Return the sum of the lengths of each sentence's words."""
+    sums = np.empty(len(starts) - 1)
+    for sentence in range(len(sums)):
+        total = 0
+        for token in range(starts[sentence], starts[sentence + 1]):
+            total += lengths[np.uint32(ids[np.uint64(token)])]
+        sums[sentence] = total
+    return sums
+
+
+@kernel
+def _sum_by_sentence(starts: Int64s, logprobs: Float64s, unknown: Bools) -> Float64s:
+    """Return the sum of each sentence's log probabilities, or NaN if it has an unknown token."""
+    sums = np.empty(len(starts) - 1)
+    for sentence in range(len(sums)):
+        total = 0.0
+        for token in range(starts[sentence], starts[sentence + 1]):
+            total += np.nan if unknown[np.uint64(token)] else logprobs[np.uint64(token)]
+        sums[sentence] = total
+    return sums
 
 
 @kernel

@@ -45,7 +45,7 @@ def score(model: NgramModel, sentences: Sentences) -> Scores:
         starts = bounds[:-1] - bounds[0]
         logprobs = scores.logprobs[tokens]
         orders = scores.orders[tokens]
-        logprobs[:] = model.levels[0].logprobs[ids[tokens]]
+        logprobs[:] = model.levels[0].logprobs.take(ids[tokens])
         orders[:] = 1
         rows = find_rows_ending(model, ids[tokens], starts)
         for index in range(1, model.order):
@@ -69,7 +69,9 @@ def find_rows_ending(model: NgramModel, ids: Int32s, starts: Int64s) -> list[Int
     """
     rows = [ids]
     for order in range(2, model.order + 1):
-        histories = np.roll(rows[-1], 1)
+        histories = np.empty_like(ids)
+        # An n-gram is not listed if its suffix is not. ABSENT has every bit set.
+        np.bitwise_or(rows[-1][:-1], rows[-1][1:] >> 31, out=histories[1:])
         histories[starts] = ABSENT
         rows.append(find(model, order, histories, ids))
     return rows
@@ -86,8 +88,9 @@ def _raise_order(
 ) -> None:
     """Take scores up one order, given the rows of both orders that end at each token."""
     for token in range(1, len(logprobs)):
-        if longer[token] != ABSENT:
-            logprobs[token] = listed[np.uint32(longer[token])]
-            orders[token] += 1
-        elif shorter[token - 1] != ABSENT:
-            logprobs[token] += backoffs[np.uint32(shorter[token - 1])]
+        # Both are loaded first, since a branch around either could not be predicted.
+        logprob = listed[np.uint32(max(longer[token], 0))] if len(listed) else 0
+        backoff = backoffs[np.uint32(max(shorter[token - 1], 0))] if len(backoffs) else 0
+        backed_off = logprobs[token] + (backoff if shorter[token - 1] != ABSENT else 0)
+        logprobs[token] = logprob if longer[token] != ABSENT else backed_off
+        orders[token] += longer[token] != ABSENT

@@ -1,6 +1,6 @@
 """Train an n-gram model on tokenised text, either whole in memory or in shards on disk.
 
-Both ways give the same model. Training whole is many times as fast, so it is the default.
+Both ways give the same model. Training whole is several times as fast, so it is the default.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,8 +14,10 @@ from lmforge.core.errors import InputError, UserError
 from lmforge.core.progress import Progress
 from lmforge.core.read_options import ReadOptions
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.io.files import Location, get_extension
+from lmforge.io.files import Location
+from lmforge.io.held_out import choose_held_out_options
 from lmforge.io.records import read_batches
+from lmforge.io.spool import Spool
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.ngram.counting.corpus_stats import CorpusStats, compute_corpus_stats
 from lmforge.ngram.counting.counts import NgramCounts
@@ -26,7 +28,9 @@ from lmforge.ngram.pruning.stolcke import check_size
 from lmforge.ngram.text.deduplicate import deduplicate
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
+from lmforge.ngram.text.spooled import SpooledText
 from lmforge.ngram.text.vocabulary import choose_vocabulary, compute_word_counts
+from lmforge.workflows.train_lm_sharded import MemoryPlan, SpooledShards
 
 
 @dataclass(frozen=True)
@@ -81,17 +85,13 @@ class TrainingJob:
         return make_config(vocabulary, stats, self.order, self.smoothing, self.dev, self.cutoffs)
 
 
-def read_dev_text(path: Location, training: Iterable[Location], options: ReadOptions) -> Sentences:
-    """Read dev text with the training files' options, but a .txt file beside a table as lines.
+def read_dev_text(path: Location, options: ReadOptions) -> Sentences:
+    """Read dev text, given the training files' options.
 
     Raises:
         InputError: It cannot be read, or has no words.
     """
-    extension = get_extension(path)
-    is_like_training = extension != "" and extension in map(get_extension, training)
-    if any(options.columns) and extension in ("", ".txt") and not is_like_training:
-        options = ReadOptions(encoding=options.encoding)
-    sentences = encode(read_batches([path], options))
+    sentences = encode(read_batches([path], choose_held_out_options(path, options)))
     if not sentences.vocabulary.ordinary_words:
         raise InputError("there are no words in it to tune on", str(path))
     return sentences
@@ -113,37 +113,52 @@ def train_whole(job: TrainingJob, batches: Iterable[Batch], file: BinaryIO) -> T
         config = job.configure(vocabulary, compute_corpus_stats(text))
         counts = config.count_sentences(text)
         del text
-    model = _estimate_whole(job, counts, config)
-    with job.progress("Writing"):
-        write_arpa(model, file)
-    ngrams = tuple(map(len, model.levels))
+    ngrams = _write_whole(job, _estimate_whole(job, counts, config), file)
     return TrainResult(sentences, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
 
 
 def train_in_shards(
     job: TrainingJob, batches: Iterable[Batch], file: BinaryIO, memory: int
 ) -> TrainResult:
-    """Train through shards on disk, within about `memory` bytes, and write ARPA text to `file`."""
-    # The engine and the pipeline are slow to import, and training whole needs neither.
-    from lmforge.engine.cache import StageCache
-    from lmforge.engine.local import open_local_engine
-    from lmforge.pipeline.count import CountConfig
-    from lmforge.pipeline.text_table import TRAIN, compute_source_stats
-    from lmforge.workflows.train_lm_sharded import collect_word_counts, spill_sentences, write_model
-
-    with open_local_engine(memory) as engine:
-        stages = StageCache(engine, str(engine.scratch), job.progress)
+    """Train through shards on disk, within `memory` bytes, and write ARPA text to `file`."""
+    # A word takes two bytes at least, and reading it far less memory than counting it.
+    chunk_bytes = 8 * MemoryPlan.of(memory, job.order, words=0).task_tokens
+    with Spool() as spool:
         with job.progress("Reading"):
-            text = spill_sentences(stages, engine, batches)
-            word_counts = collect_word_counts(text)
-            sentences = compute_source_stats(text.data).occurrences.get(TRAIN, 0)
-        tokens = sum(word_counts.values()) / COUNT_SCALE
-        vocabulary, oov_rate = _settle_vocabulary(
-            job, Vocabulary.of(word_counts), sentences + tokens, lambda: word_counts
-        )
-        config = CountConfig(vocabulary, job.order, job.smoothing, job.cutoffs, job.dev)
-        ngrams = tuple(write_model(stages, text, config, job.size, file))
-    return TrainResult(sentences, tokens, len(vocabulary.ordinary_words), oov_rate, ngrams)
+            text = SpooledText(spool, batches, chunk_bytes)
+            vocabulary, oov_rate = _settle_vocabulary(
+                job, text.vocabulary, text.sentences + text.tokens, text.count_words
+            )
+        plan = MemoryPlan.of(memory, job.order, max(len(text.vocabulary), len(vocabulary)))
+        with job.progress("Counting"):
+            configure = partial(job.configure, vocabulary)
+            shards = SpooledShards.count(spool, plan, text, vocabulary, configure)
+        with job.progress("Choosing discounts"):
+            shards.fit()
+        ngrams = _write_shards(job, shards, file)
+    words = len(vocabulary.ordinary_words)
+    return TrainResult(text.sentences, text.tokens, words, oov_rate, ngrams)
+
+
+def _write_shards(job: TrainingJob, shards: SpooledShards, file: BinaryIO) -> tuple[int, ...]:
+    """Write the model, and return each order's size. Only a pruned model is ever whole."""
+    if job.size is not None:
+        with job.progress("Pruning"):
+            model = shards.prune(job.size)
+        if model:
+            return _write_whole(job, model, file)
+    with job.progress("Estimating"):
+        sizes = shards.distribute_ngrams()
+    with job.progress("Writing"):
+        shards.write(sizes, file)
+    return tuple(sizes)
+
+
+def _write_whole(job: TrainingJob, model: NgramModel, file: BinaryIO) -> tuple[int, ...]:
+    """Write the model, and return each order's size."""
+    with job.progress("Writing"):
+        write_arpa(model, file)
+    return tuple(map(len, model.levels))
 
 
 def _settle_vocabulary(

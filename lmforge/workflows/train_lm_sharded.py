@@ -1,75 +1,194 @@
-"""Train on tokenised text that is too large for memory, through shards on disk."""
+"""Train on tokenised text that is too large for memory, through shards on disk.
 
-import shutil
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import BinaryIO
+These are the steps of `ngram.sharding.estimate`, on a few threads. Each task holds one part of the
+text or one shard, and what passes between steps waits in a spool.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from operator import add
+from typing import BinaryIO, Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from lmforge.core.batch import COUNT_SCALE, Batch
-from lmforge.engine.cache import CachedDataset, StageCache
-from lmforge.engine.local import LocalEngine
-from lmforge.ngram.arpa.writer import write_arpa
-from lmforge.ngram.estimation.config import check_total
-from lmforge.ngram.text.encode import encode
-from lmforge.pipeline.count import CountConfig, count_sources, count_words
-from lmforge.pipeline.estimate import MixtureSpec, mix_sources
-from lmforge.pipeline.prune import collect_model, count_ngrams_by_order
-from lmforge.pipeline.text_table import TEXTS, TRAIN, WORDS, replace_columns, to_batch
-from lmforge.pipeline.write_arpa import write_arpa_parts
+from lmforge.core.arrays import Int64s
+from lmforge.core.errors import UserError, option
+from lmforge.core.progress import track
+from lmforge.core.threads import THREADS, map_in_order
+from lmforge.core.vocabulary import Vocabulary
+from lmforge.io.spool import Spool
+from lmforge.ngram.arpa.writer import write_tables
+from lmforge.ngram.assemble import NgramTable, concat_tables
+from lmforge.ngram.counting.corpus_stats import CorpusStats, compute_corpus_stats
+from lmforge.ngram.counting.sparse_counts import SparseCounts
+from lmforge.ngram.estimation.config import EstimationConfig
+from lmforge.ngram.model import NgramModel
+from lmforge.ngram.sharding.estimate import (
+    ShardParameters,
+    ShardStats,
+    compute_shard_stats,
+    count_ngram_rows,
+    estimate_shard,
+    fit_parameters,
+)
+from lmforge.ngram.sharding.model_shard import Shard, sum_owned_parts
+from lmforge.ngram.sharding.partitioner import Partitioner, make_partitioner
+from lmforge.ngram.text.spooled import SpooledText
 
+T = TypeVar("T")
 
-def spill_sentences(
-    stages: StageCache, engine: LocalEngine, batches: Iterable[Batch]
-) -> CachedDataset:
-    """Write the text to disk, and return the stage of its distinct sentences."""
-    rows = engine.spill(_to_rows(batches), TEXTS).map_batches(_normalize_spaces, TEXTS)
-    return stages.run("tokens", "", "text", TEXTS, lambda: rows.sum_by_key("role", "text"))
-
-
-def _to_rows(batches: Iterable[Batch]) -> Iterator[pa.Table]:
-    total = 0.0
-    for batch in batches:
-        total += batch.counts.sum(dtype=float) / COUNT_SCALE
-        check_total(total)  # before the engine's sums overflow
-        role = pa.repeat(TRAIN, len(batch))
-        records = np.ones(len(batch), np.int64)
-        yield pa.table([role, batch.text, batch.counts, records], schema=TEXTS)
-
-
-def _normalize_spaces(rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield the rows with one space between tokens, so that equal sentences are equal texts."""
-    sentences = encode([to_batch(rows)])
-    words = pa.array(sentences.vocabulary.words).take(sentences.ids)
-    marked = pa.LargeListArray.from_arrays(sentences.starts, words)
-    yield replace_columns(rows, text=pc.binary_join(marked, " "))
+MIN_MEMORY = 700 << 20
+_PROCESS_BYTES = 250 << 20  # Python, the libraries and the compiled kernels
+_BYTES_PER_WORD = 300  # of the vocabulary, as strings and in dictionaries
+_TASK_BYTES_PER_WORD = 200  # in each task's unigrams
+_MIN_TASK_BYTES = 100 << 20  # with less, fewer threads and larger shards are faster
 
 
-def collect_word_counts(text: CachedDataset) -> dict[str, int]:
-    """Return the fixed-point count of each word of the text."""
-    rows = text.data.map_batches(count_words, WORDS).sum_by_key("text").collect()
-    return dict(zip(rows["text"].to_pylist(), rows["count"].to_pylist(), strict=True))
+@dataclass(frozen=True)
+class MemoryPlan:
+    """How to stay within a memory limit.
+
+    Attributes:
+        threads: How many tasks run at once.
+        task_tokens: How many tokens of the text each may stand for.
+    """
+
+    threads: int
+    task_tokens: int
+
+    @classmethod
+    def of(cls, memory: int, order: int, words: int) -> Self:
+        """Return the plan for a model of this order, from a text with this many distinct words.
+
+        Raises:
+            UserError: `memory` is under MIN_MEMORY, or too little for the words.
+        """
+        fixed = _PROCESS_BYTES + words * _BYTES_PER_WORD
+        task_fixed = words * _TASK_BYTES_PER_WORD
+        needed = max(MIN_MEMORY, fixed + task_fixed + _MIN_TASK_BYTES)
+        if memory < needed:
+            reason = f" for a text of {words:,} different words" if needed > MIN_MEMORY else ""
+            raise UserError(option("memory") + f" must be at least {-(-needed >> 20)}M{reason}")
+        threads = min(THREADS, (memory - fixed) // (task_fixed + _MIN_TASK_BYTES))
+        # At worst a token is a new n-gram, and so is each stretch of its words.
+        bytes_per_token = 60 + 30 * order + 20 * order * (order - 1)
+        return cls(threads, ((memory - fixed) // threads - task_fixed) // bytes_per_token)
+
+    def count_tasks(self, tokens: int) -> int:
+        """Return into how many parts or shards to divide this many tokens."""
+        return max(math.ceil(tokens / self.task_tokens), 1)
+
+    def run(self, task: Callable[[int], T], tasks: int) -> Iterator[T]:
+        """Yield the result of each task, in order."""
+        return track(map_in_order(task, range(tasks), self.threads), tasks)
 
 
-def write_model(
-    stages: StageCache, text: CachedDataset, config: CountConfig, size: int | None, file: BinaryIO
-) -> list[int]:
-    """Write the ARPA file, and return each order's size. Only a pruned model is ever whole."""
-    counted = count_sources(stages, "n-grams", {"text": text}, config)
-    mixture = mix_sources(stages, "the model", MixtureSpec(counted), {})
-    sizes = count_ngrams_by_order(stages, mixture)
-    if size is not None and size < sum(sizes):
-        model = collect_model(stages, "the model", mixture, size)
-        write_arpa(model, file)
-        return list(map(len, model.levels))
-    with stages.progress("Writing"):
-        parts = Path(stages.folder, "arpa")
-        write_arpa_parts(stages, mixture, str(parts))
-        for path in sorted(parts.glob("*/part-*")):
-            with path.open("rb") as part:
-                shutil.copyfileobj(part, file)
-            path.unlink()
-    return sizes
+@dataclass
+class SpooledShards:
+    """A text's n-gram counts in shards on disk, and the model that they give.
+
+    Attributes:
+        spool: Holds each shard's counts, and later its n-grams.
+        plan: The threads to use.
+        config: How to estimate the model.
+        partitioner: Which shard each n-gram belongs to.
+    """
+
+    spool: Spool
+    plan: MemoryPlan
+    config: EstimationConfig
+    partitioner: Partitioner
+    _parameters: ShardParameters = field(init=False)
+
+    @classmethod
+    def count(
+        cls,
+        spool: Spool,
+        plan: MemoryPlan,
+        text: SpooledText,
+        vocabulary: Vocabulary,
+        configure: Callable[[CorpusStats], EstimationConfig],
+    ) -> Self:
+        """Count a text's n-grams, in which words outside the vocabulary are <unk>."""
+        parts = plan.count_tasks(text.positions)
+        text.split(parts)
+
+        def measure(part: int) -> CorpusStats:
+            return compute_corpus_stats(text.load_part(part).reindex(vocabulary))
+
+        def count_part(part: int) -> None:
+            sentences = text.load_part(part, is_last_use=True).reindex(vocabulary)
+            rows = count_ngram_rows(sentences, config)
+            for shard, chosen in partitioner.group(rows.ids):
+                spool.add(
+                    ("counts", shard),
+                    SparseCounts(rows.ids.take(chosen, 0), rows.counts.take(chosen, 0)),
+                )
+
+        stats = reduce(add, plan.run(measure, parts))
+        config = configure(stats)
+        partitioner = make_partitioner(stats, plan.count_tasks(int(stats.words.sum())))
+        list(plan.run(count_part, parts))
+        return cls(spool, plan, config, partitioner)
+
+    def fit(self) -> None:
+        """Choose the discounts, which must be done before any shard is estimated."""
+
+        def measure(index: int) -> ShardStats:
+            rows = self._load_counts(index)
+            return compute_shard_stats(rows, self.config, self.partitioner)
+
+        stats = reduce(add, self.plan.run(measure, self.partitioner.shards))
+        self._parameters = fit_parameters(stats, self.config, self.partitioner)
+
+    def prune(self, size: int) -> NgramModel | None:
+        """Return the model pruned to `size` n-grams, or None if it has no more than that."""
+        from lmforge.ngram.pruning.expectations import compute_expectations
+        from lmforge.ngram.pruning.iterative import choose_candidates, prune_candidates
+
+        if reduce(add, self._map(Shard.count_owned)).sum() <= size:
+            return None
+        candidates = choose_candidates(self._map, self.config.vocabulary, size)
+        expectations = self._map(lambda shard: compute_expectations(shard, candidates))
+        return prune_candidates(candidates, expectations, size)
+
+    def distribute_ngrams(self) -> list[int]:
+        """Bring each n-gram's two weights together for `write`, and return each order's size."""
+        return list(map(int, reduce(add, self._map(self._send_owned))))
+
+    def write(self, sizes: list[int], file: BinaryIO) -> None:
+        """Write the model as ARPA text, sorted within each shard."""
+
+        def join(order: int, index: int) -> list[NgramTable]:
+            parts = list(self.spool.take((order, index)))
+            return [sum_owned_parts(concat_tables(parts))] if len(parts) > 1 else parts
+
+        def load_tables(order: int) -> Iterator[NgramTable]:
+            for tables in self.plan.run(partial(join, order), self.partitioner.shards):
+                yield from tables
+
+        write_tables(self.config.vocabulary, sizes, load_tables, file)
+
+    def _map(self, function: Callable[[Shard], T]) -> Iterator[T]:
+        """Yield the function's value for each shard of the model, which is estimated afresh."""
+
+        def apply(index: int) -> T:
+            model, history_probs = estimate_shard(self._load_counts(index), self._parameters)
+            return function(Shard(model, history_probs, self.partitioner, index))
+
+        return self.plan.run(apply, self.partitioner.shards)
+
+    def _load_counts(self, index: int) -> SparseCounts:
+        listed = [SparseCounts.empty(self.config.order), *self.spool.read(("counts", index))]
+        ids = np.concatenate([piece.ids for piece in listed])
+        return SparseCounts(ids, np.concatenate([piece.counts for piece in listed]))
+
+    def _send_owned(self, shard: Shard) -> Int64s:
+        """Spool a shard's weights for the shards that predict them, and count its own n-grams."""
+        for order in range(1, self.config.order + 1):
+            owned = NgramTable(*self.partitioner.owned(shard.model, shard.index, order))
+            for index, rows in self.partitioner.group(owned.ngrams):
+                self.spool.add((order, index), NgramTable(*(c.take(rows, axis=0) for c in owned)))
+        return shard.count_owned()

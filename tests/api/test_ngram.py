@@ -15,6 +15,7 @@ from lmforge.api._perplexity import ppl
 from lmforge.api._text.translate import learn_rules
 from lmforge.api._train import train
 from lmforge.core.errors import UserError
+from lmforge.workflows import perplexity
 from tests.ngram import plain_models as plain
 
 
@@ -112,6 +113,23 @@ def test_the_table_has_oov_rates_and_figures_on_what_the_models_share(folder, lm
     lacking = table["b.arpa", "a.txt"]
     assert float(lacking["OOV %"]) > 10
     assert lacking["shared"] == lacking["perplexity"] != table["a.arpa", "a.txt"]["shared"]
+
+
+def test_a_text_in_many_chunks_scores_as_it_does_in_one(folder, monkeypatch):
+    def score():
+        models = [folder / "a.arpa", folder / "b.arpa", folder / "mixed.arpa"]
+        return ppl(models, [folder / "dev.txt", folder / "b.txt"], per_token=True)
+
+    def list_logprobs(result):
+        return [logprob for chunk in result.tokens for logprob in chunk.logprobs]
+
+    wanted = score()
+    monkeypatch.setattr(perplexity, "_CHUNK_BYTES", 100)
+    for found, whole in zip(score(), wanted, strict=True):
+        assert len(found.tokens) > len(whole.tokens) == 1
+        assert list_logprobs(found) == list_logprobs(whole)
+        for name, value in whole.as_dict().items():
+            assert found.as_dict()[name] == pytest.approx(value), name
 
 
 def test_each_tokens_score_is_listed_on_request(folder, lmforge):

@@ -110,11 +110,12 @@ def test_a_listed_word_that_the_text_lacks_has_a_probability(write, output):
 def test_dev_text_may_be_plain_or_a_table_beside_a_counted_log(write, output):
     log = write("log.tsv", (f"{line}\t{count}" for line, count in LOG))
     dev = [line for line, _ in random_corpus(1)]
+    table = [f"{line}\t2" for line in dev]
     files = []
-    for path in None, write("dev.txt", dev * 2), write("dev.tsv", (f"{line}\t2" for line in dev)):
+    for path in None, write("dev.txt", dev * 2), write("dev.tsv", table), write("table.txt", table):
         train([log], output, dev=path, options=COUNTED)
         files.append(output.read_bytes())
-    assert files[0] != files[1] == files[2]
+    assert files[0] != files[1] == files[2] == files[3]
 
 
 def test_dev_text_that_a_textbook_method_cannot_use_is_mentioned(write, output):

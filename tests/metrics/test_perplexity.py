@@ -6,9 +6,9 @@ import pytest
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.metrics.perplexity import (
     compute_comparable_perplexities,
-    compute_shared_perplexities,
     measure_perplexity,
     score_text,
+    sum_shared_tokens,
 )
 from lmforge.ngram.mixing.sentence_level import combine, fit_sentence_weights
 from lmforge.ngram.text.encode import encode
@@ -51,7 +51,7 @@ def test_a_count_weighs_as_repeated_lines():
 
 def test_the_shared_figure_leaves_out_tokens_that_any_model_lacks():
     text = plain.sentences(["香 港"])
-    found = compute_shared_perplexities([score_text(BIGRAMS, text), score_text(WORDS, text)])
+    found = sum_shared_tokens([score_text(BIGRAMS, text), score_text(WORDS, text)]).perplexities
     assert found == pytest.approx([(0.25 * 0.4) ** -0.5, (0.2 * 0.5) ** -0.5])
 
 

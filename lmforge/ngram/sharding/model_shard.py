@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lmforge.core.arrays import Bools
+from lmforge.core.arrays import Bools, Int64s
 from lmforge.ngram.assemble import (
     NgramTable,
     assemble,
@@ -14,6 +14,7 @@ from lmforge.ngram.assemble import (
     drop_empty_orders,
     select_ngrams,
 )
+from lmforge.ngram.counting.sparse_counts import sort_keys
 from lmforge.ngram.lookup import locate
 from lmforge.ngram.model import HistoryProbs, NgramModel
 from lmforge.ngram.sharding.partitioner import Partitioner
@@ -39,6 +40,21 @@ class Shard:
         if order <= 2:
             known &= self.partitioner.of(self.model.ngrams(order)) == self.index
         return known
+
+    def count_owned(self) -> Int64s:
+        """Return how many n-grams of each order have their probability in this shard."""
+        orders = range(1, self.model.order + 1)
+        return np.array([np.count_nonzero(self.owned(order)) for order in orders])
+
+
+def sum_owned_parts(parts: NgramTable) -> NgramTable:
+    """Return each n-gram once and in order, given what `Partitioner.owned` gave in all shards."""
+    by_ngram, is_first = sort_keys(parts.ngrams)
+    groups = np.cumsum(is_first) - 1
+    logprobs, backoffs = (
+        np.bincount(groups, weights.take(by_ngram)).astype(np.float32) for weights in parts[1:]
+    )
+    return NgramTable(parts.ngrams.take(by_ngram.compress(is_first), axis=0), logprobs, backoffs)
 
 
 def extract_shard(whole: Shard, partitioner: Partitioner, index: int) -> Shard:

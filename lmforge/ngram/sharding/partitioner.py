@@ -8,6 +8,7 @@ the word before it as well. Its bigrams are then summed over all shards and, lik
 shared with each.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from lmforge.core.vocabulary import BOS, EOS
 from lmforge.ngram.counting.corpus_stats import CorpusStats
 from lmforge.ngram.counting.sparse_counts import PAD
 from lmforge.ngram.model import NgramModel
+from lmforge.ngram.sorting import sort_by_key
 
 _MIN_SPLIT_SHARE = 1 / 200  # of all tokens; it bounds the bigrams that every shard must hold
 
@@ -52,6 +54,12 @@ class Partitioner:
             before[:] = histories[:, -2]
         return _choose_shards(before, last, is_split, self.shards)
 
+    def group(self, ngrams: Int32s) -> Iterator[tuple[int, Int32s]]:
+        """Yield each shard that owns some of the n-grams, with their rows in order."""
+        rows, starts = sort_by_key(self.of(ngrams), self.shards)
+        for shard in np.flatnonzero(np.diff(starts)).tolist():
+            yield shard, rows[starts[shard] : starts[shard + 1]]
+
     def shared(self, ngrams: Int32s) -> Bools:
         """Return whether every shard's model holds each n-gram, which must have no padding."""
         if ngrams.shape[1] == 2:
@@ -63,13 +71,18 @@ class Partitioner:
 
         What another shard owns is 0, so summing all shards' parts by n-gram gives the whole model.
         """
-        ids = model.ngrams(order)
         level = model.levels[order - 1]
-        predicts = (self.of(ids) == shard) & ~np.isnan(level.logprobs)
-        extends = (self.of_history(ids) == shard) & (level.backoffs != 0)
-        rows = predicts | extends
-        logprobs = np.where(predicts, level.logprobs, 0)
-        return ids[rows], logprobs[rows], np.where(extends, level.backoffs, 0)[rows]
+        rows = np.flatnonzero(~np.isnan(level.logprobs) | (level.backoffs != 0))
+        ids = model.ngrams(order, rows)
+        logprobs = level.logprobs[rows]
+        backoffs = level.backoffs[rows]
+        if order <= 2:  # only these orders have rows that several shards know
+            predicts = (self.of(ids) == shard) & ~np.isnan(logprobs)
+            backoffs[self.of_history(ids) != shard] = 0
+            logprobs[~predicts] = 0
+            owns = predicts | (backoffs != 0)
+            return ids[owns], logprobs[owns], backoffs[owns]
+        return ids, np.where(np.isnan(logprobs), 0, logprobs), backoffs
 
 
 def make_partitioner(corpus_stats: CorpusStats, shards: int) -> Partitioner:

@@ -7,6 +7,7 @@ Each batch numbers its words with a hash table of its own, so batches run in par
 lists of words are then numbered in the same way, so a word becomes a Python string only once.
 """
 
+import mmap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -111,7 +112,9 @@ def _number_lines(buffer: Bytes, offsets: Int64s) -> _NumberedText:
     # A first line of the special words gives them their usual ids.
     text = np.concatenate((_SPECIALS, buffer[offsets[0] : offsets[-1]]))
     line_ends = offsets - offsets[0] + len(_SPECIALS)
-    numbers = np.empty(len(text) // 2 + 3 * len(line_ends), np.int32)
+    # Mapped, since malloc would keep the memory of a large text's many small parts.
+    capacity = len(text) // 2 + 3 * len(line_ends)
+    numbers = np.frombuffer(mmap.mmap(-1, 4 * capacity, access=mmap.ACCESS_COPY), np.int32)
     starts = np.empty(len(line_ends) + 1, np.int64)
     word_bytes = np.empty(len(text) + len(line_ends), np.uint8)
     bits = 16

@@ -53,6 +53,17 @@ class Sentences:
             np.array(weights, np.int64),
         )
 
+    @classmethod
+    def concat(cls, parts: Sequence["Sentences"], vocabulary: Vocabulary) -> Self:
+        """Return one or more parts end to end. Their ids must be those of this vocabulary."""
+        lengths = np.concatenate([np.diff(part.starts) for part in parts])
+        return cls(
+            vocabulary,
+            np.concatenate([part.ids for part in parts]),
+            np.append(0, np.cumsum(lengths)),
+            np.concatenate([part.counts for part in parts]),
+        )
+
     def __len__(self) -> int:
         return len(self.counts)
 

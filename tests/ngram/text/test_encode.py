@@ -7,8 +7,8 @@ import pytest
 
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.ngram.text.deduplicate import deduplicate
-from lmforge.ngram.text.encode import encode
+from lmforge.ngram.text.deduplicate import deduplicate, split_by_hash
+from lmforge.ngram.text.encode import encode, group_batches
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.ngram.text.vocabulary import choose_vocabulary, compute_word_counts
 from tests.ngram.plain_training import encoded
@@ -66,6 +66,33 @@ def test_equal_sentences_merge_and_their_counts_add():
         wanted[f"<s> {line} </s>"] += count * COUNT_SCALE
     merged = deduplicate(encoded(corpus))
     assert list(zip(spelled(merged), merged.counts, strict=True)) == list(wanted.items())
+
+
+def test_equal_sentences_of_different_texts_fall_in_the_same_part():
+    lines = [f"w{n % 7} w{n % 11}" for n in range(77)]
+    forwards, backwards = (
+        [sorted(spelled(part)) for part in split_by_hash(encode([Batch.of(each)]), 5)]
+        for each in (lines, lines[::-1])
+    )
+    assert forwards == backwards
+    assert all(forwards) and sum(map(len, forwards)) == len(lines)
+
+
+@pytest.mark.parametrize("max_bytes", [1, 12, 100, 10**6])
+def test_groups_keep_every_record_in_order_and_are_as_full_as_they_may_be(max_bytes):
+    rng = random.Random(0)
+    lines = ["香" * rng.randint(0, 6) for _ in range(200)]
+    batches = [Batch.of(lines[a:b], range(a, b)) for a, b in pairwise([0, 1, 1, 90, 200])]
+    groups = list(group_batches(batches, max_bytes))
+    assert [n for group in groups for batch in group for n in batch.counts] == list(range(200))
+    texts = [[line for batch in group for line in batch.lines()] for group in groups]
+    assert [line for text in texts for line in text] == lines
+
+    def size(text):
+        return len("\n".join(text).encode()) + 1
+
+    assert all(size(text) <= max_bytes or len(text) == 1 for text in texts)
+    assert all(size(text + following[:1]) > max_bytes for text, following in pairwise(texts))
 
 
 def test_the_commonest_words_are_kept_by_weighted_count_and_then_by_spelling():
