@@ -2,6 +2,7 @@
 
 - `errors`: `UserError`, its kinds, and messages that name options.
 - `locale`, `han`: the supported locales, and what counts as a Han character.
+- `cmudict`: English words and their pronunciations.
 - `batch`, `vocabulary`, `drops`: text with counts, word ids, and dropped records.
 - `quoted`: marks the strings of a report that quote users' text.
 - `read_options`, `progress`: how to read input, and how to show long steps.
