@@ -21,8 +21,8 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Int64s
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.errors import UserError, option
-from lmforge.engine.base import BATCH_ROWS, BatchFunction, Dataset, Part, TaskFunction, map_each
-from lmforge.engine.ops import hash_strings
+from lmforge.engine.base import BatchFunction, Dataset, Part, TaskFunction, map_each
+from lmforge.engine.ops import hash_strings, split_batches
 from lmforge.engine.shuffle import Bucketing, ShuffleFolder, ShuffleRun, gather, write_runs
 from lmforge.engine.store import read_part
 from lmforge.engine.workers import Partition, Task, run_tasks
@@ -206,9 +206,7 @@ def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
     values = [name for name in rows.column_names if name not in keys]
     summed = rows.group_by(keys, use_threads=False).aggregate([(name, "sum") for name in values])
     summed = summed.rename_columns({f"{name}_sum": name for name in values})
-    summed = summed.select(rows.column_names).cast(rows.schema)
-    for start in range(0, len(summed), BATCH_ROWS):
-        yield summed.slice(start, BATCH_ROWS)
+    return split_batches(summed.select(rows.column_names).cast(rows.schema))
 
 
 def _bucket_by_key(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bytes, Int64s, kernel
-from lmforge.engine.base import Dataset, apply_per_group
+from lmforge.engine.base import BATCH_ROWS, Dataset, apply_per_group
 
 T = TypeVar("T")
 _FAN_IN = 8  # how many tasks' results one task, or the driver, takes in
@@ -30,6 +30,12 @@ def make_table(schema: pa.Schema, rows: Iterable[Sequence[object]]) -> pa.Table:
     """Return a table of the rows, of which there may be none."""
     columns = list(zip(*rows, strict=True))
     return pa.table(columns, schema=schema) if columns else schema.empty_table()
+
+
+def split_batches(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the rows in batches of at most BATCH_ROWS."""
+    for start in range(0, len(rows), BATCH_ROWS):
+        yield rows.slice(start, BATCH_ROWS)
 
 
 def top_k(data: Dataset, size: int) -> dict[str, int]:

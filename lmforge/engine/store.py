@@ -20,7 +20,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lmforge.core.digests import PARTS_FILE, digest_file
-from lmforge.engine.base import BATCH_ROWS, Part
+from lmforge.engine.base import BATCH_ROWS, Part, map_each
+from lmforge.engine.ops import split_batches
 from lmforge.io.files import is_uri, open_file_system
 
 PARTS = pa.schema({"name": pa.string(), "size": pa.int64(), "sha256": pa.string()})
@@ -75,17 +76,15 @@ def _join_batches(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     rows = 0
     size = 0
-    for batch in batches:
-        for start in range(0, len(batch), BATCH_ROWS):
-            piece = batch.slice(start, BATCH_ROWS)
-            if waiting and (rows + len(piece) > BATCH_ROWS or size >= _MAX_ROW_GROUP_BYTES):
-                yield pa.concat_tables(waiting)
-                waiting = []
-                rows = 0
-                size = 0
-            waiting.append(piece)
-            rows += len(piece)
-            size += piece.nbytes
+    for batch in map_each(split_batches, batches):
+        if waiting and (rows + len(batch) > BATCH_ROWS or size >= _MAX_ROW_GROUP_BYTES):
+            yield pa.concat_tables(waiting)
+            waiting = []
+            rows = 0
+            size = 0
+        waiting.append(batch)
+        rows += len(batch)
+        size += batch.nbytes
     if waiting:
         yield pa.concat_tables(waiting)
 

@@ -12,7 +12,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -25,7 +26,7 @@ from lmforge.core.progress import track
 T = TypeVar("T")
 Task = Callable[[int, Iterable[pa.Table]], T]  # takes a partition's number and its batches
 
-MIN_PROCESS_BYTES = 1 << 20  # of input to Python; less does not repay starting processes
+MIN_PROCESS_BYTES = 4 << 20  # of input to Python; less does not repay starting processes
 _PARENT_CHECK_SECONDS = 0.5
 
 
@@ -39,12 +40,11 @@ class Partition(NamedTuple):
 
 def run_tasks(task: Task[T], partitions: Sequence[Partition], workers: int) -> list[T]:
     """Return the task's value for each partition, computed by up to that many workers."""
-    if len(partitions) > 1 and workers > 1:
-        if not any(partition.in_python for partition in partitions):
-            return _run_on_threads(task, partitions, workers)
-        if sum(each.size for each in partitions if each.in_python) > MIN_PROCESS_BYTES:
-            return _run_in_processes(task, partitions, workers)
-    return [_run(task, *each) for each in track(enumerate(partitions), len(partitions))]
+    if len(partitions) < 2 or workers < 2:
+        return [_run(task, *each) for each in track(enumerate(partitions), len(partitions))]
+    if sum(each.size for each in partitions if each.in_python) > MIN_PROCESS_BYTES:
+        return _run_in_processes(task, partitions, workers)
+    return _run_on_threads(task, partitions, workers)
 
 
 def _run(task: Task[T], number: int, partition: Partition) -> T:
@@ -53,6 +53,7 @@ def _run(task: Task[T], number: int, partition: Partition) -> T:
 
 def _run_on_threads(task: Task[T], partitions: Sequence[Partition], workers: int) -> list[T]:
     ended = threading.Event()
+    interpreter = threading.Lock()
 
     def read(partition: Partition) -> Iterator[pa.Table]:
         for batch in partition.batches():
@@ -60,10 +61,14 @@ def _run_on_threads(task: Task[T], partitions: Sequence[Partition], workers: int
                 raise CancelledError
             yield batch
 
+    def run(number: int, partition: Partition) -> T:
+        # Tasks in Python take turns. Side by side they would gain nothing, and load tables twice.
+        with interpreter if partition.in_python else nullcontext():
+            return task(number, read(partition))
+
     with ThreadPoolExecutor(workers) as pool:
         try:
-            results = pool.map(task, range(len(partitions)), map(read, partitions))
-            return list(track(results, len(partitions)))
+            return list(track(pool.map(run, count(), partitions), len(partitions)))
         finally:  # after an error or Ctrl-C, the running tasks stop at their next batch
             ended.set()
 

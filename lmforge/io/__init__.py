@@ -12,5 +12,6 @@ Entry points:
 Beneath them:
 - `tables`: a log's header and columns.
 - `formats`: opens a table of any format as rows of text, with `delimited` and `json_records`.
+- `rows`: those rows, in Arrow arrays.
 - `headings`, `fields`, `times`: headings, counts and dates, as people write them.
 """

@@ -3,6 +3,8 @@
 import json
 from importlib.resources import files
 
+import numpy as np
+
 from lmforge.core.batch import Batch
 from lmforge.io.records import Records
 
@@ -16,7 +18,7 @@ def read_builtin_corpus(name: str) -> Records:
         import pycantonese
 
         lines = list(map(_join_utterance, pycantonese.hkcancor().words(by_utterance=True)))
-    return Records(Batch.of(lines), range(1, len(lines) + 1), {})
+    return Records(Batch.of(lines), np.arange(1, len(lines) + 1), {})
 
 
 def _join_utterance(words: list[str]) -> str:

@@ -6,12 +6,18 @@ quotes count as quoting only where they are well formed and do not join the tabl
 
 import csv
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain
 
-SAMPLE = 200  # the lines that tell a file's layout
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmforge.io.rows import CELLS, Rows, split_block
+
 _MAX_CELL_LINES = 100
+_WITHIN_A_ROW = -1
 _BACKSLASHED_CELL = re.compile(r'(?<![^,;\t])"((?:[^"\\]|\\.)*+)"(?![^,;\t])')
 _ESCAPE = re.compile(r'\\(["\\])')
 
@@ -63,28 +69,58 @@ def find_delimiter(lines: Sequence[str]) -> str:
     return best if count_split_lines(best) else ","
 
 
-def split_rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's cells, with the number of its first line. `width` is the usual one."""
-    ahead: deque[str] = deque()  # lines that were read in search of a closing quote
+def split_rows(blocks: Iterator[str], delimiter: str, width: int) -> Iterator[Rows]:
+    """Yield the rows of blocks of whole lines. `width` is the usual number of cells."""
     number = 1
-    while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
-        cells = line.split(delimiter)
-        taken = 1
-        if '"' in line:
-            quoted, _ = _parse_quoted([line], delimiter)
-            if not quoted:
-                ahead.extend(islice(lines, _MAX_CELL_LINES - len(ahead)))
-                window = [line, *ahead]
-                quoted, spanned = _parse_quoted(window, delimiter)
-                if len(quoted) >= width and not _are_rows(window[:spanned], delimiter, width):
-                    cells = quoted
-                    taken = spanned
-            elif delimiter != "\t" or len(cells) != width or len(quoted) == width:
-                cells = quoted
-            for _ in range(taken - 1):
-                ahead.popleft()
-        yield number, cells
-        number += taken
+    waiting = split_block("")[:0]  # lines that may end in the next block, for their open quote
+    for block in chain(blocks, [None]):
+        lines = waiting if block is None else pa.concat_arrays([waiting, split_block(block)])
+        if block and not len(waiting) and '"' not in block:
+            rows = Rows(np.arange(len(lines)), pc.split_pattern(lines, delimiter))
+        else:
+            rows, waiting = _split_quoted(lines, delimiter, width, is_last=block is None)
+        yield Rows(rows.lines + number, rows.cells)
+        number += len(lines) - len(waiting)
+
+
+def _split_quoted(
+    lines: pa.LargeStringArray, delimiter: str, width: int, is_last: bool
+) -> tuple[Rows, pa.LargeStringArray]:
+    """Return the rows of the lines, numbered from 0, and the lines that must wait for more."""
+    # Where quotes only wrap plain cells they can simply go. The other lines are parsed one by one.
+    cell = rf'(?:"[^"\\{delimiter}]*"|[^"{delimiter}]*)'
+    is_plain = np.asarray(pc.match_substring_regex(lines, f"^{cell}(?:{delimiter}{cell})*$"))
+    plain_cells = pc.split_pattern(pc.replace_substring(lines, '"', ""), delimiter)
+    texts = [] if is_plain.all() else lines.to_pylist()
+
+    places = np.arange(len(lines))  # of each line's row, among the plain and then the parsed ones
+    parsed: list[list[str]] = []
+    end = len(lines)
+    for index in np.flatnonzero(~is_plain).tolist():
+        if places[index] == _WITHIN_A_ROW:
+            continue
+        window = texts[index : index + 1 + _MAX_CELL_LINES]
+        if len(window) <= _MAX_CELL_LINES and not is_last:
+            end = index
+            break
+        cells, taken = _parse_row(window, delimiter, width)
+        places[index] = len(lines) + len(parsed)
+        places[index + 1 : index + taken] = _WITHIN_A_ROW
+        parsed.append(cells)
+    starts = np.flatnonzero(places[:end] != _WITHIN_A_ROW)
+    rows = pa.concat_arrays([plain_cells, pa.array(parsed, CELLS)]).take(places[starts])
+    return Rows(starts, rows), lines[end:]
+
+
+def _parse_row(lines: list[str], delimiter: str, width: int) -> tuple[list[str], int]:
+    """Return the cells of the row that opens these lines, and how many of the lines it takes."""
+    unquoted = lines[0].split(delimiter)
+    quoted, taken = _parse_quoted(lines, delimiter)
+    if taken == 1:
+        is_sound = delimiter != "\t" or len(unquoted) != width or len(quoted) == width
+    else:
+        is_sound = len(quoted) >= width and not _are_rows(lines[:taken], delimiter, width)
+    return (quoted, taken) if is_sound else (unquoted, 1)
 
 
 def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:

@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
 
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.errors import InputError
@@ -20,9 +18,6 @@ NULL_MARKERS = frozenset(
         *("(not set)", "(not provided)", "(other)"),
     )
 )
-
-Row = tuple[int, list[str]]  # a line number and its cells
-Selected = tuple[int, Sequence[str | None]]  # some of a row's cells; None is one that it lacks
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[總总合][計计數数])([:：][\d\s,.]*)?")
@@ -73,7 +68,6 @@ def parse_number(cell: str, has_fractions: bool) -> Decimal:
     return count
 
 
-@lru_cache(maxsize=1 << 14)
 def parse_count(cell: str, has_fractions: bool) -> int:
     """Return `parse_number`'s count in fixed point."""
     return round(parse_number(cell, has_fractions) * COUNT_SCALE)

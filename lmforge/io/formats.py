@@ -7,14 +7,18 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from lmforge.core.arrays import Bools
 from lmforge.core.errors import InputError, UserError
-from lmforge.io.delimited import SAMPLE, find_delimiter, find_usual_width, split_line, split_rows
-from lmforge.io.fields import Row, Selected, format_cell, is_numeric
-from lmforge.io.files import decode_file, get_extension, open_binary, split_lines
+from lmforge.io.delimited import find_delimiter, find_usual_width, split_line, split_rows
+from lmforge.io.fields import format_cell, is_numeric
+from lmforge.io.files import decode_file, get_extension, join_blocks, open_binary, split_lines
 from lmforge.io.headings import LOG_HEADINGS, fold_headings
 from lmforge.io.json_records import Select, is_json, open_json
+from lmforge.io.rows import SAMPLE, TEXT, Columns, Row, Rows, peek, to_blocks
 
 FORMATS = ("text", "tsv", "csv", "json", "jsonl", "parquet", "xlsx")
 MAX_TITLE_ROWS = 20  # above a header that is known only by its usual headings
@@ -33,19 +37,19 @@ class RawTable(NamedTuple):
 
     Attributes:
         head: The first rows, among which any header is yet to be found.
-        rest: The others.
+        blocks: All the rows, those too.
         select_fields: For JSON and Parquet, what reads only the wanted fields. Their `head` is
             one row, of the fields' names, in which a nested field is `outer.inner`.
     """
 
     head: list[Row]
-    rest: Iterator[Row]
+    blocks: Iterator[Rows]
     select_fields: Select | None = None
 
     @classmethod
-    def of_rows(cls, rows: Iterable[Row]) -> "RawTable":
-        filled = (row for row in rows if has_text(row[1]))
-        return cls(list(islice(filled, SAMPLE)), filled)
+    def of_blocks(cls, blocks: Iterable[Rows]) -> "RawTable":
+        filled = (rows.keep(rows.has_text()) for rows in blocks)
+        return cls(*peek(filled, lambda rows: rows.to_python(SAMPLE)))
 
     @classmethod
     def of_fields(cls, names: list[str], select: Select) -> "RawTable":
@@ -56,22 +60,18 @@ class RawTable(NamedTuple):
         scored = ((len(known & fold_headings(row[1])), row) for row in self.head)
         return max(scored, key=lambda each: each[0])
 
-    def select(self, header: Row, indices: Sequence[int]) -> Iterator[Selected]:
-        """Yield some cells of the rows below the header, whose line is 0 if there is none."""
+    def select(self, header: Row, indices: Sequence[int]) -> Iterator[Columns]:
+        """Yield some columns of the rows below the header, whose line is 0 if there is none."""
         if self.select_fields:
             yield from self.select_fields(indices)
             return
         start, headings = header
-        width = len(headings)
-        for line, cells in chain(self.head, self.rest):
-            # Files that were joined end to end repeat their header.
-            if start and (line <= start or _is_repeat(cells, headings)):
-                continue
-            if len(cells) == width:
-                yield line, [cells[index] for index in indices]
-            else:
-                fitting = 0 if has_text(cells[width:]) else len(cells)
-                yield line, [cells[index] if index < fitting else None for index in indices]
+        for rows in self.blocks:
+            if start:
+                rows = rows.keep((rows.lines > start) & ~_is_repeat(rows, headings))
+            too_wide = np.diff(rows.cells.offsets) > len(headings)
+            hidden = too_wide.any() and rows.has_text(len(headings))
+            yield Columns(rows.lines, [rows.get_column(index, hidden) for index in indices])
 
 
 def choose_format(name: str, given: str | None = None) -> str:
@@ -158,7 +158,7 @@ def open_table(
     if chosen == "parquet":
         return _open_parquet(name)
     if chosen == "xlsx":
-        return RawTable.of_rows(_read_workbook(name, headings))
+        return RawTable.of_blocks(_read_workbook(name, headings))
     pieces = decode_file(name, encoding, lossy)
     first = next(pieces, "")
     pieces = chain([first], pieces)
@@ -167,11 +167,10 @@ def open_table(
         chosen = guess_format(sample, headings)
     if chosen in ("json", "jsonl"):
         return RawTable.of_fields(*open_json(name, sample, pieces, SAMPLE if lossy else None))
-    lines = split_lines(pieces)
-    sample = list(islice(lines, SAMPLE))
+    sample, blocks = peek(join_blocks(pieces), lambda block: block.split("\n", SAMPLE))
     delimiter = find_delimiter(sample) if chosen == "csv" else "\t"
     width, _ = find_usual_width(sample, delimiter)
-    return RawTable.of_rows(split_rows(chain(sample, lines), delimiter, width))
+    return RawTable.of_blocks(split_rows(blocks, delimiter, width))
 
 
 def has_text(cells: Iterable[str]) -> bool:
@@ -179,11 +178,17 @@ def has_text(cells: Iterable[str]) -> bool:
     return any(map(str.strip, cells))
 
 
-def _is_repeat(cells: list[str], headings: list[str]) -> bool:
-    return cells[0].lstrip("\ufeff") == headings[0] and cells[1 : len(headings)] == headings[1:]
+def _is_repeat(rows: Rows, headings: list[str]) -> Bools:
+    """Return which rows are the header again, as in files that were joined end to end."""
+    matches = np.ones(len(rows.lines), np.bool_)
+    for index, heading in enumerate(headings):
+        if matches.any():
+            cells = pc.utf8_ltrim(rows.get_column(index), "\ufeff")
+            matches &= np.asarray(pc.equal(cells, heading).fill_null(False))
+    return matches
 
 
-def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
+def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Rows]:
     """Yield the rows of the visible sheets that have the most of the headings."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -197,7 +202,7 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
                 loaded = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 rows = loaded.to_python(skip_empty_area=False)
                 cells = ([format_cell(value) or "" for value in row] for row in rows)
-                sheets[sheet.name] = RawTable.of_rows(enumerate(cells, 1))
+                sheets[sheet.name] = RawTable.of_blocks(to_blocks(enumerate(cells, 1)))
     except CalamineError as error:
         raise InputError(f"this is not a whole workbook ({error}); save it again", name) from None
 
@@ -209,7 +214,7 @@ def _read_workbook(name: str, headings: Collection[str]) -> Iterator[Row]:
         problem = f"its sheets {', '.join(map(repr, titles))} do not share a header"
         raise InputError(f"{problem}; save the one that you want as a file of its own", name)
     for title in titles:
-        yield from chain(sheets[title].head, sheets[title].rest)
+        yield from sheets[title].blocks
 
 
 def _open_parquet(name: str) -> RawTable:
@@ -223,19 +228,31 @@ def _open_parquet(name: str) -> RawTable:
         except pa.ArrowInvalid as error:
             raise InputError(f"this is not a whole Parquet file ({error})", name) from None
 
-    def select(indices: Sequence[int]) -> Iterator[Selected]:
+    def select(indices: Sequence[int]) -> Iterator[Columns]:
         wanted = [names[index] for index in indices]
         number = 1
         with open_file() as parquet:
             for batch in parquet.iter_batches(columns=sorted(set(wanted))):
+                batch.validate(full=True)
                 table = _flatten(pa.table(batch))
-                columns = (map(format_cell, table[key].to_pylist()) for key in wanted)
-                yield from enumerate(zip(*columns, strict=True), number)
+                columns = [_format_column(table[key].combine_chunks()) for key in wanted]
+                yield Columns(np.arange(number, number + len(table)), columns)
                 number += len(table)
 
     with open_file() as parquet:
         names = _flatten(parquet.schema_arrow.empty_table()).column_names
     return RawTable.of_fields(names, select)
+
+
+def _format_column(column: pa.Array) -> pa.LargeStringArray:
+    """Return a Parquet column as `format_cell` gives its values."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_timestamp(column.type):
+        column = pc.replace_substring_regex(column.cast(TEXT), r"\.0+(\D|$)", r"\1")
+    if pa.types.is_integer(column.type) or column.type in (pa.string(), TEXT, pa.date32()):
+        return column.cast(TEXT).fill_null("")
+    return pa.array(map(format_cell, column.to_pylist()), TEXT)
 
 
 def _flatten(table: pa.Table) -> pa.Table:

@@ -9,8 +9,9 @@ from itertools import chain, islice
 import ijson
 
 from lmforge.core.errors import InputError
-from lmforge.io.fields import Selected, format_cell
+from lmforge.io.fields import format_cell
 from lmforge.io.files import split_lines
+from lmforge.io.rows import Columns, to_blocks
 
 BARE_STRING = "text"  # the field of a record that is only a string
 MAX_DEPTH = 20  # of the fields that can be named
@@ -19,7 +20,7 @@ _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*"[^"]*"\s*,')
 _HUGE_NUMBER = re.compile(rb"([0-9]{1000})[0-9]+")
 
 FieldPath = tuple[str, ...]
-Select = Callable[[Sequence[int]], Iterator[Selected]]
+Select = Callable[[Sequence[int]], Iterator[Columns]]
 
 
 def is_json(lines: Sequence[str]) -> bool:
@@ -65,10 +66,11 @@ def open_json(
     if first and not paths:
         raise InputError("its records are not JSON objects or strings", name, first[0][0])
 
-    def select(indices: Sequence[int]) -> Iterator[Selected]:
+    def select(indices: Sequence[int]) -> Iterator[Columns]:
         wanted = [paths[index] for index in indices]
-        for number, record in chain(first, records):
-            yield number, [_get_cell(record, path) for path in wanted]
+        numbered = chain(first, records)
+        for rows in to_blocks((n, [_get_cell(r, path) for path in wanted]) for n, r in numbered):
+            yield Columns(rows.lines, [rows.get_column(index) for index in range(len(wanted))])
 
     return [format_cell(".".join(path)) or "" for path in paths], select
 

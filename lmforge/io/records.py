@@ -1,7 +1,7 @@
 """Read users' files as batches of records, in order, marking those that cannot be used."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
 from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.read_options import PLAIN, ReadOptions
-from lmforge.io.delimited import SAMPLE, find_delimiter, split_line
+from lmforge.io.delimited import find_delimiter, split_line
 from lmforge.io.fields import (
     NULL_MARKERS,
     TOTAL_TOLERANCE,
@@ -35,8 +35,16 @@ from lmforge.io.files import (
 )
 from lmforge.io.formats import choose_format, guess_format
 from lmforge.io.headings import LOG_HEADINGS, list_headings
+from lmforge.io.rows import SAMPLE, is_blank, split_block
 from lmforge.io.tables import CHUNK_ROWS, Chunk, read_log_table
-from lmforge.io.times import describe_bad_date, list_date_orders, parse_times
+from lmforge.io.times import (
+    DateLayout,
+    Days,
+    Seconds,
+    describe_bad_date,
+    list_date_layouts,
+    parse_times,
+)
 
 BLANK = "blank"
 NOT_DECODED = "undecodable"
@@ -46,7 +54,7 @@ NEVER_SEEN = "count of zero"
 MISSING_VALUE = "missing value"
 TOTAL_ROW = "total row"
 
-_BREAKS = re.compile("[\t\r\n]+")
+_BREAKS = "\t\r\n"
 _NULL_MARKER = f"^ *(?:{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}) *$"
 _SUBTOTAL = r"^ *(?:Total: |[總总合][計计][:：]) *\S"  # as in Google Ads' "Total: Account"
 _SERVER_FIELD = re.compile(r"\d\d:\d\d:\d\d|(\d{1,3}\.){3}\d{1,3}")  # a time, or an IP address
@@ -55,14 +63,14 @@ _ENDS_IN_COUNT = re.compile(r"\t *\d[\d,.]*\s*$")
 
 @dataclass(frozen=True)
 class Records:
-    """Neighbouring records of one file. `users`, `days` and `seconds` are empty with no column."""
+    """Neighbouring records of one file. `users`, `days` and `seconds` are None with no column."""
 
     batch: Batch
-    lines: Sequence[int]  # where each starts in the file
+    lines: Int64s  # where each starts in the file
     problems: dict[int, str]  # the reason for each record that cannot be used
-    users: Sequence[str] = ()  # "" where it is unknown
-    days: Sequence[int] = ()  # ordinals; 0 where it is unknown
-    seconds: Sequence[float] = ()  # since midnight; NaN where it is unknown
+    users: pa.LargeStringArray | None = None  # "" where it is unknown
+    days: Days | None = None
+    seconds: Seconds | None = None
 
     def usable(self) -> Bools:
         """Return a mask of the records that have no problem."""
@@ -112,34 +120,32 @@ def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> I
     return _refuse_if_mostly_bad(read(name, options, usual_columns), name)
 
 
-def _find_problems(text: pa.LargeStringArray, whole: str, nulls: bool) -> dict[int, str]:
-    """Return the unusable records. `whole` is all their text, which spares most two passes."""
-    is_empty = pc.invert(pc.binary_length(text).cast("bool"))
-    found = {BLANK: pc.or_(pc.utf8_is_space(text), is_empty)}
+def _find_problems(text: pa.LargeStringArray, nulls: bool) -> dict[int, str]:
+    """Return the records that cannot be used, with the reasons."""
+    found = {BLANK: is_blank(text)}
     if nulls:
         found[MISSING_VALUE] = pc.match_substring_regex(text, _NULL_MARKER)
-    if len(whole) > MAX_LINE:
+    if text.nbytes > MAX_LINE:
         found[TOO_LONG] = pc.greater(pc.utf8_length(text), MAX_LINE)
-    if UNDECODABLE in whole:
+    if _may_hold(text, UNDECODABLE):
         found[NOT_DECODED] = pc.match_substring(text, UNDECODABLE)
-    return {n: why for why, mask in found.items() for n in pc.indices_nonzero(mask).to_pylist()}
+    return {n: why for why, mask in found.items() for n in np.flatnonzero(mask).tolist()}
 
 
-def _split_with_arrow(block: str) -> pa.LargeStringArray:
-    """Return the lines, by way of buffers: a Python value would make Arrow import pandas."""
-    data = pa.py_buffer(block.encode())
-    whole = pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, data.size])), data)
-    return pc.split_pattern(whole, "\n").values
+def _may_hold(text: pa.LargeStringArray, characters: str) -> bool:
+    """Return whether the strings' bytes hold any of the characters. That spares most a search."""
+    content = bytes(text.buffers()[-1] or b"")
+    return any(character.encode() in content for character in characters)
 
 
 def _read_plain(name: str, options: ReadOptions, nulls: bool) -> Iterator[Records]:
     number = 1
     for block in join_blocks(decode_file(name, options.encoding)):
-        text = _split_with_arrow(block)
+        text = split_block(block)
         if number == 1 and not options.format:
             _refuse_unless_plain(text[:SAMPLE].to_pylist(), name)
         batch = Batch(text, np.full(len(text), COUNT_SCALE, np.int64))
-        yield Records(batch, range(number, number + len(text)), _find_problems(text, block, nulls))
+        yield Records(batch, np.arange(number, number + len(text)), _find_problems(text, nulls))
         number += len(text)
 
 
@@ -177,59 +183,71 @@ def _describe_structure(lines: list[str]) -> str | None:
 def _read_table(name: str, options: ReadOptions, usual_columns: bool) -> Iterator[Records]:
     has_fractions = False
     total = 0.0
-    date_orders: list[str] = []
+    date_layouts: list[DateLayout] = []
     for chunk in read_log_table(name, options, usual_columns):
         cells = chunk.columns
-        texts = [text if text.isprintable() else _BREAKS.sub(" ", text) for text in cells["text"]]
-        batch = Batch.of(texts)
-        problems = _find_problems(batch.text, "".join(texts), nulls=True)
-        problems |= dict.fromkeys(chunk.ragged, RAGGED)
-        subtotals = pc.indices_nonzero(pc.match_substring_regex(batch.text, _SUBTOTAL)).to_pylist()
+        text = cells["text"]
+        if _may_hold(text, _BREAKS):
+            text = pc.replace_substring_regex(text, f"[{_BREAKS}]+", " ")
+        problems = _find_problems(text, nulls=True) | dict.fromkeys(chunk.ragged, RAGGED)
+        subtotals = pc.indices_nonzero(pc.match_substring_regex(text, _SUBTOTAL)).to_pylist()
         problems |= dict.fromkeys(subtotals, TOTAL_ROW)
+        counts = np.full(len(text), COUNT_SCALE, np.int64)
         if "count" in cells:
-            has_fractions = has_fractions or any(map(shows_fraction, set(cells["count"])))
+            distinct = cells["count"].unique().to_pylist()
+            has_fractions = has_fractions or any(map(shows_fraction, distinct))
             counts = _parse_counts(chunk, has_fractions, problems)
             counts[subtotals] = 0
-            problems |= dict.fromkeys(_find_totals(texts, counts, problems, total), TOTAL_ROW)
+            problems |= dict.fromkeys(_find_totals(text, counts, problems, total), TOTAL_ROW)
             total += counts.sum(dtype=float)
-            batch = Batch(batch.text, counts)
-        users = ["" if u in NULL_MARKERS else u for u in map(str.strip, cells.get("user", ()))]
-        date_orders = date_orders or _find_date_orders(chunk, options, usual_columns)
-        order = date_orders[0] if len(date_orders) == 1 else None
-        days, seconds = _parse_times(chunk, options, order, usual_columns, problems)
-        yield Records(batch, chunk.lines, problems, users, days, seconds)
+        users = _clean_users(cells["user"]) if "user" in cells else None
+        date_layouts = date_layouts or _find_date_layouts(chunk, options, usual_columns)
+        layout = date_layouts[0] if len(date_layouts) == 1 else None
+        days, seconds = _parse_times(chunk, options, layout, usual_columns, problems)
+        yield Records(Batch(text, counts), chunk.lines, problems, users, days, seconds)
+
+
+def _clean_users(cells: pa.LargeStringArray) -> pa.LargeStringArray:
+    users = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(users, pa.array(NULL_MARKERS, users.type)), "", users)
 
 
 def _refuse_cell(chunk: Chunk, index: int, problem: str, problems: dict[int, str]) -> None:
     """Refuse the file for a bad cell, unless its row is dropped anyway or is damaged."""
     if index in problems:
         return
-    if not any(UNDECODABLE in cells[index] for cells in chunk.columns.values()):
-        raise InputError(problem, chunk.file, chunk.lines[index]) from None
+    if not any(UNDECODABLE in cells[index].as_py() for cells in chunk.columns.values()):
+        raise InputError(problem, chunk.file, int(chunk.lines[index])) from None
     problems[index] = NOT_DECODED
 
 
 def _parse_counts(chunk: Chunk, has_fractions: bool, problems: dict[int, str]) -> Int64s:
-    counts = np.zeros(len(chunk.lines), np.int64)
-    for index, cell in enumerate(chunk.columns["count"]):
+    encoded = chunk.columns["count"].dictionary_encode()
+    distinct = np.zeros(len(encoded.dictionary), np.int64)
+    refusals = {}
+    for place, cell in enumerate(encoded.dictionary.to_pylist()):
         try:
-            counts[index] = parse_count(cell, has_fractions)
+            distinct[place] = parse_count(cell, has_fractions)
         except UserError as error:
-            _refuse_cell(chunk, index, error.message, problems)
+            refusals[place] = error.message
+    places = np.asarray(encoded.indices)
+    counts: Int64s = distinct[places]
     for index in np.flatnonzero(counts == 0).tolist():
+        if places[index] in refusals:
+            _refuse_cell(chunk, index, refusals[places[index]], problems)
         problems.setdefault(index, NEVER_SEEN)
     return counts
 
 
 def _find_totals(
-    texts: list[str], counts: Int64s, problems: dict[int, str], earlier: float
+    text: pa.LargeStringArray, counts: Int64s, problems: dict[int, str], earlier: float
 ) -> Iterator[int]:
     """Yield the first or last row if it is a total, which would be by far the commonest query.
 
     A last row must be the sum. A first row may be more, as it stands above the top queries only.
     """
-    usable = [index for index in range(len(texts)) if index not in problems]
-    ends = {index for index in usable[:1] + usable[-1:] if is_total_label(texts[index])}
+    usable = np.delete(np.arange(len(text)), list(problems))
+    ends = {int(n) for n in (*usable[:1], *usable[-1:]) if is_total_label(text[n].as_py())}
     others = earlier + counts.sum(dtype=float) - sum(counts[index] for index in ends)
     for index in ends:
         excess = (counts[index] - others) / max(others, 1)
@@ -238,44 +256,41 @@ def _find_totals(
             yield index
 
 
-def _find_date_orders(chunk: Chunk, options: ReadOptions, usual_columns: bool) -> list[str]:
-    """Return the orders of day and month that the file's dates fit, if they end in their year."""
-
-    def list_orders(rows: Chunk) -> list[str]:
-        return list_date_orders([cell for column in rows.times for cell in column])
-
-    orders = list_orders(chunk) if chunk.times else []
+def _find_date_layouts(chunk: Chunk, options: ReadOptions, usual_columns: bool) -> list[DateLayout]:
+    """Return the layouts that the file's dates fit, of those that no one cell can show."""
+    layouts = list_date_layouts(chunk.times)
     can_reread = is_uri(chunk.file) or Path(chunk.file).is_file()
-    if len(orders) > 1 and len(chunk.lines) == CHUNK_ROWS and can_reread:
+    if len(layouts) > 1 and len(chunk.lines) >= CHUNK_ROWS and can_reread:
         # A sorted log may not reach the 13th of a month until much later.
-        later = map(list_orders, read_log_table(chunk.file, options, usual_columns))
-        return next((fitting for fitting in later if len(fitting) == 1), orders)
-    return orders
+        chunks = read_log_table(chunk.file, options, usual_columns)
+        later = (list_date_layouts(each.times) for each in chunks)
+        return next((fitting for fitting in later if len(fitting) == 1), layouts)
+    return layouts
 
 
 def _parse_times(
     chunk: Chunk,
     options: ReadOptions,
-    order: str | None,
+    layout: DateLayout | None,
     allow_clock: bool,
     problems: dict[int, str],
-) -> tuple[list[int], list[float]]:
+) -> tuple[Days | None, Seconds | None]:
     """Return the days and seconds of a date column and a time column, either of which will do."""
     columns = chunk.times
     if not columns:
-        return [], []
-    days, seconds = parse_times(columns[0], options.date_format, order)
+        return None, None
+    days, seconds = parse_times(columns[0], options.date_format, layout)
     if options.date_column is not None:
         is_clock = allow_clock and not days.any() and not np.isnan(seconds).all()
         for index in np.flatnonzero(np.isnan(seconds) if is_clock else days == 0).tolist():
-            problem = describe_bad_date(columns[0][index], options.date_format)
+            problem = describe_bad_date(columns[0][index].as_py(), options.date_format)
             _refuse_cell(chunk, index, problem, problems)
     if len(columns) > 1:
-        more_days, more_seconds = parse_times(columns[1], order=order)
+        more_days, more_seconds = parse_times(columns[1], layout=layout)
         days = np.where(days == 0, more_days, days)
         # A spreadsheet's date is midnight, so the time column comes first.
         seconds = np.where(np.isnan(more_seconds), seconds, more_seconds)
-    return days.tolist() if days.any() else [], seconds.tolist()
+    return days if days.any() else None, seconds
 
 
 def _refuse_if_mostly_bad(chunks: Iterator[Records], name: str) -> Iterator[Records]:
@@ -291,7 +306,7 @@ def _refuse_if_mostly_bad(chunks: Iterator[Records], name: str) -> Iterator[Reco
         seen += len(records.batch)
         bad.update(records.problems.values())
         for index, reason in sorted(records.problems.items()):
-            first_bad.setdefault(reason, records.lines[index])
+            first_bad.setdefault(reason, int(records.lines[index]))
         if sum(bad[reason] for reason in refusals) > (seen - bad[BLANK]) / 2:
             reason = max(refusals, key=bad.__getitem__)
             raise InputError(refusals[reason], name, first_bad[reason])

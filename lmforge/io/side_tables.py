@@ -9,22 +9,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 from lmforge.core.errors import InputError, UserError, bad_rows
 from lmforge.core.han import HAN
-from lmforge.io.fields import (
-    TOTAL_TOLERANCE,
-    Row,
-    is_numeric,
-    is_total_label,
-    parse_number,
-)
+from lmforge.io.fields import TOTAL_TOLERANCE, is_numeric, is_total_label, parse_number
 from lmforge.io.files import LINE_TOO_LONG, MAX_LINE, STANDARD_INPUT, Location
 from lmforge.io.formats import MAX_TITLE_ROWS, RawTable, has_text, open_table
 from lmforge.io.headings import find_heading, fold_heading, fold_headings, list_headings
 from lmforge.io.json_records import BARE_STRING
+from lmforge.io.rows import Row, Rows, Selected, to_blocks
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -91,10 +86,9 @@ def read_table(
     known = list(chain.from_iterable(schema.headings.values()))
     table = open_table(name, known, encoding, lossy=schema.lossy)
     filled_lines = {line for line, _ in table.head}
+    rows = _drop_comments(chain.from_iterable(map(Rows.to_python, table.blocks)), schema)
     if not table.select_fields:
-        table = RawTable(
-            list(_drop_comments(table.head, schema)), _drop_comments(table.rest, schema)
-        )
+        table = RawTable(list(_drop_comments(table.head, schema)), to_blocks(rows))
     if not table.head:
         return iter(())
 
@@ -102,17 +96,23 @@ def read_table(
     header = first if table.select_fields else _find_header(table.head, schema)
     indices = _find_columns(header[1], schema) if header else {}
     if header and indices:
-        selected = table.select(header, list(indices.values()))
+        selected = _select(table, header, list(indices.values()))
         return parse_rows(selected, partial(_name_cells, list(indices)), name)
 
     if not schema.place or (table.select_fields and first[1] != [BARE_STRING]):
         raise _describe_missing_column(first[1], schema, name)
     if table.select_fields:
-        strings = table.select_fields([0])
-        rows: Iterable[Row] = ((line, [cell or ""]) for line, [cell] in strings if cell != "")
+        strings = _select(table, first, [0])
+        rows = ((line, [cell or ""]) for line, [cell] in strings if cell != "")
     else:
-        rows = chain(_drop_opening(table.head, filled_lines, schema, name), table.rest)
+        opening = _drop_opening(table.head, filled_lines, schema, name)
+        rows = chain(opening, islice(rows, len(table.head), None))
     return parse_rows(rows, partial(_place_cells, schema.place), name)
+
+
+def _select(table: RawTable, header: Row, indices: Sequence[int]) -> Iterator[Selected]:
+    for columns in table.select(header, indices):
+        yield from columns.to_python()
 
 
 def parse_rows(

@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from lmforge.core.arrays import Int64s
 from lmforge.core.errors import InputError, option
 from lmforge.core.read_options import ReadOptions
 from lmforge.io import headings as usual
-from lmforge.io.fields import Row, is_numeric
+from lmforge.io.fields import is_numeric
 from lmforge.io.formats import RawTable, has_text, open_table
 from lmforge.io.headings import find_heading, fold_heading, fold_headings, list_headings
+from lmforge.io.rows import Columns, Row
 
 CHUNK_ROWS = 50_000
 _MIN_TELLING_ROWS = 4
@@ -26,12 +31,12 @@ class Chunk(NamedTuple):
     """Neighbouring rows of a table, as columns."""
 
     file: str
-    lines: Sequence[int]
-    columns: dict[str, list[str]]  # "text", and any of "count", "user", "date" and "time"
-    ragged: set[int]  # the rows that lack a named column, or have too many cells
+    lines: Int64s
+    columns: dict[str, pa.Array]  # "text", and any of "count", "user", "date" and "time"
+    ragged: list[int]  # the rows that lack a named column, or have too many cells
 
     @property
-    def times(self) -> list[list[str]]:
+    def times(self) -> list[pa.Array]:
         """The date column and the time column, or whichever of them there is."""
         return [self.columns[role] for role in ("date", "time") if role in self.columns]
 
@@ -56,16 +61,26 @@ def read_log_table(name: str, options: ReadOptions, usual_columns: bool) -> Iter
             if index is not None:
                 indices.setdefault(role, index)
 
-    rows = table.select(header, list(indices.values()))
-    while chunk := list(islice(rows, CHUNK_ROWS)):
-        columns = {}
-        ragged: set[int] = set()
-        for position, role in enumerate(indices):
-            cells = [row[position] for _, row in chunk]
-            if role in required and None in cells:
-                ragged.update(index for index, cell in enumerate(cells) if cell is None)
-            columns[role] = [cell or "" for cell in cells]
-        yield Chunk(name, [line for line, _ in chunk], columns, ragged)
+    for lines, cells in _join_blocks(table.select(header, list(indices.values()))):
+        columns = dict(zip(indices, cells, strict=True))
+        ragged = np.any([columns[role].is_null() for role in required], axis=0)
+        filled = {role: column.fill_null("") for role, column in columns.items()}
+        yield Chunk(name, lines, filled, np.flatnonzero(ragged).tolist())
+
+
+def _join_blocks(blocks: Iterator[Columns]) -> Iterator[Columns]:
+    """Yield the rows again, with at least CHUNK_ROWS in each block but the last."""
+    waiting: list[Columns] = []
+    size = 0
+    for block in chain(blocks, [None]):
+        if block:
+            waiting.append(block)
+            size += len(block.lines)
+        if size >= (CHUNK_ROWS if block else 1):
+            lines, cells = zip(*waiting, strict=True)
+            yield Columns(np.concatenate(lines), [*map(pa.concat_arrays, zip(*cells, strict=True))])
+            waiting = []
+            size = 0
 
 
 def _place_columns(headings: Sequence[str], options: ReadOptions, name: str) -> dict[str, int]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from enum import Enum
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +14,21 @@ from numpy.typing import NDArray
 Days = NDArray[np.int64]  # proleptic Gregorian ordinals; 0 where there is no date
 Seconds = NDArray[np.float64]  # since midnight; NaN where there is no time of day
 
-# The orders of a date that ends in its year, as rewrites of `_YEAR_LAST` that put the year first.
-DAY_FIRST = r"\3-\2-\1"
-MONTH_FIRST = r"\3-\1-\2"
 
-_SECONDS_PER_DAY = 86_400
+class DateLayout(Enum):
+    """A way to write dates that only a whole column can show."""
+
+    # The orders of a date that ends in its year, as rewrites that put the year first.
+    DAY_FIRST = r"\3-\2-\1"
+    MONTH_FIRST = r"\3-\1-\2"
+    SERIAL = "serial"  # a spreadsheet's count of days, such as 45596.375
+
+
+SECONDS_PER_DAY = 86_400
+_SERIAL_EPOCH = date(1899, 12, 30).toordinal()
+_MIN_SERIAL_DAY = date(2000, 1, 1).toordinal()
+_MIN_SERIAL_SHARE = 0.9  # of a column's cells; fewer are more likely durations or ids
+_SERIAL = r"^(?P<whole>\d{5})(?P<fraction>\.\d+)?$"
 _EPOCH = date(1970, 1, 1).toordinal()
 _DATE = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?:\D|$)"
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4})"
@@ -38,7 +49,9 @@ _HOUR_DIRECTIVE = re.compile("%[HIXc]")
 
 
 def parse_times(
-    cells: Sequence[str], date_format: str | None = None, order: str | None = None
+    cells: pa.Array | Sequence[str],
+    date_format: str | None = None,
+    layout: DateLayout | None = None,
 ) -> tuple[Days, Seconds]:
     """Return the day and the time of day of each cell.
 
@@ -47,16 +60,24 @@ def parse_times(
     Args:
         cells: Dates, times of day, or both.
         date_format: A `strptime` layout that replaces the usual ones.
-        order: DAY_FIRST or MONTH_FIRST. Without it, a date such as 01/02/2024 gives no day.
+        layout: From `list_date_layouts`. Without it, neither 01/02/2024 nor 45596 gives a day.
     """
-    text = _to_text(cells)
-    if date_format:
-        return _parse_formatted(text, date_format)
-    if order:
-        text = pc.replace_substring_regex(text, _YEAR_LAST, order)
+    encoded = pa.array(cells, pa.string()).dictionary_encode()
+    text = _clean(encoded.dictionary)
+    days, seconds = _parse_formatted(text, date_format) if date_format else _parse(text, layout)
+    places = np.asarray(encoded.indices)
+    return days[places], seconds[places]
+
+
+def _parse(text: pa.StringArray, layout: DateLayout | None) -> tuple[Days, Seconds]:
+    parsers = [_parse_punctuated, _parse_unix, _parse_compact, _parse_month_name]
+    if layout is DateLayout.SERIAL:
+        parsers.insert(0, _parse_serial)
+    elif layout:
+        text = pc.replace_substring_regex(text, _YEAR_LAST, layout.value)
     days = np.zeros(len(text), np.int64)
     seconds = np.full(len(text), np.nan)
-    for parse in (_parse_punctuated, _parse_unix, _parse_compact, _parse_month_name):
+    for parse in parsers:
         pending = np.flatnonzero(days == 0)
         if not pending.size:
             break
@@ -65,21 +86,22 @@ def parse_times(
     return days, seconds
 
 
-def list_date_orders(cells: Sequence[str]) -> list[str]:
-    """Return the orders that all the dates which end in their year fit, if there are any.
+def list_date_layouts(columns: Sequence[pa.Array]) -> list[DateLayout]:
+    """Return the layouts that the first column with such dates fits, if there is one.
 
     31/10/2024 leaves only DAY_FIRST, and 01/02/2024 leaves MONTH_FIRST too.
     """
-    groups = pc.extract_regex(_to_text(cells), _YEAR_LAST)
-    dates = groups.drop_null()
-    if not len(dates):
-        return []
-    month_fields = {DAY_FIRST: "second", MONTH_FIRST: "first"}
-    return [
-        order
-        for order, field in month_fields.items()
-        if _get_numbers(dates, field).max() <= len(_MONTHS)
-    ]
+    for cells in columns:
+        text = _clean(cells.cast(pa.string()))
+        dates = pc.extract_regex(text, _YEAR_LAST).drop_null()
+        if len(dates):
+            months = {DateLayout.DAY_FIRST: "second", DateLayout.MONTH_FIRST: "first"}
+            return [key for key in months if _get_numbers(dates, months[key]).max() <= len(_MONTHS)]
+        days, _ = _parse_serial(text.filter(pc.not_equal(text, "")))
+        is_recent = (days >= _MIN_SERIAL_DAY) & (days <= date.today().toordinal() + 1)
+        if len(days) and is_recent.mean() >= _MIN_SERIAL_SHARE:
+            return [DateLayout.SERIAL]
+    return []
 
 
 def parse_day(cell: str, date_format: str | None = None) -> int:
@@ -102,24 +124,28 @@ def describe_bad_date(cell: str, date_format: str | None) -> str:
     )
 
 
-def _to_text(cells: Sequence[str]) -> pa.StringArray:
-    return pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(cells, pa.string()), "NFKC"))
+def _clean(cells: pa.StringArray) -> pa.StringArray:
+    return pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
 
 
 def _parse_formatted(text: pa.StringArray, date_format: str) -> tuple[Days, Seconds]:
-    encoded = text.dictionary_encode()
-    days = np.zeros(len(encoded.dictionary), np.int64)
+    days = np.zeros(len(text), np.int64)
     seconds = np.full(len(days), np.nan)
     has_time = _HOUR_DIRECTIVE.search(date_format)
-    for index, cell in enumerate(encoded.dictionary.to_pylist()):
+    for index, cell in enumerate(text.to_pylist()):
         with suppress(ValueError):
             moment = datetime.strptime(cell, date_format)
             days[index] = moment.toordinal()
             if has_time:
                 midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
                 seconds[index] = (moment - midnight).total_seconds()
-    indices = np.asarray(encoded.indices)
-    return days[indices], seconds[indices]
+    return days, seconds
+
+
+def _parse_serial(text: pa.StringArray) -> tuple[Days, Seconds]:
+    groups = pc.extract_regex(text, _SERIAL)
+    days = np.nan_to_num(_get_numbers(groups, "whole") + _SERIAL_EPOCH).astype(np.int64)
+    return days, np.round(_get_numbers(groups, "fraction") * SECONDS_PER_DAY, 3)
 
 
 def _parse_punctuated(text: pa.StringArray) -> tuple[Days, Seconds]:
@@ -140,8 +166,9 @@ def _parse_compact(text: pa.StringArray) -> tuple[Days, Seconds]:
 
 
 def _parse_month_name(text: pa.StringArray) -> tuple[Days, Seconds]:
-    text = pc.replace_substring_regex(text, _DAY_THEN_NAME, DAY_FIRST)
-    text = pc.utf8_lower(pc.replace_substring_regex(text, _NAME_THEN_DAY, MONTH_FIRST))
+    text = pc.replace_substring_regex(text, _DAY_THEN_NAME, DateLayout.DAY_FIRST.value)
+    text = pc.replace_substring_regex(text, _NAME_THEN_DAY, DateLayout.MONTH_FIRST.value)
+    text = pc.utf8_lower(text)
     for number, month in enumerate(_MONTHS, 1):
         text = pc.replace_substring(text, f"-{month}-", f"-{number}-")
     return _to_days(pc.extract_regex(text, _DATE)), np.full(len(text), np.nan)
@@ -149,7 +176,7 @@ def _parse_month_name(text: pa.StringArray) -> tuple[Days, Seconds]:
 
 def _parse_unix(text: pa.StringArray) -> tuple[Days, Seconds]:
     groups = pc.extract_regex(text, _UNIX)
-    days, seconds = np.divmod(_get_numbers(groups, "whole"), _SECONDS_PER_DAY)
+    days, seconds = np.divmod(_get_numbers(groups, "whole"), SECONDS_PER_DAY)
     fraction = pc.binary_join_element_wise(
         "0.", groups.field("finer"), groups.field("fraction"), ""
     )

@@ -1,9 +1,10 @@
 """The stages from a recipe to a pruned language model, written once for both engines.
 
 - `runner`: the entry point, which runs each stage when it is first needed.
-- `prepare`: all of a recipe's text to spoken form, by way of read and normalize.
-- `read`: a source's files to its distinct records.
-- `normalize`: records to sentences in spoken form.
+- `prepare`: all of a recipe's text to spoken form, by way of parse, read and normalize.
+- `parse`: each file to rows, once.
+- `read`: those rows to the source's distinct records.
+- `normalize`: records to sentences in spoken form. `verbalize` does that for one batch.
 - `lm`: spoken text to one mixture, by way of tokenize, count and estimate.
 - `tokenize`: sentences to tokens.
 - `vocabulary`: the choice of the words that all the sources share.

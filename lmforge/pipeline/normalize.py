@@ -1,74 +1,32 @@
-"""Put records in spoken form: clean them, split prose, translate, and verbalise."""
+"""The stages that put a source's records in spoken form.
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+A log's readings are a stage of their own. The last such stage serves the next build as a memo, so
+a query is normalised on the first day that it appears, and not again.
+"""
+
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from os.path import commonpath
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lmforge.core.drops import Dropped
-from lmforge.engine.base import Broadcast, Dataset
+from lmforge.engine.base import Dataset, apply_per_group
 from lmforge.engine.cache import CachedDataset, StageCache
 from lmforge.engine.keys import make_stage_key
-from lmforge.engine.ops import make_table
-from lmforge.ngram.support import NOBODY, SUPPORTED
-from lmforge.normalize.blocklist import Blocklist
-from lmforge.normalize.normalizer import Normalizer, Verbalization
-from lmforge.normalize.prose import split_sentences
+from lmforge.engine.ops import hash_texts, split_batches
 from lmforge.pipeline.read import RawSource
-from lmforge.pipeline.text_table import DROPPED, RULE_COUNT, SUPPORTED_TEXTS, TRAIN, merge_by_key
-from lmforge.translate.translator import Translator
+from lmforge.pipeline.text_table import SUPPORTED_TEXTS, has_role, merge_by_key, replace_columns
+from lmforge.pipeline.verbalize import (
+    VERBALIZED,
+    SourceNormalizer,
+    add_readings,
+    is_record,
+    share_counts,
+)
 
-BLOCKED = Dropped("blocklist")
-
-
-class TextRow(NamedTuple):
-    """A row of SUPPORTED_TEXTS."""
-
-    role: str
-    text: str
-    weight: int  # the column `count`, whose name a tuple has taken
-    records: int
-    support: int
-
-    def with_text(self, text: str) -> "TextRow":
-        return TextRow(self.role, text, self.weight, self.records, self.support)
-
-    def dropped(self, refusal: Dropped) -> "TextRow":
-        return TextRow(DROPPED, refusal.reason, 0, self.records, NOBODY)
-
-
-@dataclass(frozen=True)
-class SourceNormalizer:
-    """All that turns one source's records into spoken form. It goes to every worker.
-
-    Attributes:
-        normalizer: The build's.
-        prose: Whether to split records into sentences.
-        translator: Rewrites Standard Chinese as Cantonese, if the source asks for that.
-        readings: The most readings among which a training sentence's count is shared.
-        blocklist: The terms for which a sentence is dropped.
-    """
-
-    normalizer: Normalizer
-    prose: bool = False
-    translator: Translator | None = None
-    readings: int = 1
-    blocklist: Blocklist = Blocklist()  # noqa: RUF009
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """Return the values that its output depends on, for a stage's key."""
-        rules = self.translator and self.translator.rule_set
-        return self.normalizer, self.prose, rules, self.readings, self.blocklist
-
-    def kept(self, query: str) -> tuple[str, str] | None:
-        """Return a query's written and spoken forms, untranslated, or None if it is dropped."""
-        [written] = _split_and_screen(self, TextRow(TRAIN, query, 1, 1, NOBODY))
-        spoken = written if written.role == DROPPED else _verbalize(self, written)[0]
-        return None if spoken.role == DROPPED else (written.text, spoken.text)
+_REMEMBERED = "remembered"  # the role of a row of the memo
 
 
 def normalize_source(
@@ -77,82 +35,101 @@ def normalize_source(
     """Return the stage of a source's distinct sentences in spoken form."""
 
     def normalize() -> Dataset:
-        normalizing = partial(_normalize_rows, stages.engine.broadcast(source_normalizer))
-        rows = raw.records.data.map_batches(normalizing, SUPPORTED_TEXTS, in_python=True)
-        return merge_by_key(rows, raw.groups, "role", "text")
+        return _merge_spoken(_verbalize(stages, raw.records.data, source_normalizer), raw.groups)
 
-    description = f"Normalising {name}"
-    if source_normalizer.translator:
-        description = f"Normalising and translating {name}"
     key = make_stage_key(__name__, raw.records.key, source_normalizer.identity)
-    return stages.run("spoken", description, key, SUPPORTED_TEXTS, normalize)
+    return stages.run("spoken", _describe(name, source_normalizer), key, SUPPORTED_TEXTS, normalize)
 
 
-def _normalize_rows(shared: Broadcast[SourceNormalizer], rows: pa.Table) -> Iterator[pa.Table]:
-    source_normalizer = shared.value
-    done: list[TextRow] = []
-    written: list[TextRow] = []
-    for row in map(TextRow, *(column.to_pylist() for column in rows.columns)):
-        for sentence in _split_and_screen(source_normalizer, row):
-            if sentence.role == DROPPED:
-                done.append(sentence)
-            else:
-                written.append(sentence)
-    if source_normalizer.translator:
-        written, firings = _translate(source_normalizer.translator, written)
-        done += firings
-    for row in written:
-        done += _verbalize(source_normalizer, row)
-    yield make_table(SUPPORTED_TEXTS, done)
+def verbalize_log(
+    stages: StageCache,
+    name: str,
+    paths: Sequence[str],
+    raw: RawSource,
+    source_normalizer: SourceNormalizer,
+) -> CachedDataset:
+    """Return the stage of a log's records with their readings, as VERBALIZED.
+
+    Args:
+        stages: The engine and its cache.
+        name: The source's name, for progress.
+        paths: Where its files are. An earlier log from there is likely to share its queries.
+        raw: Its records.
+        source_normalizer: Its normaliser, without URL words, as those change from day to day.
+    """
+    folder = commonpath([f"/{path}" for path in paths])  # a URI then compares as a path does
+    lineage = make_stage_key(__name__, folder, source_normalizer.identity)
+    stage_name = f"readings-{lineage[:16]}"
+
+    def verbalize() -> Dataset:
+        # The rules that fire are counted as they translate, so translation has no memo.
+        memo = None if source_normalizer.translator else stages.find_latest(stage_name, VERBALIZED)
+        if memo is None:
+            return _verbalize(stages, raw.records.data, source_normalizer)
+        rows = raw.records.data.map_batches(_leave_unread, VERBALIZED)
+        rows = rows.union(memo.map_batches(_mark_remembered, VERBALIZED))
+        rows = apply_per_group(rows, hash_texts, raw.groups, _recall, VERBALIZED)
+        known = rows.map_batches(partial(_select_new, False), VERBALIZED)
+        new = rows.map_batches(partial(_select_new, True), VERBALIZED)
+        # Gathered anew, so that the engine sees how little is left to do.
+        new = apply_per_group(new, hash_texts, raw.groups, split_batches, VERBALIZED)
+        return known.union(_verbalize(stages, new, source_normalizer))
+
+    key = make_stage_key(__name__, raw.records.key, source_normalizer.identity)
+    return stages.run(stage_name, _describe(name, source_normalizer), key, VERBALIZED, verbalize)
 
 
-def _split_and_screen(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
-    """Return the row in written form, screened. Each sentence of prose becomes a row."""
-    if row.role == DROPPED:
-        return [row]
-    text = source_normalizer.normalizer.written(row.text)
-    parts = (split_sentences(text) if source_normalizer.prose else None) or [text]
-    sentences = []
-    for part in parts:
-        refusal = source_normalizer.normalizer.screen(part)
-        if not refusal and source_normalizer.blocklist.blocks(part):
-            refusal = BLOCKED
-        sentences.append(row.dropped(refusal) if refusal else row.with_text(part))
-    return sentences
+def merge_readings(
+    stages: StageCache, name: str, readings: CachedDataset, groups: int
+) -> CachedDataset:
+    """Return the stage of a log's distinct sentences in spoken form, given its VERBALIZED rows."""
+    return stages.run(
+        "spoken",
+        f"Merging the sentences of {name}",
+        make_stage_key(__name__, readings.key),
+        SUPPORTED_TEXTS,
+        lambda: _merge_spoken(readings.data, groups),
+    )
 
 
-def _translate(translator: Translator, rows: list[TextRow]) -> tuple[list[TextRow], list[TextRow]]:
-    """Return the rows in Cantonese, and a row for each rule that fired, with how often."""
-    # The report lists the rules that fired, and a rule can spell out much of a rare query.
-    weights = [row.records if row.support == SUPPORTED else 0 for row in rows]
-    firings: Counter[int] = Counter()
-    texts = translator.translate_all([row.text for row in rows], weights, firings)
-    translated = [row.with_text(text) for row, text in zip(rows, texts, strict=True)]
-    fired = [
-        TextRow(RULE_COUNT, str(translator.rules[number]), 0, times, NOBODY)
-        for number, times in (+firings).items()
-    ]
-    return translated, fired
+def _describe(name: str, source_normalizer: SourceNormalizer) -> str:
+    translating = " and translating" if source_normalizer.translator else ""
+    return f"Normalising{translating} {name}"
 
 
-def _verbalize(source_normalizer: SourceNormalizer, row: TextRow) -> list[TextRow]:
-    """Return a row for each reading of a written sentence, or one row for its drop."""
-    max_readings = source_normalizer.readings if row.role == TRAIN else 1
-    readings = source_normalizer.normalizer.readings(row.text, max_readings)
-    if isinstance(readings, Dropped):
-        return [row.dropped(readings)]
-    if source_normalizer.blocklist.blocks(readings[0].text):
-        return [row.dropped(BLOCKED)]
-    return _share_count(readings, row)
+def _verbalize(
+    stages: StageCache, records: Dataset, source_normalizer: SourceNormalizer
+) -> Dataset:
+    adding = partial(add_readings, stages.engine.broadcast(source_normalizer))
+    return records.map_batches(adding, VERBALIZED, in_python=True)
 
 
-def _share_count(readings: list[Verbalization], row: TextRow) -> list[TextRow]:
-    """Return each reading with its share of the count. The best takes what rounding leaves."""
-    best, *others = readings
-    shares = [
-        TextRow(row.role, other.text, int(row.weight * other.weight), 0, row.support)
-        for other in others
-    ]
-    rest = row.weight - sum(share.weight for share in shares)
-    usual = TextRow(row.role, best.text, rest, row.records, row.support)
-    return [usual, *(share for share in shares if share.weight)]
+def _merge_spoken(verbalized: Dataset, groups: int) -> Dataset:
+    spoken = verbalized.map_batches(share_counts, SUPPORTED_TEXTS)
+    return merge_by_key(spoken, groups, "role", "text")
+
+
+def _leave_unread(rows: pa.Table) -> Iterator[pa.Table]:
+    unread = (pa.nulls(len(rows), VERBALIZED.field(name).type) for name in ("written", "readings"))
+    yield pa.table([*rows.columns, *unread], schema=VERBALIZED)
+
+
+def _mark_remembered(rows: pa.Table) -> Iterator[pa.Table]:
+    rows = rows.filter(is_record(rows))
+    yield replace_columns(rows, role=pa.repeat(_REMEMBERED, len(rows)))
+
+
+def _recall(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the rows that are not of the memo, with the readings that it has for them."""
+    is_memo = has_role(rows, _REMEMBERED)
+    memo = rows.filter(is_memo)
+    rows = rows.filter(~is_memo)
+    places = pc.if_else(is_record(rows), pc.index_in(rows["text"], memo["text"]), None)
+    recalled = {name: memo[name].take(places) for name in ("written", "readings")}
+    return split_batches(replace_columns(rows, **recalled))
+
+
+def _select_new(wanted: bool, rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield the records that still lack readings, or else all the other rows."""
+    is_new = is_record(rows) & np.asarray(rows["readings"].is_null())
+    yield rows.filter(is_new == wanted)

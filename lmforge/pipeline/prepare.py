@@ -23,8 +23,9 @@ from lmforge.normalize.additions import read_additions
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
 from lmforge.normalize.prose import split_sentences
-from lmforge.pipeline.normalize import SourceNormalizer, normalize_source
-from lmforge.pipeline.read import RawSource, SourceFile, list_source_files, read_source
+from lmforge.pipeline.normalize import merge_readings, normalize_source, verbalize_log
+from lmforge.pipeline.parse import SourceFile, list_source_files
+from lmforge.pipeline.read import RawSource, read_source
 from lmforge.pipeline.text_table import (
     DEV,
     SUPPORTED_TEXTS,
@@ -40,7 +41,8 @@ from lmforge.pipeline.text_table import (
     select_supported,
     select_texts,
 )
-from lmforge.pipeline.url_words import find_url_words
+from lmforge.pipeline.url_words import apply_url_words, find_url_words
+from lmforge.pipeline.verbalize import TYPED, SourceNormalizer, select_typed
 from lmforge.recipe import Recipe, Source, TextFiles
 from lmforge.templates.grammar import TemplateGrammar, read_grammar
 from lmforge.translate.translator import read_translator
@@ -58,6 +60,7 @@ class NormalizedSource:
         private: Whether the support threshold applies to it.
         groups: How many tasks should share its rows when they are grouped.
         log: For a query log, the raw queries and their normaliser, which the report quotes.
+        typed: For a query log, its training queries both as typed and as spoken, as TYPED.
     """
 
     stage: CachedDataset
@@ -65,6 +68,7 @@ class NormalizedSource:
     private: bool = False
     groups: int = 1
     log: tuple[RawSource, SourceNormalizer] | None = None
+    typed: CachedDataset | None = None
 
 
 @dataclass(frozen=True)
@@ -242,12 +246,18 @@ def _prepare_training(
         name: read_source(stages, name, each.source, each.files, missing_roles)
         for name, each in inputs.items()
     }
-    logs = [
-        (raw[name], each.source_normalizer) for name, each in inputs.items() if each.source.is_log
-    ]
-    normalizer = replace(normalizer, url_words=find_url_words(stages, logs))
+    logs = {
+        name: verbalize_log(stages, name, each.source.path, raw[name], each.source_normalizer)
+        for name, each in inputs.items()
+        if each.source.is_log
+    }
+    groups = max((raw[name].groups for name in logs), default=1)
+    normalizer = replace(normalizer, url_words=find_url_words(stages, [*logs.values()], groups))
     sources = {
-        name: _normalize(stages, each, raw[name], normalizer) for name, each in inputs.items()
+        name: _finish_log(stages, each, raw[name], logs[name], normalizer)
+        if name in logs
+        else _normalize(stages, each, raw[name], normalizer)
+        for name, each in inputs.items()
     }
     return normalizer, sources
 
@@ -260,22 +270,36 @@ def _prepare_held_out(stages: StageCache, text: _Input, normalizer: Normalizer) 
 def _normalize(
     stages: StageCache, text: _Input, raw: RawSource, normalizer: Normalizer
 ) -> NormalizedSource:
-    is_log = text.source.is_log
-    # Other text does without the logs' URL words, so that a new log does not redo it.
-    source_normalizer = (
-        replace(text.source_normalizer, normalizer=normalizer) if is_log else text.source_normalizer
-    )
+    source_normalizer = text.source_normalizer
+    if text.source.is_log:  # other text does without URL words, so that a new log does not redo it
+        source_normalizer = replace(source_normalizer, normalizer=normalizer)
     stage = normalize_source(stages, text.label, raw, source_normalizer)
-    log = (raw, source_normalizer) if is_log else None
     stats = _require_text(text.label, stage)
-    return NormalizedSource(stage, stats, not text.source.is_public, raw.groups, log)
+    return NormalizedSource(stage, stats, not text.source.is_public, raw.groups)
+
+
+def _finish_log(
+    stages: StageCache, log: _Input, raw: RawSource, readings: CachedDataset, normalizer: Normalizer
+) -> NormalizedSource:
+    """Return a log in spoken form, given its readings without the normaliser's URL words."""
+    source_normalizer = replace(log.source_normalizer, normalizer=normalizer)
+    readings = apply_url_words(stages, readings, source_normalizer, raw.groups)
+    stage = merge_readings(stages, log.label, readings, raw.groups)
+    return NormalizedSource(
+        stage,
+        _require_text(log.label, stage),
+        private=not log.source.is_public,
+        groups=raw.groups,
+        log=(raw, source_normalizer),
+        typed=readings._replace(data=readings.data.map_batches(select_typed, TYPED)),
+    )
 
 
 def _normalize_transcripts(transcripts: Sequence[str], normalizer: Normalizer) -> Iterator[str]:
-    """Yield each transcript in spoken form: whole, as in a log, and in sentences, as in prose."""
-    for written in map(normalizer.written, transcripts):
-        spoken = normalizer.spoken_each([written, *split_sentences(written)])
-        yield from (text for text in spoken if isinstance(text, str))
+    """Return each transcript in spoken form: whole, as in a log, and in sentences, as in prose."""
+    written = normalizer.written_each(transcripts)
+    sentences = [sentence for text in written for sentence in split_sentences(text)]
+    return (text for text in normalizer.spoken_each(written + sentences) if isinstance(text, str))
 
 
 def _require_text(name: str, stage: CachedDataset) -> SourceStats:

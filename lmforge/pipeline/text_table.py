@@ -10,7 +10,7 @@ count, and stay exact when a task runs twice.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,8 @@ from lmforge.core.arrays import Bools, Float64s, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import DropReason, Drops
 from lmforge.core.hashing import hash_to_fractions
-from lmforge.engine.base import BATCH_ROWS, Broadcast, Dataset, apply_per_group
-from lmforge.engine.ops import hash_strings, hash_texts
+from lmforge.engine.base import Broadcast, Dataset, apply_per_group
+from lmforge.engine.ops import hash_strings, hash_texts, split_batches
 from lmforge.ngram.support import SUPPORTED, group_support
 
 TEXTS = pa.schema(
@@ -56,7 +56,7 @@ def select_supported(rows: pa.Table) -> Iterator[pa.Table]:
 
 def has_role(rows: pa.Table, *roles: str) -> Bools:
     """Return which rows have one of the roles."""
-    return np.asarray(pc.is_in(rows["role"], pa.array(roles)), np.bool_)
+    return np.asarray(reduce(pc.or_, (pc.equal(rows["role"], role) for role in roles)), np.bool_)
 
 
 def replace_columns(rows: pa.Table, **columns: object) -> pa.Table:
@@ -65,14 +65,19 @@ def replace_columns(rows: pa.Table, **columns: object) -> pa.Table:
     return pa.table(arrays, schema=rows.schema)
 
 
-def mark_dropped(rows: pa.Table, mask: Bools, reason: str) -> pa.Table:
-    """Return the rows, with those under the mask turned into drops for the reason."""
-    return replace_columns(
-        rows,
-        role=pc.if_else(mask, DROPPED, rows["role"]),
-        text=pc.if_else(mask, reason, rows["text"]),
-        count=pc.if_else(mask, 0, rows["count"]),
-    )
+def make_drops(schema: pa.Schema, drops: Drops) -> pa.Table:
+    """Return a row for each reason that has any records. Its other columns are all 0."""
+    blank = dict.fromkeys(schema.names, 0) | {"role": DROPPED}
+    rows = [blank | {"text": reason, "records": total} for reason, total in (+drops).items()]
+    return pa.Table.from_pylist(rows, schema)
+
+
+def drop_rows(rows: pa.Table, mask: Bools, reason: str) -> pa.Table:
+    """Return the rows, with those under the mask replaced by one drop for the reason."""
+    if not mask.any():
+        return rows
+    drops = Drops({reason: np.asarray(rows["records"])[mask].sum()})
+    return pa.concat_tables([rows.filter(~mask), make_drops(rows.schema, drops)])
 
 
 def merge_by_key(data: Dataset, groups: int, *keys: str) -> Dataset:
@@ -86,18 +91,22 @@ def merge_by_key(data: Dataset, groups: int, *keys: str) -> Dataset:
 
 
 def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield `merge_by_key` of one table, in batches."""
-    summed = [name for name in rows.column_names if name not in (*keys, "support")]
-    aggregates = [*((name, "sum") for name in summed), ("support", "list")]
+    """Yield `merge_table` in batches."""
+    return split_batches(merge_table(keys, rows))
+
+
+def merge_table(keys: Sequence[str], rows: pa.Table) -> pa.Table:
+    """Return one row for each distinct key, with any `support` merged and the rest summed."""
+    values = [name for name in rows.column_names if name not in keys]
+    aggregates = [(name, "list" if name == "support" else "sum") for name in values]
     merged = rows.group_by(keys, use_threads=False).aggregate(aggregates)
-    merged = merged.rename_columns({f"{name}_sum": name for name in summed})
-    lists = merged["support_list"].combine_chunks()
-    groups = np.asarray(pc.list_parent_indices(lists))
-    support = group_support(len(merged), groups, np.asarray(lists.flatten()))
-    merged = merged.append_column("support", pa.array(support))
-    merged = merged.select(rows.column_names).cast(rows.schema)
-    for start in range(0, len(merged), BATCH_ROWS):
-        yield merged.slice(start, BATCH_ROWS)
+    merged = merged.rename_columns([*keys, *values])
+    if "support" in values:
+        lists = merged["support"].combine_chunks()
+        groups = np.asarray(pc.list_parent_indices(lists))
+        support = group_support(len(merged), groups, np.asarray(lists.flatten()))
+        merged = merged.drop_columns("support").append_column("support", pa.array(support))
+    return merged.select(rows.column_names).cast(rows.schema)
 
 
 def to_batch(rows: pa.Table) -> Batch:
@@ -205,7 +214,7 @@ def _is_among_training(wanted: Broadcast[pa.Array], rows: pa.Table) -> Bools:
 
 def exclude_texts(unwanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows, with the training rows of these texts turned into drops."""
-    yield mark_dropped(rows, _is_among_training(unwanted, rows), "in the dev or test text")
+    yield drop_rows(rows, _is_among_training(unwanted, rows), "in the dev or test text")
 
 
 def select_texts(wanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:

@@ -4,9 +4,9 @@ from collections import Counter
 
 from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.normalize.spans import Span
-from lmforge.pipeline.normalize import SourceNormalizer
 from lmforge.pipeline.read import RawSource
 from lmforge.pipeline.text_table import TRAIN, sample_occurrences
+from lmforge.pipeline.verbalize import SourceNormalizer
 from lmforge.report.schema import QueryProfile
 
 KINDS = ("Chinese", "English", "mixed", "URL", "number")
@@ -30,11 +30,8 @@ def profile_queries(
     queries = Counter(sample_occurrences(raw.records.data, TRAIN, occurrences, _MAX_SAMPLED))
     kinds = dict.fromkeys(KINDS, 0)
     lengths: dict[str, Counter[int]] = {"all": Counter(), "Chinese": Counter()}
-    for query, count in queries.items():
-        forms = source_normalizer.kept(query)
-        if not forms:
-            continue
-        written, spoken = forms
+    for query, (written, spoken) in source_normalizer.find_kept(list(queries)).items():
+        count = queries[query]
         kind = _classify(source_normalizer.normalizer.spans(written))
         kinds[kind] += count
         for group in lengths.keys() & {"all", kind}:
@@ -77,7 +74,7 @@ def _find_rewrites(
 ) -> dict[str, list[tuple[str, str]]]:
     """Return, for each semiotic class, the written and spoken forms of a few queries with it."""
     by_class: dict[str, dict[str, tuple[str, str]]] = {}
-    for written, spoken in filter(None, map(source_normalizer.kept, queries)):
+    for written, spoken in source_normalizer.find_kept(queries).values():
         for span in source_normalizer.normalizer.spans(written):
             if span.semiotic_class in _UNCHANGED_CLASSES:
                 continue

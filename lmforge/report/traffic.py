@@ -7,38 +7,28 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmforge.core.arrays import Int64s
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.engine.base import Broadcast
+from lmforge.engine.base import Broadcast, apply_per_group
 from lmforge.engine.cache import StageCache
-from lmforge.engine.ops import make_table, top_k
+from lmforge.engine.ops import VALUES, collect_values, to_pickled_rows, top_k
 from lmforge.pipeline.hygiene import BLANK_USER, NO_USER_COLUMN
-from lmforge.pipeline.normalize import SourceNormalizer
-from lmforge.pipeline.read import RawSource
-from lmforge.pipeline.text_table import (
-    DEV,
-    SUPPORTED_WORDS,
-    TEST,
-    TRAIN,
-    WORDS,
-    has_role,
-    merge_by_key,
-    select_supported,
-)
+from lmforge.pipeline.read import MERGED, USER_RECORDS, RawSource
+from lmforge.pipeline.text_table import SUPPORTED_WORDS, merge_by_key, merge_table, select_supported
+from lmforge.pipeline.verbalize import SourceNormalizer, is_record
 from lmforge.report.schema import DailyRecords, RisingQuery, TopQuery, Traffic, UserShares
 
 MAX_CANDIDATES = 20_000  # the commonest queries, among which the report finds what it quotes
 MAX_QUERIES = 20  # in each list
 MAX_DAYS = 366  # the last ones, whose records are listed
-RECENT_DAYS = 7
 MIN_RISE = 2.0  # times the count that the earlier days predict
 HEAVIEST = (1, 10, 100)  # the sizes of the groups of users whose share is given
-
-_PERIODS = pa.schema({"text": pa.string(), "recent": pa.int64(), "earlier": pa.int64()})
 
 
 def find_quotable_queries(raw: RawSource, min_count: int) -> list[str]:
@@ -64,26 +54,21 @@ def describe_traffic(
         source_normalizer: The log's normaliser. Queries that it drops are not listed.
         quotable: The only queries that may be listed.
     """
-    days = sorted(raw.daily_records)
-    first_day = days[0] if days else 0
-    last_day = days[-1] if days else 0
-    recent_days = min(RECENT_DAYS, (last_day - first_day + 1) // 2)
-    recent, earlier = _count_by_period(
-        stages, raw, source_normalizer, quotable, last_day, recent_days
-    )
-    recent_share = _compute_recent_share(raw.daily_records, last_day - recent_days)
+    recent, earlier = _count_by_period(stages, raw, source_normalizer, quotable)
+    last_earlier_day = max(raw.daily_records, default=0) - raw.recent_days
+    recent_share = _compute_recent_share(raw.daily_records, last_earlier_day)
     top = sorted((recent + earlier).items(), key=lambda item: (-item[1], item[0]))
     return Traffic(
         days=_describe_days(raw.daily_records),
         top=[TopQuery(query=query, count=n // COUNT_SCALE) for query, n in top[:MAX_QUERIES]],
-        recent_days=recent_days,
+        recent_days=raw.recent_days,
         rising=_find_rising(recent, earlier, recent_share),
         users=_describe_users(raw),
     )
 
 
 def _select_usable(rows: pa.Table) -> Iterator[pa.Table]:
-    yield rows.filter(has_role(rows, TRAIN, DEV, TEST)).select(SUPPORTED_WORDS.names)
+    yield rows.filter(is_record(rows)).select(SUPPORTED_WORDS.names)
 
 
 def _describe_days(records: Mapping[int, int]) -> DailyRecords | None:
@@ -100,36 +85,24 @@ def _describe_days(records: Mapping[int, int]) -> DailyRecords | None:
 
 
 def _count_by_period(
-    stages: StageCache,
-    raw: RawSource,
-    source_normalizer: SourceNormalizer,
-    queries: list[str],
-    last_day: int,
-    recent_days: int,
+    stages: StageCache, raw: RawSource, source_normalizer: SourceNormalizer, queries: list[str]
 ) -> tuple[Counter[str], Counter[str]]:
     """Return the counts of the queries that are kept, by written form: recent, and earlier."""
     wanted = stages.engine.broadcast(pa.array(queries, pa.string()))
-    splitting = partial(_split_periods, wanted, last_day, recent_days)
-    rows = raw.logged.data.map_batches(splitting, _PERIODS).sum_by_key("text").collect()
+    rows = raw.merged.map_batches(partial(_select_wanted, wanted), MERGED).collect()
+    kept = source_normalizer.find_kept(queries)
     recent: Counter[str] = Counter()
     earlier: Counter[str] = Counter()
-    for row in rows.to_pylist():
-        forms = source_normalizer.kept(row["text"])
-        if forms:
-            written, _ = forms
+    for row in rows.select(["text", "seen", "recent"]).to_pylist():
+        if row["text"] in kept:
+            written, _ = kept[row["text"]]
             recent[written] += row["recent"]
-            earlier[written] += row["earlier"]
+            earlier[written] += row["seen"] - row["recent"]
     return recent, earlier
 
 
-def _split_periods(
-    wanted: Broadcast[pa.Array], last_day: int, recent_days: int, rows: pa.Table
-) -> Iterator[pa.Table]:
-    is_wanted = np.asarray(pc.is_in(rows["text"], wanted.value), np.bool_)
-    rows = rows.filter(is_wanted & has_role(rows, TRAIN) & (np.asarray(rows["day"]) <= last_day))
-    counts = np.asarray(rows["count"])
-    recent = np.where(np.asarray(rows["day"]) > last_day - recent_days, counts, 0)
-    yield pa.table([rows["text"], recent, counts - recent], schema=_PERIODS)
+def _select_wanted(wanted: Broadcast[pa.Array], rows: pa.Table) -> Iterator[pa.Table]:
+    yield rows.filter(is_record(rows) & np.asarray(pc.is_in(rows["text"], wanted.value), np.bool_))
 
 
 def _compute_recent_share(records: Mapping[int, int], last_earlier_day: int) -> float:
@@ -157,38 +130,48 @@ def _find_rising(
     ]
 
 
+class _UserTotals(NamedTuple):
+    """Sums over some users, each of whom is in no other such group."""
+
+    known: int  # the number of users
+    records: int
+    blank: int  # the records with a blank user
+    heaviest: list[int]  # the records of the users who have most
+
+
 def _describe_users(raw: RawSource) -> UserShares | None:
     """Return the shares of a log's users, or None if it has no user column."""
-    users = raw.logged.data.map_batches(_select_user_records, WORDS).sum_by_key("text")
-    totals = users.map_batches(_total_users, WORDS).sum_by_key("text").collect().to_pylist()
-    total = {row["text"]: row["count"] for row in totals}
-    if not total.get("records"):
+    rows = raw.users.map_batches(_select_with_users, USER_RECORDS)
+    totaled = apply_per_group(rows, _get_users, raw.groups, to_pickled_rows(_total_users), VALUES)
+    groups: list[_UserTotals] = list(collect_values(totaled))
+    if not groups:
         return None
-    known = users.map_batches(_select_known_users, WORDS)
-    heaviest = sorted(top_k(known, max(HEAVIEST)).values(), reverse=True)
-    sizes = [size for size in HEAVIEST if size < total["users"]]
+    users = sum(group.known for group in groups)
+    heaviest = sorted((records for group in groups for records in group.heaviest), reverse=True)
 
     def to_percent(records: int) -> float:
-        return float(round(100 * records / total["records"], 2))
+        return float(round(100 * records / sum(group.records for group in groups), 2))
 
     return UserShares(
-        count=total["users"],
-        heaviest={str(size): to_percent(sum(heaviest[:size])) for size in sizes},
-        blank=to_percent(total["blank"]),
+        count=users,
+        heaviest={str(size): to_percent(sum(heaviest[:size])) for size in HEAVIEST if size < users},
+        blank=to_percent(sum(group.blank for group in groups)),
     )
 
 
-def _select_user_records(rows: pa.Table) -> Iterator[pa.Table]:
-    rows = rows.filter(pc.not_equal(rows["user"], NO_USER_COLUMN))
-    yield pa.table([rows["user"].cast(pa.string()), rows["records"]], schema=WORDS)
+def _select_with_users(rows: pa.Table) -> Iterator[pa.Table]:
+    yield rows.filter(pc.not_equal(rows["user"], NO_USER_COLUMN))
 
 
-def _select_known_users(users: pa.Table) -> Iterator[pa.Table]:
-    yield users.filter(pc.not_equal(users["text"], str(BLANK_USER)))
+def _get_users(rows: pa.Table) -> Int64s:
+    return np.asarray(rows["user"], np.int64) - BLANK_USER  # none is then below zero
 
 
-def _total_users(users: pa.Table) -> Iterator[pa.Table]:
-    [known] = _select_known_users(users)
-    records = int(np.asarray(users["count"]).sum())
-    blank = records - int(np.asarray(known["count"]).sum())
-    yield make_table(WORDS, [("users", len(known)), ("records", records), ("blank", blank)])
+def _total_users(rows: pa.Table) -> _UserTotals:
+    rows = merge_table(["user"], rows)
+    records = np.asarray(rows["records"])
+    known = np.sort(records[np.asarray(rows["user"]) != BLANK_USER])
+    total = int(records.sum())
+    return _UserTotals(
+        len(known), total, total - int(known.sum()), known[-max(HEAVIEST) :].tolist()
+    )

@@ -170,7 +170,7 @@ def test_a_workbooks_dates_need_no_format(tmp_path):
     rows = [["query", "time"], ["天氣", datetime(2024, 10, 31, 0, 1)]]
     path = save_workbook(tmp_path / "log.xlsx", Log=rows)
     [records] = read_file(str(path), ReadOptions("query"), usual_columns=True)
-    assert (records.days, records.seconds) == ([date(2024, 10, 31).toordinal()], [60])
+    assert (*records.days, *records.seconds) == (date(2024, 10, 31).toordinal(), 60)
 
 
 def test_sheets_that_differ_are_refused(tmp_path):

@@ -3,6 +3,7 @@ from datetime import date, datetime
 from math import nan
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -62,7 +63,8 @@ def test_timestamps_give_a_day_and_a_time_of_day(cell, day, seconds):
 )
 def test_user_and_time_columns_are_found_by_their_headings(tmp_path, content):
     records = read_log(tmp_path / "log.csv", content)
-    assert (records.users, records.days, records.problems) == (["ann", ""], [DAY, 0], {})
+    assert (records.users.to_pylist(), list(records.days)) == (["ann", ""], [DAY, 0])
+    assert not records.problems
     assert records.seconds == pytest.approx([HALF_PAST_NINE, nan], nan_ok=True)
 
 
@@ -72,18 +74,19 @@ def test_they_are_found_in_json_and_parquet(tmp_path):
     (tmp_path / "log.jsonl").write_text(json.dumps(row, default=str))
     for name in ("log.parquet", "log.jsonl"):
         records = read_log(tmp_path / name)
-        assert (records.users, records.days, records.seconds) == (["7"], [DAY], [HALF_PAST_NINE])
+        assert records.users.to_pylist() == ["7"]
+        assert (*records.days, *records.seconds) == (DAY, HALF_PAST_NINE)
 
 
 def test_a_count_of_users_is_not_a_user(tmp_path):
     records = read_log(tmp_path / "log.csv", "query,users\n天氣,5\n")
-    assert not (records.users or records.days or records.seconds)
+    assert records.users is records.days is records.seconds is None
 
 
 @pytest.mark.parametrize("options", [{}, {"date_column": "time"}])
 def test_bare_times_give_seconds_and_no_days(tmp_path, options):
     records = read_log(tmp_path / "log.csv", "time,query\n00:00:01,天氣\n", **options)
-    assert not records.days
+    assert records.days is None
     assert records.seconds == [1]
 
 
@@ -100,17 +103,41 @@ def test_a_named_date_column_must_hold_dates(tmp_path):
 def test_a_columns_own_dates_settle_the_order_of_day_and_month(tmp_path, cells, options):
     rows = "".join(f"{cell} 09:30,天氣\n" for cell in cells)
     records = read_log(tmp_path / "log.csv", f"time,query\n{rows}", **options)
-    assert (records.days, records.seconds) == ([DAY + 1, DAY], [HALF_PAST_NINE] * 2)
+    assert (*records.days, *records.seconds) == (DAY + 1, DAY, HALF_PAST_NINE, HALF_PAST_NINE)
 
 
 @pytest.mark.parametrize("cells", [("01/11/2024", "02/11/2024"), ("31/10/2024", "10/31/2024")])
 def test_dates_that_fit_both_orders_or_neither_give_no_days(tmp_path, cells):
     rows = "".join(f"{cell},天氣\n" for cell in cells)
-    assert not read_log(tmp_path / "log.csv", f"time,query\n{rows}").days
+    assert read_log(tmp_path / "log.csv", f"time,query\n{rows}").days is None
+
+
+@pytest.mark.parametrize("options", [{}, {"date_column": 1}])
+@pytest.mark.parametrize("heading", ["time", "date"])
+def test_a_spreadsheets_serial_numbers_are_dates(tmp_path, heading, options):
+    content = f"{heading},query\n45596.3958333333,天氣\n45597,地圖\n"
+    records = read_log(tmp_path / "log.csv", content, **options)
+    assert list(records.days) == [DAY, DAY + 1]
+    assert records.seconds == pytest.approx([HALF_PAST_NINE, nan], nan_ok=True)
+
+
+def test_durations_are_not_serial_dates(tmp_path):
+    assert read_log(tmp_path / "log.csv", "time,query\n45596,天氣\n120,地圖\n").days is None
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Asia/Hong_Kong", "+08:00"])
+def test_a_parquet_timestamp_is_read_in_its_own_zone(tmp_path, zone):
+    times = pa.array([datetime(2024, 10, 31, 9, 30), None], pa.timestamp("ns"))
+    times = pc.assume_timezone(times, zone) if zone else times
+    queries = pa.array(["天氣", None]).dictionary_encode()
+    pq.write_table(pa.table({"query": queries, "ts": times}), tmp_path / "log.parquet")
+    records = read_log(tmp_path / "log.parquet")
+    assert (*records.days, records.seconds[0]) == (DAY, 0, HALF_PAST_NINE)
+    assert (records.batch.lines(), records.problems) == (["天氣", ""], {1: "blank"})
 
 
 def test_a_late_row_settles_the_order_of_earlier_ones(tmp_path):
-    rows = "01/10/2024,天氣\n" * tables.CHUNK_ROWS + "31/10/2024,天氣\n"
+    rows = "01/10/2024,天氣\n" * 2 * tables.CHUNK_ROWS + "31/10/2024,天氣\n"
     (tmp_path / "log.csv").write_text(f"time,query\n{rows}", "utf-8")
     first, last = read_file(str(tmp_path / "log.csv"), ReadOptions("query"), usual_columns=True)
-    assert (set(first.days), last.days) == ({DAY - 30}, [DAY])
+    assert (set(first.days), last.days[-1]) == ({DAY - 30}, DAY)

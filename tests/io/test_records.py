@@ -6,6 +6,7 @@ import json
 import lzma
 import random
 from datetime import date
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -108,6 +109,18 @@ def test_a_quoted_cell_may_span_lines(read):
     assert read("log.csv", 'query,count\n"a\nb",2\nc,1\n', **NAMED) == [("a b", 2), ("c", 1)]
 
 
+@pytest.mark.parametrize("block", [7, 900, 1 << 20])
+def test_quoted_rows_and_their_line_numbers_survive_block_boundaries(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(files, "_BLOCK", block)
+    rng = random.Random(0)
+    texts = [rng.choice(["天氣", "a,b", "one\ntwo\nthree", '5" tv', "plain"]) for _ in range(250)]
+    with (tmp_path / "log.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows((text, 1) for text in texts)
+    [found] = read_records([tmp_path / "log.csv"], ReadOptions(**NUMBERED))
+    assert found.batch.lines() == [text.replace("\n", " ") for text in texts]
+    assert list(found.lines) == [*accumulate((t.count("\n") + 1 for t in texts[:-1]), initial=1)]
+
+
 def test_a_single_column_needs_no_option(read):
     assert read("log.csv", "Query\n天氣\n") == [("天氣", 1)]
     assert read("log.csv", "天氣\n999\n") == [("天氣", 1), ("999", 1)]
@@ -191,7 +204,7 @@ def test_dates_come_in_the_usual_layouts(tmp_path):
     days = ["2024-10-01", "2024/10/1 09:30", "20241001", "2024年10月1日", "1727784000"]
     (tmp_path / "log.tsv").write_text("".join(f"a\t{day}\n" for day in days), encoding="utf-8")
     [found] = read_records([tmp_path / "log.tsv"], ReadOptions(1, date_column=2))
-    assert found.days == [date(2024, 10, 1).toordinal()] * len(days)
+    assert list(found.days) == [date(2024, 10, 1).toordinal()] * len(days)
 
 
 @pytest.mark.parametrize("scheme", ["", "file://"])

@@ -119,16 +119,16 @@ def test_a_stage_is_redone_only_when_its_input_or_options_change(stages, recipe,
     (tmp_path / "a.txt").write_text("天氣", encoding="utf-8")
     (log := tmp_path / "b.txt").write_text("地圖", encoding="utf-8")
     run()
-    assert len(pipeline) == 6
+    assert len(pipeline) == 7
     run()
     assert pipeline == []
     run(readings=2)
-    assert pipeline == ["Normalising b"]
+    assert pipeline == ["Normalising b", "Merging the sentences of b"]
     before = log.stat()
     log.write_text("新聞", encoding="utf-8")
     os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))  # as cp -p leaves it
     assert texts(run().sources["b"]) == {"新聞": 1}
-    assert pipeline == ["Reading b", "Merging the records of b", "Normalising b"]
+    assert pipeline[:3] == ["Reading b", "Merging the records of b", "Normalising b"]
 
 
 def test_no_test_sentence_is_in_the_demos_training_text(stages):
