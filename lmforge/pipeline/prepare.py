@@ -60,7 +60,7 @@ class NormalizedSource:
         private: Whether the support threshold applies to it.
         groups: How many tasks should share its rows when they are grouped.
         log: For a query log, the raw queries and their normaliser, which the report quotes.
-        typed: For a query log, its training queries both as typed and as spoken, as TYPED.
+        typed: For a log that is not translated, its queries as typed and as spoken, as TYPED.
     """
 
     stage: CachedDataset
@@ -285,13 +285,14 @@ def _finish_log(
     source_normalizer = replace(log.source_normalizer, normalizer=normalizer)
     readings = apply_url_words(stages, readings, source_normalizer, raw.groups)
     stage = merge_readings(stages, log.label, readings, raw.groups)
+    typed = readings._replace(data=readings.data.map_batches(select_typed, TYPED))
     return NormalizedSource(
         stage,
         _require_text(log.label, stage),
         private=not log.source.is_public,
         groups=raw.groups,
         log=(raw, source_normalizer),
-        typed=readings._replace(data=readings.data.map_batches(select_typed, TYPED)),
+        typed=None if source_normalizer.translator else typed,
     )
 
 

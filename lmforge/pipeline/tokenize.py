@@ -23,7 +23,7 @@ from lmforge.pipeline.text_table import (
     select_supported,
 )
 from lmforge.recipe import FirstPass
-from lmforge.tokenize.units import Tokenizer, make_tokenizer
+from lmforge.tokenize.units import SubwordTokenizer, Tokenizer, make_tokenizer
 
 _MAX_SUBWORD_SAMPLE = 300_000  # sentences, from all sources together
 
@@ -75,12 +75,14 @@ def _tokenize_source(
     stages: StageCache, name: str, source: NormalizedSource, tokenizer: Broadcast[Tokenizer]
 ) -> CachedDataset:
     schema = SUPPORTED_TEXTS if source.private else TEXTS
+    tokenizing = partial(_tokenize, tokenizer, schema.names)
+    in_python = isinstance(tokenizer.value, SubwordTokenizer)
     return stages.run(
         "tokens",
         f"Tokenising {name} into {tokenizer.value.units} units",
         make_stage_key(__name__, source.stage.key, tokenizer.value),
         schema,
-        lambda: source.stage.data.map_batches(partial(_tokenize, tokenizer, schema.names), schema),
+        lambda: source.stage.data.map_batches(tokenizing, schema, in_python=in_python),
     )
 
 
@@ -88,6 +90,4 @@ def _tokenize(
     tokenizer: Broadcast[Tokenizer], columns: list[str], rows: pa.Table
 ) -> Iterator[pa.Table]:
     rows = select_role(rows, TRAIN).select(columns)
-    tokenize = tokenizer.value.tokenize
-    tokenized = [" ".join(tokenize(text)) for text in rows["text"].to_pylist()]
-    yield replace_columns(rows, text=tokenized)
+    yield replace_columns(rows, text=tokenizer.value.tokenize_batch(rows["text"].combine_chunks()))

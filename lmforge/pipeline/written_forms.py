@@ -12,9 +12,8 @@ from lmforge.engine.base import Broadcast, Dataset
 from lmforge.engine.cache import StageCache
 from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table, union
-from lmforge.pipeline.normalize import SourceNormalizer
 from lmforge.pipeline.prepare import Corpus
-from lmforge.pipeline.text_table import TRAIN, merge_by_key, select_role, select_supported
+from lmforge.pipeline.text_table import merge_by_key, select_supported
 
 MAX_QUERIES = 100_000
 MAX_PHRASES = 30_000
@@ -45,40 +44,31 @@ def learn_written_forms(stages: StageCache, corpus: Corpus) -> WrittenForms:
 
 
 def _learn_from_logs(stages: StageCache, corpus: Corpus, learner: FormLearner) -> WrittenForms:
-    logs = [source.log for source in corpus.sources.values() if source.log]
+    logs = [(source.typed, source.groups) for source in corpus.sources.values() if source.typed]
     if not logs:
         return WrittenForms()
 
     def learn() -> str:
+        listing = partial(_list_forms, stages.engine.broadcast(learner))
         supported: list[Dataset] = []
-        for raw, source_normalizer in logs:
-            shared = stages.engine.broadcast((learner, source_normalizer))
-            forms = raw.records.data.map_batches(
-                partial(_list_forms, shared), _FORMS, in_python=True
-            )
-            merged = merge_by_key(forms, raw.groups, "text", "spoken")
+        for typed, groups in logs:
+            forms = typed.data.map_batches(listing, _FORMS, in_python=True)
+            merged = merge_by_key(forms, groups, "text", "spoken")
             supported.append(merged.map_batches(select_supported, _FORMS))
-        merged = merge_by_key(
-            union(supported), max(raw.groups for raw, _ in logs), "text", "spoken"
-        )
+        merged = merge_by_key(union(supported), max(groups for _, groups in logs), "text", "spoken")
         return _choose(learner, merged.map_tasks(_keep_commonest, _FORMS).collect()).format()
 
-    inputs = [(raw.records.key, source_normalizer.identity) for raw, source_normalizer in logs]
-    key = make_stage_key(__name__, inputs)
+    key = make_stage_key(__name__, [typed.key for typed, _ in logs])
     return WrittenForms.parse(stages.cached_value("written", key, learn, "Learning written forms"))
 
 
-def _list_forms(
-    shared: Broadcast[tuple[FormLearner, SourceNormalizer]], rows: pa.Table
-) -> Iterator[pa.Table]:
-    """Yield a row for each kept query that can teach a form, and one for each of its phrases."""
-    learner, source_normalizer = shared.value
-    rows = select_role(rows, TRAIN).select(["text", "count", "support"])
+def _list_forms(shared: Broadcast[FormLearner], rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield a row for each TYPED query that can teach a form, and one for each of its phrases."""
+    learner = shared.value
+    rows = rows.filter(pc.match_substring_regex(rows["spoken"], learner.telling.pattern))
     forms = []
-    for record, count, support in zip(*rows.to_pydict().values(), strict=True):
-        kept = source_normalizer.kept(record)
-        if kept and learner.is_usable(*kept):
-            written, spoken = kept
+    for record, written, spoken, count, support in zip(*rows.to_pydict().values(), strict=True):
+        if learner.is_usable(written, spoken):
             typed = learner.restore_variants(record, written)
             forms.append((typed, spoken, count, 1, support))
             votes = math.isqrt(count)  # so that one popular query does not decide for all others

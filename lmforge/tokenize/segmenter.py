@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmforge.core.arrays import Int32s, Int64s, kernel
+from lmforge.core.arrays import Bools, Int32s, Int64s, kernel
 from lmforge.tokenize.word_model import (
     CODE_POINTS,
     CUT_BONUS,
@@ -53,6 +53,20 @@ class Segmenter:
     def segment(self, text: str) -> list[str]:
         """Return the text's words, with its spaces among them, so that they join to the text."""
         return [text[start:end] for start, end in pairwise(self.cut(text)[0].tolist())]
+
+    def mark_words(self, codes: Int32s, offsets: Int64s) -> Bools:
+        """Return which code points start a word, where line i is from offsets[i] to the next."""
+        return _mark_words(codes, offsets, self.model)
+
+
+@kernel
+def _mark_words(codes: Int32s, offsets: Int64s, model: WordModel) -> Bools:
+    starts = np.zeros(len(codes), np.bool_)
+    for line in range(len(offsets) - 1):
+        bounds, _ = _best_path(codes[offsets[line] : offsets[line + 1]], model)
+        for start in bounds[:-1]:
+            starts[offsets[line] + start] = True
+    return starts
 
 
 @kernel

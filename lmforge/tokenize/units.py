@@ -20,6 +20,8 @@ from lmforge.tokenize.word_list import (
 )
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from lmforge.tokenize.segmenter import Segmenter
 
 UNITS = ("char", "word", "subword")
@@ -45,6 +47,12 @@ class Tokenizer:
     def tokenize(self, spoken: str) -> list[str]:
         """Return the tokens of a line in spoken form."""
         raise NotImplementedError
+
+    def tokenize_batch(self, spoken: "pa.StringArray") -> "pa.StringArray":
+        """Return each line in spoken form as its tokens, with a space between them."""
+        import pyarrow as pa
+
+        return pa.array((" ".join(self.tokenize(line)) for line in spoken.to_pylist()), spoken.type)
 
     def decompose_oov(self, token: str) -> list[str]:
         """Return the smaller tokens that replace an OOV token. An English word stays whole."""
@@ -77,6 +85,11 @@ class CharTokenizer(Tokenizer):
     def tokenize(self, spoken: str) -> list[str]:
         return split_mixed_tokens(spoken)
 
+    def tokenize_batch(self, spoken: "pa.StringArray") -> "pa.StringArray":
+        from lmforge.tokenize.batches import insert_spaces, mark_mixed_tokens
+
+        return insert_spaces(spoken, mark_mixed_tokens)
+
 
 @dataclass(frozen=True)
 class WordTokenizer(Tokenizer):
@@ -104,6 +117,11 @@ class WordTokenizer(Tokenizer):
 
     def tokenize(self, spoken: str) -> list[str]:
         return " ".join(self._segmenter.segment(spoken)).split()
+
+    def tokenize_batch(self, spoken: "pa.StringArray") -> "pa.StringArray":
+        from lmforge.tokenize.batches import insert_spaces
+
+        return insert_spaces(spoken, self._segmenter.mark_words)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

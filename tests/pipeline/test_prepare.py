@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lmforge.core.errors import UserError
+from lmforge.normalize.normalizer import Normalizer
+from lmforge.pipeline import parse
 from lmforge.pipeline.hygiene import REPEATED
 from lmforge.pipeline.prepare import prepare
 from lmforge.recipe import read_recipe
@@ -153,3 +155,48 @@ def test_the_transcripts_of_speech_sets_can_be_kept_out_too(recipe, stages):
         files, sources={"log": {"path": "log.txt"}}, evaluate={"exclude_from_training": True}
     )
     assert texts(prepare(stages, made, ["听朝食乜？我有2個。"]).sources["log"]) == {"天氣": 1}
+
+
+def test_a_new_day_is_read_and_normalised_alone_and_gives_what_a_first_build_does(
+    stages, recipe, tmp_path, monkeypatch
+):
+    days = {
+        1: ["a\t天气", "a\t2個人", "b\t2個人", "a\tzorblaxshop.com", "b\tzorblaxshop.com"],
+        2: ["b\t天气", "a\t只有一個人"],
+        3: [
+            "a\t只有一個人",
+            *(f"{u}\tzorblax {q}" for u in "abc" for q in ("價錢", "地址", "好唔好")),
+        ],
+    }
+    options = {"column": "q", "user_column": "user", "min_users": 2, "half_life_days": 1}
+
+    def add_day(day):
+        files = {f"logs/dt=2024-10-0{day}/a.tsv": lines(["user\tq", *days[day]])}
+        return recipe(files, sources={"log": {"path": "logs", "readings": 2, **options}})
+
+    add_day(1)
+    assert texts(prepare(stages, add_day(2)).sources["log"])["天氣"] == 1.5
+    made = add_day(3)
+    fresh = prepare(replace(stages, folder=str(tmp_path / "fresh")), made)
+
+    read = []
+    said = []
+    read_file = parse.read_file
+    written_each = Normalizer.written_each
+    monkeypatch.setattr(
+        parse,
+        "_read_records",
+        lambda s, f: read.append(f.day) or read_file(f.name, s.options, True),
+    )
+    monkeypatch.setattr(
+        Normalizer, "written_each", lambda n, q: said.extend(q) or written_each(n, q)
+    )
+    daily = prepare(stages, made)
+
+    log = daily.sources["log"]
+    assert (texts(log), log.stats) == (texts(fresh.sources["log"]), fresh.sources["log"].stats)
+    assert (texts(log)["天氣"], log.stats.drops) == (0.75, {"below min_users": 2})
+    assert any(text.startswith("zorblax shop") for text in texts(log))
+    assert [day - read[0] for day in read] == [0, 2]  # the first file's opening is always checked
+    # The address is read again, as the log has just taught one of its words.
+    assert sorted(said) == ["zorblax 價錢", "zorblax 地址", "zorblax 好唔好", "zorblaxshop.com"]

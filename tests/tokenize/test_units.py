@@ -2,6 +2,7 @@ import io
 import pickle
 import random
 
+import pyarrow as pa
 import pytest
 import sentencepiece
 
@@ -143,3 +144,12 @@ def test_the_command_takes_the_users_list_and_keeps_counts(lmforge, tmp_path):
 def test_the_command_learns_subwords_from_its_input(lmforge):
     done = lmforge("tokenize", "--units", "subword", stdin="\n".join([*QUERIES, "", "天氣"]) + "\n")
     assert done.stdout.split("\n")[-3:] == ["", "天氣", ""]
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_a_batch_is_cut_as_its_lines_are(kind):
+    tokenizer = MAKERS[kind]()
+    lines = pa.array(["skipped", *SPOKEN, "", *reversed(SPOKEN), "", ""])[1:]
+    for batch in (lines, lines[:0], lines[-2:]):
+        wanted = [" ".join(tokenizer.tokenize(line)) for line in batch.to_pylist()]
+        assert tokenizer.tokenize_batch(batch).to_pylist() == wanted
