@@ -19,7 +19,9 @@ needs_data = $(call needs,DATA,this needs the folder of public data (docs/data.m
 lm: $(VENV)/.base  ## build RECIPE, or LOG with ARGS, into OUT
 	$(BIN)/lmforge build $(or $(LOG),$(RECIPE)) -o $(OUT) $(ARGS)
 
+# Tests run the command hundreds of times, and some machines forbid Python to keep its bytecode.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q lmforge
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev

@@ -43,9 +43,7 @@ def token_lexicon_for(build: BuildDir, inventory: Inventory) -> TokenLexicon:
     return map_to_tokens(words, build.locale, inventory)
 
 
-def write_graphs(
-    folder: Path, model: NgramModel, lexicon: Lexicon, inventory: PhoneSet
-) -> SearchGraph:
+def write_graphs(folder: Path, model: NgramModel, lexicon: Lexicon, inventory: PhoneSet) -> None:
     """Compile and save the graphs of a new build.
 
     Args:
@@ -53,12 +51,9 @@ def write_graphs(
         model: The model of that lm.arpa.
         lexicon: The lexicon of that lexicon.txt.
         inventory: The phone set of the graphs.
-
-    Returns:
-        LG.
     """
     place = folder / "graphs" / get_graph_name(inventory)
-    return _save_graph_folder(
+    _save_graph_folder(
         place, _compute_stamp(folder, inventory), model, map_to_phones(lexicon, inventory)
     )
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 # New objects between collections. At Python's own 700, a small build spends a third of its time
 # looking for cycles in dictionaries and lexicons, which have none.
-COLLECTION_INTERVAL = 200_000
+COLLECTION_INTERVAL = 1_000_000
 
 
 @contextmanager

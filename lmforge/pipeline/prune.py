@@ -27,7 +27,7 @@ def count_ngrams_by_order(stages: StageCache, mixture: Mixture) -> list[int]:
     """Return the unpruned mixture's number of n-grams of each order."""
 
     def count() -> list[int]:
-        return list(map(int, mixture.total(_count_owned_ngrams, _sum_arrays)))
+        return list(map(int, mixture.total(Shard.count_owned, _sum_arrays)))
 
     return stages.cached_value("sizes", make_stage_key(__name__, mixture.stage.key), count)
 
@@ -78,10 +78,6 @@ def _prune_mixture(
 
 def _compute_expectations(candidates: Broadcast[NgramModel], shard: Shard) -> Expectations:
     return compute_expectations(shard, candidates.value)
-
-
-def _count_owned_ngrams(shard: Shard) -> Int64s:
-    return np.array([shard.owned(order).sum() for order in range(1, shard.model.order + 1)])
 
 
 def _sum_arrays(arrays: Iterator[Int64s]) -> Int64s:

@@ -21,8 +21,8 @@ from lmforge.ngram.arpa.writer import (
     format_section,
     get_written_sizes,
 )
-from lmforge.ngram.counting.sparse_counts import sort_keys
-from lmforge.ngram.sharding.model_shard import Shard
+from lmforge.ngram.assemble import NgramTable
+from lmforge.ngram.sharding.model_shard import Shard, sum_owned_parts
 from lmforge.pipeline.estimate import Mixture
 from lmforge.pipeline.prune import count_ngrams_by_order
 
@@ -71,11 +71,8 @@ def _join_and_format(
 ) -> Iterator[pa.Table]:
     """Yield ARPA lines, after summing the rows that belong to the same n-gram."""
     ids = unpack_blocks(rows["ids"], np.int32, order)
-    by_ngram, is_first = sort_keys(ids)
-    weights = unpack_blocks(rows["weights"], np.float32, 2)[by_ngram]
-    first_rows = np.flatnonzero(is_first)
-    ids = ids[by_ngram[first_rows]]
-    logprobs, backoffs = np.add.reduceat(weights, first_rows).T.copy()
+    weights = unpack_blocks(rows["weights"], np.float32, 2)
+    ids, logprobs, backoffs = sum_owned_parts(NgramTable(ids, *weights.T))
     for start in range(0, len(ids), _LINES_AT_ONCE):
         part = slice(start, start + _LINES_AT_ONCE)
         lines = format_lines(vocabulary.value, ids[part], logprobs[part], backoffs[part])

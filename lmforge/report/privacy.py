@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from lmforge.core.batch import COUNT_SCALE
-from lmforge.core.han import HAN, is_han
+from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.core.quoted import Quoted
 from lmforge.engine.cache import StageCache
 from lmforge.engine.keys import make_stage_key
@@ -103,16 +103,15 @@ def _find_words(words: list[str], rows: pa.Table) -> Iterator[pa.Table]:
     rows = rows.filter(pc.match_substring_regex(rows["text"], "|".join(map(re.escape, words))))
     found: list[tuple[str, int, int]] = []
     for word in words:
-        pattern = _compile_pattern(word)
         holding = rows.filter(pc.match_substring(rows["text"], word)).to_pylist()
         for row in holding:
-            if pattern.search(row["text"]):
+            if _holds(row["text"], word):
                 found.append((word, row["count"], row["support"]))
     yield make_table(SUPPORTED_WORDS, found)
 
 
-def _compile_pattern(word: str) -> re.Pattern[str]:
-    """Return a pattern for the word: anywhere if it is Chinese, or else as a whole word."""
-    letter = f"[^\\s{HAN}]"
-    literal = re.escape(word)
-    return re.compile(literal if is_han(word) else f"{literal}(?<!{letter}{literal})(?!{letter})")
+def _holds(text: str, word: str) -> bool:
+    """Return True if a text that has the word's letters has the word: whole, unless it is Han."""
+    if is_han(word):
+        return True
+    return f" {' '.join(split_mixed_tokens(word))} " in f" {' '.join(split_mixed_tokens(text))} "

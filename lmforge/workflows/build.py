@@ -1,6 +1,7 @@
 """Make a build folder from a recipe: write it, tune it, check its names, and measure it."""
 
 import json
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from lmforge.builds.scales import read_scales_file, write_scales
 from lmforge.builds.shares import ShareTable, write_shares
 from lmforge.builds.text_processor import format_normalizer
 from lmforge.core.digests import digest_parts
+from lmforge.core.forks import start_in_fork
 from lmforge.core.garbage import collect_rarely
 from lmforge.core.locale import get_locale
 from lmforge.engine.keys import get_library_versions, identify_file
@@ -109,15 +111,18 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> tuple[Manifest, InMemory]:
     with stages.progress("Writing the model and its lexicon"):
         with (folder / parts.MODEL).open("wb") as file:
             write_arpa(model, file)
-        shares = collect_source_shares(stages, first_pass.mixture, model)
-        write_shares(folder, ShareTable(first_pass.sources, shares))
         surface = first_pass.encoder.tokenizer.surface
         lexicon = build_lexicon(model.vocabulary.words, locale, pipeline.corpus.entries, surface)
         (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
 
-    digests = digest_parts(folder)  # before the graphs, which keep their own
-    with stages.progress("Compiling G, L and LG"):
-        write_graphs(folder, model, lexicon, phones)
+    with start_in_fork(partial(write_graphs, folder, model, lexicon, phones)) as finish_graphs:
+        shares = collect_source_shares(stages, first_pass.mixture, model)
+        write_shares(folder, ShareTable(first_pass.sources, shares))
+        _write_log_parts(pipeline, folder)
+        with stages.progress("Compiling G, L and LG"):
+            finish_graphs()
+    # The graphs keep their own digests.
+    digests = {n: each for n, each in digest_parts(folder).items() if not n.startswith("graphs/")}
     manifest = Manifest(
         recipe=recipe.model_dump(),
         rescoring=rescoring_weights,
@@ -139,11 +144,15 @@ def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
     if added_rules:
         text = "".join(f"{line}\n" for line in read_lines(added_rules))
         (folder / parts.ADDED_RULES).write_bytes(text.encode())
-    forms = learn_written_forms(pipeline.stages, corpus)
-    (folder / parts.WRITTEN_FORMS).write_bytes(forms.format().encode())
     _write_json(folder / parts.WORD_COUNTS, pipeline.first_pass.frequencies)
     _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names])
-    write_prompts(folder, select_prompts(pipeline.stages, corpus))
+
+
+def _write_log_parts(pipeline: Pipeline, folder: Path) -> None:
+    """Write what is learned from the logs' whole queries: written forms, and prompts."""
+    forms = learn_written_forms(pipeline.stages, pipeline.corpus)
+    (folder / parts.WRITTEN_FORMS).write_bytes(forms.format().encode())
+    write_prompts(folder, select_prompts(pipeline.stages, pipeline.corpus))
 
 
 def _write_rescorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:
