@@ -10,7 +10,8 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.graphs import load_or_compile_graph, write_graphs
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
-from lmforge.graph.tokens.inventory import get_graph_name
+from lmforge.graph.lg import make_search_graph
+from lmforge.graph.tokens.inventory import get_graph_name, map_to_phones
 from lmforge.graph.tokens.token_table import TokenTable
 from lmforge.lexicon.phones import get_phone_set
 from tests.graph.cases import best_path, to_pynini, without_disambiguation
@@ -46,7 +47,9 @@ def test_a_graph_is_made_once_and_moves_with_its_build(folder, inventory, monkey
 
 def test_a_new_builds_graph_is_the_one_that_is_loaded(folder, monkeypatch):
     build = BuildDir(folder)
-    made = write_graphs(folder, build.model(), build.lexicon(), SYLLABLES)
+    write_graphs(folder, build.model(), build.lexicon(), SYLLABLES)
+    spelled = map_to_phones(build.lexicon(), SYLLABLES)
+    made = make_search_graph(build.model(), spelled.lexicon, spelled.tokens)
     forbid_compiling(monkeypatch)
     assert same(made, load_or_compile_graph(build, SYLLABLES))
 
