@@ -39,7 +39,7 @@ from lmforge.ngram.text.sentences import Sentences
 if TYPE_CHECKING:
     from lmforge.builds.folder import BuildDir
 
-_CHUNK_BYTES = 4 << 20
+_CHUNK_BYTES = 3 << 20
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel, split_range
 from lmforge.core.vocabulary import BOS
 from lmforge.ngram.counting.sparse_counts import PAD, SparseCounts, pad
-from lmforge.ngram.counting.trie import POSITION_BITS, Runs, TrieLevel, grow_trie
+from lmforge.ngram.counting.trie import POSITION_BITS, Runs, TrieLevel, link_trie, sort_ngrams
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.model import trace_ngrams
 from lmforge.ngram.support import NOBODY, SUPPORTED, group_support, merge_support
@@ -117,7 +117,7 @@ class OrderCounts:
     trie: TrieLevel
     counts: Int64s
     adjusted_counts: Int64s
-    repeats: Int64s | None = None
+    repeats: Int64s | None
     support: Int64s | None = None
 
     @property
@@ -145,16 +145,13 @@ def count(text: CountingInput, words: int, order: int, unit: int | None) -> Ngra
         order: The top order.
         unit: For `tuned`, the count of a sentence that was seen once. None leaves out the repeats.
     """
-    levels: NgramCounts = []
-    for trie, full in grow_trie(text.ids, text.ends, words, order):
-        sums = (full.spread(column, len(trie)) for column in _sum_weights(text, full, unit))
-        counts, adjusted_counts, *repeats = sums
-        support = None
-        if text.support is not None:
-            people = text.support[text.owners[full.ends & POSITION_BITS]]
-            by_run = group_support(len(full), np.cumsum(full.ends < 0) - 1, people)
-            support = full.spread(by_run, len(trie))
-        levels.append(OrderCounts(trie, counts, adjusted_counts, *repeats, support=support))
+    orders = []
+    sums = []
+    for ngrams, full in sort_ngrams(text.ids, text.ends, words, order):
+        orders.append(ngrams)
+        sums.append(_sum_full_ngrams(text, full, len(ngrams.suffixes), unit))
+        del full  # the top order's runs are as large as the text
+    levels = [OrderCounts(trie, *each) for trie, each in zip(link_trie(orders), sums, strict=True)]
     for column in levels[0].columns:
         column[BOS] = 0  # it is never predicted
     return levels
@@ -211,6 +208,19 @@ def find_in_trie(trie: TrieLevel, histories: Int64s, words: Int32s) -> Int64s:
 def _check_length(positions: int) -> None:
     if positions > MAX_POSITIONS:
         raise UserError("that is too much text to count in one piece; set a memory limit")
+
+
+def _sum_full_ngrams(
+    text: CountingInput, full: Runs, rows: int, unit: int | None
+) -> tuple[Int64s, Int64s, Int64s | None, Int64s | None]:
+    """Return the counts, adjusted counts, repeats and support of an order with this many rows."""
+    columns = [full.spread(column, rows) for column in _sum_weights(text, full, unit)]
+    repeats = None if unit is None else columns[2]
+    support = None
+    if text.support is not None:
+        people = text.support[text.owners[full.ends & POSITION_BITS]]
+        support = full.spread(group_support(len(full), np.cumsum(full.ends < 0) - 1, people), rows)
+    return columns[0], columns[1], repeats, support
 
 
 def _sum_weights(text: CountingInput, runs: Runs, unit: int | None) -> list[Int64s]:

@@ -12,9 +12,10 @@ the order and the vocabulary.
 Kernels cast their indices as `core.arrays` explains.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -92,9 +93,16 @@ class Runs:
         return by_row
 
 
-def grow_trie(
+class SortedNgrams(NamedTuple):
+    """One order's n-grams, as just their suffixes and first words: see TrieLevel."""
+
+    suffixes: Int32s
+    firsts: Int64s
+
+
+def sort_ngrams(
     ids: Int32s, ends: Int32s | None, words: int, order: int
-) -> Iterator[tuple[TrieLevel, Runs]]:
+) -> Iterator[tuple[SortedNgrams, Runs]]:
     """Yield each order's n-grams, with the runs of its full ones.
 
     An n-gram is *full* if it has the top order or opens a sentence.
@@ -106,20 +114,27 @@ def grow_trie(
         order: The top order.
     """
     runs = _sort_unigrams(ids, ends, words)
-    zeros = np.zeros(words, np.int32)
-    level = TrieLevel(zeros, zeros, np.arange(words, dtype=np.int32), np.arange(words + 1))
+    ngrams = SortedNgrams(np.zeros(words, np.int32), np.arange(words + 1))
     spare = np.empty_like(runs.ends)
     before = np.empty_like(runs.ends)
     for length in range(1, order):
         # <s> itself is never predicted, so no unigram opens a sentence.
-        yield level, _copy_buckets(runs, BOS, BOS + 1 if length > 1 else BOS)
+        yield ngrams, _copy_buckets(runs, BOS, BOS + 1 if length > 1 else BOS)
         longer, suffixes = _sort_by_word_before(ids, runs, length, before, spare)
         spare = runs.ends
         runs = longer
-        if length + 1 == order:
-            del spare, before  # memory peaks as the top order is made
-        level = _make_next_level(level, suffixes, runs.firsts)
-    yield level, runs
+        ngrams = SortedNgrams(suffixes, runs.firsts)
+    del spare, before  # to make room for the top order's counts
+    yield ngrams, runs
+
+
+def link_trie(orders: Sequence[SortedNgrams]) -> list[TrieLevel]:
+    """Return the levels of these n-grams. Call it after sorting, whose memory it can reuse."""
+    zeros, firsts = orders[0]
+    levels = [TrieLevel(zeros, zeros, np.arange(len(zeros), dtype=np.int32), firsts)]
+    for ngrams in orders[1:]:
+        levels.append(_make_next_level(levels[-1], *ngrams))
+    return levels
 
 
 def _split_buckets(buckets: Int64s) -> list[tuple[int, int]]:
