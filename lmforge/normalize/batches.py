@@ -1,15 +1,66 @@
 """Helpers for steps that work on a batch of lines, of which most need no work."""
 
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress, count
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lmforge.core.arrays import Bools, Bytes, Int64s
+
 T = TypeVar("T")
+Flag = TypeVar("Flag", np.bool_, np.uint8)
 
 CodePoints = NDArray[np.uint32]
+
+MARGIN_WIDTH = 3  # so that a character's neighbours, this far on each side, are in no other line
+
+
+class JoinedLines:
+    """A batch of lines as one text, with a margin of line breaks around each.
+
+    Attributes:
+        text: The lines and their margins. Positions are indices in it.
+        codes: Its code points.
+        starts: The position of each line.
+        ends: The position just after each line.
+    """
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.text = ("\n" * MARGIN_WIDTH).join(["", *lines, ""])
+        self.codes = to_code_points(self.text)
+        lengths = np.fromiter(map(len, lines), np.int64, len(lines))
+        self.ends = (lengths + MARGIN_WIDTH).cumsum()
+        self.starts = self.ends - lengths
+
+    def collect(self, flags: NDArray[Flag]) -> NDArray[Flag]:
+        """Return for each line the union of its characters' flags, given those of each position."""
+        return np.bitwise_or.reduceat(flags, self.starts)
+
+    def spread(self, chosen: Bools) -> Bools:
+        """Return for each position whether its line, which has the margin after it, is chosen."""
+        sizes = self.ends - self.starts + MARGIN_WIDTH
+        return np.concatenate([np.zeros(MARGIN_WIDTH, np.bool_), chosen.repeat(sizes)])
+
+    def find_lines(self, positions: Int64s) -> Int64s:
+        """Return the index of the line that holds each position."""
+        return self.ends.searchsorted(positions)
+
+    def split(self, codes: CodePoints) -> list[str]:
+        """Return the lines of a text that is laid out as this one is."""
+        text = from_code_points(codes)
+        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [text[start:end] for start, end in bounds]
+
+
+def make_flag_table(groups: Mapping[int, Iterable[str]]) -> Bytes:
+    """Return the flags of every code point, given the characters that have each flag."""
+    table = np.zeros(sys.maxunicode + 1, np.uint8)
+    for flag, characters in groups.items():
+        table[to_code_points("".join(characters))] |= flag
+    return table
 
 
 def rewrite_where(

@@ -76,11 +76,11 @@ _RULES_BY_INITIAL = dict.fromkeys(digits, _DIGIT_RULES) | dict.fromkeys(
 
 def _match_rules(line: Line, start: int) -> Span | None:
     """Return the span that the rules for the character at `start` find, or None."""
-    plain = _PLAIN_NUMBER.match(line.text, start)
-    if plain:
+    rules = _RULES_BY_INITIAL.get(line.text[start], _SYMBOL_RULES)
+    if rules is _DIGIT_RULES and (plain := _PLAIN_NUMBER.match(line.text, start)):
         _, classify = numbers.BARE_NUMBER
         return classify(plain, line)
-    return _RULES_BY_INITIAL.get(line.text[start], _SYMBOL_RULES).match(line, start)
+    return rules.match(line, start)
 
 
 class Classifier:

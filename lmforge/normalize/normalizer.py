@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import compress, islice
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
@@ -187,20 +187,31 @@ class Normalizer:
         """Return the verbalisations of one span, best first. There is always at least one."""
         if span.semiotic_class == "han":
             return [Choice(0.0, span.text)]
+        if span.semiotic_class == "url":
+            host = split_hosts([span], self.url_words)[span]
+            return combine(self._say_each(host), MAX_SPAN_READINGS)
         return self._said.get(span) or self._say_each([span])[0]
 
     def _join_best(self, lines: Collection[list[Span]]) -> list[str]:
         """Return for each line the best verbalisations of its spans, joined."""
-        spans = [span for line in lines for span in line if span.semiotic_class != "han"]
-        choices = iter(self._say_each(spans))
-        joined = []
+        urls = (span for line in lines for span in line if span.semiotic_class == "url")
+        hosts = split_hosts(urls, self.url_words)
+        texts: list[str] = []
+        ends = []
+        unsaid: dict[int, Span] = {}
         for line in lines:
-            texts = [s.text if s.semiotic_class == "han" else next(choices)[0].text for s in line]
-            joined.append(join_words(list(filter(None, texts))))
-        return joined
+            for span in line:
+                for part in hosts[span] if span.semiotic_class == "url" else (span,):
+                    if part.semiotic_class != "han":
+                        unsaid[len(texts)] = part
+                    texts.append(part.text)
+            ends.append(len(texts))
+        for index, choices in zip(unsaid, self._say_each(list(unsaid.values())), strict=True):
+            texts[index] = choices[0].text
+        return [join_words(list(filter(None, texts[a:b]))) for a, b in pairwise([0, *ends])]
 
     def _say_each(self, spans: list[Span]) -> list[list[Choice]]:
-        """Return each span's verbalisations. Those that are not in the cache are made together."""
+        """Return the verbalisations of spans other than Han text and URLs, by way of a cache."""
         cached = list(map(self._said.get, spans))
         new = {span for span, choices in zip(spans, cached, strict=True) if not choices}
         said = self._verbalize(new) if new else {}
@@ -246,12 +257,8 @@ class Normalizer:
         return written
 
     def _verbalize(self, spans: set[Span]) -> dict[Span, list[Choice]]:
-        """Return each span's verbalisations, from a list, its parts or its class's grammar."""
+        """Return each span's verbalisations, from its letters, a list or its class's grammar."""
         said = {span: choices for span in spans if (choices := self._look_up(span))}
-        hosts = split_hosts((s for s in spans if s.semiotic_class == "url"), self.url_words)
-        parts = iter(self._say_each([part for host in hosts.values() for part in host]))
-        for url, host in hosts.items():
-            said[url] = combine(list(islice(parts, len(host))), MAX_SPAN_READINGS)
         return said | transduce(spans - said.keys(), self.additions)
 
     def _look_up(self, span: Span) -> list[Choice] | None:

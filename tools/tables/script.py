@@ -22,15 +22,18 @@ from scipy import optimize, sparse, special
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
-from lmforge.normalize.batches import CodePoints
+from lmforge.normalize.batches import CodePoints, JoinedLines, to_code_points
 from lmforge.normalize.script.classifier import WEIGHT_UNIT
-from lmforge.normalize.script.convert import IN_BOTH_SCRIPTS, convert
+from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.directions import IN_BOTH_SCRIPTS
 from lmforge.normalize.script.homophones import fold_homophones
 from lmforge.normalize.script.model import (
     FEATURES,
     HAN_RUN,
-    JoinedLines,
     ScriptTables,
+    describe_lines,
+    extract_contexts,
+    extract_letter_contexts,
     load_script_tables,
     parse_script_tables,
 )
@@ -182,11 +185,12 @@ def choice_examples(
     occurrences: dict[str, list[tuple[CodePoints, int, float]]] = defaultdict(list)
     for first in range(0, len(sentences), BATCH_SIZE):
         batch = sentences[first : first + BATCH_SIZE]
-        lines = JoinedLines([sentence.simplified for sentence in batch], table.folding)
-        positions = table.is_ambiguous[lines.codes].nonzero()[0]
+        lines = JoinedLines([sentence.simplified for sentence in batch])
+        positions = np.flatnonzero(np.isin(lines.codes, to_code_points("".join(table.ambiguous))))
+        contexts = extract_contexts(lines, positions, table.folding)
         indices = lines.find_lines(positions)
         places = zip(indices.tolist(), (positions - lines.starts[indices]).tolist(), strict=True)
-        for (index, place), context in zip(places, lines.extract_contexts(positions), strict=True):
+        for (index, place), context in zip(places, contexts, strict=True):
             sentence = batch[index]
             typed = sentence.simplified[place]
             meant = sentence.traditional[place]
@@ -215,11 +219,11 @@ def letter_examples(sentences: list[Sentence], data: Path, table: ScriptTables) 
     examples = []
     for label, pattern in enumerate((LETTER, re.compile("啲"))):
         chosen = [(text, weight) for text, weight in texts if pattern.search(text)]
-        lines = JoinedLines([text for text, _ in chosen], table.folding)
-        for index, (text, weight) in enumerate(chosen):
+        descriptions = describe_lines(JoinedLines([text for text, _ in chosen]))
+        for (text, weight), description in zip(chosen, descriptions, strict=True):
             for match in pattern.finditer(text):
-                as_typed, _ = lines.extract_letter_contexts(index, *match.span())
-                examples.append(Example(FEATURES.name(as_typed), label, weight))
+                as_typed, _ = extract_letter_contexts(text, *match.span(), table.folding)
+                examples.append(Example(FEATURES.name(np.r_[as_typed, description]), label, weight))
     return examples
 
 

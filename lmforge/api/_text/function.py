@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from lmforge.core.drops import Dropped, Drops
 from lmforge.io.records import BLANK, MISSING_VALUE
 
-BATCH_SIZE = 10_000  # texts
+BATCH_SIZE = 50_000  # texts
 
 _MISSING = ("None", "nan", "<NA>")  # how Spark's and pandas' missing values print
 

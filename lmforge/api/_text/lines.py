@@ -82,10 +82,13 @@ def _read_batches(
 def rewrite_records(
     batches: Iterable[TextBatch], function: TextFunction, drops: Drops | None
 ) -> Iterator[str]:
-    """Yield a line for each record: its result, empty if it is dropped, and any tab and count."""
-    for batch in batches:
-        results = iter(function.map([text for text in batch.texts if text], drops))
+    """Return a line for each record: its result, empty if it is dropped, and any tab and count."""
+
+    def rewrite(batch: TextBatch) -> Iterable[str]:
+        results = iter(function.map(filter(None, batch.texts), drops))
         lines = [text and (next(results) or "") for text in batch.texts]
-        if batch.counts is not None:
-            lines = list(map("{}\t{}".format, lines, map(format_count, batch.counts)))
-        yield from lines
+        if batch.counts is None:
+            return lines
+        return map("{}\t{}".format, lines, map(format_count, batch.counts))
+
+    return chain.from_iterable(map(rewrite, batches))

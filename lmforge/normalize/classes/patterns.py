@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 
 # Spaces group thousands (2 000) only where the last group could not be a number of its own.
 _COMMAS = r"(?:,\d{3}){1,5}"
@@ -16,5 +18,12 @@ def compile_pattern(text: str) -> re.Pattern[str]:
 
 
 def any_of(words: Iterable[str]) -> str:
-    """Return a regular expression that matches the longest of the words."""
-    return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
+    """Return a regular expression that matches the longest of the words.
+
+    They are grouped by their first characters, since `re` tries the alternatives one by one.
+    """
+    ordered = sorted(words, key=lambda word: (word[0], -len(word), word))
+    return "|".join(
+        f"{re.escape(initial)}(?:{'|'.join(re.escape(word[1:]) for word in group)})"
+        for initial, group in groupby(ordered, key=itemgetter(0))
+    )

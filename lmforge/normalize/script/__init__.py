@@ -2,9 +2,9 @@
 
 - `convert`: the entry point.
 - `classifier`: logistic regressions over a character's context.
+- `directions`: to Traditional and to Simplified.
 - `homophones`: Cantonese characters that were typed as everyday ones.
 - `model`: the tables of characters, and the contexts of the ambiguous ones.
 - `stand_ins`: characters that were typed in pieces or by sound.
-- `traditional`: chooses among a character's Traditional forms.
 - `variants`: one form for each character.
 """

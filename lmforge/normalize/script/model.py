@@ -9,14 +9,22 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
+from itertools import product
 
 import numpy as np
 import opencc
 
 from lmforge.core.arrays import Bools, Bytes, Float64s, Int64s
 from lmforge.core.han import HAN
-from lmforge.normalize.batches import CodePoints, to_code_points
+from lmforge.normalize.batches import (
+    MARGIN_WIDTH,
+    CodePoints,
+    JoinedLines,
+    from_code_points,
+    make_flag_table,
+    to_code_points,
+)
 from lmforge.normalize.script.classifier import (
     ABSENT,
     WEIGHT_UNIT,
@@ -26,8 +34,10 @@ from lmforge.normalize.script.classifier import (
 )
 from lmforge.normalize.script.variants import TABLES
 
+# The Simplified characters that keyboards offer. They lack 𠮶 and 䢂, so everyone types 嗰 and 𨋢.
+EVERYDAY = range(0x4E00, 0xA000)
 HAN_RUN = re.compile(f"[{HAN}]+")
-WINDOW = 3  # the neighbours on each side
+WINDOW = MARGIN_WIDTH  # the neighbours on each side
 MARGIN = "_" * WINDOW
 
 # A context is the typed character between its neighbours, OpenCC's choice for it, and the letters
@@ -43,7 +53,11 @@ FEATURES = FeatureSet(
 
 # A line is C if it has a sign of Cantonese, S if one of Standard Chinese, and H if it has 喺. It
 # is Q if it is as short as a query, and otherwise P, for prose.
-_SIGNS = {"C": "嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩喎㗎乜", "S": "的是这们", "H": "喺"}
+_SIGNS = ("嘅咗唔佢嚟冇嘢哋咁嗰𠮶啱睇咩㗎乜", "的是这這们們", "喺")
+_QUERY = 1 << len(_SIGNS)
+_DESCRIPTIONS = to_code_points(  # by those four flags, the first of which is the lowest bit
+    "".join(c + s + h + q for q, h, s, c in product("PQ", *(ABSENT + name for name in "HSC")))
+).reshape(-1, 4)
 _MAX_QUERY_LENGTH = 12
 _MAX_SKIP = 12
 _OFFSETS = np.arange(-WINDOW, WINDOW + 1)
@@ -71,78 +85,46 @@ class ScriptTables:
     simplified: frozenset[str]  # these show that their writer was typing Simplified
     traditional: frozenset[str]
 
-    @cached_property
-    def is_ambiguous(self) -> Bools:
-        """For each code point, whether it has several candidates."""
-        marks = np.zeros(sys.maxunicode + 1, np.bool_)
-        marks[to_code_points("".join(self.ambiguous))] = True
-        return marks
+
+def extract_contexts(lines: JoinedLines, positions: Int64s, folding: Folding) -> CodePoints:
+    """Return the context of the Han character at each position."""
+    windows = from_code_points(lines.codes.take(positions[:, None] + _OFFSETS))
+    indices = lines.find_lines(positions)
+    is_needed = np.zeros(len(lines.starts), np.bool_)
+    is_needed[indices] = True
+    columns = [
+        to_code_points(windows.translate(folding)).reshape(-1, len(_OFFSETS)),
+        convert_lines_with_opencc(lines, is_needed, "s2t")[positions, None],
+        describe_lines(lines)[indices],
+    ]
+    return np.concatenate(columns, axis=1)
 
 
-class JoinedLines:
-    """A batch of lines as one text, with a margin of line breaks around each.
+def extract_letter_contexts(text: str, start: int, end: int, folding: Folding) -> CodePoints:
+    """Return two contexts of a letter, less the columns that `describe_lines` gives.
 
-    Attributes:
-        text: The lines and their margins. Positions are indices in it.
-        codes: Its code points.
-        starts: The position of each line.
-        ends: The position just after each line.
+    The first is as it is typed. The second reaches across spaces and marks, as spoken form does.
     """
+    left = text[max(0, start - _MAX_SKIP - WINDOW) : start].translate(folding)
+    right = text[end : end + _MAX_SKIP].translate(folding)
+    contexts = (
+        f"{(MARGIN + before)[-WINDOW:]}*{(after + MARGIN)[:WINDOW]}{ABSENT}"
+        for before, after in ((left, right), (left.replace("_", ""), right.replace("_", "")))
+    )
+    return to_code_points("".join(contexts)).reshape(2, -1)
 
-    def __init__(self, lines: Sequence[str], folding: Folding) -> None:
-        self.text = ("\n" * WINDOW).join(["", *lines, ""])
-        self.codes = to_code_points(self.text)
-        lengths = np.fromiter(map(len, lines), np.int64, len(lines))
-        self.ends = (lengths + WINDOW).cumsum()
-        self.starts = self.ends - lengths
-        self._folded = self.text.translate(folding)
-        self._folded_codes = to_code_points(self._folded)
-        signs = np.maximum.reduceat(_load_signs().take(self._folded_codes, axis=0), self.starts)
-        signs[:, -1] = np.where(lengths <= _MAX_QUERY_LENGTH, ord("Q"), ord("P"))
-        self._descriptions = signs
 
-    def split(self, text: str) -> list[str]:
-        """Return the lines of a text that is laid out as this one is."""
-        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        return [text[start:end] for start, end in bounds]
-
-    def find_lines(self, positions: Int64s) -> Int64s:
-        """Return the index of the line that holds each position."""
-        return self.ends.searchsorted(positions)
-
-    def extract_contexts(self, positions: Int64s) -> CodePoints:
-        """Return the context of the Han character at each position."""
-        windows = self._folded_codes.take(positions[:, None] + _OFFSETS)
-        choices = to_code_points(convert_with_opencc(self.text, "s2t"))[positions, None]
-        descriptions = self._descriptions[self.find_lines(positions)]
-        return np.concatenate([windows, choices, descriptions], axis=1)
-
-    def extract_letter_contexts(self, line: int, start: int, end: int) -> CodePoints:
-        """Return two contexts of a letter: as it is typed, and across spaces and marks.
-
-        Args:
-            line: The index of its line.
-            start: Where it starts in that line.
-            end: Where it ends.
-        """
-        folded = self._folded[self.starts[line] : self.ends[line]]
-        left = folded[max(0, start - _MAX_SKIP - WINDOW) : start]
-        right = folded[end : end + _MAX_SKIP]
-        description = self._descriptions[line].tobytes().decode()
-        contexts = (
-            f"{(MARGIN + before)[-WINDOW:]}*{(after + MARGIN)[:WINDOW]}{ABSENT}{description}"
-            for before, after in ((left, right), (left.replace("_", ""), right.replace("_", "")))
-        )
-        return to_code_points("".join(contexts)).reshape(2, -1)
+def describe_lines(lines: JoinedLines) -> CodePoints:
+    """Return the letters [line, letter] that end the contexts of each line's characters."""
+    signs = lines.collect(_load_signs().take(lines.codes))
+    signs |= np.where(lines.ends - lines.starts <= _MAX_QUERY_LENGTH, _QUERY, 0).astype(np.uint8)
+    return _DESCRIPTIONS[signs]
 
 
 @cache
 def _load_signs() -> Bytes:
-    """Return for each code point the letters that it gives its line, and room for one more."""
-    signs = np.zeros((sys.maxunicode + 1, len(_SIGNS) + 1), np.uint8)
-    for column, (letter, characters) in enumerate(_SIGNS.items()):
-        signs[to_code_points(characters), column] = ord(letter)
-    return signs
+    """Return for each code point the flags of the registers that it is a sign of."""
+    return make_flag_table({1 << bit: signs for bit, signs in enumerate(_SIGNS)})
 
 
 def score_candidates(typed: str, features: Hashes) -> Float64s:
@@ -157,6 +139,15 @@ def score_candidates(typed: str, features: Hashes) -> Float64s:
     np.exp(WEIGHT_UNIT * log_odds, out=odds[1:])
     probabilities: Float64s = odds / odds.sum(axis=0)
     return probabilities.T
+
+
+def convert_lines_with_opencc(lines: JoinedLines, chosen: Bools, conversion: str) -> CodePoints:
+    """Return the code points of a batch, with its chosen lines converted by OpenCC."""
+    is_chosen = lines.spread(chosen)
+    text = from_code_points(lines.codes[is_chosen])
+    codes = lines.codes.copy()
+    codes[is_chosen] = to_code_points(convert_with_opencc(text, conversion))
+    return codes
 
 
 def convert_with_opencc(text: str, conversion: str) -> str:
@@ -183,14 +174,6 @@ def _opencc(conversion: str) -> opencc.OpenCC:
     return opencc.OpenCC(conversion)
 
 
-def is_everyday(simplified: str) -> bool:
-    """Return whether keyboards offer this Simplified character.
-
-    They lack 𠮶 and 䢂, so everyone types 嗰 and 𨋢.
-    """
-    return "\u4e00" <= simplified <= "\u9fff"
-
-
 @cache
 def load_script_tables() -> ScriptTables:
     """Return the shipped table of characters, which is loaded once."""
@@ -215,6 +198,6 @@ def parse_script_tables(rows: Sequence[Sequence[str]]) -> ScriptTables:
         folding=Folding({ord(form): typed for typed, _, forms in rows for form in forms}),
         simplified=frozenset(typed for typed, targets, _ in rows if typed not in targets),
         traditional=frozenset(
-            form for typed, _, forms in rows if is_everyday(typed) for form in forms
+            form for typed, _, forms in rows if ord(typed) in EVERYDAY for form in forms
         ),
     )

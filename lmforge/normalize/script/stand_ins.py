@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import compress, count, groupby
+from itertools import compress, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,9 +12,11 @@ import numpy as np
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import Locale
+from lmforge.normalize.batches import JoinedLines
 from lmforge.normalize.script.model import (
     FEATURES,
-    JoinedLines,
+    describe_lines,
+    extract_letter_contexts,
     load_script_tables,
     score_candidates,
 )
@@ -97,19 +99,21 @@ def _find_rule(match: re.Match[str], rules: list[StandIn]) -> StandIn | None:
 
 def _list_letters(occurrences: list[_Occurrence]) -> list[_Occurrence]:
     """Return the occurrences of d that the classifier takes for the letter itself."""
-    texts = {line: match.string for line, match, _ in occurrences}
-    lines = JoinedLines(list(texts.values()), load_script_tables().folding)
-    indices = dict(zip(texts, count()))
-    contexts = []
-    for line, match, _ in occurrences:
+    folding = load_script_tables().folding
+    neighbors = []
+    for _, match, _ in occurrences:
         start, end = match.span()
         # People put spaces round a letter that they would not put round a character.
         if match.string[start - 1 : start] == " ":
             start -= 1
         if _SPACE_THEN_HAN.match(match.string, end):
             end += 1
-        contexts.append(lines.extract_letter_contexts(indices[line], start, end))
-    probabilities = score_candidates("d", FEATURES.hash(np.concatenate(contexts)))[:, 1]
+        neighbors.append(extract_letter_contexts(match.string, start, end, folding))
+    texts = {line: match.string for line, match, _ in occurrences}
+    descriptions = dict(zip(texts, describe_lines(JoinedLines([*texts.values()])), strict=True))
+    endings = np.repeat([descriptions[occurrence.line] for occurrence in occurrences], 2, axis=0)
+    contexts = np.hstack([np.concatenate(neighbors), endings])
+    probabilities = score_candidates("d", FEATURES.hash(contexts))[:, 1]
     is_letter = probabilities.reshape(len(occurrences), -1).max(axis=1) < _MIN_PROBABILITY
     return list(compress(occurrences, is_letter))
 

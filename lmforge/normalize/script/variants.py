@@ -53,10 +53,10 @@ def load_usual_variants(script: str) -> dict[str, str]:
 def _variant_table(script: str) -> tuple[dict[str, str], re.Pattern[str]]:
     """Return a script's map of variants, and a pattern that finds them."""
     usual = load_usual_variants(script)
-    return usual, re.compile(one_of(usual))
+    return usual, re.compile(_one_of(usual))
 
 
-def one_of(characters: Iterable[str]) -> str:
+def _one_of(characters: Iterable[str]) -> str:
     """Return a fast regular expression that matches any one of these Han characters.
 
     `re` looks characters up to U+FFFF up in a bitmap, but tries the rest one by one. The pattern

@@ -5,11 +5,12 @@ import opencc
 import pytest
 
 from lmforge.core.locale import CMN_CN, LOCALES, YUE_HK
+from lmforge.normalize.batches import JoinedLines
 from lmforge.normalize.script.classifier import Classifier
 from lmforge.normalize.script.convert import convert, convert_each
 from lmforge.normalize.script.model import (
     FEATURES,
-    JoinedLines,
+    extract_contexts,
     load_script_tables,
     score_candidates,
 )
@@ -135,8 +136,9 @@ def test_text_after_a_nul_or_a_lone_surrogate_is_converted():
 
 def test_hashed_features_score_as_their_names_do():
     texts = ["我系香港人", "系", "这是中文系的学生, 喺2楼"]
-    lines = JoinedLines(texts, load_script_tables().folding)
-    contexts = lines.extract_contexts(np.flatnonzero(lines.codes == ord("系")))
+    lines = JoinedLines(texts)
+    positions = np.flatnonzero(lines.codes == ord("系"))
+    contexts = extract_contexts(lines, positions, load_script_tables().folding)
     names = [FEATURES.name(context) for context in contexts]
     assert {"_我*", "*香港人", "Q"} < set(names[0])
     assert {"中文*的", "=系", "S", "H", "P"} < set(names[2])

@@ -1,101 +1,97 @@
-"""Simplified and mixed text to Traditional, character for character.
+"""Conversion to Traditional and to Simplified, character for character.
 
 Converters that assume Simplified input turn 東涌 into 東湧. Here a character that both scripts have
 changes only if its writer was probably typing Simplified at that point, and its neighbours prefer
 another.
 """
 
-import re
-import sys
-from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Bytes, Float64s, Int64s
+from lmforge.core.arrays import Bools, Bytes, Float64s, Int64s
 from lmforge.core.locale import CMN_CN
-from lmforge.normalize.batches import CodePoints, from_code_points, rewrite_where, to_code_points
+from lmforge.normalize.batches import CodePoints, JoinedLines, make_flag_table, to_code_points
 from lmforge.normalize.person_names import weigh_surname
 from lmforge.normalize.script.classifier import group_by_character
 from lmforge.normalize.script.model import (
+    EVERYDAY,
     FEATURES,
-    JoinedLines,
+    convert_lines_with_opencc,
+    extract_contexts,
     load_script_tables,
     score_candidates,
 )
-from lmforge.normalize.script.variants import load_usual_variants, one_of
+from lmforge.normalize.script.variants import load_usual_variants
 from lmforge.tokenize.word_list import load_shipped_words
 
+IN_BOTH_SCRIPTS = frozenset("乾瞭徵藉著")  # Simplified keeps these in a few words: 乾隆, 瞭望, 著名
 # The Traditional form of each ambiguous character as a surname.
 _SURNAMES = dict(zip("于余范钟郁涂岳谷朴姜游沈", "于余范鍾郁涂岳谷朴姜游沈", strict=True))
 _MIN_SURNAME_RATIO = 10  # the classifier has already weighed weaker evidence
 
-_SIMPLIFIED = 1
+# The flags of characters.
+_SIMPLIFIED = 1  # only that script has it
 _TRADITIONAL = 2
+_AMBIGUOUS = 4  # it may stand for several Traditional characters
+_IN_BOTH = 8
+
 # The odds that a stretch was typed in Traditional, by the scripts that show at its two ends:
 # neither, Simplified, Traditional (so Simplified shows elsewhere in the line), or both.
 _TRADITIONAL_ODDS = np.exp([3.0, -5.0, 4.0, 0.0])
 
 
-class ScriptPatterns(NamedTuple):
-    """Patterns for the Simplified-only, Traditional-only and ambiguous characters.
-
-    A pattern finds a character several times faster than a set does.
-    """
-
-    simplified: re.Pattern[str]
-    traditional: re.Pattern[str]
-    ambiguous: re.Pattern[str]
+def find_simplified(lines: JoinedLines, codes: CodePoints) -> Bools:
+    """Return for each line whether conversion to Traditional could change its code points."""
+    flags = lines.collect(_load_flags().take(codes))
+    return (flags & _SIMPLIFIED != 0) | (flags & (_TRADITIONAL | _AMBIGUOUS) == _AMBIGUOUS)
 
 
-@cache
-def compile_script_patterns() -> ScriptPatterns:
-    """Return the patterns, which are compiled once."""
-    groups = load_script_tables().simplified, _traditional_only(), load_script_tables().ambiguous
-    return ScriptPatterns(*(re.compile(one_of(group)) for group in groups))
+def find_traditional(lines: JoinedLines, codes: CodePoints) -> Bools:
+    """Return for each line whether conversion to Simplified could change its code points."""
+    flags = lines.collect(_load_flags().take(codes))
+    return (flags & _TRADITIONAL != 0) | (flags & (_SIMPLIFIED | _IN_BOTH) == _IN_BOTH)
 
 
-def find_simplified(texts: Sequence[str]) -> list[object]:
-    """Return a truth value for each text: whether conversion to Traditional could change it."""
-    simplified, traditional, ambiguous = (pattern.search for pattern in compile_script_patterns())
-    return [simplified(text) or (not traditional(text) and ambiguous(text)) for text in texts]
+def to_simplified(lines: JoinedLines, chosen: Bools) -> CodePoints:
+    """Return the code points with the chosen lines in Simplified, but for forms that few type."""
+    codes = convert_lines_with_opencc(lines, chosen, "t2s")
+    codes = np.where((codes >= EVERYDAY.start) & (codes < EVERYDAY.stop), codes, lines.codes)
+    # Only the tables for Taiwan know where 著 is 着, and they harm other characters (么 to 幺).
+    is_zhu = lines.codes == ord("著")
+    if is_zhu.any():
+        taiwan = convert_lines_with_opencc(lines, chosen & lines.collect(is_zhu), "tw2s")
+        codes[is_zhu] = taiwan[is_zhu]
+    return codes
 
 
-def to_traditional(texts: Sequence[str]) -> list[str]:
-    """Return the texts in Traditional, choosing each ambiguous character by its context."""
-    certain = load_script_tables().certain
-    is_ambiguous = map(compile_script_patterns().ambiguous.search, texts)
-    texts = rewrite_where(texts, is_ambiguous, _choose_characters)
-    converted = from_code_points(certain.take(to_code_points("".join(texts))))
-    bounds = pairwise(accumulate(map(len, texts), initial=0))
-    return [converted[start:end] for start, end in bounds]
+def to_traditional(lines: JoinedLines, chosen: Bools) -> CodePoints:
+    """Return the code points with the chosen lines in Traditional."""
+    codes = load_script_tables().certain.take(lines.codes)
+    flags = _load_flags().take(lines.codes)
+    [positions] = ((flags & _AMBIGUOUS != 0) & lines.spread(chosen)).nonzero()
+    if len(positions):
+        codes[positions] = _choose_characters(lines, flags, positions)
+    return codes
 
 
-def _choose_characters(texts: list[str]) -> list[str]:
-    """Return the texts with each ambiguous character replaced by its likeliest candidate."""
-    table = load_script_tables()
-    lines = JoinedLines(texts, table.folding)
-    positions = table.is_ambiguous.take(lines.codes).nonzero()[0]
+def _choose_characters(lines: JoinedLines, flags: Bytes, positions: Int64s) -> CodePoints:
+    """Return the likeliest candidate of the ambiguous character at each position."""
     typed = lines.codes[positions]
     candidates, posteriors = _score_characters(lines, positions)
 
     # A Traditional writer types a stretch only by meaning every character of it as it stands.
     is_typed = candidates == typed[:, None]
-    stretches, traditional_odds = _find_stretches(lines, positions)
+    stretches, traditional_odds = _find_stretches(lines, flags, positions)
     np.multiply.at(traditional_odds, stretches, (posteriors * is_typed).sum(axis=1))
     posteriors += is_typed * traditional_odds[stretches, None]
-
-    codes = lines.codes.copy()
-    codes[positions] = candidates[np.arange(len(positions)), posteriors.argmax(axis=1)]
-    return lines.split(from_code_points(codes))
+    return candidates[np.arange(len(positions)), posteriors.argmax(axis=1)]
 
 
 def _score_characters(lines: JoinedLines, positions: Int64s) -> tuple[CodePoints, Float64s]:
     """Return the candidates [position, candidate] and their probabilities, padded with zeros."""
     table = load_script_tables()
-    features = FEATURES.hash(lines.extract_contexts(positions))
+    features = FEATURES.hash(extract_contexts(lines, positions, table.folding))
     groups = group_by_character(lines.codes[positions])
     shape = len(positions), max(len(table.candidates[typed]) for typed, _ in groups)
     candidates = np.zeros(shape, np.uint32)
@@ -124,12 +120,12 @@ def _weigh_name(text: str, position: int) -> float:
     return 1.0 if pair in load_shipped_words(CMN_CN.language) else ratio
 
 
-def _find_stretches(lines: JoinedLines, positions: Int64s) -> tuple[Int64s, Float64s]:
+def _find_stretches(lines: JoinedLines, flags: Bytes, positions: Int64s) -> tuple[Int64s, Float64s]:
     """Return the stretch of each position, and each stretch's prior odds of being Traditional.
 
     A stretch starts with its line, and at each character that only one script has.
     """
-    scripts = _load_scripts().take(lines.codes)
+    scripts = flags & (_SIMPLIFIED | _TRADITIONAL)
     is_edge = scripts != 0
     is_edge[lines.ends] = True
     is_edge[0] = True
@@ -139,15 +135,19 @@ def _find_stretches(lines: JoinedLines, positions: Int64s) -> tuple[Int64s, Floa
 
 
 @cache
-def _load_scripts() -> Bytes:
-    """Return for each code point the script that it shows, or 0 if both have it."""
-    scripts = np.zeros(sys.maxunicode + 1, np.uint8)
-    scripts[to_code_points("".join(load_script_tables().simplified))] = _SIMPLIFIED
-    scripts[to_code_points("".join(_traditional_only()))] = _TRADITIONAL
-    return scripts
+def _load_flags() -> Bytes:
+    """Return the flags of every code point."""
+    table = load_script_tables()
+    return make_flag_table(
+        {
+            _SIMPLIFIED: table.simplified,
+            _TRADITIONAL: _traditional_only(),
+            _AMBIGUOUS: table.ambiguous,
+            _IN_BOTH: IN_BOTH_SCRIPTS,
+        }
+    )
 
 
-@cache
 def _traditional_only() -> frozenset[str]:
     """Return the characters that only Traditional has, less Simplified variants (温, 户)."""
     usual = load_usual_variants("traditional")
