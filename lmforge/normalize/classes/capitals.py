@@ -4,11 +4,10 @@ The lists in grammars/lists/capitals.tsv decide first, then CMUdict, then the le
 """
 
 import re
-from functools import cache, lru_cache
-from importlib.util import find_spec
-from pathlib import Path
+from functools import lru_cache
 from string import ascii_lowercase
 
+from lmforge.core.cmudict import load_cmudict
 from lmforge.grammars.tables import read_word_sets
 
 # Syllables that English, Pinyin or Hong Kong romanisation could say.
@@ -47,13 +46,13 @@ def is_spelled(letters: str) -> bool:
     if len(word) == 2 or word in lists["capitals"] or word in lists["shouted"]:
         return True
     if is_word(word):
-        return _letter_phones(word) in _cmudict()[word].split("|")
+        return _letter_phones(word) in load_cmudict()[word]
     return len(word) == 3 or (len(word) <= 8 and not _PRONOUNCEABLE.fullmatch(word))
 
 
 def is_word(word: str) -> bool:
     """Return True if CMUdict has this lower-case word."""
-    return word in _cmudict()
+    return word in load_cmudict()
 
 
 def is_romanized_syllable(word: str) -> bool:
@@ -66,7 +65,7 @@ def is_romanized_syllable(word: str) -> bool:
 def _is_always_spelled(word: str) -> bool:
     """Return True if a word has no pronunciation but the names of its letters."""
     if is_word(word):
-        return _cmudict()[word] == _letter_phones(word) and len(word) > 2
+        return load_cmudict()[word] == [_letter_phones(word)] and len(word) > 2
     return not _PRONOUNCEABLE.fullmatch(word)
 
 
@@ -74,16 +73,3 @@ def _letter_phones(word: str) -> str:
     """Return the phones of the word when it is spelled letter by letter."""
     names = dict(zip(ascii_lowercase, _LETTER_NAMES.split(","), strict=True))
     return " ".join(names[letter] for letter in word)
-
-
-@cache
-def _cmudict() -> dict[str, str]:
-    """Return CMUdict's pronunciations by word, with | between alternatives.
-
-    The file is read from pocketsphinx's folder, without importing its decoder.
-    """
-    package = find_spec("pocketsphinx")
-    assert package and package.origin
-    text = (Path(package.origin).parent / "model/en-us/cmudict-en-us.dict").read_text("utf-8")
-    lines = re.sub(r"\n[^\s(]+\(\d\) ", "|", text).splitlines()
-    return dict(line.split(" ", 1) for line in lines)
