@@ -13,11 +13,19 @@ export LMFORGE_PEERS := $(abspath $(PEERS))
 needs = $(if $($(1)),,$(error $(2): give $(1)=...))
 needs_data = $(call needs,DATA,this needs the folder of public data (docs/data.md))
 
-.PHONY: lm test lint wheel lowest peers bench speech results rules tables submit clean
+.PHONY: lm serve test lint wheel lowest peers bench speech results rules tables submit clean
 .DELETE_ON_ERROR:
 
 lm: $(VENV)/.base  ## build RECIPE, or LOG with ARGS, into OUT
 	$(BIN)/lmforge build $(or $(LOG),$(RECIPE)) -o $(OUT) $(ARGS)
+
+DEMO = $(filter build/demo,$(OUT))
+
+serve: $(VENV)/.server $(DEMO)  ## serve the demo, or the build in OUT, with ARGS
+	$(BIN)/lmforge serve $(OUT) $(if $(DEMO),--documents recipes/demo/synthetic-documents.tsv) $(ARGS)
+
+build/demo: | $(VENV)/.server
+	$(BIN)/lmforge build recipes/demo.toml -o $@
 
 # Tests run the command hundreds of times, and some machines forbid Python to keep its bytecode.
 test: $(VENV)/.dev
@@ -155,9 +163,10 @@ $(BIN)/python:
 $(VENV)/.base: EXTRAS =
 $(VENV)/.spark: EXTRAS = [spark]
 $(VENV)/.audio: EXTRAS = [audio]
-$(VENV)/.dev: EXTRAS = [spark,audio,dev]
+$(VENV)/.server: EXTRAS = [audio,server]
+$(VENV)/.dev: EXTRAS = [spark,audio,server,dev]
 $(VENV)/.tables: EXTRAS = [dev,tables]
-$(VENV)/.base $(VENV)/.spark $(VENV)/.audio $(VENV)/.dev $(VENV)/.tables: pyproject.toml | $(BIN)/python
+$(VENV)/.base $(VENV)/.spark $(VENV)/.audio $(VENV)/.server $(VENV)/.dev $(VENV)/.tables: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.$(EXTRAS)' $(if $(findstring audio,$(EXTRAS)),$(TORCH))
 	touch $@
 

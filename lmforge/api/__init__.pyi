@@ -21,6 +21,7 @@ from lmforge.api._ngram import mix as mix
 from lmforge.api._ngram import prune as prune
 from lmforge.api._perplexity import ppl as ppl
 from lmforge.api._score import score as score
+from lmforge.api._serve import serve as serve
 from lmforge.api._speech import transcribe as transcribe
 from lmforge.api._speech import tune_on_speech as tune_on_speech
 from lmforge.api._sweep import sweep as sweep

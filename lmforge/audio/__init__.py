@@ -3,6 +3,7 @@
 - `read`: a sound file as mono samples at 16 kHz.
 - `manifest`: lists of clips and their transcripts.
 - `segment`: silence, trimming and windows.
+- `vad`: voice activity detection and endpointing.
 - `augment`: speed perturbation and noise, for training.
 - `pitch`: pitch features, for tones.
 - `kaldi_data`: the clips of a Kaldi data folder.

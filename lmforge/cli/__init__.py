@@ -23,6 +23,7 @@ COMMANDS = {
     "N-gram models": ["train", "prune", "mix", "ppl", "check"],
     "Recognition": ["correct", "export", "decode", "tune", "score"],
     "Speech, with the extra `audio`": ["train-acoustic", "transcribe"],
+    "Serving, with the extra `server`": ["serve"],
 }
 
 

@@ -2,6 +2,7 @@
 
 - `build`: a recipe to a build folder. Start here to follow a build.
 - `names`: the step of a build that checks its listed names.
+- `select_prompts`: the step of a build that chooses the queries for the recording page.
 - `sweep`: many builds from one set of counts.
 - `compare`: two builds on the same test sets, against the recipe's limits.
 - `explain`: why a build scores a query as it does.
