@@ -68,24 +68,12 @@ def _correct_line(
     rest = line.removeprefix(prefix)
     found = corrector.correct(rest.split("\t") if is_nbest else rest)
     if denormalizer:
-        found = _denormalize(found, denormalizer)
+        found = found.denormalize(denormalizer)
     changes = (
         replace(change, start=change.start + len(prefix), end=change.end + len(prefix))
         for change in found.changes
     )
     return Correction(prefix + found.text, tuple(changes))
-
-
-def _denormalize(correction: Correction, denormalizer: Denormalizer) -> Correction:
-    """Return the correction in written form. A change widens to the numbers that it touches."""
-    text, spans = denormalizer.align(correction.text)
-    spans.append((len(text), len(text)))
-    changes = []
-    for change in correction.changes:
-        start = spans[change.start][0]
-        end = spans[change.end - 1][1] if change.corrected else start
-        changes.append(replace(change, start=start, end=end, corrected=text[start:end]))
-    return Correction(text, tuple(changes))
 
 
 def tune_corrector(

@@ -1,7 +1,7 @@
 """The corrector: any recogniser's text in, better text out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +9,7 @@ from lmforge.builds.folder import BuildDir
 from lmforge.correction.candidates import CandidateFinder
 from lmforge.correction.edits import write_edit
 from lmforge.correction.model import CorrectionModel, load_default_model, load_tuned_model
+from lmforge.denormalize.denormalizer import Denormalizer
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,17 @@ class Correction:
 
     text: str
     changes: tuple[Replacement, ...]
+
+    def denormalize(self, denormalizer: Denormalizer) -> "Correction":
+        """Return the line in written form. A change widens to the numbers that it touches."""
+        text, spans = denormalizer.align(self.text)
+        spans.append((len(text), len(text)))
+        changes = []
+        for change in self.changes:
+            start = spans[change.start][0]
+            end = spans[change.end - 1][1] if change.corrected else start
+            changes.append(replace(change, start=start, end=end, corrected=text[start:end]))
+        return Correction(text, tuple(changes))
 
 
 @dataclass(frozen=True)
