@@ -4,6 +4,7 @@ They invert the numerals and word lists of the package above, so each reading is
 
 - `line`: the transducer of a whole line.
 - `chinese`, `english`: the rules for each language's numbers.
+- `numerals`: readers of Chinese numbers.
 - `latin`: spelled letters, codes, host names and listed names.
 - `common`: costs and helpers.
 """

@@ -6,15 +6,15 @@ one character that no rule takes, so the longest match usually wins, and the cos
 
 from collections.abc import Iterable
 from functools import cache
-from string import ascii_letters, ascii_lowercase
+from string import ascii_lowercase
 
 import opencc
 import pynini
 from pynini import Fst, cross, union
 from pynini.lib import byte
-from pynini.lib.pynutil import add_weight, delete, insert, join
+from pynini.lib.pynutil import add_weight, delete, join
 
-from lmforge.grammars.common import ADDITIONS, ANYTHING, other_than
+from lmforge.grammars.common import ADDITIONS, ANYTHING, DIGIT, other_than
 from lmforge.grammars.inverse import BREAK_BYTE
 from lmforge.grammars.tables import list_alternatives, read_list, read_word_sets
 
@@ -27,11 +27,14 @@ DIGIT_STRING = 11  # digits one by one, which are a word more often than other n
 KEPT = 12  # numerals that stay as they are
 CUT = 15  # added where a word's numeral touches another numeral: 星期五六合彩
 OTHER = 20  # any other character, or Latin word
+TIE = 0.125  # orders two ways to write one reading
+
+MAX_DIGITS = 12  # of a cardinal
 
 BREAK = f"[{BREAK_BYTE}]"
 
-LETTER = union(*ascii_letters).optimize()
-LATIN_WORD = LETTER.plus.optimize()
+YEAR = (union("19", "20") + DIGIT**2).optimize()
+MINUTES = (":" + union(*"012345") + DIGIT).optimize()
 SPACE = pynini.accep(" ")
 
 _LOWER = union(*(cross(letter.upper(), letter) for letter in ascii_lowercase))
@@ -110,14 +113,14 @@ def restrict(rule: Fst, written: Fst) -> Fst:
     return (rule @ written).optimize()
 
 
-def after_cue(cue: Fst) -> Fst:
-    """Return a transducer that copies a Latin word as a token of its own, less any space after."""
-    return cue + delete(" ").ques + insert(BREAK)
+def cue_words(name: str, *labels: str) -> Fst:
+    """Return an acceptor of `list_cues`."""
+    return words(list_cues(name, *labels))
 
 
 def list_cues(name: str, *labels: str) -> set[str]:
     """Return the words under the labels of a list, with those that the user has added."""
-    shipped = (word for label in labels for word in read_word_sets(name)[label])
+    shipped = (word.replace("_", " ") for label in labels for word in read_word_sets(name)[label])
     added = (a.form for a in ADDITIONS.get() if a.list_name == name and a.value in labels)
     return {*shipped, *added}
 
@@ -140,3 +143,8 @@ def list_added_readings(name: str, *columns: str) -> dict[str, str]:
         if added.list_name == name and added.column in columns
         for reading, _ in list_alternatives(added.value)
     }
+
+
+def group_by_form(forms: dict[str, str]) -> dict[str, list[str]]:
+    """Return the readings of each written form, given the form of each reading."""
+    return {form: [said for said in forms if forms[said] == form] for form in forms.values()}

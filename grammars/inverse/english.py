@@ -1,208 +1,198 @@
-"""The inverse grammar of English numbers, which every locale uses.
+"""The inverse grammar of English, which every locale uses. Each rule returns tokens with costs.
 
 Numbers from ten up are written in figures. Smaller ones are so only beside a cue, such as a unit.
 """
-
-from functools import cached_property
 
 from pynini import Fst, escape, union
 from pynini.lib.pynutil import delete, insert
 
 from lmforge.grammars import english
 from lmforge.grammars.common import ANYTHING, DIGIT, INTEGER, NONZERO, between, other_than
-from lmforge.grammars.english import EN
 from lmforge.grammars.inverse.common import (
     BARE,
+    BREAK,
     CUED,
     DIGIT_STRING,
     FIXED,
     KEPT,
+    MAX_DIGITS,
+    MINUTES,
     PREFERRED,
     SPACE,
-    after_cue,
+    TIE,
     cost,
+    cue_words,
     exclude,
+    group_by_form,
     invert,
     list_added_readings,
     list_cues,
     list_readings,
     map_readings,
+    project_input,
     replace,
     restrict,
     words,
 )
 
-MAX_DIGITS = 12
-
-_COLUMNS = (EN, "en_one")
-_TIE = 0.1
+_COLUMNS = (english.EN, "en_one")
+_CAPITALIZED_UNITS = ("kb", "mb", "gb", "tb", "v", "w")
 
 
-class EnglishRules:
-    """The inverse rules of English. Each method returns weighted tokens.
+class EnglishNumbers:
+    """Transducers from English numbers to figures.
 
     Attributes:
-        number_word: A cardinal's word, such as twenty or hundred.
+        word: Accepts a cardinal's word, such as twenty or hundred.
         digits: Digits one by one.
         small: A cardinal below 1,000.
-        number: An amount in any form: whole, decimal, or in millions.
+        short: One below 100.
         pairs: Three or four digits said in pairs, as in 1984 and 405.
+        number: An amount in any form: whole, decimal, or in millions.
+        code: A number in a name, as of a room or a model: fifteen, forty seventy, three point one.
     """
 
     def __init__(self) -> None:
-        self.number_word = words(said for said, _ in list_readings("english_numbers", "cardinal"))
+        self.word = words(said for said, _ in list_readings("english_numbers", "cardinal"))
         digit = invert(english.DIGITS, DIGIT) | replace("oh", "0")
         self.digits = (digit + (delete(" ") + digit).star).optimize()
         integer = invert(english.cardinal(), INTEGER @ DIGIT ** (1, MAX_DIGITS))
         self.small = restrict(integer, DIGIT ** (1, 3))
+        self.short = restrict(integer, DIGIT ** (1, 2))
         self.pairs = invert(english.in_pairs())
-        self.point = replace([" point "], ".")
-        decimal = self.small + self.point + self.digits
-        scaled = (self.small | decimal) + SPACE + words("million billion trillion")
+
+        point = replace([" point "], ".")
+        scaled = self.small + (point + self.digits).ques + SPACE + words("million billion trillion")
         hundreds = restrict(self.pairs, DIGIT**2 + "00")
-        self.number = (scaled | cost(integer | decimal | hundreds, _TIE)).optimize()
-        self.year = invert(english.year(), between(11, 20) + DIGIT**2)
+        plain = integer + (point + self.digits).ques | hundreds
+        self.number = (scaled | cost(plain, TIE)).optimize()
 
-    @cached_property
-    def code(self) -> Fst:
-        """A number in a name, as of a room or a model: fifteen, forty seventy, three point one."""
-        whole = self.small | self.pairs | cost(exclude(self.digits, words("oh")), _TIE)
+        whole = self.small | self.pairs | cost(exclude(self.digits, words("oh")), TIE)
         part = self.digits | restrict(self.small, DIGIT**2)
-        return (whole + (self.point + part).star).optimize()
+        self.code = (whole + (point + part).star).optimize()
 
-    def make_rules(self) -> Fst:
-        """Return all the tokens, but for those that go with spelled letters."""
-        return union(
-            self.amounts(),
-            self.money(),
-            self.fractions(),
-            self.codes(),
-            self.dates(),
-            self.times(),
-            self.kept(),
-        )
 
-    def amounts(self) -> Fst:
-        """Return numbers alone, and with a unit or a sign: five kilometers → 5 km."""
-        units = {}
-        as_said = list_cues("written", "unabbreviated")
-        for said, forms in list_readings("units", *_COLUMNS):
-            symbol = forms.split()[0]
-            if said.split()[0] in as_said and symbol not in ("°c", "°f"):
-                units[said] = f" {said}"
-            elif len(said.split()[0]) > 1:  # spelled units are left to the rule for codes
-                is_capital = symbol[0] == "°" or symbol in ("kb", "mb", "gb", "tb", "v", "w")
-                units[said] = ("" if symbol[0] == "°" else " ") + (
-                    symbol.upper() if is_capital else symbol
-                )
-        units |= {
-            said: f" {form}" for said, form in list_added_readings("units", *_COLUMNS).items()
-        }
-        units |= {"percent": "%", "per cent": "%"}
-        unit = delete(" ") + map_readings(units)
-        short = restrict(self.small, DIGIT ** (1, 2))
-        sign = replace(["minus "], "-").ques
-        number = sign + (short + replace([" to "], "-")).ques + self.number
-        return union(
-            cost(exclude(self.number, words(self._list_units())), BARE),
-            cost(replace(["minus "], "-") + self.number, BARE),
-            cost(number + unit, CUED),
-            cost(short + words([" to "]) + short, CUED),
-            cost(self.small + (replace([" by "], "x") + self.small).plus, CUED),
-            cost(self.small + replace([" to the power of "], "^") + short, CUED),
-        )
+def rules(numbers: EnglishNumbers) -> Fst:
+    """Return the tokens of every class, but for those that go with spelled letters."""
+    classes = (amounts, money, codes, kept)
+    return union(*(rule(numbers) for rule in classes), fractions(), dates(), times())
 
-    @staticmethod
-    def _list_units() -> list[str]:
-        """Return the words for zero to nine."""
-        return [
-            said for said, form in list_readings("english_numbers", "cardinal") if len(form) == 1
-        ]
 
-    def money(self) -> Fst:
-        """Return prices: three dollars fifty → $3.50. Pounds may be a weight, so they stay."""
-        signs = {said: forms.split()[0] for said, forms in list_readings("currencies", *_COLUMNS)}
-        leading = {said: sign for said, sign in signs.items() if sign in ("$", "€")}
-        leading |= list_added_readings("currencies", *_COLUMNS)
-        whole = [
-            insert(escape(sign))
-            + self.number
-            + replace(f" {s}" for s in leading if leading[s] == sign)
-            for sign in sorted(set(leading.values()))
-        ]
-        change = (INTEGER @ DIGIT ** (1, 6)) + "." + other_than("00", DIGIT**2)
-        price = invert((change + insert("__$")) @ english.money())
-        price = exclude(price, ANYTHING + words("point") + ANYTHING)
-        conjunction = ANYTHING + words("dollar dollars") + replace([" and"]) + ANYTHING
-        with_change = insert("$") + (price | (conjunction + words("cents")) @ price)
-        named = self.number + SPACE + words(signs.keys() - leading.keys())
-        return cost(union(with_change, *whole), PREFERRED) | cost(named, CUED)
+def amounts(numbers: EnglishNumbers) -> Fst:
+    """Return numbers alone, and with a unit or a sign: five kilometers → 5 km."""
+    number = numbers.number
+    short = numbers.short
+    minus = replace(["minus "], "-")
+    unit = delete(" ") + map_readings(_list_units())
+    several = exclude(short, words("zero one"))
+    counted = words(list_cues("after", "english") - list_cues("written", "vague"))
+    cued = union(
+        minus.ques + (short + replace([" to "], "-")).ques + number + unit,
+        several + SPACE + counted,
+        several + words([" to ", " in "]) + short,
+        numbers.small + (replace([" by "], "x") + numbers.small).plus,
+        numbers.small + replace([" to the power of "], "^") + short,
+    )
+    below_ten = project_input(restrict(short, DIGIT))
+    return cost(cued, CUED) | cost(exclude(number, below_ten) | minus + number, BARE)
 
-    def fractions(self) -> Fst:
-        """Return proper fractions: three quarters → 3/4, two and a third → 2 1/3."""
-        proper = union(*(f"{n}/{d}" for d in (*range(2, 11), 16) for n in range(1, d)))
-        alone = invert((insert(" ") + proper) @ english.fraction())
-        mixed = invert(english.fraction(), between(1, 99) + " " + proper)
-        return cost(exclude(alone, words(["one half", "one quarter"])) | mixed, CUED)
 
-    def codes(self) -> Fst:
-        """Return numbers that are names: room four oh five → room 405."""
-        cues = list_cues(
-            "before", "brand", "english", "numbered", "room", "route", "phone", "stock"
-        )
-        cues -= list_cues("before", "function") | list_cues("written", "vague")
-        cue = words(cue for cue in cues if cue.isascii())
-        version = restrict(self.code, DIGIT.plus + ("." + DIGIT.plus).plus)
-        several = restrict(self.digits, DIGIT**3 + DIGIT.star)
-        return union(
-            cost(after_cue(cue + delete(" ")) + self.code, CUED),
-            cost(self.pairs | version, BARE + 2 * _TIE),
-            cost(exclude(several, words("oh") + (SPACE + words("oh")).star), DIGIT_STRING),
-        )
+def _list_units() -> dict[str, str]:
+    """Return what follows the figures for each reading of a unit, with any space before it."""
+    units = {"percent": "%", "per cent": "%"}
+    for said, forms in list_readings("units", *_COLUMNS):
+        sign = forms.split()[0]
+        if sign in ("°c", "°f"):
+            units[said] = sign.upper()
+        elif said.split()[0] in list_cues("written", "unabbreviated"):
+            units[said] = f" {said}"
+        elif len(said.split()[0]) > 1:  # spelled units are left to the rule for codes
+            units[said] = f" {sign.upper() if sign in _CAPITALIZED_UNITS else sign}"
+    added = list_added_readings("units", *_COLUMNS)
+    return units | {said: f" {form}" for said, form in added.items()}
 
-    def dates(self) -> Fst:
-        """Return dates, years, decades and ordinals: july fourth → july 4."""
-        ordinal = invert(english.ordinal(), INTEGER @ DIGIT ** (1, 3))
-        day = restrict(ordinal, between(1, 31))
-        month = words(said for said, _ in list_readings("months", EN))
-        teen = ANYTHING + "1" + DIGIT
-        suffix = union(
-            *(
-                other_than(teen, ANYTHING + last) + insert(ending)
-                for last, ending in (("1", "st"), ("2", "nd"), ("3", "rd"))
-            ),
-            (teen | other_than(teen, ANYTHING + union(*"4567890"))).optimize() + insert("th"),
-        )
-        suffixed = ordinal @ suffix
-        decade = invert(english.decade(), (between(11, 20).ques + NONZERO + "0").optimize())
-        ranked = words(list_cues("written", "ranked"))
-        return union(
-            cost(self.year | exclude(decade, words("tens")) + insert("s"), CUED),
-            cost(month + SPACE + day + (insert(",") + SPACE + self.year).ques, CUED),
-            cost(day @ suffix + words([" ", " of "]) + month, CUED),
-            cost(restrict(suffixed, DIGIT**2 + ANYTHING), BARE),
-            cost(suffixed + SPACE + ranked, CUED),
-        )
 
-    def times(self) -> Fst:
-        """Return clock times: three thirty p m → 3:30 pm."""
-        minutes = ":" + other_than("00", union(*"012345") + DIGIT)
-        hour = between(1, 12)
-        marked = hour + minutes.ques + union(" am", " pm")
-        with_seconds = between(0, 24) + minutes + minutes + insert(" ")
-        plain = invert((hour + (minutes | ":00") + insert(" ")) @ english.time())
-        late = invert((between(13, 23) + minutes + insert(" ")) @ english.time())
-        return union(
-            cost(invert(english.time(), marked) | invert(with_seconds @ english.time()), PREFERRED),
-            cost(words(["at "]) + (plain | late), PREFERRED),
-            cost(exclude(plain, ANYTHING + words("eleven twelve")) | late, BARE),
-        )
+def money(numbers: EnglishNumbers) -> Fst:
+    """Return prices: three dollars fifty → $3.50. Pounds may be a weight, so their name stays."""
+    signs = {said: forms.split()[0] for said, forms in list_readings("currencies", *_COLUMNS)}
+    leading = {said: sign for said, sign in signs.items() if sign in ("$", "€")}
+    leading |= list_added_readings("currencies", *_COLUMNS)
+    number = (numbers.short + replace([" to "], "-")).ques + numbers.number
+    whole = (
+        insert(escape(sign)) + number + delete(" ") + replace(said)
+        for sign, said in group_by_form(leading).items()
+    )
+    change = (INTEGER @ DIGIT ** (1, 6)) + "." + other_than("00", DIGIT**2)
+    price = invert((change + insert("__$")) @ english.money())
+    price = exclude(price, ANYTHING + words("point") + ANYTHING)
+    without_and = ANYTHING + words("dollar dollars") + replace([" and"]) + ANYTHING + words("cents")
+    with_change = insert("$") + (price | without_and @ price)
+    named = numbers.number + SPACE + words(signs.keys() - leading.keys())
+    return cost(union(with_change, *whole), PREFERRED) | cost(named, CUED)
 
-    def kept(self) -> Fst:
-        """Return the number words that stay: those that make no one number, and listed names."""
-        link = words([" ", " point "]) + self.number_word
-        scale = words("hundred thousand million billion")
-        run = self.number_word + link.star
-        listed = (self.number_word + SPACE).star + scale + words([" and "]) + run
-        fixed = words(name.replace("_", " ") for name in list_cues("written", "english"))
-        return cost(run | listed, KEPT) | cost(fixed, FIXED)
+
+def fractions() -> Fst:
+    """Return proper fractions: three quarters → 3/4, two and a third → 2 1/3."""
+    proper = union(*(f"{n}/{d}" for d in (*range(2, 11), 16) for n in range(1, d))).optimize()
+    verbalizer = english.fraction()
+    alone = invert((insert(" ") + proper) @ verbalizer)
+    return cost(alone | invert(verbalizer, between(1, 99) + " " + proper), CUED)
+
+
+def codes(numbers: EnglishNumbers) -> Fst:
+    """Return numbers that are names: room four oh five → room 405."""
+    cues = list_cues("before", "brand", "english", "numbered", "room", "route", "phone", "stock")
+    cues -= list_cues("before", "function") | list_cues("written", "vague")
+    cue = words(cue for cue in cues if cue.isascii()) + delete(" ") + insert(BREAK)
+    version = restrict(numbers.code, DIGIT.plus + ("." + DIGIT.plus).plus)
+    several = restrict(numbers.digits, other_than(union("0").plus, DIGIT**3 + DIGIT.star))
+    return union(
+        cost(cue + numbers.code, CUED),
+        cost(numbers.pairs | version, BARE + 2 * TIE),
+        cost(several, DIGIT_STRING),
+    )
+
+
+def dates() -> Fst:
+    """Return dates, years, decades and ordinals: july fourth → july 4."""
+    year = invert(english.year(), between(11, 20) + DIGIT**2)
+    decade = invert(english.decade(), between(11, 20).ques + NONZERO + "0")
+    ordinal = invert(english.ordinal(), INTEGER @ DIGIT ** (1, 3))
+    suffixed = (ordinal @ _add_ordinal_suffix()).optimize()
+    day = restrict(ordinal, between(1, 31))
+    month = words(said for said, _ in list_readings("months", english.EN))
+    cued = union(
+        year,
+        exclude(decade, words("tens")) + insert("s"),
+        month + SPACE + day + (insert(",") + SPACE + year).ques,
+        day @ _add_ordinal_suffix() + words([" ", " of "]) + month,
+        suffixed + SPACE + cue_words("written", "ranked"),
+    )
+    return cost(cued, CUED) | cost(restrict(suffixed, DIGIT**2 + ANYTHING), BARE)
+
+
+def _add_ordinal_suffix() -> Fst:
+    """Return a transducer from figures to an ordinal: 21 → 21st, 11 → 11th."""
+    teen = ANYTHING + "1" + DIGIT
+    endings = {"1": "st", "2": "nd", "3": "rd"}
+    irregular = {end: other_than(teen, ANYTHING + last) for last, end in endings.items()}
+    regular = other_than(union(*irregular.values()), DIGIT.plus)
+    return union(regular + insert("th"), *(form + insert(end) for end, form in irregular.items()))
+
+
+def times() -> Fst:
+    """Return clock times: three thirty p m → 3:30 pm."""
+    verbalizer = english.time()
+    past = other_than(":00", MINUTES)
+    marked = invert(verbalizer, between(1, 12) + past.ques + union(" am", " pm"))
+    with_seconds = invert((between(0, 24) + past + past + insert(" ")) @ verbalizer)
+    plain = invert((between(1, 23) + MINUTES + insert(" ")) @ verbalizer)
+    return cost(marked | with_seconds | words(["at "]) + plain, PREFERRED) | cost(plain, BARE)
+
+
+def kept(numbers: EnglishNumbers) -> Fst:
+    """Return the number words that stay: those that make no one number, and listed names."""
+    run = numbers.word + (words([" ", " point "]) + numbers.word).star
+    scale = words("hundred thousand million billion")
+    joined = (numbers.word + SPACE).star + scale + words([" and "]) + run
+    return cost(run | joined, KEPT) | cost(cue_words("written", "fixed_english"), FIXED)

@@ -85,7 +85,7 @@ class Denormalizer:
 
     @cached_property
     def _grammar(self) -> Fst:
-        return load_inverse_grammar(self.locale.language, self.additions)
+        return load_inverse_grammar(self.locale, self.additions)
 
     @cached_property
     def _may_change(self) -> Callable[[str], object]:
