@@ -41,8 +41,9 @@ from lmforge.grammars.tables import read_word_sets
 _DAY_PARTS = ("small_hours", "morning", "noon", "afternoon", "evening")
 _DENOMINATORS = (*range(2, 21), 32, 64)  # a transducer needs a path for each, to swap the parts
 _WEEKDAYS = "一二三四五六"
-# A word such as 幾年 would end the rough amount before it, so only the listed ones count.
-_NUMERAL_WORD = re.compile(f"(?![幾几])(?=..).*[{NUMERALS}半]")
+_HAS_NUMERAL = re.compile(f"(?=..).*[{NUMERALS}半]")
+# Words that are better read as numbers: 九九九, 八號風球, and 幾年, which ends a rough amount.
+_IS_NUMBER = re.compile(f"[零一二三四五六七八九]{{3}}$|[{NUMERALS}]+[號号]|[幾几]")
 
 
 def rules(numbers: ChineseNumbers) -> Fst:
@@ -70,7 +71,10 @@ def leads(numbers: ChineseNumbers) -> Fst:
 def dictionary_words(dictionary: Iterable[str]) -> Fst:
     """Return the words that hold a numeral, and those that only begin like a classifier."""
     false_cues = list_cues("after", "other") | read_word_sets("after_learned")["other"]
-    return cost(words({*filter(_NUMERAL_WORD.match, dictionary), *false_cues}), WORD)
+    listed = (
+        word for word in dictionary if _HAS_NUMERAL.match(word) and not _IS_NUMBER.match(word)
+    )
+    return cost(words({*listed, *false_cues}), WORD)
 
 
 def amounts(numbers: ChineseNumbers) -> Fst:
@@ -107,7 +111,7 @@ def money(numbers: ChineseNumbers) -> Fst:
     if numbers.language == cantonese.YUE:
         signs.setdefault("$", []).append("蚊")
         price = exclude(invert((change + insert("__$")) @ cantonese.money()), is_decimal)
-        clipped = numbers.small + cross("蚊", ".") + numbers.digit
+        clipped = numbers.small + cross("蚊", ".") + (numbers.digit | cross("半", "5"))
         price = insert("$") + (price + delete("子").ques | clipped)
     else:
         price = invert((change + insert("__¥")) @ mandarin.money())
@@ -203,7 +207,7 @@ def times(numbers: ChineseNumbers) -> Fst:
         restrict(unmarked, ANYTHING + ":" + NONZERO + DIGIT),  # 七點零五 may be 7.05
         (ANYTHING + words("點") + replace("搭 踏") + NUMERAL.plus) @ clock,
         hour + words("鐘"),
-        exclude(hour, words("一點 零點")),
+        exclude(hour, words("一點")),
         restrict(numbers.small, between(1, 24)) + numbers.to + hour,
     )
     day_part = words({*list_cues("before", "day_part"), *numbers.list_phrases(*_DAY_PARTS)})
@@ -228,7 +232,7 @@ def kept(numbers: ChineseNumbers) -> Fst:
     noun = (numbers.classifier | unit | words("點")).optimize()
     counter = numbers.counter
     power = union(*POWERS)
-    more = words("多 餘 來")
+    more = words("多 餘 來 出頭")
     rough = union(
         (run.ques + power + more + run.ques | run + more + power.plus) + noun.ques,
         (run + power).ques + words("數") + power.plus + noun.ques,

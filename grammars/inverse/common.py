@@ -76,7 +76,9 @@ def map_readings(forms: dict[str, str]) -> Fst:
         for spoken, form in forms.items()
         for spelling in _in_both_scripts(spoken)
     )
-    return (_ANY_CASE @ pynini.string_map(sorted(pairs))).optimize()
+    exact = pynini.string_map(sorted(pairs))
+    has_case = any(spoken != spoken.upper() for spoken in forms)
+    return (_ANY_CASE @ exact).optimize() if has_case else exact
 
 
 def replace(spoken: Iterable[str] | str, written: str = "") -> Fst:
@@ -91,8 +93,9 @@ def invert(verbalizer: Fst, written: Fst = ANYTHING) -> Fst:
         verbalizer: A transducer from written to spoken form, with any spare spaces.
         written: The forms to give. It should have one for each reading.
     """
+    # Words may be parted by a space or a hyphen, or, if they are Han, by nothing.
     spare = delete(" ").star
-    tidy = spare + join(byte.NOT_SPACE.plus, spare + cross(" ", SPACE.ques))
+    tidy = spare + join(byte.NOT_SPACE.plus, spare + cross(" ", union(" ", "-", "")))
     spoken = (written @ verbalizer).optimize() @ (tidy + spare).optimize()
     inverse = pynini.arcmap(spoken.invert(), map_type="rmweight").optimize()
     return (_ANY_SPELLING @ inverse).optimize()

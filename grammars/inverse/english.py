@@ -147,7 +147,7 @@ def codes(numbers: EnglishNumbers) -> Fst:
     version = restrict(numbers.code, DIGIT.plus + ("." + DIGIT.plus).plus)
     several = restrict(numbers.digits, other_than(union("0").plus, DIGIT**3 + DIGIT.star))
     return union(
-        cost(cue + numbers.code, CUED),
+        cost(cue + numbers.code, BARE + TIE),
         cost(numbers.pairs | version, BARE + 2 * TIE),
         cost(several, DIGIT_STRING),
     )
@@ -187,7 +187,8 @@ def times() -> Fst:
     marked = invert(verbalizer, between(1, 12) + past.ques + union(" am", " pm"))
     with_seconds = invert((between(0, 24) + past + past + insert(" ")) @ verbalizer)
     plain = invert((between(1, 23) + MINUTES + insert(" ")) @ verbalizer)
-    return cost(marked | with_seconds | words(["at "]) + plain, PREFERRED) | cost(plain, BARE)
+    at = words(["at "])
+    return cost(at.ques + (marked | with_seconds) | at + plain, PREFERRED) | cost(plain, BARE)
 
 
 def kept(numbers: EnglishNumbers) -> Fst:

@@ -73,7 +73,10 @@ def chinese_codes(numbers: ChineseNumbers) -> Fst:
     code |= brand + exclude(numbers.code, words("一"))
     # A classifier after a code does not make an amount of its number: p s四手掣.
     noun = other_than(cue_words("after", "money", "discount"), numbers.classifier)
-    return cost(code | exclude(code, ANYTHING + byte.ALPHA + "一") + noun, BARE)
+    labeled = exclude(code, ANYTHING + byte.ALPHA + "一") + noun | code + cue_words(
+        "after", "route"
+    )
+    return cost(code | labeled, BARE)
 
 
 def _alternate(opening: Fst, spelled: Fst, number: Fst, gap: Fst) -> Fst:

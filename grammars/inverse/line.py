@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import pynini
 from pynini import Fst, accep, cross, union
 from pynini.lib import byte, utf8
-from pynini.lib.pynutil import add_weight, delete
+from pynini.lib.pynutil import add_weight, delete, join
 
 from lmforge.grammars.common import ADDITIONS, ANYTHING, DIGIT, other_than
 from lmforge.grammars.english import EN
@@ -56,7 +56,7 @@ def join_tokens(grammar: Fst) -> Fst:
 def _make_tokens(language: str, dictionary: Iterable[str], english_numbers: EnglishNumbers) -> Fst:
     """Return the union of every token, with its tags."""
     is_english = language == EN
-    latin_word = byte.ALNUM.plus + ("'" + byte.ALPHA.plus).star
+    latin_word = join(byte.ALNUM.plus, union(*"'-./_@:=&").plus)  # such as don't, or a link
     host_number = restrict(english_numbers.short, DIGIT**2)
     rules = [
         cost(latin_word | utf8.VALID_UTF8_CHAR, OTHER),

@@ -30,7 +30,8 @@ def export(
     Args:
         build: The build folder.
         output: The folder to write. An earlier export there is replaced.
-        target: "hotwords", "sherpa-replace", "sherpa-onnx", "wenet", "icefall", "kaldi" or "kenlm".
+        target: "hotwords", "sherpa-replace", "sherpa-itn", "sherpa-onnx", "wenet", "icefall",
+            "kaldi" or "kenlm".
         tokens: The recogniser's token file, in whose tokens words are spelled.
         bpe_model: The recogniser's SentencePiece model.
         phones: The phone set that words are pronounced in. With `tokens`, those are its phones.
@@ -40,8 +41,8 @@ def export(
         silence_probability: The probability of silence between words, for Kaldi.
         min_coverage: The least share of the running text that the lexicon must spell.
         limit: The most hotwords to write. By default, 1,000.
-        script: "traditional" or "simplified", for hotwords and replaced names. By default, that of
-            the tokens, or else the build's.
+        script: "traditional" or "simplified", for hotwords and names. By default, that of the
+            tokens, or else the build's.
 
     Returns:
         A summary of what was written.

@@ -14,7 +14,9 @@ def export(
     target: Annotated[
         str,
         typer.Option(
-            "--for", help="hotwords, sherpa-replace, sherpa-onnx, wenet, icefall, kaldi or kenlm."
+            "--for",
+            help="hotwords, sherpa-replace, sherpa-itn, sherpa-onnx, wenet, icefall, kaldi or "
+            "kenlm.",
         ),
     ],
     output: Output,
@@ -49,7 +51,7 @@ def export(
     limit: Annotated[int | None, typer.Option(help="The most hotwords. By default, 1000.")] = None,
     script: Annotated[
         str | None,
-        typer.Option(help="Of hotwords and replaced names: traditional or simplified."),
+        typer.Option(help="Of hotwords and names: traditional or simplified."),
     ] = None,
     json: Json = False,
 ) -> None:

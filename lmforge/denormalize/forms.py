@@ -1,6 +1,6 @@
 """How a log's users write each query and phrase: what to count, and how the counts decide.
 
-A phrase is up to three tokens of a typed query, such as `HKTVmall`, `8號風` or `滙豐`. Phrases in
+A phrase is up to four tokens of a typed query, such as `HKTVmall`, `8號風球` or `滙豐`. Phrases in
 Han numerals are counted too, since they are the evidence that a number is to stay as it is said.
 """
 
@@ -15,12 +15,13 @@ from typing import NamedTuple, Self
 
 from lmforge.core.han import HAN
 from lmforge.grammars.inverse import NUMERALS
+from lmforge.grammars.tables import read_list
 from lmforge.normalize.clean import clean
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.normalize.script.variants import load_usual_variants
 
 END = "\x03"  # closes a phrase that ends its query, as the 2 of a sequel does
-MAX_PHRASE_TOKENS = 3
+MAX_PHRASE_TOKENS = 4
 MAX_READINGS = 3
 # A number with one token beside it says little, so it needs this many queries and this lead.
 MIN_SHORT_QUERIES = 3
@@ -29,7 +30,11 @@ MIN_SHORT_LEAD = 2
 _CODE = r"[$€£¥]?[A-Za-z0-9]+(?:[-.:/&'+,][A-Za-z0-9]+)*[%+#]*"
 _LINK_OR_OPERATOR = re.compile(r"://|\.[A-Za-z]+/|[A-Za-z]:[A-Za-z]")  # partly silent
 _NUMERAL = re.compile(f"[{NUMERALS}]")
+_DUPLICATES = "\uf900"  # where Unicode's compatibility ideographs start
 _BRACKET = re.compile("[(（]")
+_ENGLISH_DIGITS = {row["written"]: row["cardinal"] for row in read_list("english_numbers")[:10]}
+_ENGLISH_DIGIT = f"(?i:{'|'.join(_ENGLISH_DIGITS.values())})(?={END})"
+_SHORT_NUMBER = re.compile(f"[{NUMERALS}].|.[{NUMERALS}]|{_ENGLISH_DIGIT}.")
 _DIGIT = re.compile("[0-9]")
 _LETTER = re.compile("[A-Za-z]")
 
@@ -83,19 +88,24 @@ class FormLearner:
 
     @cached_property
     def _usual_variants(self) -> dict[str, str]:
-        return load_usual_variants(self.normalizer.locale.script)
+        """The variants that are a writer's choice, and not the other script's usual spelling."""
+        script = self.normalizer.locale.script
+        other = "simplified" if script == "traditional" else "traditional"
+        foreign = set(load_usual_variants(other).values())
+        variants = load_usual_variants(script).items()
+        return {own: usual for own, usual in variants if own not in foreign and own < _DUPLICATES}
 
     @cached_property
     def _uncertain(self) -> str:
         """A class of the characters, besides numerals, that a user may have typed otherwise."""
-        variants = {key: usual for key, usual in self._usual_variants.items() if key < "\uf900"}
+        variants = self._usual_variants
         listed = self.normalizer.spoken_each(form for form, _ in self.normalizer.exceptions)
         initials = (said[0] for said in listed if isinstance(said, str) and not said.isascii())
         return "".join(sorted({*variants, *variants.values(), *initials, "〇"}))
 
     @cached_property
     def _token(self) -> re.Pattern[str]:
-        word = r"[A-Za-z]+(?:[-.&'][A-Za-z]+)*[+#]*(?![-.:/]?[A-Za-z0-9])"
+        word = rf"(?!{_ENGLISH_DIGIT})[A-Za-z]+(?:[-.&'][A-Za-z]+)*[+#]*(?![-.:/]?[A-Za-z0-9])"
         number = f"{_CODE}|[{NUMERALS}]+|[{self._uncertain}]"
         return re.compile(rf"({word})|({number})|([{HAN}{END}])|(\S)")
 
@@ -143,11 +153,10 @@ class FormLearner:
             rivals = sum(
                 count for other, count in others if _is_figures(other) != _is_figures(typed)
             )
-            is_short = len(spoken) < MAX_PHRASE_TOKENS and _NUMERAL.search(spoken)
             is_sure = (
                 tallies[typed].queries >= MIN_SHORT_QUERIES and most >= MIN_SHORT_LEAD * rivals
             )
-            if is_sure or not is_short:
+            if is_sure or not _SHORT_NUMBER.fullmatch(spoken):
                 chosen[spoken] = typed.removesuffix(END)
         return chosen
 
@@ -169,6 +178,8 @@ class FormLearner:
                 continue
             end = END if typed.endswith(END) else ""
             yield typed, said + end, 1.0
+            if end and _ENGLISH_DIGITS.get(text, said) != said:  # the 2 of an English title
+                yield typed, _ENGLISH_DIGITS[text] + end, 1.0
             if _is_figures(typed) and _LETTER.search(typed):  # iPhone 15, in either language
                 others = self.normalizer.readings(text, MAX_READINGS)
                 for other, share in others[1:] if isinstance(others, list) else ():

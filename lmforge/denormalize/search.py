@@ -20,7 +20,7 @@ def find_best_path(fst: Fst, text: Bytes) -> Int32s:
     No cost may be negative, and the text may have no zero byte.
     """
     # A hypothesis is a state, its cost, the arc into it, and the hypothesis before. One that
-    # improves on another in the same state is appended too, and so is expanded in its turn.
+    # improves on another in the same state is appended too, and the other's cost becomes infinite.
     states = [np.int64(fst.start)]
     costs = [0.0]
     arcs = [_NONE]
@@ -35,14 +35,17 @@ def find_best_path(fst: Fst, text: Bytes) -> Int32s:
         if label != _EPSILON:
             first = len(states)
         while source < (len(states) if label == _EPSILON else first):
-            end = fst.offsets[states[source] + 1]
+            end = fst.offsets[states[source] + 1] if costs[source] < np.inf else 0
             arc = fst.offsets[states[source]]
             while arc < end and fst.ilabels[arc] < label:
                 arc += 1
             while arc < end and fst.ilabels[arc] == label:
                 target = np.int64(fst.nextstates[arc])
                 cost = costs[source] + fst.costs[arc]
-                if latest[target] < first or cost < costs[latest[target]]:
+                rival = latest[target]
+                if rival < first or cost < costs[rival]:
+                    if rival >= first:
+                        costs[rival] = np.inf
                     latest[target] = len(states)
                     states.append(target)
                     costs.append(cost)

@@ -12,6 +12,7 @@ from lmforge.export.icefall import write_icefall
 from lmforge.export.kaldi import write_kaldi
 from lmforge.export.kenlm import write_kenlm
 from lmforge.export.options import ExportOptions, ExportResult
+from lmforge.export.sherpa_itn import write_sherpa_itn
 from lmforge.export.sherpa_onnx import write_sherpa_onnx
 from lmforge.export.sherpa_replace import write_sherpa_replace
 from lmforge.export.wenet import write_wenet
@@ -40,6 +41,7 @@ _SCALES = ("lm_scale", "insertion_bonus")
 TARGETS = {
     "hotwords": Target(write_hotwords, (*_TOKENS, "script", "limit")),
     "sherpa-replace": Target(write_sherpa_replace, (*_TOKENS, "script")),
+    "sherpa-itn": Target(write_sherpa_itn, (*_TOKENS, "script")),
     "sherpa-onnx": Target(write_sherpa_onnx, (*_TOKENS, "phones", *_SCALES)),
     "wenet": Target(write_wenet, (*_TOKENS, "phones", *_SCALES)),
     "icefall": Target(write_icefall, (*_TOKENS, "phones")),
