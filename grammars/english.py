@@ -59,6 +59,10 @@ def rules() -> dict[str, ClassGrammar]:
         ),
         "money": ClassGrammar(money(), "{amount}_{scale}_{currency}"),
         "measure": ClassGrammar(counted("units"), "{amount}_{unit}"),
+        "money_modifier": ClassGrammar(money_modifier(), "{amount}_{scale}_{currency}"),
+        "measure_modifier": ClassGrammar(
+            amount() + delete("_") + table("units", "en_one"), "{amount}_{unit}"
+        ),
         "rate": ClassGrammar(rate(), "{unit}"),
         "date": ClassGrammar(date(), "{month}/{day}/{year}"),
         "day_and_month": ClassGrammar(date(), "{first}/{second}/"),
@@ -211,6 +215,12 @@ def money() -> Fst:
     return union(
         with_cents + delete("__$"), other_than(decimal) @ whole, rarely(decimal @ whole), scaled
     )
+
+
+def money_modifier() -> Fst:
+    """Return the verbaliser of a price before its noun: $5m (house) → five million dollar."""
+    scale = table("scales", EN).ques
+    return amount() + delete("_") + scale + delete("_") + table("currencies", "en_one")
 
 
 def date() -> Fst:

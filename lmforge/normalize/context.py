@@ -32,7 +32,7 @@ _SPACES = (" ", "+")  # some logs write + for a space
 _JOINING_SYMBOLS = {
     (("name", name),) for name in ("to", "times", "divided", "plus", "less", "equals")
 }
-_JOINING_WORDS = ("至", "到", "、")
+_JOINING_WORDS = ("至", "到", "、", "年至", "年到")
 
 
 class AdjacentWord(NamedTuple):

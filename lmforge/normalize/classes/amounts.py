@@ -27,6 +27,8 @@ HAN_MARKS = "".join(
     if is_han(form)
 )
 
+_AFTER_RANGE = frozenset("嘅的就都先才即")  # these open no team's name
+_RECENT_YEAR = re.compile(r"(?:19|20)(?!00)\d\d")
 _MEMORY_SIZES = {"16", "32", "64", "128", "256", "512"}
 
 
@@ -41,7 +43,15 @@ def _money(match: re.Match[str], line: Line) -> Span | None:
     if match["currency"] == "¥" and "yuan" in line.before(match.start()).cues:
         fields["currency"] = "元"
     language = ENGLISH if line.is_english else line.locale.language
-    return make_span("money", match[0], language, **fields)
+    has_cents = "." in fields["amount"] and not fields["scale"]
+    is_modifier = language == ENGLISH and not has_cents and _precedes_noun(match, line)
+    return make_span("money_modifier" if is_modifier else "money", match[0], language, **fields)
+
+
+def _precedes_noun(match: re.Match[str], line: Line) -> bool:
+    """Return True if an English amount describes the next word, so is singular: $20 bill."""
+    after = line.after(match.end())
+    return after.is_latin and after.spaced and "predicate" not in after.cues
 
 
 def _masked(match: re.Match[str], line: Line) -> Span | None:
@@ -81,6 +91,8 @@ def _measure(match: re.Match[str], line: Line) -> Span | None:
         return make_span(
             "scaled", match[0], line.locale.language, amount=amount, scale=unit.lower()
         )
+    if match["gap"] and line.is_english and _RECENT_YEAR.fullmatch(amount):  # 2009 sec football
+        return None
     if unit == "'":  # 5'8"
         is_unit = len(amount) == 1 and line.character(match.end()).isdigit()
     elif unit in ('"', "”", "''"):
@@ -92,7 +104,10 @@ def _measure(match: re.Match[str], line: Line) -> Span | None:
     if not is_unit:
         return None
     language = line.language(*match.span())
-    return make_span("measure", match[0], language, amount=amount, unit=unit.lower())
+    is_plural = len(unit) > 2 and unit.lower().endswith("s")  # 30 lbs slimmer
+    is_modifier = language == ENGLISH and not is_plural and _precedes_noun(match, line)
+    kind = "measure_modifier" if is_modifier else "measure"
+    return make_span(kind, match[0], language, amount=amount, unit=unit.lower())
 
 
 def _is_inches(match: re.Match[str], line: Line) -> bool:
@@ -108,6 +123,9 @@ def _is_short_unit(match: re.Match[str], line: Line) -> bool:
     unit = match["unit"]
     if match["gap"] or unit in "MHG" or line.character(match.end()).isdigit():
         return False
+    is_name = amount.isdigit() and len(amount) not in (2, 3)
+    if is_name and unit in "ghlm" and line.is_english:  # 3m tape, 4h club, aspire 8920g
+        return any(line.mentions(topic, *match.span()) for topic in ("size", "food"))
     if unit == "g" and (amount in _MEMORY_SIZES or line.mentions("network", *match.span())):
         return False
     is_network = unit == "g" and amount in ("4", "5") and not line.mentions("food", *match.span())
@@ -152,7 +170,8 @@ def _score(match: re.Match[str], line: Line) -> Span | None:
     if "range" in after.cues:
         return None
     between_teams = _is_between_teams(match, line)
-    is_falling = len(first) == len(second) == 1 and (first >= second or first == "0")
+    is_nil = first == "0" and second != "9"  # 0-9 is the digits
+    is_falling = len(first) == len(second) == 1 and (first >= second or is_nil)
     is_about_match = any(line.mentions(topic, *match.span()) for topic in ("score", "sport"))
     if is_falling or is_about_match or between_teams:
         return _ratio(match, line)
@@ -163,7 +182,7 @@ def _is_between_teams(match: re.Match[str], line: Line) -> bool:
     """Return True if two numbers stand between Han words that could name teams: 曼聯1-2曼城."""
     before = line.before(match.start())
     after = line.after(match.end())
-    if not (before.is_han and after.is_han):
+    if not (before.is_han and after.is_han) or after.word in _AFTER_RANGE:
         return False
     if before.spaced and after.spaced:
         return len(match["first"]) == 1 or int(match["first"]) > int(match["second"])

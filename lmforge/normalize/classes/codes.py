@@ -18,11 +18,12 @@ _PHONE = "|".join(
 
 
 def _phone(match: re.Match[str], line: Line) -> Span | None:
-    """Classify a grouped phone number, unless it is two years or a range of amounts."""
+    """Classify a grouped phone number, unless it opens with a year or is a range of amounts."""
     is_years = re.fullmatch(r"20\d\d[ -]20\d\d", match[0])
+    is_dated = line.is_english and re.fullmatch(r"20[0-2]\d \d{4}", match[0])  # 2005 1040 form
     is_range = re.fullmatch(r"\d\d00[ -]\d\d00", match[0]) and match[0][:4] < match[0][5:]
     is_amount = is_range or "amount" in line.after(match.end()).cues
-    if is_years or (is_amount and not line.mentions("phone", *match.span())):
+    if is_years or ((is_amount or is_dated) and not line.mentions("phone", *match.span())):
         return None
     return Span("phone", match[0], line.language(*match.span()))
 

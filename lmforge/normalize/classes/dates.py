@@ -2,7 +2,7 @@
 
 import re
 
-from lmforge.normalize.classes.patterns import compile_pattern
+from lmforge.normalize.classes.patterns import STREET_AHEAD, compile_pattern
 from lmforge.normalize.context import Line, SpanRule
 from lmforge.normalize.spans import ENGLISH, Span, make_span
 
@@ -12,6 +12,8 @@ _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])"
 _MARK = r"(?P<mark>[-/.])"
 _END = r"(?!\d|[-/.]\d(?!\d{3}[-/.]))(?:[日號号](?![本期]))?"
 _HALF = r"(?: ?(?P<half>[ap])\.?m(?![a-z]))"
+# Some logs have a space for each apostrophe. In an address the s is south.
+_PLURAL = rf"(?:'?s|(?<=19\d0) s(?!{STREET_AHEAD}))"
 
 _USUAL_DENOMINATORS = {2, 3, 4, 5, 6, 7, 8, 9, 10, 16}
 
@@ -138,7 +140,7 @@ DATES: list[SpanRule] = [
         _day_and_month,
     ),
     (compile_pattern(rf"{_MONTH}\.{_DAY}(?= ?[^ -~])"), _dotted_day),
-    (compile_pattern(r"(?P<number>(?:1[5-9]|20)\d0|[2-9]0)'?s(?![a-z\d])"), _decade),
+    (compile_pattern(rf"(?P<number>(?:1[5-9]|20)\d0|[2-9]0){_PLURAL}(?![a-z\d])"), _decade),
 ]
 TIMES: list[SpanRule] = [
     (

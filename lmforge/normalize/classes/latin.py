@@ -5,12 +5,13 @@ from functools import lru_cache
 
 from lmforge.grammars.tables import read_list, read_word_sets
 from lmforge.normalize.classes.capitals import is_romanized_syllable, is_spelled, is_word
-from lmforge.normalize.classes.patterns import any_of, compile_pattern
+from lmforge.normalize.classes.patterns import STREET_AHEAD, any_of, compile_pattern
 from lmforge.normalize.context import AdjacentWord, Line, SpanRule
 from lmforge.normalize.spans import ENGLISH, Span, make_span, make_symbol_span
 
 _MONTHS = {row["en"][:3]: row["en"] for row in read_list("months")}
 _STREET_TYPES = {"st": "street", "dr": "drive", "rd": "road", "ave": "avenue", "ln": "lane"}
+_COMPASS_POINTS = {"n": "north", "s": "south", "e": "east", "w": "west"}
 _HOUSE_NUMBER = re.compile(r"\d[A-Za-z]?,? (?:[A-Za-z]{1,20} ){1,3}$")
 _POSSESSIVE = r"(?:'[A-Za-z]{1,5}(?![A-Za-z]))?"
 _UPPERCASE_BEFORE = re.compile(r"([A-Z]{2,20}) $")
@@ -70,6 +71,12 @@ def _street_type(match: re.Match[str], line: Line) -> Span | None:
     if short == "dr" and (after.is_latin or not match["short"].isupper()):
         return make_span("name", match[0], ENGLISH, spoken="doctor")
     return None
+
+
+def _compass_point(match: re.Match[str], line: Line) -> Span:
+    """Classify the letters between a house number and its street: 12 N Main St, 5 SW 3rd Ave."""
+    spoken = "".join(_COMPASS_POINTS[letter] for letter in match["point"].lower())
+    return make_span("name", match[0], ENGLISH, spoken=spoken)
 
 
 def _short_month(match: re.Match[str], line: Line) -> Span | None:
@@ -219,6 +226,7 @@ WORDS: list[SpanRule] = [
         compile_pattern(rf"(?<![a-z0-9])(?P<short>{any_of(_STREET_TYPES)})(?:\.|(?![a-z0-9'/-]))"),
         _street_type,
     ),
+    (compile_pattern(rf"(?<=\d )(?P<point>[ns][ew]?|[ew])\.?(?={STREET_AHEAD})"), _compass_point),
     (compile_pattern(rf"(?<![a-z])(?:sept|{any_of(_MONTHS)})(?![a-z])"), _short_month),
     (re.compile(r"(?<= )(?:OR|AND)(?= )"), _search_operator),
     (compile_pattern(r"(?<![a-z])no\.(?= ?\d)"), _number_sign),

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from lmforge.core.han import is_han
+from lmforge.normalize.classes.capitals import is_word
 from lmforge.normalize.classes.patterns import NUMBER
 from lmforge.normalize.context import AdjacentWord, Line, SpanRule
 from lmforge.normalize.spans import ENGLISH, Span, make_span
@@ -11,12 +12,13 @@ from lmforge.normalize.spans import ENGLISH, Span, make_span
 _YEAR = re.compile(r"1[89]\d\d|20\d\d")
 _ROUND = re.compile(r"[1-9]\d*00|[1-9]50")
 # The other end of a range or a list, whose classifier serves this number too: 2至3個.
-_RANGE_END = re.compile(rf" ?(?P<mark>[-~至到或、/]) ?(?P<number>{NUMBER})")
+_RANGE_END = re.compile(rf" ?(?P<mark>[-~至到或、/]|(?<=(?<!\d)\d),) ?(?P<number>{NUMBER})")
 _OPERATOR_AFTER = re.compile(r" ?[×*=÷xX] ?\d|\+\d{1,3}(?!\d)")
 # 1萬2 is one amount, but 600萬2房 is a price and two rooms.
 _HIGHER_PLACE = re.compile(
     r"(?:(?<![\d.])\d?[1-9]|[一二兩两三四五六七八九]|(?<![\d十百千]))[百千萬万億亿]$|[12]米$"
 )
+_SERVICE_NUMBERS = frozenset({"211", "311", "411", "511", "811", "911"})
 _LETTERS = re.compile(r"[A-Za-z]{1,2}(?![A-Za-z])")
 _AIRLINE = re.compile(r"(?<![A-Za-z0-9])(?:CX|UO|HX|KA|CA|MU|CZ|MH|CI|BR|JL|NH|SQ|BA|UA|EK|QF) ?$")
 
@@ -122,19 +124,32 @@ def _english_class(number: Number) -> str:
     before = number.before
     after = number.after
     if "." in text:
-        return "decimal"
+        is_section = re.fullmatch(r"[1-9]\d{2,3}\.\d+", text) and not _counts_in_english(number)
+        return "code" if is_section else "decimal"  # cfr 1910.120
     if not text.isdigit() or after.cues & {"english", "money"}:
         return "cardinal"
-    if len(text) <= 2 and 0 < int(text) <= 31 and number.beside("month"):
+    is_day = len(text) <= 2 and 0 < int(text) <= 31
+    if is_day and (number.beside("month") or number.joined_to == "ordinal"):
         return "ordinal"
-    if len(text) > 2 and before.cues & {"phone", "stock"}:
+    if len(text) > 2 and (before.cues & {"phone", "stock"} or text in _SERVICE_NUMBERS):
         return "digits"
     if len(text) == 4 and "1100" <= text < "2100" and (text[2:] != "00" or text >= "1900"):
         return "year"
     if number.is_amount:
         return "cardinal"
-    is_long = len(text) > 3 and not _ROUND.fullmatch(text)
-    return "code" if is_long or before.cues & {"room", "route", "brand"} else "cardinal"
+    is_round = _ROUND.fullmatch(text)
+    if before.cues & {"room", "route", "brand"} or (len(text) > 3 and not is_round):
+        return "code"
+    # In queries, most numbers of three or four digits name a form, a road, a house or a model.
+    return "code" if len(text) in (3, 4) and not _counts_in_english(number) else "cardinal"
+
+
+def _counts_in_english(number: Number) -> bool:
+    """Return True if a word beside an English number makes it an amount: top 250, 101 dogs."""
+    after = number.after
+    is_plural = after.word.endswith("s") and not after.word.endswith("ss") and is_word(after.word)
+    is_counted = is_plural or bool(after.cues & {"counted", "english", "money"})
+    return number.is_amount or "amount" in number.before.cues or is_counted
 
 
 def _chinese_class(number: Number) -> str:
@@ -158,13 +173,14 @@ def _chinese_class(number: Number) -> str:
         return "generation"
     if code := _identifier_class(number):
         return code
-    if "label" in after.cues:
+    if "label" in after.cues and not ("countable" in after.cues and "count" in before.cues):
         return "address" if "address" in after.cues else "cardinal"
-    if after.cues & {"classifier", "duration"} or _counts_next_word(number):
+    if after.cues & {"classifier", "duration", "countable"} or _counts_next_word(number):
         return "quantity"
     if len(text) <= 2 or _ROUND.fullmatch(text):
         return "cardinal"
-    if len(text) <= 6 and (number.is_amount or "amount" in before.cues):
+    is_amount = number.is_amount or "amount" in before.cues or "approximate" in after.cues
+    if len(text) <= 6 and is_amount:
         return "cardinal"
     return "phone" if len(text) == 8 else "code"
 
@@ -255,17 +271,25 @@ def _ends_title(number: Number) -> bool:
 
 
 def _is_short_year(number: Number) -> bool:
-    """Return True if two digits are a year: 97年 and 06年 are, but 30年 is three decades."""
+    """Return True if two digits are a year: 97年 and 06年 are, but 30年 is three decades.
+
+    A round number is a year only at the start of a line, as in the title 90年恐怖片.
+    """
     text = number.text
+    before = number.before
     after = number.after
     if number.joined_to == "year":
         return True
     if "short_year" in after.cues:
         return after.word != "款" or (text < "27" and text not in ("10", "20"))
-    if after.word != "年" or "about" in number.before.cues:
+    if after.word != "年" or before.cues & {"about", "era"} or number.near("term"):
         return False
     month_follows = re.match(r"年\d\d?月", number.line.text[number.end : number.end + 4])
-    return bool(month_follows) or text < "10" or (text > "60" and text[1] != "0" and text != "75")
+    if month_follows or text < "10":
+        return True
+    is_round = text[1] == "0" or text == "75"
+    opens_title = text >= "80" and not before.word
+    return text > "60" and (not is_round or opens_title)
 
 
 def _identifier_class(number: Number) -> str | None:

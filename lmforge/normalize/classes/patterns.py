@@ -8,8 +8,10 @@ from operator import itemgetter
 # Spaces group thousands (2 000) only where the last group could not be a number of its own.
 _COMMAS = r"(?:,\d{3}){1,5}"
 _SPACES = r"(?: \d{3}){0,4} (?:0\d\d|\d00)|(?: \d{3}){1,5}(?= ?[個个名人宗元億萬間項次戶份位張])"
-_GROUPED = rf"[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?:{_SPACES}))"
+_GROUPED = rf"[1-9]\d{{0,2}}(?:{_COMMAS}|(?<![A-Za-z] \d\d)(?<![A-Za-z]\d)(?:{_SPACES}))"
 NUMBER = rf"(?:{_GROUPED}|\d+)(?!\d)(?:\.\d+(?!\d))?"
+# The rest of an English street's name, up to its type.
+STREET_AHEAD = r"(?: [a-z\d]{1,20}){1,3} (?:st|street|ave?|avenue|rd|road|dr|drive|blvd|lane)\b"
 
 
 def compile_pattern(text: str) -> re.Pattern[str]:

@@ -59,6 +59,8 @@ def _dash(match: re.Match[str], line: Line) -> Span | None:
             return make_symbol_span(match[0], "to", language)
         if right["more"] or (not left and line.character(start - 1).isdigit()):
             return None
+        if left and "identifier" in line.before(left.start()).cues and len(right["value"]) > 2:
+            return None
         is_years = (
             left
             and line.last_kind == "year"
