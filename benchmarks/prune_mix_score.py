@@ -21,6 +21,8 @@ def run(bench: Bench) -> Iterator[Row]:
     yield _mixing(bench)
     yield _scoring(bench, "prose.lmplz.arpa", "tenth.txt")
     yield _scoring(bench, "tenth.lmplz.arpa", "prose.txt")
+    bench.write("fourfold.txt", lines * 4)  # to show that memory does not grow with the text
+    yield _scoring(bench, "tenth.lmplz.arpa", "fourfold.txt")
     yield _scoring(bench, "tenth.lmplz.arpa", "few.txt")
 
 

@@ -24,19 +24,24 @@ def run(bench: Bench) -> Iterator[Row]:
     if size != bench.arpa_size("theirs.arpa"):
         raise RuntimeError("lmplz and lmforge counted different n-grams")
 
-    for name, ours in (("Kneser-Ney", textbook), ("tuned", train(prose))):
+    bounded = "--memory 700M"
+    for name, ours in (
+        ("Kneser-Ney", textbook),
+        ("tuned", train(prose)),
+        (f"Kneser-Ney, `{bounded}`", train(prose, f"--smoothing kneser-ney {bounded}")),
+        (f"tuned, `{bounded}`", train(prose, bounded)),
+    ):
+        speed = f"{theirs.seconds / ours.seconds:.1f} times as fast"
         yield Row(
             f"train {size / 1e6:.1f}M n-grams, {name}",
             str(ours),
             f"lmplz: {theirs}",
-            f"{theirs.seconds / ours.seconds:.1f} times as fast",
+            f"{speed}, in {ours.peak_mb / theirs.peak_mb:.0%} of the memory",
         )
     yield Row(
         "train on ten times the text",
         f"{small.seconds:.1f} s, then {textbook.seconds:.1f} s",
         ratio=f"{textbook.seconds / small.seconds:.1f} times the time",
     )
-    sharded = bench.run(f"{LMFORGE} train {prose} --order 4 --memory 700M -o ours.arpa")
-    yield Row("train the same, tuned, with `--memory 700M`", str(sharded))
     for name in ("ours.arpa", "theirs.arpa"):
         (bench.work / name).unlink()

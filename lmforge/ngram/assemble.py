@@ -25,6 +25,10 @@ class NgramTable(NamedTuple):
     logprobs: Float32s
     backoffs: Float32s
 
+    def select(self, rows: slice | Int32s) -> "NgramTable":
+        """Return a table of some of the rows."""
+        return NgramTable(self.ngrams[rows], self.logprobs[rows], self.backoffs[rows])
+
 
 def make_bare_table(ngrams: Int32s) -> NgramTable:
     """Return a table of n-grams whose probabilities are not known, and so are NaN."""

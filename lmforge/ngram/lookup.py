@@ -16,6 +16,7 @@ from lmforge.ngram.model import NgramModel
 ABSENT = -1  # the row of an n-gram that is not listed
 
 _LANES = 512  # searches that advance together
+_LOW_31_BITS = (1 << 31) - 1
 _QUERY, _SLOT, _ROW = range(3)  # the columns of a lane
 _BUILDING = Lock()  # so that threads wait for one table, and do not each build their own
 
@@ -66,7 +67,7 @@ def score_by_backoff(model: NgramModel, order: int) -> Float64s:
 def _choose_slot(history: int, word: int, slots: int) -> int:
     """Return the slot, in range(slots), at which the search for an n-gram starts."""
     key = (history * SIGNED_GOLDEN >> 32 ^ word) * SIGNED_GOLDEN
-    return np.int64((np.uint64(key) >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32))  # type: ignore[return-value]
+    return (key >> 33 & _LOW_31_BITS) * slots >> 31
 
 
 @kernel
@@ -122,8 +123,8 @@ def _search(
                 listed = np.uint64(lanes[lane, _ROW])
                 slot = lanes[lane, _SLOT] + 1
                 other_history = listed_histories[listed] != histories[at]
-                differs = np.int64(other_history | (listed_words[listed] != words[at]))
+                differs = int(other_history | (listed_words[listed] != words[at]))
                 rows[at] = lanes[lane, _ROW] | -differs  # ABSENT has every bit set
                 lanes[np.uint64(searching), _QUERY] = at
                 lanes[np.uint64(searching), _SLOT] = slot if slot < len(slots) else 0
-                searching += differs  # type: ignore[assignment]
+                searching += differs

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Float64s, Int32s, Int64s, kernel
+from lmforge.core.jit import AHEAD, prefetch
 from lmforge.core.threads import map_in_parallel
 from lmforge.ngram.lookup import ABSENT, find, split_queries
 from lmforge.ngram.model import NgramModel
@@ -88,9 +89,11 @@ def _raise_order(
 ) -> None:
     """Take scores up one order, given the rows of both orders that end at each token."""
     for token in range(1, len(logprobs)):
-        # Both are loaded first, since a branch around either could not be predicted.
-        logprob = listed[np.uint32(max(longer[token], 0))] if len(listed) else 0
-        backoff = backoffs[np.uint32(max(shorter[token - 1], 0))] if len(backoffs) else 0
-        backed_off = logprobs[token] + (backoff if shorter[token - 1] != ABSENT else 0)
-        logprobs[token] = logprob if longer[token] != ABSENT else backed_off
-        orders[token] += longer[token] != ABSENT
+        if token + AHEAD < len(logprobs):
+            prefetch(listed, longer[token + AHEAD])
+            prefetch(backoffs, shorter[token + AHEAD])
+        if longer[token] != ABSENT:
+            logprobs[token] = listed[np.uint32(longer[token])]
+            orders[token] += 1
+        elif shorter[token - 1] != ABSENT:
+            logprobs[token] += backoffs[np.uint32(shorter[token - 1])]

@@ -190,5 +190,5 @@ class SpooledShards:
         for order in range(1, self.config.order + 1):
             owned = NgramTable(*self.partitioner.owned(shard.model, shard.index, order))
             for index, rows in self.partitioner.group(owned.ngrams):
-                self.spool.add((order, index), NgramTable(*(c.take(rows, axis=0) for c in owned)))
+                self.spool.add((order, index), owned.select(rows))
         return shard.count_owned()

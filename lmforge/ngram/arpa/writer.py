@@ -71,7 +71,7 @@ def write_tables(
     for order, size in enumerate(sizes, 1):
         file.write(format_section(order))
         blocks = (
-            [column[start : start + _BLOCK] for column in table]
+            table.select(slice(start, start + _BLOCK))
             for table in (tables(order) if size else ())
             for start in range(0, len(table.ngrams), _BLOCK)
         )
@@ -116,10 +116,10 @@ def format_lines(
 
 @lru_cache(maxsize=1)
 def _pack_words(vocabulary: Vocabulary) -> _WordBytes:
-    words = [f"{word} ".encode() for word in vocabulary.words]
-    lengths = np.array([len(word) for word in words], np.int32)
+    words = list(map(str.encode, vocabulary.words))
+    lengths = np.fromiter(map(len, words), np.int32, len(words)) + 1
     pieces = (lengths + 7) // 8
-    padded = bytearray().join([word + bytes(-len(word) % 8) for word in words])
+    padded = bytearray().join(map(bytes.ljust, words, (8 * pieces).tolist()))
     starts = np.cumsum(pieces, dtype=np.int32) - pieces
     return _WordBytes(np.frombuffer(padded, np.int64), starts, lengths)
 

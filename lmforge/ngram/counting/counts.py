@@ -287,7 +287,7 @@ def _add_occurrences(
             prefetch(weights, 2 * owners[np.uint32(ends[i + AHEAD // 3] & POSITION_BITS)])
         owner = np.uint32(owners[np.uint32(ends[i] & POSITION_BITS)] if len(owners) else 0)
         # Products with the comparison, since a branch here could not be predicted.
-        continues = np.int64(ends[i] >= 0)
+        continues = int(ends[i] >= 0)
         run += 1 - continues
         count = count * continues + weights[owner, 0]
         adjusted_count = adjusted_count * continues + weights[owner, 1]

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmforge.core.arrays import Float64s, Int64s
+from lmforge.core.arrays import Float64s, Int64s, kernel
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.ngram.counting.trie import TrieLevel
 
@@ -75,13 +75,22 @@ def split_into_segments(counts: Int64s) -> Iterator[Int64s]:
         yield np.clip(counts - start * COUNT_SCALE, 0, width)
 
 
+@kernel
 def compute_counts_of_counts(counts: Int64s) -> Int64s:
     """Return the expected number of counts equal to 1, 2, ... KATZ_LIMIT + 1, in fixed point.
 
     With S(k) the sum of min(count, k), that is n_k = 2 S(k) - S(k - 1) - S(k + 1).
     """
-    clipped = [np.minimum(counts, k * COUNT_SCALE).sum() for k in range(1, KATZ_LIMIT + 3)]
-    return -np.diff([0, *clipped], 2)
+    sums = np.zeros(KATZ_LIMIT + 3, np.int64)
+    for k in range(1, len(sums)):
+        total = 0
+        for i in range(len(counts)):
+            total += min(counts[i], k * COUNT_SCALE)
+        sums[k] = total
+    found = np.empty(KATZ_LIMIT + 1, np.int64)
+    for k in range(1, len(sums) - 1):
+        found[k - 1] = 2 * sums[k] - sums[k - 1] - sums[k + 1]
+    return found
 
 
 def make_discount(amounts: Sequence[float] | Float64s) -> Discount:

@@ -22,6 +22,7 @@ from lmforge.ngram.text.sentences import Sentences
 
 _SPACE = 32  # this byte and the control codes below it separate words
 _SPECIALS = np.frombuffer("".join(f"{word} " for word in SPECIAL_WORDS).encode(), np.uint8)
+_SPECIAL_IDS = np.arange(len(SPECIAL_WORDS), dtype=np.int32)
 _MAX_EXACT_BYTES = 7  # a key holds a word of this length exactly; longer words may collide
 _KEY, _NUMBER = range(2)  # the columns of the hash table. The key 0 marks an empty slot
 
@@ -60,18 +61,19 @@ def encode(batches: Iterable[Batch], vocabulary: Vocabulary | None = None) -> Se
     listed_ids = np.array([known.get(word, UNK) for word in words], np.int32)[listed.numbers]
 
     offsets = np.cumsum([0, *(len(part.numbers) for part in parts)])
+    starts = [part.starts[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
     ids = np.empty(offsets[-1], np.int32)
+    waiting = dict(enumerate(part.numbers for part in parts))  # each is freed once it is used
+    parts.clear()
 
     def fill(index: int) -> None:
         line = listed_ids[listed.starts[index] : listed.starts[index + 1]]
-        table = np.concatenate((np.array([UNK, BOS, EOS], np.int32), line[1:-1]))
-        _look_up(table, parts[index].numbers, ids[offsets[index] : offsets[index + 1]])
+        table = np.concatenate((_SPECIAL_IDS, line[1:-1]))
+        _look_up(table, waiting.pop(index), ids[offsets[index] : offsets[index + 1]])
 
-    map_in_parallel(fill, range(len(parts)))
-    starts = [part.starts[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
-    return Sentences(
-        vocabulary, ids, np.concatenate([*starts, offsets[-1:]]), np.concatenate(counts)
-    )
+    map_in_parallel(fill, range(len(waiting)))
+    starts.append(offsets[-1:])
+    return Sentences(vocabulary, ids, np.concatenate(starts), np.concatenate(counts))
 
 
 def group_batches(batches: Iterable[Batch], max_bytes: int) -> Iterator[list[Batch]]:
