@@ -34,7 +34,7 @@ def map_in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     threads = min(_get_cores(), len(listed))
     if threads <= 1:
         return list(map(function, listed))
-    with _open_pool(threads) as pool:
+    with open_pool(threads) as pool:
         return list(pool.map(function, listed))
 
 
@@ -46,7 +46,7 @@ def map_in_order(
     if threads == 1:
         yield from map(function, items)
         return
-    pool = _open_pool(threads)
+    pool = open_pool(threads)
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -63,7 +63,7 @@ def _get_cores() -> int:
     return getattr(_current, "cores", THREADS)
 
 
-def _open_pool(threads: int) -> ThreadPoolExecutor:
+def open_pool(threads: int) -> ThreadPoolExecutor:
     """Return a pool whose threads each have an equal share of this thread's cores."""
-    share = _current, "cores", _get_cores() // threads
+    share = _current, "cores", max(_get_cores() // threads, 1)
     return ThreadPoolExecutor(threads, initializer=setattr, initargs=share)

@@ -25,7 +25,7 @@ from lmforge.engine.store import (
     commit,
     list_folder,
     open_stage,
-    read_part,
+    read_parts,
     write_parts,
 )
 from lmforge.io.files import is_uri
@@ -146,7 +146,7 @@ class StageCache:
             with self._show(description):
                 rows = make_table(_JSON, [(json.dumps(make(), ensure_ascii=False),)])
                 stage = _write_stage(location, _JSON, self.engine.is_local, [rows])
-        [rows] = read_part(stage.parts[0].location, _JSON)
+        [rows] = read_parts(stage.parts, _JSON)
         return cast(T, json.loads(rows["json"][0].as_py()))
 
     def find_latest(self, name: str, schema: pa.Schema) -> Dataset | None:

@@ -5,11 +5,12 @@ import pickle
 import shutil
 import tempfile
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain, count, pairwise
+from itertools import accumulate, chain, count, pairwise
 from pathlib import Path
 from typing import Generic, Self, TypeVar, cast
 
@@ -24,7 +25,7 @@ from lmforge.core.errors import UserError, option
 from lmforge.engine.base import BatchFunction, Dataset, Part, TaskFunction, map_each
 from lmforge.engine.ops import hash_strings, split_batches
 from lmforge.engine.shuffle import Bucketing, ShuffleFolder, ShuffleRun, gather, write_runs
-from lmforge.engine.store import read_part
+from lmforge.engine.store import MAX_PART_BYTES, read_parts
 from lmforge.engine.workers import Partition, Task, run_tasks
 
 T = TypeVar("T")
@@ -35,6 +36,7 @@ _WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
 _BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
 _PEAK_PER_TEXT_BYTE = 100  # from a partition's text to the peak of counting it
 _MIN_TASK_BYTES = 1 << 20  # less data than this does not repay a task
+_TASKS_PER_WORKER = 2
 _MIN_PARALLEL_TOKENS = 500_000
 _BUCKETS = 4096  # the hash values of a shuffle by key; a task takes a range of them
 _MAX_WORKERS = 8  # unless `memory` makes room for more
@@ -64,18 +66,20 @@ class LocalEngine:
         partitions = [Partition(size // tasks, partial(iter, [part])) for part in parts]
         return LocalDataset(self, table.schema, partitions)
 
-    def spill(self, batches: Iterable[pa.Table], schema: pa.Schema) -> "LocalDataset":
-        """Return a dataset on disk of batches that only this process can read, as from a pipe."""
-        folder = self.make_shuffle_folder()
-        runs = write_runs(folder, schema, _one_bucket, 0, batches)
-        partitions = [each for run in runs for each in gather(folder, [run], [(0, 1)])]
-        return LocalDataset(self, schema, partitions)
-
     def broadcast(self, value: T) -> "LocalBroadcast[T]":
         return LocalBroadcast(value, self.scratch / str(next(self._numbers)))
 
     def read(self, parts: Sequence[Part], schema: pa.Schema) -> "LocalDataset":
-        partitions = [Partition(p.size, partial(read_part, p.location, schema)) for p in parts]
+        # Small parts share a task, since most steps pay for each batch.
+        share = sum(part.size for part in parts) // (_TASKS_PER_WORKER * self.workers)
+        task_bytes = min(max(share, _MIN_TASK_BYTES), MAX_PART_BYTES)
+        packs: defaultdict[int, list[Part]] = defaultdict(list)
+        for part, end in zip(parts, accumulate(part.size for part in parts), strict=True):
+            packs[(end - part.size // 2) // task_bytes].append(part)
+        partitions = [
+            Partition(sum(part.size for part in pack), partial(read_parts, pack, schema))
+            for pack in packs.values()
+        ]
         return LocalDataset(self, schema, partitions)
 
     def write_lines(self, data: Dataset, location: str) -> None:
@@ -162,7 +166,7 @@ class LocalDataset:
         # Neighbouring buckets are cut into tasks of about the same bytes, which fit in memory.
         bucket_bytes = sum((np.diff(run.starts) * run.row_size for run in runs), np.zeros(1))
         sizes = np.cumsum(bucket_bytes)
-        even_share = max(_MIN_TASK_BYTES, sizes[-1] / (4 * self.engine.workers))
+        even_share = max(_MIN_TASK_BYTES, sizes[-1] / (_TASKS_PER_WORKER * self.engine.workers))
         tasks = sizes // min(even_share, self.engine.memory / _PEAK_PER_TEXT_BYTE)
         edges = [0, *(np.flatnonzero(np.diff(tasks)) + 1).tolist(), _BUCKETS]
         gathered = replace(self, partitions=gather(folder, runs, pairwise(edges)))
@@ -212,10 +216,6 @@ def _sum_by_key(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
 def _bucket_by_key(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
     joined = pc.binary_join_element_wise(*(rows[key].cast(pa.string()) for key in keys), " ")
     return hash_strings(joined) % _BUCKETS, _BUCKETS
-
-
-def _one_bucket(rows: pa.Table) -> tuple[Int64s, int]:
-    return np.zeros(len(rows), np.int64), 1
 
 
 def _bucket_by_shard(rows: pa.Table) -> tuple[Int64s, int]:

@@ -128,9 +128,13 @@ def open_stage(stage: str) -> StoredStage | None:
     return StoredStage(attempt, parts)
 
 
-def read_part(location: str, schema: pa.Schema) -> Iterator[pa.Table]:
-    """Yield a part's rows in batches, with only the schema's columns."""
-    system, path = open_file_system(location)
+def read_parts(parts: Iterable[Part], schema: pa.Schema) -> Iterator[pa.Table]:
+    """Yield the rows of some parts in batches, with only the schema's columns."""
+    return _join_batches(rows for part in parts for rows in _read_row_groups(part, schema))
+
+
+def _read_row_groups(part: Part, schema: pa.Schema) -> Iterator[pa.Table]:
+    system, path = open_file_system(part.location)
     with system.open_input_file(path) as source:
         file = pq.ParquetFile(source)
         for group in range(file.num_row_groups):

@@ -11,7 +11,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
@@ -22,6 +22,7 @@ import pyarrow as pa
 
 from lmforge.core.garbage import COLLECTION_INTERVAL
 from lmforge.core.progress import track
+from lmforge.core.threads import open_pool
 
 T = TypeVar("T")
 Task = Callable[[int, Iterable[pa.Table]], T]  # takes a partition's number and its batches
@@ -66,7 +67,7 @@ def _run_on_threads(task: Task[T], partitions: Sequence[Partition], workers: int
         with interpreter if partition.in_python else nullcontext():
             return task(number, read(partition))
 
-    with ThreadPoolExecutor(workers) as pool:
+    with open_pool(min(workers, len(partitions))) as pool:
         try:
             return list(track(pool.map(run, count(), partitions), len(partitions)))
         finally:  # after an error or Ctrl-C, the running tasks stop at their next batch

@@ -89,21 +89,20 @@ def _split_quoted(
     """Return the rows of the lines, numbered from 0, and the lines that must wait for more."""
     # Where quotes only wrap plain cells they can simply go. The other lines are parsed one by one.
     cell = rf'(?:"[^"\\{delimiter}]*"|[^"{delimiter}]*)'
-    is_plain = np.asarray(pc.match_substring_regex(lines, f"^{cell}(?:{delimiter}{cell})*$"))
+    quoted = np.flatnonzero(pc.match_substring(lines, '"'))
+    is_plain = pc.match_substring_regex(lines.take(quoted), f"^{cell}(?:{delimiter}{cell})*$")
     plain_cells = pc.split_pattern(pc.replace_substring(lines, '"', ""), delimiter)
-    texts = [] if is_plain.all() else lines.to_pylist()
 
     places = np.arange(len(lines))  # of each line's row, among the plain and then the parsed ones
     parsed: list[list[str]] = []
     end = len(lines)
-    for index in np.flatnonzero(~is_plain).tolist():
+    for index in quoted[~np.asarray(is_plain)].tolist():
         if places[index] == _WITHIN_A_ROW:
             continue
-        window = texts[index : index + 1 + _MAX_CELL_LINES]
-        if len(window) <= _MAX_CELL_LINES and not is_last:
+        if index + _MAX_CELL_LINES >= len(lines) and not is_last:
             end = index
             break
-        cells, taken = _parse_row(window, delimiter, width)
+        cells, taken = _parse_row(lines[index : index + 1 + _MAX_CELL_LINES], delimiter, width)
         places[index] = len(lines) + len(parsed)
         places[index + 1 : index + taken] = _WITHIN_A_ROW
         parsed.append(cells)
@@ -112,13 +111,16 @@ def _split_quoted(
     return Rows(starts, rows), lines[end:]
 
 
-def _parse_row(lines: list[str], delimiter: str, width: int) -> tuple[list[str], int]:
+def _parse_row(window: pa.LargeStringArray, delimiter: str, width: int) -> tuple[list[str], int]:
     """Return the cells of the row that opens these lines, and how many of the lines it takes."""
-    unquoted = lines[0].split(delimiter)
-    quoted, taken = _parse_quoted(lines, delimiter)
-    if taken == 1:
+    line = window[0].as_py()
+    unquoted = line.split(delimiter)
+    quoted, taken = _parse_quoted([line], delimiter)
+    if quoted:
         is_sound = delimiter != "\t" or len(unquoted) != width or len(quoted) == width
     else:
+        lines = window.to_pylist()
+        quoted, taken = _parse_quoted(lines, delimiter)
         is_sound = len(quoted) >= width and not _are_rows(lines[:taken], delimiter, width)
     return (quoted, taken) if is_sound else (unquoted, 1)
 

@@ -22,8 +22,7 @@ from lmforge.ngram.sharding.estimate import count_ngram_rows
 from lmforge.ngram.sharding.partitioner import Partitioner, make_partitioner
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
-from lmforge.ngram.text.vocabulary import compute_word_counts
-from lmforge.pipeline.text_table import WORDS, to_batch
+from lmforge.pipeline.text_table import to_batch
 
 # N-grams travel in blocks, since an engine's cost is mostly per row.
 COUNTS = pa.schema(
@@ -94,11 +93,6 @@ class ShardedCounts:
 def identify_sentences(sentences: Sentences | None) -> object:
     """Return a value that stands for the sentences in a stage's key."""
     return sentences and (sentences.vocabulary, sentences.ids.tobytes(), sentences.counts.tobytes())
-
-
-def count_words(rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield the words of tokenised sentences with their counts, as WORDS."""
-    yield make_table(WORDS, compute_word_counts(encode([to_batch(rows)])).items())
 
 
 def count_sources(

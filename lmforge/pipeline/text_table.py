@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Bools, Float64s, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import DropReason, Drops
-from lmforge.core.hashing import hash_to_fractions
+from lmforge.core.hashing import SIGNED_GOLDEN, hash_to_fractions
 from lmforge.engine.base import Broadcast, Dataset, apply_per_group
 from lmforge.engine.ops import hash_strings, hash_texts, split_batches
 from lmforge.ngram.support import SUPPORTED, group_support
@@ -97,16 +97,33 @@ def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
 
 def merge_table(keys: Sequence[str], rows: pa.Table) -> pa.Table:
     """Return one row for each distinct key, with any `support` merged and the rest summed."""
+    # Arrow's grouping costs several times a sort of hashes, so rows with no twin go round it.
+    may_repeat = _find_shared_hashes(rows.select(keys))
     values = [name for name in rows.column_names if name not in keys]
     aggregates = [(name, "list" if name == "support" else "sum") for name in values]
-    merged = rows.group_by(keys, use_threads=False).aggregate(aggregates)
+    merged = rows.filter(may_repeat).group_by(keys, use_threads=False).aggregate(aggregates)
     merged = merged.rename_columns([*keys, *values])
     if "support" in values:
         lists = merged["support"].combine_chunks()
         groups = np.asarray(pc.list_parent_indices(lists))
         support = group_support(len(merged), groups, np.asarray(lists.flatten()))
         merged = merged.drop_columns("support").append_column("support", pa.array(support))
-    return merged.select(rows.column_names).cast(rows.schema)
+    merged = merged.select(rows.column_names).cast(rows.schema)
+    return pa.concat_tables([rows.filter(~may_repeat), merged])
+
+
+def _find_shared_hashes(keys: pa.Table) -> Bools:
+    """Return which rows have the same hash as another. All equal rows do."""
+    hashes = np.zeros(len(keys), np.int64)
+    for column in keys.columns:
+        hashes *= SIGNED_GOLDEN
+        hashes += hash_strings(column) if column.type == pa.string() else np.asarray(column)
+    order = np.argsort(hashes)
+    twins = np.flatnonzero(np.diff(hashes[order]) == 0)
+    shared = np.zeros(len(keys), np.bool_)
+    shared[order[twins]] = True
+    shared[order[twins + 1]] = True
+    return shared
 
 
 def to_batch(rows: pa.Table) -> Batch:
