@@ -14,6 +14,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.arrays import Float64s
+from lmforge.core.cmudict import load_cmudict
 from lmforge.core.han import is_han, join_words
 from lmforge.core.locale import Locale
 from lmforge.correction.channel import Channel, Heard
@@ -21,7 +22,6 @@ from lmforge.correction.edits import Edit, count_shared_ends
 from lmforge.correction.names import NameMatch
 from lmforge.decode.rescoring import NgramRescorer
 from lmforge.lexicon.dictionary import load_dictionary
-from lmforge.lexicon.english import load_cmudict
 from lmforge.ngram.score import score
 
 MAX_GAIN = 8.0  # nats
@@ -206,8 +206,8 @@ class FeatureExtractor:
 
     def _find_boundaries(self, words: Sequence[str]) -> set[int]:
         """Return the positions among a clause's words at which the dictionary's words meet."""
-        lattice = self._dictionary.lattice("".join(word[0] for word in words))
-        return set(accumulate(map(len, self._dictionary.best_path(lattice)), initial=0))
+        segmented = self._dictionary.segment("".join(word[0] for word in words))
+        return set(accumulate(map(len, segmented), initial=0))
 
 
 def _describe_chinese(

@@ -16,6 +16,7 @@ import numpy as np
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import PhraseFrequencies, estimate_name_frequencies
 from lmforge.builds.shares import read_shares
+from lmforge.core.cmudict import load_cmudict
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, is_han, split_mixed_tokens
 from lmforge.core.locale import Locale
@@ -24,7 +25,6 @@ from lmforge.export.options import ExportOptions, ExportResult
 from lmforge.export.phrase_writer import PhraseWriter
 from lmforge.graph.storage import save_lines
 from lmforge.lexicon.dictionary import load_dictionary
-from lmforge.lexicon.english import load_cmudict
 from lmforge.ngram.lookup import ABSENT
 from lmforge.ngram.mixing.merge import SHARE_SCALE
 from lmforge.ngram.score import find_rows_ending

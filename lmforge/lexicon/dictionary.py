@@ -167,11 +167,13 @@ class Dictionary:
 
     def readings(self, word: str) -> Pronunciations:
         """Return the word's readings, likeliest first; none if it is not listed."""
-        if word not in self._parsed:
-            if word not in self.row_numbers:
-                return {}
-            self._parsed[word] = rank_pronunciations(self._unpack_readings(word))
-        return self._parsed[word]
+        row = self.row_numbers.get(word)
+        if row is None:
+            return {}
+        cell = self._cells[row]  # 30,000 characters have only 4,000 different ones
+        if cell not in self._parsed:
+            self._parsed[cell] = rank_pronunciations(self._unpack_readings(word))
+        return self._parsed[cell]
 
     def segment(self, text: str) -> list[str]:
         """Return the text's likeliest words. Any other character stands alone."""
@@ -182,10 +184,10 @@ class Dictionary:
         """Return the cost of a text's likeliest segmentation, in nats."""
         return segment(to_code_points(text), self.trie).cost
 
-    def lattice(self, text: str) -> str:
-        return text
-
-    best_path = segment
+    @cached_property
+    def _cells(self) -> list[str]:
+        """Each row's readings, as they are written."""
+        return list(self._table["readings"].to_pylist())
 
     @cached_property
     def _codes(self) -> Int32s:

@@ -5,10 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib.metadata import distribution
-from pathlib import Path
 from typing import NamedTuple
 
+from lmforge.core.cmudict import load_cmudict
 from lmforge.core.locale import Locale
 from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, blend, rank_pronunciations
 from lmforge.lexicon.tables import read_locale_table
@@ -33,18 +32,6 @@ class Parts(NamedTuple):
     before: str
     said: str
     after: str
-
-
-@cache
-def load_cmudict() -> Mapping[str, list[str]]:
-    """Return each CMUdict word's pronunciations, as strings of ARPAbet phones without stress."""
-    # Importing pocketsphinx would load its recogniser.
-    path = distribution("pocketsphinx").locate_file("pocketsphinx/model/en-us/cmudict-en-us.dict")
-    words: dict[str, list[str]] = {}
-    for line in Path(str(path)).read_text(encoding="utf-8").splitlines():
-        word, _, phones = line.partition(" ")
-        words.setdefault(word.partition("(")[0], []).append(phones)
-    return words
 
 
 @cache

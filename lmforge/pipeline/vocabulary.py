@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lmforge.core.arrays import Bools
 from lmforge.core.batch import COUNT_SCALE
+from lmforge.core.cmudict import load_cmudict
 from lmforge.core.han import is_han
 from lmforge.core.locale import Locale
 from lmforge.core.vocabulary import Vocabulary
@@ -17,7 +18,6 @@ from lmforge.engine.base import Broadcast, Dataset
 from lmforge.engine.cache import CachedDataset, StageCache
 from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import make_table, top_k, union
-from lmforge.lexicon.english import load_cmudict
 from lmforge.lexicon.lexicon import list_readable_characters
 from lmforge.ngram.mixing.compatibility import check_alike, get_unigram_weights
 from lmforge.ngram.model import NgramModel

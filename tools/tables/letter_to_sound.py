@@ -15,9 +15,9 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.arrays import Float64s, Int32s, kernel
+from lmforge.core.cmudict import load_cmudict
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.lexicon.dictionary import Pronunciation
-from lmforge.lexicon.english import load_cmudict
 from lmforge.lexicon.letter_to_sound import MODEL, LetterToSound
 from lmforge.lexicon.sharing import ARPABET
 from lmforge.ngram.estimation.estimate import estimate
