@@ -1,22 +1,23 @@
 """Learn how the logs' users write each query and phrase, from what enough of them typed."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmforge.denormalize.forms import FormLearner, Tally, WrittenForms
+from lmforge.denormalize.forms import WrittenForms
+from lmforge.denormalize.learning import FormLearner, Tally
 from lmforge.engine.base import Broadcast, Dataset
 from lmforge.engine.cache import StageCache
 from lmforge.engine.keys import make_stage_key
-from lmforge.engine.ops import make_table, union
+from lmforge.engine.ops import union
 from lmforge.pipeline.prepare import Corpus
 from lmforge.pipeline.text_table import merge_by_key, select_supported
 
 MAX_QUERIES = 100_000
-MAX_PHRASES = 30_000
+MAX_PHRASES = 10_000  # each has to be normalised, in every build
 
 # `text` is as typed. `spoken` is empty for a phrase, whose `count` is its votes.
 _FORMS = pa.schema(
@@ -52,10 +53,12 @@ def _learn_from_logs(stages: StageCache, corpus: Corpus, learner: FormLearner) -
         listing = partial(_list_forms, stages.engine.broadcast(learner))
         supported: list[Dataset] = []
         for typed, groups in logs:
-            forms = typed.data.map_batches(listing, _FORMS, in_python=True)
+            forms = typed.data.map_batches(listing, _FORMS)
             merged = merge_by_key(forms, groups, "text", "spoken")
             supported.append(merged.map_batches(select_supported, _FORMS))
-        merged = merge_by_key(union(supported), max(groups for _, groups in logs), "text", "spoken")
+        merged = union(supported)
+        if len(logs) > 1:
+            merged = merge_by_key(merged, max(groups for _, groups in logs), "text", "spoken")
         return _choose(learner, merged.map_tasks(_keep_commonest, _FORMS).collect()).format()
 
     key = make_stage_key(__name__, [typed.key for typed, _ in logs])
@@ -64,16 +67,17 @@ def _learn_from_logs(stages: StageCache, corpus: Corpus, learner: FormLearner) -
 
 def _list_forms(shared: Broadcast[FormLearner], rows: pa.Table) -> Iterator[pa.Table]:
     """Yield a row for each TYPED query that can teach a form, and one for each of its phrases."""
-    learner = shared.value
-    rows = rows.filter(pc.match_substring_regex(rows["spoken"], learner.telling.pattern))
-    forms = []
-    for record, written, spoken, count, support in zip(*rows.to_pydict().values(), strict=True):
-        if learner.is_usable(written, spoken):
-            typed = learner.restore_variants(record, written)
-            forms.append((typed, spoken, count, 1, support))
-            votes = math.isqrt(count)  # so that one popular query does not decide for all others
-            forms += [(phrase, "", votes, 1, support) for phrase in learner.list_phrases(typed)]
-    yield make_table(_FORMS, forms)
+    rows = shared.value.select_typed(rows)
+    counts = np.asarray(rows["count"])
+    support = np.asarray(rows["support"])
+    columns = [rows["text"], rows["spoken"], counts, np.ones_like(counts), support]
+    yield pa.table(columns, schema=_FORMS)
+
+    phrases, sources = shared.value.cutter.cut(rows["text"].combine_chunks())
+    votes = np.sqrt(counts).astype(np.int64)  # so that one popular query does not decide for all
+    unspoken = pa.repeat("", len(phrases))
+    columns = [phrases, unspoken, votes[sources], np.ones_like(sources), support[sources]]
+    yield pa.table(columns, schema=_FORMS)
 
 
 def _keep_commonest(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -86,7 +90,7 @@ def _keep_commonest(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 def _choose(learner: FormLearner, forms: pa.Table) -> WrittenForms:
     queries, phrases = (rows.to_pydict() for rows in _keep_commonest(iter([forms])))
-    rarest_first = zip(reversed(queries["spoken"]), reversed(queries["text"]), strict=True)
+    ranked = zip(queries["spoken"], queries["text"], strict=True)
     tallies = map(Tally, phrases["count"], phrases["queries"])
     by_phrase = dict(zip(phrases["text"], tallies, strict=True))
-    return WrittenForms(dict(rarest_first), learner.choose_phrases(by_phrase))
+    return WrittenForms(learner.choose_queries(ranked), learner.choose_phrases(by_phrase))
