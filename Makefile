@@ -59,7 +59,7 @@ bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmark
 
 results: $(VENV)/.dev  ## run the experiments on text, and update docs/results.md
 	$(needs_data)
-	for name in query_logs cantonese_registers translation ngram_methods text_accuracy names hong_kong exports; do $(BIN)/python -m experiments.$$name $(DATA) || exit; done
+	for name in query_logs cantonese_registers translation ngram_methods text_accuracy written_form names hong_kong exports; do $(BIN)/python -m experiments.$$name $(DATA) || exit; done
 
 # Each acoustic model trains on one core, two at a time. An order-only prerequisite is the model
 # whose cached features this one needs.

@@ -38,7 +38,6 @@ from lmforge.grammars.inverse.common import (
 from lmforge.grammars.inverse.numerals import NUMERAL, ONE_CHARACTER, ChineseNumbers
 from lmforge.grammars.tables import read_word_sets
 
-_DAY_PARTS = ("small_hours", "morning", "noon", "afternoon", "evening")
 _DENOMINATORS = (*range(2, 21), 32, 64)  # a transducer needs a path for each, to swap the parts
 _WEEKDAYS = "一二三四五六"
 _HAS_NUMERAL = re.compile(f"(?=..).*[{NUMERALS}半]")
@@ -112,7 +111,7 @@ def money(numbers: ChineseNumbers) -> Fst:
         signs.setdefault("$", []).append("蚊")
         price = exclude(invert((change + insert("__$")) @ cantonese.money()), is_decimal)
         clipped = numbers.small + cross("蚊", ".") + (numbers.digit | cross("半", "5"))
-        price = insert("$") + (price + delete("子").ques | clipped)
+        price = insert("$") + (price + delete(union(*"子仙")).ques | clipped)
     else:
         price = invert((change + insert("__¥")) @ mandarin.money())
         price = exclude(price, is_decimal | NUMERAL + "分") + replace("錢").ques + insert("元")
@@ -210,7 +209,7 @@ def times(numbers: ChineseNumbers) -> Fst:
         exclude(hour, words("一點")),
         restrict(numbers.small, between(1, 24)) + numbers.to + hour,
     )
-    day_part = words({*list_cues("before", "day_part"), *numbers.list_phrases(*_DAY_PARTS)})
+    day_part = numbers.day_part
     on_dial = restrict(numbers.small, between(1, 12)) + words("點")
     either = [numbers.single + "分", accep("十") @ numbers.small]
     if is_cantonese:
@@ -236,8 +235,8 @@ def kept(numbers: ChineseNumbers) -> Fst:
     rough = union(
         (run.ques + power + more + run.ques | run + more + power.plus) + noun.ques,
         (run + power).ques + words("數") + power.plus + noun.ques,
-        run + words("個 蚊 歲 點 呎 米") + words("幾"),
-        run + words("點") + words("零 多 零鐘 多鐘"),
+        run + words("個 蚊 歲 呎 米") + words("幾"),
+        numbers.day_part.ques + run + words("點") + words("幾 零 多 零鐘 多鐘"),
     )
     unread = union(
         other_than(project_input(numbers.year) + ANYTHING, run + (words("點 分之") + run).star),

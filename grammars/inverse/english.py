@@ -44,6 +44,7 @@ class EnglishNumbers:
 
     Attributes:
         word: Accepts a cardinal's word, such as twenty or hundred.
+        last_word: Accepts any word that may end a number, such as twenty or fourth.
         digits: Digits one by one.
         small: A cardinal below 1,000.
         short: One below 100.
@@ -54,6 +55,8 @@ class EnglishNumbers:
 
     def __init__(self) -> None:
         self.word = words(said for said, _ in list_readings("english_numbers", "cardinal"))
+        ordinals = {said for said, _ in list_readings("english_numbers", "ordinal")} - {"second"}
+        self.last_word = self.word | words(ordinals)
         digit = invert(english.DIGITS, DIGIT) | replace("oh", "0")
         self.digits = (digit + (delete(" ") + digit).star).optimize()
         integer = invert(english.cardinal(), INTEGER @ DIGIT ** (1, MAX_DIGITS))
@@ -85,7 +88,7 @@ def amounts(numbers: EnglishNumbers) -> Fst:
     minus = replace(["minus "], "-")
     unit = delete(" ") + map_readings(_list_units())
     several = exclude(short, words("zero one"))
-    counted = words(list_cues("after", "english") - list_cues("written", "vague"))
+    counted = words(list_cues("after", "english", "unit_of_time") - list_cues("written", "vague"))
     cued = union(
         minus.ques + (short + replace([" to "], "-")).ques + number + unit,
         several + SPACE + counted,
@@ -142,6 +145,7 @@ def fractions() -> Fst:
 def codes(numbers: EnglishNumbers) -> Fst:
     """Return numbers that are names: room four oh five → room 405."""
     cues = list_cues("before", "brand", "english", "numbered", "room", "route", "phone", "stock")
+    cues |= list_cues("written", "labeled")
     cues -= list_cues("before", "function") | list_cues("written", "vague")
     cue = words(cue for cue in cues if cue.isascii()) + delete(" ") + insert(BREAK)
     version = restrict(numbers.code, DIGIT.plus + ("." + DIGIT.plus).plus)
@@ -193,7 +197,7 @@ def times() -> Fst:
 
 def kept(numbers: EnglishNumbers) -> Fst:
     """Return the number words that stay: those that make no one number, and listed names."""
-    run = numbers.word + (words([" ", " point "]) + numbers.word).star
+    run = (numbers.word + words([" ", " point "])).star + numbers.last_word
     scale = words("hundred thousand million billion")
     joined = (numbers.word + SPACE).star + scale + words([" and "]) + run
     return cost(run | joined, KEPT) | cost(cue_words("written", "fixed_english"), FIXED)

@@ -13,6 +13,7 @@ from lmforge.grammars.inverse.common import (
     BREAK,
     CUED,
     FIXED,
+    OTHER,
     PREFERRED,
     SPACE,
     TIE,
@@ -76,7 +77,11 @@ def chinese_codes(numbers: ChineseNumbers) -> Fst:
     labeled = exclude(code, ANYTHING + byte.ALPHA + "一") + noun | code + cue_words(
         "after", "route"
     )
-    return cost(code | labeled, BARE)
+    # One numeral that touches a Latin word was most likely typed as a figure: dota二.
+    word = byte.ALPHA + byte.ALPHA.plus
+    figure = exclude(numbers.single, words("零 一 兩"))
+    touching = word + insert(BREAK) + figure | figure + insert(BREAK) + word
+    return cost(code | labeled, BARE) | cost(touching, OTHER + BARE)
 
 
 def _alternate(opening: Fst, spelled: Fst, number: Fst, gap: Fst) -> Fst:

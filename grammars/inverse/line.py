@@ -42,7 +42,7 @@ def compile_line(language: str, dictionary: Iterable[str], additions: Additions 
     finally:
         ADDITIONS.reset(reset)
     line = (tokens.star + BREAK).rmepsilon().arcsort("ilabel")
-    tagged = pynini.compose(_make_filter(english_numbers.word), line)
+    tagged = pynini.compose(_make_filter(english_numbers), line)
     tags = [(tag, 0) for tag in (BREAK_BYTE, _WORD_TAG, _LEAD_TAG)]
     return _share_prefixes(tagged.relabel_pairs(ipairs=tags))
 
@@ -78,7 +78,7 @@ def _make_tokens(language: str, dictionary: Iterable[str], english_numbers: Engl
     )
 
 
-def _make_filter(number_word: Fst) -> Fst:
+def _make_filter(english_numbers: EnglishNumbers) -> Fst:
     """Return an acceptor of the tagged lines in which no token starts where none may."""
     word_tag = accep(f"[{_WORD_TAG}]")
     power = union(*POWERS)
@@ -89,7 +89,7 @@ def _make_filter(number_word: Fst) -> Fst:
         # Beside a power of ten, a word's numeral is surely part of the number.
         power + word_tag + other_than(union(*"幾几"), NUMERAL),
         NUMERAL + word_tag + power,
-        edge + number_word + BREAK + " " + BREAK + number_word + edge,
+        edge + english_numbers.word + BREAK + " " + BREAK + english_numbers.last_word + edge,
     )
     return other_than(ANYTHING + forbidden + ANYTHING).arcsort("olabel")
 

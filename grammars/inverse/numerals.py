@@ -29,6 +29,7 @@ from lmforge.grammars.inverse.common import (
 NUMERAL = union(*NUMERALS).optimize()
 ONE_CHARACTER = utf8.VALID_UTF8_CHAR
 
+_DAY_PARTS = ("small_hours", "morning", "noon", "afternoon", "evening")
 _GOES_ON_AMOUNT = re.compile(f"[{NUMERALS}多餘點]|來個")
 
 
@@ -46,6 +47,7 @@ class ChineseNumbers:
         number: An amount in any form: full, clipped (三百五), decimal, or in 萬 and 億.
         elided: A clipped amount whose first 一 is left out too: 百五.
         code: A number in a name, as of a route or a model: 二十一, 九六八, 十七點五.
+        day_part: The words for the parts of the day.
         to: The words that make a range.
         classifier: Any word that a number may count or label.
         unit: A word before which even one numeral is an amount. The user's own take their sign.
@@ -74,6 +76,7 @@ class ChineseNumbers:
         self.code = (whole + (replace("點", ".") + part).star).optimize()
 
         self.to = words(self.list_phrases("to"))
+        self.day_part = words({*list_cues("before", "day_part"), *self.list_phrases(*_DAY_PARTS)})
         cues = list_cues("after", "classifier", "label", "address", "room", "route", "money")
         self.classifier = words(c for c in cues if not (_GOES_ON_AMOUNT.match(c) or c.isascii()))
         self.unit = self._make_unit()
@@ -103,7 +106,8 @@ class ChineseNumbers:
             reading
             for name in ("units", "currencies")
             for reading, _ in list_readings(name, self.language)
-            if len(reading) > 1 and not (re.search("[a-z]", reading) or reading[0] in NUMERALS)
+            if (len(reading) > 1 or name == "currencies")
+            and not (re.search("[a-z]", reading) or reading[0] in NUMERALS)
         }
         shipped = words((readings | list_cues("written", "unit")) - list_cues("written", "vague"))
         added = map_readings(list_added_readings("units", self.language))

@@ -46,10 +46,9 @@ class FormLearner:
     def _usual_variants(self) -> dict[str, str]:
         """The variants that are a writer's choice, and not the other script's usual spelling."""
         script = self.normalizer.locale.script
-        other = "simplified" if script == "traditional" else "traditional"
-        foreign = set(load_usual_variants(other).values())
+        other = load_usual_variants("simplified" if script == "traditional" else "traditional")
         variants = load_usual_variants(script).items()
-        return {own: usual for own, usual in variants if own not in foreign and own < _DUPLICATES}
+        return {own: usual for own, usual in variants if own in other and own < _DUPLICATES}
 
     @cached_property
     def _variants(self) -> str:

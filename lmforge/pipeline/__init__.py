@@ -15,4 +15,5 @@
 - `text_table`: the table in which text moves between stages.
 - `hygiene`: drops half-typed queries, and counts each person once a day.
 - `url_words`: the logs' own English words, which help to split domain names.
+- `written_forms`: how the logs' users write each query and phrase.
 """

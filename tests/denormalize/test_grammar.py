@@ -121,7 +121,7 @@ def test_every_reading_comes_back_with_its_value(locale, make, parse):
     for _ in range(150):
         typed, value = make(rng, locale)
         for spoken, _ in normalizer.readings(typed, 8, keep_personal=True):
-            if spoken != "一块":  # which is more often "together"
+            if spoken not in ("一块", "三毛"):  # more often "together", and a writer
                 assert parse(write(spoken)) == value, (typed, spoken, write(spoken))
 
 
