@@ -55,10 +55,15 @@ class SimulatedChannel:
             distances[2 * position + 1] = self._compute_distances(label)
             distances[2 * position + 2] = self._compute_distances(label) + UNIT_FOR_BLANK
         distances[0::2, BLANK] = 0
-        logits = NOISE * random.standard_normal(distances.shape, np.float32) - distances
+        logits = random.standard_normal(distances.shape, np.float32)
+        logits *= NOISE
+        logits -= distances
         logits = np.repeat(logits, random.integers(1, 3, len(logits)), axis=0)
-        logits += JITTER * (random.random(logits.shape, np.float32) - np.float32(0.5))
-        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        scratch = random.random(logits.shape, np.float32)
+        scratch -= 0.5
+        scratch *= JITTER
+        logits += scratch
+        logits -= np.log(np.exp(logits, out=scratch).sum(axis=1, keepdims=True))
         return logits
 
     def _compute_distances(self, label: int) -> Float32s:

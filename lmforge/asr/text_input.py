@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.simulated_channel import SimulatedChannel
 from lmforge.asr.utterances import Utterance, UtteranceSet
@@ -58,5 +60,6 @@ def _type(recognizer: Recognizer, items: Iterable[Item]) -> Emissions:
 
 def _simulate(channel: SimulatedChannel, phone_set: PhoneSet, items: Iterable[Item]) -> Emissions:
     phones = (phone for _, reading in items for phone in reading or ())
-    costs = -channel.simulate([channel.labels[unit] for unit in phone_set.to_units(phones)])
+    logprobs = channel.simulate([channel.labels[unit] for unit in phone_set.to_units(phones)])
+    costs = np.negative(logprobs, out=logprobs)
     return Emissions(costs, costs)

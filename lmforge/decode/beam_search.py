@@ -12,7 +12,7 @@ import numpy as np
 
 from lmforge.core.arrays import Bytes, Float32s, Int32s, kernel
 from lmforge.core.errors import InputError
-from lmforge.core.jit import inner_loop
+from lmforge.core.jit import inner_loop, prefetch
 from lmforge.decode.emissions import BLANK, Emissions
 from lmforge.decode.lattice import (
     FRAME_START,
@@ -35,7 +35,6 @@ MIN_ACTIVE = 20
 MAX_ACTIVE = 3000
 MAX_NODES = 1 << 24  # about 1 GB
 
-_NUM_BANDS = 4  # the beam is cut into bands, each with a list of the tokens that it can afford
 _ROUNDING_MARGIN = 1e-2  # links keep their costs in single precision, and nodes in double
 _GROWTH = 4  # of a lattice or a hash table that has run out of room
 
@@ -185,7 +184,8 @@ def _search(
     start.token = BLANK
     start.first_link = NONE
     num_frames, num_tokens = emissions.entry_costs.shape
-    next_affordable = np.empty((_NUM_BANDS, num_tokens), np.int32)
+    all_tokens = np.arange(1, num_tokens, dtype=np.int32)
+    token_buffer = np.empty_like(all_tokens)
     no_arc: Any = np.int64(NONE)  # typed as arcs and labels are, so that `add_link` compiles once
     blank: Any = np.int32(BLANK)
     scale, bonus, _, max_active, lattice_beam = options
@@ -206,18 +206,22 @@ def _search(
             stay_cost = min(stay_cost, self_loop_costs[nodes[best].token])
         cutoff = best_cost + beam
         next_cutoff = best_cost + stay_cost + beam
-        band_width = beam / _NUM_BANDS
 
+        # The best node may earn a bonus on its way to a token, and another on the token's arc.
+        min_cost = best_cost - 2 * max_bonus
+        tokens = _keep_tokens(all_tokens, entry_costs, next_cutoff - min_cost, token_buffer)
         min_entry_cost = np.inf
-        for token in range(1, num_tokens):
-            if entry_costs[token] - max_bonus < min_entry_cost:
-                min_entry_cost = entry_costs[token] - max_bonus
+        for token in tokens:
+            min_entry_cost = min(min_entry_cost, entry_costs[token] - max_bonus)
         if best_cost + min_entry_cost >= next_cutoff:
             min_entry_cost = np.inf  # no token can begin here
         else:
-            _index_tokens(entry_costs, min_entry_cost + max_bonus, band_width, next_affordable)
             epsilon_cutoff = min(cutoff, next_cutoff - min_entry_cost)
-            _follow_epsilons(lattice, fst, words_started, num_tokens, adapted, epsilon_cutoff)
+            _prefetch_arcs(lattice, fst, first, epsilon_cutoff)
+            _follow_epsilons(
+                lattice, fst, words_started, num_tokens, adapted, epsilon_cutoff, max_bonus
+            )
+            _prefetch_arcs(lattice, fst, first_by_epsilon, epsilon_cutoff)
 
         end = counters[NUM_NODES]
         counters[FRAME_START] = end
@@ -241,22 +245,24 @@ def _search(
                 if held != BLANK and cost + repeat_cost < next_cutoff:
                     add_link(lattice, index, no_arc, state, held, repeat_cost, lattice_beam)
             if cost + min_entry_cost < next_cutoff:
-                band = int(min((next_cutoff - cost - min_entry_cost) / band_width, _NUM_BANDS - 1))
-                affordable = next_affordable[band]
-                next_cutoff = _follow_token_arcs(
+                tightened = _follow_token_arcs(
                     lattice,
                     fst,
                     words_started,
                     index,
                     entry_costs,
-                    affordable,
+                    tokens,
                     adapted,
                     next_cutoff,
+                    max_bonus,
                 )
+                if tightened < next_cutoff:
+                    next_cutoff = tightened
+                    tokens = _keep_tokens(tokens, entry_costs, next_cutoff - min_cost, token_buffer)
         if counters[TABLE_FULL] or counters[LATTICE_FULL]:
             return False
 
-    _follow_epsilons(lattice, fst, words_started, num_tokens, options, np.inf)
+    _follow_epsilons(lattice, fst, words_started, num_tokens, options, np.inf, max_bonus)
     return not (counters[TABLE_FULL] or counters[LATTICE_FULL])
 
 
@@ -289,22 +295,26 @@ def _count_active(lattice: Lattice, cutoff: float) -> int:
     return count
 
 
-@inner_loop
-def _index_tokens(
-    entry_costs: Float32s, min_cost: float, band_width: float, next_affordable: Int32s
-) -> None:
-    """Set next_affordable[b, t] to the first token from t on within b + 1 bands of the cheapest.
+@kernel
+def _keep_tokens(tokens: Int32s, entry_costs: Float32s, max_cost: float, buffer: Int32s) -> Int32s:
+    """Return the tokens that cost less than `max_cost`, in the buffer, which may hold `tokens`."""
+    count = 0
+    for token in tokens:
+        buffer[np.uint32(count)] = token
+        count += int(entry_costs[np.uint32(token)] < max_cost)  # a branch would be mispredicted
+    return buffer[:count]
 
-    The last row has every possible token. Most nodes are near the edge of the beam, and can
-    afford only the first row's few.
-    """
-    for band in range(_NUM_BANDS):
-        limit = min_cost + (band + 1) * band_width if band < _NUM_BANDS - 1 else np.inf
-        following = len(entry_costs)
-        for token in range(len(entry_costs) - 1, BLANK, -1):
-            if entry_costs[token] < limit:
-                following = token
-            next_affordable[band, token] = following
+
+@inner_loop
+def _prefetch_arcs(lattice: Lattice, fst: Fst, first: int, cutoff: float) -> None:
+    """Start to load the arcs of the nodes from `first` on. A large graph is seldom in the cache."""
+    for index in range(first, lattice.counters[NUM_NODES]):
+        if lattice.nodes[index].cost <= cutoff:
+            arc = fst.offsets[lattice.nodes[index].state + 1] - 1
+            prefetch(fst.ilabels, arc)
+            prefetch(fst.costs, arc)
+            prefetch(fst.olabels, arc)
+            prefetch(fst.nextstates, arc)
 
 
 @inner_loop
@@ -322,6 +332,7 @@ def _follow_epsilons(
     num_tokens: int,
     options: SearchOptions,
     cutoff: float,
+    max_bonus: float,
 ) -> None:
     """Extend the newest frame along the arcs that read no frame: back-off and disambiguation.
 
@@ -341,10 +352,13 @@ def _follow_epsilons(
         node.next_queued = NOT_QUEUED
         if node.cost > cutoff:
             continue
+        max_arc_cost = (cutoff - node.cost + max_bonus) / options.lm_scale + _ROUNDING_MARGIN
         # Such arcs have the highest labels, so they come last.
         for arc in range(fst.offsets[node.state + 1] - 1, fst.offsets[node.state] - 1, -1):
-            if fst.ilabels[arc] < num_tokens:
+            if fst.ilabels[np.uint64(arc)] < num_tokens:
                 break
+            if fst.costs[np.uint64(arc)] > max_arc_cost:  # as most of a syllable's homophones are
+                continue
             cost = _arc_cost(fst, words_started, arc, options)
             if node.cost + cost <= cutoff:
                 improved = add_link(
@@ -368,35 +382,45 @@ def _follow_token_arcs(
     words_started: Bytes,
     index: int,
     entry_costs: Float32s,
-    next_affordable: Int32s,
+    tokens: Int32s,
     options: SearchOptions,
     next_cutoff: float,
+    max_bonus: float,
 ) -> float:
     """Extend a node along the arcs that begin a token, and return the tightened cutoff.
 
-    next_affordable[t] is the first token from t on that the node can afford. Arcs ascend by token,
-    so a galloping search skips the rest: most of the unigram state's arcs are never read.
+    `tokens` are those that any node of the frame can afford. They and the arcs both ascend, so a
+    state with many arcs gallops from one such token to the next, and never reads the rest.
     """
     node = lattice.nodes[index]
     arc = fst.offsets[node.state]
     end = fst.offsets[node.state + 1]
-    while arc < end and fst.ilabels[arc] < len(entry_costs):
-        token = fst.ilabels[arc]
-        wanted = next_affordable[token]
-        if wanted != token:
-            stride = 1
-            while arc + stride < end and fst.ilabels[arc + stride] < wanted:
-                stride *= 2
-            while stride > 1:
-                stride >>= 1
-                if arc + stride < end and fst.ilabels[arc + stride] < wanted:
-                    arc += stride
-        elif token != node.token:  # the same token twice needs a blank between
+    place = 0  # in `tokens`
+    while arc < end and fst.ilabels[np.uint64(arc)] < len(entry_costs):
+        token = fst.ilabels[np.uint64(arc)]
+        max_cost = next_cutoff - node.cost + max_bonus
+        if entry_costs[np.uint32(token)] < max_cost:
             cost = entry_costs[token] + _arc_cost(fst, words_started, arc, options)
-            if node.cost + cost < next_cutoff:
+            # The same token twice needs a blank between.
+            if node.cost + cost < next_cutoff and token != node.token:
                 add_link(
                     lattice, index, arc, fst.nextstates[arc], token, cost, options.lattice_beam
                 )
                 next_cutoff = min(next_cutoff, node.cost + cost + options.beam)
+        elif end - arc > len(tokens) - place:
+            wanted = token
+            while wanted <= token or entry_costs[np.uint32(wanted)] >= max_cost:
+                if place == len(tokens):
+                    return next_cutoff
+                wanted = tokens[np.uint32(place)]
+                place += 1
+            place -= 1
+            stride = 1
+            while arc + stride < end and fst.ilabels[np.uint64(arc + stride)] < wanted:
+                stride *= 2
+            while stride > 1:
+                stride >>= 1
+                if arc + stride < end and fst.ilabels[np.uint64(arc + stride)] < wanted:
+                    arc += stride
         arc += 1
     return next_cutoff

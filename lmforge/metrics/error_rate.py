@@ -121,7 +121,7 @@ def compute_error_metrics(
         if edits:
             wrong_utterances += 1
         runners_up = (count_errors(*pairing(text, other), token_key) for other in nbest[1:])
-        oracle_errors += min([len(edits), *runners_up])
+        oracle_errors += min([len(edits), *runners_up]) if edits else 0
 
     whole = _summarize_edits(counts.pop("all"))
     ranked = sorted(confusions.items(), key=lambda item: (-item[1], item[0]))[:TOP_CONFUSIONS]
