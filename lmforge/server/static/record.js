@@ -11,7 +11,7 @@ const LABELS = {
   opening: ["開緊咪高峰…", "Opening the microphone…"],
   listening: ["請講，講完再撳一下", "Speak now, then press again"],
   checking: ["檢查緊…", "Checking…"],
-  review: ["聽吓先。唔滿意可以再錄", "Listen, then keep it or record again"],
+  review: ["聽吓先。唔滿意可以再錄", "Listen. Keep it, or record again"],
   again: ["撳一下再錄過", "Press to record again"],
 };
 const FAULTS = {

@@ -8,7 +8,7 @@ const MIN_CONFIDENCE = 0.8; // under it, the alternatives are laid open
 const HAN = /\p{Script=Han}/u;
 
 const LABELS = {
-  ready: ["撳一下，再講你想搵嘅嘢", "Press, then say what you are looking for"],
+  ready: ["撳一下，再講你想搵嘅嘢", "Press, then say your search"],
   textOnly: ["呢個伺服器只收文字", "This server takes only typed queries"],
   opening: ["開緊咪高峰…", "Opening the microphone…"],
   listening: ["請講", "Speak now"],
