@@ -121,7 +121,7 @@ def train_in_shards(
     job: TrainingJob, batches: Iterable[Batch], file: BinaryIO, memory: int
 ) -> TrainResult:
     """Train through shards on disk, within `memory` bytes, and write ARPA text to `file`."""
-    # A word takes two bytes at least, and reading it far less memory than counting it.
+    # That is four times a task's tokens at most, and they take far less to read than to count.
     chunk_bytes = 8 * MemoryPlan.of(memory, job.order, words=0).task_tokens
     with Spool() as spool:
         with job.progress("Reading"):
@@ -133,8 +133,6 @@ def train_in_shards(
         with job.progress("Counting"):
             configure = partial(job.configure, vocabulary)
             shards = SpooledShards.count(spool, plan, text, vocabulary, configure)
-        with job.progress("Choosing discounts"):
-            shards.fit()
         ngrams = _write_shards(job, shards, file)
     words = len(vocabulary.ordinary_words)
     return TrainResult(text.sentences, text.tokens, words, oov_rate, ngrams)

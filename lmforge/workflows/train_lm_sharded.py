@@ -6,8 +6,8 @@ text or one shard, and what passes between steps waits in a spool.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import BinaryIO, Self, TypeVar
 
@@ -85,7 +85,7 @@ class MemoryPlan:
         return track(map_in_order(task, range(tasks), self.threads), tasks)
 
 
-@dataclass
+@dataclass(frozen=True)
 class SpooledShards:
     """A text's n-gram counts in shards on disk, and the model that they give.
 
@@ -100,7 +100,6 @@ class SpooledShards:
     plan: MemoryPlan
     config: EstimationConfig
     partitioner: Partitioner
-    _parameters: ShardParameters = field(init=False)
 
     @classmethod
     def count(
@@ -122,26 +121,13 @@ class SpooledShards:
             sentences = text.load_part(part, is_last_use=True).reindex(vocabulary)
             rows = count_ngram_rows(sentences, config)
             for shard, chosen in partitioner.group(rows.ids):
-                spool.add(
-                    ("counts", shard),
-                    SparseCounts(rows.ids.take(chosen, 0), rows.counts.take(chosen, 0)),
-                )
+                spool.add(("counts", shard), rows.select(chosen))
 
         stats = reduce(add, plan.run(measure, parts))
         config = configure(stats)
         partitioner = make_partitioner(stats, plan.count_tasks(int(stats.words.sum())))
         list(plan.run(count_part, parts))
         return cls(spool, plan, config, partitioner)
-
-    def fit(self) -> None:
-        """Choose the discounts, which must be done before any shard is estimated."""
-
-        def measure(index: int) -> ShardStats:
-            rows = self._load_counts(index)
-            return compute_shard_stats(rows, self.config, self.partitioner)
-
-        stats = reduce(add, self.plan.run(measure, self.partitioner.shards))
-        self._parameters = fit_parameters(stats, self.config, self.partitioner)
 
     def prune(self, size: int) -> NgramModel | None:
         """Return the model pruned to `size` n-grams, or None if it has no more than that."""
@@ -171,11 +157,22 @@ class SpooledShards:
 
         write_tables(self.config.vocabulary, sizes, load_tables, file)
 
+    @cached_property
+    def _parameters(self) -> ShardParameters:
+        """The discounts and shared counts, which take a pass over the shards."""
+
+        def measure(index: int) -> ShardStats:
+            return compute_shard_stats(self._load_counts(index), self.config, self.partitioner)
+
+        stats = reduce(add, self.plan.run(measure, self.partitioner.shards))
+        return fit_parameters(stats, self.config, self.partitioner)
+
     def _map(self, function: Callable[[Shard], T]) -> Iterator[T]:
         """Yield the function's value for each shard of the model, which is estimated afresh."""
+        parameters = self._parameters
 
         def apply(index: int) -> T:
-            model, history_probs = estimate_shard(self._load_counts(index), self._parameters)
+            model, history_probs = estimate_shard(self._load_counts(index), parameters)
             return function(Shard(model, history_probs, self.partitioner, index))
 
         return self.plan.run(apply, self.partitioner.shards)

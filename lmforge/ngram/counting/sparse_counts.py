@@ -37,6 +37,11 @@ class SparseCounts:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def select(self, rows: Int32s) -> "SparseCounts":
+        """Return some of the rows."""
+        support = None if self.support is None else self.support[rows]
+        return SparseCounts(self.ids.take(rows, axis=0), self.counts.take(rows, axis=0), support)
+
     def __add__(self, other: "SparseCounts") -> "SparseCounts":
         ids = np.concatenate((self.ids, other.ids))
         by_key, is_first = sort_keys(ids)
