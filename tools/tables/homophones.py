@@ -2,8 +2,9 @@
 
 Each use of a Cantonese character is a positive example. A use of its homophone is a negative one,
 but only as far as its writer can be trusted, since the homophone may be a stand-in there too. The
-likelihood allows for that, so forum text serves as training text. One line in twenty is held out,
-and the figures on those are printed at the end.
+likelihood allows for that, so forum text serves as training text, and
+the likeliest stand-ins are left out altogether. One line in twenty is held out, and the figures on
+those are printed at the end.
 """
 
 import gzip
@@ -20,9 +21,12 @@ import pycantonese
 
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
+from lmforge.normalize.script.classifier import WEIGHT_UNIT
 from lmforge.normalize.script.homophones import (
     FEATURES,
     MEANT_BY_TYPED,
+    MIN_LOG_ODDS,
+    NEAR_TEMPLATES,
     compute_margins,
     extract_contexts,
     fold_homophones,
@@ -48,6 +52,9 @@ MAX_SAMPLED_WEIGHT = 3  # so that the encyclopaedia does not drown everyday text
 MIN_SETTLING_USES = 30
 MAX_SETTLED_SHARE = 0.015
 CAREFUL_POST_NOISE = 0.15  # in a post that has the Cantonese character too
+SUSPECT_MARGIN = 1.0  # nats above the threshold, at which a typed homophone is no evidence at all
+MIN_SUSPECT_NOISE = 0.05
+FOLD_SIZE = 50  # examples in a row, which often come from one post
 
 
 class Source(NamedTuple):
@@ -145,6 +152,8 @@ def make_examples(lines: list[Line]) -> Iterator[tuple[str, Example]]:
             if number % stride:
                 continue
             features = FEATURES.name(extract_contexts([text], [[match.start()]])[0])
+            if typed != "係":
+                del features[len(NEAR_TEMPLATES) :]
             weight = SOURCES[source].weight * min(stride, MAX_SAMPLED_WEIGHT)
             noise = SOURCES[source].noise
             if match[0] == meant:
@@ -153,6 +162,26 @@ def make_examples(lines: list[Line]) -> Iterator[tuple[str, Example]]:
                 yield typed, Example(features, 0, weight, min(noise, CAREFUL_POST_NOISE))
             else:
                 yield typed, Example(features, 0, weight, noise)
+
+
+def drop_suspects(examples: list[Example], typed: str) -> list[Example]:
+    """Return the examples, less the homophones that are very probably stand-ins.
+
+    A classifier would learn those by heart, as exceptions. So each half of the examples is judged
+    by a classifier of the other half. Sources that have few stand-ins lose nothing.
+    """
+    halves: tuple[list[Example], list[Example]] = ([], [])
+    for index, example in enumerate(examples):
+        halves[index // FOLD_SIZE % 2].append(example)
+    kept = []
+    for judged, training in (halves, halves[::-1]):
+        weights = {name: weight for name, (weight,) in fit(training, 2).items()}
+        for example in judged:
+            log_odds = WEIGHT_UNIT * sum(weights.get(name, 0) for name in example.features)
+            is_trusted = example.noise < MIN_SUSPECT_NOISE
+            if is_trusted or log_odds < MIN_LOG_ODDS[typed] + SUSPECT_MARGIN:
+                kept.append(example)
+    return kept
 
 
 def write_settling_neighbors(lines: list[Line]) -> None:
@@ -211,7 +240,8 @@ def main(data: Path) -> None:
     training = [line for line in lines if not is_held_out(line)]
     for typed, example in make_examples(training):
         examples[typed].append(example)
-    rows = (format_weights(typed, fit(examples[typed], 2)) for typed in MEANT_BY_TYPED)
+    weights = {typed: fit(drop_suspects(examples[typed], typed), 2) for typed in MEANT_BY_TYPED}
+    rows = (format_weights(typed, each) for typed, each in weights.items())
     packed = gzip.compress("".join(rows).encode(), mtime=0)
     Path(str(TABLES / "homophone_weights.tsv.gz")).write_bytes(packed)
     write_settling_neighbors([line for line in training if line.source != "wikipedia"])

@@ -30,7 +30,7 @@ MEANT_BY_TYPED = dict(zip("既左野果地岩黎係", "嘅咗嘢嗰哋啱嚟喺"
 
 # The log odds, in nats, above which a homophone is restored. 係 needs more, since it is mostly
 # meant as typed, and its two senses share many neighbours.
-_MIN_LOG_ODDS = dict.fromkeys(MEANT_BY_TYPED, 1.2) | {"係": 4.0}
+MIN_LOG_ODDS = dict.fromkeys(MEANT_BY_TYPED, 1.2) | {"係": 3.5}
 # A line with no other sign of Cantonese is often a name or a title, so more evidence is needed.
 _UNMARKED_LINE_LOG_ODDS = 1.0
 # A writer who types 嘅 elsewhere in the line seldom types 既 for it, so more evidence is needed.
@@ -44,15 +44,17 @@ _STANDARD_MARKER = re.compile("[的是這們了在]")
 _SECOND_OF_PAIR = re.compile(r"\w{1,6}，?[又也亦]")  # 既…又 is "both…and"
 _MAX_SPELLINGS = 64
 
-# A context is the homophone between its neighbours, the two characters of its line's register, and
-# 又 if it opens the pair 既…又.
-FEATURES = FeatureSet(
-    10,
-    [
-        *("*", "{7}{8}{9}", "{2}*", "{1}{2}*", "{0}{1}{2}*", "*{4}", "*{4}{5}", "*{4}{5}{6}"),
-        *("{2}*{4}", "{1}?*", "*?{5}"),
-    ],
+# A context is the homophone between its neighbours (columns 0 to 6), its line's register (7, 8), 又
+# if it opens the pair 既…又 (9), the third to eighth characters after it in its clause (10 to 15),
+# and the clause's last character (16).
+NEAR_TEMPLATES = (
+    *("*", "{7}{8}{9}", "{2}*", "{1}{2}*", "{0}{1}{2}*", "*{4}", "*{4}{5}", "*{4}{5}{6}"),
+    *("{2}*{4}", "{1}?*", "*?{5}"),
 )
+# Only 係 has weights for these: the 度 or 入面 that shows a place may come well after it.
+_FAR_TEMPLATES = ("*??{6}", *(f"*~{{{column}}}" for column in range(10, 16)), "{16}$")
+FEATURES = FeatureSet(17, NEAR_TEMPLATES + _FAR_TEMPLATES)
+_MAX_CLAUSE_LENGTH = 12
 _SIGNS_COLUMN = 7
 
 
@@ -125,7 +127,10 @@ def extract_contexts(texts: Iterable[str], positions: Iterable[Iterable[int]]) -
         for index in indices:
             is_paired = folded[index + WINDOW] == "既" and _SECOND_OF_PAIR.match(text, index + 1)
             window = folded[index : index + 2 * WINDOW + 1]
-            contexts.append(f"{window}{register}{'又' if is_paired else ABSENT}")
+            after = index + WINDOW + 1
+            clause, _, _ = folded[after : after + _MAX_CLAUSE_LENGTH].partition("_")
+            pair = "又" if is_paired else ABSENT
+            contexts.append(f"{window}{register}{pair}{clause[2:8]:_<6}{clause[-1:]:_<1}")
     return to_code_points("".join(contexts)).reshape(-1, FEATURES.width)
 
 
@@ -135,7 +140,7 @@ def compute_margins(contexts: CodePoints) -> Float64s:
     margins = np.empty(len(contexts))
     for typed, rows in group_by_character(contexts[:, WINDOW]):
         [log_odds] = load_classifier("homophone", typed).score(features[rows])
-        margins[rows] = WEIGHT_UNIT * log_odds - _MIN_LOG_ODDS[typed]
+        margins[rows] = WEIGHT_UNIT * log_odds - MIN_LOG_ODDS[typed]
     margins[contexts[:, _SIGNS_COLUMN] == ord("0")] -= _UNMARKED_LINE_LOG_ODDS
     return margins
 
