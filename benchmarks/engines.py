@@ -1,18 +1,15 @@
 """Builds from generated logs of two sizes, on a standalone Spark and on the local engine."""
 
 import json
-import random
 import sys
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.harness import LMFORGE, Bench, Cost, Row
-from lmforge.core.han import split_mixed_tokens
+from benchmarks.synthetic_log import SyntheticLog
 from tools.spark_cluster import HOST, SETTINGS, standalone
 
 TOKENS = (10_000_000, 100_000_000)
-NEW_SHARE = 0.25  # of the log's lines; the rest repeat real queries, as often as those were made
 FILES = 20
 JOB = Path(__file__).parents[1] / "jobs/build.py"
 RECIPE = """
@@ -24,27 +21,12 @@ evaluate.decode = 0
 
 
 def write_log(bench: Bench, tokens: int) -> Path:
-    """Write a synthetic log of about so many tokens, and return its recipe.
-
-    A new query is the first half of one real query and the second half of another.
-    """
-    rows = [line.rsplit("\t", 1) for line in bench.lines("queries/sogou_counts.tsv.gz")]
-    logged = [query for query, _ in rows]
-    weights = list(accumulate(int(n) for _, n in rows))
-    real = [*logged, *bench.lines("queries/shopping.txt.gz"), *bench.lines("queries/video.txt.gz")]
-    rng = random.Random(0)
+    """Write a synthetic log of about so many tokens, and return its recipe."""
+    log = SyntheticLog(bench)
+    lines = log.count_lines(tokens) // FILES
     name = f"log-{tokens}"
-
-    def draw(count: int) -> list[str]:
-        new = round(count * NEW_SHARE)
-        pairs = zip(rng.choices(real, k=new), rng.choices(real, k=new), strict=True)
-        spliced = [a[: (len(a) + 1) // 2] + b[len(b) // 2 :] for a, b in pairs]
-        return spliced + rng.choices(logged, cum_weights=weights, k=count - new)
-
-    length = sum(len(split_mixed_tokens(query)) for query in draw(100_000)) / 100_000
-    (bench.work / name).mkdir()
     for part in range(FILES):
-        bench.write(f"{name}/{part}.txt", draw(round(tokens / length / FILES)))
+        log.write(bench.work / name / f"{part}.txt", lines)
     return bench.write(f"{name}.toml", [RECIPE.format(name)])
 
 
@@ -88,7 +70,7 @@ def _list_unit_costs(bench: Bench) -> Iterator[Row]:
     for step, seconds in report["seconds"].items():
         yield Row(f"Spark: {step}", f"{seconds:.0f} s on two cores")
     for stage in ("records", "spoken", "tokens", "counts", "mixture"):
-        files = bench.work.glob(f"spark-log-{TOKENS[-1]}/{stage}-*/*.parquet")
+        files = bench.work.glob(f"spark-log-{TOKENS[-1]}/{stage}-*/*/*.parquet")
         size = sum(file.stat().st_size for file in files)
         yield Row(
             f"Spark: the stage `{stage}`", f"{size / 1e6:,.0f} MB, {size / ngrams:.1f} B per n-gram"
