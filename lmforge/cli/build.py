@@ -19,6 +19,7 @@ from lmforge.cli.options import (
     UserColumn,
     Work,
 )
+from lmforge.core.garbage import reuse_freed_memory
 from lmforge.core.read_options import ReadOptions
 
 
@@ -53,6 +54,7 @@ def build(
     format: Format = None,
 ) -> None:
     """From raw text to a language model, lexicon and search graph, and their figures."""
+    reuse_freed_memory()
     from lmforge.cli.console import print_json, step
     from lmforge.cli.summary import print_summary
 

@@ -7,6 +7,6 @@
 - `quoted`: marks the strings of a report that quote users' text.
 - `read_options`, `progress`: how to read input, and how to show long steps.
 - `cache`, `digests`: the user's cache folder, and checksums of code and stored files.
-- `garbage`, `forks`: fewer runs of the garbage collector, and Python code on several cores.
+- `garbage`, `forks`: cheaper handling of freed memory, and Python code on several cores.
 - `arrays`, `jit`, `hashing`, `threads`: NumPy types, and support for Numba kernels.
 """

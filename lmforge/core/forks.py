@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import NoReturn, TypeVar, cast
+from typing import BinaryIO, TypeVar, cast
 
 from lmforge.core.progress import track
 from lmforge.core.threads import THREADS
@@ -30,7 +30,7 @@ _is_allowed = False
 def allow_forks() -> None:
     """Let this process fork from now on, if it has several cores. Only Linux does that safely."""
     global _is_allowed
-    _is_allowed = sys.platform == "linux" and THREADS > 1
+    _is_allowed = sys.platform == "linux" and hasattr(os, "memfd_create") and THREADS > 1
 
 
 def _can_fork() -> bool:
@@ -39,33 +39,35 @@ def _can_fork() -> bool:
 
 @contextmanager
 def start_in_fork(function: Callable[[], R]) -> Iterator[Callable[[], R]]:
-    """Start a function beside the block, and yield a function that waits for its value, once.
+    """Start a function beside the block, and yield a function that waits for its value.
 
     If the fork fails, warns or is killed, this process runs the function itself when the value is
     asked for. Errors and warnings thus arise as usual, and the function must be safe to repeat.
     """
-    child = None
-    reader, writer = os.pipe()
-    with suppress(OSError), warnings.catch_warnings():  # OSError: no memory or processes are left
-        warnings.simplefilter("ignore", DeprecationWarning)  # that there are threads
-        child = os.fork() if _can_fork() else None
-    if child == 0:
-        os.close(reader)
-        _run_and_exit(function, writer)
-    os.close(writer)
+    if not _can_fork():
+        yield function
+        return
+    # A file in memory, and not a pipe, so that the fork can end before its value is asked for.
+    with os.fdopen(os.memfd_create("value"), "r+b") as file:
+        child = _fork(function, file)
 
-    def wait() -> R:
-        with suppress(EOFError, pickle.UnpicklingError):
-            return cast(R, pickle.load(pipe))
-        return function()
+        def wait() -> R:
+            nonlocal child
+            if child:
+                os.waitpid(child, 0)
+                child = None
+            file.seek(0)
+            with suppress(EOFError, pickle.UnpicklingError):
+                return cast(R, pickle.load(file))
+            return function()
 
-    try:
-        with os.fdopen(reader, "rb") as pipe:
+        try:
             yield wait
-    finally:
-        if child:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+        finally:
+            if child:
+                with suppress(ProcessLookupError, ChildProcessError):  # Ctrl-C came as it ended
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)
 
 
 def map_in_forks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -91,14 +93,22 @@ def map_in_forks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return values + [shares[n % num_shares][n // num_shares] for n in range(len(rest))]
 
 
-def _run_and_exit(function: Callable[[], object], writer: int) -> NoReturn:
-    """In a fork, send a function's value down a pipe. Print nothing, and clean nothing up."""
+def _fork(function: Callable[[], object], file: BinaryIO) -> int | None:
+    """Return the id of a fork that pickles the function's value, or None if none can start."""
     global _is_allowed
     try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # that there are threads
+            child = os.fork()
+    except OSError:
+        return None
+    if child:
+        return child
+    try:  # The fork prints nothing, and never returns to clean up what is its parent's.
         _is_allowed = False
         gc.freeze()  # a collection would write to every page, and so copy it
         warnings.showwarning = lambda *_, **__: os._exit(1)
-        with os.fdopen(writer, "wb") as pipe:
-            pipe.write(pickle.dumps(function()))
+        pickle.dump(function(), file)
+        file.flush()
     finally:
         os._exit(0)

@@ -2,9 +2,10 @@
 
 - `measure`: `measure_build`, the entry point. It writes nothing.
 - `schema`: the typed `Report`, whose fields are the keys of report.json.
+- `sources`: what became of each source, with the next two for a log.
 - `query_profile`: each log's languages, lengths and common rewrites.
+- `traffic`: a log's records by day, its top and rising queries, and its heaviest users.
 - `privacy`: removes the words that too few people typed.
 - `pages`: reports and sweeps as HTML.
-- `traffic`: a log's records by day, its top and rising queries, and its heaviest users.
 - `verdict`: the report as a few plain sentences.
 """

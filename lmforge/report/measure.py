@@ -10,15 +10,12 @@ from lmforge.builds.graphs import measure_graph_megabytes
 from lmforge.builds.perplexity import score_with_build
 from lmforge.builds.scales import SIMULATED, TYPED, read_scales
 from lmforge.core.quoted import Quoted
-from lmforge.engine.cache import StageCache
-from lmforge.engine.keys import make_stage_key
 from lmforge.metrics.perplexity import compute_comparable_perplexities
-from lmforge.pipeline.prepare import NormalizedSource, find_seen_in_training
+from lmforge.pipeline.prepare import find_seen_in_training
 from lmforge.pipeline.prune import count_ngrams_by_order
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.text_table import TRAIN, sample_occurrences
 from lmforge.report.privacy import find_quoted, find_unquotable_words, remove_quotations
-from lmforge.report.query_profile import profile_queries
 from lmforge.report.schema import (
     NEW_PART,
     SEEN_PART,
@@ -27,27 +24,24 @@ from lmforge.report.schema import (
     NamesReport,
     OovCount,
     PerplexityReport,
-    QueryProfile,
     Report,
     SourceReport,
     SpeechReport,
     TextRecognitionReport,
     TextTestReport,
-    Traffic,
-    WithheldCounts,
     WordsWithoutReadings,
 )
-from lmforge.report.traffic import describe_traffic, find_quotable_queries
 from lmforge.report.verdict import make_verdict
 
 _MAX_SAMPLED = 200  # sentences of each source, in the training sample
-_MAX_LISTED = 30  # rows of each list of words or rules
+_MAX_LISTED = 30  # rows of each list of words
 
 
 def measure_build(
     pipeline: Pipeline,
     eval_sets: EvalSets,
     build: BuildDir,
+    sources: dict[str, SourceReport],
     tuned_on: Mapping[str, int],
     names: NamesReport | None = None,
 ) -> Report:
@@ -57,6 +51,7 @@ def measure_build(
         pipeline: The pipeline that made the build.
         eval_sets: The recipe's documents and speech.
         build: The build, with its scales.
+        sources: What `describe_sources` gave.
         tuned_on: For each key of the scales, the number of utterances that they were tuned on.
         names: What the check of the listed names found, if there are any.
     """
@@ -72,12 +67,10 @@ def measure_build(
         with stages.progress("Recognising the speech sets"):
             speech = _recognize_speech(build, eval_sets, tuned_on)
 
-    with stages.progress("Describing the sources"):
+    with stages.progress("Writing the report"):
         report = Report(
             locale=recipe.locale,
-            sources={
-                name: _describe_source(pipeline, name) for name in pipeline.first_pass.sources
-            },
+            sources=sources,
             model=_describe_model(pipeline, build),
             without_readings=_list_words_without_readings(pipeline, build),
             names=names,
@@ -202,51 +195,3 @@ def _list_words_without_readings(pipeline: Pipeline, build: BuildDir) -> WordsWi
     frequencies = pipeline.first_pass.frequencies
     words = sorted(build.lexicon().missing, key=lambda word: -frequencies.get(word, 0))
     return WordsWithoutReadings(count=len(words), words=list(map(Quoted, words[:_MAX_LISTED])))
-
-
-def _describe_source(pipeline: Pipeline, name: str) -> SourceReport:
-    first_pass = pipeline.first_pass
-    weight = first_pass.weights[name]
-    if name not in pipeline.corpus.sources:  # it is an ARPA model
-        return SourceReport(weight=weight)
-    source = pipeline.corpus.sources[name]
-    stats = source.stats
-    withheld = None
-    if source.private:
-        withheld = WithheldCounts(
-            ngrams=first_pass.withheld_ngrams[name], words=first_pass.withheld_words[name]
-        )
-    rules = sorted(stats.notes.items(), key=lambda item: (-item[1], item[0]))
-    queries, traffic = _describe_log(pipeline.stages, source, pipeline.recipe.report.min_count)
-    return SourceReport(
-        weight=weight,
-        records=stats.kept + stats.drops.total(),
-        kept=stats.kept,
-        dropped=dict(sorted(stats.drops.items())),
-        distinct=stats.distinct,
-        characters=stats.characters,
-        rules=dict(rules[:_MAX_LISTED]),
-        withheld=withheld,
-        queries=queries,
-        traffic=traffic,
-    )
-
-
-def _describe_log(
-    stages: StageCache, source: NormalizedSource, min_count: int
-) -> tuple[QueryProfile | None, Traffic | None]:
-    """Return the profile and the traffic of a log. Other sources have neither."""
-    if not source.log:
-        return None, None
-    raw, source_normalizer = source.log
-
-    def describe() -> list[str]:
-        quotable = find_quotable_queries(raw, min_count)
-        occurrences = source.stats.occurrences[TRAIN]
-        queries = profile_queries(raw, source_normalizer, occurrences, quotable)
-        traffic = describe_traffic(stages, raw, source_normalizer, quotable)
-        return [queries.model_dump_json(), traffic.model_dump_json()]
-
-    key = make_stage_key(__name__, source.stage.key, min_count)
-    queries, traffic = stages.cached_value("profile", key, describe)
-    return QueryProfile.model_validate_json(queries), Traffic.model_validate_json(traffic)

@@ -23,7 +23,7 @@ from lmforge.core.locale import get_locale
 from lmforge.engine.keys import get_library_versions, identify_file
 from lmforge.io.atomic import atomic_directory
 from lmforge.io.files import find_files, read_lines
-from lmforge.lexicon.lexicon import build_lexicon, format_lexicon
+from lmforge.lexicon.lexicon import Lexicon, build_lexicon, format_lexicon
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.metrics.perplexity import score_text
 from lmforge.ngram.arpa.writer import write_arpa
@@ -31,11 +31,14 @@ from lmforge.ngram.mixing.sentence_level import fit_sentence_weights
 from lmforge.ngram.npz import save_model
 from lmforge.normalize.additions import find_added_rules
 from lmforge.pipeline.estimate import collect_source_shares
+from lmforge.pipeline.prepare import Corpus
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.written_forms import learn_written_forms
 from lmforge.report.measure import measure_build
 from lmforge.report.pages.rendering import render_report
-from lmforge.report.schema import Report
+from lmforge.report.schema import Report, SourceReport
+from lmforge.report.sources import describe_sources
+from lmforge.tokenize.encoder import TextEncoder
 from lmforge.workflows.names import check_names
 from lmforge.workflows.select_prompts import select_prompts
 
@@ -60,7 +63,7 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
     inputs = pipeline.recipe.inputs
     with atomic_directory(output, parts.MANIFEST, inputs, parts.ADDED_LATER) as folder:
         read_scales_file(output / parts.SCALES)  # if it is damaged, say so before the long work
-        manifest, in_memory = _write_parts(pipeline, folder)
+        manifest, in_memory, sources = _write_parts(pipeline, folder)
         _write_json(folder / parts.MANIFEST, manifest.model_dump())
 
         # Tuning and the report see what users will load, such as the rounded numbers of lm.arpa.
@@ -79,7 +82,7 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
             written = BuildDir(folder, in_memory)
 
         tuned_on = {key: each.tuned_on for key, each in tuned.items()}
-        report = measure_build(pipeline, eval_sets, written, tuned_on, names)
+        report = measure_build(pipeline, eval_sets, written, sources, tuned_on, names)
 
         # This comes last, so that the report does not depend on what was in the folder before.
         manifest.carried_over, manifest.tuned_by_build = carry_over_tuning(output, folder)
@@ -90,11 +93,15 @@ def build(pipeline: Pipeline, eval_sets: EvalSets, output: Path) -> Report:
     return report
 
 
-def _write_parts(pipeline: Pipeline, folder: Path) -> tuple[Manifest, InMemory]:
+def _write_parts(
+    pipeline: Pipeline, folder: Path
+) -> tuple[Manifest, InMemory, dict[str, SourceReport]]:
     """Write the text processor, the models, the lexicon and the graphs.
 
+    The lexicon and the graphs need only one core, so each is made beside the engine's work.
+
     Returns:
-        Their manifest, and the parts that need not be read back.
+        Their manifest, the parts that need not be read back, and the sources' reports.
     """
     stages = pipeline.stages
     recipe = pipeline.recipe
@@ -103,22 +110,22 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> tuple[Manifest, InMemory]:
     phones = get_phone_set(locale, recipe.lexicon.phones, recipe.lexicon.sharing)
     input_bytes = {file: identify_file(file).size for file in find_files(recipe.inputs)}
 
-    _write_text_parts(pipeline, folder)
-    rescoring_weights = _write_rescorers(pipeline, folder)
-
     first_pass = pipeline.first_pass
-    model = first_pass.prune(recipe.model.size)
-    with stages.progress("Writing the model and its lexicon"):
-        with (folder / parts.MODEL).open("wb") as file:
-            write_arpa(model, file)
-        surface = first_pass.encoder.tokenizer.surface
-        lexicon = build_lexicon(model.vocabulary.words, locale, pipeline.corpus.entries, surface)
-        (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
+    pronouncing = partial(_write_lexicon, folder, first_pass.encoder, pipeline.corpus)
+    with start_in_fork(pronouncing) as finish_lexicon:
+        _write_text_parts(pipeline, folder)
+        rescoring_weights = _write_rescorers(pipeline, folder)
+        model = first_pass.prune(recipe.model.size)
+        with stages.progress("Writing the model and its lexicon"):
+            with (folder / parts.MODEL).open("wb") as file:
+                write_arpa(model, file)
+            lexicon = finish_lexicon()
 
     with start_in_fork(partial(write_graphs, folder, model, lexicon, phones)) as finish_graphs:
         shares = collect_source_shares(stages, first_pass.mixture, model)
         write_shares(folder, ShareTable(first_pass.sources, shares))
         _write_log_parts(pipeline, folder)
+        sources = describe_sources(pipeline)
         with stages.progress("Compiling G, L and LG"):
             finish_graphs()
     # The graphs keep their own digests.
@@ -131,7 +138,16 @@ def _write_parts(pipeline: Pipeline, folder: Path) -> tuple[Manifest, InMemory]:
         versions={"lmforge": version("lmforge"), **get_library_versions()},
     )
     encoders = {units: pipeline.model(units).encoder for units in recipe.all_units}
-    return manifest, InMemory(lexicon, encoders)
+    return manifest, InMemory(lexicon, encoders), sources
+
+
+def _write_lexicon(folder: Path, encoder: TextEncoder, corpus: Corpus) -> Lexicon:
+    """Write the pronunciations of the first pass's words, and return them."""
+    words = encoder.vocabulary.words
+    locale = corpus.normalizer.locale
+    lexicon = build_lexicon(words, locale, corpus.entries, encoder.tokenizer.surface)
+    (folder / parts.LEXICON).write_bytes(format_lexicon(lexicon).encode())
+    return lexicon
 
 
 def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
