@@ -27,7 +27,7 @@ from lmforge.core.threads import open_pool
 T = TypeVar("T")
 Task = Callable[[int, Iterable[pa.Table]], T]  # takes a partition's number and its batches
 
-MIN_PROCESS_BYTES = 4 << 20  # of input to Python; less does not repay starting processes
+MIN_PROCESS_BYTES = 12 << 20  # of input to Python; less does not repay starting processes
 _PARENT_CHECK_SECONDS = 0.5
 
 

@@ -7,6 +7,7 @@ a query is normalised on the first day that it appears, and not again.
 from collections.abc import Iterator, Sequence
 from functools import partial
 from os.path import commonpath
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,17 +17,39 @@ from lmforge.engine.base import Dataset, apply_per_group
 from lmforge.engine.cache import CachedDataset, StageCache
 from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import hash_texts, split_batches
+from lmforge.normalize.normalizer import Normalizer
 from lmforge.pipeline.read import RawSource
 from lmforge.pipeline.text_table import SUPPORTED_TEXTS, has_role, merge_by_key, replace_columns
 from lmforge.pipeline.verbalize import (
+    TYPED,
     VERBALIZED,
     SourceNormalizer,
     add_readings,
     is_record,
+    select_kept,
     share_counts,
 )
 
 _REMEMBERED = "remembered"  # the role of a row of the memo
+
+
+class LogReadings(NamedTuple):
+    """How a log's queries were read: by which normaliser, and to which VERBALIZED rows."""
+
+    normalizer: Normalizer
+    rows: Dataset
+
+    def find_kept(self, queries: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """Return the written and spoken form of each of the log's queries that is not dropped."""
+        finding = partial(_find_kept, pa.array(queries, pa.string()))
+        found = self.rows.map_batches(finding, TYPED).collect().to_pydict()
+        pairs = zip(found["written"], found["spoken"], strict=True)
+        forms = dict(zip(found["typed"], pairs, strict=True))
+        return {query: forms[query] for query in queries if query in forms}
+
+
+def _find_kept(queries: pa.Array, rows: pa.Table) -> Iterator[pa.Table]:
+    yield select_kept(rows.filter(pc.is_in(rows["text"], queries)))
 
 
 def normalize_source(

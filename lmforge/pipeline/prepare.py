@@ -23,7 +23,7 @@ from lmforge.normalize.additions import read_additions
 from lmforge.normalize.blocklist import Blocklist, read_blocklist
 from lmforge.normalize.normalizer import Normalizer, read_exceptions
 from lmforge.normalize.prose import split_sentences
-from lmforge.pipeline.normalize import merge_readings, normalize_source, verbalize_log
+from lmforge.pipeline.normalize import LogReadings, merge_readings, normalize_source, verbalize_log
 from lmforge.pipeline.parse import SourceFile, list_source_files
 from lmforge.pipeline.read import RawSource, read_source
 from lmforge.pipeline.text_table import (
@@ -59,7 +59,7 @@ class NormalizedSource:
         stats: What became of its records.
         private: Whether the support threshold applies to it.
         groups: How many tasks should share its rows when they are grouped.
-        log: For a query log, the raw queries and their normaliser, which the report quotes.
+        log: For a query log, the raw queries and their readings, which the report quotes.
         typed: For a log that is not translated, its queries as typed and as spoken, as TYPED.
     """
 
@@ -67,7 +67,7 @@ class NormalizedSource:
     stats: SourceStats
     private: bool = False
     groups: int = 1
-    log: tuple[RawSource, SourceNormalizer] | None = None
+    log: tuple[RawSource, LogReadings] | None = None
     typed: CachedDataset | None = None
 
 
@@ -291,7 +291,7 @@ def _finish_log(
         _require_text(log.label, stage),
         private=not log.source.is_public,
         groups=raw.groups,
-        log=(raw, source_normalizer),
+        log=(raw, LogReadings(normalizer, readings.data)),
         typed=None if source_normalizer.translator else typed,
     )
 

@@ -31,6 +31,7 @@ from lmforge.pipeline.text_table import (
     TRAIN,
     has_role,
     replace_columns,
+    select_role,
 )
 from lmforge.translate.translator import Translator
 
@@ -42,7 +43,7 @@ _READING = pa.struct({"text": pa.string(), "dropped": pa.bool_(), "share": pa.fl
 VERBALIZED = pa.schema(
     [*SUPPORTED_TEXTS, ("written", pa.string()), ("readings", pa.list_(_READING))]
 )
-# A log's training queries that are kept: as typed, in written form, and in their usual reading.
+# A log's queries that are kept: as typed, in written form, and in their usual reading.
 TYPED = pa.schema(
     {name: pa.string() for name in ("typed", "written", "spoken")}
     | {name: pa.int64() for name in ("count", "support")}
@@ -87,16 +88,6 @@ class SourceNormalizer:
         """Return the values that its output depends on, for a stage's key."""
         rules = self.translator and self.translator.rule_set
         return self.normalizer, self.prose, rules, self.readings, self.blocklist
-
-    def find_kept(self, queries: Sequence[str]) -> dict[str, tuple[str, str]]:
-        """Return the written and untranslated spoken form of each query that is not dropped."""
-        written = self.normalizer.written_each(queries)
-        readings = self.verbalize(self.screen(written))
-        return {
-            query: (text, usual.text)
-            for query, text, (usual, *_) in zip(queries, written, readings, strict=True)
-            if not usual.dropped
-        }
 
     def screen(self, sentences: Sequence[str]) -> list[str | Dropped]:
         """Return each written sentence, or the reason to drop it before it is said."""
@@ -211,9 +202,14 @@ def share_counts(rows: pa.Table) -> Iterator[pa.Table]:
     yield spoken.filter(is_first | (count > 0))
 
 
-def select_typed(rows: pa.Table) -> Iterator[pa.Table]:
-    """Yield a log's VERBALIZED rows as TYPED."""
-    rows = rows.filter(has_role(rows, TRAIN))
+def select_kept(rows: pa.Table) -> pa.Table:
+    """Return those of a log's VERBALIZED records that are not dropped, as TYPED."""
+    rows = rows.filter(is_record(rows))
     spoken, dropped, _ = pc.list_element(rows["readings"], 0).flatten()
     columns = [rows["text"], rows["written"], spoken, rows["count"], rows["support"]]
-    yield pa.table(columns, schema=TYPED).filter(pc.invert(dropped))
+    return pa.table(columns, schema=TYPED).filter(pc.invert(dropped))
+
+
+def select_typed(rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield `select_kept` of the training records."""
+    yield select_kept(select_role(rows, TRAIN))

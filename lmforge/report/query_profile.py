@@ -4,9 +4,9 @@ from collections import Counter
 
 from lmforge.core.han import is_han, split_mixed_tokens
 from lmforge.normalize.spans import Span
+from lmforge.pipeline.normalize import LogReadings
 from lmforge.pipeline.read import RawSource
 from lmforge.pipeline.text_table import TRAIN, sample_occurrences
-from lmforge.pipeline.verbalize import SourceNormalizer
 from lmforge.report.schema import QueryProfile
 
 KINDS = ("Chinese", "English", "mixed", "URL", "number")
@@ -17,22 +17,26 @@ _UNCHANGED_CLASSES = {"han", "word", "silent"}
 
 
 def profile_queries(
-    raw: RawSource, source_normalizer: SourceNormalizer, occurrences: float, quotable: list[str]
+    raw: RawSource, readings: LogReadings, occurrences: float, quotable: list[str]
 ) -> QueryProfile:
     """Return the kinds and lengths of a sample of a log's queries, and examples of rewrites.
 
     Args:
         raw: The log, as it was typed.
-        source_normalizer: The log's normaliser.
+        readings: How it was read.
         occurrences: The number of the log's training occurrences.
         quotable: The only queries that may serve as examples, the best first.
     """
     queries = Counter(sample_occurrences(raw.records.data, TRAIN, occurrences, _MAX_SAMPLED))
     kinds = dict.fromkeys(KINDS, 0)
     lengths: dict[str, Counter[int]] = {"all": Counter(), "Chinese": Counter()}
-    for query, (written, spoken) in source_normalizer.find_kept(list(queries)).items():
+    for query, (written, spoken) in readings.find_kept(list(queries)).items():
         count = queries[query]
-        kind = _classify(source_normalizer.normalizer.spans(written))
+        # Most queries are said as they are written, and need not be cut into spans.
+        is_plain = written == spoken
+        kind = (
+            _classify_text(written) if is_plain else _classify(readings.normalizer.spans(written))
+        )
         kinds[kind] += count
         for group in lengths.keys() & {"all", kind}:
             lengths[group][len(split_mixed_tokens(spoken))] += count
@@ -41,7 +45,7 @@ def profile_queries(
         kinds=kinds,
         lengths={group: _make_histogram(counts) for group, counts in lengths.items()},
         means={group: _compute_mean(counts) for group, counts in lengths.items()},
-        rewrites=_find_rewrites(quotable, source_normalizer),
+        rewrites=_find_rewrites(quotable, readings),
     )
 
 
@@ -49,7 +53,10 @@ def _classify(spans: list[Span]) -> str:
     """Return a query's kind. It goes by what was typed, so digits are in no language."""
     if any(span.semiotic_class == "url" for span in spans):
         return "URL"
-    typed = "".join(span.text for span in spans if span.semiotic_class != "silent")
+    return _classify_text("".join(span.text for span in spans if span.semiotic_class != "silent"))
+
+
+def _classify_text(typed: str) -> str:
     has_english = any(letter.isalpha() and not is_han(letter) for letter in typed)
     if any(map(is_han, typed)):
         return "mixed" if has_english else "Chinese"
@@ -69,13 +76,11 @@ def _compute_mean(lengths: Counter[int]) -> float | None:
     return round(sum(length * count for length, count in lengths.items()) / lengths.total(), 2)
 
 
-def _find_rewrites(
-    queries: list[str], source_normalizer: SourceNormalizer
-) -> dict[str, list[tuple[str, str]]]:
+def _find_rewrites(queries: list[str], readings: LogReadings) -> dict[str, list[tuple[str, str]]]:
     """Return, for each semiotic class, the written and spoken forms of a few queries with it."""
     by_class: dict[str, dict[str, tuple[str, str]]] = {}
-    for written, spoken in source_normalizer.find_kept(queries).values():
-        for span in source_normalizer.normalizer.spans(written):
+    for written, spoken in readings.find_kept(queries).values():
+        for span in readings.normalizer.spans(written) if written != spoken else ():
             if span.semiotic_class in _UNCHANGED_CLASSES:
                 continue
             by_span = by_class.setdefault(span.semiotic_class, {})

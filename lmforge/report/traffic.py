@@ -19,9 +19,10 @@ from lmforge.engine.base import Broadcast, apply_per_group
 from lmforge.engine.cache import StageCache
 from lmforge.engine.ops import VALUES, collect_values, to_pickled_rows, top_k
 from lmforge.pipeline.hygiene import BLANK_USER, NO_USER_COLUMN
+from lmforge.pipeline.normalize import LogReadings
 from lmforge.pipeline.read import MERGED, USER_RECORDS, RawSource
 from lmforge.pipeline.text_table import SUPPORTED_WORDS, merge_by_key, merge_table, select_supported
-from lmforge.pipeline.verbalize import SourceNormalizer, is_record
+from lmforge.pipeline.verbalize import is_record
 from lmforge.report.schema import DailyRecords, RisingQuery, TopQuery, Traffic, UserShares
 
 MAX_CANDIDATES = 20_000  # the commonest queries, among which the report finds what it quotes
@@ -44,17 +45,17 @@ def find_quotable_queries(raw: RawSource, min_count: int) -> list[str]:
 
 
 def describe_traffic(
-    stages: StageCache, raw: RawSource, source_normalizer: SourceNormalizer, quotable: list[str]
+    stages: StageCache, raw: RawSource, readings: LogReadings, quotable: list[str]
 ) -> Traffic:
     """Return a log's records by day, its top and rising queries, and its users' shares.
 
     Args:
         stages: The engine and its cache.
         raw: The log, as it was typed.
-        source_normalizer: The log's normaliser. Queries that it drops are not listed.
+        readings: How it was read. Queries that were dropped are not listed.
         quotable: The only queries that may be listed.
     """
-    recent, earlier = _count_by_period(stages, raw, source_normalizer, quotable)
+    recent, earlier = _count_by_period(stages, raw, readings, quotable)
     last_earlier_day = max(raw.daily_records, default=0) - raw.recent_days
     recent_share = _compute_recent_share(raw.daily_records, last_earlier_day)
     top = sorted((recent + earlier).items(), key=lambda item: (-item[1], item[0]))
@@ -85,12 +86,12 @@ def _describe_days(records: Mapping[int, int]) -> DailyRecords | None:
 
 
 def _count_by_period(
-    stages: StageCache, raw: RawSource, source_normalizer: SourceNormalizer, queries: list[str]
+    stages: StageCache, raw: RawSource, readings: LogReadings, queries: list[str]
 ) -> tuple[Counter[str], Counter[str]]:
     """Return the counts of the queries that are kept, by written form: recent, and earlier."""
     wanted = stages.engine.broadcast(pa.array(queries, pa.string()))
     rows = raw.merged.map_batches(partial(_select_wanted, wanted), MERGED).collect()
-    kept = source_normalizer.find_kept(queries)
+    kept = readings.find_kept(queries)
     recent: Counter[str] = Counter()
     earlier: Counter[str] = Counter()
     for row in rows.select(["text", "seen", "recent"]).to_pylist():
