@@ -1,6 +1,7 @@
-"""Normalising distinct queries, beside wetext, and the time that a long line takes."""
+"""Normalising beside wetext and canto-hk-g2p, and the time that a long line takes."""
 
 import random
+import re
 import time
 from collections.abc import Iterator
 
@@ -10,6 +11,9 @@ from lmforge.normalize.normalizer import MAX_LENGTH, Normalizer
 
 LOGS = ("sogou_counts.tsv.gz", "shopping.txt.gz", "video.txt.gz")
 PEER_SAMPLE = 20_000
+POSTS = ("yue_lihkg.txt.gz", "yue_openrice.txt.gz", "yue_wikipedia.txt.gz")
+MAX_CLAUSES = 600_000
+CLAUSE_SAMPLE = 200_000
 
 WETEXT = """\
 import contextlib, sys, wetext
@@ -17,6 +21,12 @@ normalizer = wetext.Normalizer(lang="zh", operator="tn")
 for line in sys.stdin:
     with contextlib.suppress(Exception):
         normalizer.normalize(line.strip())
+"""
+CANTO = """\
+import sys, canto_hk_g2p
+pipeline = canto_hk_g2p.Pipeline()
+for line in sys.stdin:
+    pipeline.convert(line.strip())
 """
 
 
@@ -40,10 +50,31 @@ def run(bench: Bench) -> Iterator[Row]:
             f"wetext {theirs:,.0f}",
             f"{ours / theirs:.1f} times as fast",
         )
+    yield _compare_on_clauses(bench)
     short, long = (_time_slowest_line(length) for length in (MAX_LENGTH // 10, MAX_LENGTH))
     yield Row(
         f"normalise the slowest awkward line of {MAX_LENGTH // 10:,} and {MAX_LENGTH:,} characters",
         f"{short:.2f} s and {long:.2f} s",
+    )
+
+
+def _compare_on_clauses(bench: Bench) -> Row:
+    """Return the speeds on Cantonese clauses. The peer also gives each clause's Jyutping."""
+    posts = (post for name in POSTS for post in bench.lines(f"text/{name}"))
+    parts = (part for post in posts for part in re.split("[，。！？、；]", post))
+    clauses = list(dict.fromkeys(part for part in parts if 2 < len(part) < 25))[:MAX_CLAUSES]
+    sample = random.Random(0).sample(clauses, min(CLAUSE_SAMPLE, len(clauses)))
+    bench.write("clauses.txt", clauses)
+    bench.write("sample.txt", sample)
+    bench.write("run_canto.py", [CANTO])
+    peer = bench.run(f"{bench.peers / 'venv/bin/python'} run_canto.py < sample.txt")
+    theirs = len(sample) / peer.cpu_seconds
+    ours = len(clauses) / bench.run(f"{LMFORGE} normalize clauses.txt > /dev/null").cpu_seconds
+    return Row(
+        f"normalise {len(clauses):,} distinct Cantonese clauses",
+        f"{ours:,.0f} per CPU second",
+        f"canto-hk-g2p, which gives Jyutping too, {theirs:,.0f}",
+        f"{ours / theirs:.1f} times as fast",
     )
 
 

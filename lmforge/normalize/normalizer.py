@@ -5,22 +5,21 @@ its class's grammar. The result is screened again, since a number may show only 
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, join_words
 from lmforge.core.locale import Locale
-from lmforge.grammars.tables import Additions, list_alternatives
+from lmforge.grammars.tables import Additions
 from lmforge.io.files import Location
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
 from lmforge.normalize.batches import rewrite_where
 from lmforge.normalize.classes.names import make_exception_matcher
-from lmforge.normalize.classes.urls import split_hosts
 from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean, clean_each
 from lmforge.normalize.foreign import is_foreign
@@ -28,16 +27,14 @@ from lmforge.normalize.personal import find_personal_data, index_personal_data
 from lmforge.normalize.script.convert import convert, convert_each
 from lmforge.normalize.spans import Span
 from lmforge.normalize.verbalize import (
-    MAX_SPAN_READINGS,
     Choice,
+    Verbalizer,
     combine,
     compute_reading_weights,
-    transduce,
 )
 
 MAX_LENGTH = 100_000  # characters in a record
 MAX_READINGS = 100
-MAX_CACHED_SPANS = 1 << 17
 
 _TOO_LONG = Dropped("too long")
 _SILENT = Dropped("nothing to say")
@@ -45,7 +42,6 @@ _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han
 _ONLY_HAN = re.compile(f"[{HAN}{_MUTE}]*")
 _NOT_PLAIN_HAN = re.compile("[^\u4e00-\u9fff]")
 _MUTE_MARK = re.compile(f"[{_MUTE}]")
-_LETTER = re.compile("[a-z](?:'s)?")
 
 
 class Verbalization(NamedTuple):
@@ -177,7 +173,7 @@ class Normalizer:
                 said[index] = line
             else:
                 spoken[index] = line
-        said.update(zip(parsed, self._join_best(parsed.values()), strict=True))
+        said.update(zip(parsed, self._verbalizer.join_best(parsed.values()), strict=True))
         refusals = _screen_each(list(said.values()), self.locale)
         for (index, text), refusal in zip(said.items(), refusals, strict=True):
             spoken[index] = refusal or text or _SILENT
@@ -185,45 +181,12 @@ class Normalizer:
 
     def say(self, span: Span) -> list[Choice]:
         """Return the verbalisations of one span, best first. There is always at least one."""
-        if span.semiotic_class == "han":
-            return [Choice(0.0, span.text)]
-        if span.semiotic_class == "url":
-            host = split_hosts([span], self.url_words)[span]
-            return combine(self._say_each(host), MAX_SPAN_READINGS)
-        return self._said.get(span) or self._say_each([span])[0]
-
-    def _join_best(self, lines: Collection[list[Span]]) -> list[str]:
-        """Return for each line the best verbalisations of its spans, joined."""
-        urls = (span for line in lines for span in line if span.semiotic_class == "url")
-        hosts = split_hosts(urls, self.url_words)
-        texts: list[str] = []
-        ends = []
-        unsaid: dict[int, Span] = {}
-        for line in lines:
-            for span in line:
-                for part in hosts[span] if span.semiotic_class == "url" else (span,):
-                    if part.semiotic_class != "han":
-                        unsaid[len(texts)] = part
-                    texts.append(part.text)
-            ends.append(len(texts))
-        for index, choices in zip(unsaid, self._say_each(list(unsaid.values())), strict=True):
-            texts[index] = choices[0].text
-        return [join_words(list(filter(None, texts[a:b]))) for a, b in pairwise([0, *ends])]
-
-    def _say_each(self, spans: list[Span]) -> list[list[Choice]]:
-        """Return the verbalisations of spans other than Han text and URLs, by way of a cache."""
-        cached = list(map(self._said.get, spans))
-        new = {span for span, choices in zip(spans, cached, strict=True) if not choices}
-        said = self._verbalize(new) if new else {}
-        if len(self._said) > MAX_CACHED_SPANS:
-            self._said.clear()
-        self._said.update(said)
-        return [choices or said[span] for span, choices in zip(spans, cached, strict=True)]
+        return self._verbalizer.say(span)
 
     @cached_property
-    def _said(self) -> dict[Span, list[Choice]]:
-        """A cache of verbalisations. Another thread may clear it at any time."""
-        return {}
+    def _verbalizer(self) -> Verbalizer:
+        """The verbaliser of spans, with its cache."""
+        return Verbalizer(self.url_words, self.additions, self._normalize_exception)
 
     @cached_property
     def _classifier(self) -> Classifier:
@@ -255,27 +218,6 @@ class Normalizer:
         ):
             written = written.replace(text, " ")
         return written
-
-    def _verbalize(self, spans: set[Span]) -> dict[Span, list[Choice]]:
-        """Return each span's verbalisations, from its letters, a list or its class's grammar."""
-        said = {span: choices for span in spans if (choices := self._look_up(span))}
-        return said | transduce(spans - said.keys(), self.additions)
-
-    def _look_up(self, span: Span) -> list[Choice] | None:
-        """Return a span's verbalisations if its letters or a list give them, or else None."""
-        match span.semiotic_class:
-            case "silent":
-                return [Choice(0.0, "")]
-            case "word":
-                return [Choice(0.0, span.text.lower())]
-            case "letters":
-                return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
-            case "name" | "exception":
-                listed = list_alternatives(dict(span.fields)["spoken"])
-                if span.semiotic_class == "exception":
-                    listed = ((self._normalize_exception(text), cost) for text, cost in listed)
-                return [Choice(cost, text) for text, cost in listed] or [Choice(0.0, "")]
-        return None
 
     def _normalize_exception(self, reading: str) -> str:
         """Return a user's reading in spoken form. Its lower-case words and homophones are kept."""

@@ -4,19 +4,25 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import pynini
 
 from lmforge.core.han import join_words
 from lmforge.grammars.compiled import load_grammar
-from lmforge.grammars.tables import Additions
+from lmforge.grammars.tables import Additions, list_alternatives
+from lmforge.normalize.classes.urls import split_hosts
+from lmforge.normalize.domains.split import UrlWords
 from lmforge.normalize.spans import Span
 
 MAX_SPAN_READINGS = 8  # however many readings of the line are asked for
 MAX_NUMBER_LENGTH = 64  # characters; a longer number is read digit by digit
-_MAX_SHORT_LENGTH = 10
+MAX_CACHED_SPANS = 1 << 17
+
+_MAX_SHORT_LENGTH = 10  # characters of a transducer's input
+_LETTER = re.compile("[a-z](?:'s)?")
 
 
 class Choice(NamedTuple):
@@ -31,7 +37,79 @@ class Choice(NamedTuple):
     text: str
 
 
-def transduce(spans: Iterable[Span], additions: Additions = ()) -> dict[Span, list[Choice]]:
+class Verbalizer:
+    """Says spans, and keeps their verbalisations in a cache. Threads may share one.
+
+    Args:
+        url_words: A log's words and their counts, which help to split domain names.
+        additions: What the user adds to the grammars' word lists.
+        normalize_exception: Returns the spoken form of a reading that the user has given.
+    """
+
+    def __init__(
+        self, url_words: UrlWords, additions: Additions, normalize_exception: Callable[[str], str]
+    ) -> None:
+        self._url_words = url_words
+        self._additions = additions
+        self._normalize_exception = normalize_exception
+        self._cache: dict[Span, list[Choice]] = {}  # another thread may clear it at any time
+
+    def say(self, span: Span) -> list[Choice]:
+        """Return the verbalisations of one span, best first. There is always at least one."""
+        if span.semiotic_class == "han":
+            return [Choice(0.0, span.text)]
+        return self._cache.get(span) or self._say_each([span])[0]
+
+    def join_best(self, lines: Collection[list[Span]]) -> list[str]:
+        """Return for each line the best verbalisations of its spans, joined."""
+        urls = (span for line in lines for span in line if span.semiotic_class == "url")
+        hosts = split_hosts(urls, self._url_words)
+        texts: list[str] = []
+        ends = []
+        unsaid: dict[int, Span] = {}
+        for line in lines:
+            for span in line:
+                for part in hosts[span] if span.semiotic_class == "url" else (span,):
+                    if part.semiotic_class != "han":
+                        unsaid[len(texts)] = part
+                    texts.append(part.text)
+            ends.append(len(texts))
+        for index, choices in zip(unsaid, self._say_each(list(unsaid.values())), strict=True):
+            texts[index] = choices[0].text
+        return [join_words(list(filter(None, texts[a:b]))) for a, b in pairwise([0, *ends])]
+
+    def _say_each(self, spans: list[Span]) -> list[list[Choice]]:
+        """Return each span's verbalisations. Those that the cache lacks are made together."""
+        cached = list(map(self._cache.get, spans))
+        new = {span for span, choices in zip(spans, cached, strict=True) if not choices}
+        said = {span: choices for span in new if (choices := self._say_without_grammar(span))}
+        said |= _transduce(new - said.keys(), self._additions)
+        if len(self._cache) > MAX_CACHED_SPANS:
+            self._cache.clear()
+        self._cache.update(said)
+        return [choices or said[span] for span, choices in zip(spans, cached, strict=True)]
+
+    def _say_without_grammar(self, span: Span) -> list[Choice] | None:
+        """Return a span's verbalisations if its letters, its parts or a list give them."""
+        match span.semiotic_class:
+            case "silent":
+                return [Choice(0.0, "")]
+            case "word":
+                return [Choice(0.0, span.text.lower())]
+            case "letters":
+                return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
+            case "url":
+                host = split_hosts([span], self._url_words)[span]
+                return combine(self._say_each(host), MAX_SPAN_READINGS)
+            case "name" | "exception":
+                listed = list_alternatives(dict(span.fields)["spoken"])
+                if span.semiotic_class == "exception":
+                    listed = ((self._normalize_exception(text), cost) for text, cost in listed)
+                return [Choice(cost, text) for text, cost in listed] or [Choice(0.0, "")]
+        return None
+
+
+def _transduce(spans: Iterable[Span], additions: Additions) -> dict[Span, list[Choice]]:
     """Return each span's verbalisations by the grammar of its class and language, best first.
 
     If the grammar does not accept a span, its digits are read one by one.
@@ -69,7 +147,8 @@ def _best_paths(texts: set[str], transducer: pynini.Fst) -> dict[str, list[Choic
     Short texts share one composition, as a trie, and have so few paths that all can be listed.
     """
     short = {text for text in texts if len(text) <= _MAX_SHORT_LENGTH}
-    lattices = [pynini.compose(_compile_trie(short), transducer)] if short else []
+    trie = pynini.string_map(map(pynini.escape, short))
+    lattices = [pynini.compose(trie, transducer)]
     for text in texts - short:
         lattice = pynini.compose(pynini.escape(text), transducer)
         # Twice as many paths as needed, since some have the same output.
@@ -84,11 +163,6 @@ def _best_paths(texts: set[str], transducer: pynini.Fst) -> dict[str, list[Choic
         text: sorted(map(Choice, found.values(), found))[:MAX_SPAN_READINGS]
         for text, found in costs.items()
     }
-
-
-def _compile_trie(texts: Iterable[str]) -> pynini.Fst:
-    """Return a deterministic acceptor of the texts."""
-    return pynini.string_map(map(pynini.escape, texts))
 
 
 def combine(parts: Sequence[Sequence[Choice]], n: int) -> list[Choice]:

@@ -26,7 +26,7 @@ ABSENT = "\0"  # in a context, a description that does not apply
 Hashes = NDArray[np.uint64]
 
 _MAX_NAME_LENGTH = 5
-_MULTIPLIERS: Hashes = np.cumprod(np.full(_MAX_NAME_LENGTH, GOLDEN, np.uint64))
+_MULTIPLIERS = np.full(_MAX_NAME_LENGTH, GOLDEN, np.uint64).cumprod(dtype=np.uint64)
 
 
 def _hash_names(names: Sequence[str]) -> Hashes:

@@ -44,13 +44,15 @@ _TRADITIONAL_ODDS = np.exp([3.0, -5.0, 4.0, 0.0])
 def find_simplified(lines: JoinedLines, codes: CodePoints) -> Bools:
     """Return for each line whether conversion to Traditional could change its code points."""
     flags = lines.collect(_load_flags().take(codes))
-    return (flags & _SIMPLIFIED != 0) | (flags & (_TRADITIONAL | _AMBIGUOUS) == _AMBIGUOUS)
+    is_unmarked: Bools = flags & (_TRADITIONAL | _AMBIGUOUS) == _AMBIGUOUS
+    return is_unmarked | (flags & _SIMPLIFIED).astype(np.bool_)
 
 
 def find_traditional(lines: JoinedLines, codes: CodePoints) -> Bools:
     """Return for each line whether conversion to Simplified could change its code points."""
     flags = lines.collect(_load_flags().take(codes))
-    return (flags & _TRADITIONAL != 0) | (flags & (_SIMPLIFIED | _IN_BOTH) == _IN_BOTH)
+    is_unmarked: Bools = flags & (_SIMPLIFIED | _IN_BOTH) == _IN_BOTH
+    return is_unmarked | (flags & _TRADITIONAL).astype(np.bool_)
 
 
 def to_simplified(lines: JoinedLines, chosen: Bools) -> CodePoints:
@@ -85,7 +87,8 @@ def _choose_characters(lines: JoinedLines, flags: Bytes, positions: Int64s) -> C
     stretches, traditional_odds = _find_stretches(lines, flags, positions)
     np.multiply.at(traditional_odds, stretches, (posteriors * is_typed).sum(axis=1))
     posteriors += is_typed * traditional_odds[stretches, None]
-    return candidates[np.arange(len(positions)), posteriors.argmax(axis=1)]
+    chosen: CodePoints = candidates[np.arange(len(positions)), posteriors.argmax(axis=1)]
+    return chosen
 
 
 def _score_characters(lines: JoinedLines, positions: Int64s) -> tuple[CodePoints, Float64s]:

@@ -67,13 +67,13 @@ def replace_stand_ins(texts: Sequence[str], locale: Locale) -> list[str]:
         if (rule := _find_rule(match, rules[match[0]]))
     ]
     doubtful = [occurrence for occurrence in found if occurrence.rule.learned]
-    unlikely = set(_list_letters(doubtful)) if doubtful else set()
+    letters = set(_list_letters(doubtful)) if doubtful else set()
     replaced = list(texts)
     for line, occurrences in groupby(found, key=attrgetter("line")):
         pieces = []
         position = 0
         for occurrence in occurrences:
-            if occurrence not in unlikely:
+            if occurrence not in letters:
                 pieces += [texts[line][position : occurrence.match.start()], occurrence.rule.meant]
                 position = occurrence.match.end()
         replaced[line] = "".join(pieces) + texts[line][position:]
