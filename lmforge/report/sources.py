@@ -52,13 +52,13 @@ def _describe_log(
     """Return the profile and the traffic of a log. Other sources have neither."""
     if not source.log:
         return None, None
-    raw, source_normalizer = source.log
+    raw, readings = source.log
 
     def describe() -> list[str]:
         quotable = find_quotable_queries(raw, min_count)
         occurrences = source.stats.occurrences[TRAIN]
-        queries = profile_queries(raw, source_normalizer, occurrences, quotable)
-        traffic = describe_traffic(stages, raw, source_normalizer, quotable)
+        queries = profile_queries(raw, readings, occurrences, quotable)
+        traffic = describe_traffic(stages, raw, readings, quotable)
         return [queries.model_dump_json(), traffic.model_dump_json()]
 
     key = make_stage_key(__name__, source.stage.key, min_count)

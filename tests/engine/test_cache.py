@@ -189,6 +189,21 @@ def test_a_shuffle_leaves_the_disk_when_nothing_can_read_it(stages):
     assert not list(stages.engine.scratch.iterdir())
 
 
+@pytest.mark.parametrize("in_python", [False, True])
+def test_only_large_work_in_python_leaves_this_process(tmp_path, in_python):
+    engine = LocalEngine(tmp_path, workers=2, memory=1 << 30)
+    offset = engine.broadcast(7)
+
+    def find_processes(size):
+        tasks = engine.distribute(pa.table({"n": [1, 2]}, NUMBERS), 2, size).map_batches(
+            lambda _: [pa.table({"n": [os.getpid() + offset.value]})], NUMBERS, in_python=in_python
+        )
+        return {n - 7 for n in tasks.collect()["n"].to_pylist()}
+
+    assert find_processes(1000) == {os.getpid()}
+    assert (os.getpid() not in find_processes(1 << 30)) == in_python
+
+
 TWO_WORKERS = """
 import os, sys, time
 from pathlib import Path

@@ -51,6 +51,18 @@ def test_a_query_that_its_user_extends_within_seconds_is_dropped(corpus):
     assert log.stats.drops == {"half-typed": 5, REPEATED: 1}
 
 
+def test_hygiene_reaches_across_files_and_days(stages, recipe):
+    files = {
+        "logs/dt=2024-10-01/a.tsv": "time\tuser\tquery\n23:59:58\ta\t地\n09:00:00\tb\t天氣\n",
+        "logs/dt=2024-10-01/b.tsv": "time\tuser\tquery\n10:00:00\tb\t天氣\n",
+        "logs/dt=2024-10-02/a.tsv": "time\tuser\tquery\n00:00:01\ta\t地圖\n",
+    }
+    made = recipe(files, sources={"log": {"path": "logs", "column": "query"}})
+    log = prepare(stages, made).sources["log"]
+    assert texts(log) == {"天氣": 1, "地圖": 1}
+    assert log.stats.drops == {"half-typed": 1, REPEATED: 1}
+
+
 def test_columns_with_unusual_headings_can_be_named(corpus):
     rows = ["2024-10-01 09:00:00\ta\t地", *["2024-10-01 09:00:01\ta\t地圖"] * 2]
     log = corpus(rows, "when\twho\tquery", user_column="who", date_column="when").sources["log"]

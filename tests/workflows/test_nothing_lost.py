@@ -41,6 +41,13 @@ def progress(step):
 
 api.build("new.toml", "out", work="work", progress=progress)
 """
+IN_PROCESSES = """
+from lmforge.cli import main
+from lmforge.engine import workers
+
+workers.MIN_PROCESS_BYTES = 0
+main()
+"""
 
 
 def contents(folder):
@@ -114,12 +121,9 @@ def test_two_builds_into_one_folder_leave_one_of_them_whole(here):
 
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core needs no workers")
 def test_ctrl_c_ends_a_build_and_its_workers_quietly(here):
-    for part in range(4):
-        (here / f"big{part}.txt").write_text(
-            lines(f"{part} {n} 號" for n in range(60_000)), "utf-8"
-        )
+    (here / "big.txt").write_text(lines(f"{n} 號" for n in range(240_000)), "utf-8")
     build = subprocess.Popen(
-        [*BUILD, *map(str, here.glob("big*"))],
+        [sys.executable, "-c", IN_PROCESSES, *BUILD[3:], "big.txt"],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
