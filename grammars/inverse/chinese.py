@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 
 from pynini import Fst, accep, cross, escape, union
+from pynini.lib import byte
 from pynini.lib.pynutil import delete, insert
 
 from lmforge.grammars import cantonese, mandarin
@@ -39,6 +40,7 @@ from lmforge.grammars.inverse.numerals import NUMERAL, ONE_CHARACTER, ChineseNum
 from lmforge.grammars.tables import read_word_sets
 
 _DENOMINATORS = (*range(2, 21), 32, 64)  # a transducer needs a path for each, to swap the parts
+_MAX_DEDICATION = 5  # characters, such as 某某某紀念, in a school named for an anniversary
 _WEEKDAYS = "一二三四五六"
 _HAS_NUMERAL = re.compile(f"(?=..).*[{NUMERALS}半]")
 # Words that are better read as numbers: 九九九, 八號風球, and 幾年, which ends a rough amount.
@@ -47,18 +49,8 @@ _IS_NUMBER = re.compile(f"[零一二三四五六七八九]{{3}}$|[{NUMERALS}]+[�
 
 def rules(numbers: ChineseNumbers) -> Fst:
     """Return the tokens of every class, but for those that go with Latin letters."""
-    classes = (
-        amounts,
-        money,
-        percentages,
-        fractions,
-        arithmetic,
-        digit_strings,
-        dates,
-        times,
-        kept,
-    )
-    return union(*(rule(numbers) for rule in classes))
+    converted = (amounts, money, percentages, fractions, arithmetic, digit_strings, dates, times)
+    return union(*(rule(numbers) for rule in (*converted, kept, names)))
 
 
 def leads(numbers: ChineseNumbers) -> Fst:
@@ -225,7 +217,7 @@ def times(numbers: ChineseNumbers) -> Fst:
 
 
 def kept(numbers: ChineseNumbers) -> Fst:
-    """Return the numerals that stay: rough amounts, lunar dates, names, and what has no value."""
+    """Return the numerals that stay: rough amounts, lunar dates, and what has no value."""
     run = NUMERAL.plus
     unit = project_input(numbers.unit)
     noun = (numbers.classifier | unit | words("點")).optimize()
@@ -252,5 +244,16 @@ def kept(numbers: ChineseNumbers) -> Fst:
         cue_words("written", "weekday") + union(*_WEEKDAYS) ** (3, 6),
         "第" + NUMERAL + noun,
     )
-    named = NUMERAL**2 + cue_words("written", "name_ending")
-    return cost(unread | named, KEPT) | cost(rough, PREFERRED) | cost(fixed, FIXED)
+    return cost(unread, KEPT) | cost(rough, PREFERRED) | cost(fixed, FIXED)
+
+
+def names(numbers: ChineseNumbers) -> Fst:
+    """Return the names of people, places and institutions, which stay: 十四鄉, 第十二中學."""
+    han = other_than(NUMERAL | byte.BYTE | numbers.classifier, ONE_CHARACTER)
+    institution = cue_words("written", "institution")
+    shapes = union(
+        NUMERAL**2 + han.ques + cue_words("written", "name_ending"),
+        "第" + NUMERAL.plus + institution,
+        NUMERAL.plus + words("周年 週年") + ONE_CHARACTER ** (0, _MAX_DEDICATION) + institution,
+    )
+    return cost(shapes, KEPT)

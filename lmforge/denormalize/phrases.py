@@ -16,7 +16,7 @@ from lmforge.core.arrays import Bools, Bytes, Int32s, Int64s
 from lmforge.denormalize.forms import END
 from lmforge.grammars.inverse import NUMERALS
 from lmforge.grammars.tables import read_list
-from lmforge.tokenize.segmenter import to_code_points
+from lmforge.tokenize.word_model import to_code_points
 
 MAX_TOKENS = 4
 ENGLISH_DIGITS = {row["written"]: row["cardinal"] for row in read_list("english_numbers")[:10]}

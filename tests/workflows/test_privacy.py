@@ -139,6 +139,7 @@ def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, t
 def test_both_engines_withhold_the_same(local_build, spark_build):
     local, spark = BuildDir(local_build), BuildDir(spark_build)
     assert_same_model(spark.model(), local.model())
+    assert spark.denormalizer.forms == local.denormalizer.forms
     source = local.report()["sources"]["log"]
     assert spark.report()["sources"]["log"] == source
     assert source["withheld"]["words"] == 10
