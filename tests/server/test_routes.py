@@ -23,6 +23,8 @@ from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 from lmforge import api
 from lmforge.audio.manifest import read_manifest
 from lmforge.audio.read import read_audio
+from lmforge.builds.folder import BuildDir
+from lmforge.correction.model import load_default_model, save_tuned_model
 from lmforge.server import guard, limits, vosk, watcher
 from lmforge.server.served_build import ServedBuild
 from tests.server.serving import (
@@ -269,6 +271,10 @@ def test_a_rebuild_is_picked_up_and_no_request_fails(
         assert is_right(json.loads(connection.recv())["text"])
     assert (answers[0], answers[-1]) == ("碩頭", "石頭")
 
+    save_tuned_model(BuildDir(tmp_path / "build"), "Whisper", load_default_model())
+    tuned = {"text": "天", "recognizer": "WHISPER"}
+    wait_until(lambda: server.http.post("/v1/correct", json=tuned).is_success)
+
     (tmp_path / "build/text/normalizer.json").write_text("damaged")
     wait_until(lambda: "still serving the earlier build" in caplog.text)
     assert decode(server, "sek6 tau4").json()["text"] == "石頭"
@@ -340,7 +346,7 @@ def test_nothing_is_stored_or_logged(
     assert server.record(tone()).status_code == 404
 
     said = caplog.text + "".join(capfd.readouterr()) + str([each.message for each in recwarn])
-    assert "鑫" not in said.replace('"鑫"', "")
+    assert "鑫" not in said
     assert "雞" not in said
     assert list_files() == before
 
