@@ -87,7 +87,7 @@ def serve(
         searches = ClipStore(Path(store), "searches", SEARCH_COLUMNS) if store else None
         takes = ClipStore(Path(recordings), "recordings", RECORDING_COLUMNS) if recordings else None
 
-        logger.info(f"loading {folder}")
+        logger.info(f"loading {folder}" + (f" and {len(table):,} documents" if table else ""))
         model = _open_speech(acoustic, locale)
         watcher = BuildWatcher(folder, partial(ServedBuild.load, acoustic=model))
         service = Service(

@@ -1,4 +1,4 @@
-"""The documents that the search page finds, ranked as WebScore ranks them."""
+"""The documents that the search page finds, and their ranking."""
 
 import re
 from collections.abc import Iterable
@@ -21,14 +21,17 @@ class DocumentSearch:
         self._documents = list(documents)
         self._locale = locale
         self._index = Bm25Index(document.fold(locale) for document in self._documents)
+        self._by_title = {self._fold(each.title): n for n, each in enumerate(self._documents)}
 
     def __len__(self) -> int:
         return len(self._documents)
 
     def search(self, query: str) -> list[dict[str, str]]:
-        """Return the best documents for a query in written form, each with a snippet."""
-        query = Document("", query, "").fold(self._locale)
+        """Return the best documents by BM25, after any whose title is the query itself."""
+        query = self._fold(query)
         scores = self._index.score(query)
+        if query and query in self._by_title:
+            scores[self._by_title[query]] = np.inf
         found = np.flatnonzero(scores)
         best = found[np.argsort(-scores[found], kind="stable")[:MAX_RESULTS]]
         terms = extract_search_terms(query)
@@ -40,6 +43,9 @@ class DocumentSearch:
             }
             for title, text, url in (self._documents[index] for index in best)
         ]
+
+    def _fold(self, text: str) -> str:
+        return Document("", text, "").fold(self._locale).lower()
 
 
 def _make_snippet(text: str, terms: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The endpointer, the checks on a take, the draw of prompts, and the store."""
+"""The endpointer, the checks on a take, prompts, documents, subtitles and the store."""
 
 import os
 from collections import Counter
@@ -8,7 +8,10 @@ import pytest
 
 from lmforge.audio.manifest import read_manifest
 from lmforge.audio.vad import ENDPOINT_FRAMES, FRAME, Endpointer, VoiceActivityDetector
+from lmforge.core.locale import YUE_HK
 from lmforge.decode.alignment import WordTiming
+from lmforge.metrics.webscore import Document
+from lmforge.server.documents import DocumentSearch
 from lmforge.server.recording import draw_prompts, find_fault
 from lmforge.server.store import ClipStore
 from lmforge.server.transcriptions import split_at_pauses
@@ -79,6 +82,16 @@ def test_prompts_are_drawn_by_frequency_without_repeats():
 def test_subtitles_are_cut_at_the_longest_pauses():
     words = [WordTiming("a", start, start + 1) for start in (0, 1, 2, 5, 6, 7.5, 11, 12)]
     assert [len(run) for run in split_at_pauses(words)] == [3, 3, 2]
+
+
+def test_a_title_that_is_the_query_comes_first_and_a_snippet_shows_the_match():
+    documents = [Document("旺角街市", "旺角", ""), Document("旺角", "地方。" * 99 + "銅鑼灣", "")]
+    search = DocumentSearch(documents, YUE_HK).search
+    assert [found["title"] for found in search("旺角")] == ["旺角", "旺角街市"]
+    [found] = search("铜锣湾")
+    assert found["snippet"].startswith("…")
+    assert found["snippet"].endswith("銅鑼灣")
+    assert search("!") == search("") == []
 
 
 def test_a_manifest_survives_an_editor_and_a_full_disk(tmp_path, monkeypatch):
