@@ -155,7 +155,7 @@ $(PEERS)/kenlm/bin/lmplz: | $(BIN)/python
 
 $(PEERS)/venv/bin/wetext:
 	$(PYTHON) -m venv $(PEERS)/venv
-	$(PEERS)/venv/bin/pip install --quiet wetext
+	$(PEERS)/venv/bin/pip install --quiet wetext canto-hk-g2p
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

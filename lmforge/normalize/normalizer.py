@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import compress
+from operator import not_
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
@@ -40,7 +41,7 @@ _TOO_LONG = Dropped("too long")
 _SILENT = Dropped("nothing to say")
 _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
 _ONLY_HAN = re.compile(f"[{HAN}{_MUTE}]*")
-_NOT_PLAIN_HAN = re.compile("[^\u4e00-\u9fff]")
+_PLAIN_HAN = re.compile("[\u4e00-\u9fff]+")
 _MUTE_MARK = re.compile(f"[{_MUTE}]")
 
 
@@ -83,11 +84,10 @@ class Normalizer:
 
     def written_each(self, lines: Sequence[str]) -> list[str]:
         """Return the written form of each raw line."""
-
-        def rewrite(lines: list[str]) -> list[str]:
-            return convert_each(clean_each(lines), self.locale)
-
-        return rewrite_where(lines, [len(line) <= MAX_LENGTH for line in lines], rewrite)
+        if max(map(len, lines), default=0) > MAX_LENGTH:
+            fits = [len(line) <= MAX_LENGTH for line in lines]
+            return rewrite_where(lines, fits, self.written_each)
+        return convert_each(clean_each(lines), self.locale)
 
     def screen(self, written: str) -> Dropped | None:
         """Return the reason to drop a record that is too long or has personal data, else None.
@@ -152,17 +152,21 @@ class Normalizer:
         """
         written = self.written_each(list(lines))
         refusals = self.screen_each(written)
-        kept = [text for text, refusal in zip(written, refusals, strict=True) if not refusal]
-        spoken = iter(self.verbalize_each(kept))
-        return [refusal or next(spoken) for refusal in refusals]
+        refused = {index: refusal for index, refusal in enumerate(refusals) if refusal}
+        for index in refused:
+            written[index] = ""
+        spoken = self.verbalize_each(written)
+        for index, refusal in refused.items():
+            spoken[index] = refusal
+        return spoken
 
     def verbalize_each(self, written: Sequence[str]) -> list[str | Dropped]:
         """Return the usual reading of each written form that has passed `screen`, or its drop."""
-        spoken: list[str | Dropped] = [text or _SILENT for text in written]
+        spoken: list[str | Dropped] = list(written)
         indices: Iterable[int] = range(len(written))
         if self.locale.uses_han and not self.exceptions:
             # Most lines are only Han characters, and are their own spoken form.
-            indices = compress(indices, map(_NOT_PLAIN_HAN.search, written))
+            indices = compress(indices, map(not_, map(_PLAIN_HAN.fullmatch, written)))
         parsed: dict[int, list[Span]] = {}
         said: dict[int, str] = {}
         for index in indices:
