@@ -27,7 +27,7 @@ from lmforge.graph.fst import Fst
 _BREAK = bytes([BREAK_BYTE]).decode(errors="surrogateescape")
 # No token holds one of these marks, so the clauses between them are searched one by one.
 _CLAUSE = re.compile(r"([^\0-\x1f，。！？；：「」『』（）,!?;()\ud800-\udfff]+)")
-_UNCHANGED_TOKEN = re.compile("[0-9]+|.", re.DOTALL)
+_UNCHANGED_TOKEN = re.compile("[0-9]+|.")
 _ALPHANUMERIC = frozenset(ascii_letters + digits)
 
 Token = tuple[str, str]  # a stretch of a line as it is said, and as it is written
@@ -61,7 +61,7 @@ class Denormalizer:
 
     def written(self, spoken: str) -> str:
         """Return a line's written form. Whatever is not spoken form stays as it is."""
-        if not (self.forms.phrases or spoken in self.forms.queries or self._may_change(spoken)):
+        if not (self.forms.phrases or self.forms.queries or self._may_change(spoken)):
             return spoken
         return "".join([written for _, written in self._write_tokens(spoken)])
 
@@ -77,11 +77,18 @@ class Denormalizer:
                 start += len(written)
         return Alignment("".join(text), spans)
 
-    def _write_tokens(self, line: str) -> Iterable[Token]:
-        if line in self.forms.queries:
-            return [(line, self.forms.queries[line])]
-        tokens = self._tokenize(line)
-        return _add_spaces(self._match_phrases(tokens) if self.forms.phrases else tokens)
+    def _write_tokens(self, line: str) -> Iterator[Token]:
+        """Yield a line's tokens. Each clause counts as a query, as recognisers add marks."""
+        for index, part in enumerate(_CLAUSE.split(line)):
+            if index % 2 == 0:
+                yield from zip(part, part, strict=True)
+            elif part in self.forms.queries:
+                yield part, self.forms.queries[part]
+            else:
+                tokens = self._tokenize(part)
+                yield from _add_spaces(
+                    self._match_phrases(tokens) if self.forms.phrases else tokens
+                )
 
     @cached_property
     def _grammar(self) -> Fst:
@@ -94,18 +101,14 @@ class Denormalizer:
         others = re.escape("".join(set("".join(names))))
         return re.compile(f"[A-Za-z{NUMERALS}{others}]").search
 
-    def _tokenize(self, line: str) -> list[Token]:
-        """Return a line's tokens, as the grammar alone writes them."""
-        tokens: list[Token] = []
-        for index, part in enumerate(_CLAUSE.split(line)):
-            if index % 2 and self._may_change(part):
-                arcs = find_best_path(self._grammar, np.frombuffer(part.encode(), np.uint8))
-                outputs = self._grammar.olabels[arcs]
-                inputs = np.where(outputs == BREAK_BYTE, outputs, self._grammar.ilabels[arcs])
-                tokens += zip(_split_labels(inputs), _split_labels(outputs), strict=True)
-            else:
-                tokens += ((text, text) for text in _UNCHANGED_TOKEN.findall(part))
-        return tokens
+    def _tokenize(self, clause: str) -> list[Token]:
+        """Return a clause's tokens, as the grammar alone writes them."""
+        if not self._may_change(clause):
+            return [(text, text) for text in _UNCHANGED_TOKEN.findall(clause)]
+        arcs = find_best_path(self._grammar, np.frombuffer(clause.encode(), np.uint8))
+        outputs = self._grammar.olabels[arcs]
+        inputs = np.where(outputs == BREAK_BYTE, outputs, self._grammar.ilabels[arcs])
+        return list(zip(_split_labels(inputs), _split_labels(outputs), strict=True))
 
     def _match_phrases(self, tokens: list[Token]) -> Iterator[Token]:
         """Yield the log's form of each longest phrase, and the grammar's of the tokens between."""

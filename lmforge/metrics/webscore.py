@@ -17,7 +17,7 @@ from lmforge.io.side_tables import Cells, Schema, read_table
 from lmforge.metrics.bootstrap import bootstrap_interval
 from lmforge.metrics.error_rate import to_percent
 from lmforge.metrics.stats import WebScoreStats
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 
 RANKS = (1, 3, 10)
 
@@ -34,11 +34,19 @@ class Document(NamedTuple):
 
     def fold(self, locale: Locale) -> str:
         """Return the title and the text as they are searched, in the locale's script."""
-        return convert(unicodedata.normalize("NFKC", f"{self.title} {self.text}".strip()), locale)
+        return fold_documents([self], locale)[0]
+
+
+def fold_documents(documents: Iterable[Document], locale: Locale) -> list[str]:
+    """Return `Document.fold` of each document, many times faster than a loop would."""
+    texts = (f"{document.title} {document.text}".strip() for document in documents)
+    return convert_each([unicodedata.normalize("NFKC", text) for text in texts], locale)
 
 
 def _place_cells(cells: list[str]) -> Cells:
     """Name the cells of a row with no header: the text, after an id and then a title, if any."""
+    if len(cells) > 1 and cells[0].lower() in _DOCUMENTS.headings["title"]:
+        raise InputError(f"this header has no column `text`; {_DOCUMENTS.layout}")
     if len(cells) < 3:
         return {"text": cells[-1]}
     return {"title": cells[1], "text": " ".join(cells[2:])}
@@ -46,7 +54,9 @@ def _place_cells(cells: list[str]) -> Cells:
 
 _DOCUMENTS = Schema(
     "write a document on each line, or head the documents' column `text`",
-    required={"text": "contents content body document passage abstract 內容 内容 正文"},
+    required={
+        "text": "contents content body document passage abstract description summary 內容 内容 正文"
+    },
     optional={"title": "標題 标题", "url": "link href 網址 网址"},
     place=_place_cells,
     lossy=True,
@@ -142,13 +152,13 @@ def compute_webscore(
     )
 
 
-def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> Iterator[str]:
-    """Yield each document's title and text, in the locale's script.
+def read_documents(path: Location, locale: Locale, encoding: str = "utf-8") -> list[str]:
+    """Return each document's title and text, in the locale's script.
 
     Raises:
         InputError: There are no documents.
     """
-    return (document.fold(locale) for document in read_document_table(path, encoding))
+    return fold_documents(read_document_table(path, encoding), locale)
 
 
 def read_document_table(path: Location, encoding: str = "utf-8") -> Iterator[Document]:

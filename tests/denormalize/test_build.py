@@ -66,6 +66,7 @@ def build(tmp_path_factory):
         ("三號開學", "3號開學"),
         ("h k t v mall送貨", "HKTVmall送貨"),  # three people, in three queries
         ("魷魚遊戲二", "魷魚遊戲2"),
+        ("九六零巴士，魷魚遊戲二。", "960 巴士，魷魚遊戲2。"),
         ("星期二", "星期二"),
         ("九六零一巴士", "9601巴士"),  # no phrase takes part of a number
         ("w w w dot open rice dot com", "www.openrice.com"),

@@ -161,6 +161,17 @@ def test_other_text_passes_through(spoken, written):
     assert (text, len(spans)) == (written, len(spoken))
 
 
+@every_locale
+def test_no_text_is_lost_whatever_stands_together(locale):
+    rng = random.Random(3)
+    pieces = [*"一二兩九十百萬零幾半點個蚊月第至分之a3 .-'", "二零二四", "星期", "一齊"]
+    pieces += ["one", " one ", "twenty ", "hundred", " and ", "fourth", " dot ", "com", "d s "]
+    denormalizer = Denormalizer(locale)
+    for _ in range(1500):
+        line = "".join(rng.choices(pieces, k=rng.randint(1, 8)))
+        assert len(denormalizer.align(line).spans) == len(line), line
+
+
 def test_threads_and_copies_agree():
     denormalize = api.TextDenormalizer()
     spoken, written = zip(*read_cases(YUE_HK), strict=True)
