@@ -27,7 +27,14 @@ from lmforge.lexicon.surnames import load_surnames
 from lmforge.lexicon.syllables import load_syllable_shares, load_toneless_syllables
 from tools.tables.readings_checks import drop_misaligned_readings, drop_stray_readings
 from tools.tables.readings_context import fit_context, save_model
-from tools.tables.readings_sources import LabeledText, Sources, load_cantonese, load_mandarin
+from tools.tables.readings_sources import (
+    LabeledText,
+    Sources,
+    list_labeled_characters,
+    load_cantonese,
+    load_mandarin,
+)
+from tools.tables.readings_teacher import label_with_g2pm, sample_uses
 
 TABLES = Path(__file__).parents[2] / "lmforge" / "lexicon" / "data"
 FOLDS = 5
@@ -35,6 +42,7 @@ MIN_FIRST_PROBABILITY = 0.05  # of a character's first listed reading
 MIN_PROBABILITY = 0.002  # of any other reading that a character keeps
 MIN_WORD_PROBABILITY = 0.05  # of a word's reading, after the labels have voted
 GUESS_SHARE = 0.35  # of an extra word's probability, for the reading that the model guessed
+TEACHER_WEIGHT = 0.3  # of a label by g2pM, against one by people
 MIN_SHARE_IN_USE = 1e-7  # of running words
 
 ReadingTable = Mapping[str, Pronunciations]
@@ -100,6 +108,18 @@ def count_words(sources: Sources, listed: ReadingTable) -> Counter[str]:
     return counts
 
 
+def add_teacher_labels(sources: Sources, dictionary: Dictionary) -> Sources:
+    """Return the sources with g2pM's labels for a sample of the text that is meant for it."""
+    if not sources.teacher_text:
+        return sources
+    uses = sample_uses(sources.teacher_text, list_labeled_characters(sources.labeled), dictionary)
+    taught = [
+        LabeledText(text, {index: syllable}, None, TEACHER_WEIGHT, votes=False)
+        for text, index, syllable in label_with_g2pm(uses)
+    ]
+    return replace(sources, labeled=sources.labeled + taught)
+
+
 def reweight_words(
     dictionary: Dictionary, listed: ReadingTable, labeled: list[LabeledText], prior_weight: float
 ) -> ReadingTable:
@@ -145,7 +165,8 @@ def train_reader(
     draft = make_dictionary(sources, counts, listed)
     table = reweight_words(draft, listed, labeled, sources.prior_weight)
     dictionary = make_dictionary(sources, counts, table)
-    return Reader(dictionary, fit_context(labeled, dictionary), load_surnames(sources.locale))
+    model = fit_context(labeled, dictionary, sources.word_label_weight)
+    return Reader(dictionary, model, load_surnames(sources.locale))
 
 
 def read_characters(reader: Reader, text: str) -> Iterator[tuple[str, Pronunciations]]:
@@ -284,6 +305,7 @@ def main(data: Path, held_out: bool) -> None:
         sources = load(data)
         listed = select_readings(sources)
         counts = count_words(sources, listed)
+        sources = add_teacher_labels(sources, make_dictionary(sources, counts, listed))
         if held_out:
             print(f"{sources.locale.name}: {cross_validate(sources, listed, counts):.2%} right")
         else:

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -13,16 +13,17 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
 
 from lmforge.core.arrays import Bools, Float64s, Int64s
-from lmforge.lexicon.context import Reader
+from lmforge.lexicon.context import Reader, is_term
 from lmforge.lexicon.dictionary import Dictionary
 from lmforge.lexicon.features import BREAK, KIND, KINDS, NUM_VOTES, TERM
 from lmforge.lexicon.polyphones import PolyphoneModel, combine_pairs, index_weights
 from lmforge.lexicon.trie import EMPTY
 from tools.tables.readings_sources import LabeledText
 
-L2_PENALTY = 0.3
+L2_PENALTY = 0.5
 MAX_EXAMPLES = 400  # of one character, so that a few particles do not set the shared weights
-MIN_WEIGHT = 0.03
+MIN_WEIGHT = 0.05
+WORD_FOLDS = 5
 
 # Features that only training has: one for all running text, which is folded into the biases, and
 # one for each skewed corpus, which takes up its skew and is not shipped.
@@ -39,6 +40,7 @@ class Candidates(NamedTuple):
         identities: As in `Polyphones`.
         features: The polyphone's features, and then the two that only training has.
         votes: As in `Polyphones`.
+        listed: What `describe_listed_readings` says of the reading.
     """
 
     is_first: Bools
@@ -47,6 +49,7 @@ class Candidates(NamedTuple):
     identities: Int64s
     features: Int64s
     votes: Float64s
+    listed: Float64s
 
 
 def describe_listed_readings(dictionary: Dictionary) -> tuple[Int64s, Float64s]:
@@ -54,17 +57,18 @@ def describe_listed_readings(dictionary: Dictionary) -> tuple[Int64s, Float64s]:
 
     These features' weights are shared, so they also serve the many characters that have no labels.
     """
-    uses = Counter[tuple[str, str]]()
-    for word in dictionary.words:
-        if len(word) > 1 and dictionary.readings(word):
-            uses.update(zip(word, next(iter(dictionary.readings(word))), strict=True))
+    reader = Reader(dictionary)
+    words = BREAK.join(
+        row.word for row in dictionary.rows.values() if row.word[1:] and row.readings
+    )
+    uses = Counter(zip(words, reader.read_likeliest(words), strict=True))
     characters = [c for c in sorted(dictionary.characters) if len(dictionary.readings(c)) > 1]
     values = []
     for character in characters:
         for rank, reading in enumerate(dictionary.readings(character)):
-            num_words = uses[character, " ".join(reading)]
+            num_words = uses[character, reading]
             values.append((rank == 0, math.log1p(rank), math.log1p(num_words), num_words == 0))
-    identities = Reader(dictionary).parse(BREAK.join(characters)).polyphones.identities
+    identities = reader.parse(BREAK.join(characters)).polyphones.identities
     order = np.argsort(identities)
     return identities[order], np.array(values)[order]
 
@@ -100,13 +104,39 @@ def list_candidates(
     running_text = np.full(len(rows), EMPTY if terms else _RUNNING_TEXT)
     features = np.column_stack([polyphones.features[owners], running_text, corpora])
     identities = polyphones.identities[chosen]
-    return Candidates(is_first, is_correct, weights, identities, features, polyphones.votes[chosen])
+    known, listed = describe_listed_readings(dictionary)
+    evidence = (polyphones.votes[chosen], listed[known.searchsorted(identities)])
+    return Candidates(is_first, is_correct, weights, identities, features, *evidence)
 
 
-def fit_context(labeled: Sequence[LabeledText], dictionary: Dictionary) -> PolyphoneModel:
-    """Return the context model, fitted to the labelled text by maximum likelihood."""
+def list_word_candidates(dictionary: Dictionary, weight: float) -> Iterator[Candidates]:
+    """Yield the dictionary's own terms as examples, each read by a dictionary that lacks it."""
+    rows = dictionary.rows.values()
+    terms = [row.word for row in rows if row.word[1:] and row.readings and is_term(row.word)]
+    for fold in range(WORD_FOLDS):
+        held_out = {word: next(iter(dictionary.readings(word))) for word in terms[fold::WORD_FOLDS]}
+        labeled = [
+            LabeledText(word, dict(enumerate(reading)), None, weight, is_term=True)
+            for word, reading in held_out.items()
+        ]
+        rest = Dictionary.of(row for row in rows if row.word not in held_out)
+        yield list_candidates(labeled, rest, terms=True)
+
+
+def fit_context(
+    labeled: Sequence[LabeledText], dictionary: Dictionary, word_weight: float
+) -> PolyphoneModel:
+    """Return the context model, fitted by maximum likelihood.
+
+    Args:
+        labeled: The labelled text.
+        dictionary: Segments it, and gives the candidate readings.
+        word_weight: The weight of the dictionary's own words as further examples; 0 for none.
+    """
     groups = sorted({source.is_term for source in labeled})
     parts = [list_candidates(labeled, dictionary, terms) for terms in groups]
+    if word_weight:
+        parts += list_word_candidates(dictionary, word_weight)
     candidates = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
     identities, listed = describe_listed_readings(dictionary)
     kinds = combine_pairs(np.full(len(KINDS), KIND), np.array(KINDS))
@@ -114,9 +144,10 @@ def fit_context(labeled: Sequence[LabeledText], dictionary: Dictionary) -> Polyp
     rows, columns = np.nonzero(candidates.features != EMPTY)
     cell_keys = combine_pairs(candidates.identities[rows], candidates.features[rows, columns])
     keys, first_cells, key_numbers = np.unique(cell_keys, return_index=True, return_inverse=True)
-    own_listed = listed[identities.searchsorted(candidates.identities)]
     is_kind = candidates.features[:, KIND, None] == kinds
-    shared = np.hstack([candidates.votes, *(own_listed * column[:, None] for column in is_kind.T)])
+    shared = np.hstack(
+        [candidates.votes, *(candidates.listed * column[:, None] for column in is_kind.T)]
+    )
     matrix = hstack([csr_array((np.ones(len(rows)), (rows, key_numbers))), csr_array(shared)])
     solution = _softmax_regression(matrix.tocsr(), candidates)
     weights, vote_weights, listed_weights = np.split(solution, [len(keys), len(keys) + NUM_VOTES])
@@ -156,7 +187,9 @@ def _softmax_regression(matrix: csr_array, candidates: Candidates) -> Float64s:
         return L2_PENALTY / 2 * np.square(weights).sum() - (scores * target).sum(), gradient
 
     start = np.zeros(matrix.shape[1])
-    return np.array(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x)
+    return np.array(
+        minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 150, "maxcor": 5}).x
+    )
 
 
 def save_model(model: PolyphoneModel, path: Path) -> None:

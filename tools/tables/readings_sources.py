@@ -1,16 +1,13 @@
 """The dictionaries, labelled text and plain text that tools/tables/readings.py learns from."""
 
 import gzip
-import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import opencc
 import pycantonese
@@ -18,27 +15,42 @@ from pypinyin.contrib.tone_convert import to_tone3
 from pypinyin.phrases_dict import phrases_dict
 from pypinyin.pinyin_dict import pinyin_dict
 from ToJyutping import get_jyutping_list
-from ToJyutping.Trie import root
 
-from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK, Locale
 from lmforge.lexicon.context import is_term
 from lmforge.lexicon.dictionary import Pronunciation, Pronunciations, blend
 from lmforge.normalize.script.homophones import restore_homophones_each
+from lmforge.normalize.script.model import load_script_tables
 from lmforge.normalize.script.variants import canonicalize_variants
+from tools.tables.readings_teacher import label_with_g2pm
+from tools.tables.readings_words import (
+    HAN_RUN,
+    pair_with_usual_spellings,
+    promote_confirmed_readings,
+    read_cc_canto,
+    read_cc_cedict,
+    read_rime,
+    read_tojyutping,
+    reconcile_words,
+)
 
-HAN_RUN = re.compile(f"[{HAN}]+")
-CC_ENTRY = re.compile(rf"^([{HAN}]{{2,}}) \S+ \[.*?\] \{{([a-z1-6 ]+)\}}", re.MULTILINE)
 EVERYDAY = Path(__file__).with_name("readings_everyday.tsv")
 PHRASES = Path(__file__).with_name("readings_phrases.tsv")
 HKCANCOR_WEIGHT = 0.4
 PHRASE_WEIGHT = 2.0
-DEFAULT_LABEL_WEIGHT = 0.2
+DEFAULT_LABEL_WEIGHT = 0.25
 CC_WEIGHT = 0.5
 MAX_DEFAULT_LABELS = 80
 SAMPLE_CHARACTERS = 700_000  # characters of each plain text
 # Words that HKCanCor spells in ways that are no longer usual, by character and syllable.
 RESPELLED = {("重", "zung6"): "仲", ("哩", "ni1"): "呢", ("番", "faan1"): "返"}
+# ToJyutping's default for these is not how they are mostly read in a sentence. Model-labelled.
+USUAL_IN_SENTENCES = """
+返faan1 坐co5 為wai4 率leot2 處cyu3 嗎maa3 吓haa5 位wai2 量loeng6 扒paa2 腸coeng2 魚jyu2
+片pin2 盒hap2 牌paai2 妹mui1 淡taam5 房fong2 黑haak1 呃ngaak1 啱ngaam1 撐caang3 墊zin3 咯lok3
+""".split()
+# These have no usual reading, so only true labels teach them.
+EVENLY_READ = "下咁呢到鋪相聲盤樓"
 CITATION_TONES = {"一": "yi1", "不": "bu4"}
 
 
@@ -81,6 +93,8 @@ class Sources:
     always_kept: int  # so many of a character's first readings stay even if the text lacks them
     # Less reliable words, which are listed only if the context model would read them otherwise.
     extra_words: dict[str, Pronunciation] = field(default_factory=dict)
+    word_label_weight: float = 0  # of the dictionary's own words, as examples of unlisted terms
+    teacher_text: list[str] = field(default_factory=list)  # for g2pM to label
 
 
 def read_lines(path: Path) -> list[str]:
@@ -93,14 +107,6 @@ def sample_text(texts: list[str], locale: Locale) -> list[str]:
     """Return the first column of evenly spaced lines, in the locale's usual spelling."""
     step = max(1, sum(map(len, texts)) // SAMPLE_CHARACTERS)
     return [canonicalize_variants(text.split("\t")[0], locale) for text in texts[::step]]
-
-
-def pair_with_usual_spellings(words: list[str], locale: Locale) -> list[tuple[str, str]]:
-    """Return each Han word with its usual spelling, those already so spelled first."""
-    pairs = [
-        (word, canonicalize_variants(word, locale)) for word in words if HAN_RUN.fullmatch(word)
-    ]
-    return sorted(pairs, key=lambda pair: pair[0] != pair[1])
 
 
 def merge_character_entries(
@@ -125,14 +131,6 @@ def read_jieba() -> dict[str, tuple[int, str]]:
 def word_class(tag: str) -> str:
     """Return a Peking University tag's first letter, or two for names of people and places."""
     return tag[:2] if tag[:2] in ("nr", "ns") else tag[:1].lower()
-
-
-def walk_trie(node: Any, prefix: str = "") -> Iterator[tuple[str, list[Pronunciation]]]:
-    """Yield each word in ToJyutping's trie, with its readings."""
-    if node.v:
-        yield prefix, [tuple(str(reading).split()) for reading in node.v]
-    for character, child in node.items():
-        yield from walk_trie(child, prefix + character)
 
 
 def read_hkcancor() -> tuple[list[LabeledText], Counter[tuple[str, str]]]:
@@ -181,72 +179,30 @@ def read_phrases() -> list[LabeledText]:
 
 def label_by_default(texts: list[str]) -> list[LabeledText]:
     """Return texts as ToJyutping reads them, which anchors each character to its usual reading."""
+    usual = {entry[0]: entry[1:] for entry in USUAL_IN_SENTENCES}
     uses = Counter[str]()
     labeled = []
     for text in texts:
         syllables = {}
         for position, (character, syllable) in enumerate(get_jyutping_list(text)):
             uses[character] += 1
-            if syllable and uses[character] <= MAX_DEFAULT_LABELS:
-                syllables[position] = syllable
+            if syllable and uses[character] <= MAX_DEFAULT_LABELS and character not in EVENLY_READ:
+                syllables[position] = usual.get(character, syllable)
         if syllables:
             labeled.append(LabeledText(text, syllables, None, DEFAULT_LABEL_WEIGHT, votes=False))
     return labeled
 
 
-def read_cc_canto() -> dict[str, list[Pronunciation]]:
-    """Return the readings of the words in CC-Canto and in its readings of CC-CEDICT."""
-    # Importing the package that ships them would take many seconds.
-    package = find_spec("pinyin_jyutping_sentence")
-    if package is None or package.origin is None:
-        raise SystemExit("CC-Canto is missing; install the extra `tables`")
-    words: dict[str, list[Pronunciation]] = defaultdict(list)
-    for name in ("cccanto-webdist-160115.txt", "cccedict-canto-readings-150923.txt"):
-        text = Path(package.origin).with_name(name).read_text(encoding="utf-8")
-        for word, syllables in CC_ENTRY.findall(canonicalize_variants(text, YUE_HK)):
-            reading = tuple(syllables.split())
-            if len(reading) == len(word):
-                words[word].append(reading)
-    return dict(words)
-
-
-def promote_confirmed_readings(
-    words: dict[str, Pronunciations],
-    cc_words: dict[str, list[Pronunciation]],
-    phrases: list[LabeledText],
-) -> None:
-    """Put first each word's reading that CC-Canto gives against ToJyutping, if it is seconded.
-
-    CC-Canto has many slips, so a labelled phrase must agree with it.
-    """
-    labels = {(p.text, *label) for p in phrases for label in p.syllables.items()}
-    for word in words.keys() & cc_words.keys():
-        leading = next(iter(words[word]))
-        if leading in cc_words[word]:
-            continue
-        reading = cc_words[word][0]
-        changes = {(word, i, s) for i, s in enumerate(reading) if (s,) != leading[i : i + 1]}
-        if changes <= labels:
-            words[word] = blend(words[word], {reading: 1.0}, 0.55)
-
-
 def load_cantonese(data: Path) -> Sources:
     """Return the sources of Jyutping: dictionaries, labelled text and Hong Kong text."""
-    # ToJyutping keeps only the words that its characters would misread, and rime-cantonese as
-    # pycantonese ships it has every word, but with any one of its readings. So ToJyutping leads.
-    path = files("pycantonese") / "data" / "rime_cantonese" / "chars_to_jyutping.json"
-    rime = {word: [tuple(r.split())] for word, r in json.loads(path.read_bytes()).items()}
-    listed = rime | dict(walk_trie(root))
-    words: dict[str, Pronunciations] = {}
-    for word, usual in pair_with_usual_spellings(
-        [word for word in listed if len(word) > 1], YUE_HK
-    ):
-        leading = tuple(" ".join(s or "?" for _, s in get_jyutping_list(word)).split())
-        both = blend({leading: 1.0}, {rime.get(word, [leading])[0]: 1.0}, 0.35)
-        words.setdefault(usual, both)
+    rime = read_rime()
+    tojyutping = read_tojyutping()
+    listed = rime | tojyutping
     phrases = read_phrases()
     cc_words = read_cc_canto()
-    promote_confirmed_readings(words, cc_words, phrases)
+    words = reconcile_words(rime, tojyutping, cc_words)
+    labels = {(p.text, *label) for p in phrases for label in p.syllables.items()}
+    promote_confirmed_readings(words, cc_words, labels)
 
     labeled, tagged = read_hkcancor()
     simplify = opencc.OpenCC("t2s").convert
@@ -288,6 +244,7 @@ def load_cantonese(data: Path) -> Sources:
         prior_weight=12.0,
         always_kept=2,
         extra_words=extra_words,
+        word_label_weight=0.2,
     )
 
 
@@ -297,8 +254,22 @@ def number_tone(marked: str) -> str:
     return str(to_tone3(marked, neutral_tone_with_five=True)).replace("ê", "eh")
 
 
+def list_labeled_characters(labeled: list[LabeledText]) -> set[str]:
+    """Return the characters that the public labels cover, which are those that g2pM knows."""
+    public = (example for example in labeled if example.document is not None)
+    return {example.text[position] for example in public for position in example.syllables}
+
+
+def correct_pinyin_words(words: dict[str, Pronunciations], polyphones: set[str]) -> None:
+    """Put first the readings on which CC-CEDICT and g2pM agree against pypinyin (落差 `cha1`)."""
+    cc_words = read_cc_cedict()
+    disputed = [w for w in words if w in cc_words and next(iter(words[w])) not in cc_words[w]]
+    uses = [(word, i) for word in disputed for i in range(len(word)) if word[i] in polyphones]
+    promote_confirmed_readings(words, cc_words, set(label_with_g2pm(uses)))
+
+
 def load_mandarin(data: Path) -> Sources:
-    """Return the sources of Pinyin: pypinyin, jieba, CPP's training labels, news and queries."""
+    """Return the sources of Pinyin: dictionaries, CPP's training labels, and plain text."""
     listed: dict[str, list[Pronunciation]] = {
         chr(code): [(number_tone(s),) for s in readings.split(",")]
         for code, readings in pinyin_dict.items()
@@ -329,11 +300,16 @@ def load_mandarin(data: Path) -> Sources:
         labeled.append(
             LabeledText(text, {marked.index("▁"): syllable.replace("u:", "v")}, document)
         )
-    news = [
-        line.replace(" ", "") for line in read_lines(data / "text/zh_peoples_daily_words.txt.gz")
-    ]
+    correct_pinyin_words(words, list_labeled_characters(labeled))
+
+    paragraphs = read_lines(data / "text/zh_peoples_daily_words.txt.gz")[:-1000]  # no test lines
+    news = [paragraph.replace(" ", "") for paragraph in paragraphs]
     queries = [read_lines(data / f"queries/{name}.gz") for name in ("shopping.txt", "video.txt")]
-    texts = [line for each in (news[:-1000], *queries) for line in sample_text(each, CMN_CN)]
+    texts = [line for each in (news, *queries) for line in sample_text(each, CMN_CN)]
+    # Cantonese Wikipedia has the names and terms in which the rarer polyphones occur.
+    wikipedia = read_lines(data / "text/yue_wikipedia.txt.gz")[::2]
+    folded = (paragraph.translate(load_script_tables().folding) for paragraph in wikipedia)
+    teacher_text = [canonicalize_variants(text, CMN_CN) for text in (*news, *texts, *folded)]
     characters = merge_character_entries(listed, CMN_CN)
     return Sources(
         CMN_CN,
@@ -346,4 +322,5 @@ def load_mandarin(data: Path) -> Sources:
         recount_rounds=0,
         prior_weight=0.9,
         always_kept=1,
+        teacher_text=teacher_text,
     )

@@ -19,7 +19,8 @@ from lmforge.normalize.script.variants import canonicalize_variants
 from lmforge.tokenize.word_list import load_packaged_words, load_shipped_words
 from lmforge.translate.learning import MIN_CANTONESE_COUNT
 from lmforge.translate.translator import make_rule_segmenter
-from tools.tables.readings_sources import HAN_RUN, read_jieba
+from tools.tables.readings_sources import read_jieba
+from tools.tables.readings_words import HAN_RUN
 from tools.tables.script import read_column
 
 TABLE = Path(__file__).parents[2] / "lmforge" / "translate" / "data" / "word_classes.tsv.gz"
