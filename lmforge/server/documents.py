@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from lmforge.core.locale import Locale
-from lmforge.metrics.webscore import Bm25Index, Document, extract_search_terms
+from lmforge.metrics.webscore import Bm25Index, Document, extract_search_terms, fold_documents
 
 MAX_RESULTS = 10
 SNIPPET_LENGTH = 160  # characters
@@ -20,15 +20,16 @@ class DocumentSearch:
     def __init__(self, documents: Iterable[Document], locale: Locale) -> None:
         self._documents = list(documents)
         self._locale = locale
-        self._index = Bm25Index(document.fold(locale) for document in self._documents)
-        self._by_title = {self._fold(each.title): n for n, each in enumerate(self._documents)}
+        self._index = Bm25Index(fold_documents(self._documents, locale))
+        titles = self._fold(document.title for document in self._documents)
+        self._by_title = {title: index for index, title in enumerate(titles)}
 
     def __len__(self) -> int:
         return len(self._documents)
 
     def search(self, query: str) -> list[dict[str, str]]:
         """Return the best documents by BM25, after any whose title is the query itself."""
-        query = self._fold(query)
+        [query] = self._fold([query])
         scores = self._index.score(query)
         if query and query in self._by_title:
             scores[self._by_title[query]] = np.inf
@@ -44,8 +45,9 @@ class DocumentSearch:
             for title, text, url in (self._documents[index] for index in best)
         ]
 
-    def _fold(self, text: str) -> str:
-        return Document("", text, "").fold(self._locale).lower()
+    def _fold(self, texts: Iterable[str]) -> list[str]:
+        """Return texts in lower case, with the width and script that the documents are given."""
+        return fold_documents((Document("", text.lower(), "") for text in texts), self._locale)
 
 
 def _make_snippet(text: str, terms: list[str]) -> str:
