@@ -32,13 +32,9 @@ class Document(NamedTuple):
     text: str
     url: str
 
-    def fold(self, locale: Locale) -> str:
-        """Return the title and the text as they are searched, in the locale's script."""
-        return fold_documents([self], locale)[0]
-
 
 def fold_documents(documents: Iterable[Document], locale: Locale) -> list[str]:
-    """Return `Document.fold` of each document, many times faster than a loop would."""
+    """Return each document's title and text as they are searched, in the locale's script."""
     texts = (f"{document.title} {document.text}".strip() for document in documents)
     return convert_each([unicodedata.normalize("NFKC", text) for text in texts], locale)
 
