@@ -27,6 +27,7 @@ from lmforge.ngram.mixing.merge import merge_sources
 from lmforge.ngram.sharding.model_shard import Shard
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.estimate import collect_source_shares
+from lmforge.pipeline.prepare import prepare
 from lmforge.pipeline.prune import collect_model
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.text_table import TEXTS, compute_source_stats
@@ -118,6 +119,14 @@ def test_spark_keeps_drops_and_translates_the_same_records(stages, cluster, samp
     for name in SOURCES:
         assert spark.sources[name].stats == local.sources[name].stats
         assert texts(spark.sources[name]) == texts(local.sources[name])
+
+
+def test_spark_uses_an_earlier_builds_readings_as_the_local_engine_does(stages, cluster, recipe):
+    source = {"log": {"path": "logs", "readings": 2}}
+    prepare(cluster, recipe({"logs/1.txt": "天气\niPhone 15\na@example.com"}, sources=source))
+    made = recipe({"logs/2.txt": "iPhone 15\n$20"}, sources=source)
+    local, spark = (prepare(each, made).sources["log"] for each in (stages, cluster))
+    assert (texts(spark), spark.stats) == (texts(local), local.stats)
 
 
 @pytest.mark.filterwarnings("ignore")
