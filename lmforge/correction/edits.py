@@ -16,6 +16,7 @@ MAX_PART_WORDS = 3  # of a longer replacement, that are offered alone
 # Homophones between which no sound can choose: pronouns, and spellings that are all in use.
 _SPELLINGS = """
     他她它牠祂 你妳您 俾畀 啦喇嘞 呀啊吖 咁噉 來嚟 亞阿 無冇 吓下 晒曬 囉咯 咗左 嘢野 哋地 嘅既
+    㗎噶 蕩盪 砵缽
 """
 _FIRST_SPELLING = {other: group[0] for group in _SPELLINGS.split() for other in group}
 
@@ -53,22 +54,26 @@ def fold_spellings(words: Sequence[str]) -> list[str]:
     return [_FIRST_SPELLING.get(word, word) for word in words]
 
 
+def find_runs(heard: Sequence[str], other: Sequence[str]) -> list[Edit]:
+    """Return the edits that turn the heard words into the others: one for each run of differences."""
+    runs = []
+    start = 0
+    other_start = 0
+    for block in Levenshtein.editops(heard, other).as_matching_blocks():
+        if block.a > start or block.b > other_start:
+            runs.append(Edit(start, block.a, tuple(other[other_start : block.b])))
+        start = block.a + block.size
+        other_start = block.b + block.size
+    return runs
+
+
 def find_edits(heard: Sequence[str], other: Sequence[str]) -> Iterator[Edit]:
     """Yield the edits that would bring the heard words nearer to the others, with repeats.
 
     These are each run of differences, its parts if it replaces word for word, and two runs
     together if only one word lies between them.
     """
-    blocks = Levenshtein.editops(heard, other).as_matching_blocks()
-    runs: list[Edit] = []
-    start = 0
-    other_start = 0
-    for block in blocks:
-        if block.a > start or block.b > other_start:
-            runs.append(Edit(start, block.a, tuple(other[other_start : block.b])))
-        start = block.a + block.size
-        other_start = block.b + block.size
-
+    runs = find_runs(heard, other)
     yield from runs
     for first, second in pairwise(runs):
         if second.start == first.end + 1:

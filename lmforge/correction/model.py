@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
 
 def gather_evidence(found: ClauseCandidates, confusions: Confusions) -> Evidence:
     """Add the confusions' features to a clause's, and drop what only other confusions suggested."""
-    proposed = set(confusions.propose(found.words))
+    proposed = confusions.propose(found.words)
     indices = [
         index
         for index, candidate in enumerate(found.candidates)
@@ -59,7 +59,7 @@ def gather_evidence(found: ClauseCandidates, confusions: Confusions) -> Evidence
     ]
     edits = [found.candidates[index].edit for index in indices]
     spans = np.array([(edit.start, edit.end) for edit in edits], np.int64)
-    rows = [confusions.describe(found.words, edit) for edit in edits]
+    rows = [confusions.describe(found.words, edit, proposed.get(edit, 0)) for edit in edits]
     added = np.array(rows, np.float64).reshape(-1, len(ConfusionFeatures._fields))
     features = np.hstack([found.features[indices], added])
     return Evidence(np.array(indices, np.int64), spans.reshape(-1, 2), features)
