@@ -6,7 +6,7 @@ are in nats. They guide the search, and the correction model then weighs them.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import permutations
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from lmforge.lexicon.phones import PhoneSet
 from lmforge.lexicon.sharing import ARPABET, VOWELS
 from lmforge.lexicon.syllables import split_syllable
 
+MERGED_TONE = 1.0
 OTHER_TONE = 2.0
 MERGED = 1.5  # sounds that many speakers do not tell apart
 SIMILAR = 3.0
@@ -51,10 +52,12 @@ _CONFUSABLE = {
         "coda": ("n ng", "- n, - i, - u"),
     },
 }
-_CONFUSABLE_PHONES = (
-    "AH IH, AH ER, IH IY, UH UW, AA AO, AE EH, AH AA, S Z, T D, K G, P B, F V, TH F, DH D",
-    f"{' '.join(sorted(VOWELS))}, M N NG, L R W, L N, V W, S SH TH, CH JH SH ZH, P T K, B D G",
-)
+_MERGED_TONES = {"jyutping": "2 5, 3 6, 4 6, 3 5", "pinyin": "2 3"}
+_CONFUSABLE_PHONES = {
+    " ".join(sorted(VOWELS)): SIMILAR,
+    "M N NG, L R W, L N, V W, S SH TH, CH JH SH ZH, P T K, B D G": SIMILAR,
+    "AH IH, AH ER, IH IY, UH UW, AA AO, AE EH, AH AA, S Z, T D, K G, P B, F V, TH F, DH D": MERGED,
+}
 
 
 class Phrases(NamedTuple):
@@ -164,11 +167,12 @@ def _tabulate_costs(phones: PhoneSet, tokens: Sequence[str]) -> Float32s:
     native = [number for number in range(1, len(tokens)) if tokens[number] not in ARPABET]
     syllables = [split_syllable(tokens[number], phones.locale) for number in native]
 
-    tones = np.array([int(syllable.tone) for syllable in syllables])
-    between_syllables = np.where(tones[:, None] == tones, np.float32(0), np.float32(OTHER_TONE))
-    for part, groups in _CONFUSABLE[phones.locale.romanization].items():
+    romanization = phones.locale.romanization
+    tones = [str(syllable.tone) for syllable in syllables]
+    between_syllables = _compare(tones, {_MERGED_TONES[romanization]: MERGED_TONE}, OTHER_TONE)
+    for part, (merged, similar) in _CONFUSABLE[romanization].items():
         values = [getattr(syllable, part) or "-" for syllable in syllables]
-        between_syllables += _compare(values, groups, DIFFERENT)
+        between_syllables += _compare(values, {similar: SIMILAR, merged: MERGED}, DIFFERENT)
 
     costs = np.full((len(tokens), len(tokens)), np.inf, np.float32)
     costs[np.ix_(native, native)] = np.minimum(between_syllables, MAX_SUBSTITUTION)
@@ -180,14 +184,13 @@ def _tabulate_costs(phones: PhoneSet, tokens: Sequence[str]) -> Float32s:
     return costs
 
 
-def _compare(values: Sequence[str], groups: tuple[str, str], different: float) -> Float32s:
-    """Return the cost of each pair of values, given the groups of merged and of similar ones."""
+def _compare(values: Sequence[str], groups: Mapping[str, float], different: float) -> Float32s:
+    """Return the cost of each pair of values, given the cost within groups. Later groups win."""
     distinct, numbers = np.unique(values, return_inverse=True)
     position = {str(value): number for number, value in enumerate(distinct)}
     table = np.full((len(distinct), len(distinct)), different, np.float32)
     np.fill_diagonal(table, 0)
-    merged, similar = groups
-    for listed, cost in ((similar, SIMILAR), (merged, MERGED)):
+    for listed, cost in groups.items():
         for group in listed.split(","):
             for first, second in permutations(group.split(), 2):
                 table[position[first], position[second]] = cost

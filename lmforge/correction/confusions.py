@@ -5,6 +5,7 @@ characters are counted in no order of the text, so no word of the pairs can be r
 phrase is kept only if the same mistake was made in several different sentences.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,11 @@ class Confusion:
         return self.times / (self.heard_count + 1)
 
     @property
+    def log_odds(self) -> float:
+        """The log odds that the heard text stood for the said one, with a prior against that."""
+        return math.log((self.times + 0.5) / (max(self.heard_count - self.times, 0) + 1.5))
+
+    @property
     def is_phrase(self) -> bool:
         """Whether either side has several characters."""
         return len(self.heard) > 1 or len(self.said) > 1
@@ -58,7 +64,7 @@ class ConfusionFeatures(NamedTuple):
     confusion_rate: float = 0
     heard_error_rate: float = 0  # how often the old character is wrong, whatever was said
     said_error_rate: float = 0  # how often the new one is missed, whatever was written
-    phrase_rate: float = 0  # the highest of the phrases that suggest the edit
+    phrase_log_odds: float = 0  # the highest of the phrases that suggest the edit
 
 
 class Confusions:
@@ -75,28 +81,32 @@ class Confusions:
             if not each.is_phrase:
                 self._rates.setdefault(each.heard, {})[each.said] = each.rate
                 missed = each.times / (each.said_count + 1)
-                self._said_error_rates[each.said] = self._said_error_rates.get(each.said, 0) + missed
+                self._said_error_rates[each.said] = (
+                    self._said_error_rates.get(each.said, 0) + missed
+                )
 
     def propose(self, words: Sequence[str]) -> dict[Edit, float]:
-        """Return the edits that common confusions suggest, each with its `phrase_rate`."""
-        rates: dict[Edit, float] = {}
+        """Return the edits that common confusions suggest, each with its `phrase_log_odds`."""
+        log_odds: dict[Edit, list[float]] = {}
         for start, end in _list_spans(words) if self.listed else ():
             for each in self._proposed.get("".join(words[start:end]), ()):
                 edit = Edit(start, end, tuple(each.said)).trim(words)
-                rates[edit] = max(rates.get(edit, 0), each.rate if each.is_phrase else 0)
-        return rates
+                of_phrases = log_odds.setdefault(edit, [])
+                if each.is_phrase:
+                    of_phrases.append(each.log_odds)
+        return {edit: max(of_phrases, default=0) for edit, of_phrases in log_odds.items()}
 
-    def describe(self, words: Sequence[str], edit: Edit, phrase_rate: float) -> ConfusionFeatures:
-        """Return the features of an edit of some words, given its rate from `propose`."""
+    def describe(self, words: Sequence[str], edit: Edit, log_odds: float) -> ConfusionFeatures:
+        """Return the features of an edit of some words, given its log odds from `propose`."""
         replaced = words[edit.start : edit.end]
         if not self.listed or len(replaced) != len(edit.words):
-            return ConfusionFeatures(phrase_rate=phrase_rate)
+            return ConfusionFeatures(phrase_log_odds=log_odds)
         changes = [(old, new) for old, new in zip(replaced, edit.words, strict=True) if old != new]
         return ConfusionFeatures(
             sum(self._rates.get(old, {}).get(new, 0) for old, new in changes),
             sum(sum(self._rates.get(old, {}).values()) for old, _ in changes),
             sum(self._said_error_rates.get(new, 0) for _, new in changes),
-            phrase_rate,
+            log_odds,
         )
 
 
@@ -134,8 +144,10 @@ def _list_mistakes(said: Sequence[str], heard: Sequence[str]) -> Iterator[tuple[
         said_start = run.start + growth
         growth += len(run.words) - (run.end - run.start)
         meant = "".join(said[said_start : run.end + growth])
-        for start, end in _list_spans(heard):
-            if start <= run.start and run.end <= end:
+        for start in range(max(run.end - MAX_PHRASE_LENGTH, 0), run.start + 1):
+            for end in range(
+                max(run.end, start + 1), min(start + MAX_PHRASE_LENGTH, len(heard)) + 1
+            ):
                 phrase = "".join([*heard[start : run.start], meant, *heard[run.end : end]])
                 if 0 < len(phrase) <= MAX_PHRASE_LENGTH and max(len(phrase), end - start) > 1:
                     sides.append(("".join(heard[start:end]), phrase))

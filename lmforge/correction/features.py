@@ -17,7 +17,7 @@ from lmforge.core.arrays import Float64s
 from lmforge.core.cmudict import load_cmudict
 from lmforge.core.han import is_han, join_words
 from lmforge.core.locale import Locale
-from lmforge.correction.channel import Channel, Heard
+from lmforge.correction.channel import OTHER_TONE, Channel, Heard
 from lmforge.correction.edits import Edit, count_shared_ends
 from lmforge.correction.names import NameMatch
 from lmforge.decode.rescoring import NgramRescorer
@@ -29,6 +29,11 @@ MAX_NAME_SYLLABLES = 6
 MAX_SURPRISAL = 40.0
 SPELLING_COST = 9.0  # of an unlisted English word, on top of that of <unk>
 FAMILIAR_COST = 5.5  # for each word of a clause
+FAR_DISTANCE = 5.0
+MAX_HOMOPHONE_DISTANCE = 0.8
+MAX_WORD_LENGTH = 4  # characters; a longer word of the dictionary counts as this long
+DICTIONARY_GAINS = (-10.0, 15.0)  # the least and the most that count
+_WORD_REACH = 5  # characters on each side of an edit that a word may share with it
 _LN_10 = math.log(10)
 
 
@@ -51,12 +56,20 @@ class Features(NamedTuple):
     clause_cost: float = 0  # for each word, which is high in text unlike the build's
     log_clause_length: float = 0
     unfamiliarity: float = 0  # clause_cost above FAMILIAR_COST, unless the edit makes a name
+    near_distance: float = 0  # sound_distance up to that of a tone, unless it makes a name
+    far_distance: float = 0  # sound_distance above FAR_DISTANCE
+    # What the dictionary says of them, which knows words and idioms that a build has not seen
+    dictionary_gain: float = 0  # the fall in cost under its unigrams
+    heard_word_length: float = 0  # of its longest word that holds all that is replaced
+    new_word_length: float = 0  # and that holds all of the replacement
+    is_variant: float = 0  # both are words of one sound, as two spellings of a word are
     # Those that make a listed name
     name: float = 0
     name_syllables: float = 0
     name_surprisal: float = 0  # what the heard words in its place add to the clause's cost
     name_distance: float = 0
     name_gain: float = 0
+    name_dictionary_gain: float = 0
     name_changed: float = 0
     name_longest_ngram: float = 0
     name_is_short: float = 0  # two syllables, which many ordinary words share
@@ -171,17 +184,48 @@ class FeatureExtractor:
             word_gain = word_gains[index]
             if is_han((*replaced, *edit.words)[0]):
                 found = _describe_chinese(edit, words, by_characters[index], word_gain, distance)
+                found |= self._consult_dictionary(edit, words, distance)
                 found |= _describe_rank(candidate, found)
                 if name:
                     found |= _describe_name(name, found, surprisals[name.edit[:2]], boundaries)
                 else:
                     found["unfamiliarity"] = max(found["clause_cost"] - FAMILIAR_COST, 0)
+                    found["near_distance"] = min(distance, OTHER_TONE)
             else:
                 found = self._describe_english(replaced, name, word_gain, distance)
             found["name_log_boost"] = name.log_boost if name else 0
             found["breaks_name"] = any(_breaks(candidate, each) for each in heard_names)
             rows.append(Features(**found))
         return np.array(rows, np.float64)
+
+    def _consult_dictionary(
+        self, edit: Edit, words: Sequence[str], distance: float
+    ) -> dict[str, float]:
+        """Return the features that the dictionary gives an edit of Chinese."""
+        before = _list_initials(words[max(edit.start - _WORD_REACH, 0) : edit.start])
+        after = _list_initials(words[edit.end : edit.end + _WORD_REACH])
+        replaced = _list_initials(words[edit.start : edit.end])
+        heard_cost, heard_length = self._look_up(before, replaced, after)
+        new_cost, new_length = self._look_up(before, _list_initials(edit.words), after)
+        least, most = DICTIONARY_GAINS
+        return {
+            "dictionary_gain": min(max(heard_cost - new_cost, least), most),
+            "heard_word_length": heard_length,
+            "new_word_length": new_length,
+            "is_variant": min(heard_length, new_length) > 1 and distance < MAX_HOMOPHONE_DISTANCE,
+        }
+
+    def _look_up(self, before: str, middle: str, after: str) -> tuple[float, int]:
+        """Return a text's cost, and the length of its longest word that holds all of `middle`."""
+        listed = self._dictionary.row_numbers
+        room = _WORD_REACH + 1 - len(middle)
+        stretches = (
+            before[len(before) - left :] + middle + after[:right]
+            for left in range(min(len(before), room) + 1)
+            for right in range(min(len(after), room - left) + 1)
+        )
+        longest = max((len(stretch) for stretch in stretches if stretch in listed), default=1)
+        return self._dictionary.compute_cost(before + middle + after), min(longest, MAX_WORD_LENGTH)
 
     def _describe_english(
         self, replaced: Sequence[str], name: NameMatch | None, word_gain: float, distance: float
@@ -206,8 +250,13 @@ class FeatureExtractor:
 
     def _find_boundaries(self, words: Sequence[str]) -> set[int]:
         """Return the positions among a clause's words at which the dictionary's words meet."""
-        segmented = self._dictionary.segment("".join(word[0] for word in words))
+        segmented = self._dictionary.segment(_list_initials(words))
         return set(accumulate(map(len, segmented), initial=0))
+
+
+def _list_initials(words: Sequence[str]) -> str:
+    """Return words as a text with one character for each: an English word gives its first."""
+    return "".join(word[0] for word in words)
 
 
 def _describe_chinese(
@@ -222,6 +271,7 @@ def _describe_chinese(
         "capped_character_gain": min(ngrams.gain, MAX_GAIN),
         "capped_word_gain": min(word_gain, MAX_GAIN),
         "sound_distance": distance,
+        "far_distance": max(distance - FAR_DISTANCE, 0),
         "changed": Levenshtein.distance(words[edit.start : edit.end], edit.words),
         "added": max(growth, 0),
         "removed": max(-growth, 0),
@@ -244,6 +294,7 @@ def _describe_name(
         "name_surprisal": min(surprisal, MAX_SURPRISAL),
         "name_distance": shared["sound_distance"],
         "name_gain": shared["word_gain"],
+        "name_dictionary_gain": shared["dictionary_gain"],
         "name_changed": shared["changed"],
         "name_longest_ngram": shared["longest_ngram"],
         "name_is_short": name.syllables <= 2,

@@ -23,9 +23,9 @@ from lmforge.correction.edits import fold_spellings
 from lmforge.correction.model import FEATURE_NAMES, CorrectionModel, gather_evidence
 from lmforge.correction.selection import MIN_GAP, compute_posteriors
 
-_REWARD = 4.0  # for each error removed
-_PENALTY = 12.0  # for each error added
-_IDLE_PENALTY = 1.2  # for a change that leaves the errors as many
+_REWARD = 2.7  # for each error removed
+_PENALTY = 8.0  # for each error added
+_IDLE_PENALTY = 1.0  # for a change that leaves the errors as many
 _MAX_ITERATIONS = 400
 
 

@@ -30,7 +30,7 @@ MAX_NAME_LENGTH = 60
 
 # The log odds that an edit must reach, summed over its kinds. A right edit of a name often corrects
 # several characters, and a wrong one from an n-best list often spoils several.
-_MARGINS = {"chinese": 0.2, "name": -0.5, "alternative": 1.1}
+_MARGINS = {"chinese": -0.3, "name": -0.5, "alternative": 1.4}
 _MAX_FILE_NAME_LENGTH = 200
 _FOLDER = f"{TUNING}/correction"
 

@@ -12,7 +12,7 @@ from lmforge.correction.model import CorrectionModel, load_default_model
 from lmforge.metrics.bootstrap import bootstrap_interval
 
 NUM_FOLDS = 5
-L2_WEIGHT = 1.0
+L2_WEIGHT = 5.0
 
 
 @dataclass(frozen=True)

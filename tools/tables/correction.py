@@ -45,8 +45,8 @@ RIGHT_TEXT = {
 }
 RIGHT_LINES = 300  # of each kind
 MAX_LINES_READ = 20_000
-RIGHT_WEIGHT = 0.25  # of such a line, against a recognised one
-BUILD_WEIGHTS = {"large": 1.0, "small": 0.5}
+SOURCE_WEIGHTS = {"right": 0.5, "simulated": 0.5, "google n-best": 0.5}  # the others have 1
+BUILD_WEIGHTS = {"large": 1.0, "small": 0.3}
 SIMULATED_NAMES = 120
 MAX_SIMULATED_LENGTH = 7
 COMMON_CHARACTERS = 2500
@@ -68,6 +68,7 @@ PRIOR = {
     "confusion_rate": 3.5,
     "heard_error_rate": 0.5,
     "said_error_rate": 1.0,
+    "phrase_log_odds": 3.5,
 }
 
 _CLAUSE = re.compile(r"[^。，；！？,.!?]{5,30}(?![^。，；！？,.!?])")
@@ -161,7 +162,7 @@ def fit_model(parts: list[Part]) -> CorrectionModel:
     """Return the model that fits the parts best."""
     sets = []
     for build, source, lines in parts:
-        weight = BUILD_WEIGHTS[build] * (RIGHT_WEIGHT if source == "right" else 1.0)
+        weight = BUILD_WEIGHTS[build] * SOURCE_WEIGHTS.get(source, 1.0)
         sets.append(make_training_set(lines, Confusions(), weight))
     return CorrectionModel(fit_weights(sets, arrange_weights(PRIOR), L2_WEIGHT))
 
