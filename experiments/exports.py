@@ -110,7 +110,7 @@ def measure_replacer(data: Path, build: Path, names: list[str]) -> None:
 
 def measure_hotwords(data: Path, build: Path, names: list[str]) -> None:
     """Compare the estimated probability of missing a name with how often Apple did."""
-    ranked = rank_hotwords(BuildDir(build), limit=1)
+    ranked = rank_hotwords(BuildDir(build))
     estimates = {hotword.spoken: hotword.miss_probability for hotword in ranked}
     references, hypotheses = read_pairs(data / "recognised/apple_dev.tsv")
     used = find_missed_names([""] * len(references), references, names)

@@ -1,6 +1,5 @@
 """How often a build's words and phrases occur in running text, as its model predicts it."""
 
-import heapq
 from itertools import pairwise
 from typing import Self
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from lmforge.builds.folder import NAMES, BuildDir
 from lmforge.core.errors import InputError
-from lmforge.core.vocabulary import BOS, EOS, UNK
 from lmforge.lexicon.phrases import Phrase
 from lmforge.ngram.backoff import to_probabilities
 from lmforge.ngram.history_probs import compute_expected_counts, estimate_stationary
@@ -46,7 +44,6 @@ class PhraseFrequencies:
     def __init__(self, model: NgramModel) -> None:
         self._model = model
         history_probs = estimate_stationary(model)
-        self._sentence_rate = float(history_probs[0][BOS])
         self._by_ngram = compute_expected_counts(model, [np.ones(1), *history_probs])
 
     @classmethod
@@ -83,43 +80,6 @@ class PhraseFrequencies:
             prefix = self._by_ngram[length - 1][rows_ending[length - 1][start + length]]
             frequencies.append(float(prefix * 10 ** logprobs[start + length + 1 : stop - 1].sum()))
         return frequencies
-
-    def list_sentences(self, count: int, max_words: int) -> dict[tuple[str, ...], float]:
-        """Return the model's likeliest whole sentences with their frequencies, by beam search.
-
-        No step backs off. So the model lists every n-gram of a sentence, sentence marks included,
-        and each of those has passed the privacy threshold.
-
-        Args:
-            count: The width of the beam, and the most sentences to return.
-            max_words: The length of the longest sentence.
-        """
-        model = self._model
-        found: list[tuple[float, list[int]]] = []
-        prefixes = np.empty((1, 0), np.int32)
-        rows = np.array([BOS])
-        logprobs = np.zeros(1)
-        for length in range(max_words + 1):
-            order = min(length + 1, model.order - 1)  # of the histories that `rows` are
-            starts = model.child_starts(order)
-            sizes = starts[rows + 1] - starts[rows]
-            parents = np.repeat(np.arange(len(rows)), sizes)
-            children = np.arange(len(parents)) + (starts[rows] - np.cumsum(sizes) + sizes)[parents]
-            level = model.levels[order]
-            logprobs = logprobs[parents] + level.logprobs[children]
-            words = level.words[children]
-            ends = words == EOS
-            found += zip(logprobs[ends].tolist(), prefixes[parents[ends]].tolist(), strict=True)
-
-            going_on = np.flatnonzero(~ends & (words != UNK))
-            kept = going_on[np.argsort(-logprobs[going_on], kind="stable")[:count]]
-            prefixes = np.column_stack((prefixes[parents[kept]], words[kept]))
-            logprobs = logprobs[kept]
-            rows = level.suffixes[children[kept]] if order + 1 == model.order else children[kept]
-        return {
-            tuple(model.vocabulary.words[word] for word in ids): self._sentence_rate * 10**logprob
-            for logprob, ids in heapq.nlargest(count, found)
-        }
 
 
 def estimate_name_frequencies(build: BuildDir, phrases: PhraseFrequencies) -> dict[Phrase, float]:

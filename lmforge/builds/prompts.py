@@ -1,4 +1,4 @@
-"""A build's prompts: its logs' commonest whole queries, for speakers to read aloud."""
+"""A build's prompts: its logs' commonest whole queries, for speakers to read and for hotwords."""
 
 import json
 from collections.abc import Mapping

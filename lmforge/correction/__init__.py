@@ -4,6 +4,7 @@
 - `clauses`, `edits`: a line as spoken words, edits of those words, and writing them back.
 - `channel`: the cost of one sound being recognised as another.
 - `candidates`: edits from `search` (the decoder), `names`, `confusions` and n-best lists.
-- `features`, `model`, `selection`: the evidence for an edit, its weights, and the choice of edits.
+- `comparison`, `features`: the evidence for an edit.
+- `model`, `selection`: the weights of that evidence, and the choice of edits.
 - `pairs`, `fitting`, `tuning`: learning a model from references, and measuring it.
 """

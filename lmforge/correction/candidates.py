@@ -82,6 +82,10 @@ class CandidateFinder:
             found.append(ClauseCandidates(clause, heard.words, candidates, features))
         return line, found
 
+    def is_known(self, text: str) -> bool:
+        """Return whether the build's model holds a short text, which is therefore no secret."""
+        return self._extractor.is_known(text)
+
     def _find_searched(self, heard: Heard) -> list[Edit]:
         """Return the graph's edits, less those that only respell or that spell out letters."""
         return [

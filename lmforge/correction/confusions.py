@@ -2,12 +2,12 @@
 
 A confusion is of single characters, or of a phrase: a short mistake with a neighbour or two. Single
 characters are counted in no order of the text, so no word of the pairs can be read from them. A
-phrase is kept only if the same mistake was made in several different sentences.
+phrase is kept only if the build holds it already, so that tuning gives nothing more away.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -18,7 +18,7 @@ from lmforge.core.han import HAN, is_han
 from lmforge.correction.edits import Edit, find_runs, fold_spellings
 
 MAX_PHRASE_LENGTH = 3  # characters
-MIN_PHRASE_SENTENCES = 3
+MIN_PHRASE_SENTENCES = 2  # different ones, in which the same mistake was made
 MIN_PROPOSED_RATE = 0.1  # a rarer confusion only supports edits that something else suggests
 
 _Text = Annotated[str, Field(pattern=f"^[{HAN}]{{1,{MAX_PHRASE_LENGTH}}}$")]
@@ -110,8 +110,15 @@ class Confusions:
         )
 
 
-def count_confusions(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Confusions:
-    """Return the confusions of Han text, given each reference's words and the heard ones."""
+def count_confusions(
+    pairs: Iterable[tuple[Sequence[str], Sequence[str]]], is_known: Callable[[str], bool]
+) -> Confusions:
+    """Return the confusions of Han text.
+
+    Args:
+        pairs: Each reference's words, and the heard ones.
+        is_known: Tells whether the build holds a phrase.
+    """
     heard_counts: Counter[str] = Counter()
     said_counts: Counter[str] = Counter()
     sentences: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -125,13 +132,14 @@ def count_confusions(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Co
     for (heard_text, said_text), found_in in sentences.items():
         counts = len(found_in), heard_counts[heard_text], said_counts[said_text]
         each = Confusion(heard_text, said_text, *counts)
-        if not each.is_phrase or len(set(found_in)) >= MIN_PHRASE_SENTENCES:
+        recurs = len(set(found_in)) >= MIN_PHRASE_SENTENCES
+        if not each.is_phrase or (recurs and is_known(said_text)):
             confusions.append(each)
     return Confusions(confusions)
 
 
 def _list_mistakes(said: Sequence[str], heard: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yield the heard and the said text of each wrong character, and of each phrase around a run."""
+    """Yield the heard and the said text of each wrong character, and of each wrong phrase."""
     folded_said = fold_spellings(said)
     folded_heard = fold_spellings(heard)
     sides = [

@@ -55,7 +55,7 @@ def fold_spellings(words: Sequence[str]) -> list[str]:
 
 
 def find_runs(heard: Sequence[str], other: Sequence[str]) -> list[Edit]:
-    """Return the edits that turn the heard words into the others: one for each run of differences."""
+    """Return the edits that turn the heard words into the others, one for each run of changes."""
     runs = []
     start = 0
     other_start = 0

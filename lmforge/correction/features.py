@@ -7,7 +7,6 @@ the weight that the recipe gave its list.
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,16 @@ from lmforge.core.arrays import Float64s
 from lmforge.core.cmudict import load_cmudict
 from lmforge.core.han import is_han, join_words
 from lmforge.core.locale import Locale
+from lmforge.core.vocabulary import UNK
 from lmforge.correction.channel import OTHER_TONE, Channel, Heard
-from lmforge.correction.edits import Edit, count_shared_ends
+from lmforge.correction.comparison import (
+    NgramComparison,
+    WordComparison,
+    compare_ngrams,
+    compare_words,
+    find_boundaries,
+)
+from lmforge.correction.edits import Edit
 from lmforge.correction.names import NameMatch
 from lmforge.decode.rescoring import NgramRescorer
 from lmforge.lexicon.dictionary import load_dictionary
@@ -32,9 +39,8 @@ FAMILIAR_COST = 5.5  # for each word of a clause
 FAR_DISTANCE = 5.0
 MAX_HOMOPHONE_DISTANCE = 0.8
 MAX_WORD_LENGTH = 4  # characters; a longer word of the dictionary counts as this long
-DICTIONARY_GAINS = (-10.0, 15.0)  # the least and the most that count
-_WORD_REACH = 5  # characters on each side of an edit that a word may share with it
-_LN_10 = math.log(10)
+MIN_DICTIONARY_GAIN = -10.0
+MAX_DICTIONARY_GAIN = 15.0
 
 
 class Features(NamedTuple):
@@ -115,16 +121,6 @@ class Candidate(NamedTuple):
     is_only_confusion: bool
 
 
-class _NgramEvidence(NamedTuple):
-    """What a model says of one edit. The fields are those of `Features`."""
-
-    cost: float  # of the edited clause
-    gain: float
-    heard_rarity: float
-    new_rarity: float
-    longest_ngram: int
-
-
 class FeatureExtractor:
     """Computes the features of edits with a build's second-pass models.
 
@@ -139,6 +135,12 @@ class FeatureExtractor:
         self._words = by_units.get("word", rescorers[-1])
         self._channel = channel
         self._dictionary = load_dictionary(locale)
+
+    def is_known(self, text: str) -> bool:
+        """Return whether the character model lists a short text as one n-gram."""
+        sentences = self._characters.units.sentences([text])
+        orders = score(self._characters.model, sentences).orders[1:-1]  # less <s> and </s>
+        return UNK not in sentences.ids and bool(orders[-1] >= len(orders))
 
     def keep_promising(self, heard: Heard, edits: Sequence[Edit]) -> list[Edit]:
         """Return the edits whose gain under the character model is over half their distance."""
@@ -166,14 +168,14 @@ class FeatureExtractor:
         edits = [candidate.edit for candidate in candidates]
         texts = [join_words(list(words)), *(join_words(edit.apply(words)) for edit in edits)]
         distances = self._channel.measure(heard, edits).tolist()
-        by_characters = _compare_ngrams(self._characters, texts)
+        by_characters = compare_ngrams(self._characters, texts)
 
         name_spans = list({c.name.edit[:2] for c in candidates if c.name})
         without_names = [join_words([*words[:start], *words[end:]]) for start, end in name_spans]
         word_costs = self._words.costs([*texts, *without_names])
         word_gains = (word_costs[0] - word_costs[1:]).tolist()
         surprisals = dict(zip(name_spans, word_gains[len(edits) :], strict=True))
-        boundaries = self._find_boundaries(words) if name_spans else set()
+        boundaries = find_boundaries(self._dictionary, words) if name_spans else set()
         heard_names = [m.edit for m in matches if words[m.edit.start : m.edit.end] == m.edit.words]
 
         rows = []
@@ -184,7 +186,7 @@ class FeatureExtractor:
             word_gain = word_gains[index]
             if is_han((*replaced, *edit.words)[0]):
                 found = _describe_chinese(edit, words, by_characters[index], word_gain, distance)
-                found |= self._consult_dictionary(edit, words, distance)
+                found |= _describe_words(compare_words(self._dictionary, words, edit), distance)
                 found |= _describe_rank(candidate, found)
                 if name:
                     found |= _describe_name(name, found, surprisals[name.edit[:2]], boundaries)
@@ -197,35 +199,6 @@ class FeatureExtractor:
             found["breaks_name"] = any(_breaks(candidate, each) for each in heard_names)
             rows.append(Features(**found))
         return np.array(rows, np.float64)
-
-    def _consult_dictionary(
-        self, edit: Edit, words: Sequence[str], distance: float
-    ) -> dict[str, float]:
-        """Return the features that the dictionary gives an edit of Chinese."""
-        before = _list_initials(words[max(edit.start - _WORD_REACH, 0) : edit.start])
-        after = _list_initials(words[edit.end : edit.end + _WORD_REACH])
-        replaced = _list_initials(words[edit.start : edit.end])
-        heard_cost, heard_length = self._look_up(before, replaced, after)
-        new_cost, new_length = self._look_up(before, _list_initials(edit.words), after)
-        least, most = DICTIONARY_GAINS
-        return {
-            "dictionary_gain": min(max(heard_cost - new_cost, least), most),
-            "heard_word_length": heard_length,
-            "new_word_length": new_length,
-            "is_variant": min(heard_length, new_length) > 1 and distance < MAX_HOMOPHONE_DISTANCE,
-        }
-
-    def _look_up(self, before: str, middle: str, after: str) -> tuple[float, int]:
-        """Return a text's cost, and the length of its longest word that holds all of `middle`."""
-        listed = self._dictionary.row_numbers
-        room = _WORD_REACH + 1 - len(middle)
-        stretches = (
-            before[len(before) - left :] + middle + after[:right]
-            for left in range(min(len(before), room) + 1)
-            for right in range(min(len(after), room - left) + 1)
-        )
-        longest = max((len(stretch) for stretch in stretches if stretch in listed), default=1)
-        return self._dictionary.compute_cost(before + middle + after), min(longest, MAX_WORD_LENGTH)
 
     def _describe_english(
         self, replaced: Sequence[str], name: NameMatch | None, word_gain: float, distance: float
@@ -248,19 +221,9 @@ class FeatureExtractor:
         unseen = (word for word in words if not is_han(word) and word not in vocabulary)
         return SPELLING_COST * sum(word not in load_cmudict() for word in unseen)
 
-    def _find_boundaries(self, words: Sequence[str]) -> set[int]:
-        """Return the positions among a clause's words at which the dictionary's words meet."""
-        segmented = self._dictionary.segment(_list_initials(words))
-        return set(accumulate(map(len, segmented), initial=0))
-
-
-def _list_initials(words: Sequence[str]) -> str:
-    """Return words as a text with one character for each: an English word gives its first."""
-    return "".join(word[0] for word in words)
-
 
 def _describe_chinese(
-    edit: Edit, words: Sequence[str], ngrams: _NgramEvidence, word_gain: float, distance: float
+    edit: Edit, words: Sequence[str], ngrams: NgramComparison, word_gain: float, distance: float
 ) -> dict[str, float]:
     """Return the features that every edit of Chinese has."""
     growth = len(edit.words) - (edit.end - edit.start)
@@ -280,6 +243,17 @@ def _describe_chinese(
         "longest_ngram": ngrams.longest_ngram,
         "clause_cost": (ngrams.cost + min(ngrams.gain, 0)) / (len(words) + 1),
         "log_clause_length": math.log(len(words)),
+    }
+
+
+def _describe_words(compared: WordComparison, distance: float) -> dict[str, float]:
+    """Return the features that the dictionary gives an edit of Chinese."""
+    are_words = min(compared.heard_length, compared.new_length) > 1
+    return {
+        "dictionary_gain": min(max(compared.gain, MIN_DICTIONARY_GAIN), MAX_DICTIONARY_GAIN),
+        "heard_word_length": min(compared.heard_length, MAX_WORD_LENGTH),
+        "new_word_length": min(compared.new_length, MAX_WORD_LENGTH),
+        "is_variant": are_words and distance < MAX_HOMOPHONE_DISTANCE,
     }
 
 
@@ -325,34 +299,3 @@ def _breaks(candidate: Candidate, heard_name: Edit) -> bool:
     if edit.start >= heard_name.end or edit.end <= heard_name.start:
         return False
     return not candidate.name or len(candidate.name.edit.words) < len(heard_name.words) + 2
-
-
-def _compare_ngrams(rescorer: NgramRescorer, texts: Sequence[str]) -> list[_NgramEvidence]:
-    """Return what a model says of each text but the first, as an edit of the first."""
-    model = rescorer.model
-    sentences = rescorer.units.sentences(texts)
-    scores = score(model, sentences)
-    costs = (-_LN_10 * scores.totals(sentences)).tolist()
-    rarities = (-_LN_10 * model.levels[0].logprobs[sentences.ids]).tolist()
-    orders = scores.orders.tolist()
-    ids = sentences.ids.tolist()
-    starts = sentences.starts.tolist()
-
-    heard = ids[: starts[1]]
-    found = []
-    for cost, first, stop in zip(costs[1:], starts[1:], starts[2:], strict=False):
-        before, after = count_shared_ends(heard, ids[first:stop])
-        new_start = first + before
-        new_end = stop - after
-        reaching = range(new_start, min(new_end + model.order - 1, stop))
-        longest = max((orders[at] for at in reaching if at - orders[at] + 1 < new_end), default=1)
-        found.append(
-            _NgramEvidence(
-                cost,
-                costs[0] - cost,
-                sum(rarities[before : len(heard) - after]),
-                sum(rarities[new_start:new_end]),
-                longest,
-            )
-        )
-    return found

@@ -1,8 +1,9 @@
 """Tune the corrector for one recogniser, and measure that on held-out pairs."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from lmforge.correction.candidates import CandidateFinder
 from lmforge.correction.clauses import list_words
@@ -13,6 +14,9 @@ from lmforge.metrics.bootstrap import bootstrap_interval
 
 NUM_FOLDS = 5
 L2_WEIGHT = 5.0
+
+_WordPairs = Iterable[tuple[Sequence[str], Sequence[str]]]
+_ConfusionCounter = Callable[[_WordPairs], Confusions]
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,8 @@ def tune_model(
         pairs: References, at least one of which has a word, and what the recogniser made of them.
     """
     normalizer = finder.normalizer
-    confusions = count_confusions(
+    count = partial(count_confusions, is_known=cache(finder.is_known))
+    confusions = count(
         (list_words(pair.reference, normalizer), list_words(pair.hypotheses[0], normalizer))
         for pair in pairs
     )
@@ -67,11 +72,11 @@ def tune_model(
     by_default = [line.count_errors(default) for line in lines]
     tuned = []
     for index, fold in enumerate(folds):
-        unaware = _fit_model(_leave_out(folds, index))
+        unaware = _fit_model(_leave_out(folds, index), count)
         tuned += [line.count_errors(unaware) for line in fold]
 
     is_kept = sum(tuned) <= sum(by_default)
-    model = _fit_model(folds) if is_kept else default
+    model = _fit_model(folds, count) if is_kept else default
     differences = [after - before for before, after in zip(by_default, tuned, strict=True)]
     return model, CorrectionTuning(
         pairs=len(pairs),
@@ -84,23 +89,23 @@ def tune_model(
     )
 
 
-def _fit_model(folds: Sequence[list[LabeledLine]]) -> CorrectionModel:
+def _fit_model(folds: Sequence[list[LabeledLine]], count: _ConfusionCounter) -> CorrectionModel:
     """Return the model of some folds.
 
     Each fold's features come from the other folds' confusions. A line's own would always be right,
     and would be trusted too far.
     """
     sets = [
-        make_training_set(fold, _count_fold_confusions(_leave_out(folds, index)))
+        make_training_set(fold, count(_list_pairs(_leave_out(folds, index))))
         for index, fold in enumerate(folds)
     ]
     weights = fit_weights(sets, load_default_model().weights, L2_WEIGHT)
-    return CorrectionModel(weights, _count_fold_confusions(folds))
+    return CorrectionModel(weights, count(_list_pairs(folds)))
 
 
 def _leave_out(folds: Sequence[list[LabeledLine]], index: int) -> list[list[LabeledLine]]:
     return [*folds[:index], *folds[index + 1 :]]
 
 
-def _count_fold_confusions(folds: Sequence[list[LabeledLine]]) -> Confusions:
-    return count_confusions((line.reference, line.correct(None)) for fold in folds for line in fold)
+def _list_pairs(folds: Sequence[list[LabeledLine]]) -> _WordPairs:
+    return ((line.reference, line.correct(None)) for fold in folds for line in fold)

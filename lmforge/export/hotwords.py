@@ -1,21 +1,19 @@
 """The export of hotwords: the phrases that a recogniser most needs to be told of.
 
-A phrase is worth the errors that it is expected to cause: its frequency in the build's model,
-times the probability that a general recogniser misses it. The listed names come first, and the
-model's likeliest queries fill the places that are left.
+A phrase is worth the errors that it is expected to cause: its frequency, times the probability
+that a general recogniser misses it. The listed names come first, and the logs' commonest whole
+queries fill the places that are left.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, combinations, compress
+from itertools import accumulate, combinations
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.frequencies import PhraseFrequencies, estimate_name_frequencies
-from lmforge.builds.shares import read_shares
+from lmforge.builds.prompts import read_prompts
 from lmforge.core.cmudict import load_cmudict
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN, is_han, split_mixed_tokens
@@ -25,19 +23,13 @@ from lmforge.export.options import ExportOptions, ExportResult
 from lmforge.export.phrase_writer import PhraseWriter
 from lmforge.graph.storage import save_lines
 from lmforge.lexicon.dictionary import load_dictionary
-from lmforge.ngram.lookup import ABSENT
-from lmforge.ngram.mixing.merge import SHARE_SCALE
-from lmforge.ngram.score import find_rows_ending
-from lmforge.ngram.text.sentences import Sentences
 
 DEFAULT_LIMIT = 1000
 MAX_PROMPT_BYTES = 360  # Whisper reads a prompt's last 223 tokens
-MAX_QUERY_WORDS = 12
 MIN_QUERY_MISS_PROBABILITY = 0.5
 MIN_COMMON_WORD_FREQUENCY = 1e-5  # in the dictionary's counts. Any recogniser knows such a word
 # Estimates, for want of a recogniser's errors on English to measure them by.
 _ENGLISH_MISS_PROBABILITY = {"in CMUdict": 0.05, "new": 0.8}
-_MIN_CANDIDATE_QUERIES = 20_000
 
 _NUMERALS = frozenset("零〇一二三四五六七八九十廿卅百千萬万億亿兩两")
 _INITIALS = re.compile(r"(?<![a-z'])[a-z](?: [a-z])+(?![a-z'])")
@@ -50,7 +42,7 @@ class Hotword(NamedTuple):
     Attributes:
         spoken: Its spoken form, in the build's script.
         written: A name as its list wrote it. For a query, the spoken form with its initials joined.
-        frequency: Its occurrences for each token of the build's text.
+        frequency: A name's occurrences for each token of the build's text, or a query's count.
         miss_probability: The estimated probability that a general recogniser gets it wrong.
     """
 
@@ -71,7 +63,7 @@ def write_hotwords(folder: Path, build: BuildDir, options: ExportOptions) -> Exp
     writer = PhraseWriter(build.locale, options)
     chosen: dict[str, Hotword] = {}
     missing = []
-    for hotword in rank_hotwords(build, limit):
+    for hotword in rank_hotwords(build):
         spelled = writer.spell(hotword.spoken)
         if spelled is None:
             missing.append(hotword.written)
@@ -100,19 +92,14 @@ def write_hotwords(folder: Path, build: BuildDir, options: ExportOptions) -> Exp
     return ExportResult(summary, missing=tuple(missing))
 
 
-def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
+def rank_hotwords(build: BuildDir) -> Iterator[Hotword]:
     """Yield the build's listed names, and then its queries, each group by expected errors.
 
     A query is left out if it is unlikely to be missed, or holds a phrase that came before it.
 
-    Args:
-        build: The build.
-        limit: About how many are wanted. It sets the width of the search for queries.
-
     Raises:
         UserError: The build predates the privacy threshold, or its model has only unigrams.
     """
-    frequencies = PhraseFrequencies.of(build)
 
     def judge(spoken: str, written: str, frequency: float) -> Hotword:
         right = 1.0
@@ -124,15 +111,12 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
                 right *= 1 - _ENGLISH_MISS_PROBABILITY[kind]
         return Hotword(spoken, written, frequency, 1 - right)
 
-    names = estimate_name_frequencies(build, frequencies)
+    names = estimate_name_frequencies(build, PhraseFrequencies.of(build))
     yield from _sort_by_worth(judge(name.spoken, name.written, names[name]) for name in names)
 
-    sentences = frequencies.list_sentences(max(5 * limit, _MIN_CANDIDATE_QUERIES), MAX_QUERY_WORDS)
-    to_text = build.processor.tokenizer.text
-    texts = {to_text(words): sentences[words] for words in _drop_prose(build, list(sentences))}
     queries = (
-        judge(text, _join_initials(text), rate)
-        for text, rate in texts.items()
+        judge(text, _join_initials(text), count)
+        for text, count in read_prompts(build).items()
         if not _is_commonplace(text, build.locale)
     )
     covered = {tuple(split_mixed_tokens(name.spoken)) for name in names}
@@ -142,32 +126,6 @@ def rank_hotwords(build: BuildDir, limit: int) -> Iterator[Hotword]:
         if query.miss_probability >= MIN_QUERY_MISS_PROBABILITY and covered.isdisjoint(spans):
             covered.add(tokens)
             yield query
-
-
-def _drop_prose(build: BuildDir, sentences: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Return the sentences that owe most of their probability to sources other than prose.
-
-    General text has common sentences of its own, which nobody searches for. A build that has only
-    prose keeps them all.
-    """
-    table = read_shares(build)
-    if table is None or not sentences:
-        return sentences
-    settings = build.manifest.recipe["sources"]
-    is_prose = np.array([settings[name]["prose"] for name in table.sources])
-    if is_prose.all() or not is_prose.any():
-        return sentences
-
-    model = build.model()
-    text = Sentences.of(sentences, model.vocabulary)
-    prose_shares = np.zeros(len(text.ids))
-    rows_by_order = find_rows_ending(model, text.ids, text.starts[:-1])
-    for rows, shares in zip(rows_by_order, table.levels, strict=False):
-        listed = rows != ABSENT  # so each token ends up with the share of its longest n-gram
-        prose_shares[listed] = shares[rows[listed]][:, is_prose].sum(axis=1) / SHARE_SCALE
-    prose_shares[text.starts[:-1]] = 0  # <s> is not predicted
-    means = np.add.reduceat(prose_shares, text.starts[:-1]) / (np.diff(text.starts) - 1)
-    return list(compress(sentences, means < 0.5))
 
 
 def _is_commonplace(spoken: str, locale: Locale) -> bool:

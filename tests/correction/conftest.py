@@ -6,6 +6,7 @@ from tests.asr.building import built
 QUERIES = [
     *("香港天氣", "香港天氣預報", "九龍巴士路線", "銅鑼灣餐廳", "去銅鑼灣點行", "天文台暴雨警告"),
     *("starbucks menu", "附近有冇starbucks", "我想去旺角食飯", "我想去沙田睇戲", "聽日天氣點樣"),
+    *("黃師傅跌打", "王師傅麵家"),
 ]
 NAMES = [
     "青荃橋",

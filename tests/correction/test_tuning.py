@@ -8,6 +8,8 @@ import pytest
 from lmforge import api
 from lmforge.builds.carry_over import carry_over_tuning
 from lmforge.core.han import HAN
+from lmforge.correction.confusions import count_confusions
+from lmforge.correction.edits import Edit
 
 PLACES = "旺角 沙田 中環 西貢 大埔 元朗 荃灣 觀塘 北角 柴灣 屯門 上水 東涌 佐敦 灣仔".split()
 SAID = [
@@ -44,8 +46,27 @@ def test_held_out_pairs_gain_nothing_from_mistakes_that_do_not_recur(folder):
     assert result.error_rate >= result.recognized_error_rate == 20
 
 
-def test_the_tuned_file_holds_no_word_of_the_pairs(folder, tuned):
-    assert set(re.findall(f"[{HAN}]+", read_tuned(folder))) == {"穩", "搵"}
+def test_a_mistake_is_learned_with_its_neighbors(folder):
+    wrong = [(f"黃師傅喺{place}", f"王師傅喺{place}") for place in PLACES[:8]]
+    right = [(text, text) for place in PLACES for text in (f"{place}王子餅店", f"{place}海鮮王")]
+    api.tune_corrector(folder, wrong + right, "phrases")
+    corrector = api.Corrector.load(folder, "phrases")
+    assert corrector.correct("問王師傅去唔去王子餅店").text == "問黃師傅去唔去王子餅店"
+
+
+def test_a_lost_character_is_learned():
+    pairs = [(list(f"{place}嗰間"), list(f"{place}間")) for place in PLACES]
+    assert set(count_confusions(pairs, lambda _: True).propose(list("粉嶺間"))) == {
+        Edit(2, 2, ("嗰",))
+    }
+
+
+def test_the_tuned_file_holds_no_phrase_that_the_build_lacks(folder):
+    secret = [(f"{verb}陳嶠靄", f"{verb}陳橋靄") for verb in "問叫請約見等"]
+    api.tune_corrector(folder, PAIRS + secret, "Acme/secret")
+    stored = (folder / "tuning/correction/acme%2Fsecret.json").read_text(encoding="utf-8")
+    assert {text for text in re.findall(f"[{HAN}]+", stored) if "嶠" in text} == {"嶠"}
+    assert set(stored).isdisjoint("陳靄大文")
 
 
 def test_tuning_survives_a_rebuild(folder, tuned, tmp_path):
@@ -78,7 +99,7 @@ def test_unusable_pairs_are_refused(folder, tmp_path, lines, problem):
 
 
 def test_an_unknown_name_is_refused_with_the_known_ones(folder, tuned):
-    with pytest.raises(api.UserError, match=r"not tuned for '\.\./x' \(it has acme/asr v2"):
+    with pytest.raises(api.UserError, match=r"not tuned for '\.\./x' \(it has .*acme/asr v2"):
         api.Corrector.load(folder, "../x")
     with pytest.raises(api.UserError, match="short name"):
         api.tune_corrector(folder, PAIRS, " ")

@@ -14,7 +14,6 @@ from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.export.homophones import blur_syllable
 from lmforge.ngram.estimation.estimate import estimate
-from lmforge.ngram.score import score
 from lmforge.ngram.text.sentences import Sentences
 from tests.export.files import lines, rows, token_file
 from tests.export.stub_models import recognize_with_ctc, recognize_with_transducer
@@ -190,19 +189,13 @@ def test_blurring_merges_only_the_usual_sounds(locale, alike, unlike):
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])
-def test_phrase_frequencies_agree_with_scoring_and_with_counting(order):
+def test_phrase_frequencies_agree_with_counting(order):
     rng = random.Random(order)
     texts = [rng.choices("abc", [4, 2, 1], k=1 + int(rng.expovariate(0.25))) for _ in range(4000)]
     vocabulary = Vocabulary.of("abc")
     model, _ = estimate(Sentences.of(texts, vocabulary), order)
     frequencies = PhraseFrequencies(model)
     num_tokens = sum(len(text) + 1 for text in texts)
-
-    listed = frequencies.list_sentences(count=30, max_words=6)
-    sentences = Sentences.of(listed, vocabulary)
-    expected = 10 ** score(model, sentences).totals(sentences) * len(texts) / num_tokens
-    assert len(listed) == 30
-    assert list(listed.values()) == pytest.approx(sorted(expected, reverse=True), rel=0.05)
 
     phrases = ["b", "ab", "aba", "aabaa"]
     joined = " ".join(map("".join, texts))
