@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from lmforge.api._build import GENERAL_TEXT
 from lmforge.cli import make_application
 from lmforge.recipe import Section, TextFiles
 
@@ -21,6 +22,7 @@ def read(page):
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(GENERAL_TEXT, "yue", "hkcancor")  # a tenth of the usual corpus's size
     text = read(ROOT / "docs/python.md").replace("\n```\n", "\n\n")
     examples = doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)

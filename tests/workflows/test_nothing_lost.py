@@ -27,9 +27,10 @@ units = ["char"]
 decode = 0
 """
 BUILD = [sys.executable, "-m", "lmforge", "build", "--work", "work", "-o", "out"]
-# Dies on entering the first step that no earlier run has entered.
+# For each line of input, starts a build that dies on entering the first step that no earlier one
+# has entered, and prints its status. Each is a fork, which saves loading the tables every time.
 DYING = """
-import contextlib, os, pathlib, signal
+import contextlib, os, pathlib, signal, sys
 from lmforge import api
 
 def progress(step):
@@ -39,7 +40,12 @@ def progress(step):
         os.kill(os.getpid(), signal.SIGKILL)
     return contextlib.nullcontext()
 
-api.build("new.toml", "out", work="work", progress=progress)
+api.build("old.toml", "warm-up", work="warm-up-work")
+for _ in sys.stdin:
+    if not os.fork():
+        api.build("new.toml", "out", work="work", progress=progress)
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 IN_PROCESSES = """
 from lmforge.cli import main
@@ -84,8 +90,15 @@ def assert_finished(here):
 
 def test_a_build_killed_at_each_step_leaves_the_old_one_and_resumes(here):
     (here / "steps").touch()
-    while (status := subprocess.run([sys.executable, "-c", DYING]).returncode) == -signal.SIGKILL:
-        assert contents(here / "out") == contents(here / "old")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", DYING], **pipes) as builder:
+
+        def build():
+            print(file=builder.stdin, flush=True)
+            return int(builder.stdout.readline())
+
+        while (status := build()) == -signal.SIGKILL:
+            assert contents(here / "out") == contents(here / "old")
     assert status == 0
     assert_finished(here)
     pipeline = (here / "steps").read_text().splitlines()
