@@ -8,7 +8,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein, Postfix
+from rapidfuzz.process import cdist
 
 from lmforge.core.errors import UserError
 from lmforge.core.locale import Locale
@@ -208,13 +210,21 @@ def _nearest_unit(phones: PhoneSet, unit: Unit) -> str:
         pitch = sum(
             abs(a - b) for a, b in zip(contours[unit.tone], contours[other.tone], strict=True)
         )
-        edits = Levenshtein.distance(unit.stem, other.stem)
         same_onset = unit.stem[0] == other.stem[0]
         rhyme = Postfix.similarity(unit.stem, other.stem)
-        return edits, not same_onset, -rhyme, pitch, -phones._shares[other]
+        return not same_onset, -rhyme, pitch, -phones._shares[other]
 
-    alike = [other for other in phones._shares if bool(other.tone) == bool(unit.tone)]
-    return min([other for other in alike if other.stem == unit.stem] or alike, key=distance).name
+    alike, stems = _list_units(phones, tonal=bool(unit.tone))
+    [edits] = cdist([unit.stem], stems, scorer=Levenshtein.distance)
+    closest = (alike[index] for index in np.flatnonzero(edits == edits.min()))
+    return min(closest, key=distance).name
+
+
+@cache
+def _list_units(phones: PhoneSet, tonal: bool) -> tuple[list[Unit], list[str]]:
+    """Return the native units that have a tone, or those that have none, and their stems."""
+    units = [unit for unit in phones._shares if bool(unit.tone) == tonal]
+    return units, [unit.stem for unit in units]
 
 
 def get_phone_set(
