@@ -42,6 +42,8 @@ _IDIOM_RARITY = 10
 _MAX_PREFERENCE = 3  # of Cantonese writers for a word over its translation
 # Dictionaries give these for neutral words, but in formal speech they would offend.
 _COARSE_WORD = re.compile("老母|老竇|老豆|條友|友仔|鬼佬|衰人|衰仔|爛仔|死人|八婆|瓜柴|乸")
+# The pairs often say these elsewhere in the clause, but without them it means something else.
+_NEVER_DELETED = frozenset("能 能夠 可 可以 唔 唔好 冇 太 畀 係 辦法 時間".split())
 _GAIN_PER_EXAMPLE = 0.15  # below this, a rule harms nearly as often as it helps
 _FUNCTION_SHARE = 4e-4  # deleting a rarer word saves edits too, but only by losing its meaning
 
@@ -113,6 +115,8 @@ class Judge:
         formality = max(map(self.formality, source))
         extra_holds = _HOLDS_PER_DOUBLING * log2(max(formality, 1))
         if not text:
+            if source[0] in _NEVER_DELETED:
+                return _NEVER
             if has_neighbor and source[0] in load_cantonese_terms():
                 return _TERM_DELETION
             if has_neighbor and self.pairs[source[0]] >= _FUNCTION_SHARE * self.pair_words:

@@ -53,6 +53,7 @@ def synthetic_pairs():
     things = ["魚", "菜", "蛋糕", "牛肉"]
     pairs = [(f"{p}{a}了{t}", f"{q}{b}咗{t}") for p, q in people for a, b in acts for t in things]
     pairs += [(f"{p}{state}了。", f"{q}{state}喇。") for p, q in people for state in "老瘦好"]
+    pairs += [(f"{p}能煮{t}", f"{q}煮{t}") for p, q in people for t in things]
     return [
         *pairs,
         ("你要魚或菜", "你要魚菜"),
@@ -74,6 +75,10 @@ def test_learned_rules_carry_over_to_new_sentences_through_their_file(learned):
 
 def test_two_free_translations_make_no_rule_for_a_formal_word(learned):
     assert "或" in Translator(learned).translate("政策或法例")
+
+
+def test_a_modal_is_not_dropped_though_that_would_save_edits(learned):
+    assert Translator(learned).translate("我能煮魚") == "我能煮魚"
 
 
 def test_a_dictionarys_spelling_of_faan1_becomes_the_typed_one(learned):

@@ -106,6 +106,14 @@ def test_slots_move_words_as_a_regular_expression_does(seed):
         ("也門", "也門"),
         ("美的冷氣", "美的冷氣"),
         ("我喜歡這條路", "我鍾意呢條路"),
+        ("這個不能吃", "呢個唔食得"),
+        ("我們不能接受", "我哋唔能夠接受"),
+        ("我的手", "我隻手"),
+        ("三十多位議員", "三十幾位議員"),
+        ("有多位議員", "有多位議員"),
+        ("兩個小時", "兩個鐘頭"),
+        ("每小時收費", "每小時收費"),
+        ("我們買西紅柿", "我哋買番茄"),
     ],
 )
 def test_the_shipped_rules_keep_grammar_names_and_register(standard, cantonese):
