@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from lmforge.core import forks
 from lmforge.core.garbage import COLLECTION_INTERVAL
 
 gc.set_threshold(COLLECTION_INTERVAL)  # as the command does
@@ -82,3 +83,13 @@ def lmforge():
         return done
 
     return run
+
+
+@pytest.fixture
+def three_cores(monkeypatch):
+    """Shares even a few items among three processes, as the command does with many."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux forks")
+    monkeypatch.setattr(forks, "THREADS", 3)
+    monkeypatch.setattr(forks, "MIN_ITEMS_PER_FORK", 2)
+    monkeypatch.setattr(forks, "_can_fork", lambda: True)

@@ -54,7 +54,8 @@ def start_in_fork(function: Callable[[], R]) -> Iterator[Callable[[], R]]:
         def wait() -> R:
             nonlocal child
             if child:
-                os.waitpid(child, 0)
+                with suppress(ChildProcessError):  # it has ended, and SIGCHLD is ignored
+                    os.waitpid(child, 0)
                 child = None
             file.seek(0)
             with suppress(EOFError, pickle.UnpicklingError):

@@ -13,7 +13,7 @@ COLLECTION_INTERVAL = 1_000_000
 
 # The values for glibc's mallopt, by the numbers of its options in malloc.h.
 _MALLOC_OPTIONS = {
-    -1: 1 << 30,  # M_TRIM_THRESHOLD: the free bytes that it may keep
+    -1: 256 << 20,  # M_TRIM_THRESHOLD: the free bytes that it may keep
     -3: 32 << 20,  # M_MMAP_THRESHOLD: a larger array goes straight back to the system
     -8: 1,  # M_ARENA_MAX: all threads share what is free
 }

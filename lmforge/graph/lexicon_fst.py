@@ -243,6 +243,7 @@ def make_lexicon_fst(labeled_lexicon: LabeledLexicon, backoff: int | None) -> Fs
     olabels[-1] = backoff or 0
     costs = np.zeros(len(ilabels), np.float32)
     costs[first_arcs] = labeled_lexicon.costs
-    arcs = slice(None if backoff else -1)
-    columns = (sources, np.roll(sources, -1), ilabels, olabels, costs)
-    return sort_by_output(insert_arcs(make_fst([], {0: 0.0}), *(each[arcs] for each in columns)))
+    targets = np.roll(sources, -1)
+    kept = slice(None if backoff else -1)
+    arcs = sources[kept], targets[kept], ilabels[kept], olabels[kept], costs[kept]
+    return sort_by_output(insert_arcs(make_fst([], {0: 0.0}), *arcs))

@@ -97,7 +97,8 @@ def build_word_model(
     han_counts = frequencies[nodes[is_han & is_last]]
     # Good-Turing: words are new about as often as they have the list's lowest count.
     lowest_count = han_counts.min() if len(han_counts) else 1
-    rarest_mass = max(np.count_nonzero(han_counts == lowest_count), 1) * lowest_count / total
+    num_rarest = int(np.count_nonzero(han_counts == lowest_count)) or 1
+    rarest_mass = num_rarest * lowest_count / total
     new_word_rate = cut_bonus * (_NEW_WEIGHT * min(rarest_mass, _MAX_NEW_RATE))
     is_suffix = is_han & is_last & (places > 1) & (word_ids[np.roll(nodes, 1)] >= 0)
     suffixes = np.bincount(letters.characters[is_suffix], minlength=alphabet_size)

@@ -137,7 +137,7 @@ def _write_parts(
         sha256=digests,
         versions={"lmforge": version("lmforge"), **get_library_versions()},
     )
-    encoders = {units: pipeline.model(units).encoder for units in recipe.all_units}
+    encoders = {str(units): pipeline.model(units).encoder for units in recipe.all_units}
     return manifest, InMemory(lexicon, encoders), sources
 
 

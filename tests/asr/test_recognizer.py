@@ -11,10 +11,11 @@ import pytest
 from lmforge.asr.evaluate import evaluate
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.simulated_channel import SimulatedChannel
-from lmforge.asr.text_input import make_text_set, to_syllables
+from lmforge.asr.text_input import load_text_recognizers, make_text_set, to_syllables
 from lmforge.asr.tune import tune
 from lmforge.asr.utterances import Utterance, make_transcribed_set
 from lmforge.builds.folder import BuildDir
+from lmforge.builds.scales import SIMULATED
 from lmforge.core.errors import UserError
 from lmforge.core.locale import YUE_HK
 from lmforge.decode.columns import map_columns
@@ -132,3 +133,19 @@ def test_tuning_and_evaluation_take_any_reading_of_a_number(homophones):
     assert result.references == result.hypotheses
     as_said = make_set("廿三號", "二十三號")._replace(pairing=lambda *pair: pair)
     assert tune(recognizer, written).scales == tune(recognizer, as_said).scales
+
+
+def test_forks_tune_and_evaluate_as_one_process_does(homophones, request):
+    recognizer = load_text_recognizers(homophones)[SIMULATED]
+    dev = make_text_set(
+        recognizer, ["去公園" * n + "去工園" * m for n in range(3) for m in (1, 2, 3)]
+    )
+
+    def measure():
+        tuned = tune(recognizer, dev)
+        result = evaluate(tuned, {"dev": dev})["dev"]
+        return tuned.scales, result.hypotheses, result.stats.model_dump(exclude={"latency_ms"})
+
+    alone = measure()
+    request.getfixturevalue("three_cores")
+    assert measure() == alone

@@ -1,21 +1,11 @@
 import os
 import signal
-import sys
 import time
 import warnings
 
 import pytest
 
 from lmforge.core import forks
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-
-
-@pytest.fixture
-def three_cores(monkeypatch):
-    monkeypatch.setattr(forks, "THREADS", 3)
-    monkeypatch.setattr(forks, "MIN_ITEMS_PER_FORK", 2)
-    monkeypatch.setattr(forks, "_can_fork", lambda: True)
 
 
 def test_a_program_that_imports_the_library_is_not_forked():
@@ -58,3 +48,11 @@ def test_a_fork_ends_with_its_block(three_cores):
         child = int(os.read(reader, 20))
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)
+
+
+def test_a_process_that_ignores_its_children_gets_their_values(three_cores):
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert len(set(forks.map_in_forks(lambda _: os.getpid(), range(20)))) == 3
+    finally:
+        signal.signal(signal.SIGCHLD, before)
