@@ -8,7 +8,7 @@ from benchmarks.harness import LMFORGE, Bench, Row
 from benchmarks.normalize import LOGS
 from lmforge import api
 
-PEER_SAMPLE = 40_000
+PEER_SAMPLE = 20_000
 SINGLE_SAMPLE = 5_000
 
 

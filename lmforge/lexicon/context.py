@@ -35,7 +35,7 @@ from lmforge.lexicon.polyphones import UNTRAINED, PolyphoneModel, classify, load
 from lmforge.lexicon.surnames import find_surnames, load_surnames
 from lmforge.lexicon.trie import segment
 from lmforge.normalize.script.homophones import classify_register
-from lmforge.tokenize.segmenter import to_code_points
+from lmforge.tokenize.word_model import to_code_points
 
 MAX_TERM_LENGTH = 4
 _SHORT_LINE = re.compile(f"{BREAK}([{HAN}]{{1,{MAX_TERM_LENGTH}}})(?={BREAK})")

@@ -18,7 +18,7 @@ from lmforge.core.arrays import Float64s, Int32s, Int64s
 from lmforge.core.locale import Locale
 from lmforge.lexicon.tables import TABLES
 from lmforge.lexicon.trie import UNLISTED, Trie, allocate_slots, insert_words, segment
-from lmforge.tokenize.segmenter import to_code_points
+from lmforge.tokenize.word_model import to_code_points
 
 Pronunciation = tuple[str, ...]
 Pronunciations = Mapping[Pronunciation, float]  # probabilities, the likeliest first

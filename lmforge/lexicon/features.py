@@ -8,7 +8,7 @@ from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s, kernel
 from lmforge.core.jit import inner_loop
 from lmforge.lexicon.dictionary import PackedRows
 from lmforge.lexicon.trie import EMPTY, ROOT, Segmentation, Trie, combine, find_child
-from lmforge.tokenize.segmenter import to_code_points
+from lmforge.tokenize.word_model import to_code_points
 
 BREAK = "\n"  # between texts, none of which is context for another
 _BREAK_CODE = ord(BREAK)

@@ -17,7 +17,7 @@ from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.english import pronounce_english
 from lmforge.lexicon.features import BREAK
 from lmforge.normalize.script.convert import convert_each
-from lmforge.tokenize.segmenter import to_code_points
+from lmforge.tokenize.word_model import to_code_points
 
 Item = tuple[str, Pronunciation | None]
 
