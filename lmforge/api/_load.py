@@ -19,6 +19,7 @@ from lmforge.core.drops import Dropped
 from lmforge.core.errors import UserError, option
 from lmforge.core.locale import DEFAULT_ACOUSTIC
 from lmforge.decode.rescoring import Rescorer
+from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.metrics.perplexity import PerplexityStats, measure_perplexity
 from lmforge.ngram.model import NgramModel
@@ -31,6 +32,7 @@ class LoadedBuild:
     path: Path
     search: Search
     _processor: TextProcessor = field(repr=False)
+    _denormalizer: Denormalizer = field(repr=False)
     _model: NgramModel = field(repr=False)
     _for_syllables: Recognizer = field(repr=False)
     _for_acoustic: Recognizer = field(repr=False)
@@ -41,6 +43,10 @@ class LoadedBuild:
         """Return the spoken form of raw text, or None if the build would drop it."""
         spoken = self._processor.spoken(text)
         return None if isinstance(spoken, Dropped) else spoken
+
+    def denormalize(self, spoken: str) -> str:
+        """Return the written form of a result's text, as the build's log has it."""
+        return self._denormalizer.written(spoken)
 
     def score(self, text: str) -> float | None:
         """Return the log10 probability of a raw query under lm.arpa, or None if it is dropped.
@@ -154,5 +160,12 @@ def load(
         return load_recognizer(BuildDir(build.path), acoustic=DEFAULT_ACOUSTIC)
 
     return LoadedBuild(
-        build.path, search, build.processor, build.model(), for_syllables, for_acoustic, for_speech
+        build.path,
+        search,
+        build.processor,
+        build.denormalizer,
+        build.model(),
+        for_syllables,
+        for_acoustic,
+        for_speech,
     )
