@@ -67,6 +67,8 @@ AM = build/acoustic
 YUE = partial full brief no-pitch no-perturbation no-syllables initial-final main-vowel
 CMN = main-vowel initial-final syllable
 clips = $(foreach set,$(2),$(1) $(DATA)/speech/$(set).tsv)
+SENTENCES = $(call clips,,yue_stories/train yue_english_mixed/train) \
+  $(call clips,--dev,yue_stories/dev yue_english_mixed/dev)
 train = OMP_NUM_THREADS=1 $(BIN)/lmforge train-acoustic -o $@
 
 speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech, and update docs/results.md
@@ -75,13 +77,17 @@ speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech,
 	$(BIN)/python -m experiments.speech $(DATA)
 	$(BIN)/python -m experiments.correction $(DATA)
 
-.PHONY: acoustic
+head: $(VENV)/.audio  ## train the acoustic model that ships
+	$(needs_data)
+	$(BIN)/lmforge train-acoustic -o $(AM)/yue $(SENTENCES) --epochs 30
+	cp $(AM)/yue/acoustic.json $(AM)/yue/head.safetensors lmforge/acoustic/data
+
+.PHONY: head acoustic
 acoustic: $(AM)/yue-partial $(CMN:%=$(AM)/cmn-%) $(YUE:%=$(AM)/yue-%)
 
 SYLLABLES = yue_syllables/train
 $(AM)/yue-%:
-	$(train) $(call clips,,yue_stories/train yue_english_mixed/train $(SYLLABLES)) \
-	  $(call clips,--dev,yue_stories/dev yue_english_mixed/dev) $(HOW)
+	$(train) $(SENTENCES) $(call clips,,$(SYLLABLES)) --pitch $(HOW)
 $(patsubst %,$(AM)/yue-%,$(filter-out partial,$(YUE))): | $(AM)/yue-partial
 $(AM)/yue-full: private HOW = --phones separate-tone+full
 $(AM)/yue-brief: private HOW = --epochs 6
@@ -93,7 +99,7 @@ $(AM)/yue-no-syllables $(AM)/yue-no-perturbation: private SYLLABLES =
 
 $(AM)/cmn-%:
 	$(train) $(call clips,,cmn_common_voice/train) $(call clips,--dev,cmn_common_voice/dev) \
-	  --locale cmn-CN --phones $* --encoder openai/whisper-base --no-perturb --epochs 6
+	  --locale cmn-CN --phones $* --encoder openai/whisper-base --no-perturb --pitch --epochs 6
 $(AM)/cmn-initial-final $(AM)/cmn-syllable: | $(AM)/cmn-main-vowel
 
 rules: $(VENV)/.base  ## learn the shipped translation rules again

@@ -6,4 +6,5 @@
 - `hub`: loads pretrained networks safely.
 - `dataset`, `feature_cache`: training targets, and cached encoder features.
 - `train`: the CTC training loop.
+- `data/`: the Cantonese head that ships. `make head` trains it.
 """

@@ -16,20 +16,23 @@ from safetensors.torch import load_file, save
 from lmforge.acoustic import encoder as encoding
 from lmforge.acoustic.dataset import LabeledUtterance
 from lmforge.acoustic.encoder import Encoder
+from lmforge.acoustic.head import Head
 from lmforge.acoustic.hub import use_one_thread
 from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS
 from lmforge.acoustic.train import FeatureVariant, TrainingExample
 from lmforge.audio import augment, pitch, segment
+from lmforge.audio.manifest import Clip
 from lmforge.audio.read import read_audio
 from lmforge.core.arrays import Float32s
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.drops import Drops
 from lmforge.core.errors import UserError
+from lmforge.core.progress import track
 from lmforge.core.threads import map_in_order
 from lmforge.io.atomic import atomic_write
 from lmforge.lexicon.phones import PhoneSet
 
-NOISE_CLIPS_PER_CLIP = 0.02  # clips of noise alone, for each clip of speech
+NOISE_CLIPS_PER_CLIP = 0.05  # clips of noise alone, for each clip of speech
 MAX_LABELS_PER_FRAME = 0.8  # CTC needs a frame for each label, and some for blanks
 
 
@@ -52,18 +55,22 @@ class FeatureCache:
         """
         label_ids = {unit: index for index, unit in enumerate(phones.units, 1)}
         examples = []
-        make_variants = partial(self._make_variants, perturb)
-        for usable, variants, problems in map_in_order(make_variants, utterances):
-            for reason, message in problems:
-                drops[reason] += 1
-                if message:
-                    warnings.warn(f"a clip is left out. {message}", stacklevel=2)
+        for usable, variants in self._encode(utterances, perturb, drops):
             labels = [label_ids[unit] for unit in phones.to_units(usable.units)]
-            if variants and len(labels) > variants[0].frames * MAX_LABELS_PER_FRAME:
+            if len(labels) > variants[0].frames * MAX_LABELS_PER_FRAME:
                 drops["too much text for its audio"] += len(usable.clips)
-            elif variants:
+            else:
                 examples.append(TrainingExample(variants, labels, usable.isolated))
         return examples
+
+    def compute_posteriors(
+        self, head: Head, clips: Sequence[Clip], drops: Drops
+    ) -> Iterator[tuple[Clip, Float32s]]:
+        """Yield each usable clip with a head's log-posteriors, and count the others in `drops`."""
+        utterances = [LabeledUtterance((clip,), units=()) for clip in clips]
+        for usable, [variant] in self._encode(utterances, False, drops):
+            posteriors = head([variant.features()])[0, : variant.frames]
+            yield usable.clips[0], posteriors.numpy(force=True)
 
     def make_noise_examples(self, num_clips: int) -> Iterator[TrainingExample]:
         """Yield examples of noise with no labels, so that noise alone is decoded as no words."""
@@ -80,6 +87,19 @@ class FeatureCache:
         code = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
         key = hashlib.sha256(code).hexdigest() + self.encoder.compute_digest()
         return open_expiring_folder("features"), key
+
+    def _encode(
+        self, utterances: Sequence[LabeledUtterance], perturb: bool, drops: Drops
+    ) -> Iterator[tuple[LabeledUtterance, list[FeatureVariant]]]:
+        """Yield the usable part of each utterance that has one, with its variants."""
+        encoded = map_in_order(partial(self._make_variants, perturb), utterances)
+        for usable, variants, problems in track(encoded, len(utterances)):
+            for reason, message in problems:
+                drops[reason] += 1
+                if message:
+                    warnings.warn(f"a clip is left out. {message}", stacklevel=2)
+            if variants:
+                yield usable, variants
 
     def _make_variants(
         self, perturb: bool, utterance: LabeledUtterance

@@ -1,8 +1,10 @@
 """Train a head by CTC, and keep the epoch that does best on dev clips."""
 
 import copy
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -12,7 +14,8 @@ from torch.nn import functional
 from lmforge.acoustic.head import Head
 from lmforge.acoustic.hub import choose_device
 from lmforge.audio.pitch import PITCH_FEATURES
-from lmforge.core.progress import Progress
+from lmforge.audio.segment import HOP, SAMPLE_RATE
+from lmforge.core.progress import Progress, track
 
 LEARNING_RATE = 2e-3
 WARM_UP = 0.05  # the share of training in which the rate rises; then it falls linearly
@@ -20,6 +23,9 @@ WEIGHT_DECAY = 0.05
 BATCH_FRAMES = 2000
 MIN_BATCHES = 30  # in an epoch, so that a few minutes of speech get enough steps
 ISOLATED_SHARE = 0.25  # of an epoch's running speech, as isolated syllables are unlike it
+FULL_RATE_HOURS = 4  # the speech that it takes to adapt a head at the full learning rate
+
+_FRAMES_PER_HOUR = 3600 * SAMPLE_RATE / HOP
 
 
 class FeatureVariant(NamedTuple):
@@ -47,6 +53,12 @@ class _Draw(NamedTuple):
 _Batch = list[_Draw]
 
 
+class _Schedule(NamedTuple):
+    epochs: int
+    peak_rate: float
+    max_frames: float  # in a batch
+
+
 class EpochMetrics(NamedTuple):
     """An epoch's metrics on the dev clips, with no language model. The lesser is the better."""
 
@@ -62,7 +74,7 @@ def fit_head(
     pitch: bool,
     progress: Progress,
 ) -> tuple[Head, list[EpochMetrics]]:
-    """Train a CTC head. An epoch uses one random variant of each example.
+    """Train a new CTC head. An epoch uses one random variant of each example.
 
     Args:
         train: The examples to learn from.
@@ -73,28 +85,69 @@ def fit_head(
         progress: Announces each epoch.
 
     Returns:
-        The checkpoint with the lowest dev error rate, and each epoch's dev metrics.
+        The checkpoint with the lowest dev error rate, and the dev metrics before the first epoch
+        and after each.
     """
+    max_frames = min(BATCH_FRAMES, count_hours(train) * _FRAMES_PER_HOUR / MIN_BATCHES)
+    with _seeded():
+        head = _make_head(train, tokens, pitch)
+        return _run_epochs(head, train, dev, _Schedule(epochs, LEARNING_RATE, max_frames), progress)
+
+
+def adapt_head(
+    head: Head,
+    train: Sequence[TrainingExample],
+    dev: Sequence[TrainingExample],
+    epochs: int,
+    progress: Progress,
+) -> tuple[Head, list[EpochMetrics]]:
+    """Train a copy of a head further, and return what `fit_head` does.
+
+    The less speech there is, the lower the learning rate, so that a few clips cannot undo what the
+    head has learned from many.
+    """
+    rate = LEARNING_RATE * math.sqrt(min(count_hours(train) / FULL_RATE_HOURS, 1))
+    schedule = _Schedule(epochs, rate, BATCH_FRAMES)
+    with _seeded():
+        return _run_epochs(copy.deepcopy(head), train, dev, schedule, progress)
+
+
+def count_hours(examples: Sequence[TrainingExample]) -> float:
+    """Return the length of the examples' first variants."""
+    return sum(example.variants[0].frames for example in examples) / _FRAMES_PER_HOUR
+
+
+@contextmanager
+def _seeded() -> Iterator[None]:
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        head = _make_head(train, tokens, pitch)
-        rng = random.Random(0)
-        optimizer = torch.optim.AdamW(
-            head.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-        )
-        best = head
-        history: list[EpochMetrics] = []
-        for epoch in range(epochs):
-            with progress(f"Epoch {epoch + 1} of {epochs}"):
-                batches = _make_batches(_draw_variants(train, rng), rng)
-                for number, batch in enumerate(batches, 1):
-                    done = (epoch + number / len(batches)) / epochs
-                    rate = min(done / WARM_UP, (1 - done) / (1 - WARM_UP) + 0.01)
-                    optimizer.param_groups[0]["lr"] = LEARNING_RATE * rate
-                    _step(head.train(), optimizer, batch)
-                history.append(_evaluate(head.eval(), dev))
-            if history[-1] == min(history):
-                best = copy.deepcopy(head)
+        yield
+
+
+def _run_epochs(
+    head: Head,
+    train: Sequence[TrainingExample],
+    dev: Sequence[TrainingExample],
+    schedule: _Schedule,
+    progress: Progress,
+) -> tuple[Head, list[EpochMetrics]]:
+    rng = random.Random(0)
+    optimizer = torch.optim.AdamW(
+        head.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+    )
+    history = [_evaluate(head.eval(), dev)]
+    best = copy.deepcopy(head)
+    for epoch in range(schedule.epochs):
+        with progress(f"Epoch {epoch + 1} of {schedule.epochs}"):
+            batches = _make_batches(_draw_variants(train, rng), schedule.max_frames, rng)
+            for number, batch in enumerate(track(batches), 1):
+                done = (epoch + number / len(batches)) / schedule.epochs
+                share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP) + 0.01)
+                optimizer.param_groups[0]["lr"] = schedule.peak_rate * share
+                _step(head.train(), optimizer, batch)
+            history.append(_evaluate(head.eval(), dev))
+        if history[-1] == min(history):
+            best = copy.deepcopy(head)
     return best, history
 
 
@@ -119,10 +172,9 @@ def _draw_variants(train: Sequence[TrainingExample], rng: random.Random) -> Iter
             yield _Draw(rng.choice(each.variants), each.labels)
 
 
-def _make_batches(drawn: Iterator[_Draw], rng: random.Random) -> list[_Batch]:
+def _make_batches(drawn: Iterator[_Draw], max_frames: float, rng: random.Random) -> list[_Batch]:
     """Return batches of variants of about the same length, in random order."""
     ranked = sorted(drawn, key=lambda each: each.variant.frames * rng.uniform(0.95, 1.05))
-    max_frames = min(BATCH_FRAMES, sum(variant.frames for variant, _ in ranked) / MIN_BATCHES)
     batches: list[_Batch] = []
     for variant, labels in ranked:
         if not batches or (len(batches[-1]) + 1) * variant.frames > max_frames:

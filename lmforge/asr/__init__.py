@@ -5,6 +5,7 @@
 - `results`: what decoding and transcribing return.
 - `names`: decodes the listed names, and strengthens those that lose.
 - `typed_queries`: decodes known texts from their syllables, for that check and for `compare`.
+- `pseudo_labels`: labels clips with what is recognised in them, for self-training.
 - `utterances`: dev and test sets, of text or speech alike.
 - `tune`: fits a recogniser's scales to a dev set.
 - `evaluate`: its error rates and WebScore on test sets.
