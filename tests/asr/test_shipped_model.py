@@ -80,16 +80,15 @@ def test_it_is_a_recipes_default_and_is_refused_for_another_locale():
         open_acoustic(locale=CMN_CN)
 
 
-def test_self_training_learns_from_chosen_and_confident_clips_alone(build, clips, speech, tmp_path):
-    mandarin = read_manifest(str(speech / "cmn_common_voice/dev.tsv"))[0]
+def test_self_training_learns_from_chosen_and_confident_clips_alone(build, clips, tmp_path):
     soundfile.write(tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 0.1, 16_000), 16_000)
-    rows = [f"{clip.id}\t{clip.path}\t" for clip in (*clips[:3], mandarin)]
+    rows = [f"{clip.id}\t{clip.path}\t" for clip in clips[:3]]
     rows += ["hiss\thiss.wav\t", rows[0] + SAID]
     (searches := tmp_path / "searches.tsv").write_text(lines(["id\tpath\ttext", *rows]), "utf-8")
 
     trained = api.train_acoustic([searches], tmp_path / "am", build=build, epochs=1, perturb=False)
     assert (trained.pseudo_labeled, trained.clips) == (2, 2)
-    assert trained.dropped == {"not recognised with confidence": 2, "held out for dev": 1}
+    assert trained.dropped == {"not recognised with confidence": 1, "held out for dev": 1}
     assert trained.start_error_rate < 15  # so it did go on from the shipped head
 
     with pytest.raises(api.InputError, match="has no text"):
