@@ -17,6 +17,7 @@ from lmforge.cli.options import (
     LocaleName,
 )
 from lmforge.core.errors import UserError
+from lmforge.core.garbage import reuse_freed_memory
 from lmforge.core.locale import DEFAULT_LOCALE
 
 
@@ -39,6 +40,7 @@ def normalize(
     format: Format = None,
 ) -> None:
     """Write each record as it is said: $20 飯盒 becomes 二十蚊飯盒."""
+    reuse_freed_memory()
     from lmforge.cli.console import print_json, print_lines, report_drops
     from lmforge.core.drops import Drops
     from lmforge.core.read_options import ReadOptions

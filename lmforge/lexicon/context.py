@@ -34,7 +34,7 @@ from lmforge.lexicon.features import BREAK, Polyphones, describe_polyphones, fin
 from lmforge.lexicon.polyphones import UNTRAINED, PolyphoneModel, classify, load_polyphone_model
 from lmforge.lexicon.surnames import find_surnames, load_surnames
 from lmforge.lexicon.trie import segment
-from lmforge.normalize.script.homophones import classify_register
+from lmforge.normalize.script.homophones import has_cantonese_sign
 from lmforge.tokenize.word_model import to_code_points
 
 MAX_TERM_LENGTH = 4
@@ -67,7 +67,7 @@ def is_term(text: str) -> bool:
     Characters have their literary readings there far more often than in a sentence.
     """
     is_short = len(text) <= MAX_TERM_LENGTH and all(map(is_han, text))
-    return is_short and classify_register(text).startswith("0")
+    return is_short and not has_cantonese_sign(text)
 
 
 class Parse(NamedTuple):

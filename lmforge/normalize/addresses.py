@@ -36,21 +36,10 @@ _ENGLISH_PLACE = (
     rf"|road|rd|street|st|avenue|ave|drive|dr|lane|blvd){_END}"
 )
 
-FLAT_CHARACTERS = "室座棟栋幢樓楼單单"  # every Chinese address of a flat has one
-_FLAT_WORDS = (
-    "flat",
-    "flt",
-    "room",
-    "rm",
-    "unit",
-    "apt",
-    "apart",
-    "suite",
-    "block",
-    "blk",
-    "tower",
+# Every address of a flat has one of these.
+MAY_BE_FLAT = re.compile(
+    "室|座|棟|栋|幢|樓|楼|單|单|flat|flt|room|rm|unit|apt|apart|suite|block|blk|tower"
 )
-_MAY_BE_FLAT = re.compile("|".join([*FLAT_CHARACTERS, *_FLAT_WORDS]))
 _HAS_NUMBER = re.compile(rf"{_NUMBER}|(?<![a-z])[a-z](?![a-z])")
 _FLAT = re.compile(
     "|".join(
@@ -75,6 +64,6 @@ def has_home_address(text: str) -> bool:
     Args:
         text: Written or spoken form, in lower case. `2樓 B室` alone could be anywhere.
     """
-    if not (_MAY_BE_FLAT.search(text) and _HAS_NUMBER.search(text) and _FLAT.search(text)):
+    if not (MAY_BE_FLAT.search(text) and _HAS_NUMBER.search(text) and _FLAT.search(text)):
         return False
     return _NAME.search(_NUMBERED_PART.sub(" ", text)) is not None

@@ -8,7 +8,7 @@ from lmforge.core.locale import Locale
 from lmforge.grammars.tables import Additions
 from lmforge.normalize.classes import amounts, codes, dates, latin, numbers, symbols, urls
 from lmforge.normalize.classes.added import list_added_initials, make_added_rules
-from lmforge.normalize.classes.names import NameMatcher, match_listed_name
+from lmforge.normalize.classes.names import NameMatcher, confirm_listed_name, load_listed_names
 from lmforge.normalize.context import Cues, Line, SpanRule
 from lmforge.normalize.spans import Span
 
@@ -24,8 +24,9 @@ class _RuleList:
 
     def __init__(self, *rules: SpanRule) -> None:
         self.rules = rules
-        # All the patterns as one, with a group for each, tell in one call which to try first.
-        groups = (f"({_without_groups(pattern)})" for pattern, _ in rules)
+        # All the patterns as one tell in one call which to try first. An empty group closes each:
+        # one that enclosed it would slow every attempt that fails.
+        groups = (f"(?:{_without_groups(pattern)})()" for pattern, _ in rules)
         self.any_pattern = re.compile("|".join(groups), re.ASCII)
         assert self.any_pattern.groups == len(rules)
 
@@ -34,10 +35,14 @@ class _RuleList:
         first = self.any_pattern.match(line.text, start)
         if not first:
             return None
-        for pattern, classify in self.rules[(first.lastindex or 1) - 1 :]:
+        index = (first.lastindex or 1) - 1
+        pattern, classify = self.rules[index]
+        match = pattern.match(line.text, start) if pattern.groups else first
+        if match and (span := classify(match, line)):
+            return span
+        for pattern, classify in self.rules[index + 1 :]:
             match = pattern.match(line.text, start)
-            span = classify(match, line) if match else None
-            if span:
+            if match and (span := classify(match, line)):
                 return span
         return None
 
@@ -93,6 +98,7 @@ class Classifier:
     def __init__(self, locale: Locale, exceptions: NameMatcher, additions: Additions = ()) -> None:
         self.locale = locale
         self.exceptions = exceptions
+        self.names = load_listed_names(locale.language)
         self.cues = Cues(locale, additions)
         added_rules = make_added_rules(additions)
         self.added_rules = _RuleList(*added_rules) if added_rules else None
@@ -114,7 +120,10 @@ class Classifier:
                 (initial in self.exceptions.initials and self.exceptions.match(line, start))
                 or (may_link and initial.isalnum() and _LINK_RULES.match(line, start))
                 or (self.added_rules and self.added_rules.match(line, start))
-                or match_listed_name(line, start)
+                or (
+                    (name := self.names.match(line, start))
+                    and confirm_listed_name(name, line, start)
+                )
                 or _match_rules(line, start)
             )
             if span:

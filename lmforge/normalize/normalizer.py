@@ -8,8 +8,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import compress
-from operator import not_
 from typing import Any, NamedTuple
 
 from lmforge.core.drops import Dropped
@@ -19,7 +17,7 @@ from lmforge.core.locale import Locale
 from lmforge.grammars.tables import Additions
 from lmforge.io.files import Location
 from lmforge.io.side_tables import Cells, Schema, parse_rows, read_table
-from lmforge.normalize.batches import rewrite_where
+from lmforge.normalize.batches import rewrite_where, search_lines
 from lmforge.normalize.classes.names import make_exception_matcher
 from lmforge.normalize.classify import Classifier
 from lmforge.normalize.clean import CHINESE_PUNCTUATION, clean, clean_each
@@ -40,8 +38,8 @@ MAX_READINGS = 100
 _TOO_LONG = Dropped("too long")
 _SILENT = Dropped("nothing to say")
 _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
-_ONLY_HAN = re.compile(f"[{HAN}{_MUTE}]*")
-_PLAIN_HAN = re.compile("[\u4e00-\u9fff]+")
+_NOT_HAN = re.compile(f"[^{HAN}]|^$")
+_MAY_BE_SAID = re.compile(f"[^{HAN}{_MUTE}]")
 _MUTE_MARK = re.compile(f"[{_MUTE}]")
 
 
@@ -101,9 +99,8 @@ class Normalizer:
 
     def screen_each(self, written: Sequence[str]) -> list[Dropped | None]:
         """Return what `screen` does for each written form."""
-        if max(map(len, written), default=0) > MAX_LENGTH:
-            return [self.screen(text) for text in written]
-        return _screen_each(written, self.locale)
+        refusals = self._index_refusals(written)
+        return list(map(refusals.get, range(len(written))))
 
     def spans(self, written: str) -> list[Span]:
         """Return the classified spans of a written form, in order. Silent marks are left out."""
@@ -151,36 +148,29 @@ class Normalizer:
         This is many times faster than `spoken` in a loop, given thousands of lines.
         """
         written = self.written_each(list(lines))
-        refusals = self.screen_each(written)
-        refused = {index: refusal for index, refusal in enumerate(refusals) if refusal}
-        for index in refused:
+        refusals = self._index_refusals(written)
+        for index in refusals:
             written[index] = ""
         spoken = self.verbalize_each(written)
-        for index, refusal in refused.items():
+        for index, refusal in refusals.items():
             spoken[index] = refusal
         return spoken
 
     def verbalize_each(self, written: Sequence[str]) -> list[str | Dropped]:
         """Return the usual reading of each written form that has passed `screen`, or its drop."""
-        spoken: list[str | Dropped] = list(written)
-        indices: Iterable[int] = range(len(written))
+        indices: Sequence[int] = range(len(written))
         if self.locale.uses_han and not self.exceptions:
             # Most lines are only Han characters, and are their own spoken form.
-            indices = compress(indices, map(not_, map(_PLAIN_HAN.fullmatch, written)))
-        parsed: dict[int, list[Span]] = {}
-        said: dict[int, str] = {}
-        for index in indices:
-            line = self._parse(written[index])
-            if isinstance(line, list):
-                parsed[index] = line
-            elif isinstance(line, str):
-                said[index] = line
-            else:
-                spoken[index] = line
-        said.update(zip(parsed, self._verbalizer.join_best(parsed.values()), strict=True))
-        refusals = _screen_each(list(said.values()), self.locale)
-        for (index, text), refusal in zip(said.items(), refusals, strict=True):
-            spoken[index] = refusal or text or _SILENT
+            indices = search_lines(_NOT_HAN, written)
+        parsed = [self._parse(written[index]) for index in indices]
+        joined = iter(self._verbalizer.join_best([p for p in parsed if isinstance(p, list)]))
+        said = [next(joined) if isinstance(line, list) else line for line in parsed]
+        personal = index_personal_data([s if isinstance(s, str) else "" for s in said], self.locale)
+        for position, kind in personal.items():
+            said[position] = Dropped(kind)
+        spoken: list[str | Dropped] = list(written)
+        for index, text in zip(indices, said, strict=True):
+            spoken[index] = text or _SILENT
         return spoken
 
     def say(self, span: Span) -> list[Choice]:
@@ -200,19 +190,27 @@ class Normalizer:
         exceptions = make_exception_matcher((form, spoken) for form, spoken in pairs if form)
         return Classifier(self.locale, exceptions, self.additions)
 
+    def _index_refusals(self, written: Sequence[str]) -> dict[int, Dropped]:
+        """Return the reason to drop each written form that fails `screen`, by its index."""
+        if max(map(len, written), default=0) > MAX_LENGTH:
+            refusals = enumerate(map(self.screen, written))
+            return {index: refusal for index, refusal in refusals if refusal}
+        kinds = index_personal_data(written, self.locale)
+        return {index: Dropped(kind) for index, kind in kinds.items()}
+
     def _parse(self, written: str) -> list[Span] | str | Dropped:
         """Return the spans to verbalise or, as a short cut for plain Han text, its spoken form."""
         if (
             self.locale.uses_han
-            and _ONLY_HAN.fullmatch(written)
+            and not _MAY_BE_SAID.search(written)
             and (not self.exceptions or self._classifier.exceptions.initials.isdisjoint(written))
         ):
-            return written if written.isalpha() else _MUTE_MARK.sub("", written) or _SILENT
+            return _MUTE_MARK.sub("", written) or _SILENT
         if is_foreign(written, self.locale) and is_foreign(
             self._remove_exceptions(written), self.locale
         ):
             return Dropped("other language")
-        return self.spans(written)
+        return self._classifier.spans(written)
 
     def _remove_exceptions(self, written: str) -> str:
         """Return the text with a space for each form that the user has given a reading."""
@@ -238,14 +236,6 @@ def _screen_personal_data(text: str, locale: Locale) -> Dropped | None:
     """Return the reason to drop written or spoken form that has personal data, else None."""
     kind = find_personal_data(text, locale)
     return Dropped(kind) if kind else None
-
-
-def _screen_each(texts: Sequence[str], locale: Locale) -> list[Dropped | None]:
-    """Return what `_screen_personal_data` does for each text."""
-    refusals: list[Dropped | None] = [None] * len(texts)
-    for index, kind in index_personal_data(texts, locale).items():
-        refusals[index] = Dropped(kind)
-    return refusals
 
 
 @cache

@@ -7,18 +7,18 @@ costs little, and a leak cannot be undone.
 
 import re
 from collections.abc import Sequence
-from itertools import compress, count
 
 from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK, Locale
-from lmforge.normalize.addresses import FLAT_CHARACTERS, has_home_address
+from lmforge.normalize.addresses import MAY_BE_FLAT, has_home_address
+from lmforge.normalize.batches import search_lines
 
 # Every pattern here is for lower-case text.
 
 _DOT = r"(?:[.。點点]| ?[(\[]dot[)\]] ?| ?dot )"
 _DOMAIN = rf"[a-z0-9-]{{1,63}}(?:{_DOT}[a-z0-9-]{{1,63}}){{0,4}}{_DOT}"
 _MAIL_PROVIDER = "(?:gmail|hotmail|yahoo|outlook|icloud|netvigator|foxmail|qq|163|126)(?![a-z0-9])"
-_MAY_BE_EMAIL = re.compile("@|#|%40|at(?![a-z])|艾特|小老鼠")
+_MAY_BE_EMAIL = re.compile("@|#|%40|at(?:[^a-z]|$)|艾特|小老鼠")
 _EMAIL = re.compile(
     rf"[\w.+-] ?(?:@|%40|[(（\[{{] ?at ?[)）\]}}]|艾特|小老鼠) ?{_DOMAIN}[a-z]{{2}}"
     rf"|[a-z0-9_](?:@|艾特|小老鼠){_MAIL_PROVIDER}"
@@ -129,12 +129,9 @@ _ACCOUNT_NUMBERS = (
     re.compile(r"(?<![\d-])(?P<serial>(?:\d{3}-){1,2}\d{6}-\d{3}|\d{3}-\d\d-\d{4})(?![\d-])"),
 )
 
-# Most Chinese queries have no letter, sign of an address or run of six digits, and need no other
-# test. The pattern opens with one set of characters, which is the fastest thing to search for.
-_ONE_DIGIT = f"0-9{''.join(_DIGIT_CHARACTERS)}"
+# Few texts pass any of the first tests, and one search of a batch finds those that do.
 _MAY_BE_PERSONAL = re.compile(
-    f"[{_ONE_DIGIT}A-Za-z@#%艾鼠{FLAT_CHARACTERS}]"
-    f"(?:(?<![{_ONE_DIGIT}])|(?:[^{_ONE_DIGIT}]{{0,3}}[{_ONE_DIGIT}]){{5}})"
+    "(?i)" + "|".join(test.pattern for test in (_MAY_BE_EMAIL, _DIGIT_RUN, MAY_BE_FLAT))
 )
 
 
@@ -148,17 +145,6 @@ def find_personal_data(text: str, locale: Locale = YUE_HK) -> str | None:
     Returns:
         A reason for dropping the record, such as "mobile number". It never quotes the text.
     """
-    return _find_kind(text, locale) if _MAY_BE_PERSONAL.search(text) else None
-
-
-def index_personal_data(texts: Sequence[str], locale: Locale) -> dict[int, str]:
-    """Return what `find_personal_data` does for the texts that hold any, by their indices."""
-    suspects = compress(count(), map(_MAY_BE_PERSONAL.search, texts))
-    return {index: kind for index in suspects if (kind := _find_kind(texts[index], locale))}
-
-
-def _find_kind(text: str, locale: Locale) -> str | None:
-    """Return the kind of personal data in a text that may hold some, or None."""
     text = text.lower()
     if _MAY_BE_EMAIL.search(text) and _has_email_address(text):
         return "e-mail address"
@@ -169,6 +155,13 @@ def _find_kind(text: str, locale: Locale) -> str | None:
             if kind:
                 return kind
     return "home address" if has_home_address(text) else None
+
+
+def index_personal_data(texts: Sequence[str], locale: Locale) -> dict[int, str]:
+    """Return the kind of personal data in each text that holds any, by the text's index."""
+    suspects = search_lines(_MAY_BE_PERSONAL, texts)
+    kinds = ((index, find_personal_data(texts[index], locale)) for index in suspects)
+    return {index: kind for index, kind in kinds if kind}
 
 
 def _has_email_address(text: str) -> bool:

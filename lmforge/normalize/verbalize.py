@@ -5,7 +5,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import pynini
@@ -58,36 +57,31 @@ class Verbalizer:
         """Return the verbalisations of one span, best first. There is always at least one."""
         if span.semiotic_class == "han":
             return [Choice(0.0, span.text)]
-        return self._cache.get(span) or self._say_each([span])[0]
+        return self._cache.get(span) or self._say_each({span})[span]
 
     def join_best(self, lines: Collection[list[Span]]) -> list[str]:
         """Return for each line the best verbalisations of its spans, joined."""
-        urls = (span for line in lines for span in line if span.semiotic_class == "url")
-        hosts = split_hosts(urls, self._url_words)
-        texts: list[str] = []
-        ends = []
-        unsaid: dict[int, Span] = {}
-        for line in lines:
-            for span in line:
-                for part in hosts[span] if span.semiotic_class == "url" else (span,):
-                    if part.semiotic_class != "han":
-                        unsaid[len(texts)] = part
-                    texts.append(part.text)
-            ends.append(len(texts))
-        for index, choices in zip(unsaid, self._say_each(list(unsaid.values())), strict=True):
-            texts[index] = choices[0].text
-        return [join_words(list(filter(None, texts[a:b]))) for a, b in pairwise([0, *ends])]
+        spans = {span for line in lines for span in line if span.semiotic_class != "han"}
+        urls = {span for span in spans if span.semiotic_class == "url"}
+        best = {span: choices[0].text for span, choices in self._say_each(spans - urls).items()}
+        if urls:  # their labels are split together, and only their best readings are needed
+            hosts = split_hosts(urls, self._url_words)
+            best.update(zip(hosts, self.join_best(hosts.values()), strict=True))
+        return [
+            join_words([text for span in line if (text := best.get(span, span.text))])
+            for line in lines
+        ]
 
-    def _say_each(self, spans: list[Span]) -> list[list[Choice]]:
+    def _say_each(self, spans: set[Span]) -> dict[Span, list[Choice]]:
         """Return each span's verbalisations. Those that the cache lacks are made together."""
-        cached = list(map(self._cache.get, spans))
-        new = {span for span, choices in zip(spans, cached, strict=True) if not choices}
+        cached = {span: choices for span in spans if (choices := self._cache.get(span))}
+        new = spans.difference(cached)
         said = {span: choices for span in new if (choices := self._say_without_grammar(span))}
-        said |= _transduce(new - said.keys(), self._additions)
+        said |= _transduce(new.difference(said), self._additions)
         if len(self._cache) > MAX_CACHED_SPANS:
             self._cache.clear()
         self._cache.update(said)
-        return [choices or said[span] for span, choices in zip(spans, cached, strict=True)]
+        return cached | said
 
     def _say_without_grammar(self, span: Span) -> list[Choice] | None:
         """Return a span's verbalisations if its letters, its parts or a list give them."""
@@ -100,7 +94,8 @@ class Verbalizer:
                 return [Choice(0.0, " ".join(_LETTER.findall(span.text.lower())))]
             case "url":
                 host = split_hosts([span], self._url_words)[span]
-                return combine(self._say_each(host), MAX_SPAN_READINGS)
+                parts = self._say_each(set(host))
+                return combine([parts[part] for part in host], MAX_SPAN_READINGS)
             case "name" | "exception":
                 listed = list_alternatives(dict(span.fields)["spoken"])
                 if span.semiotic_class == "exception":

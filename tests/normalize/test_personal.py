@@ -162,3 +162,10 @@ def test_a_transcript_can_be_read_out_with_its_personal_data():
 def test_landlines_amounts_places_and_serial_numbers_are_kept(line):
     assert isinstance(YUE.spoken(line), str)
     assert isinstance(CMN.spoken(line), str)
+
+
+@pytest.mark.parametrize("other", ["天氣", "two\nlines"])
+def test_a_large_batch_is_screened_as_its_lines_are(other):
+    lines = [other, *(line for lines in PERSONAL.values() for line in lines)]
+    assert YUE.spoken_each(["天氣"] * 2000 + lines)[2000:] == list(map(YUE.spoken, lines))
+    assert YUE.screen_each(["天氣"] * 2000 + lines)[2000:] == list(map(YUE.screen, lines))

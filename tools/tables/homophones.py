@@ -16,11 +16,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import opencc
 import pycantonese
 
+from lmforge.core.arrays import Int64s
 from lmforge.core.han import is_han
 from lmforge.core.locale import YUE_HK
+from lmforge.normalize.batches import JoinedLines
 from lmforge.normalize.script.classifier import WEIGHT_UNIT
 from lmforge.normalize.script.homophones import (
     FEATURES,
@@ -141,17 +144,24 @@ def is_held_out(line: Line) -> bool:
     return line.source not in ("words", "queries") and checksum(line.post) // 2 % 20 == 0
 
 
+def find_either_spelling(joined: JoinedLines) -> Int64s:
+    """Return the position of each homophone, and of each character that one stands for."""
+    return np.array([match.start() for match in EITHER_SPELLING.finditer(joined.text)])
+
+
 def make_examples(lines: list[Line]) -> Iterator[tuple[str, Example]]:
     """Yield each example, with the homophone whose classifier it trains."""
     totals = Counter((line.source, c) for line in lines for c in EITHER_SPELLING.findall(line.text))
+    joined = JoinedLines([line.text for line in lines])
+    contexts = iter(extract_contexts(joined, find_either_spelling(joined)))
     for number, (source, text, post) in enumerate(lines):
-        for match in EITHER_SPELLING.finditer(text):
+        for match, context in zip(EITHER_SPELLING.finditer(text), contexts, strict=False):
             typed = fold_homophones(match[0])
             meant = MEANT_BY_TYPED[typed]
             stride = 1 + totals[source, match[0]] // MAX_EXAMPLES
             if number % stride:
                 continue
-            features = FEATURES.name(extract_contexts([text], [[match.start()]])[0])
+            features = FEATURES.name(context)
             if typed != "係":
                 del features[len(NEAR_TEMPLATES) :]
             weight = SOURCES[source].weight * min(stride, MAX_SAMPLED_WEIGHT)
@@ -188,15 +198,14 @@ def write_settling_neighbors(lines: list[Line]) -> None:
     """Write the neighbours beside which a homophone nearly always stays, so needs no classifier."""
     uses = Counter[tuple[str, int, str]]()
     restored = Counter[tuple[str, int, str]]()
-    texts = [fold_homophones(f" {line.text} ") for line in lines]
-    positions = [[match.start() for match in EITHER_SPELLING.finditer(text)] for text in texts]
-    margins = iter(compute_margins(extract_contexts(texts, positions)))
-    for text, found in zip(texts, positions, strict=True):
-        for position in found:
-            keys = [(text[position], side, text[position + side]) for side in (-1, 1)]
-            uses.update(keys)
-            if next(margins) > 0:
-                restored.update(keys)
+    joined = JoinedLines([fold_homophones(line.text) for line in lines])
+    positions = find_either_spelling(joined)
+    margins = compute_margins(extract_contexts(joined, positions))
+    for position, margin in zip(positions.tolist(), margins, strict=True):
+        keys = [(joined.text[position], side, joined.text[position + side]) for side in (-1, 1)]
+        uses.update(keys)
+        if margin > 0:
+            restored.update(keys)
     settling = defaultdict(list)
     for (typed, side, neighbor), count in sorted(uses.items()):
         is_settled = restored[typed, side, neighbor] <= MAX_SETTLED_SHARE * count

@@ -26,6 +26,7 @@ _LETTER_NAMES = (
     "EY,B IY,S IY,D IY,IY,EH F,JH IY,EY CH,AY,JH EY,K EY,EH L,EH M,EH N,OW,P IY,K Y UW,AA R,EH S,"
     "T IY,Y UW,V IY,D AH B AH L Y UW,EH K S,W AY,Z IY"
 )
+_PHONES_BY_LETTER = dict(zip(ascii_lowercase, _LETTER_NAMES.split(","), strict=True))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -71,5 +72,4 @@ def _is_always_spelled(word: str) -> bool:
 
 def _letter_phones(word: str) -> str:
     """Return the phones of the word when it is spelled letter by letter."""
-    names = dict(zip(ascii_lowercase, _LETTER_NAMES.split(","), strict=True))
-    return " ".join(names[letter] for letter in word)
+    return " ".join(_PHONES_BY_LETTER[letter] for letter in word)

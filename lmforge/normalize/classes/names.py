@@ -58,17 +58,11 @@ def stands_alone(line: Line, start: int, end: int) -> bool:
     return not (runs_on(start, -1) or runs_on(end - 1, 1))
 
 
-def match_listed_name(line: Line, start: int) -> Span | None:
-    """Return the built-in name at `start`, or None if there is none or it is part of more.
+def confirm_listed_name(name: Span, line: Line, start: int) -> Span | None:
+    """Return the built-in name found at `start` in the line's language, or None if it is no name.
 
     7-11月, 4km and DR650 are not the names 7-11, 4k and Dr.
     """
-    # Every language has the same forms, so the line's language matters only after a match.
-    name = _builtin_names(line.locale.language).match(line, start)
-    if name and line.is_english:
-        name = _builtin_names(ENGLISH).match(line, start)
-    if not name:
-        return None
     end = start + len(name.text)
     previous = line.character(start - 1)
     after = line.after(end)
@@ -83,11 +77,13 @@ def match_listed_name(line: Line, start: int) -> Span | None:
     is_acronym = (
         len(name.text) == 2 and name.text.isupper() and name.text.isalpha() and not after.is_latin
     )
-    return None if is_counted or ends_a_code or starts_a_code or is_acronym else name
+    if is_counted or ends_a_code or starts_a_code or is_acronym:
+        return None
+    return load_listed_names(ENGLISH).match(line, start) if line.is_english else name
 
 
 @cache
-def _builtin_names(language: str) -> NameMatcher:
+def load_listed_names(language: str) -> NameMatcher:
     """Return the names of grammars/lists/names.tsv, with their readings in one language."""
     readings = {}
     for row in read_list("names"):

@@ -13,12 +13,14 @@ from lmforge.normalize.script.directions import (
     to_simplified,
     to_traditional,
 )
-from lmforge.normalize.script.homophones import restore_homophones_each
+from lmforge.normalize.script.homophones import MEANT_BY_TYPED, restore_homophones_each
 from lmforge.normalize.script.stand_ins import list_stand_in_initials, replace_stand_ins
 from lmforge.normalize.script.variants import canonicalize_variants, load_usual_variants
 
 _MAX_PASSES = 6  # real text needs three at most; the limit keeps time linear for any text
 _MAX_BATCH_LENGTH = 500_000  # characters, which bounds the memory of the arrays
+_RESPELLED = 1  # the flag of a variant, or of a character that may open a stand-in
+_HOMOPHONE = 2
 _DIRECTIONS = {
     "traditional": (find_simplified, to_traditional),
     "simplified": (find_traditional, to_simplified),
@@ -61,12 +63,14 @@ def _convert(texts: Sequence[str], locale: Locale, keep_homophones: bool, passes
     if is_open.any():
         codes = to_script(lines, is_open)
         scripted = lines.split(codes)
-        is_open = lines.collect(codes != lines.codes) & find_other_script(lines, codes)
+        is_open = lines.find_changed(codes) & find_other_script(lines, codes)
 
-    may_be_respelled = lines.collect(_load_respelling_flags(locale).take(codes)).tolist()
-    converted = rewrite_where(scripted, may_be_respelled, partial(_respell, locale=locale))
+    flags = lines.collect(_load_flags(locale).take(codes))
+    respell = partial(_respell, locale=locale)
+    converted = rewrite_where(scripted, (flags & _RESPELLED).tolist(), respell)
     if not keep_homophones:
-        converted = restore_homophones_each(converted, locale)
+        restore = partial(restore_homophones_each, locale=locale)
+        converted = rewrite_where(converted, flags.tolist(), restore)  # respelling may make one
     if passes == 1:
         return converted
     # One change can give the context for another (个o既d), so go on until none can follow.
@@ -81,7 +85,7 @@ def _respell(texts: list[str], locale: Locale) -> list[str]:
 
 
 @cache
-def _load_respelling_flags(locale: Locale) -> Bytes:
-    """Return for every code point whether it is a variant or may open a stand-in."""
-    variants = load_usual_variants(locale.script)
-    return make_flag_table({1: [*variants, *list_stand_in_initials(locale)]})
+def _load_flags(locale: Locale) -> Bytes:
+    """Return the flags of every code point."""
+    respelled = [*load_usual_variants(locale.script), *list_stand_in_initials(locale)]
+    return make_flag_table({_RESPELLED: respelled, _HOMOPHONE: MEANT_BY_TYPED})

@@ -6,15 +6,15 @@ not depend on which of the neighbours have been restored.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import islice, product
 
 import numpy as np
 
-from lmforge.core.arrays import Float64s
+from lmforge.core.arrays import Bytes, Float64s, Int64s
 from lmforge.core.locale import Locale
-from lmforge.normalize.batches import CodePoints, rewrite_where, to_code_points
+from lmforge.normalize.batches import CodePoints, JoinedLines, make_flag_table, to_code_points
 from lmforge.normalize.script.classifier import (
     ABSENT,
     WEIGHT_UNIT,
@@ -22,7 +22,7 @@ from lmforge.normalize.script.classifier import (
     group_by_character,
     load_classifier,
 )
-from lmforge.normalize.script.model import MARGIN, WINDOW, Folding
+from lmforge.normalize.script.model import WINDOW, Folding
 from lmforge.normalize.script.variants import TABLES
 
 LANGUAGE = "yue"
@@ -39,8 +39,12 @@ _CAREFUL_WRITER_LOG_ODDS = 2.0
 _TO_TYPED = str.maketrans({meant: typed for typed, meant in MEANT_BY_TYPED.items()})
 _TO_MEANT = str.maketrans(MEANT_BY_TYPED)
 _FOLDING = Folding(_TO_TYPED)
-_CANTONESE_MARKER = re.compile("[唔佢冇咁噉睇咩喎㗎乜啲係喺咪啦喇囉仲俾畀搵諗瞓攞呀吖]")
-_STANDARD_MARKER = re.compile("[的是這們了在]")
+_CANTONESE = 1
+_STANDARD = 2
+_REGISTER_SIGNS = {
+    _CANTONESE: "唔佢冇咁噉睇咩喎㗎乜啲係喺咪啦喇囉仲俾畀搵諗瞓攞呀吖",
+    _STANDARD: "的是這們了在",
+}
 _SECOND_OF_PAIR = re.compile(r"\w{1,6}，?[又也亦]")  # 既…又 is "both…and"
 _MAX_SPELLINGS = 64
 
@@ -56,6 +60,7 @@ _FAR_TEMPLATES = ("*??{6}", *(f"*~{{{column}}}" for column in range(10, 16)), "{
 FEATURES = FeatureSet(17, NEAR_TEMPLATES + _FAR_TEMPLATES)
 _MAX_CLAUSE_LENGTH = 12
 _SIGNS_COLUMN = 7
+_BREAK = ord("_")  # what a space, a mark or the edge of a line is folded to
 
 
 def restore_homophones(text: str, locale: Locale) -> str:
@@ -74,25 +79,21 @@ def restore_homophones_each(texts: Sequence[str], locale: Locale) -> list[str]:
     """Return what `restore_homophones` does for each text."""
     if locale.language != LANGUAGE:
         return list(texts)
-    return rewrite_where(texts, map(_load_open_homophones().search, texts), _restore)
-
-
-def _restore(texts: list[str]) -> list[str]:
-    """Return the texts with the homophones restored that their classifiers are sure of."""
-    find = _load_open_homophones().finditer
-    positions = [[match.start() for match in find(text)] for text in texts]
-    places = [(line, position) for line, found in enumerate(positions) for position in found]
-    margins = compute_margins(extract_contexts(texts, positions))
-    changed: dict[int, list[str]] = {}
-    for index in (margins > 0).nonzero()[0].tolist():
-        line, position = places[index]
-        meant = MEANT_BY_TYPED[texts[line][position]]
-        is_doubtful = margins[index] <= _CAREFUL_WRITER_LOG_ODDS and meant in texts[line]
-        if len(texts[line]) > 1 and not is_doubtful:
-            if line not in changed:
-                changed[line] = list(texts[line])
-            changed[line][position] = meant
-    return ["".join(changed[line]) if line in changed else text for line, text in enumerate(texts)]
+    lines = JoinedLines(texts)
+    found = [match.start() for match in _load_open_homophones().finditer(lines.text)]
+    if not found:
+        return list(texts)
+    positions = np.array(found)
+    margins = compute_margins(extract_contexts(lines, positions))
+    positions = positions[margins > 0]
+    columns = positions, lines.find_lines(positions), margins[margins > 0]
+    codes = lines.codes.copy()
+    for position, index, margin in zip(*(column.tolist() for column in columns), strict=True):
+        meant = MEANT_BY_TYPED[lines.text[position]]
+        is_doubtful = margin <= _CAREFUL_WRITER_LOG_ODDS and meant in texts[index]
+        if len(texts[index]) > 1 and not is_doubtful:
+            codes[position] = ord(meant)
+    return lines.split(codes)
 
 
 def fold_homophones(text: str) -> str:
@@ -107,31 +108,52 @@ def list_spellings(form: str) -> list[str]:
     return list(dict.fromkeys([form, *spellings]))
 
 
-def classify_register(text: str) -> str:
-    """Return a feature for a line's register: how many signs of Cantonese and Standard it has."""
-    cantonese = min(len(_CANTONESE_MARKER.findall(text)), 2)
-    return f"{cantonese}s" if _STANDARD_MARKER.search(text) else f"{cantonese}c"
+def has_cantonese_sign(text: str) -> bool:
+    """Return True if the text has a character that marks spoken Cantonese, such as 唔 or 佢."""
+    return any(map(_REGISTER_SIGNS[_CANTONESE].__contains__, text))
 
 
-def extract_contexts(texts: Iterable[str], positions: Iterable[Iterable[int]]) -> CodePoints:
-    """Return the contexts of some characters of each text, in order.
+def extract_contexts(lines: JoinedLines, positions: Int64s) -> CodePoints:
+    """Return the context of the homophone, or of what it stands for, at each position."""
+    offsets = np.arange(-WINDOW, _MAX_CLAUSE_LENGTH + 1)
+    around = _FOLDING.fold(lines.codes.take(positions[:, None] + offsets, mode="clip"))
+    after = around[:, WINDOW + 1 :]
+    is_in_clause = np.logical_and.accumulate(after != _BREAK, axis=1)
+    clauses = np.where(is_in_clause, after, _BREAK)
+    last = np.maximum(is_in_clause.sum(axis=1, keepdims=True) - 1, 0)
 
-    Args:
-        texts: Whole lines.
-        positions: For each line, the indices of homophones or of what they stand for.
+    pairs = np.full((len(positions), 1), ord(ABSENT), np.uint32)
+    [rows] = (around[:, WINDOW] == ord("既")).nonzero()
+    for row, position in zip(rows.tolist(), positions[rows].tolist(), strict=True):
+        if _SECOND_OF_PAIR.match(lines.text, position + 1):
+            pairs[row] = ord("又")
+    columns = [
+        around[:, : 2 * WINDOW + 1],
+        _classify_registers(lines)[lines.find_lines(positions)],
+        pairs,
+        clauses[:, 2:8],
+        np.take_along_axis(clauses, last, axis=1),
+    ]
+    return np.concatenate(columns, axis=1)
+
+
+def _classify_registers(lines: JoinedLines) -> CodePoints:
+    """Return two characters for each line, which describe its register.
+
+    The first counts its signs of Cantonese, up to 2. The second is s if it has a sign of Standard
+    Chinese, and otherwise c.
     """
-    contexts = []
-    for text, indices in zip(texts, positions, strict=True):
-        register = classify_register(text)
-        folded = f"{MARGIN}{text.translate(_FOLDING)}{MARGIN}"
-        for index in indices:
-            is_paired = folded[index + WINDOW] == "既" and _SECOND_OF_PAIR.match(text, index + 1)
-            window = folded[index : index + 2 * WINDOW + 1]
-            after = index + WINDOW + 1
-            clause, _, _ = folded[after : after + _MAX_CLAUSE_LENGTH].partition("_")
-            pair = "又" if is_paired else ABSENT
-            contexts.append(f"{window}{register}{pair}{clause[2:8]:_<6}{clause[-1:]:_<1}")
-    return to_code_points("".join(contexts)).reshape(-1, FEATURES.width)
+    signs = _load_register_signs().take(lines.codes)
+    num_cantonese = np.add.reduceat(signs & _CANTONESE, lines.starts, dtype=np.uint32)
+    counts = to_code_points("012").take(num_cantonese, mode="clip")
+    standards = to_code_points("cs").take(lines.collect(signs == _STANDARD))
+    return np.column_stack([counts, standards])
+
+
+@cache
+def _load_register_signs() -> Bytes:
+    """Return for each code point the flag of the register that it is a sign of, if any."""
+    return make_flag_table(_REGISTER_SIGNS)
 
 
 def compute_margins(contexts: CodePoints) -> Float64s:

@@ -7,7 +7,7 @@ mixture. `tools/tables/script.py` learns the tables.
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -67,11 +67,24 @@ _OPENCC_SAFE = re.compile("[^\0\ud800-\udfff]+")
 class Folding(dict[int, str]):
     """A table for `str.translate`: Han to Simplified, letters to a, digits to 0, the rest to _."""
 
+    def __init__(self, forms: Mapping[int, str]) -> None:
+        super().__init__(forms)
+        self._array = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until a code point is met
+
     def __missing__(self, code: int) -> str:
         char = chr(code)
         other = "0" if char.isdigit() else "a" if char.isalpha() else "_"
         self[code] = char if HAN_RUN.match(char) else other
         return self[code]
+
+    def fold(self, codes: CodePoints) -> CodePoints:
+        """Return an array of code points, translated by this table."""
+        folded = self._array.take(codes)
+        if folded.all():
+            return folded
+        [new] = np.bincount(codes[folded == 0]).nonzero()
+        self._array[new] = [ord(self[code]) for code in new.tolist()]
+        return self._array.take(codes)
 
 
 @dataclass(frozen=True)
@@ -88,12 +101,11 @@ class ScriptTables:
 
 def extract_contexts(lines: JoinedLines, positions: Int64s, folding: Folding) -> CodePoints:
     """Return the context of the Han character at each position."""
-    windows = from_code_points(lines.codes.take(positions[:, None] + _OFFSETS))
     indices = lines.find_lines(positions)
     is_needed = np.zeros(len(lines.starts), np.bool_)
     is_needed[indices] = True
     columns = [
-        to_code_points(windows.translate(folding)).reshape(-1, len(_OFFSETS)),
+        folding.fold(lines.codes.take(positions[:, None] + _OFFSETS)),
         convert_lines_with_opencc(lines, is_needed, "s2t")[positions, None],
         describe_lines(lines)[indices],
     ]
