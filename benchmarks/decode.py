@@ -74,7 +74,7 @@ def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
 
     recognizer = load_text_recognizers(build, rescore=False)[SIMULATED]
     graph = recognizer.decoder.graph
-    spoken = map(build.processor.spoken, bench.lines("queries/hk_trends_test.txt"))
+    spoken = build.processor.normalizer.spoken_each(bench.lines("queries/hk_trends_test.txt"))
     texts = sample_texts([text for text in spoken if isinstance(text, str)], count)
     utterances = make_text_set(recognizer, texts).utterances
     posteriors = [-utterance.make_emissions().entry_costs for utterance in utterances]

@@ -20,7 +20,7 @@ from lmforge.builds.folder import BuildDir
 from lmforge.core.han import HAN
 from lmforge.core.locale import CMN_CN, YUE_HK
 from lmforge.export.hotwords import rank_hotwords
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from tools.doc_tables import ROOT, read_nonempty_lines, update_doc_table, write_lines
 
 WORK = ROOT / "build/exports"
@@ -57,30 +57,31 @@ def read_pairs(path: Path) -> tuple[list[str], list[str]]:
     return [row[0] for row in rows], [row[1] for row in rows]
 
 
-def split_tokens(text: str) -> list[str]:
-    return TOKEN.findall(convert(text, YUE_HK).lower())
+def split_tokens(texts: list[str]) -> list[list[str]]:
+    return [TOKEN.findall(text.lower()) for text in convert_each(texts, YUE_HK)]
 
 
 def count_errors(hypotheses: list[str], references: list[str]) -> int:
-    pairs = zip(map(split_tokens, hypotheses), map(split_tokens, references), strict=True)
+    pairs = zip(split_tokens(hypotheses), split_tokens(references), strict=True)
     return sum(Levenshtein.distance(*pair) for pair in pairs)
 
 
 def find_missed_names(hypotheses: list[str], references: list[str], names: list[str]) -> list[str]:
     """Return each use of a name in the references that its hypothesis lacks."""
-    pattern = regex.compile(r"\L<names>", names={convert(name, YUE_HK) for name in names})
+    pattern = regex.compile(r"\L<names>", names=set(convert_each(names, YUE_HK)))
+    sides = (convert_each(side, YUE_HK) for side in (hypotheses, references))
     return [
         name
-        for hypothesis, reference in zip(hypotheses, references, strict=True)
-        for name in pattern.findall(convert(reference, YUE_HK))
-        if name not in convert(hypothesis, YUE_HK)
+        for hypothesis, reference in zip(*sides, strict=True)
+        for name in pattern.findall(reference)
+        if name not in hypothesis
     ]
 
 
 def format_harm(replace: Callable[[str], str], texts: list[str]) -> str:
     """Return the share of right text's tokens that the replacer changes."""
     changed = count_errors(list(map(replace, texts)), texts)
-    return f"{changed / sum(len(split_tokens(text)) for text in texts):.3%}"
+    return f"{changed / sum(map(len, split_tokens(texts))):.3%}"
 
 
 def measure_replacer(data: Path, build: Path, names: list[str]) -> None:
@@ -99,7 +100,7 @@ def measure_replacer(data: Path, build: Path, names: list[str]) -> None:
         sides = before, list(map(replace, before))
         missed = (len(find_missed_names(side, references, names)) for side in sides)
         errors = (count_errors(side, references) for side in sides)
-        right = references if script == "traditional" else [convert(r, CMN_CN) for r in references]
+        right = references if script == "traditional" else convert_each(references, CMN_CN)
         counts = ("{:,} to {:,}".format(*pair) for pair in (missed, errors))
         rows.append([title, *counts, format_harm(replace, right)])
     posts = read_nonempty_lines(data / "text/yue_lihkg.txt.gz")[:NUM_FORUM_POSTS]

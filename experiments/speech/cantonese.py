@@ -30,7 +30,7 @@ from lmforge.engine.cache import StageCache
 from lmforge.io.builtin_corpora import read_builtin_corpus
 from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.normalize.prose import split_sentences
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe, read_recipe
 from tools.doc_tables import ROOT, update_doc_table, write_lines
@@ -47,16 +47,17 @@ def write_ctcpc(transcripts: list[str]) -> None:
     It holds Common Voice's sentences, some in other spellings that exact matching would miss.
     """
 
-    def han(text: str) -> str:
-        return re.sub(f"[^{HAN}]", "", convert(text, YUE_HK))
+    def keep_han(texts: list[str]) -> list[str]:
+        return [re.sub(f"[^{HAN}]", "", text) for text in convert_each(texts, YUE_HK)]
 
     def runs(text: str) -> set[str]:
         return {text[start : start + SHARED_RUN] for start in range(len(text) - SHARED_RUN + 1)}
 
-    held = [text for each in transcripts for part in split_sentences(each) if (text := han(part))]
+    parts = [part for each in transcripts for part in split_sentences(each)]
+    held = list(filter(None, keep_han(parts)))
     shared = set().union(*map(runs, held))
     sentences = read_builtin_corpus("ctcpc").batch.lines()
-    plain = list(map(han, sentences))
+    plain = keep_han(sentences)
     likeness = process.cdist(plain, held, scorer=fuzz.ratio, dtype=np.uint8).max(axis=1)
     kept = [
         sentence

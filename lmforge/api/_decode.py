@@ -177,7 +177,7 @@ def tune_on_text(
     """
     build = BuildDir(folder)
     lines = (line for batch in read_batches([dev], options) for line in batch.lines())
-    spoken = map(build.processor.spoken, sample_texts(list(lines), 2 * limit))
+    spoken = build.processor.normalizer.spoken_each(sample_texts(list(lines), 2 * limit))
     texts = sample_texts([text for text in spoken if not isinstance(text, Dropped)], limit)
     if not texts:
         raise InputError("it has no text that can be spoken; give a query on each line", str(dev))

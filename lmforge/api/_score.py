@@ -50,9 +50,12 @@ def score(
     systems = [
         _find_nbest_lists(output, by_id, path) for output, path in zip(outputs, paths, strict=True)
     ]
-    is_mixed = any(is_other_script(file.values(), normalizer.locale) for file in (by_id, *outputs))
+    files = [list(file.values()) for file in (by_id, *outputs)]
+    is_mixed = any(is_other_script(texts, normalizer.locale) for texts in files)
     token_key = to_simplified if is_mixed else str
-    pairing = ReadingMatcher(normalizer, token_key).match
+    matcher = ReadingMatcher(normalizer, token_key)
+    matcher.add_texts(text for texts in files for text in texts)
+    pairing = matcher.match
     references = list(by_id.values())
     if not any(pairing(text, "")[0] for text in references):
         raise InputError(

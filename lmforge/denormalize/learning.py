@@ -111,11 +111,13 @@ class FormLearner:
 
     def choose_names(self, names: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Return listed names as their list writes them, given that and their spoken form."""
-        chosen = {
-            spoken: self._restore_variants(listed, self.normalizer.written(listed))
+        typed = {
+            spoken: listed
             for listed, spoken in names
             if len(spoken) > 1 and not re.search(f"[(（]|{_PARTLY_SILENT}", listed)
         }
+        written = self.normalizer.written_each(list(typed.values()))
+        chosen = dict(zip(typed, map(self._restore_variants, typed.values(), written), strict=True))
         return _drop_needless(chosen)
 
     def _restore_variants(self, typed: str, written: str) -> str:

@@ -81,7 +81,7 @@ def write_hotwords(folder: Path, build: BuildDir, options: ExportOptions) -> Exp
     # sherpa-onnx adds the score for each token. Its own default is 1.5.
     lines = (f"{text} :{1 + hotword.miss_probability:.1f}" for text, hotword in chosen.items())
     save_lines(folder / "hotwords.txt", lines)
-    written = [" ".join(writer.convert(hotword.written).split()) for hotword in chosen.values()]
+    written = writer.convert_each([" ".join(each.written.split()) for each in chosen.values()])
     save_lines(folder / "phrases.txt", chosen if options.tokens else written)
     save_lines(folder / "prompt.txt", [_make_prompt(written)])
     listed = {name.spoken for name in build.names()}

@@ -21,7 +21,7 @@ from lmforge.export.token_lexicons import (
 from lmforge.graph.lexicon_fst import Silence
 from lmforge.graph.storage import save_lines
 from lmforge.graph.tokens.token_table import TokenTable
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.tokenize.pieces import WORD_START
 
 MAX_STOCK_ORDER = 6  # KenLM's KENLM_MAX_ORDER, unless it was compiled with another
@@ -69,14 +69,15 @@ def _make_alphabet(
     So each Han token gets that mark, and every token takes the model's script and case.
     """
     labels = []
+    texts = [token.removeprefix(WORD_START) for token in table.tokens]
+    converted = convert_each(texts, locale)
     for column, token in enumerate(table.tokens):
-        text = token.removeprefix(WORD_START)
         if column == table.blank:
             labels.append("")
         elif separator and token == separator.token:
             labels.append(WORD_START)
-        elif is_han(text):
-            labels.append(WORD_START + convert(text, locale))
+        elif is_han(texts[column]):
+            labels.append(WORD_START + converted[column])
         else:
             labels.append(token.lower())
     return {"labels": labels, "is_bpe": True}

@@ -1,6 +1,7 @@
 """Write a build's phrases as a recogniser writes text: in its script, and in its case."""
 
 import re
+from collections.abc import Collection
 
 from lmforge.core.han import HAN, is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import LOCALES, Locale
@@ -8,8 +9,10 @@ from lmforge.export.options import ExportOptions
 from lmforge.graph.tokens.han import HanTokenMapper
 from lmforge.graph.tokens.latin import LatinTokenMapper
 from lmforge.graph.tokens.token_table import read_token_table
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.tokenize.pieces import WORD_START
+
+_HAN_RUN = re.compile(f"[{HAN}]+")
 
 
 class PhraseWriter:
@@ -36,7 +39,13 @@ class PhraseWriter:
 
     def convert(self, text: str) -> str:
         """Return the text with its Han characters in the recogniser's script."""
-        return re.sub(f"[{HAN}]+", lambda run: convert(run[0], self._script_locale), text)
+        return self.convert_each([text])[0]
+
+    def convert_each(self, texts: Collection[str]) -> list[str]:
+        """Return what `convert` does for each text, many times faster than a loop would."""
+        runs = [run for text in texts for run in _HAN_RUN.findall(text)]
+        converted = iter(convert_each(runs, self._script_locale))
+        return [_HAN_RUN.sub(lambda _: next(converted), text) for text in texts]
 
     def spell(self, spoken: str) -> str | None:
         """Return spoken form as the recogniser's tokens spell it, or None if they cannot."""

@@ -44,11 +44,12 @@ def _list_names(build: BuildDir, writer: PhraseWriter) -> Iterator[Addition]:
     A token competes with the others, and might take the end of a longer number or acronym. So the
     phrases that open with a bare number, or have a spelled word at one end, are left out.
     """
+    phrases = build.denormalizer.forms.phrases
     is_own_script = writer.script == build.locale.script
-    for spoken, written in build.denormalizer.forms.phrases.items():
+    forms = phrases.values() if is_own_script else writer.convert_each(phrases.values())
+    for spoken, written in zip(phrases, forms, strict=True):
         may_cut = _BARE_NUMERAL.fullmatch(spoken) or (
             " " in written and _LETTER_AT_EDGE.search(spoken)
         )
         if not (may_cut or spoken.endswith(END)):
-            form = written if is_own_script else writer.convert(written)
-            yield Addition("names", form, build.locale.language, spoken)
+            yield Addition("names", written, build.locale.language, spoken)

@@ -32,7 +32,7 @@ from lmforge.graph.storage import save_fst, save_lines
 from lmforge.graph.tokens.han import list_other_script_forms
 from lmforge.lexicon.added import PART_SHARE
 from lmforge.lexicon.dictionary import load_dictionary
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.normalize.script.variants import load_usual_variants
 
 # A rule is made only if it matches no other word of the dictionary, and matches general text less
@@ -104,8 +104,10 @@ def write_sherpa_replace(folder: Path, build: BuildDir, options: ExportOptions) 
     build.locale.require_han("sherpa-onnx's homophone replacer")
     writer = PhraseWriter(build.locale, options)
     names: dict[str, float] = defaultdict(float)
-    for name, frequency in estimate_name_frequencies(build, PhraseFrequencies.of(build)).items():
-        for run in _HAN_RUN.findall(convert(name.written, build.locale)):
+    frequencies = estimate_name_frequencies(build, PhraseFrequencies.of(build))
+    written = convert_each([name.written for name in frequencies], build.locale)
+    for text, frequency in zip(written, frequencies.values(), strict=True):
+        for run in _HAN_RUN.findall(text):
             names[run] += frequency
     if not names:
         problem = "it lists no Chinese names to write; build it again with a list of names"
@@ -118,7 +120,8 @@ def write_sherpa_replace(folder: Path, build: BuildDir, options: ExportOptions) 
     save_lines(folder / "lexicon.txt", (f"{key} {lexicon[key]}" for key in sorted(lexicon)))
     replaced = {rule.text for rule in rules if rule.cost == _OWN_COST}
     ranked = sorted(names, key=names.__getitem__, reverse=True)
-    missing = tuple(name for name in ranked if writer.convert(name) not in replaced)
+    spellings = zip(ranked, writer.convert_each(ranked), strict=True)
+    missing = tuple(name for name, text in spellings if text not in replaced)
     summary = f"{len(names) - len(missing):,} names, in {writer.script.capitalize()} characters"
     return ExportResult(summary, missing=missing, states=fst.num_states, arcs=fst.num_arcs)
 
@@ -156,8 +159,7 @@ def _make_rules(
     exact = _Matcher(locale, lexicon, str)
     near = _Matcher(locale, lexicon, partial(blur_syllable, locale=locale))
     claims: dict[tuple[Pattern, float], dict[str, bool]] = defaultdict(dict)
-    for name, frequency in names.items():
-        text = writer.convert(name)
+    for (name, frequency), text in zip(names.items(), writer.convert_each(names), strict=True):
         if not all(character in lexicon for character in text):
             continue
         own = [{lexicon[character]} for character in text]

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from lmforge.core.drops import Dropped
 from lmforge.core.errors import InputError
 from lmforge.core.han import HAN
+from lmforge.core.locale import Locale
 from lmforge.io.fields import NULL_MARKERS
 from lmforge.io.side_tables import Cells, Schema, drop_total, parse_rows, read_table
 from lmforge.lexicon.entries import parse_entry
@@ -95,6 +97,9 @@ def _parse_table(rows: list[tuple[int, Cells]], path: str, normalizer: Normalize
     # A mistyped reading must be refused, so the whole list decides what that column holds.
     others = [cells["other"] for _, cells in rows if cells.get("other")]
     is_bilingual = 2 * sum(not _looks_like_reading(cell) for cell in others) > len(rows)
+    typed = list({cells.get(key, "") for _, cells in rows for key in ("name", "english", "other")})
+    spoken_forms = dict(zip(typed, normalizer.spoken_each(typed), strict=True))
+    parse_name = partial(_parse_name, spoken_forms=spoken_forms, locale=normalizer.locale)
 
     def parse(cells: Cells) -> PhraseList:
         other = cells.get("other", "")
@@ -102,9 +107,9 @@ def _parse_table(rows: list[tuple[int, Cells]], path: str, normalizer: Normalize
         english = other if is_name else cells.get("english", "")
         reading = cells.get("reading", "") if is_name or not other else other
         boost = _parse_boost(cells.get("boost") or "1")
-        names = _parse_name(english, "", boost, normalizer) if english else PhraseList()
+        names = parse_name(english, "", boost) if english else PhraseList()
         if cells["name"] or not english:
-            names += _parse_name(cells["name"], reading, boost, normalizer)
+            names += parse_name(cells["name"], reading, boost)
         return names
 
     lists = [names for _, names in parse_rows(drop_total(rows, "name", "boost"), parse, path)]
@@ -145,8 +150,10 @@ def _parse_boost(cell: str) -> float:
     return boost
 
 
-def _parse_name(name: str, reading: str, boost: float, normalizer: Normalizer) -> PhraseList:
-    spoken = Dropped("missing value") if name in NULL_MARKERS else normalizer.spoken(name)
+def _parse_name(
+    name: str, reading: str, boost: float, spoken_forms: Mapping[str, str | Dropped], locale: Locale
+) -> PhraseList:
+    spoken = Dropped("missing value") if name in NULL_MARKERS else spoken_forms[name]
     if isinstance(spoken, Dropped):
         raise InputError(
             f"the name {name[:30]!r} cannot be used ({spoken.reason}); correct or remove it"
@@ -154,7 +161,7 @@ def _parse_name(name: str, reading: str, boost: float, normalizer: Normalizer) -
     if not reading:
         return PhraseList((Phrase(spoken, name, boost),))
     # The reading is of the words as typed, unless they hold a number to be read out.
-    entry = parse_entry(spoken if any(map(str.isdigit, name)) else name, reading, normalizer.locale)
+    entry = parse_entry(spoken if any(map(str.isdigit, name)) else name, reading, locale)
     return PhraseList((Phrase(entry.word, name, boost),), (entry,))
 
 

@@ -5,15 +5,15 @@ becomes a row of slots with alternative readings, like the `{ a / b }` of NIST's
 """
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.drops import Dropped
 from lmforge.core.han import join_words, split_mixed_tokens
 from lmforge.metrics.error_rate import TokenKey
-from lmforge.metrics.transcripts import extract_literal_words, split_written_clauses
+from lmforge.metrics.transcripts import extract_literal_words, split_transcript
 from lmforge.normalize.normalizer import Normalizer
 from lmforge.normalize.spans import ENGLISH, Span
 
@@ -49,6 +49,17 @@ class ReadingMatcher:
         self._token_key = token_key
         self._text_slots: dict[str, list[Slot]] = {}
         self._span_slots: dict[Span, Slot] = {}
+
+    def add_texts(self, texts: Iterable[str]) -> None:
+        """Read raw transcripts ahead of `match`, which is faster than to read them one by one."""
+        clauses = {
+            text: split_transcript(_CIRCLE_AS_ZERO.sub(lambda run: "〇" * len(run[0]), text))
+            for text in texts
+            if text not in self._text_slots
+        }
+        written = iter(self._normalizer.written_each(list(chain(*clauses.values()))))
+        for text, own in clauses.items():
+            self._text_slots[text] = list(self._split_slots(islice(written, len(own))))
 
     def match(self, reference: str, hypothesis: str) -> tuple[str, str]:
         """Return the spoken forms of a raw reference and a raw hypothesis.
@@ -102,12 +113,11 @@ class ReadingMatcher:
 
     def _find_slots(self, text: str) -> list[Slot]:
         if text not in self._text_slots:
-            self._text_slots[text] = list(self._split_slots(text))
+            self.add_texts([text])
         return self._text_slots[text]
 
-    def _split_slots(self, text: str) -> Iterator[Slot]:
-        text = _CIRCLE_AS_ZERO.sub(lambda circles: "〇" * len(circles[0]), text)
-        for clause in split_written_clauses(text, self._normalizer):
+    def _split_slots(self, written_clauses: Iterable[str]) -> Iterator[Slot]:
+        for clause in written_clauses:
             if isinstance(self._normalizer.readings(clause, keep_personal=True), Dropped):
                 yield (tuple(extract_literal_words(clause)),)
                 continue

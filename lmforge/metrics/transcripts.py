@@ -1,7 +1,7 @@
 """Group hypotheses into n-best lists, and normalise transcripts for scoring."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from lmforge.core.drops import Dropped
@@ -9,7 +9,7 @@ from lmforge.core.han import HAN, is_han, join_words, split_mixed_tokens
 from lmforge.core.locale import CMN_CN, Locale
 from lmforge.metrics.error_rate import Terms
 from lmforge.normalize.normalizer import Normalizer
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert, convert_each
 from lmforge.normalize.script.variants import canonicalize_variants
 from lmforge.translate.terms import mark_terms
 
@@ -46,7 +46,7 @@ def normalize_for_scoring(text: str, normalizer: Normalizer) -> str:
     What the normaliser would drop from a log is still scored, word for word.
     """
     words = []
-    for clause in split_written_clauses(text, normalizer):
+    for clause in normalizer.written_each(split_transcript(text)):
         readings = normalizer.readings(clause, keep_personal=True)
         if isinstance(readings, Dropped):
             words += extract_literal_words(clause)
@@ -55,11 +55,11 @@ def normalize_for_scoring(text: str, normalizer: Normalizer) -> str:
     return join_words(words)
 
 
-def split_written_clauses(text: str, normalizer: Normalizer) -> list[str]:
-    """Return a transcript's cleaned text in query-length parts, which the normaliser expects."""
+def split_transcript(text: str) -> list[str]:
+    """Return a transcript's speech in query-length parts, which the normaliser expects."""
     # Many recognisers write English in capitals, which the normaliser might spell out.
     text = join_words(_NOT_SPEECH.sub(" ", text).lower().split())
-    return [normalizer.written(clause) for clause in _CLAUSE.findall(text)]
+    return _CLAUSE.findall(text)
 
 
 def extract_literal_words(text: str) -> list[str]:
@@ -67,13 +67,13 @@ def extract_literal_words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def is_other_script(texts: Iterable[str], locale: Locale) -> bool:
+def is_other_script(texts: Sequence[str], locale: Locale) -> bool:
     """Return True if the texts are Simplified where the locale is Traditional, or the reverse."""
     characters = 0
     changed = 0
-    for text in texts:
+    for text, in_script in zip(texts, convert_each(texts, locale), strict=True):
         own = list(filter(is_han, canonicalize_variants(text, locale)))
-        converted = list(filter(is_han, convert(text, locale)))
+        converted = list(filter(is_han, in_script))
         characters += len(own)
         changed += sum(a != b for a, b in zip(own, converted, strict=False))
     return changed > MAX_CONVERTED_SHARE * characters

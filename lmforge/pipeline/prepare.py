@@ -217,7 +217,7 @@ def _open_source(
 ) -> _Input:
     translator = None
     if source.translate:
-        listed_names = [normalizer.written(phrase.written) for phrase in phrases]
+        listed_names = normalizer.written_each([phrase.written for phrase in phrases])
         translator = read_translator(recipe.text.rules, listed_names, recipe.text.additions)
     source_normalizer = SourceNormalizer(
         normalizer,

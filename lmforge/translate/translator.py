@@ -12,7 +12,7 @@ from lmforge.core.arrays import Int64s
 from lmforge.core.locale import YUE_HK
 from lmforge.io.files import Location, read_lines
 from lmforge.normalize.additions import find_added_rules
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.tokenize.segmenter import Segmenter
 from lmforge.tokenize.word_model import to_code_points
 from lmforge.translate.rewriting import RuleTable, build_rule_table, rewrite
@@ -135,6 +135,6 @@ def read_translator(
         translator = Translator(parse_rules("\n".join(read_lines(path)), str(path)))
     added = find_added_rules(additions)
     if added:
-        text = "\n".join(convert(line, YUE_HK, keep_homophones=True) for line in read_lines(added))
+        text = "\n".join(convert_each(list(read_lines(added)), YUE_HK, keep_homophones=True))
         translator = Translator(parse_rules(text, added, translator.rule_set))
     return Translator(translator.rule_set.protect(names)) if names else translator

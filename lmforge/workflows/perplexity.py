@@ -221,7 +221,8 @@ def _score_with_build(build: "BuildDir", drops: Drops, chunk: _Chunk) -> list[_M
     from lmforge.builds.perplexity import score_with_build
 
     lines = [line for batch in chunk for line in batch.lines()]
-    normalized = {line: build.processor.spoken(line) for line in set(lines)}
+    distinct = list(dict.fromkeys(lines))
+    normalized = dict(zip(distinct, build.processor.normalizer.spoken_each(distinct), strict=True))
     # A dropped line stays, with the count 0, so that sentences line up with other models'.
     spoken = []
     for line in lines:

@@ -24,7 +24,7 @@ from lmforge.core.han import HAN
 from lmforge.core.locale import YUE_HK
 from lmforge.normalize.batches import CodePoints, JoinedLines, to_code_points
 from lmforge.normalize.script.classifier import WEIGHT_UNIT
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.normalize.script.directions import IN_BOTH_SCRIPTS
 from lmforge.normalize.script.homophones import fold_homophones
 from lmforge.normalize.script.model import (
@@ -294,10 +294,11 @@ def report(held_out: list[Sentence]) -> None:
     """Print each source's error rates on held-out Traditional text, and on its Simplified form."""
 
     def error_rate(pairs: list[tuple[str, str]]) -> float:
+        converted = convert_each([given for given, _ in pairs], YUE_HK)
         errors = sum(
             fold_homophones(got) != fold_homophones(expected)
-            for given, text in pairs
-            for got, expected in zip(convert(given, YUE_HK), text, strict=True)
+            for result, (_, text) in zip(converted, pairs, strict=True)
+            for got, expected in zip(result, text, strict=True)
         )
         return 100 * errors / sum(len("".join(HAN_RUN.findall(text))) for _, text in pairs)
 

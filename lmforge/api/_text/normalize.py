@@ -1,15 +1,14 @@
 """The text normalisation API: written form to spoken form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 from lmforge.api._text.function import TextFunction
 from lmforge.api._text.lines import (
     Paths,
-    TextRecord,
+    TextBatch,
     read_text_batches,
-    read_text_records,
     rewrite_records,
 )
 from lmforge.core.batch import COUNT_SCALE
@@ -154,16 +153,23 @@ def explain(
     """
     if not 1 <= readings <= MAX_READINGS:
         raise UserError(option("readings") + f" must be from 1 to {MAX_READINGS}")
-    records = read_text_records(paths, options, drops, "normalize_text")
-    return _explain_records(normalizer(locale, exceptions, additions), records, readings, drops)
+    batches = read_text_batches(paths, options, drops, "normalize_text")
+    return _explain_records(normalizer(locale, exceptions, additions), batches, readings, drops)
 
 
 def _explain_records(
-    text_normalizer: Normalizer, records: Iterator[TextRecord], readings: int, drops: Drops | None
+    text_normalizer: Normalizer, batches: Iterable[TextBatch], readings: int, drops: Drops | None
 ) -> Iterator[dict[str, Any]]:
-    for text, count in records:
-        explanation = _explain_record(text_normalizer, text, readings)
-        if text and drops is not None and "dropped" in explanation:
+    records = (
+        record
+        for batch in batches
+        for record in zip(batch, text_normalizer.written_each(batch.texts), strict=True)
+    )
+    for (text, count), written in records:
+        explanation = _explain_record(text_normalizer, written, readings)
+        if not text:
+            explanation["dropped"] = "empty or unreadable"
+        elif drops is not None and "dropped" in explanation:
             drops[explanation["dropped"]] += 1
         if count is not None:
             is_whole = count % COUNT_SCALE == 0
@@ -171,12 +177,11 @@ def _explain_records(
         yield explanation
 
 
-def _explain_record(text_normalizer: Normalizer, text: str, n: int) -> dict[str, Any]:
-    """Return one record's explanation, with up to n readings."""
-    written = text_normalizer.written(text)
+def _explain_record(text_normalizer: Normalizer, written: str, n: int) -> dict[str, Any]:
+    """Return the explanation of one record's written form, with up to n readings."""
     readings = text_normalizer.screen(written) or text_normalizer.readings(written, n)
     if isinstance(readings, Dropped):
-        return {"spoken": "", "dropped": readings.reason if text else "empty or unreadable"}
+        return {"spoken": "", "dropped": readings.reason}
     return {
         "written": written,
         "spoken": readings[0].text,

@@ -12,7 +12,7 @@ from lmforge.core.locale import YUE_HK
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.atomic import RULE_FILE, atomic_write
 from lmforge.io.files import Location, find_files
-from lmforge.normalize.script.convert import convert
+from lmforge.normalize.script.convert import convert_each
 from lmforge.translate import learning
 from lmforge.translate.classes import DEFAULT_CLASSES
 from lmforge.translate.pairs import read_pairs
@@ -36,7 +36,7 @@ class TextTranslator(TextFunction):
         self._translator = read_translator(rules, additions=additions)
 
     def _rewrite(self, texts: list[str]) -> list[str]:
-        return self._translator.translate_all([convert(text, YUE_HK) for text in texts])
+        return self._translator.translate_all(convert_each(texts, YUE_HK))
 
 
 def translate_text(text: str | None) -> str | None:
@@ -93,7 +93,7 @@ def translate(
 def _translate_batch(
     translator: Translator, batch: TextBatch, explain: bool
 ) -> Iterator[Translation]:
-    sources = [convert(record.text, YUE_HK) for record in batch]
+    sources = convert_each(batch.texts, YUE_HK)
     results: Sequence[tuple[str, list[Firing] | None]]
     if explain:
         results = [translator.explain(source) for source in sources]
