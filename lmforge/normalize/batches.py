@@ -73,8 +73,8 @@ def search_lines(pattern: re.Pattern[str], lines: Sequence[str]) -> list[int]:
     """Return the indices of the lines in which a pattern finds a match.
 
     Args:
-        pattern: It must mean the same to Arrow's RE2, so it has no look-around and inline flags
-            alone. RE2 takes no longer for many alternatives than for one.
+        pattern: It must mean the same to Arrow's RE2, so it has no look-around, and any flags are
+            inline. RE2 takes no longer for many alternatives than for one.
         lines: Cleaned text, which has no lone surrogates.
     """
     if len(lines) >= _MIN_ARROW_LINES:

@@ -35,13 +35,10 @@ class _RuleList:
         first = self.any_pattern.match(line.text, start)
         if not first:
             return None
-        index = (first.lastindex or 1) - 1
-        pattern, classify = self.rules[index]
-        match = pattern.match(line.text, start) if pattern.groups else first
-        if match and (span := classify(match, line)):
-            return span
-        for pattern, classify in self.rules[index + 1 :]:
-            match = pattern.match(line.text, start)
+        rules = self.rules[(first.lastindex or 1) - 1 :]
+        for pattern, classify in rules:
+            is_matched = pattern is rules[0][0] and not pattern.groups  # so `first` will serve
+            match = first if is_matched else pattern.match(line.text, start)
             if match and (span := classify(match, line)):
                 return span
         return None

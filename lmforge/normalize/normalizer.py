@@ -38,7 +38,7 @@ MAX_READINGS = 100
 _TOO_LONG = Dropped("too long")
 _SILENT = Dropped("nothing to say")
 _MUTE = f' +,."“”{CHINESE_PUNCTUATION}'  # silent wherever there is only Han text
-_NOT_HAN = re.compile(f"[^{HAN}]|^$")
+_NOT_PLAIN_HAN = re.compile(f"[^{HAN}]|^$")
 _MAY_BE_SAID = re.compile(f"[^{HAN}{_MUTE}]")
 _MUTE_MARK = re.compile(f"[{_MUTE}]")
 
@@ -161,16 +161,11 @@ class Normalizer:
         indices: Sequence[int] = range(len(written))
         if self.locale.uses_han and not self.exceptions:
             # Most lines are only Han characters, and are their own spoken form.
-            indices = search_lines(_NOT_HAN, written)
-        parsed = [self._parse(written[index]) for index in indices]
-        joined = iter(self._verbalizer.join_best([p for p in parsed if isinstance(p, list)]))
-        said = [next(joined) if isinstance(line, list) else line for line in parsed]
-        personal = index_personal_data([s if isinstance(s, str) else "" for s in said], self.locale)
-        for position, kind in personal.items():
-            said[position] = Dropped(kind)
+            indices = search_lines(_NOT_PLAIN_HAN, written)
+        said = self._say_each([written[index] for index in indices])
         spoken: list[str | Dropped] = list(written)
         for index, text in zip(indices, said, strict=True):
-            spoken[index] = text or _SILENT
+            spoken[index] = text
         return spoken
 
     def say(self, span: Span) -> list[Choice]:
@@ -197,6 +192,16 @@ class Normalizer:
             return {index: refusal for index, refusal in refusals if refusal}
         kinds = index_personal_data(written, self.locale)
         return {index: Dropped(kind) for index, kind in kinds.items()}
+
+    def _say_each(self, written: list[str]) -> list[str | Dropped]:
+        """Return the usual reading of each written form, screened again, or its drop."""
+        parsed = list(map(self._parse, written))
+        joined = iter(self._verbalizer.join_best([p for p in parsed if isinstance(p, list)]))
+        said = [(next(joined) or _SILENT) if isinstance(p, list) else p for p in parsed]
+        texts = [text if isinstance(text, str) else "" for text in said]
+        for index, kind in index_personal_data(texts, self.locale).items():
+            said[index] = Dropped(kind)
+        return said
 
     def _parse(self, written: str) -> list[Span] | str | Dropped:
         """Return the spans to verbalise or, as a short cut for plain Han text, its spoken form."""

@@ -11,14 +11,14 @@ class Span(NamedTuple):
     A span holds all that its verbalisation depends on, so it can be the key of a cache.
     """
 
-    semiotic_class: str  # its semiotic class, such as money or letters
+    semiotic_class: str  # such as money or letters
     text: str
     language: str
     fields: tuple[tuple[str, str], ...] = ()  # named parts, for the layout of the class's rule
 
 
 def make_span(kind: str, text: str, language: str, /, **fields: str) -> Span:
-    """Return a span of the class `semiotic_class`, with the named fields that its grammar reads."""
+    """Return a span of the semiotic class `kind`, with the named fields that its grammar reads."""
     return Span(kind, text, language, tuple(fields.items()))
 
 

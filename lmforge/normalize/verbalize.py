@@ -67,10 +67,11 @@ class Verbalizer:
         if urls:  # their labels are split together, and only their best readings are needed
             hosts = split_hosts(urls, self._url_words)
             best.update(zip(hosts, self.join_best(hosts.values()), strict=True))
-        return [
-            join_words([text for span in line if (text := best.get(span, span.text))])
+        texts = (
+            [span.text if span.semiotic_class == "han" else best[span] for span in line]
             for line in lines
-        ]
+        )
+        return [join_words(list(filter(None, words))) for words in texts]
 
     def _say_each(self, spans: set[Span]) -> dict[Span, list[Choice]]:
         """Return each span's verbalisations. Those that the cache lacks are made together."""

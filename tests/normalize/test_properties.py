@@ -163,7 +163,7 @@ def test_the_short_cuts_change_no_result(locale, monkeypatch):
     lines = ["".join(draw.choices(pieces, k=draw.randint(1, 6))) for _ in range(1500)]
     with_short_cuts = Normalizer(locale).spoken_each(lines)
     monkeypatch.setattr("lmforge.normalize.classify._PLAIN_NUMBER", re.compile("(?!)"))
-    monkeypatch.setattr("lmforge.normalize.normalizer._NOT_HAN", re.compile(""))
+    monkeypatch.setattr("lmforge.normalize.normalizer._NOT_PLAIN_HAN", re.compile(""))
     monkeypatch.setattr("lmforge.normalize.clean._MAY_CHANGE", re.compile(""))
     monkeypatch.setattr("lmforge.normalize.verbalize._MAX_SHORT_LENGTH", 0)
     assert Normalizer(locale).spoken_each(lines) == with_short_cuts

@@ -156,6 +156,8 @@ def score_candidates(typed: str, features: Hashes) -> Float64s:
 def convert_lines_with_opencc(lines: JoinedLines, chosen: Bools, conversion: str) -> CodePoints:
     """Return the code points of a batch, with its chosen lines converted by OpenCC."""
     is_chosen = lines.spread(chosen)
+    for offset in range(1, MARGIN_WIDTH):  # one line break parts lines as well as three
+        is_chosen[lines.ends + offset] = False
     text = from_code_points(lines.codes[is_chosen])
     codes = lines.codes.copy()
     codes[is_chosen] = to_code_points(convert_with_opencc(text, conversion))
