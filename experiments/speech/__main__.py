@@ -2,28 +2,35 @@
 
 Usage: python -m experiments.speech DATA [NAME...]
 
-A name is cantonese, mandarin or english; or headline, which is the first table of cantonese alone.
+A name is headline, self-training, cantonese, mandarin or english. The first two need no `make`.
 """
 
 import os
 import sys
 from pathlib import Path
 
-from experiments.speech.cantonese import run_cantonese, run_headline
+from experiments.speech.cantonese import run_cantonese
 from experiments.speech.english import run_english
+from experiments.speech.headline import run_headline
 from experiments.speech.mandarin import run_mandarin
+from experiments.speech.self_training import run_self_training
 from lmforge.cli.console import step
 from lmforge.engine.session import open_stage_cache
 
-EXPERIMENTS = {"cantonese": run_cantonese, "mandarin": run_mandarin, "english": run_english}
+EXPERIMENTS = {
+    "headline": run_headline,
+    "self-training": run_self_training,
+    "cantonese": run_cantonese,
+    "mandarin": run_mandarin,
+    "english": run_english,
+}
 
 
 def main(data: str, *only: str) -> None:
     os.environ["LMFORGE_DATA"] = str(Path(data).resolve())
     with open_stage_cache(progress=step) as stages:
         for name in only or EXPERIMENTS:
-            experiment = run_headline if name == "headline" else EXPERIMENTS[name]
-            experiment(stages, Path(data).resolve())
+            EXPERIMENTS[name](stages, Path(data).resolve())
 
 
 if __name__ == "__main__":

@@ -1,19 +1,14 @@
 """Cantonese: error rates by language model, model size, phone set and acoustic training."""
 
 import json
-import re
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-from rapidfuzz import fuzz, process
-
+from experiments.speech.headline import prepare_cantonese
 from experiments.speech.systems import (
     ACOUSTIC,
     CHANGE,
     ERRORS,
     MIXED,
-    OUT,
     VOICE,
     Outcome,
     build_recipe,
@@ -24,82 +19,21 @@ from experiments.speech.systems import (
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.loading import make_unigram_decoder, open_decoder
 from lmforge.builds.folder import BuildDir
-from lmforge.core.han import HAN
-from lmforge.core.locale import YUE_HK
 from lmforge.engine.cache import StageCache
-from lmforge.io.builtin_corpora import read_builtin_corpus
 from lmforge.metrics.perplexity import measure_perplexity
-from lmforge.normalize.prose import split_sentences
-from lmforge.normalize.script.convert import convert_each
 from lmforge.pipeline.runner import Pipeline
-from lmforge.recipe import parse_recipe, read_recipe
-from tools.doc_tables import ROOT, update_doc_table, write_lines
+from lmforge.recipe import parse_recipe
+from tools.doc_tables import update_doc_table
 
 SIZES = (150_000, 300_000, 1_000_000)
-# A sentence is left out if it is this much like a transcript.
-SHARED_RUN = 6  # characters in a row
-SIMILARITY = 60  # percent
-
-
-def write_ctcpc(transcripts: list[str]) -> None:
-    """Write the CTCPC corpus without the sentences that resemble a dev or test transcript.
-
-    It holds Common Voice's sentences, some in other spellings that exact matching would miss.
-    """
-
-    def keep_han(texts: list[str]) -> list[str]:
-        return [re.sub(f"[^{HAN}]", "", text) for text in convert_each(texts, YUE_HK)]
-
-    def runs(text: str) -> set[str]:
-        return {text[start : start + SHARED_RUN] for start in range(len(text) - SHARED_RUN + 1)}
-
-    parts = [part for each in transcripts for part in split_sentences(each)]
-    held = list(filter(None, keep_han(parts)))
-    shared = set().union(*map(runs, held))
-    sentences = read_builtin_corpus("ctcpc").batch.lines()
-    plain = keep_han(sentences)
-    likeness = process.cdist(plain, held, scorer=fuzz.ratio, dtype=np.uint8).max(axis=1)
-    kept = [
-        sentence
-        for sentence, text, alike in zip(sentences, plain, likeness, strict=True)
-        if alike < SIMILARITY and shared.isdisjoint(runs(text))
-    ]
-    print(f"CTCPC keeps {len(kept):,} of {len(sentences):,} sentences")
-    write_lines(OUT / "ctcpc.txt", kept)
-
-
-class System(NamedTuple):
-    """The build of recipes/speech.toml, what made it, and its outcome on each test set."""
-
-    pipeline: Pipeline
-    eval_sets: EvalSets
-    build: BuildDir
-    outcomes: dict[str, Outcome]
-
-
-def run_headline(stages: StageCache, _: Path) -> System:
-    """Build and test recipes/speech.toml, which needs only the acoustic model yue-partial."""
-    recipe = read_recipe(ROOT / "recipes/speech.toml")
-    eval_sets = EvalSets.from_recipe(recipe)
-    pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
-    write_ctcpc(eval_sets.transcripts)
-    build = build_recipe(pipeline, eval_sets, "cantonese")
-    partial = evaluate_system(build, eval_sets)
-    speeds = {n: test["real_time_factor"] for n, test in build.report()["speech"]["tests"].items()}
-    update_doc_table(
-        "speech-cantonese",
-        ["test set", "clips", "tokens", ERRORS, "times real time, one core"],
-        (
-            [name, len(each.refs), f"{each.stats.tokens:,}", each.rate, f"{speeds[name]:.3f}"]
-            for name, each in partial.items()
-        ),
-    )
-    return System(pipeline, eval_sets, build, partial)
 
 
 def run_cantonese(stages: StageCache, data: Path) -> None:
-    """Run every Cantonese experiment, and write its table."""
-    pipeline, eval_sets, build, partial = run_headline(stages, data)
+    """Write the tables that compare Cantonese systems. They all start from yue-partial."""
+    pipeline, eval_sets = prepare_cantonese(stages, data)
+    eval_sets = with_acoustic_model(eval_sets, "yue-partial", VOICE, MIXED)
+    build = build_recipe(pipeline, eval_sets, "comparisons")
+    partial = evaluate_system(build, eval_sets)
     full = evaluate_system(build, with_acoustic_model(eval_sets, "yue-full", VOICE, MIXED))
     update_doc_table(
         "speech-sharing",
@@ -193,7 +127,7 @@ def compare_registers(pipeline: Pipeline, eval_sets: EvalSets, data: Path) -> No
 def compare_training_choices() -> None:
     """Write the table of the acoustic model's dev errors with each training option."""
     choices = {
-        "yue-partial": "the defaults: 20 epochs",
+        "yue-partial": "20 epochs",
         "yue-brief": "6 epochs",
         "yue-no-pitch": "6 epochs, without pitch",
         "yue-no-syllables": "6 epochs, without the isolated syllables",

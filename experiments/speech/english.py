@@ -11,6 +11,7 @@ from experiments.speech.systems import (
     build_recipe,
     evaluate_system,
     score_system,
+    write_manifest,
 )
 from lmforge.acoustic.inference import ClipPosteriors
 from lmforge.asr.eval_sets import EvalSets
@@ -18,14 +19,14 @@ from lmforge.audio.manifest import read_manifest
 from lmforge.engine.cache import StageCache
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import Recipe, parse_recipe
-from tools.doc_tables import update_doc_table, write_lines
+from tools.doc_tables import update_doc_table
 
 
 def run_english(stages: StageCache, data: Path) -> None:
     """Compare greedy decoding with a 3-gram's. The first 30 clips tune, and the rest test."""
     clips = read_manifest(str(data / "speech/en_common_voice/train.tsv"))
-    for name, some in (("dev", clips[:30]), ("test", clips[30:])):
-        write_lines(OUT / f"en-{name}.tsv", ["path\ttext", *(f"{c.path}\t{c.text}" for c in some)])
+    write_manifest("en-dev", clips[:30])
+    write_manifest("en-test", clips[30:])
     recipe = _make_recipe(data)
     eval_sets = EvalSets.from_recipe(recipe)
     pipeline = Pipeline(stages, recipe, eval_sets.transcripts)

@@ -1,7 +1,9 @@
 """What the speech experiments share: build a system, decode with it, and format its error rates."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from lmforge.acoustic.inference import ClipPosteriors
 from lmforge.asr.eval_sets import EvalSets
@@ -9,6 +11,7 @@ from lmforge.asr.evaluate import evaluate
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.tune import tune
 from lmforge.asr.utterances import UtteranceSet, make_speech_set
+from lmforge.audio.manifest import Clip
 from lmforge.builds.folder import BuildDir
 from lmforge.decode.decoder import Decoder
 from lmforge.lexicon.phones import get_phone_set
@@ -17,7 +20,7 @@ from lmforge.metrics.stats import EditStats, ErrorStats
 from lmforge.metrics.transcripts import get_term_marker
 from lmforge.pipeline.runner import Pipeline
 from lmforge.workflows.build import build as write_build
-from tools.doc_tables import ROOT, update_doc_table
+from tools.doc_tables import ROOT, update_doc_table, write_lines
 
 OUT = ROOT / "build/speech"
 ACOUSTIC = ROOT / "build/acoustic"
@@ -83,6 +86,13 @@ def evaluate_system(
         name: Outcome(result.references, result.hypotheses, result.stats)
         for name, result in evaluate(recognizer, tests).items()
     }
+
+
+def write_manifest(name: str, clips: Iterable[Clip]) -> Path:
+    """Write a manifest of whole files, and return its path."""
+    path = OUT / f"{name}.tsv"
+    write_lines(path, ["path\ttext", *(f"{clip.path}\t{clip.text}" for clip in clips)])
+    return path
 
 
 def build_recipe(pipeline: Pipeline, eval_sets: EvalSets, name: str) -> BuildDir:
