@@ -22,8 +22,9 @@ from pydantic import (
 
 from lmforge.core.errors import InputError, UserError
 from lmforge.core.locale import DEFAULT_ACOUSTIC, DEFAULT_LOCALE, get_locale
+from lmforge.core.locations import format_location, is_uri
 from lmforge.core.read_options import ReadOptions
-from lmforge.io.files import Location, is_uri, read_lines
+from lmforge.io.files import Location, read_lines
 from lmforge.io.held_out import choose_held_out_options
 from lmforge.ngram.estimation.config import MAX_ORDER, check_method
 
@@ -51,6 +52,8 @@ def _resolve_path(path: str, info: ValidationInfo) -> str:
     path = _VARIABLE.sub(lambda variable: os.environ[variable[1]], path)
     if "\0" in path:
         raise ValueError("a path cannot hold the character NUL")
+    if is_uri(base) and not is_uri(path) and not path.startswith(("/", "~")):
+        return format_location(os.path.normpath(base / path))
     # Unlike Path.expanduser, this leaves ~nobody to be reported as a missing file.
     home = os.path.expanduser(path)  # noqa: PTH111
     return path if is_uri(path) else os.path.normpath((base / home).absolute())
@@ -122,8 +125,10 @@ class TextFiles(Section):
 
 
 class Source(TextFiles):
-    """`[sources.NAME]`: text, a built-in corpus, an ARPA model, names, or templates."""
+    """`[sources.NAME]`: files, a table, a built-in corpus, an ARPA model, names, or templates."""
 
+    table: str | None = None
+    sql: str | None = None
     corpus: Literal["ctcpc", "hkcancor", "mandarin-words"] | None = None
     arpa: File | None = None
     names: Files | None = None
@@ -149,9 +154,14 @@ class Source(TextFiles):
     test_days: DayCount | None = None
 
     @property
+    def query(self) -> str | None:
+        """The SQL that gives the source's rows, if it is a table or a query."""
+        return f"SELECT * FROM {self.table}" if self.table else self.sql
+
+    @property
     def is_log(self) -> bool:
         """Return True if this is the user's own queries, as opposed to prose or a list."""
-        return bool(self.path) and not self.prose
+        return bool(self.path or self.query) and not self.prose
 
     @property
     def is_public(self) -> bool:
@@ -165,12 +175,15 @@ class Source(TextFiles):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        kinds = [kind for kind in ("path", "corpus", *_KEYS_BY_KIND) if getattr(self, kind)]
+        known = ("path", "table", "sql", "corpus", *_KEYS_BY_KIND)
+        kinds = [kind for kind in known if getattr(self, kind)]
         if len(kinds) != 1:
-            raise ValueError("give one of path, corpus, arpa, names and templates")
+            raise ValueError("give one of path, table, sql, corpus, arpa, names and templates")
         [kind] = kinds
         if self.slots and not self.templates:
             raise ValueError(f"slots does not apply to {kind}")
+        if self.query and self.format:
+            raise ValueError(f"format does not apply to {kind}")
         if kind in _KEYS_BY_KIND:
             allowed = {kind, *_KEYS_BY_KIND[kind]}
             if self.public:  # as they are by default
@@ -401,14 +414,14 @@ class Recipe(Section):
 
 def make_held_out_table(path: Location, options: ReadOptions) -> dict[str, object]:
     """Return the recipe's table for a dev or test file that is given beside a bare log."""
-    return {"path": str(path), **choose_held_out_options(path, options).given}
+    return {"path": format_location(path), **choose_held_out_options(path, options).given}
 
 
 def read_recipe(path: Path, locale: str | None = None) -> Recipe:
     """Read and check a recipe.
 
     Args:
-        path: A TOML file.
+        path: A TOML file, which may be at a URI.
         locale: Overrides the file's.
 
     Raises:
@@ -417,11 +430,12 @@ def read_recipe(path: Path, locale: str | None = None) -> Recipe:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         problem = f"the recipe is over the limit of {MAX_BYTES:,} bytes; use globs for many files"
         raise InputError(problem, path)
+    name = format_location(path)
     try:
-        table = tomllib.loads("\n".join(read_lines(path)))
+        table = tomllib.loads("\n".join(read_lines(name)))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not valid TOML: {error}", str(path)) from None
-    return parse_recipe(table | ({"locale": locale} if locale else {}), str(path), path.parent)
+        raise InputError(f"this is not valid TOML: {error}", name) from None
+    return parse_recipe(table | ({"locale": locale} if locale else {}), name, path.parent)
 
 
 def parse_recipe(table: dict[str, Any], name: str, folder: Path = Path()) -> Recipe:

@@ -12,7 +12,7 @@ from lmforge.core.garbage import COLLECTION_INTERVAL
 
 gc.set_threshold(COLLECTION_INTERVAL)  # as the command does
 
-pytest_plugins = ["tests.fixtures.graphs", "tests.fixtures.recipes"]
+pytest_plugins = ["tests.fixtures.graphs", "tests.fixtures.recipes", "tests.fixtures.servers"]
 
 MUST_RUN = tuple(os.environ.get("LMFORGE_MUST_RUN", "").split())
 

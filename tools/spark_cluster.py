@@ -1,17 +1,15 @@
-"""A standalone Spark master with two one-core workers, all on loopback."""
+"""A standalone Spark master with two one-core workers, and a Spark Connect server, on loopback."""
 
-import os
-import socket
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
-HOST = "127.0.0.1"
+from tools.daemons import HOST, find_free_port, run_daemon, wait_for_port
+
 # One core and a modest heap for each executor, and no port open to other machines.
 SETTINGS = " ".join(
     f"--conf spark.{setting}"
@@ -28,48 +26,49 @@ ENVIRONMENT = {"SPARK_LOCAL_IP": HOST, "SPARK_MASTER_OPTS": "-Dspark.master.rest
 @contextmanager
 def standalone(folder: Path) -> Iterator[tuple[str, list[psutil.Process]]]:
     """Start the cluster with its files in `folder`, and yield the master's URL and the workers."""
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
+    port = find_free_port()
     master = f"spark://{HOST}:{port}"
+
+    def run(name: str, *options: str) -> AbstractContextManager[psutil.Process]:
+        daemon = f"org.apache.spark.deploy.{name}"
+        return _run_spark(
+            folder, "spark-class", daemon, "--host", HOST, "--webui-port", "0", *options
+        )
+
     with ExitStack() as stack:
-        stack.enter_context(_run_daemon(folder, "master.Master", "--port", str(port)))
-        _wait_for(port)
+        stack.enter_context(run("master.Master", "--port", str(port)))
+        wait_for_port(port, folder)
         options = ("--cores", "1", "--memory", "2g", "--work-dir", str(folder / "executors"))
-        workers = [_run_daemon(folder, "worker.Worker", *options, master) for _ in range(2)]
-        yield master, list(map(stack.enter_context, workers))
+        yield (
+            master,
+            [stack.enter_context(run("worker.Worker", *options, master)) for _ in range(2)],
+        )
 
 
 @contextmanager
-def _run_daemon(folder: Path, name: str, *options: str) -> Iterator[psutil.Process]:
-    import pyspark
-
-    home = Path(pyspark.__file__).parent
-    command = [home / "bin/spark-class", f"org.apache.spark.deploy.{name}", "--host", HOST]
-    with (folder / "daemons.log").open("ab") as log:
-        daemon = psutil.Popen(
-            [*command, "--webui-port", "0", *options],
-            env={**os.environ, **ENVIRONMENT, "SPARK_HOME": str(home)},
-            cwd=folder,
-            stdout=log,
-            stderr=subprocess.STDOUT,
-        )
-    try:
-        yield daemon
-    finally:
-        for process in (*daemon.children(recursive=True), daemon):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        daemon.wait()
-
-
-def _wait_for(port: int) -> None:
-    for _ in range(120):
-        with suppress(OSError), socket.create_connection((HOST, port)):
-            return
-        time.sleep(0.5)
-    sys.exit("the Spark master did not start; see daemons.log")
+def run_connect_server(folder: Path, master: str, *settings: str) -> Iterator[str]:
+    """Start a Spark Connect server with settings such as "spark.a=b", and yield its address."""
+    port = find_free_port()
+    binding = (
+        f"spark.connect.grpc.binding.address={HOST}",
+        f"spark.connect.grpc.binding.port={port}",
+    )
+    options = [word for each in (*binding, *settings) for word in ("--conf", each)]
+    server = "org.apache.spark.sql.connect.service.SparkConnectServer"
+    arguments = ["--class", server, "--master", master, *SETTINGS.split(), *options]
+    with _run_spark(folder, "spark-submit", *arguments):
+        wait_for_port(port, folder)
+        yield f"sc://{HOST}:{port}"
 
 
 def list_executors(workers: list[psutil.Process]) -> list[psutil.Process]:
     """Return the executors' JVMs, which are the workers' children."""
     return [child for worker in workers for child in worker.children() if child.name() == "java"]
+
+
+def _run_spark(
+    folder: Path, script: str, *arguments: str
+) -> AbstractContextManager[psutil.Process]:
+    home = Path(find_spec("pyspark").origin).parent
+    environment = ENVIRONMENT | {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
+    return run_daemon([home / "bin" / script, *arguments], folder, environment)

@@ -11,7 +11,9 @@ from lmforge.core.progress import Progress, silent
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.engine.retention import retain_stages
 from lmforge.engine.session import open_stage_cache
+from lmforge.engine.spark_session import Spark
 from lmforge.io.files import Location, get_extension
+from lmforge.io.published import open_output_folder
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import Recipe, make_held_out_table, parse_recipe, read_recipe
 from lmforge.workflows import build as build_workflow
@@ -21,9 +23,9 @@ GENERAL_TEXT = {"yue": "ctcpc", "cmn": "mandarin-words"}  # built-in corpora, by
 
 def build(
     recipe: Recipe | Path | str,
-    output: Path | str,
+    output: Location,
     *,
-    spark: str | None = None,
+    spark: "Spark | None" = None,
     work: Location | None = None,
     memory: int | None = None,
     progress: Progress = silent,
@@ -31,9 +33,10 @@ def build(
     """Make a build from a recipe, and return what its report.json holds.
 
     Args:
-        recipe: A recipe, or the path of its TOML file.
-        output: The build's folder. One that is there already is replaced only on success.
-        spark: A Spark master, such as "local[2]" or "yarn". By default the local engine runs.
+        recipe: A recipe, or the path or URI of its TOML file.
+        output: The build's folder or URI. One that is there already is replaced only on success.
+        spark: A Spark master such as "local[2]", a Spark Connect address such as "sc://host", or a
+            SparkSession. By default the local engine runs.
         work: A folder or URI for finished stages. By default they go to the user's cache.
         memory: The bytes that the local engine's processes may use together.
         progress: Each long step runs within `progress(description)`.
@@ -45,11 +48,14 @@ def build(
         UserError: If the recipe or one of its files cannot be used.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
-    with open_stage_cache(spark, work, memory, progress, outside=output) as stages:
+    with (
+        open_output_folder(output) as folder,
+        open_stage_cache(spark, work, memory, progress, outside=output) as stages,
+    ):
         eval_sets = EvalSets.from_recipe(recipe)
         pipeline = Pipeline(stages, recipe, eval_sets.transcripts)
         with retain_stages(stages.folder, recipe.model_dump_json(), stages.used):
-            return build_workflow.build(pipeline, eval_sets, Path(output)).as_dict()
+            return build_workflow.build(pipeline, eval_sets, folder).as_dict()
 
 
 def recipe_for(

@@ -3,16 +3,22 @@
 Each function first runs whatever earlier stage is not in the cache.
 """
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from lmforge.api._build import build
 from lmforge.asr.eval_sets import EvalSets
+from lmforge.core.locations import format_location, is_uri
 from lmforge.core.progress import Progress
-from lmforge.engine.session import SUBMITTED, open_stage_cache
+from lmforge.engine.session import open_stage_cache
+from lmforge.engine.spark_session import SUBMITTED
 from lmforge.io.atomic import atomic_write
+from lmforge.io.stores import check_bucket, make_folder, open_output
 from lmforge.ngram.arpa.writer import write_arpa
 from lmforge.pipeline.runner import Pipeline
 from lmforge.pipeline.write_arpa import write_arpa_parts
@@ -28,14 +34,14 @@ class Job(NamedTuple):
 
 
 @contextmanager
-def _open_pipeline(job: Job) -> Iterator[Pipeline]:
+def _open_pipeline(job: Job, output: str | None = None) -> Iterator[Pipeline]:
     recipe = read_recipe(job.recipe)
-    with open_stage_cache(SUBMITTED, job.work, progress=job.progress) as stages:
+    with open_stage_cache(SUBMITTED, job.work, progress=job.progress, outside=output) as stages:
         yield Pipeline(stages, recipe, EvalSets.from_recipe(recipe).transcripts)
 
 
 def run_build(job: Job, output: Path) -> dict[str, Any]:
-    """Make the whole build in the folder `output`, and return its report."""
+    """Make the whole build in a folder or at a URI, and return its report."""
     return build(job.recipe, output, spark=SUBMITTED, work=job.work, progress=job.progress)
 
 
@@ -68,14 +74,33 @@ def estimate_mixtures(job: Job) -> list[tuple[str, str]]:
 
 
 def write_pruned(job: Job, output: Path) -> None:
-    """Write the first pass's pruned model as an ARPA file on the driver."""
-    with _open_pipeline(job) as pipeline, atomic_write(output, pipeline.recipe.inputs) as file:
-        write_arpa(pipeline.first_pass.prune(pipeline.recipe.model.size), file)
+    """Write the first pass's pruned model as an ARPA file, on the driver or at a URI."""
+    check_bucket(output)
+    with _open_pipeline(job) as pipeline:
+        write = (
+            _upload_when_whole
+            if is_uri(output)
+            else partial(atomic_write, inputs=pipeline.recipe.inputs)
+        )
+        with write(output) as file:
+            write_arpa(pipeline.first_pass.prune(pipeline.recipe.model.size), file)
+
+
+@contextmanager
+def _upload_when_whole(uri: Path) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryDirectory() as folder:
+        local = Path(folder, uri.name)
+        with atomic_write(local) as file:
+            yield file
+        make_folder(format_location(uri.parent))
+        with local.open("rb") as source, open_output(uri) as target:
+            shutil.copyfileobj(source, target)
 
 
 def write_unpruned(job: Job, location: str) -> None:
     """Write the first pass's whole mixture as ARPA text in parts, under a new folder or URI."""
-    with _open_pipeline(job) as pipeline:
+    check_bucket(location)
+    with _open_pipeline(job, location) as pipeline:
         mixture = pipeline.first_pass.mixture
         with pipeline.stages.progress("Writing the unpruned model"):
             write_arpa_parts(pipeline.stages, mixture, location)

@@ -12,9 +12,11 @@ from lmforge.builds.manifest import FORMAT, Manifest
 from lmforge.builds.text_processor import TextProcessor, parse_normalizer
 from lmforge.core.digests import digest_file, find_changed
 from lmforge.core.errors import ArtifactError, UserError
+from lmforge.core.locations import format_location, is_uri
 from lmforge.decode.rescoring import NgramRescorer
 from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.denormalize.forms import WrittenForms
+from lmforge.io.published import find_published, publish
 from lmforge.lexicon.lexicon import Lexicon, parse_lexicon
 from lmforge.lexicon.phrases import Phrase
 from lmforge.ngram.arpa.reader import read_arpa
@@ -41,6 +43,7 @@ EDITABLE = (MODEL, LEXICON)
 # An edited lexicon is taken for damaged if it lacks this share of the model's words, or its last.
 _MAX_UNLISTED_SHARE = 0.25
 _LAST_WORDS = 3
+_REBUILT = "it was rebuilt while in use; run the command again"
 _REMAKE = "copy or make the build again"
 
 
@@ -65,7 +68,7 @@ class BuildDir:
     """A build folder, whose parts are checked and loaded when they are first asked for.
 
     Attributes:
-        path: The folder.
+        path: The folder. For a build at a URI, that is a copy in the user's cache.
         manifest: What the build was made from.
         locale: The build's language and script.
         phones: The recipe's phone set.
@@ -76,11 +79,12 @@ class BuildDir:
     """
 
     def __init__(self, path: Path | str, in_memory: InMemory | None = None) -> None:
-        self.path = Path(path)
+        self._published = find_published(path) if is_uri(path) else None
+        self.path = self._published.fetch() if self._published else Path(path)
         self._in_memory = in_memory
         if not (self.path / MANIFEST).is_file():
             raise ArtifactError(
-                "this is not a build folder; make one with lmforge build", str(path)
+                "this is not a build folder; make one with lmforge build", format_location(path)
             )
         self._identity = self._identify()
         self._digests: dict[str, str] = {}
@@ -99,7 +103,7 @@ class BuildDir:
     def file(self, name: str) -> Path:
         """Return a part's path, unless the folder has been replaced since it was opened."""
         if self._identify() != self._identity:
-            raise ArtifactError("it was rebuilt while in use; run the command again", self.path)
+            raise ArtifactError(_REBUILT, self.path)
         return self.path / name
 
     @contextmanager
@@ -120,6 +124,14 @@ class BuildDir:
             self.file(name)  # a rebuild is the likelier cause, so it is reported first
             raise
         self.file(name)
+
+    def save_changes(self) -> None:
+        """Send what has been written in the folder back to the build's URI, if it came from one."""
+        if not self._published:
+            return
+        if find_published(self._published.uri) != self._published:
+            raise ArtifactError(_REBUILT, self._published.uri)
+        self._published = publish(self.path, self._published.uri)
 
     def is_edited(self, name: str) -> bool:
         """Return True if an EDITABLE part differs from what the build wrote."""

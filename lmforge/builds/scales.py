@@ -34,6 +34,7 @@ def write_scales(build: BuildDir, key: str, scales: Scales) -> None:
     """Store the scales for one input in a build, and keep those for the others."""
     path = build.file(SCALES)
     write_scales_file(path, read_scales_file(path) | {key: scales})
+    build.save_changes()
 
 
 def write_scales_file(path: Path, table: Mapping[str, Scales]) -> None:

@@ -13,7 +13,7 @@ from lmforge.cli.console import print_table, step
 from lmforge.cli.options import Output
 from lmforge.cli.summary import print_summary
 
-RecipeFile = Annotated[Path, typer.Argument(help="The recipe, a .toml file.")]
+RecipeFile = Annotated[Path, typer.Argument(help="The recipe: the path or URI of a .toml file.")]
 Work = Annotated[
     str | None, typer.Option(help="A folder or URI for the stages, which every executor can reach.")
 ]

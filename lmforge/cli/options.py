@@ -67,10 +67,11 @@ Memory = Annotated[
     ),
 ]
 Spark = Annotated[
-    str | None, typer.Option(metavar="MASTER", help="Run on Spark, such as local[*] or yarn.")
+    str | None,
+    typer.Option(metavar="MASTER", help="Run on Spark, such as local[*], yarn or sc://HOST."),
 ]
 Work = Annotated[
-    str | None, typer.Option(help="Where finished stages are kept. By default, your cache.")
+    str | None, typer.Option(help="A folder or URI for finished stages. By default, your cache.")
 ]
 BuildFolder = Annotated[Path, typer.Argument(help="A build folder.", show_default=False)]
 Nbest = Annotated[

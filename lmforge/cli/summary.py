@@ -8,6 +8,7 @@ from typing import Any
 from lmforge.api import TRAINING_SAMPLE, Report
 from lmforge.cli.console import format_number, print_table
 from lmforge.core.drops import describe_drops
+from lmforge.core.locations import format_location
 from lmforge.core.wording import count_noun
 
 _MAX_FAILED_NAMES = 10
@@ -32,7 +33,8 @@ def print_summary(data: Mapping[str, Any], folder: Path) -> None:
         print("Tune again if the model has changed much.")
     if report.verdict.concerns:
         print("\nTo look at:", *report.verdict.concerns, sep="\n- ")
-    print(f"\n{folder}: lm.arpa, lexicon.txt, graphs/ (G.fst, L.fst, LG.fst), report.html")
+    contents = "lm.arpa, lexicon.txt, graphs/ (G.fst, L.fst, LG.fst), report.html"
+    print(f"\n{format_location(folder)}: {contents}")
 
 
 def _print_sources(report: Report) -> None:

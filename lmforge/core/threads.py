@@ -59,6 +59,11 @@ def map_in_order(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def use_one_core() -> None:
+    """Make the work on this thread start no threads of its own."""
+    _current.cores = 1
+
+
 def _get_cores() -> int:
     return getattr(_current, "cores", THREADS)
 

@@ -2,7 +2,9 @@
 
 - `session`: the entry point, which opens an engine with its stage cache.
 - `base`: the protocols that both engines implement.
-- `local`, `spark`: the two engines. `workers` and `shuffle` are parts of the local one.
+- `local`, `spark`: the two engines. `workers` and `shuffle` are parts of the local one,
+  and `spark_session` of the other.
+- `broadcast`: values for every task, by way of files.
 - `ops`: union, top k and tree reduction, built on the protocols.
 - `blocks`: arrays packed as rows, for shuffling by shard.
 - `cache`: runs a stage unless it is already done.

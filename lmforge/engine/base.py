@@ -4,6 +4,7 @@ An engine maps batches, sums by key, applies a function per shard, broadcasts an
 Functions given to it must be pure, as a task may run twice, or on a thread beside others.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol, Self, TypeVar
@@ -19,13 +20,17 @@ BatchFunction = Callable[[pa.Table], Iterable[pa.Table]]
 TaskFunction = Callable[[Iterator[pa.Table]], Iterable[pa.Table]]
 
 BATCH_ROWS = 100_000
+MIN_TASK_BYTES = 1 << 20  # less data than this does not repay a task
+MAX_TASK_BYTES = 32 << 20
+_BYTES_PER_FILE = 32 << 10  # what opening one costs, as if it were data
 
 
 class Part(NamedTuple):
-    """A Parquet file of a stage: its path or URI, and its bytes."""
+    """A Parquet file of a stage: its path or URI, its bytes, and any one shard that it holds."""
 
     location: str
     size: int
+    shard: int | None = None
 
 
 class Broadcast(Protocol[T_co]):
@@ -65,12 +70,23 @@ class Dataset(Protocol):
         """Compute the rows, and return them on the driver."""
 
 
+class Query(NamedTuple):
+    """The rows of an SQL query, and text that changes whenever they do."""
+
+    rows: Dataset
+    fingerprint: str
+
+
 class Engine(Protocol):
     """What runs the tasks of a build: this machine's cores, or a Spark cluster."""
 
     @property
     def is_local(self) -> bool:
         """Whether every task runs on this machine, as this user."""
+
+    @property
+    def min_tasks(self) -> int:
+        """How many tasks keep its cores busy, if there is the data for them."""
 
     def distribute(self, table: pa.Table, tasks: int = 1, size: int = 0) -> Dataset:
         """Return a small table from the driver as a dataset, spread over that many tasks.
@@ -84,11 +100,27 @@ class Engine(Protocol):
     def read(self, parts: Sequence[Part], schema: pa.Schema) -> Dataset:
         """Return the rows of some Parquet files, with only the schema's columns."""
 
-    def write_lines(self, data: Dataset, location: str) -> None:
-        """Write the column `line` as text files in a new folder."""
+    def query(self, sql: str) -> Query:
+        """Return the result of a query of the engine's tables.
+
+        Raises:
+            UserError: The query is not valid, or the engine has no tables.
+        """
 
     def shards_for(self, tokens: int) -> int:
         """Return how many shards keep each task's n-grams within its memory."""
+
+
+def pack_files(files: Sequence[T], sizes: Sequence[int], min_tasks: int) -> list[list[T]]:
+    """Return neighbouring files in packs of about the same bytes, each of which is a task."""
+    costs = [size + _BYTES_PER_FILE for size in sizes]
+    task_bytes = min(max(-(-sum(costs) // min_tasks), MIN_TASK_BYTES), MAX_TASK_BYTES)
+    packs: defaultdict[int, list[T]] = defaultdict(list)
+    start = 0
+    for file, cost in zip(files, costs, strict=True):
+        packs[(start + cost // 2) // task_bytes].append(file)
+        start += cost
+    return list(packs.values())
 
 
 def map_each(function: BatchFunction, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -4,36 +4,38 @@ import json
 import os
 import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import pyarrow as pa
 
 from lmforge.core.cache import open_expiring_folder
+from lmforge.core.locations import is_uri
 from lmforge.core.progress import Progress, silent
 from lmforge.core.threads import map_in_parallel
-from lmforge.engine.base import Dataset, Engine, Part
+from lmforge.engine.base import BatchFunction, Dataset, Engine, Part, pack_files
 from lmforge.engine.ops import VALUES, collect_values, make_table, to_pickled_rows
 from lmforge.engine.store import (
     PARTS,
     StoredStage,
     begin_attempt,
     commit,
-    list_folder,
     open_stage,
     read_parts,
     write_parts,
+    write_shards,
 )
-from lmforge.io.files import is_uri
+from lmforge.io.stores import list_folder
 
 T = TypeVar("T")
 
 _JSON = pa.schema({"json": pa.string()})
-_JOBS = pa.schema({"job": pa.binary()})
+_TASKS = pa.schema({"task": pa.binary()})
 
 
 class CachedDataset(NamedTuple):
@@ -42,6 +44,43 @@ class CachedDataset(NamedTuple):
     key: str
     location: str
     data: Dataset
+
+
+@dataclass(frozen=True)
+class ShardedStage:
+    """A finished stage whose parts each hold one shard, so that a pass over it needs no shuffle."""
+
+    key: str
+    location: str
+    engine: Engine
+    schema: pa.Schema
+    parts: Sequence[Part]
+
+    def apply(self, function: BatchFunction, schema: pa.Schema) -> Dataset:
+        """Return the rows that the function yields, given all the rows of each shard in turn."""
+        shards = self._group_parts()
+        sizes = [sum(part.size for part in parts) for parts in shards]
+        tasks = _distribute_packs(self.engine, shards, sizes)
+        return tasks.map_batches(partial(_apply_to_shards, function, self.schema), schema)
+
+    def read(self) -> Iterator[pa.Table]:
+        """Yield the rows of each shard, on the driver."""
+        for parts in self._group_parts():
+            yield pa.concat_tables(read_parts(parts, self.schema))
+
+    def select(self, shards: Set[int]) -> "ShardedStage":
+        """Return the stage with only these shards."""
+        return replace(self, parts=[part for part in self.parts if part.shard in shards])
+
+    def join(self, other: "ShardedStage") -> "ShardedStage":
+        """Return the stage with each shard's rows of another, which has the same schema."""
+        return replace(self, parts=[*self.parts, *other.parts])
+
+    def _group_parts(self) -> list[list[Part]]:
+        shards: defaultdict[int, list[Part]] = defaultdict(list)
+        for part in self.parts:
+            shards[part.shard or 0].append(part)
+        return [shards[shard] for shard in sorted(shards)]
 
 
 class StageJob(NamedTuple):
@@ -96,15 +135,34 @@ class StageCache:
             schema: That of its rows.
             make: Returns the dataset to save.
         """
+        stage = self.store(name, description, key, make)
+        return CachedDataset(key, stage.location, self.engine.read(stage.parts, schema))
+
+    def run_sharded(
+        self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Dataset]
+    ) -> ShardedStage:
+        """Return a stage as `run` does, of a dataset in which each batch holds one shard."""
+        stage = self.store(name, description, key, make, write_shards)
+        return ShardedStage(key, stage.location, self.engine, schema, stage.parts)
+
+    def store(
+        self,
+        name: str,
+        description: str,
+        key: str,
+        make: Callable[[], Dataset],
+        write: Callable[[str, pa.Schema, Iterable[pa.Table]], Iterable[pa.Table]] = write_parts,
+    ) -> StoredStage:
+        """Return the files of the stage that `run` would return."""
         location = self._locate(self.folder, name, key)
         stage = open_stage(location)
         if stage is None:
             with self._show(description):
                 rows = make()
                 attempt = begin_attempt(location, self.engine.is_local)
-                written = rows.map_tasks(partial(write_parts, attempt, schema), PARTS)
+                written = rows.map_tasks(partial(write, attempt, rows.schema), PARTS)
                 stage = commit(attempt, [written.collect()])
-        return CachedDataset(key, stage.location, self.engine.read(stage.parts, schema))
+        return stage
 
     def run_each(
         self, name: str, description: str, jobs: Mapping[str, StageJob], schema: pa.Schema
@@ -129,9 +187,8 @@ class StageCache:
         return [part for stage in stages for part in stage.parts]
 
     def _run_jobs(self, jobs: Mapping[str, StageJob], schema: pa.Schema) -> Iterator[StoredStage]:
-        listed = make_table(_JOBS, ((pickle.dumps(each),) for each in jobs.items()))
-        size = sum(job.size for job in jobs.values())
-        done = self.engine.distribute(listed, len(jobs), size).map_batches(
+        sizes = [job.size for job in jobs.values()]
+        done = _distribute_packs(self.engine, list(jobs.items()), sizes).map_batches(
             to_pickled_rows(partial(_run_jobs, schema, self.engine.is_local)),
             VALUES,
             in_python=any(job.in_python for job in jobs.values()),
@@ -182,9 +239,28 @@ class StageCache:
         return self.progress(description) if description else nullcontext()
 
 
+def _distribute_packs(engine: Engine, items: Sequence[object], sizes: Sequence[int]) -> Dataset:
+    """Return a dataset in which each task has a pack of the items, for `_unpack`."""
+    packs = pack_files(items, sizes, engine.min_tasks)
+    listed = make_table(_TASKS, ((pickle.dumps(pack),) for pack in packs))
+    return engine.distribute(listed, max(len(packs), 1), sum(sizes))
+
+
+def _unpack(listed: pa.Table) -> Iterator[Any]:
+    return (item for pack in listed["task"].to_pylist() for item in pickle.loads(pack))
+
+
+def _apply_to_shards(
+    function: BatchFunction, schema: pa.Schema, listed: pa.Table
+) -> Iterator[pa.Table]:
+    for parts in _unpack(listed):
+        yield from function(pa.concat_tables(read_parts(parts, schema)))
+
+
 def _run_jobs(schema: pa.Schema, private: bool, listed: pa.Table) -> Sequence[StoredStage]:
-    jobs = map(pickle.loads, listed["job"].to_pylist())
-    return [_write_stage(location, schema, private, job.make()) for location, job in jobs]
+    return [
+        _write_stage(location, schema, private, job.make()) for location, job in _unpack(listed)
+    ]
 
 
 def _write_stage(

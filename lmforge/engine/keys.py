@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lmforge.core.digests import digest_code, list_files
-from lmforge.io.files import is_uri, open_file_system
+from lmforge.core.locations import is_uri
+from lmforge.io.stores import open_file_system
 
 LIBRARIES = (
     *("numpy", "opencc", "pocketsphinx", "pyarrow", "pycantonese", "pynini", "regex"),

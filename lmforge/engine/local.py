@@ -1,18 +1,16 @@
 """The engine for one machine: a task on each core, and shuffles through files on disk."""
 
 import math
-import pickle
 import shutil
 import tempfile
 import weakref
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import accumulate, chain, count, pairwise
+from functools import partial
+from itertools import chain, count, pairwise
 from pathlib import Path
-from typing import Generic, Self, TypeVar, cast
+from typing import Self, TypeVar
 
 import joblib
 import numpy as np
@@ -22,10 +20,19 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Int64s
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.errors import UserError, option
-from lmforge.engine.base import BatchFunction, Dataset, Part, TaskFunction, map_each
+from lmforge.engine.base import (
+    MIN_TASK_BYTES,
+    BatchFunction,
+    Part,
+    Query,
+    TaskFunction,
+    map_each,
+    pack_files,
+)
+from lmforge.engine.broadcast import FileBroadcast
 from lmforge.engine.ops import hash_strings, split_batches
 from lmforge.engine.shuffle import Bucketing, ShuffleFolder, ShuffleRun, gather, write_runs
-from lmforge.engine.store import MAX_PART_BYTES, read_parts
+from lmforge.engine.store import read_parts
 from lmforge.engine.workers import Partition, Task, run_tasks
 
 T = TypeVar("T")
@@ -35,7 +42,6 @@ MIN_MEMORY = 700 << 20
 _WORKER_MEMORY = 450 << 20  # what a process takes before it holds any data
 _BYTES_PER_TOKEN = 480  # a shard's peak while it is estimated, mixed and scored
 _PEAK_PER_TEXT_BYTE = 100  # from a partition's text to the peak of counting it
-_MIN_TASK_BYTES = 1 << 20  # less data than this does not repay a task
 _TASKS_PER_WORKER = 2
 _MIN_PARALLEL_TOKENS = 500_000
 _BUCKETS = 4096  # the hash values of a shuffle by key; a task takes a range of them
@@ -61,30 +67,27 @@ class LocalEngine:
     def is_local(self) -> bool:
         return True
 
+    @property
+    def min_tasks(self) -> int:
+        return _TASKS_PER_WORKER * self.workers
+
     def distribute(self, table: pa.Table, tasks: int = 1, size: int = 0) -> "LocalDataset":
         parts = (table.take(np.arange(task, len(table), tasks)) for task in range(tasks))
         partitions = [Partition(size // tasks, partial(iter, [part])) for part in parts]
         return LocalDataset(self, table.schema, partitions)
 
-    def broadcast(self, value: T) -> "LocalBroadcast[T]":
-        return LocalBroadcast(value, self.scratch / str(next(self._numbers)))
+    def broadcast(self, value: T) -> FileBroadcast[T]:
+        return FileBroadcast(value, str(self.scratch))
 
     def read(self, parts: Sequence[Part], schema: pa.Schema) -> "LocalDataset":
-        # Small parts share a task, since most steps pay for each batch.
-        share = sum(part.size for part in parts) // (_TASKS_PER_WORKER * self.workers)
-        task_bytes = min(max(share, _MIN_TASK_BYTES), MAX_PART_BYTES)
-        packs: defaultdict[int, list[Part]] = defaultdict(list)
-        for part, end in zip(parts, accumulate(part.size for part in parts), strict=True):
-            packs[(end - part.size // 2) // task_bytes].append(part)
         partitions = [
             Partition(sum(part.size for part in pack), partial(read_parts, pack, schema))
-            for pack in packs.values()
+            for pack in pack_files(parts, [part.size for part in parts], self.min_tasks)
         ]
         return LocalDataset(self, schema, partitions)
 
-    def write_lines(self, data: Dataset, location: str) -> None:
-        Path(location).mkdir(parents=True)
-        cast(LocalDataset, data).run(partial(_write_lines, Path(location)))
+    def query(self, sql: str) -> Query:
+        raise UserError("only Spark can read a table or a query; give " + option("spark"))
 
     def shards_for(self, tokens: int) -> int:
         needed = 1 + tokens * _BYTES_PER_TOKEN // self.memory
@@ -121,28 +124,6 @@ def open_local_engine(memory: int | None = None) -> Iterator[LocalEngine]:
 
 
 @dataclass(frozen=True)
-class LocalBroadcast(Generic[T]):
-    """A `Broadcast` that threads share. It goes to processes by way of one file, at `path`."""
-
-    value: T
-    path: Path
-
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        if not self.path.exists():
-            self.path.write_bytes(pickle.dumps(self.value))
-        return _FileBroadcast, (self.path,)
-
-
-@dataclass(frozen=True)
-class _FileBroadcast:
-    path: Path
-
-    @cached_property
-    def value(self) -> object:
-        return pickle.loads(self.path.read_bytes())
-
-
-@dataclass(frozen=True)
 class LocalDataset:
     """A `Dataset` as a list of partitions, each of which one task computes."""
 
@@ -166,21 +147,17 @@ class LocalDataset:
         # Neighbouring buckets are cut into tasks of about the same bytes, which fit in memory.
         bucket_bytes = sum((np.diff(run.starts) * run.row_size for run in runs), np.zeros(1))
         sizes = np.cumsum(bucket_bytes)
-        even_share = max(_MIN_TASK_BYTES, sizes[-1] / (_TASKS_PER_WORKER * self.engine.workers))
+        even_share = max(MIN_TASK_BYTES, sizes[-1] / self.engine.min_tasks)
         tasks = sizes // min(even_share, self.engine.memory / _PEAK_PER_TEXT_BYTE)
         edges = [0, *(np.flatnonzero(np.diff(tasks)) + 1).tolist(), _BUCKETS]
         gathered = replace(self, partitions=gather(folder, runs, pairwise(edges)))
         return gathered.map_batches(add, self.schema)
 
     def apply_per_shard(self, function: BatchFunction, schema: pa.Schema) -> Self:
-        return self._shards.map_batches(function, schema)
-
-    @cached_property
-    def _shards(self) -> Self:
-        """The same rows with a partition for each shard, kept so that it is shuffled once."""
         folder, runs = self._shuffle(_bucket_by_shard)
         edges = range(max((len(run.starts) for run in runs), default=0))
-        return replace(self, partitions=gather(folder, runs, pairwise(edges)))
+        shards = replace(self, partitions=gather(folder, runs, pairwise(edges)))
+        return shards.map_batches(function, schema)
 
     def _shuffle(self, bucketing: Bucketing) -> tuple[ShuffleFolder, list[ShuffleRun]]:
         folder = self.engine.make_shuffle_folder()
@@ -220,9 +197,3 @@ def _bucket_by_key(keys: Sequence[str], rows: pa.Table) -> tuple[Int64s, int]:
 
 def _bucket_by_shard(rows: pa.Table) -> tuple[Int64s, int]:
     return rows["shard"].to_numpy(), 0
-
-
-def _write_lines(folder: Path, number: int, batches: Iterable[pa.Table]) -> None:
-    with (folder / f"part-{number:05}.txt").open("w", encoding="utf-8") as file:
-        for rows in batches:
-            file.writelines(f"{line}\n" for line in rows["line"].to_pylist())

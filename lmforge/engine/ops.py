@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.core.arrays import Bytes, Int64s, kernel
-from lmforge.engine.base import BATCH_ROWS, Dataset, apply_per_group
+from lmforge.engine.base import BATCH_ROWS, Dataset, apply_per_group, map_each
 
 T = TypeVar("T")
 _FAN_IN = 8  # how many tasks' results one task, or the driver, takes in
+_MAX_BATCH_BYTES = 16 << 20
 _RANKING = [("count", "descending"), ("text", "ascending")]
 _CRC_MASK = 0xFFFFFFFF
 _CRC_TABLE = np.array([zlib.crc32(bytes([byte]), _CRC_MASK) ^ _CRC_MASK for byte in range(256)])
@@ -36,6 +37,24 @@ def split_batches(rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows in batches of at most BATCH_ROWS."""
     for start in range(0, len(rows), BATCH_ROWS):
         yield rows.slice(start, BATCH_ROWS)
+
+
+def join_batches(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Yield the rows again with small batches joined, since later steps pay for each batch."""
+    waiting: list[pa.Table] = []
+    rows = 0
+    size = 0
+    for batch in map_each(split_batches, batches):
+        if waiting and (rows + len(batch) > BATCH_ROWS or size >= _MAX_BATCH_BYTES):
+            yield pa.concat_tables(waiting)
+            waiting = []
+            rows = 0
+            size = 0
+        waiting.append(batch)
+        rows += len(batch)
+        size += batch.nbytes
+    if waiting:
+        yield pa.concat_tables(waiting)
 
 
 def top_k(data: Dataset, size: int) -> dict[str, int]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Set
 from contextlib import contextmanager, suppress
 
 from lmforge.core.cache import KEPT_SECONDS
-from lmforge.engine.store import delete_entries, list_folder, read_bytes, write_json
+from lmforge.io.stores import delete_entries, list_folder, read_bytes, write_json
 
 _LIST_NAME = re.compile(r"recipe-[0-9a-f]{20}\.json")
 

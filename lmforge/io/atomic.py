@@ -18,7 +18,8 @@ from typing import BinaryIO, NamedTuple
 from xopen import xopen
 
 from lmforge.core.errors import UserError, option
-from lmforge.io.files import STANDARD_INPUT, Location, find_files, is_uri, open_binary
+from lmforge.core.locations import format_location, is_uri
+from lmforge.io.files import STANDARD_INPUT, Location, find_files, open_binary
 
 CONTENTS = ".lmforge"  # lists what lmforge put in a folder, and so what it may replace
 _HEAD_BYTES = 1 << 16
@@ -51,6 +52,7 @@ def atomic_write(
     Raises:
         UserError: If `path` is a folder, an input, or a file of another kind.
     """
+    _refuse_uri(path)
     path = Path("/dev/stdout" if str(path) == "-" else path)
     if path.is_dir():
         raise _make_refusal(path, "this is a folder;", "the name of a file")
@@ -100,6 +102,7 @@ def atomic_directory(
         UserError: If `path` holds an input or another kind of output, is a part of another output,
             or is a folder that lmforge did not make.
     """
+    _refuse_uri(path)
     target = Path(path).resolve()
     partial = target.with_name(f".{target.name}.partial")
     if not is_part:
@@ -136,6 +139,11 @@ def atomic_directory(
 def _make_refusal(path: Location, problem: str, instead: str) -> UserError:
     """Return the error for an output that may not be written, and what to give instead."""
     return UserError(f"{problem} give " + option("output") + f" {instead}", path)
+
+
+def _refuse_uri(path: Path) -> None:
+    if is_uri(path):
+        raise _make_refusal(format_location(path), "only a build can go to a URI;", "a path")
 
 
 def _is_descriptor(path: Path) -> bool:

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmforge.io.pieces import MAX_CELL_LINES
 from lmforge.io.rows import CELLS, Rows, split_block
 
-_MAX_CELL_LINES = 100
 _WITHIN_A_ROW = -1
 _BACKSLASHED_CELL = re.compile(r'(?<![^,;\t])"((?:[^"\\]|\\.)*+)"(?![^,;\t])')
 _ESCAPE = re.compile(r'\\(["\\])')
@@ -99,10 +99,10 @@ def _split_quoted(
     for index in quoted[~np.asarray(is_plain)].tolist():
         if places[index] == _WITHIN_A_ROW:
             continue
-        if index + _MAX_CELL_LINES >= len(lines) and not is_last:
+        if index + MAX_CELL_LINES >= len(lines) and not is_last:
             end = index
             break
-        cells, taken = _parse_row(lines[index : index + 1 + _MAX_CELL_LINES], delimiter, width)
+        cells, taken = _parse_row(lines[index : index + 1 + MAX_CELL_LINES], delimiter, width)
         places[index] = len(lines) + len(parsed)
         places[index + 1 : index + taken] = _WITHIN_A_ROW
         parsed.append(cells)

@@ -10,14 +10,17 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import webencodings
 from xopen import xopen
 
 from lmforge.core.errors import InputError, UserError, wrong_encoding
+from lmforge.core.locations import Location as Location
+from lmforge.core.locations import format_location, is_uri
+from lmforge.io.pieces import Piece
+from lmforge.io.stores import check_bucket, explain_store_errors, open_file_system
 
-Location = str | Path  # a path, or a URI such as s3://bucket/logs
 STANDARD_INPUT = "standard input"
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 16_000_000  # characters
@@ -33,21 +36,6 @@ _DECOMPRESSOR = re.compile(
 )
 
 
-def is_uri(location: Location) -> bool:
-    """Return whether the location has a scheme, such as s3://."""
-    return "://" in str(location)
-
-
-def open_file_system(location: Location) -> tuple[Any, str]:
-    """Return Arrow's file system for a path or URI, and the location's path within it."""
-    from pyarrow import fs  # slow to import
-
-    system, path = fs.FileSystem.from_uri(
-        location if is_uri(location) else Path(location).absolute()
-    )
-    return system, path
-
-
 def find_files(patterns: Iterable[Location]) -> list[str]:
     """Return the files that paths, folders and globs stand for, each once.
 
@@ -55,7 +43,7 @@ def find_files(patterns: Iterable[Location]) -> list[str]:
         UserError: A pattern matches nothing, or files that are not safe to read as they lie.
     """
     found: dict[str, str] = {}
-    for pattern in map(str, patterns):
+    for pattern in map(format_location, patterns):
         files = match_files(pattern)
         if not files:
             problem = (
@@ -118,6 +106,7 @@ def _find_remote(pattern: str) -> list[str]:
     parts = pattern.rstrip("/").split("/")
     literal = list(takewhile(lambda part: not glob.has_magic(part), parts))
     root = "/".join(literal)
+    check_bucket(root)
     system, path = open_file_system(root)
     if system.get_file_info(path).is_file:
         return [root]
@@ -160,8 +149,9 @@ def _open_raw(location: Location) -> BinaryIO:
     if location == STANDARD_INPUT:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if is_uri(location):
-        system, path = open_file_system(location)
-        return cast(BinaryIO, system.open_input_file(path))
+        with explain_store_errors(location):
+            system, path = open_file_system(location)
+            return cast(BinaryIO, system.open_input_file(path))
     return Path(location).open("rb")
 
 
@@ -190,14 +180,14 @@ def decode_file(location: Location, encoding: str, lossy: bool = True) -> Iterat
     """Yield the file's text, about a megabyte at a time.
 
     Args:
-        location: A path, a URI or STANDARD_INPUT.
+        location: A path, a URI, a Piece or STANDARD_INPUT.
         encoding: A web label. A byte-order mark overrides it.
         lossy: Let a few bytes that do not decode become UNDECODABLE.
 
     Raises:
         UserError: The file is not in this encoding.
     """
-    with open_binary(location) as file:
+    with location.open_lines() if isinstance(location, Piece) else open_binary(location) as file:
         is_terminal = location == STANDARD_INPUT and sys.stdin.isatty()
         blocks = iter(file.readline if is_terminal else lambda: file.read(_BLOCK), b"")
         pieces, _ = webencodings.iter_decode(blocks, _look_up_encoding(encoding))

@@ -18,6 +18,7 @@ from lmforge.io.fields import format_cell, is_numeric
 from lmforge.io.files import decode_file, get_extension, join_blocks, open_binary, split_lines
 from lmforge.io.headings import LOG_HEADINGS, fold_headings
 from lmforge.io.json_records import Select, is_json, open_json
+from lmforge.io.pieces import Piece
 from lmforge.io.rows import SAMPLE, TEXT, Columns, Row, Rows, peek, to_blocks
 
 FORMATS = ("text", "tsv", "csv", "json", "jsonl", "parquet", "xlsx")
@@ -231,8 +232,12 @@ def _open_parquet(name: str) -> RawTable:
     def select(indices: Sequence[int]) -> Iterator[Columns]:
         wanted = [names[index] for index in indices]
         number = 1
+        groups = None
         with open_file() as parquet:
-            for batch in parquet.iter_batches(columns=sorted(set(wanted))):
+            if isinstance(name, Piece):
+                earlier, groups = name.choose_row_groups(parquet.metadata)
+                number += earlier
+            for batch in parquet.iter_batches(row_groups=groups, columns=sorted(set(wanted))):
                 batch.validate(full=True)
                 table = _flatten(pa.table(batch))
                 columns = [_format_column(table[key].combine_chunks()) for key in wanted]

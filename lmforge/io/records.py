@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from lmforge.core.arrays import Bools, Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
 from lmforge.core.errors import InputError, UserError, option
+from lmforge.core.locations import is_uri
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.delimited import find_delimiter, split_line
 from lmforge.io.fields import (
@@ -30,11 +32,11 @@ from lmforge.io.files import (
     Location,
     decode_file,
     find_files,
-    is_uri,
     join_blocks,
 )
 from lmforge.io.formats import choose_format, guess_format
 from lmforge.io.headings import LOG_HEADINGS, list_headings
+from lmforge.io.pieces import Piece
 from lmforge.io.rows import SAMPLE, is_blank, split_block
 from lmforge.io.tables import CHUNK_ROWS, Chunk, read_log_table
 from lmforge.io.times import (
@@ -78,6 +80,14 @@ class Records:
         mask[list(self.problems)] = False
         return mask
 
+    def skip(self, count: int) -> "Records":
+        """Return the records without the first few."""
+        batch = Batch(self.batch.text[count:], self.batch.counts[count:])
+        problems = {index - count: why for index, why in self.problems.items() if index >= count}
+        columns = (self.users, self.days, self.seconds)
+        rest = (None if column is None else column[count:] for column in columns)
+        return Records(batch, self.lines[count:], problems, *rest)
+
 
 def read_batches(
     paths: Iterable[Location] | None, options: ReadOptions = PLAIN, drops: Drops | None = None
@@ -104,7 +114,7 @@ def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> I
     """Return a file's records in batches.
 
     Args:
-        name: A path or URI.
+        name: A path, a URI or a Piece. `number_line` gives a piece's true line numbers.
         options: The format, encoding and columns.
         usual_columns: Read it as a log. User and time columns that are not named are found by
             their headings, and a plain line such as NULL is a missing value, as in a table.
@@ -117,7 +127,27 @@ def read_file(name: str, options: ReadOptions, usual_columns: bool = False) -> I
     if options.format and chosen == "text" and has_columns:
         raise UserError("plain text has no columns; use " + option("format", "tsv") + " or csv")
     read = _read_plain if chosen == "text" and not has_columns else _read_table
-    return _refuse_if_mostly_bad(read(name, options, usual_columns), name)
+    records = _refuse_if_mostly_bad(read(name, options, usual_columns), name)
+    return _skip_opening(records, name) if _is_of_lines(name, options) else records
+
+
+def number_line(name: str, options: ReadOptions, line: int) -> int:
+    """Return the file's own number for a line that `read_file` gave. For a piece this is slow."""
+    if not _is_of_lines(name, options) or line <= name.count_opening_lines():
+        return line
+    return line - name.count_opening_lines() + name.count_earlier_lines()
+
+
+def _is_of_lines(name: str, options: ReadOptions) -> TypeGuard[Piece]:
+    return isinstance(name, Piece) and choose_format(name, options.format) != "parquet"
+
+
+def _skip_opening(batches: Iterator[Records], piece: Piece) -> Iterator[Records]:
+    opening_lines = piece.count_opening_lines()
+    for records in batches:
+        foreign = int(np.searchsorted(records.lines, opening_lines, side="right"))
+        if foreign < len(records.lines):
+            yield records.skip(foreign)
 
 
 def _find_problems(text: pa.LargeStringArray, nulls: bool) -> dict[int, str]:
@@ -260,9 +290,10 @@ def _find_date_layouts(chunk: Chunk, options: ReadOptions, usual_columns: bool) 
     """Return the layouts that the file's dates fit, of those that no one cell can show."""
     layouts = list_date_layouts(chunk.times)
     can_reread = is_uri(chunk.file) or Path(chunk.file).is_file()
-    if len(layouts) > 1 and len(chunk.lines) >= CHUNK_ROWS and can_reread:
+    has_more = len(chunk.lines) >= CHUNK_ROWS or isinstance(chunk.file, Piece)
+    if len(layouts) > 1 and has_more and can_reread:
         # A sorted log may not reach the 13th of a month until much later.
-        chunks = read_log_table(chunk.file, options, usual_columns)
+        chunks = read_log_table(str(chunk.file), options, usual_columns)  # all of it
         later = (list_date_layouts(each.times) for each in chunks)
         return next((fitting for fitting in later if len(fitting) == 1), layouts)
     return layouts

@@ -9,6 +9,7 @@
 - `tokenize`: sentences to tokens.
 - `vocabulary`: the choice of the words that all the sources share.
 - `count`: tokens to sharded n-gram counts.
+- `shared_counts`: completes the counts that several shards need.
 - `estimate`: counts to each source's model, and their mixture.
 - `prune`: the sharded mixture to a pruned model on the driver.
 - `write_arpa`: the sharded mixture to ARPA text in parts.

@@ -2,24 +2,35 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from lmforge.core.arrays import Int64s
+from lmforge.core.arrays import Int32s, Int64s
 from lmforge.core.vocabulary import UNK, Vocabulary
 from lmforge.engine.base import Broadcast, Dataset
 from lmforge.engine.blocks import pack_blocks, unpack_blocks
-from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.cache import CachedDataset, ShardedStage, StageCache
 from lmforge.engine.keys import make_stage_key
-from lmforge.engine.ops import make_table, union
+from lmforge.engine.ops import (
+    VALUES,
+    collect_values,
+    make_table,
+    split_batches,
+    to_pickled_rows,
+    union,
+)
 from lmforge.ngram.counting.corpus_stats import CorpusStats, compute_corpus_stats
 from lmforge.ngram.counting.sparse_counts import SparseCounts
 from lmforge.ngram.estimation.config import EstimationConfig, make_config
 from lmforge.ngram.sharding.estimate import count_ngram_rows
-from lmforge.ngram.sharding.partitioner import Partitioner, make_partitioner
+from lmforge.ngram.sharding.partitioner import (
+    SAMPLES_PER_SHARD,
+    Partitioner,
+    make_partitioner,
+    sample_ngrams,
+)
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
 from lmforge.pipeline.text_table import to_batch
@@ -83,7 +94,7 @@ class ShardedCounts:
         partitioner: Gives each n-gram's shard.
     """
 
-    stage: CachedDataset
+    stage: ShardedStage
     words: CachedDataset
     config: CountConfig
     source_configs: list[EstimationConfig]
@@ -113,10 +124,8 @@ def count_sources(
         _configure_source(config, name, stats[name], "support" in text.data.schema.names)
         for name, text in sources.items()
     ]
-    partitioner = Partitioner(1)
-    if sources:
-        total = reduce(add, stats.values())
-        partitioner = make_partitioner(total, engine.shards_for(int(total.words.sum())))
+    tokens = sum(int(each.words.sum()) for each in stats.values())
+    partitioner = _choose_partitioner(stages, list(sources.values()), shared, tokens)
 
     def count() -> Dataset:
         # A row for every shard, so that one with no n-grams of its own is estimated too.
@@ -131,25 +140,58 @@ def count_sources(
             )
             for source, text in enumerate(sources.values())
         )
-        return union([engine.distribute(make_table(COUNTS, markers)), *counts])
+        blocks = union([engine.distribute(make_table(COUNTS, markers)), *counts])
+        return blocks.apply_per_shard(split_batches, COUNTS)
 
     text_keys = [text.key for text in sources.values()]
     key = make_stage_key(__name__, text_keys, config.vocabulary, config.max_order, partitioner)
-    stage = stages.run("counts", f"Counting {label}", key, COUNTS, count)
+    stage = stages.run_sharded("counts", f"Counting {label}", key, COUNTS, count)
     ids = make_table(WORD_IDS, enumerate(config.vocabulary.words))
     words = stages.run("word-ids", "", key, WORD_IDS, lambda: engine.distribute(ids))
     return ShardedCounts(stage, words, config, source_configs, partitioner)
 
 
-def extract_source_counts(shard: pa.Table, source: int, config: EstimationConfig) -> SparseCounts:
-    """Return one source's n-grams from the blocks of a shard, cut down to the config's order."""
-    blocks = shard.filter(np.asarray(shard["source"]) == source)
-    counts = unpack_blocks(blocks["tallies"], np.int64, 2)
-    if not len(counts):
+def pack_counts(shards: Int32s, source: int, ngrams: SparseCounts) -> pa.Table:
+    """Return COUNTS rows that take each of a source's n-grams to its shard."""
+    support = np.empty((len(ngrams), 0)) if ngrams.support is None else ngrams.support
+    blocks = pack_blocks(shards, ngrams.ids, ngrams.counts, support)
+    return make_table(COUNTS, ((shard, source, *columns) for shard, columns in blocks))
+
+
+def unpack_counts(
+    rows: pa.Table, source: int, config: EstimationConfig, width: int
+) -> SparseCounts:
+    """Return one source's n-grams of this width from COUNTS rows, cut down to its order."""
+    blocks = rows.filter(np.asarray(rows["source"]) == source)
+    ids = unpack_blocks(blocks["ids"], np.int32, width)
+    if not len(ids):
         return SparseCounts.empty(config.order, config.private)
-    ids = unpack_blocks(blocks["ids"], np.int32, 1).reshape(len(counts), -1)
+    counts = unpack_blocks(blocks["tallies"], np.int64, 1).reshape(len(ids), -1)
     support = unpack_blocks(blocks["support"], np.int64, 1).ravel() if config.private else None
     return SparseCounts(ids[:, -config.order :], counts, support)
+
+
+def _choose_partitioner(
+    stages: StageCache, texts: list[CachedDataset], config: Broadcast[CountConfig], tokens: int
+) -> Partitioner:
+    """Return the partitioner for texts with this many tokens, cut by a sample of them."""
+    shards = stages.engine.shards_for(tokens)
+    order = config.value.max_order
+    if shards == 1 or not tokens:
+        return Partitioner(order)
+
+    def cut() -> Sequence[Sequence[int]]:
+        sampling = to_pickled_rows(partial(_sample, config, SAMPLES_PER_SHARD * shards / tokens))
+        samples = union([text.data.map_batches(sampling, VALUES) for text in texts])
+        return make_partitioner(collect_values(samples), shards).cuts
+
+    text_keys = [text.key for text in texts]
+    key = make_stage_key(__name__, text_keys, config.value.vocabulary, order, shards)
+    return Partitioner(order, tuple(map(tuple, stages.cached_value("cuts", key, cut))))
+
+
+def _sample(config: Broadcast[CountConfig], share: float, rows: pa.Table) -> Int32s:
+    return sample_ngrams(_encode_rows(config.value, rows), config.value.max_order, share)
 
 
 def _configure_source(
@@ -222,11 +264,9 @@ def _count_ngrams(
     partitioner: Partitioner,
     rows: pa.Table,
 ) -> Iterator[pa.Table]:
-    """Yield the n-grams of a batch of sentences, as one COUNTS row for each shard."""
+    """Yield the n-grams of a batch of sentences, as COUNTS rows."""
     sentences = _encode_rows(config.value, rows)
     if "support" in rows.column_names:
         sentences = replace(sentences, support=np.asarray(rows["support"]))
     ngrams = count_ngram_rows(sentences, source_configs.value[source])
-    support = np.empty((len(ngrams), 0)) if ngrams.support is None else ngrams.support
-    blocks = pack_blocks(partitioner.of(ngrams.ids), ngrams.ids, ngrams.counts, support)
-    yield make_table(COUNTS, ((shard, source, *columns) for shard, columns in blocks))
+    yield pack_counts(partitioner.place(ngrams.ids), source, ngrams)

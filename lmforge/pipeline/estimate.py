@@ -17,7 +17,7 @@ import pyarrow as pa
 from lmforge.core.arrays import Bytes, Float64s, Int32s
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.engine.base import Broadcast, Dataset
-from lmforge.engine.cache import CachedDataset, StageCache
+from lmforge.engine.cache import ShardedStage, StageCache
 from lmforge.engine.keys import make_stage_key
 from lmforge.engine.ops import VALUES, collect_values, make_table, to_pickled_rows, tree_reduce
 from lmforge.ngram.estimation.config import EstimationConfig
@@ -40,10 +40,12 @@ from lmforge.ngram.sharding.estimate import (
     estimate_shard,
     fit_parameters,
 )
+from lmforge.ngram.sharding.excerpt import Excerpt, make_excerpts
 from lmforge.ngram.sharding.model_shard import Shard, extract_shard
 from lmforge.ngram.sharding.partitioner import Partitioner
 from lmforge.ngram.text.sentences import Sentences
-from lmforge.pipeline.count import ShardedCounts, extract_source_counts, identify_sentences
+from lmforge.pipeline.count import ShardedCounts, identify_sentences
+from lmforge.pipeline.shared_counts import add_shared_counts, unpack_shard
 
 T = TypeVar("T")
 
@@ -100,7 +102,7 @@ class Mixture:
         withheld: For each counted source, the number of its n-grams that lack support.
     """
 
-    stage: CachedDataset
+    stage: ShardedStage
     vocabulary: Vocabulary
     partitioner: Partitioner
     weights: list[float]
@@ -118,13 +120,15 @@ class Mixture:
 
     def apply(self, function: Callable[[Shard], Iterable[pa.Table]], schema: pa.Schema) -> Dataset:
         """Return the rows that the function gives for each shard."""
-        return self.stage.data.apply_per_shard(partial(_apply, self.partitioner, function), schema)
+        return self.stage.apply(partial(_apply, self.partitioner, function), schema)
 
     def collect(self) -> Iterator[Shard]:
-        """Yield the shards on the driver. They travel in parts, since a whole one fills a heap."""
-        rows = self.stage.data.collect()
-        for index in range(self.partitioner.shards):
-            yield _load_shard(self.partitioner, rows.filter(np.asarray(rows["shard"]) == index))
+        """Return the shards on the driver, one at a time."""
+        return map(partial(_load_shard, self.partitioner), self.stage.read())
+
+    def send_excerpts(self, model: NgramModel) -> list[Broadcast[Excerpt]]:
+        """Return each shard's excerpt of a model, which only that shard's task will load."""
+        return list(map(self.stage.engine.broadcast, make_excerpts(model, self.partitioner)))
 
 
 def mix_sources(
@@ -143,13 +147,17 @@ def mix_sources(
     is_mixed = len(spec.weights) > 1
 
     @cache
+    def counts() -> ShardedStage:
+        return add_shared_counts(stages, counted)
+
+    @cache
     def components() -> Broadcast[list[Component]]:
-        return stages.engine.broadcast([*_fit_discounts(stages, counted), *spec.given])
+        return stages.engine.broadcast([*_fit_discounts(counted, counts()), *spec.given])
 
     def weigh() -> tuple[Sequence[float], float, dict[str, list[float]]]:
         dev = counted.config.dev
         texts = [*tests.values(), dev] if dev else list(tests.values())
-        scores = _score_texts(stages, spec, components(), texts) if texts else []
+        scores = _score_texts(counts(), spec, components(), texts) if texts else []
         fitted = _fit_interpolation(spec, dev, scores[-1] if dev else None)
         alone = [Interpolation(tuple(row)) for row in np.eye(len(spec.weights))]
         perplexities = {
@@ -160,7 +168,7 @@ def mix_sources(
 
     def merge() -> Dataset:
         merging = partial(_mix_shard, components(), partitioner, interpolation)
-        return counted.stage.data.apply_per_shard(merging, MIXTURE)
+        return counts().apply(merging, MIXTURE)
 
     def count_withheld() -> list[int]:
         return [each.withheld for each in components().value if isinstance(each, ShardParameters)]
@@ -179,7 +187,7 @@ def mix_sources(
     description = f"Estimating and mixing {label}" if is_mixed else f"Estimating {label}"
     key = make_stage_key(__name__, sources, interpolation)
     return Mixture(
-        stages.run("mixture", description, key, MIXTURE, merge),
+        stages.run_sharded("mixture", description, key, MIXTURE, merge),
         counted.config.vocabulary,
         partitioner,
         list(interpolation.priors),
@@ -189,11 +197,10 @@ def mix_sources(
     )
 
 
-def collect_source_shares(stages: StageCache, mixture: Mixture, model: NgramModel) -> SourceShares:
+def collect_source_shares(mixture: Mixture, model: NgramModel) -> SourceShares:
     """Return each source's share of the mixture's probability of each of a model's n-grams.
 
     Args:
-        stages: The engine.
         mixture: The mixture.
         model: The mixture after pruning. An n-gram that the mixture lacks gets zeros.
 
@@ -207,28 +214,29 @@ def collect_source_shares(stages: StageCache, mixture: Mixture, model: NgramMode
         for level_shares in shares:
             level_shares[:, used] = SHARE_SCALE
         return shares
-    finding = partial(_find_shares, mixture.partitioner, stages.engine.broadcast(model))
-    for found in collect_values(
-        mixture.stage.data.apply_per_shard(to_pickled_rows(finding), VALUES)
-    ):
+    finding = partial(_find_shares, mixture.partitioner, mixture.send_excerpts(model))
+    for found in collect_values(mixture.stage.apply(to_pickled_rows(finding), VALUES)):
         for level_shares, (rows, values) in zip(shares, found, strict=False):
             level_shares[rows[:, None], used] = values
     return shares
 
 
 def _find_shares(
-    partitioner: Partitioner, model: Broadcast[NgramModel], rows: pa.Table
+    partitioner: Partitioner, excerpts: list[Broadcast[Excerpt]], rows: pa.Table
 ) -> list[tuple[Int32s, Bytes]]:
     """Return, for each level, the model's rows that this shard owns, and their shares."""
     shard = _load_shard(partitioner, rows)
+    excerpt = excerpts[shard.index].value
+    model = excerpt.to_model(shard.model)
     found = []
     places = shard.model.levels[0].words
     with np.load(_join_parts(rows, "shares")) as stored:
-        for index, level in enumerate(shard.model.levels[: model.value.order]):
+        for index, level in enumerate(shard.model.levels[: model.order]):
             if index:
-                places = find(model.value, index + 1, places[level.histories], level.words)
+                places = find(model, index + 1, places[level.histories], level.words)
             wanted = (places != ABSENT) & shard.owned(index + 1)
-            found.append((places[wanted], stored[f"arr_{index}"][wanted]))
+            whole_rows = excerpt.to_whole_rows(index + 1, places[wanted])
+            found.append((whole_rows, stored[f"arr_{index}"][wanted]))
     return found
 
 
@@ -236,15 +244,15 @@ def _add_elementwise(lists: Iterator[list[T]]) -> list[T]:
     return reduce(lambda first, second: list(map(operator.add, first, second)), lists)
 
 
-def _fit_discounts(stages: StageCache, counted: ShardedCounts) -> list[ShardParameters]:
+def _fit_discounts(counted: ShardedCounts, counts: ShardedStage) -> list[ShardParameters]:
     partitioner = counted.partitioner
     measuring = partial(
-        _compute_stats, stages.engine.broadcast(counted.source_configs), partitioner
+        _compute_stats, counts.engine.broadcast(counted.source_configs), partitioner
     )
-    emitted = counted.stage.data.apply_per_shard(to_pickled_rows(measuring), VALUES)
+    emitted = counts.apply(to_pickled_rows(measuring), VALUES)
     totals: list[ShardStats] = tree_reduce(emitted, partitioner.shards, _add_elementwise)
     return [
-        fit_parameters(stats, config, partitioner)
+        fit_parameters(stats, config)
         for stats, config in zip(totals, counted.source_configs, strict=True)
     ]
 
@@ -252,8 +260,11 @@ def _fit_discounts(stages: StageCache, counted: ShardedCounts) -> list[ShardPara
 def _compute_stats(
     configs: Broadcast[list[EstimationConfig]], partitioner: Partitioner, rows: pa.Table
 ) -> list[ShardStats]:
+    index = rows["shard"][0].as_py()
     return [
-        compute_shard_stats(extract_source_counts(rows, source, config), config, partitioner)
+        compute_shard_stats(
+            unpack_shard(rows, source, config, partitioner), config, partitioner, index
+        )
         for source, config in enumerate(configs.value)
     ]
 
@@ -266,21 +277,21 @@ def _estimate_source(
     component = components[source]
     if isinstance(component, Shard):
         return extract_shard(component, partitioner, index)
-    counts = extract_source_counts(rows, source, component.config)
+    counts = unpack_shard(rows, source, component.config, partitioner)
     model, history_probs = estimate_shard(counts, component)
     return Shard(model, history_probs, partitioner, index)
 
 
 def _score_texts(
-    stages: StageCache,
+    counts: ShardedStage,
     spec: MixtureSpec,
     components: Broadcast[list[Component]],
     texts: list[Sentences],
 ) -> list[TokenScores]:
     partitioner = spec.counted.partitioner
-    shared = stages.engine.broadcast(texts)
+    shared = counts.engine.broadcast(texts)
     scoring = partial(_score_shard, components, partitioner, shared, spec.order)
-    emitted = spec.counted.stage.data.apply_per_shard(to_pickled_rows(scoring), VALUES)
+    emitted = counts.apply(to_pickled_rows(scoring), VALUES)
     return tree_reduce(emitted, partitioner.shards, _add_elementwise)
 
 

@@ -1,10 +1,12 @@
 """Parse each file of a source into a stage of its own, so that a later build reads only new files.
 
-Nothing in such a stage depends on another file, or on the day of the build.
+Nothing in such a stage depends on another file, or on the day of the build. A large file has a
+stage for each of its pieces, and a table or query has one for all its rows.
 """
 
 import math
 import re
+import tempfile
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
@@ -18,15 +20,17 @@ import pyarrow.compute as pc
 from lmforge.core.arrays import Int64s
 from lmforge.core.batch import COUNT_SCALE, Batch
 from lmforge.core.drops import Drops
-from lmforge.core.errors import InputError
+from lmforge.core.errors import InputError, UserError
+from lmforge.core.locations import is_uri
 from lmforge.engine.base import Part
 from lmforge.engine.cache import StageCache, StageJob
 from lmforge.engine.keys import identify_file, make_stage_key
 from lmforge.engine.ops import hash_strings
 from lmforge.io.builtin_corpora import read_builtin_corpus
-from lmforge.io.files import find_files, is_uri
+from lmforge.io.files import find_files
 from lmforge.io.formats import choose_format
-from lmforge.io.records import Records, read_file
+from lmforge.io.pieces import Piece, cut_file
+from lmforge.io.records import Records, number_line, read_file
 from lmforge.io.times import SECONDS_PER_DAY, parse_day
 from lmforge.ngram.estimation.config import check_total
 from lmforge.ngram.support import to_person_ids
@@ -60,6 +64,8 @@ def list_source_files(source: Source) -> list[SourceFile]:
 
     The first file's opening is read, so that most mistakes are refused before any long step.
     """
+    if source.query:
+        return []
     if source.corpus:
         return [SourceFile(source.corpus, 0)]
     names = find_files(source.path)
@@ -100,16 +106,49 @@ def parse_source(
     stages: StageCache, name: str, source: Source, files: list[SourceFile]
 ) -> ParsedSource:
     """Return the stages of a source's files, parsing those that are new or have changed."""
+    options = source.options, _has_people(source), source.is_dated
+    if source.query:
+        return _parse_query(stages, name, source, options)
     jobs = {}
     for file in files:
         identity = None if source.corpus else identify_file(file.name)
-        options = source.options, _has_people(source), source.is_dated
-        key = make_stage_key(__name__, file, identity, options)
-        in_python = choose_format(file.name, source.format) in _PARSED_IN_PYTHON
         size = identity.size if identity else 0
-        jobs[key] = StageJob(partial(_parse_file, source, file), size, in_python)
+        format = choose_format(file.name, source.format)
+        # A row of totals is known by all the counts above it, so such a file is read in one.
+        pieces = [file.name] if source.count_column else list(cut_file(file.name, size, format))
+        for number, piece in enumerate(pieces):
+            key = make_stage_key(__name__, file, number, len(pieces), identity, options)
+            parsing = partial(_parse_file, source, SourceFile(piece, file.day))
+            jobs[key] = StageJob(parsing, size // len(pieces), format in _PARSED_IN_PYTHON)
     parts = stages.run_each("parsed", f"Reading {name}", jobs, PARSED)
     return ParsedSource(make_stage_key(__name__, sorted(jobs)), parts)
+
+
+def _parse_query(stages: StageCache, name: str, source: Source, options: object) -> ParsedSource:
+    """Return the stage of a table or query, parsing it if any of its rows has changed."""
+    label = f"sources.{name}"
+    try:
+        query = stages.engine.query(source.query or "")
+    except UserError as error:
+        raise error.at(label) from None
+    parsing = partial(_parse_rows, source, label)
+    key = make_stage_key(__name__, query.fingerprint, options)
+    stage = stages.store(
+        "parsed", f"Reading {name}", key, lambda: query.rows.map_batches(parsing, PARSED)
+    )
+    return ParsedSource(key, stage.parts)
+
+
+def _parse_rows(source: Source, label: str, rows: pa.Table) -> Iterator[pa.Table]:
+    """Yield some rows of a query as PARSED rows, by way of a file, so that all its rules apply."""
+    import pyarrow.parquet as pq
+
+    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
+        pq.write_table(rows, file.name, compression="none", use_dictionary=False)
+        try:
+            yield from _parse_file(source, SourceFile(file.name, 0))
+        except UserError as error:
+            raise InputError(error.problem, label) from None
 
 
 def _has_people(source: Source) -> bool:
@@ -119,10 +158,16 @@ def _has_people(source: Source) -> bool:
 def _parse_file(source: Source, file: SourceFile) -> Iterator[pa.Table]:
     """Yield the file's records as PARSED rows."""
     total = 0.0
-    for records in _read_records(source, file):
-        total += records.batch.counts.sum(dtype=float) / COUNT_SCALE
-        check_total(total)
-        yield from _to_rows(records, file, source)
+    try:
+        for records in _read_records(source, file):
+            total += records.batch.counts.sum(dtype=float) / COUNT_SCALE
+            check_total(total)
+            yield from _to_rows(records, file, source)
+    except InputError as error:
+        if not (isinstance(file.name, Piece) and error.line):
+            raise
+        line = number_line(file.name, source.options, error.line)
+        raise InputError(error.problem, error.path, line) from None
 
 
 def _read_records(source: Source, file: SourceFile) -> Iterator[Records]:

@@ -139,7 +139,7 @@ def prepare(stages: StageCache, recipe: Recipe, transcripts: Sequence[str] = ())
     training = {
         name: _open_source(name, source, recipe, base_normalizer, phrases)
         for name, source in recipe.sources.items()
-        if source.path or source.corpus
+        if source.path or source.query or source.corpus
     }
     test_inputs = {
         name: _open_held_out(f"test {name}", files, base_normalizer)
@@ -247,7 +247,9 @@ def _prepare_training(
         for name, each in inputs.items()
     }
     logs = {
-        name: verbalize_log(stages, name, each.source.path, raw[name], each.source_normalizer)
+        name: verbalize_log(
+            stages, name, each.source.path or [name], raw[name], each.source_normalizer
+        )
         for name, each in inputs.items()
         if each.source.is_log
     }

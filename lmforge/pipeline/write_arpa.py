@@ -9,11 +9,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from lmforge.core.errors import UserError, option
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.engine.base import Broadcast
 from lmforge.engine.blocks import pack_blocks, unpack_blocks
 from lmforge.engine.cache import StageCache
 from lmforge.engine.ops import make_table
+from lmforge.engine.store import begin_folder
+from lmforge.io.stores import list_folder, make_folder, write_bytes
 from lmforge.ngram.arpa.writer import (
     format_footer,
     format_header,
@@ -27,53 +30,51 @@ from lmforge.pipeline.estimate import Mixture
 from lmforge.pipeline.prune import count_ngrams_by_order
 
 _OWNED = pa.schema({"shard": pa.int32(), "ids": pa.binary(), "weights": pa.binary()})
-_LINES = pa.schema({"line": pa.string()})
-_LINES_AT_ONCE = 8192
 
 
 def write_arpa_parts(stages: StageCache, mixture: Mixture, location: str) -> None:
     """Write the mixture as the files `location/*/part-*`, under a new folder or URI.
 
-    Joined in the order of their names, they are one ARPA file.
+    Joined in the order of their names, they are one ARPA file. A part is named after its shard, so
+    a task that runs twice writes it once. The header is written last, and shows that all is there.
+
+    Raises:
+        UserError: The folder is not empty.
     """
-    engine = stages.engine
+    if list_folder(location):
+        raise UserError("this is not empty; give " + option("output") + " a new folder", location)
     sizes = get_written_sizes(count_ngrams_by_order(stages, mixture))
-    vocabulary = engine.broadcast(mixture.vocabulary)
+    vocabulary = stages.engine.broadcast(mixture.vocabulary)
 
     def write(name: str, text: bytes) -> None:
-        engine.write_lines(engine.distribute(_to_text_row(text)), f"{location}/{name}")
+        make_folder(f"{location}/{name}")
+        write_bytes(f"{location}/{name}/part-00000.txt", text)
 
-    write("00", format_header(sizes))
     for order, size in enumerate(sizes, 1):
         write(f"{order:02}a", format_section(order))
         if size:
+            folder = begin_folder(f"{location}/{order:02}b", private=False)
             owned = mixture.apply(partial(_emit_owned_weights, order), _OWNED)
-            lines = owned.apply_per_shard(partial(_join_and_format, vocabulary, order), _LINES)
-            engine.write_lines(lines, f"{location}/{order:02}b")
+            owned.apply_per_shard(partial(_write_part, vocabulary, order, folder), _OWNED).collect()
     write("99", format_footer())
-
-
-def _to_text_row(text: bytes) -> pa.Table:
-    """Return many lines as one row, to which the engine adds the last line break."""
-    return make_table(_LINES, [(text.decode().removesuffix("\n"),)])
+    write("00", format_header(sizes))
 
 
 def _emit_owned_weights(order: int, shard: Shard) -> Iterator[pa.Table]:
     """Yield the log-probabilities and back-off weights that a shard owns, with 0 for the rest."""
-    ids, logprobs, backoffs = shard.partitioner.owned(shard.model, shard.index, order)
+    ids, logprobs, backoffs = shard.extract_owned(order)
     weights = np.column_stack((logprobs, backoffs)).astype(np.float32)
     blocks = pack_blocks(shard.partitioner.of(ids), ids, weights)
     yield make_table(_OWNED, ((owner, *columns) for owner, columns in blocks))
 
 
-def _join_and_format(
-    vocabulary: Broadcast[Vocabulary], order: int, rows: pa.Table
-) -> Iterator[pa.Table]:
-    """Yield ARPA lines, after summing the rows that belong to the same n-gram."""
+def _write_part(
+    vocabulary: Broadcast[Vocabulary], order: int, folder: str, rows: pa.Table
+) -> list[pa.Table]:
+    """Write a shard's ARPA lines, after summing the rows that belong to the same n-gram."""
     ids = unpack_blocks(rows["ids"], np.int32, order)
     weights = unpack_blocks(rows["weights"], np.float32, 2)
     ids, logprobs, backoffs = sum_owned_parts(NgramTable(ids, *weights.T))
-    for start in range(0, len(ids), _LINES_AT_ONCE):
-        part = slice(start, start + _LINES_AT_ONCE)
-        lines = format_lines(vocabulary.value, ids[part], logprobs[part], backoffs[part])
-        yield _to_text_row(bytes(lines))
+    text = format_lines(vocabulary.value, ids, logprobs, backoffs)
+    write_bytes(f"{folder}/part-{rows['shard'][0].as_py():05}.txt", bytes(text))
+    return []

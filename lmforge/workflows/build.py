@@ -122,7 +122,7 @@ def _write_parts(
             lexicon = finish_lexicon()
 
     with start_in_fork(partial(write_graphs, folder, model, lexicon, phones)) as finish_graphs:
-        shares = collect_source_shares(stages, first_pass.mixture, model)
+        shares = collect_source_shares(first_pass.mixture, model)
         write_shares(folder, ShareTable(first_pass.sources, shares))
         _write_log_parts(pipeline, folder)
         sources = describe_sources(pipeline)

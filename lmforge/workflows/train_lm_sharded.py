@@ -11,9 +11,7 @@ from functools import cached_property, partial, reduce
 from operator import add
 from typing import BinaryIO, Self, TypeVar
 
-import numpy as np
-
-from lmforge.core.arrays import Int64s
+from lmforge.core.arrays import Int32s, Int64s
 from lmforge.core.errors import UserError, option
 from lmforge.core.progress import track
 from lmforge.core.threads import THREADS, map_in_order
@@ -26,15 +24,24 @@ from lmforge.ngram.counting.sparse_counts import SparseCounts
 from lmforge.ngram.estimation.config import EstimationConfig
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.sharding.estimate import (
+    ShardCounts,
     ShardParameters,
     ShardStats,
+    complete_shared,
     compute_shard_stats,
     count_ngram_rows,
+    count_shared_parts,
     estimate_shard,
     fit_parameters,
+    group_by_last_word,
 )
 from lmforge.ngram.sharding.model_shard import Shard, sum_owned_parts
-from lmforge.ngram.sharding.partitioner import Partitioner, make_partitioner
+from lmforge.ngram.sharding.partitioner import (
+    SAMPLES_PER_SHARD,
+    Partitioner,
+    make_partitioner,
+    sample_ngrams,
+)
 from lmforge.ngram.text.spooled import SpooledText
 
 T = TypeVar("T")
@@ -51,10 +58,12 @@ class MemoryPlan:
     """How to stay within a memory limit.
 
     Attributes:
+        order: The model's.
         threads: How many tasks run at once.
         task_tokens: How many tokens of the text each may stand for.
     """
 
+    order: int
     threads: int
     task_tokens: int
 
@@ -74,7 +83,7 @@ class MemoryPlan:
         threads = min(THREADS, (memory - fixed) // (task_fixed + _MIN_TASK_BYTES))
         # At worst a token is a new n-gram, and so is each stretch of its words.
         bytes_per_token = 60 + 30 * order + 20 * order * (order - 1)
-        return cls(threads, ((memory - fixed) // threads - task_fixed) // bytes_per_token)
+        return cls(order, threads, ((memory - fixed) // threads - task_fixed) // bytes_per_token)
 
     def count_tasks(self, tokens: int) -> int:
         """Return into how many parts or shards to divide this many tokens."""
@@ -114,20 +123,28 @@ class SpooledShards:
         parts = plan.count_tasks(text.positions)
         text.split(parts)
 
+        samples: list[Int32s] = []
+
         def measure(part: int) -> CorpusStats:
-            return compute_corpus_stats(text.load_part(part).reindex(vocabulary))
+            sentences = text.load_part(part).reindex(vocabulary)
+            samples.append(
+                sample_ngrams(sentences, plan.order, SAMPLES_PER_SHARD / plan.task_tokens)
+            )
+            return compute_corpus_stats(sentences)
 
         def count_part(part: int) -> None:
             sentences = text.load_part(part, is_last_use=True).reindex(vocabulary)
             rows = count_ngram_rows(sentences, config)
-            for shard, chosen in partitioner.group(rows.ids):
+            for shard, chosen in partitioner.group(partitioner.place(rows.ids)):
                 spool.add(("counts", shard), rows.select(chosen))
 
         stats = reduce(add, plan.run(measure, parts))
         config = configure(stats)
-        partitioner = make_partitioner(stats, plan.count_tasks(int(stats.words.sum())))
+        partitioner = make_partitioner(samples, plan.count_tasks(int(stats.words.sum())))
         list(plan.run(count_part, parts))
-        return cls(spool, plan, config, partitioner)
+        shards = cls(spool, plan, config, partitioner)
+        shards._share_counts()
+        return shards
 
     def prune(self, size: int) -> NgramModel | None:
         """Return the model pruned to `size` n-grams, or None if it has no more than that."""
@@ -157,15 +174,38 @@ class SpooledShards:
 
         write_tables(self.config.vocabulary, sizes, load_tables, file)
 
+    def _share_counts(self) -> None:
+        """Spool the complete counts of split histories' n-grams for the shards that hold them."""
+        partitioner = self.partitioner
+
+        def send_parts(index: int) -> None:
+            if index in partitioner.sharing_shards:
+                parts = count_shared_parts(self._load_counts(index).rows, self.config, partitioner)
+                for group, rows in partitioner.group(group_by_last_word(parts, partitioner)):
+                    self.spool.add(("parts", group), parts.select(rows))
+
+        def complete(group: int) -> None:
+            parts = list(self.spool.take(("parts", group)))
+            if parts:
+                shared = complete_shared(SparseCounts.concatenate(parts), self.config)
+                holders, rows = partitioner.list_holders(shared.ids[:, :-1])
+                for index, places in partitioner.group(holders):
+                    self.spool.add(("shared", index), shared.select(rows[places]))
+
+        for step in (send_parts, complete):
+            list(self.plan.run(step, partitioner.shards))
+
     @cached_property
     def _parameters(self) -> ShardParameters:
-        """The discounts and shared counts, which take a pass over the shards."""
+        """The discounts and the unigrams' counts, which take a pass over the shards."""
 
         def measure(index: int) -> ShardStats:
-            return compute_shard_stats(self._load_counts(index), self.config, self.partitioner)
+            return compute_shard_stats(
+                self._load_counts(index), self.config, self.partitioner, index
+            )
 
         stats = reduce(add, self.plan.run(measure, self.partitioner.shards))
-        return fit_parameters(stats, self.config, self.partitioner)
+        return fit_parameters(stats, self.config)
 
     def _map(self, function: Callable[[Shard], T]) -> Iterator[T]:
         """Yield the function's value for each shard of the model, which is estimated afresh."""
@@ -177,15 +217,17 @@ class SpooledShards:
 
         return self.plan.run(apply, self.partitioner.shards)
 
-    def _load_counts(self, index: int) -> SparseCounts:
-        listed = [SparseCounts.empty(self.config.order), *self.spool.read(("counts", index))]
-        ids = np.concatenate([piece.ids for piece in listed])
-        return SparseCounts(ids, np.concatenate([piece.counts for piece in listed]))
+    def _load_counts(self, index: int) -> ShardCounts:
+        rows = [SparseCounts.empty(self.config.order), *self.spool.read(("counts", index))]
+        shared = list(self.spool.read(("shared", index)))
+        return ShardCounts(
+            SparseCounts.concatenate(rows), SparseCounts.concatenate(shared) if shared else None
+        )
 
     def _send_owned(self, shard: Shard) -> Int64s:
         """Spool a shard's weights for the shards that predict them, and count its own n-grams."""
         for order in range(1, self.config.order + 1):
-            owned = NgramTable(*self.partitioner.owned(shard.model, shard.index, order))
-            for index, rows in self.partitioner.group(owned.ngrams):
+            owned = shard.extract_owned(order)
+            for index, rows in self.partitioner.group(self.partitioner.of(owned.ngrams)):
                 self.spool.add((order, index), owned.select(rows))
         return shard.count_owned()

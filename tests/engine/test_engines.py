@@ -88,7 +88,7 @@ def read_parts(folder):
 
 
 @pytest.mark.filterwarnings("ignore:.*counts of counts")
-@pytest.mark.parametrize("shards", [1, 11])
+@pytest.mark.parametrize("shards", [1, 40])
 def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monkeypatch, shards):
     monkeypatch.setattr(LocalEngine, "shards_for", lambda *_: shards)
     pipeline = Pipeline(stages, sample(public=True), transcripts=())
@@ -98,11 +98,11 @@ def test_the_local_engine_gives_the_mixture_of_whole_models(stages, sample, monk
         counts = np.rint(np.array([*texts(source).values()]) * 1e6)
         sentences = Sentences.of(map(units.tokens, texts(source)), units.vocabulary, counts)
         models.append(Shard(*estimate(sentences, 4, dev=dev)))
-    assert bool(mixture.partitioner.split_words) == (shards > 1)
+    assert bool(mixture.partitioner.sharing_shards) == (shards > 1)
     whole, shares = merge_sources(models, Interpolation(tuple(mixture.weights), mixture.power))
     assert mixture.power > 0
     assert_same_model(unpruned(pipeline), whole.model)
-    collected = collect_source_shares(stages, mixture, whole.model)
+    collected = collect_source_shares(mixture, whole.model)
     for got, wanted in zip(collected, shares, strict=True):
         np.testing.assert_allclose(got, wanted.astype(int), atol=1)
     write_arpa_parts(

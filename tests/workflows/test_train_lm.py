@@ -24,7 +24,7 @@ from tests.fixtures.samples import assert_same_model, lines, queries
 def test_training_through_shards_on_disk_gives_the_same_model(tmp_path, monkeypatch, settings):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LMFORGE_CACHE", "cache")
-    monkeypatch.setattr(MemoryPlan, "of", lambda *_, **__: MemoryPlan(2, task_tokens=1000))
+    monkeypatch.setattr(MemoryPlan, "of", lambda _, order, *__, **___: MemoryPlan(order, 2, 1000))
     text = [*queries(2000, 0), "<s> 香港  天氣 </s>", "香港 <unk>"]
     (tmp_path / "text.txt").write_text(lines(text), encoding="utf-8")
     (tmp_path / "dev.txt").write_text(lines([*queries(100, 1), "new word"]), encoding="utf-8")

@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from lmforge.core.drops import Dropped, Drops
 from lmforge.io.records import BLANK, MISSING_VALUE
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column
 
 BATCH_SIZE = 50_000  # texts
 
@@ -44,6 +48,19 @@ class TextFunction(ABC):
         if drops is not None:
             drops.update(result.reason for result in results if isinstance(result, Dropped))
         return [result if isinstance(result, str) else None for result in results]
+
+    def map_column(self, column: "Column | str") -> "Column":
+        """Return the results for a column of a Spark DataFrame, with null in place of None.
+
+        It works in batches, and through Spark Connect too. The executors need lmforge.
+        """
+        from pyspark.sql import functions
+
+        def map_series(texts: Any) -> Any:
+            return type(texts)(self.map(texts), dtype=object)
+
+        text = functions.col(column) if isinstance(column, str) else column
+        return functions.pandas_udf(map_series, "string")(text.cast("string"))
 
     @abstractmethod
     def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:

@@ -10,8 +10,9 @@ from lmforge.api._text.function import BATCH_SIZE, TextFunction
 from lmforge.core.batch import format_count
 from lmforge.core.drops import Drops
 from lmforge.core.errors import InputError
+from lmforge.core.locations import is_uri
 from lmforge.core.read_options import ReadOptions
-from lmforge.io.files import Location, is_uri, match_files
+from lmforge.io.files import Location, match_files
 from lmforge.io.records import read_records
 
 Paths = Iterable[Location] | Location | None

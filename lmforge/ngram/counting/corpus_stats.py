@@ -16,7 +16,7 @@ class CorpusStats:
     """Sums over a corpus's distinct sentences. Those of its batches add up.
 
     Attributes:
-        words: How often each word occurs, taking each sentence once. It sizes the shards.
+        words: How often each word occurs, taking each sentence once.
         bins: A histogram of the sentences' counts, on a logarithmic scale. Its first row holds the
             number of sentences in each bin, and its second the sum of their fixed-point counts.
         tokens: The number of predicted tokens, weighted by the sentences' counts rounded up.

@@ -1,5 +1,6 @@
 """Keyed rows of integer counts: the form in which counts travel between tasks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,24 +35,36 @@ class SparseCounts:
         support = np.empty(0, np.int64) if private else None
         return cls(np.empty((0, order), np.int32), np.empty((0, 2), np.int64), support)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["SparseCounts"]) -> Self:
+        """Return the rows of one or more parts, without summing them."""
+        supports = [part.support for part in parts if part.support is not None]
+        return cls(
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            np.concatenate(supports) if supports else None,
+        )
+
     def __len__(self) -> int:
         return len(self.ids)
 
-    def select(self, rows: Int32s) -> "SparseCounts":
+    def select(self, rows: Int32s | Int64s) -> "SparseCounts":
         """Return some of the rows."""
         support = None if self.support is None else self.support[rows]
         return SparseCounts(self.ids.take(rows, axis=0), self.counts.take(rows, axis=0), support)
 
-    def __add__(self, other: "SparseCounts") -> "SparseCounts":
-        ids = np.concatenate((self.ids, other.ids))
-        by_key, is_first = sort_keys(ids)
-        counts = np.concatenate((self.counts, other.counts))[by_key]
+    def sum_by_key(self) -> "SparseCounts":
+        """Return one row for each key, in order."""
+        by_key, is_first = sort_keys(self.ids)
         starts = np.flatnonzero(is_first)
         support = None
-        if self.support is not None and other.support is not None:
-            each = np.concatenate((self.support, other.support))[by_key]
-            support = group_support(len(starts), np.cumsum(is_first) - 1, each)
-        return SparseCounts(ids[by_key[starts]], np.add.reduceat(counts, starts), support)
+        if self.support is not None:
+            support = group_support(len(starts), np.cumsum(is_first) - 1, self.support[by_key])
+        counts = np.add.reduceat(self.counts[by_key], starts)
+        return SparseCounts(self.ids[by_key[starts]], counts, support)
+
+    def __add__(self, other: "SparseCounts") -> "SparseCounts":
+        return self.concatenate((self, other)).sum_by_key()
 
 
 def sort_keys(ids: Int32s) -> tuple[Int32s, Bools]:

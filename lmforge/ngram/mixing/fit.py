@@ -109,13 +109,8 @@ def _score_source(source: Shard, text: Sentences, order: int) -> _SourceScores:
 
 def _find_owned_tokens(shard: Shard, ids: Int32s, order: int) -> Bools:
     """Return which tokens are known words, or </s>, whose history this shard owns."""
-    last = np.roll(ids, 1)
-    before_last = np.roll(ids, 2)
-    owners = np.where(
-        (last == BOS) | (order <= 2),
-        shard.partitioner.of_history(last[:, None]),
-        shard.partitioner.of_history(np.column_stack((before_last, last))),
-    )
+    histories = ids.take(np.arange(len(ids))[:, None] + np.arange(1 - order, 0), mode="wrap")
+    owners = shard.partitioner.of_history(histories)
     return np.asarray((owners == shard.index) & (ids != BOS) & (ids != UNK))
 
 

@@ -8,7 +8,7 @@ J(h, w) is the chance that the history ends in h and the word is w. J and P are 
 fit any smaller model, so the unpruned one is not needed again.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -97,18 +97,15 @@ def compute_expectations(shard: Shard, candidate_trie: NgramModel) -> Expectatio
     return expectations
 
 
-def add_expectations(parts: Iterator[Expectations]) -> Expectations:
-    """Return the sum of several shards' expectations, with each row once.
+def sum_by_row(terms: LevelExpectations) -> LevelExpectations:
+    """Return several shards' terms for one level with each row once.
 
     Every shard has a term for each unigram, so unsummed terms would grow with the shards.
     """
-    summed = []
-    for terms in zip(*parts, strict=True):
-        rows, *columns = map(np.concatenate, zip(*terms, strict=True))
-        distinct, places = np.unique(rows, return_inverse=True)
-        sums = (np.bincount(places, c, len(distinct)).astype(c.dtype) for c in columns)
-        summed.append(LevelExpectations(distinct, *sums))
-    return summed
+    rows, *columns = terms
+    distinct, places = np.unique(rows, return_inverse=True)
+    sums = (np.bincount(places, column, len(distinct)).astype(column.dtype) for column in columns)
+    return LevelExpectations(distinct, *sums)
 
 
 def gather_target(candidate_trie: NgramModel, parts: Iterable[Expectations]) -> PruningTarget:
@@ -135,15 +132,9 @@ def gather_target(candidate_trie: NgramModel, parts: Iterable[Expectations]) -> 
 def _mask_shared(shard: Shard, history_probs: list[Float64s]) -> list[Float64s]:
     """Return P with 0 for the histories that this shard holds but does not own.
 
-    The empty history and the split words are in every shard, but must count once.
+    The empty history and the split ones are in several shards, but must count once.
     """
-    masked = list(history_probs)
-    if shard.index != 0:
-        masked[0] = np.zeros(1)
-    if len(masked) > 1:
-        owners = shard.partitioner.of_history(shard.model.ngrams(1))
-        masked[1] = np.where(owners == shard.index, masked[1], 0)
-    return masked
+    return [probs * shard.owns_histories(length) for length, probs in enumerate(history_probs)]
 
 
 def _round_off(expected_counts: Float64s) -> Float64s:

@@ -3,4 +3,5 @@
 - `partitioner`: which shard an n-gram belongs to.
 - `estimate`: estimation in steps that an engine can spread out.
 - `model_shard`: one shard of a model, and joining them.
+- `excerpt`: what a shard needs of a model that the driver holds.
 """

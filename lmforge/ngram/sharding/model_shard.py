@@ -19,7 +19,7 @@ from lmforge.ngram.lookup import locate
 from lmforge.ngram.model import HistoryProbs, NgramModel
 from lmforge.ngram.sharding.partitioner import Partitioner
 
-WHOLE = Partitioner(1, ())
+WHOLE = Partitioner()
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,36 @@ class Shard:
     def owned(self, order: int) -> Bools:
         """Return a mask of one order's rows whose probability belongs to this shard.
 
-        It holds other rows too: shared unigrams and bigrams, and its n-grams' histories.
+        It holds other rows too: the unigrams, shared n-grams, and its n-grams' histories.
         """
-        known = ~np.isnan(self.model.levels[order - 1].logprobs)
-        if order <= 2:
-            known &= self.partitioner.of(self.model.ngrams(order)) == self.index
+        level = self.model.levels[order - 1]
+        known = ~np.isnan(level.logprobs)
+        if order == 1 or self.index in self.partitioner.sharing_shards:
+            known &= self.owns_histories(order - 1)[level.histories]
         return known
+
+    def owns_histories(self, length: int) -> Bools:
+        """Return a mask of the histories of this length that belong to this shard."""
+        if not length:
+            return np.array([self.index == 0])
+        if self.partitioner.shards == 1:
+            return np.ones(len(self.model.levels[length - 1]), np.bool_)
+        return np.asarray(self.partitioner.of_history(self.model.ngrams(length)) == self.index)
+
+    def extract_owned(self, order: int) -> NgramTable:
+        """Return the weights of one order that belong to this shard, with 0 for the others.
+
+        Summing all shards' tables by n-gram gives the whole model.
+        """
+        level = self.model.levels[order - 1]
+        predicted = self.owned(order)
+        is_history = level.backoffs != 0
+        if is_history.any():
+            is_history &= self.owns_histories(order)
+        rows = np.flatnonzero(predicted | is_history)
+        logprobs = np.where(predicted[rows], level.logprobs[rows], 0)
+        backoffs = np.where(is_history[rows], level.backoffs[rows], 0)
+        return NgramTable(self.model.ngrams(order, rows), logprobs, backoffs)
 
     def count_owned(self) -> Int64s:
         """Return how many n-grams of each order have their probability in this shard."""
@@ -48,7 +72,7 @@ class Shard:
 
 
 def sum_owned_parts(parts: NgramTable) -> NgramTable:
-    """Return each n-gram once and in order, given what `Partitioner.owned` gave in all shards."""
+    """Return each n-gram once and in order, given what `Shard.extract_owned` gave in all shards."""
     by_ngram, is_first = sort_keys(parts.ngrams)
     groups = np.cumsum(is_first) - 1
     logprobs, backoffs = (
@@ -64,9 +88,8 @@ def extract_shard(whole: Shard, partitioner: Partitioner, index: int) -> Shard:
     is_history = []  # and those whose back-off weight and history probability it holds
     for order in range(1, model.order + 1):
         ngrams = model.ngrams(order)
-        has_prob.append(partitioner.shared(ngrams) | (partitioner.of(ngrams) == index))
-        is_history.append(partitioner.of_history(ngrams) == index)
-    is_history[0][list(partitioner.split_words)] = True
+        has_prob.append(partitioner.holds(index, ngrams[:, :-1]))
+        is_history.append(partitioner.holds(index, ngrams))
     keep = close_under_prefix_and_suffix(model, has_prob)
     levels = tuple(
         replace(
@@ -88,13 +111,13 @@ def join_shards(shards: Iterable[Shard]) -> NgramModel:
     """Return the whole model, given all of its shards in any order."""
     parts = list(shards)
 
-    def extract_owned(shard: Shard, order: int) -> NgramTable:
+    def extract_predicted(shard: Shard, order: int) -> NgramTable:
         owned = shard.owned(order)
         logprobs = shard.model.levels[order - 1].logprobs[owned]
         return NgramTable(shard.model.ngrams(order)[owned], logprobs, np.zeros_like(logprobs))
 
     orders = range(1, parts[0].model.order + 1)
-    tables = (concat_tables(extract_owned(shard, order) for shard in parts) for order in orders)
+    tables = (concat_tables(extract_predicted(shard, order) for shard in parts) for order in orders)
     model = assemble(parts[0].model.vocabulary, tables)
     # An n-gram's back-off weight is in the shard that extends it, not in the one that predicts it.
     for shard in parts:

@@ -15,7 +15,12 @@ from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
 from lmforge.ngram.estimation import count_stats, smooth
 from lmforge.ngram.estimation.config import SMOOTHINGS, make_config
 from lmforge.ngram.estimation.estimate import FallbackWarning, estimate
-from lmforge.ngram.sharding.estimate import compute_shard_stats, count_ngram_rows, fit_parameters
+from lmforge.ngram.sharding.estimate import (
+    ShardCounts,
+    compute_shard_stats,
+    count_ngram_rows,
+    fit_parameters,
+)
 from lmforge.ngram.sharding.partitioner import Partitioner
 from tests.ngram.plain_models import as_plain, assert_same, assert_valid, by_ngram, parsed
 from tests.ngram.plain_training import (
@@ -74,8 +79,10 @@ def test_tuned_matches_the_reference(fitted, order, cutoffs, counts):
     sentences = encoded(corpus, VOCABULARY)
     dev = encoded(random_corpus(99), VOCABULARY) if fitted else None
     config = make_config(VOCABULARY, compute_corpus_stats(sentences), order, "tuned", dev)
-    statistics = compute_shard_stats(count_ngram_rows(sentences, config), config, Partitioner(1))
-    discounts = fit_parameters(statistics, config, Partitioner(1)).discounts
+    statistics = compute_shard_stats(
+        ShardCounts(count_ngram_rows(sentences, config)), config, Partitioner(), 0
+    )
+    discounts = fit_parameters(statistics, config).discounts
     wanted = plain_model(
         tuned_shares(corpus, order, config.unit / COUNT_SCALE, discounts),
         VOCABULARY.words,

@@ -3,7 +3,6 @@ import pytest
 
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.ngram.counting.corpus_stats import compute_corpus_stats
-from lmforge.ngram.counting.sparse_counts import SparseCounts
 from lmforge.ngram.estimation.config import make_config
 from lmforge.ngram.mixing.fit import score_tokens
 from lmforge.ngram.mixing.interpolation import Interpolation
@@ -17,15 +16,12 @@ from lmforge.ngram.pruning.candidates import (
 )
 from lmforge.ngram.pruning.expectations import compute_expectations
 from lmforge.ngram.pruning.iterative import prune, prune_candidates
-from lmforge.ngram.sharding.estimate import (
-    compute_shard_stats,
-    count_ngram_rows,
-    estimate_shard,
-    fit_parameters,
-)
+from lmforge.ngram.sharding.estimate import count_ngram_rows
+from lmforge.ngram.sharding.excerpt import make_excerpts
 from lmforge.ngram.sharding.model_shard import Shard, extract_shard, join_shards
-from lmforge.ngram.sharding.partitioner import Partitioner
+from lmforge.ngram.sharding.partitioner import make_partitioner, sample_ngrams
 from tests.ngram import plain_models as plain
+from tests.ngram.plain_sharding import estimate_in_shards
 
 WORDS = "abcdefghijkl"
 VOCABULARY = Vocabulary.of(WORDS)
@@ -37,14 +33,8 @@ BAYESIAN = Interpolation((0.1, 0.2, 0.5, 0.2), 0.6)
 def estimated_in_shards(lines, order, partitioner):
     text = plain.sentences(lines, VOCABULARY)
     config = make_config(VOCABULARY, compute_corpus_stats(text), order)
-    rows = count_ngram_rows(text, config)
-    owned = [partitioner.of(rows.ids) == index for index in range(partitioner.shards)]
-    parts = [SparseCounts(rows.ids[mine], rows.counts[mine]) for mine in owned]
-    first, *rest = (compute_shard_stats(part, config, partitioner) for part in parts)
-    parameters = fit_parameters(sum(rest, first), config, partitioner)
-    return [
-        Shard(*estimate_shard(part, parameters), partitioner, n) for n, part in enumerate(parts)
-    ]
+    counting = make_config(VOCABULARY, compute_corpus_stats(text), partitioner.order)
+    return estimate_in_shards(count_ngram_rows(text, counting), config, partitioner)
 
 
 @pytest.fixture(scope="module")
@@ -54,14 +44,11 @@ def whole():
     return [*sources, GIVEN], merge_sources([*sources, GIVEN], BAYESIAN)[0]
 
 
-@pytest.fixture(
-    scope="module",
-    params=[Partitioner(1), Partitioner(3), Partitioner(5, (3, 4, 9)), Partitioner(40, (5,))],
-    ids=str,
-)
+@pytest.fixture(scope="module", params=[1, 3, 14, 150])
 def sharded(request):
     """Each source's shards, and the mixture's."""
-    partitioner = request.param
+    sample = sample_ngrams(plain.sentences(TEXTS[4], VOCABULARY), 4, 1)
+    partitioner = make_partitioner([sample], request.param)
     sources = [estimated_in_shards(lines, order, partitioner) for order, lines in TEXTS.items()]
     sources.append(
         [extract_shard(GIVEN, partitioner, index) for index in range(partitioner.shards)]
@@ -90,8 +77,14 @@ def test_pruning_shards_gives_what_pruning_the_whole_does(whole, sharded, size):
     ngrams = build_candidate_trie(
         VOCABULARY, (select_candidates(shard, cutoff, names) for shard in shards)
     )
-    found = prune_candidates(
-        ngrams, (compute_expectations(shard, ngrams) for shard in shards), size, names
-    )
+    excerpts = list(make_excerpts(ngrams, shards[0].partitioner))
+
+    def expect(shard):
+        excerpt = excerpts[shard.index]
+        assert excerpt.to_model(shard.model).size <= shard.model.size
+        by_order = enumerate(compute_expectations(shard, excerpt.to_model(shard.model)), 1)
+        return [terms._replace(rows=excerpt.to_whole_rows(n, terms.rows)) for n, terms in by_order]
+
+    found = prune_candidates(ngrams, map(expect, shards), size, names)
     wanted = prune(whole[1].model, whole[1].history_probs, size, names)
     plain.assert_same(plain.as_plain(found), plain.as_plain(wanted))
