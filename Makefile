@@ -128,7 +128,7 @@ submit: $(VENV)/.spark dist/lmforge.zip $(LIBRARIES)  ## run jobs/JOB.py on MAST
 	  --conf spark.pyspark.driver.python=$(abspath $(BIN))/python \
 	  --conf spark.pyspark.python=$(EXECUTOR_PYTHON) \
 	  --conf spark.log.level=WARN --driver-memory 3g $(SPARK_ARGS) \
-	  jobs/$(JOB).py $(RECIPE) $(if $(filter build,$(JOB)),-o $(OUT)) $(WORK:%=--work %) $(ARGS)
+	  jobs/$(JOB).py '$(RECIPE)' $(if $(filter build,$(JOB)),-o '$(OUT)') $(if $(WORK),--work '$(WORK)') $(ARGS)
 
 dist/lmforge.zip: pyproject.toml NOTICE $(shell find lmforge grammars rules -type f -not -name '*.pyc' -not -name '*.nb?') | $(BIN)/python
 	rm -rf dist/lmforge-*.whl build/lib
@@ -142,8 +142,8 @@ dist/libraries.zip: $(VENV)/.spark
 	cd dist/libraries && rm -r lmforge* && $(abspath $(BIN))/python -m zipfile --create ../libraries.zip *
 	rm -r dist/libraries
 
-# The tools that tests and benchmarks compare with. They need micromamba, CMake and Boost.
-peers: $(PEERS)/opengrm/bin/ngrammake $(PEERS)/kaldi/bin/arpa2fst $(PEERS)/kenlm/bin/lmplz
+# The tools that tests and benchmarks compare with, and an S3 server. They need micromamba, CMake and Boost.
+peers: $(PEERS)/opengrm/bin/ngrammake $(PEERS)/kaldi/bin/arpa2fst $(PEERS)/kenlm/bin/lmplz $(PEERS)/seaweedfs/bin/weed
 
 CONDA = micromamba create --quiet --yes --channel conda-forge --prefix
 
@@ -152,6 +152,9 @@ $(PEERS)/opengrm/bin/ngrammake:
 
 $(PEERS)/kaldi/bin/arpa2fst:
 	$(CONDA) $(LMFORGE_PEERS)/kaldi 'kaldi=*=cpu*'
+
+$(PEERS)/seaweedfs/bin/weed:
+	$(CONDA) $(LMFORGE_PEERS)/seaweedfs seaweedfs
 
 $(PEERS)/kenlm/bin/lmplz: | $(BIN)/python
 	$(BIN)/pip download --quiet --no-deps --no-binary kenlm --dest $(PEERS)/kenlm kenlm==0.3.0

@@ -47,7 +47,10 @@ def test_a_recipe_saved_by_notepad_is_the_same_recipe(read, encoding):
         (LOG + '[model]\nunits = "letters"', "model.units: this should be 'char', 'word' or"),
         (LOG + "column = 1.5", "sources.log.column: this should be"),
         (LOG + "min_users = 5", "min_users needs a user_column"),
-        (LOG + 'arpa = "a.arpa"', "give one of path, corpus, arpa, names and templates"),
+        (
+            LOG + 'arpa = "a.arpa"',
+            "give one of path, table, sql, corpus, arpa, names and templates",
+        ),
         (LOG + 'weight = 1\n[sources.b]\npath = "b"', "leave nothing"),
         (LOG + "[evaluate]\ndev = { column = 1 }", "evaluate.dev: give a path"),
         ('[sources.a]\narpa = "a"\ntranslate = true', "translate does not apply to arpa"),

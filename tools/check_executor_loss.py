@@ -1,72 +1,89 @@
-"""Submit a recipe to a standalone Spark, kill an executor, and compare with a local build of it.
+"""Build from and to S3 through Spark Connect, kill an executor, and compare with a local build.
 
-    python -m tools.check_executor_loss RECIPE LOCAL_BUILD
+    python -m tools.check_executor_loss LOG PEERS
 
-Executors run this machine's bare Python, so all that they import comes from the bundle.
+LOG is a query on each line. Spark and SeaweedFS, from `make peers`, run on loopback. The executors
+have a home that cannot be written to.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+from lmforge import api
 from lmforge.builds.folder import BuildDir
-from tools.spark_cluster import ENVIRONMENT, SETTINGS, list_executors, standalone
+from lmforge.engine.spark import SHARD_TOKENS
+from lmforge.io.stores import list_folder, write_bytes
+from tools.object_store import BUCKET, run_object_store
+from tools.spark_cluster import list_executors, run_connect_server, standalone
 
-ROOT = Path(__file__).parents[1]
+RECIPE = """
+sources.log = { path = "搜尋 logs", hold_out = "auto" }
+model.size = 60_000
+rescoring.units = []
+evaluate.decode = 0
+"""
+SHARDS = 12  # roughly; so that tasks are many, and common histories are split
+NO_HOME = "/proc/no-home"  # not even root can make it
 
 
-def submit(recipe: str, folder: Path) -> None:
-    """Build the recipe into `folder`, and kill an executor while it counts n-grams."""
-    with standalone(folder) as (master, workers):
-        variables = {
-            "MASTER": master,
-            "RECIPE": Path(recipe).resolve(),
-            "OUT": folder / "build",
-            "WORK": folder / "work",
-            "EXECUTOR_PYTHON": Path(sys.executable).resolve(),
-            "SPARK_ARGS": f"{SETTINGS} --driver-memory 4g",
-        }
-        command = ["make", "submit", *(f"{name}={value}" for name, value in variables.items())]
-        job = subprocess.Popen(command, cwd=ROOT, env=os.environ | ENVIRONMENT)
-        # The counts are being written, so tasks are running and shuffle files are in use.
-        while job.poll() is None and not any(folder.glob("work/counts-*/*")):
-            time.sleep(0.2)
-        time.sleep(2)
-        if job.poll() is None:
-            victim = list_executors(workers)[0]
-            victim.kill()
-            print(f"Killed the executor {victim.pid}", flush=True)
-        if job.wait():
-            sys.exit("the job failed")
+def build_on_spark(root: str, folder: Path, shard_tokens: int) -> None:
+    """Build the recipe in the store, and kill an executor while n-grams are being counted."""
+    settings = f"{SHARD_TOKENS}={shard_tokens}", f"spark.executorEnv.HOME={NO_HOME}"
+    with (
+        ThreadPoolExecutor(1) as pool,
+        standalone(folder) as (master, workers),
+        run_connect_server(folder, master, *settings) as address,
+    ):
+        options = {"spark": address, "work": f"{root}/work"}
+        job = pool.submit(api.build, f"{root}/recipe.toml", f"{root}/模型 spark", **options)
+        # Its first part shows that the stage's tasks are running, and shuffle files are in use.
+        while not job.done() and not is_counting(f"{root}/work"):
+            time.sleep(0.05)
+        if job.done():
+            job.result()
+            sys.exit("the build ended before an executor was killed; give a larger log")
+        victim = list_executors(workers)[0]
+        victim.kill()
+        print(f"Killed the executor {victim.pid}", flush=True)
+        job.result()
+
+
+def is_counting(work: str) -> bool:
+    """Return whether a task has written some n-gram counts."""
+    return any(name.startswith("counts-") for name in list_folder(work))
 
 
 def compare(first: BuildDir, second: BuildDir) -> None:
-    """Print how far two builds' models differ, or exit if their n-grams do."""
-    sources = [b.report()["sources"] for b in (first, second)]
-    print("the same records, drops and weights:", sources[0] == sources[1])
-    models = [
-        [build.model(), *(each.model for each in build.rescorers())] for build in (first, second)
-    ]
-    for one, other in zip(*models, strict=True):
-        pairs = list(zip(one.levels, other.levels, strict=True))
-        if not all(
-            np.array_equal(a.words, b.words) and (a.histories == b.histories).all()
-            for a, b in pairs
-        ):
-            sys.exit("the n-grams differ")
-        gaps = (np.abs([a.logprobs - b.logprobs, a.backoffs - b.backoffs]).max() for a, b in pairs)
-        print(f"the same {one.size:,} n-grams; the largest difference is {max(gaps):.1e}")
+    """Print how far two builds' models differ, or exit if their records or n-grams do."""
+    if first.report()["sources"] != second.report()["sources"]:
+        sys.exit("the records, drops or weights differ")
+    pairs = list(zip(first.model().levels, second.model().levels, strict=True))
+    if not all(
+        np.array_equal(a.words, b.words) and np.array_equal(a.histories, b.histories)
+        for a, b in pairs
+    ):
+        sys.exit("the n-grams differ")
+    gap = max(np.abs([a.logprobs - b.logprobs, a.backoffs - b.backoffs]).max() for a, b in pairs)
+    print(f"The same records and {first.model().size:,} n-grams; weights differ by up to {gap:.1e}")
 
 
-def main(recipe: str, local: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        submit(recipe, Path(folder))
-        compare(BuildDir(Path(folder, "build")), BuildDir(local))
+def main(log: str, peers: str) -> None:
+    root = f"s3://{BUCKET}"
+    text = Path(log).read_bytes()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        run_object_store(Path(peers, "seaweedfs/bin/weed").absolute(), Path(folder)),
+    ):
+        write_bytes(f"{root}/搜尋 logs/十月.txt", text)
+        write_bytes(f"{root}/recipe.toml", RECIPE.encode())
+        api.build(f"{root}/recipe.toml", Path(folder, "local"), work=Path(folder, "work"))
+        build_on_spark(root, Path(folder), len(text.decode()) // SHARDS)
+        compare(BuildDir(f"{root}/模型 spark"), BuildDir(Path(folder, "local")))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,8 @@ import subprocess
 import sys
 import time
 import zlib
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import psutil
 import pyarrow as pa
@@ -18,13 +17,11 @@ import pytest
 import lmforge
 from lmforge.core.errors import UserError
 from lmforge.engine import spark
-from lmforge.engine.cache import StageCache, StageJob
+from lmforge.engine.cache import StageCache
 from lmforge.engine.keys import list_dependencies, make_stage_key
-from lmforge.engine.local import LocalEngine, open_local_engine
+from lmforge.engine.local import LocalEngine
 from lmforge.engine.ops import hash_strings
 from lmforge.engine.retention import retain_stages
-from lmforge.engine.store import open_stage
-from lmforge.io.files import find_files
 
 
 @pytest.mark.parametrize(
@@ -65,99 +62,34 @@ def test_strings_hash_as_crc32_in_any_slice_or_chunk():
     assert list(hash_strings(chunked)) == [zlib.crc32(s.encode()) for s in [*strings[1:], ""]]
 
 
-def session_with_executor(folder):
-    """Stands in for a Spark session whose one executor imports lmforge from `folder`."""
+def engine_with_executor(folder):
+    """Stands in for a Spark engine whose one executor imports lmforge from `folder`."""
     cloudpickle = pytest.importorskip("pyspark.cloudpickle")
-    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(0))"
+    script = "import pickle, sys; print(next(pickle.load(sys.stdin.buffer)(0))[0][0])"
 
-    def run(function):
+    def run(function, _):
         task = cloudpickle.dumps(function)
         result = subprocess.check_output([sys.executable, "-c", script], input=task, cwd=folder)
-        return SimpleNamespace(collect=lambda: [result.decode().strip()])
+        return Mock(toArrow=lambda: pa.table({"digest": [result.decode().strip()]}))
 
-    context = SimpleNamespace(parallelize=lambda *_: SimpleNamespace(map=run))
-    return SimpleNamespace(sparkContext=context)
+    return Mock(**{"session.range.return_value.mapInArrow": run})
 
 
 def test_executors_must_have_every_file_as_the_driver_has_it(tmp_path):
     caches = shutil.ignore_patterns("__pycache__")
     copy = shutil.copytree(Path(lmforge.__file__).parent, tmp_path / "lmforge", ignore=caches)
-    session = session_with_executor(tmp_path)
-    spark._check_executors(session)
+    engine = engine_with_executor(tmp_path)
+    spark._check_executors(engine)
     for package in ("translate", "core", "grammars"):
         path = copy / package / "__init__.py"
         original = path.read_bytes()
         path.write_bytes(original + b"# edited\n")
         with pytest.raises(UserError, match="another version"):
-            spark._check_executors(session)
+            spark._check_executors(engine)
         path.write_bytes(original)
 
 
 NUMBERS = pa.schema({"n": pa.int64()})
-DAMAGES = {
-    "missing": Path.unlink,
-    "cut short": lambda part: part.write_bytes(part.read_bytes()[:-20]),
-    "overwritten": lambda part: part.write_bytes(bytes(part.stat().st_size)),
-    "unlisted": lambda part: part.parent.with_name("_parts.json").write_text("{"),
-}
-
-
-@pytest.fixture(scope="module", params=["local", "spark"])
-def engine(request):
-    if request.param == "spark":
-        pytest.importorskip("pyspark")
-        if not shutil.which("java"):
-            pytest.skip("needs Java")
-    with (
-        open_local_engine()
-        if request.param == "local"
-        else spark.open_spark_engine("local[1]") as engine
-    ):
-        yield engine
-
-
-def test_a_stage_is_made_again_only_if_it_is_damaged(engine, tmp_path):
-    made = []
-
-    def make():
-        made.append(True)
-        return engine.distribute(pa.table({"n": range(30)}, NUMBERS), tasks=3)
-
-    def is_remade(folder):
-        made.clear()
-        stage = StageCache(engine, folder).run("numbers", "", "key", NUMBERS, make)
-        assert sorted(stage.data.collect()["n"].to_pylist()) == list(range(30))
-        return bool(made)
-
-    for scheme in [""] if isinstance(engine, LocalEngine) else ["", "file://"]:
-        first = tmp_path / f"first{len(scheme)}"
-        assert is_remade(f"{scheme}{first}")
-        copy = shutil.copytree(first, f"{first}-copy", copy_function=shutil.copy)
-        assert not is_remade(f"{scheme}{copy}")
-        [part, *_] = Path(copy).glob("*/*/*.parquet")
-        shutil.copy(part, part.with_stem("left by a task that was retried"))
-        assert not is_remade(f"{scheme}{copy}")
-        for name, damage in DAMAGES.items():
-            if scheme and name == "overwritten":
-                continue  # at a URI, the file system answers for the bytes
-            [manifest] = Path(copy).glob("*/_parts.json")
-            damage(min(Path(open_stage(str(manifest.parent)).location).glob("part-*")))
-            assert is_remade(f"{scheme}{copy}"), name
-
-
-def test_stages_made_side_by_side_are_each_kept_though_another_fails(engine, tmp_path):
-    def run(**makers):
-        jobs = {key: StageJob(make, 0, in_python=False) for key, make in makers.items()}
-        parts = StageCache(engine, str(tmp_path)).run_each("day", "", jobs, NUMBERS)
-        return sorted(engine.read(parts, NUMBERS).collect()["n"].to_pylist())
-
-    one, two = (partial(list, [pa.table({"n": [n]}, NUMBERS)]) for n in (1, 2))
-    refuse = partial(find_files, [tmp_path / "absent"])
-    with pytest.raises(UserError, match="no such file"):
-        run(a=one, b=refuse)
-    assert run(a=one, empty=list) == [1]
-    assert run(a=refuse, b=two, empty=refuse) == [1, 2]
-    assert {stage.stat().st_mode & 0o777 for stage in tmp_path.iterdir()} == {0o700}
 
 
 def test_a_build_deletes_the_stages_that_it_replaces_and_no_others(stages):

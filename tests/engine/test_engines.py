@@ -11,15 +11,20 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from lmforge import api
 from lmforge.core.errors import InputError, UserError, option
-from lmforge.engine.cache import StageCache
+from lmforge.engine.cache import StageCache, StageJob
 from lmforge.engine.local import LocalEngine
 from lmforge.engine.ops import make_table
+from lmforge.engine.session import open_stage_cache
 from lmforge.engine.spark import SHARD_TOKENS, open_spark_engine
+from lmforge.engine.store import open_stage
+from lmforge.io.files import find_files
+from lmforge.io.stores import write_bytes
 from lmforge.ngram.arpa.reader import read_arpa
 from lmforge.ngram.estimation.estimate import estimate
 from lmforge.ngram.mixing.interpolation import Interpolation
@@ -50,17 +55,16 @@ SOURCES = {
 
 
 @pytest.fixture(scope="module")
-def spark_installed():
-    pytest.importorskip("pyspark")
-    if not shutil.which("java"):
-        pytest.skip("needs Java")
-
-
-@pytest.fixture(scope="module")
 def cluster(spark_installed, tmp_path_factory):
     """Two cores, and two attempts at each task."""
     with open_spark_engine("local[2,2]") as engine:
+        engine.session.conf.set("spark.sql.shuffle.partitions", 3)
         yield StageCache(engine, str(tmp_path_factory.mktemp("work [1]")))
+
+
+@pytest.fixture(params=["stages", "cluster"])
+def engine(request):
+    return request.getfixturevalue(request.param).engine
 
 
 @pytest.fixture(scope="module")
@@ -130,23 +134,17 @@ def test_spark_uses_an_earlier_builds_readings_as_the_local_engine_does(stages, 
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("smoothing", "shard_tokens", "partitions"),
-    [("tuned", 1000, 5), ("kneser-ney", 10**6, 1), ("katz", 5000, 2)],
-)
+@pytest.mark.parametrize(("smoothing", "shard_tokens"), [("tuned", 500), ("katz", 10**6)])
 def test_spark_gives_the_same_mixed_and_pruned_model(
-    stages, cluster, sample, tmp_path, smoothing, shard_tokens, partitions
+    stages, cluster, sample, tmp_path, smoothing, shard_tokens
 ):
-    settings = cluster.engine.session.conf
-    settings.set(SHARD_TOKENS, shard_tokens)
-    settings.set("spark.sql.shuffle.partitions", partitions)
-    settings.set("spark.sql.adaptive.coalescePartitions.enabled", False)
+    cluster.engine.session.conf.set(SHARD_TOKENS, shard_tokens)
     local, spark = (
         Pipeline(each, sample(smoothing=smoothing), transcripts=()) for each in (stages, cluster)
     )
     mixtures = [pipeline.first_pass.mixture for pipeline in (local, spark)]
     assert mixtures[1].weights == pytest.approx(mixtures[0].weights)
-    assert (mixtures[1].partitioner.shards > 1) == (partitions > 1)
+    assert bool(mixtures[1].partitioner.sharing_shards) == (smoothing == "tuned")
 
     size = len(mixtures[0].vocabulary) + 600
     pruned = list(map(partial(collect_model, size=size), (stages, cluster), "ab", mixtures))
@@ -188,6 +186,50 @@ def test_a_text_function_is_a_udf(cluster, tmp_path):
     log = cluster.engine.session.createDataFrame(rows, "query string").coalesce(1)
     spoken = log.select(normalize("query"), udf(api.tokenize_text)(normalize("query"))).collect()
     assert [tuple(row) for row in spoken] == [("匯豐二十蚊", "匯 豐 二 十 蚊"), *[(None, None)] * 2]
+    in_batches = log.select(api.TextNormalizer().map_column("query")).collect()
+    assert [row[0] for row in in_batches] == [api.normalize_text("HSBC $20"), None, None]
+
+
+def test_a_table_or_query_gives_what_its_file_gives(stages, cluster, recipe):
+    times = [f"2024-10-0{1 + n % 3} 23:30:00" for n in range(60)]
+    rows = list(zip(times, range(60), [*queries(59, 1), None], strict=True))
+    session = cluster.engine.session
+    session.conf.set("spark.sql.session.timeZone", "America/Vancouver")
+
+    def read(cache, files=(), **source):
+        source = {"column": "query", "date_column": "time", "test_days": 1} | source
+        log = prepare(cache, recipe(dict(files), sources={"log": source})).sources["log"]
+        return texts(log), log.private, log.log[0].daily_records, log.stage.key
+
+    def make_view(rows):
+        frame = session.createDataFrame(pa.table(list(zip(*rows, strict=True)), ["t", "u", "q"]))
+        named = frame.selectExpr("timestamp(t) AS time", "u AS user_id", "q AS query")
+        named.createOrReplaceTempView("searches")
+
+    make_view(rows)
+    table = lines(["time\tuser_id\tquery", *(f"{t}\t{u}\t{q or ''}" for t, u, q in rows)])
+    from_table = read(cluster, table="searches")
+    assert from_table[:3] == read(stages, {"log.tsv": table}, path="log.tsv")[:3]
+    assert read(cluster, sql="SELECT * FROM searches;") == from_table
+    before = cluster.engine.query("TABLE searches").fingerprint
+    make_view(rows[1:])
+    assert cluster.engine.query("TABLE searches").fingerprint != before
+    for sql in ("SELECT * FROM absent", "DROP VIEW searches"):
+        with pytest.raises(InputError, match=r"^sources\.log: Spark cannot run this query: .*$"):
+            read(cluster, sql=sql)
+    with pytest.raises(InputError, match=r"^sources\.log: there is no column 'text'"):
+        read(cluster, table="searches", column="text")
+    with pytest.raises(InputError, match="only Spark can read a table"):
+        read(stages, table="searches")
+
+
+def test_the_users_session_is_left_running_and_no_broadcast_is_left(cluster, tmp_path):
+    session = cluster.engine.session
+    with open_stage_cache(session, tmp_path) as stages:
+        assert len(stages.engine.distribute(pa.table({"n": [1, 2]}), 2).collect()) == 2
+        assert list(tmp_path.glob("*/*"))
+    assert not list(tmp_path.iterdir())
+    assert session.range(1).count() == 1
 
 
 def test_drop_counts_stay_exact_when_tasks_are_retried(cluster, sample, tmp_path):
@@ -224,11 +266,13 @@ def counts_in(folder):
     return totals
 
 
-def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages, tmp_path):
-    (tmp_path / "news.txt").write_text("他們今天沒有上班。有2個人。\n" * 3, encoding="utf-8")
-    (recipe := tmp_path / "recipe.toml").write_text(
-        '[sources.news]\npath = "news.txt"\nprose = true\ntranslate = true\n'
-        '[model]\nsmoothing = "katz"\n[rescoring]\nunits = []\n'
+def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages, s3, tmp_path):
+    recipe = f"{s3}/recipe.toml"
+    write_bytes(f"{s3}/news.txt", "他們今天沒有上班。有2個人。\n".encode() * 3)
+    write_bytes(
+        recipe,
+        b'[sources.news]\npath = "news.txt"\nprose = true\ntranslate = true\n'
+        b'[model]\nsmoothing = "katz"\n[rescoring]\nunits = []\n',
     )
     job = Path(__file__).parents[2] / "jobs/count.py"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -240,7 +284,7 @@ def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages
     )
     assert done.returncode == 0, done.stderr[-3000:]
     local = replace(stages, folder=str(tmp_path / "local"))
-    assert Pipeline(local, read_recipe(recipe), transcripts=()).model("char").counts
+    assert Pipeline(local, read_recipe(Path(recipe)), transcripts=()).model("char").counts
     assert counts_in(tmp_path / "spark") == counts_in(tmp_path / "local")
     assert counts_in(tmp_path / "spark")["佢 哋 今 日"] == 3_000_000
 
@@ -267,3 +311,56 @@ def test_templates_mix_alike_in_shards_on_spark(stages, cluster, recipe, monkeyp
     monkeypatch.setattr(type(cluster.engine), "shards_for", lambda *_: 3)
     local, spark = (Pipeline(each, parsed, transcripts=()) for each in (stages, cluster))
     assert_same_model(unpruned(spark), unpruned(local))
+
+
+NUMBERS = pa.schema({"n": pa.int64()})
+DAMAGES = {
+    "missing": Path.unlink,
+    "cut short": lambda part: part.write_bytes(part.read_bytes()[:-20]),
+    "overwritten": lambda part: part.write_bytes(bytes(part.stat().st_size)),
+    "unlisted": lambda part: part.parent.with_name("_parts.json").write_text("{"),
+}
+
+
+def test_a_stage_is_made_again_only_if_it_is_damaged(engine, tmp_path):
+    made = []
+
+    def make():
+        made.append(True)
+        return engine.distribute(pa.table({"n": range(30)}, NUMBERS), tasks=3)
+
+    def is_remade(folder):
+        made.clear()
+        stage = StageCache(engine, folder).run("numbers", "", "key", NUMBERS, make)
+        assert sorted(stage.data.collect()["n"].to_pylist()) == list(range(30))
+        return bool(made)
+
+    for scheme in ["", "file://"] if isinstance(engine, LocalEngine) else [""]:
+        first = tmp_path / f"first{len(scheme)}"
+        assert is_remade(f"{scheme}{first}")
+        copy = shutil.copytree(first, f"{first}-copy", copy_function=shutil.copy)
+        assert not is_remade(f"{scheme}{copy}")
+        [part, *_] = Path(copy).glob("*/*/*.parquet")
+        shutil.copy(part, part.with_stem("left by a task that was retried"))
+        assert not is_remade(f"{scheme}{copy}")
+        for name, damage in DAMAGES.items():
+            if scheme and name == "overwritten":
+                continue  # at a URI, the file system answers for the bytes
+            [manifest] = Path(copy).glob("*/_parts.json")
+            damage(min(Path(open_stage(str(manifest.parent)).location).glob("part-*")))
+            assert is_remade(f"{scheme}{copy}"), name
+
+
+def test_stages_made_side_by_side_are_each_kept_though_another_fails(engine, tmp_path):
+    def run(**makers):
+        jobs = {key: StageJob(make, 0, in_python=False) for key, make in makers.items()}
+        parts = StageCache(engine, str(tmp_path)).run_each("day", "", jobs, NUMBERS)
+        return sorted(engine.read(parts, NUMBERS).collect()["n"].to_pylist())
+
+    one, two = (partial(list, [pa.table({"n": [n]}, NUMBERS)]) for n in (1, 2))
+    refuse = partial(find_files, [tmp_path / "absent"])
+    with pytest.raises(UserError, match="no such file"):
+        run(a=one, b=refuse)
+    assert run(a=one, empty=list) == [1]
+    assert run(a=refuse, b=two, empty=refuse) == [1, 2]
+    assert {stage.stat().st_mode & 0o777 for stage in tmp_path.iterdir()} == {0o700}

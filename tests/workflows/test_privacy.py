@@ -1,21 +1,24 @@
 """Secrets that are planted in a log reach no output, on either engine."""
 
 import random
-import shutil
 
 import pytest
 
 from lmforge import api
 from lmforge.asr.eval_sets import EvalSets
-from lmforge.builds.folder import BuildDir
+from lmforge.builds.folder import SCALES, BuildDir
+from lmforge.builds.scales import read_scales, read_scales_file, write_scales
+from lmforge.core.errors import ArtifactError
 from lmforge.engine.cache import StageCache
 from lmforge.engine.local import LocalEngine, open_local_engine
-from lmforge.engine.spark import SHARD_TOKENS, open_spark_engine
+from lmforge.engine.spark import SHARD_TOKENS
 from lmforge.export.targets import TARGETS
+from lmforge.io.stores import list_folder, write_bytes
 from lmforge.pipeline.runner import Pipeline
 from lmforge.recipe import parse_recipe
 from lmforge.workflows.build import build
 from tests.fixtures.samples import QUICK, assert_same_model, lines, queries
+from tools.spark_cluster import run_connect_server
 
 RARE = "嶠靄鎧澄燊綺瀅翹璟楓曦縈顥霈熹焯穎琛嵐鏗蕎皓晞昕鋒韜菁懿"
 SHARED_NAME, SHARED_WORD = "鑫淼", "zorblax"
@@ -95,19 +98,18 @@ def local_build(planted):
 
 
 @pytest.fixture(scope="module")
-def spark_build(planted):
-    pytest.importorskip("pyspark")
-    if not shutil.which("java"):
-        pytest.skip("needs Java")
+def spark_build(planted, spark_installed, object_store, tmp_path_factory):
+    """From S3 to S3, through Spark Connect."""
     folder, recipe, _ = planted
-    with open_spark_engine("local[2]") as engine:
-        engine.session.conf.set(SHARD_TOKENS, "1500")
-        build(
-            Pipeline(StageCache(engine, str(folder / "spark-work")), recipe, transcripts=()),
-            EvalSets.from_recipe(recipe),
-            folder / "spark",
-        )
-    return folder / "spark"
+    write_bytes(f"{object_store}/planted/十月 log.tsv", (folder / "log.tsv").read_bytes())
+    table = recipe.model_dump()
+    table["sources"]["log"]["path"] = [f"{object_store}/planted"]
+    output = f"{object_store}/planted 模型"
+    settings = f"{SHARD_TOKENS}=500", "spark.sql.shuffle.partitions=2"
+    with run_connect_server(tmp_path_factory.mktemp("connect"), "local[2]", *settings) as address:
+        api.build(parse_recipe(table, "a"), output, spark=address, work=f"{object_store}/work")
+    assert len(list_folder(output)) == 2  # the manifest and one version, which is searched whole
+    return output
 
 
 def ngram_texts(model):
@@ -123,9 +125,9 @@ def test_no_secret_is_in_any_file_of_a_build_or_export(request, planted, made, t
     for target in TARGETS if made == "local_build" else ["kaldi"]:
         options = {"wenet": {"phones": "syllable"}, "hotwords": {"limit": 100_000}}
         api.export(folder, tmp_path / target, target, **options.get(target, {}))
-    files = [path for root in (folder, tmp_path) for path in root.rglob("*") if path.is_file()]
-    contents = b"".join(path.read_bytes() for path in files)
     opened = BuildDir(folder)
+    files = [path for root in (opened.path, tmp_path) for path in root.rglob("*") if path.is_file()]
+    contents = b"".join(path.read_bytes() for path in files)
     models = [opened.model(), *(rescorer.model for rescorer in opened.rescorers())]
     ngrams = "\n".join(text for model in models for text in ngram_texts(model))
 
@@ -145,6 +147,16 @@ def test_both_engines_withhold_the_same(local_build, spark_build):
     assert source["withheld"]["words"] == 10
     assert spark.report()["names"] == local.report()["names"]
     assert local.report()["names"]["strengthened"]
+
+
+def test_tuning_a_build_in_a_store_changes_it_there(spark_build):
+    first, second = BuildDir(spark_build), BuildDir(spark_build)
+    scales = read_scales(first, "syllables")
+    write_scales(first, "another", scales)
+    assert BuildDir(spark_build).path != first.path
+    assert read_scales_file(BuildDir(spark_build).file(SCALES))["another"] == scales
+    with pytest.raises(ArtifactError, match="rebuilt while in use"):
+        write_scales(second, "a third", scales)
 
 
 @pytest.mark.parametrize("public", [False, True])
