@@ -10,13 +10,14 @@ import psutil
 
 from tools.daemons import HOST, find_free_port, run_daemon, wait_for_port
 
+EXECUTOR_HEAP_MB = 1500
 # One core and a modest heap for each executor, and no port open to other machines.
 SETTINGS = " ".join(
     f"--conf spark.{setting}"
     for setting in (
         f"driver.host={HOST}",
         "ui.enabled=false",
-        "executor.memory=1500m",
+        f"executor.memory={EXECUTOR_HEAP_MB}m",
         "sql.shuffle.partitions=32",
     )
 )
