@@ -27,7 +27,11 @@ def pytest_configure(config):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and report.nodeid.startswith(MUST_RUN):
+    if not report.skipped:
+        return report
+    # The S3 server is one of the peers, which only a run of all the tests requires.
+    lacks_peer = "needs weed" in str(report.longrepr) and "tests" not in MUST_RUN
+    if report.nodeid.startswith(MUST_RUN) and not lacks_peer:
         report.outcome, report.longrepr = "failed", f"this test must run: {report.longrepr[2]}"
     return report
 
