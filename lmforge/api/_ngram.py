@@ -10,6 +10,7 @@ from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.read_options import PLAIN, ReadOptions
 from lmforge.io.atomic import ARPA_FILE, atomic_write
 from lmforge.io.files import Location, open_binary
+from lmforge.io.published import fetch_if_published
 from lmforge.io.records import read_batches
 from lmforge.metrics.perplexity import measure_perplexity
 from lmforge.ngram.arpa import validate
@@ -198,6 +199,7 @@ def read_text(paths: Sequence[Location], options: ReadOptions, drops: Drops | No
 
 
 def _arpa_file(path: Location) -> Location:
+    path = fetch_if_published(path)
     return Path(path) / "lm.arpa" if Path(path).is_dir() else path
 
 

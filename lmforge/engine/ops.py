@@ -61,14 +61,12 @@ def top_k(data: Dataset, size: int) -> dict[str, int]:
     """Return the `size` highest values of `count`, by their `text`, which also breaks ties."""
     keep_top = partial(_keep_top, size)
     data = data.map_batches(keep_top, data.schema)
-    for groups in (_FAN_IN, 1):
-        data = apply_per_group(data, hash_texts, groups, keep_top, data.schema)
-    rows = data.collect()
+    [rows] = keep_top(apply_per_group(data, hash_texts, _FAN_IN, keep_top, data.schema).collect())
     return dict(zip(rows["text"].to_pylist(), rows["count"].to_pylist(), strict=True))
 
 
 def _keep_top(size: int, rows: pa.Table) -> Iterator[pa.Table]:
-    yield rows.take(pc.select_k_unstable(rows, size, _RANKING))
+    yield rows.take(pc.select_k_unstable(rows, size, _RANKING)) if len(rows) else rows
 
 
 def hash_texts(rows: pa.Table) -> Int64s:

@@ -275,8 +275,9 @@ def _join_as(schema: pa.Schema, batches: Iterator[pa.Table]) -> Iterator[pa.Tabl
 def _pack(schema: pa.Schema, shard: int, rows: pa.Table) -> Iterator[pa.Table]:
     """Yield the rows as _BLOCKS of one shard."""
     block_rows = math.ceil(len(rows) * _BLOCK_BYTES / max(rows.nbytes, 1))
-    blocks = [batch.serialize() for batch in rows.cast(schema).to_batches(max(block_rows, 1))]
-    yield pa.table([[shard] * len(blocks), list(map(memoryview, blocks))], schema=_BLOCKS)
+    batches = rows.cast(schema).to_batches(max(block_rows, 1))
+    blocks = [batch.serialize().to_pybytes() for batch in batches]
+    yield pa.table([[shard] * len(blocks), blocks], schema=_BLOCKS)
 
 
 def _pack_by_shard(schema: pa.Schema, rows: pa.Table) -> Iterator[pa.Table]:

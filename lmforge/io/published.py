@@ -95,8 +95,14 @@ def find_published(location: Location) -> Published | None:
         found = Published(uri, current["version"], dict(current["sha256"]))
         stays_inside = not any(Path(n).is_absolute() or ".." in Path(n).parts for n in found.sha256)
         return found if stays_inside and _VERSION.fullmatch(found.version) else None
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
         return None
+
+
+def fetch_if_published(location: Location) -> Location:
+    """Return a local copy of the folder at a URI. Any other location is returned as it is."""
+    found = find_published(location) if is_uri(location) else None
+    return found.fetch() if found else location
 
 
 def publish(folder: Path, location: Location) -> Published:

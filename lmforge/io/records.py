@@ -84,9 +84,10 @@ class Records:
         """Return the records without the first few."""
         batch = Batch(self.batch.text[count:], self.batch.counts[count:])
         problems = {index - count: why for index, why in self.problems.items() if index >= count}
-        columns = (self.users, self.days, self.seconds)
-        rest = (None if column is None else column[count:] for column in columns)
-        return Records(batch, self.lines[count:], problems, *rest)
+        users = None if self.users is None else self.users[count:]
+        days = None if self.days is None else self.days[count:]
+        seconds = None if self.seconds is None else self.seconds[count:]
+        return Records(batch, self.lines[count:], problems, users, days, seconds)
 
 
 def read_batches(

@@ -35,7 +35,7 @@ _TERMS = pa.schema(
     {"shard": pa.int32(), "order": pa.int32()}
     | dict.fromkeys(LevelExpectations._fields, pa.binary())
 )
-_TERM_TYPES = np.int32, np.float64, np.float64, np.float32
+_TERM_TYPES: list[type[np.generic]] = [np.int32, np.float64, np.float64, np.float32]
 
 
 def count_ngrams_by_order(stages: StageCache, mixture: Mixture) -> list[int]:
@@ -111,9 +111,7 @@ def _sum_terms(max_order: int, blocks: pa.Table) -> Iterator[pa.Table]:
 
 
 def _pack_terms(terms: LevelExpectations, order: int, groups: int) -> pa.Table:
-    typed = (
-        column.astype(dtype, copy=False) for column, dtype in zip(terms, _TERM_TYPES, strict=True)
-    )
+    typed = (np.asarray(column, dtype) for column, dtype in zip(terms, _TERM_TYPES, strict=True))
     blocks = pack_blocks(terms.rows % np.int32(groups), *typed)
     return make_table(_TERMS, ((group, order, *columns) for group, columns in blocks))
 

@@ -21,6 +21,7 @@ from lmforge.core.errors import InputError
 from lmforge.core.read_options import ReadOptions
 from lmforge.core.threads import map_in_order
 from lmforge.io.files import Location, open_binary
+from lmforge.io.published import fetch_if_published
 from lmforge.io.records import read_batches
 from lmforge.io.spool import Spool
 from lmforge.metrics.perplexity import (
@@ -181,6 +182,7 @@ def _compute_results(test: str, totals: _Totals) -> Iterator[PerplexityResult]:
 
 
 def _open_scorer(path: Location, drops: Drops) -> _Scorer:
+    path = fetch_if_published(path)
     if Path(path).is_dir():
         from lmforge.builds.folder import BuildDir  # needs Pynini, which model files do not
 

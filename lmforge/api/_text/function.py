@@ -54,13 +54,14 @@ class TextFunction(ABC):
 
         It works in batches, and through Spark Connect too. The executors need lmforge.
         """
-        from pyspark.sql import functions
+        from pyspark.sql.functions import col
+        from pyspark.sql.pandas.functions import pandas_udf
 
         def map_series(texts: Any) -> Any:
             return type(texts)(self.map(texts), dtype=object)
 
-        text = functions.col(column) if isinstance(column, str) else column
-        return functions.pandas_udf(map_series, "string")(text.cast("string"))
+        text = col(column) if isinstance(column, str) else column
+        return pandas_udf(map_series, "string")(text.cast("string"))
 
     @abstractmethod
     def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:

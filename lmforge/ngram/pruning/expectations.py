@@ -10,9 +10,10 @@ fit any smaller model, so the unpruned one is not needed again.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lmforge.core.arrays import Bools, Float32s, Float64s, Int32s
 from lmforge.ngram.assemble import select_ngrams
@@ -102,8 +103,8 @@ def sum_by_row(terms: LevelExpectations) -> LevelExpectations:
 
     Every shard has a term for each unigram, so unsummed terms would grow with the shards.
     """
-    rows, *columns = terms
-    distinct, places = np.unique(rows, return_inverse=True)
+    columns: list[NDArray[Any]] = [terms.expected_counts, terms.history_probs, terms.logprobs]
+    distinct, places = np.unique(terms.rows, return_inverse=True)
     sums = (np.bincount(places, column, len(distinct)).astype(column.dtype) for column in columns)
     return LevelExpectations(distinct, *sums)
 
