@@ -55,7 +55,14 @@ def build_on_spark(root: str, folder: Path, shard_tokens: int) -> None:
 
 def is_counting(work: str) -> bool:
     """Return whether a task has written some n-gram counts."""
-    return any(name.startswith("counts-") for name in list_folder(work))
+    stages = (f"{work}/{name}" for name in list_folder(work) if name.startswith("counts-"))
+    attempts = (
+        f"{stage}/{name}"
+        for stage in stages
+        for name, entry in list_folder(stage).items()
+        if not entry.is_file
+    )
+    return any(map(list_folder, attempts))
 
 
 def compare(first: BuildDir, second: BuildDir) -> None:

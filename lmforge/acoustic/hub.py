@@ -34,7 +34,8 @@ def choose_dtype() -> torch.dtype:
     if choose_device().type == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        is_native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+        capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
+        is_native = capabilities.get("avx512_bf16", False)
     return torch.bfloat16 if is_native else torch.float32
 
 

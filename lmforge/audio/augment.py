@@ -41,7 +41,7 @@ def augment(samples: Float32s, speed: str | None, seed: int) -> Iterator[Float32
             voice = _reverberate(voice, random)
         noise = make_noise(len(voice), random)
         if random.random() < _BABBLE_SHARE:
-            noise = noise / 4 + _make_babble(samples, len(voice), random)
+            noise = noise / np.float32(4) + _make_babble(samples, len(voice), random)
         level = played.std() * 10 ** (-random.uniform(*_SNR_DECIBELS) / 20)
         yield _apply_filter(voice + np.float32(level) * noise, 0, random)
 

@@ -61,7 +61,10 @@ class TextFunction(ABC):
             return type(texts)(self.map(texts), dtype=object)
 
         text = col(column) if isinstance(column, str) else column
-        return pandas_udf(map_series, "string")(text.cast("string"))
+        # PySpark's stubs lack this form, which its docs recommend.
+        udf = pandas_udf(map_series, "string")  # type: ignore[call-overload]
+        results: Column = udf(text.cast("string"))
+        return results
 
     @abstractmethod
     def _rewrite(self, texts: list[str]) -> Sequence[str | Dropped]:
