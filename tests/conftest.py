@@ -96,4 +96,5 @@ def three_cores(monkeypatch):
         pytest.skip("only Linux forks")
     monkeypatch.setattr(forks, "THREADS", 3)
     monkeypatch.setattr(forks, "MIN_ITEMS_PER_FORK", 2)
-    monkeypatch.setattr(forks, "_can_fork", lambda: True)
+    monkeypatch.setattr(forks, "_is_allowed", True)
+    monkeypatch.setattr(forks, "_has_thread_pool", lambda: False)

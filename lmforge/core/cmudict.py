@@ -21,9 +21,10 @@ class CmuDict(Mapping[str, list[str]]):
         return isinstance(word, str) and bool(self._find(word, " "))
 
     def __getitem__(self, word: str) -> list[str]:
-        if word not in self:
+        usual = self._find(word, " ")
+        if not usual:
             raise KeyError(word)
-        return [line.partition(" ")[2] for line in self._find(word, " ") + self._find(word, "(")]
+        return [line.partition(" ")[2] for line in usual + self._find(word, "(")]
 
     def __iter__(self) -> Iterator[str]:
         return iter([line.partition(" ")[0] for line in self._lines if "(" not in line])

@@ -25,6 +25,7 @@ R = TypeVar("R")
 MIN_ITEMS_PER_FORK = 50  # of about a millisecond each, as utterances are
 
 _is_allowed = False
+_is_fork = False
 
 
 def allow_forks() -> None:
@@ -33,8 +34,24 @@ def allow_forks() -> None:
     _is_allowed = sys.platform == "linux" and hasattr(os, "memfd_create") and THREADS > 1
 
 
-def _can_fork() -> bool:
-    return _is_allowed and "torch" not in sys.modules  # whose thread pool hangs in a fork
+def forbid_forks() -> None:
+    """Stop this process from forking, as it has connections or threads that a fork would break."""
+    global _is_allowed
+    _is_allowed = False
+
+
+def can_fork() -> bool:
+    """Return whether the functions here would fork."""
+    return _is_allowed and not _has_thread_pool()
+
+
+def _has_thread_pool() -> bool:
+    return "torch" in sys.modules  # PyTorch's hangs in a fork
+
+
+def is_fork() -> bool:
+    """Return whether this process is a fork, and so has one core to itself at most."""
+    return _is_fork
 
 
 @contextmanager
@@ -44,7 +61,7 @@ def start_in_fork(function: Callable[[], R]) -> Iterator[Callable[[], R]]:
     If the fork fails, warns or is killed, this process runs the function itself when the value is
     asked for. Errors and warnings thus arise as usual, and the function must be safe to repeat.
     """
-    if not _can_fork():
+    if not can_fork():
         yield function
         return
     # A file in memory, and not a pipe, so that the fork can end before its value is asked for.
@@ -72,16 +89,21 @@ def start_in_fork(function: Callable[[], R]) -> Iterator[Callable[[], R]]:
 
 
 def map_in_forks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Return the function's value for each item, in order, with a share of them on each core.
+    """Return the function's value for each of many small items, with a share of them on each core.
 
     What the function changes in a fork is lost, and the values must be picklable.
     """
     values = list(map(function, items[:1]))  # this loads what the forks would each have to load
     rest = items[1:]
-    num_shares = max(1, min(THREADS, len(rest) // MIN_ITEMS_PER_FORK)) if _can_fork() else 1
+    return values + map_in_shares(function, rest, min(THREADS, len(rest) // MIN_ITEMS_PER_FORK))
+
+
+def map_in_shares(function: Callable[[T], R], items: Sequence[T], processes: int) -> list[R]:
+    """Return the function's value for each item, in order, from this process and its forks."""
+    num_shares = max(1, min(processes, len(items))) if can_fork() else 1
 
     def compute(share: int) -> list[R]:
-        return list(map(function, rest[share::num_shares]))
+        return list(map(function, items[share::num_shares]))
 
     with ExitStack() as forks:
         waits = [
@@ -89,14 +111,14 @@ def map_in_forks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             for share in range(1, num_shares)
         ]
         # The forks keep pace with this process, so its own share shows the progress of all.
-        own = [function(item) for n, item in enumerate(track(rest)) if not n % num_shares]
+        own = [function(item) for n, item in enumerate(track(items)) if not n % num_shares]
         shares = [own, *(wait() for wait in waits)]
-    return values + [shares[n % num_shares][n // num_shares] for n in range(len(rest))]
+    return [shares[n % num_shares][n // num_shares] for n in range(len(items))]
 
 
 def _fork(function: Callable[[], object], file: BinaryIO) -> int | None:
     """Return the id of a fork that pickles the function's value, or None if none can start."""
-    global _is_allowed
+    global _is_fork
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # that there are threads
@@ -106,7 +128,8 @@ def _fork(function: Callable[[], object], file: BinaryIO) -> int | None:
     if child:
         return child
     try:  # The fork prints nothing, and never returns to clean up what is its parent's.
-        _is_allowed = False
+        _is_fork = True
+        forbid_forks()
         gc.freeze()  # a collection would write to every page, and so copy it
         warnings.showwarning = lambda *_, **__: os._exit(1)
         pickle.dump(function(), file)

@@ -110,6 +110,9 @@ class Engine(Protocol):
     def shards_for(self, tokens: int) -> int:
         """Return how many shards keep each task's n-grams within its memory."""
 
+    def has_room_for_fork(self, tokens: int) -> bool:
+        """Return whether a fork of the driver may run tasks on such a text, beside the workers."""
+
 
 def pack_files(files: Sequence[T], sizes: Sequence[int], min_tasks: int) -> list[list[T]]:
     """Return neighbouring files in packs of about the same bytes, each of which is a task."""

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import pyarrow as pa
 
 from lmforge.core.cache import open_expiring_folder
+from lmforge.core.forks import is_fork, start_in_fork
 from lmforge.core.locations import is_uri
 from lmforge.core.progress import Progress, silent
 from lmforge.core.threads import map_in_parallel
@@ -119,9 +120,32 @@ class StageCache:
     def progress(self, description: str) -> Iterator[None]:
         """Show a step while it runs, and record its seconds."""
         start = time.perf_counter()
-        with self.shown(description):
+        with nullcontext() if is_fork() else self.shown(description):
             yield
         self.seconds[description] = round(time.perf_counter() - start, 2)
+
+    @contextmanager
+    def start_beside(self, function: Callable[[], T], tokens: int) -> Iterator[Callable[[], T]]:
+        """Start a function that makes stages, as `start_in_fork` does, if there is the memory.
+
+        On a small text, the driver's own work would otherwise leave the other cores idle.
+
+        Args:
+            function: It must need no stage that the block makes.
+            tokens: The size of the text that it and the block work on.
+        """
+        if not self.engine.has_room_for_fork(tokens):
+            yield function
+            return
+        with start_in_fork(lambda: (function(), self.used, self.seconds)) as wait:
+
+            def finish() -> T:
+                value, used, seconds = wait()
+                self.used.update(used)
+                self.seconds.update(seconds)
+                return value
+
+            yield finish
 
     def run(
         self, name: str, description: str, key: str, schema: pa.Schema, make: Callable[[], Dataset]

@@ -6,9 +6,9 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -48,7 +48,7 @@ _BUCKETS = 4096  # the hash values of a shuffle by key; a task takes a range of 
 _MAX_WORKERS = 8  # unless `memory` makes room for more
 
 
-@dataclass
+@dataclass(frozen=True)
 class LocalEngine:
     """The `Engine` of this machine's cores.
 
@@ -61,7 +61,6 @@ class LocalEngine:
     scratch: Path
     workers: int
     memory: int
-    _numbers: Iterator[int] = field(default_factory=count)
 
     @property
     def is_local(self) -> bool:
@@ -95,10 +94,13 @@ class LocalEngine:
             return 1
         return math.ceil(needed / self.workers) * self.workers  # so that no worker waits
 
+    def has_room_for_fork(self, tokens: int) -> bool:
+        shard_bytes = tokens * _BYTES_PER_TOKEN // self.workers
+        return self.workers > 1 and (self.workers + 1) * shard_bytes <= self.workers * self.memory
+
     def make_shuffle_folder(self) -> ShuffleFolder:
         """Return a new folder in the scratch folder, which lasts while any dataset reads it."""
-        folder = ShuffleFolder(self.scratch / str(next(self._numbers)))
-        folder.path.mkdir()
+        folder = ShuffleFolder(Path(tempfile.mkdtemp(dir=self.scratch)))
         weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
         return folder
 

@@ -169,6 +169,9 @@ class SparkEngine:
             raise UserError(f"{SHARD_TOKENS} must be a whole number above 0, not {setting!r}")
         return 1 + tokens // int(setting)
 
+    def has_room_for_fork(self, tokens: int) -> bool:
+        return False  # a fork could not share the session
+
     def _number_tasks(self, tasks: int, compute: TaskFunction, schema: pa.Schema) -> "SparkDataset":
         """Return a dataset with exactly so many tasks, each given its number as the column `id`."""
         return SparkDataset(self.session.range(0, tasks, 1, tasks), compute, schema)

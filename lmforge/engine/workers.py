@@ -1,7 +1,8 @@
 """Run the local engine's tasks side by side: on threads, or in processes if they run Python.
 
 Arrow and the kernels release the GIL, and threads share the tables and kernels that are loaded. A
-process takes a second or two to start and load its own, so only much work in Python repays it.
+new process takes a second or two to start and load its own, so only much work in Python repays it.
+Less than that goes to forks, where they are allowed.
 """
 
 import gc
@@ -20,6 +21,7 @@ from typing import NamedTuple, TypeVar
 import joblib
 import pyarrow as pa
 
+from lmforge.core.forks import can_fork, is_fork, map_in_shares
 from lmforge.core.garbage import COLLECTION_INTERVAL
 from lmforge.core.progress import track
 from lmforge.core.threads import open_pool
@@ -27,7 +29,9 @@ from lmforge.core.threads import open_pool
 T = TypeVar("T")
 Task = Callable[[int, Iterable[pa.Table]], T]  # takes a partition's number and its batches
 
-MIN_PROCESS_BYTES = 12 << 20  # of input to Python; less does not repay starting processes
+# The least input to Python that repays starting new processes, or forks.
+MIN_PROCESS_BYTES = 12 << 20
+MIN_FORK_BYTES = 200 << 10
 _PARENT_CHECK_SECONDS = 0.5
 
 
@@ -41,10 +45,13 @@ class Partition(NamedTuple):
 
 def run_tasks(task: Task[T], partitions: Sequence[Partition], workers: int) -> list[T]:
     """Return the task's value for each partition, computed by up to that many workers."""
-    if len(partitions) < 2 or workers < 2:
+    if len(partitions) < 2 or workers < 2 or is_fork():
         return [_run(task, *each) for each in track(enumerate(partitions), len(partitions))]
-    if sum(each.size for each in partitions if each.in_python) > MIN_PROCESS_BYTES:
+    python_bytes = sum(each.size for each in partitions if each.in_python)
+    if python_bytes > MIN_PROCESS_BYTES:
         return _run_in_processes(task, partitions, workers)
+    if python_bytes > MIN_FORK_BYTES and can_fork():
+        return map_in_shares(lambda each: _run(task, *each), list(enumerate(partitions)), workers)
     return _run_on_threads(task, partitions, workers)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lmforge.core.errors import UserError
+from lmforge.core.forks import forbid_forks
 from lmforge.core.locations import Location, format_location, is_uri
 
 _S3_SCHEMES = ("s3", "s3a")
@@ -39,6 +40,7 @@ def open_file_system(location: Location) -> tuple[Any, str]:
 
     if not is_uri(location):
         return fs.LocalFileSystem(), str(Path(location).absolute())
+    forbid_forks()  # a store's client has connections and threads of its own
     scheme, _, rest = format_location(location).partition("://")
     authority, _, path = rest.partition("/")
     try:

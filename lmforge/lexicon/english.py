@@ -85,9 +85,12 @@ def _first_reading(word: str) -> Pronunciation:
 
 def _letter_names(letters: str) -> Pronunciation:
     """Return the phones of a word that is said letter by letter."""
-    return tuple(
-        phone for letter in letters if letter != "'" for phone in _first_reading(f"{letter}.")
-    )
+    return tuple(phone for letter in letters if letter != "'" for phone in _letter_name(letter))
+
+
+@cache
+def _letter_name(letter: str) -> Pronunciation:
+    return _first_reading(f"{letter}.")
 
 
 def _listed_readings(word: str) -> Pronunciations:

@@ -74,8 +74,10 @@ def _read_runs(
     for run in runs:
         if run in english:
             yield english[run]
-        elif reader.entries.readings(run) and (len(run) == 1 or not reader.has_surname(run)):
-            yield reader.entries.readings(run)
+            continue
+        listed = reader.entries.readings(run)
+        if listed and (len(run) == 1 or not reader.has_surname(run)):
+            yield listed
         else:
             yield from (readings for _, readings in reader.read(run))
 

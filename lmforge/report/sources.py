@@ -1,5 +1,7 @@
 """What became of each source's records, and what each log is like."""
 
+from collections.abc import Mapping
+
 from lmforge.engine.cache import StageCache
 from lmforge.engine.keys import make_stage_key
 from lmforge.pipeline.prepare import NormalizedSource
@@ -11,14 +13,30 @@ from lmforge.report.traffic import describe_traffic, find_quotable_queries
 
 _MAX_LISTED_RULES = 30
 
-
-def describe_sources(pipeline: Pipeline) -> dict[str, SourceReport]:
-    """Return each source's part of the report, by its name. It needs no finished build."""
-    with pipeline.stages.progress("Describing the sources"):
-        return {name: _describe_source(pipeline, name) for name in pipeline.first_pass.sources}
+LogDescription = tuple[QueryProfile, Traffic]
 
 
-def _describe_source(pipeline: Pipeline, name: str) -> SourceReport:
+def describe_sources(
+    pipeline: Pipeline, logs: Mapping[str, LogDescription]
+) -> dict[str, SourceReport]:
+    """Return each source's part of the report, given what `describe_logs` gave."""
+    return {name: _describe_source(pipeline, name, logs) for name in pipeline.first_pass.sources}
+
+
+def describe_logs(pipeline: Pipeline) -> dict[str, LogDescription]:
+    """Return the profile and the traffic of each source that is a log. It needs no model."""
+    min_count = pipeline.recipe.report.min_count
+    with pipeline.stages.progress("Describing the logs"):
+        return {
+            name: _describe_log(pipeline.stages, source, min_count)
+            for name, source in pipeline.corpus.sources.items()
+            if source.log
+        }
+
+
+def _describe_source(
+    pipeline: Pipeline, name: str, logs: Mapping[str, LogDescription]
+) -> SourceReport:
     first_pass = pipeline.first_pass
     weight = first_pass.weights[name]
     if name not in pipeline.corpus.sources:  # it is an ARPA model
@@ -31,7 +49,7 @@ def _describe_source(pipeline: Pipeline, name: str) -> SourceReport:
             ngrams=first_pass.withheld_ngrams[name], words=first_pass.withheld_words[name]
         )
     rules = sorted(stats.notes.items(), key=lambda item: (-item[1], item[0]))
-    queries, traffic = _describe_log(pipeline.stages, source, pipeline.recipe.report.min_count)
+    queries, traffic = logs.get(name, (None, None))
     return SourceReport(
         weight=weight,
         records=stats.kept + stats.drops.total(),
@@ -46,12 +64,8 @@ def _describe_source(pipeline: Pipeline, name: str) -> SourceReport:
     )
 
 
-def _describe_log(
-    stages: StageCache, source: NormalizedSource, min_count: int
-) -> tuple[QueryProfile | None, Traffic | None]:
-    """Return the profile and the traffic of a log. Other sources have neither."""
-    if not source.log:
-        return None, None
+def _describe_log(stages: StageCache, source: NormalizedSource, min_count: int) -> LogDescription:
+    assert source.log
     raw, readings = source.log
 
     def describe() -> list[str]:

@@ -37,8 +37,8 @@ def format_word_list(counts: Mapping[str, float]) -> str:
 
 def read_word_list(text: str) -> dict[str, float]:
     """Parse the text that `format_word_list` wrote."""
-    rows = (line.split("\t") for line in text.splitlines())
-    return {word: float(count) for word, count in rows}
+    cells = text.replace("\t", "\n").splitlines()
+    return dict(zip(cells[::2], map(float, cells[1::2]), strict=True))
 
 
 @cache

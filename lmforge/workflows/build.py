@@ -1,9 +1,12 @@
 """Make a build folder from a recipe: write it, tune it, check its names, and measure it."""
 
 import json
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate_build import tune_build
@@ -16,6 +19,7 @@ from lmforge.builds.prompts import write_prompts
 from lmforge.builds.scales import read_scales_file, write_scales
 from lmforge.builds.shares import ShareTable, write_shares
 from lmforge.builds.text_processor import format_normalizer
+from lmforge.core.arrays import Float64s
 from lmforge.core.digests import digest_parts
 from lmforge.core.forks import start_in_fork
 from lmforge.core.garbage import collect_rarely
@@ -37,10 +41,12 @@ from lmforge.pipeline.written_forms import learn_written_forms
 from lmforge.report.measure import measure_build
 from lmforge.report.pages.rendering import render_report
 from lmforge.report.schema import Report, SourceReport
-from lmforge.report.sources import describe_sources
+from lmforge.report.sources import LogDescription, describe_logs, describe_sources
 from lmforge.tokenize.encoder import TextEncoder
 from lmforge.workflows.names import check_names
 from lmforge.workflows.select_prompts import select_prompts
+
+T = TypeVar("T")
 
 # The second pass's weights when there is no dev text. They were chosen on held-out Mandarin news.
 _DEFAULT_RESCORING_WEIGHTS = {"char": 0.7, "word": 0.3, "subword": 0.3}
@@ -98,7 +104,7 @@ def _write_parts(
 ) -> tuple[Manifest, InMemory, dict[str, SourceReport]]:
     """Write the text processor, the models, the lexicon and the graphs.
 
-    The lexicon and the graphs need only one core, so each is made beside the engine's work.
+    What the first pass does not wait for is made beside it, in forks.
 
     Returns:
         Their manifest, the parts that need not be read back, and the sources' reports.
@@ -111,33 +117,50 @@ def _write_parts(
     input_bytes = {file: identify_file(file).size for file in find_files(recipe.inputs)}
 
     first_pass = pipeline.first_pass
-    pronouncing = partial(_write_lexicon, folder, first_pass.encoder, pipeline.corpus)
-    with start_in_fork(pronouncing) as finish_lexicon:
+    corpus = pipeline.corpus
+    (folder / parts.TEXT).mkdir()
+    tokens = sum(source.stats.characters for source in corpus.sources.values())
+    with ExitStack() as started:
+
+        def start(function: Callable[..., T], *arguments: object) -> Callable[[], T]:
+            job = partial(function, pipeline, folder, *arguments)
+            return started.enter_context(stages.start_beside(job, tokens))
+
+        finish_units = {
+            units: start(_write_units, units)
+            for units in recipe.all_units
+            if units != first_pass.units
+        }
+        finish_log_parts = start(_write_log_parts)
+        pronouncing = partial(_write_lexicon, folder, first_pass.encoder, corpus)
+        finish_lexicon = started.enter_context(start_in_fork(pronouncing))
+
         _write_text_parts(pipeline, folder)
-        rescoring_weights = _write_rescorers(pipeline, folder)
+        by_units = {first_pass.units: _write_units(pipeline, folder, first_pass.units)}
         model = first_pass.prune(recipe.model.size)
         with stages.progress("Writing the model and its lexicon"):
             with (folder / parts.MODEL).open("wb") as file:
                 write_arpa(model, file)
             lexicon = finish_lexicon()
 
-    with start_in_fork(partial(write_graphs, folder, model, lexicon, phones)) as finish_graphs:
+        compiling = partial(write_graphs, folder, model, lexicon, phones)
+        finish_graphs = started.enter_context(start_in_fork(compiling))
         shares = collect_source_shares(first_pass.mixture, model)
         write_shares(folder, ShareTable(first_pass.sources, shares))
-        _write_log_parts(pipeline, folder)
-        sources = describe_sources(pipeline)
+        by_units |= {units: finish() for units, finish in finish_units.items()}
+        sources = describe_sources(pipeline, finish_log_parts())
         with stages.progress("Compiling G, L and LG"):
             finish_graphs()
     # The graphs keep their own digests.
     digests = {n: each for n, each in digest_parts(folder).items() if not n.startswith("graphs/")}
     manifest = Manifest(
         recipe=recipe.model_dump(),
-        rescoring=rescoring_weights,
+        rescoring=_weigh_rescorers(recipe.rescoring_units, by_units),
         input_bytes=input_bytes,
         sha256=digests,
         versions={"lmforge": version("lmforge"), **get_library_versions()},
     )
-    encoders = {str(units): pipeline.model(units).encoder for units in recipe.all_units}
+    encoders = {str(units): written.encoder for units, written in by_units.items()}
     return manifest, InMemory(lexicon, encoders), sources
 
 
@@ -151,10 +174,8 @@ def _write_lexicon(folder: Path, encoder: TextEncoder, corpus: Corpus) -> Lexico
 
 
 def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
-    """Write text/: the tokenizers, the normaliser, the words' frequencies and the listed names."""
+    """Write the normaliser, the words' frequencies and the listed names."""
     corpus = pipeline.corpus
-    for units in pipeline.recipe.all_units:
-        pipeline.model(units).encoder.save(folder / parts.get_units_folder(units))
     (folder / parts.NORMALIZER).write_bytes(format_normalizer(corpus.normalizer).encode())
     added_rules = find_added_rules(pipeline.recipe.text.additions)
     if added_rules:
@@ -164,28 +185,40 @@ def _write_text_parts(pipeline: Pipeline, folder: Path) -> None:
     _write_json(folder / parts.NAMES, [name._asdict() for name in corpus.names])
 
 
-def _write_log_parts(pipeline: Pipeline, folder: Path) -> None:
-    """Write what is learned from the logs' whole queries: written forms, and prompts."""
+def _write_log_parts(pipeline: Pipeline, folder: Path) -> dict[str, LogDescription]:
+    """Write the logs' written forms and prompts, and return each log's part of the report."""
     forms = learn_written_forms(pipeline.stages, pipeline.corpus)
     (folder / parts.WRITTEN_FORMS).write_bytes(forms.format().encode())
     write_prompts(folder, select_prompts(pipeline.stages, pipeline.corpus))
+    return describe_logs(pipeline)
 
 
-def _write_rescorers(pipeline: Pipeline, folder: Path) -> dict[str, float]:
-    """Write the second pass's models, one in memory at a time, and return their weights."""
-    all_units = pipeline.recipe.rescoring_units
+class _WrittenUnits(NamedTuple):
+    """One kind of unit's encoder, and its rescorer's score of each dev sentence, if it has any."""
+
+    encoder: TextEncoder
+    dev_totals: Float64s | None
+
+
+def _write_units(pipeline: Pipeline, folder: Path, units: str) -> _WrittenUnits:
+    """Write one kind of unit's tokenizer and vocabulary, and any second-pass model in it."""
+    unit_model = pipeline.model(units)
+    encoder = unit_model.encoder
+    encoder.save(folder / parts.get_units_folder(units))
+    if units not in pipeline.recipe.rescoring_units:
+        return _WrittenUnits(encoder, None)
+    model = unit_model.prune(pipeline.recipe.rescoring_size)
+    path = folder / parts.get_rescorer_file(units)
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        save_model(model, file)
     dev = pipeline.corpus.dev
-    dev_totals = []
-    for units in all_units:
-        unit_model = pipeline.model(units)
-        model = unit_model.prune(pipeline.recipe.rescoring_size)
-        path = folder / parts.get_rescorer_file(units)
-        path.parent.mkdir(exist_ok=True)
-        with path.open("wb") as file:
-            save_model(model, file)
-        if dev:
-            dev_totals.append(score_text(model, unit_model.encoder.sentences(dev)).totals)
-        del model
+    return _WrittenUnits(encoder, score_text(model, encoder.sentences(dev)).totals if dev else None)
+
+
+def _weigh_rescorers(all_units: list[str], written: dict[str, _WrittenUnits]) -> dict[str, float]:
+    """Return the weights of the second pass's models: fitted to the dev text, or the defaults."""
+    dev_totals = [totals for u in all_units if (totals := written[u].dev_totals) is not None]
     if dev_totals:
         return dict(zip(all_units, fit_sentence_weights(dev_totals).tolist(), strict=True))
     total = sum(_DEFAULT_RESCORING_WEIGHTS[units] for units in all_units)
