@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
@@ -23,6 +24,7 @@ UNIT_FOR_BLANK = 6.0  # on top of its distance from the unit before the blank
 
 NOISE = 2.0  # the standard deviation of a logit, held for as long as the unit lasts
 JITTER = 0.2  # and from frame to frame
+_NUM_WINDOWS = 500_000
 
 
 class SimulatedChannel:
@@ -43,6 +45,13 @@ class SimulatedChannel:
         _, self._tones = np.unique(tones, return_inverse=True)
         self._is_english = np.array([token.isupper() for token in tokens])
         self._distances: dict[int, Float32s] = {}
+        # A frame's noise is a window on these, as drawing it anew costs more than the search.
+        random = np.random.default_rng(seed)
+        size = _NUM_WINDOWS + len(tokens)
+        noise = NOISE * random.standard_normal(size, np.float32)
+        self._noise = sliding_window_view(noise, len(tokens))
+        jitter = JITTER * (random.random(size, np.float32) - 0.5)
+        self._jitter = sliding_window_view(jitter, len(tokens))
 
     def simulate(self, labels: Sequence[int]) -> Float32s:
         """Return log-probabilities of shape (frames, tokens) for a sequence without blanks.
@@ -55,13 +64,10 @@ class SimulatedChannel:
             distances[2 * position + 1] = self._compute_distances(label)
             distances[2 * position + 2] = self._compute_distances(label) + UNIT_FOR_BLANK
         distances[0::2, BLANK] = 0
-        logits = random.standard_normal(distances.shape, np.float32)
-        logits *= NOISE
+        logits = self._noise[random.integers(len(self._noise), size=len(distances))]
         logits -= distances
         logits = np.repeat(logits, random.integers(1, 3, len(logits)), axis=0)
-        scratch = random.random(logits.shape, np.float32)
-        scratch -= 0.5
-        scratch *= JITTER
+        scratch = self._jitter[random.integers(len(self._jitter), size=len(logits))]
         logits += scratch
         logits -= np.log(np.exp(logits, out=scratch).sum(axis=1, keepdims=True))
         return logits

@@ -1,6 +1,5 @@
 """Align a path's words with its tokens, and its tokens with the frames."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
@@ -78,7 +77,9 @@ class WordAlignment(NamedTuple):
     spans: tuple[tuple[int, int], ...]
 
 
-_NO_ALIGNMENT = WordAlignment(math.inf, ())
+# A partial alignment: its cost, its last word's span, and the alignment of the words before.
+_Partial = tuple[float, tuple[int, int], "_Partial | None"]
+_EMPTY: _Partial = (0.0, (0, 0), None)
 
 
 class LexiconAligner:
@@ -104,31 +105,43 @@ class LexiconAligner:
         """
         tokens = path.tokens
         # The best alignment of the words so far, by the number of tokens that it has used.
-        by_end = self._skip_silence({0: WordAlignment(0.0, ())}, tokens)
+        by_end = self._skip_silence({0: _EMPTY}, tokens)
         for word, arc_cost in path.outputs:
-            extended: dict[int, WordAlignment] = {}
-            for start, (prefix_cost, spans) in by_end.items():
+            pronunciations = self._get_pronunciations(word)
+            extended: dict[int, _Partial] = {}
+            for start, before in by_end.items():
                 # A label outside the lexicon is one piece of a word that was spelled out.
-                as_piece = [(tokens[start : start + 1], arc_cost)]
-                for pronunciation, cost in self._get_pronunciations(word) or as_piece:
-                    end = start + len(pronunciation)
-                    if tokens[start:end] != pronunciation:
+                for labels, cost in pronunciations or [(tokens[start : start + 1], arc_cost)]:
+                    end = start + len(labels)
+                    if tokens[start:end] != labels:
                         continue
-                    if prefix_cost + cost < extended.get(end, _NO_ALIGNMENT).cost:
-                        extended[end] = WordAlignment(prefix_cost + cost, (*spans, (start, end)))
+                    if end not in extended or before[0] + cost < extended[end][0]:
+                        extended[end] = before[0] + cost, (start, end), before
             if not extended:
                 furthest = max(by_end)
-                return WordAlignment(0.0, (*by_end[furthest].spans, (furthest, len(tokens))))
+                return WordAlignment(0.0, (*_list_spans(by_end[furthest]), (furthest, len(tokens))))
             by_end = self._skip_silence(extended, tokens) if self._silence_costs else extended
-        return by_end.get(len(tokens)) or WordAlignment(0.0, by_end[max(by_end)].spans)
+        if len(tokens) in by_end:
+            return WordAlignment(by_end[len(tokens)][0], _list_spans(by_end[len(tokens)]))
+        return WordAlignment(0.0, _list_spans(by_end[max(by_end)]))
 
     def _skip_silence(
-        self, by_end: dict[int, WordAlignment], tokens: tuple[int, ...]
-    ) -> dict[int, WordAlignment]:
+        self, by_end: dict[int, _Partial], tokens: tuple[int, ...]
+    ) -> dict[int, _Partial]:
         """Extend each alignment over the silence tokens that follow it, in place."""
-        for end, (cost, spans) in list(by_end.items()):
+        for end, (cost, span, before) in list(by_end.items()):
             while end < len(tokens) and tokens[end] in self._silence_costs:
                 cost += self._silence_costs[tokens[end]]
                 end += 1
-                by_end[end] = min(WordAlignment(cost, spans), by_end.get(end, _NO_ALIGNMENT))
+                if end not in by_end or cost < by_end[end][0]:
+                    by_end[end] = cost, span, before
         return by_end
+
+
+def _list_spans(alignment: _Partial) -> tuple[tuple[int, int], ...]:
+    spans = []
+    _, span, before = alignment
+    while before:
+        spans.append(span)
+        _, span, before = before
+    return tuple(reversed(spans))

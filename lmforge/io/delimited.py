@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmforge.io.pieces import MAX_CELL_LINES
-from lmforge.io.rows import CELLS, Rows, split_block
+from lmforge.io.rows import CELLS, Rows, find_holders, split_block
 
 _WITHIN_A_ROW = -1
 _BACKSLASHED_CELL = re.compile(r'(?<![^,;\t])"((?:[^"\\]|\\.)*+)"(?![^,;\t])')
@@ -89,11 +89,13 @@ def _split_quoted(
     """Return the rows of the lines, numbered from 0, and the lines that must wait for more."""
     # Where quotes only wrap plain cells they can simply go. The other lines are parsed one by one.
     cell = rf'(?:"[^"\\{delimiter}]*"|[^"{delimiter}]*)'
-    quoted = np.flatnonzero(pc.match_substring(lines, '"'))
+    quoted = find_holders(lines, b'"')
     is_plain = pc.match_substring_regex(lines.take(quoted), f"^{cell}(?:{delimiter}{cell})*$")
-    plain_cells = pc.split_pattern(pc.replace_substring(lines, '"', ""), delimiter)
+    unquoted = pc.replace_substring(lines.take(quoted), '"', "")
+    plain_cells = pc.split_pattern(pa.concat_arrays([lines, unquoted]), delimiter)
 
     places = np.arange(len(lines))  # of each line's row, among the plain and then the parsed ones
+    places[quoted] = np.arange(len(lines), len(plain_cells))
     parsed: list[list[str]] = []
     end = len(lines)
     for index in quoted[~np.asarray(is_plain)].tolist():
@@ -103,7 +105,7 @@ def _split_quoted(
             end = index
             break
         cells, taken = _parse_row(lines[index : index + 1 + MAX_CELL_LINES], delimiter, width)
-        places[index] = len(lines) + len(parsed)
+        places[index] = len(plain_cells) + len(parsed)
         places[index + 1 : index + taken] = _WITHIN_A_ROW
         parsed.append(cells)
     starts = np.flatnonzero(places[:end] != _WITHIN_A_ROW)

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from lmforge.core.arrays import Bools
 from lmforge.core.errors import InputError, UserError
 from lmforge.io.delimited import find_delimiter, find_usual_width, split_line, split_rows
 from lmforge.io.fields import format_cell, is_numeric
-from lmforge.io.files import decode_file, get_extension, join_blocks, open_binary, split_lines
+from lmforge.io.files import decode_file, get_extension, join_blocks, open_binary
 from lmforge.io.headings import LOG_HEADINGS, fold_headings
 from lmforge.io.json_records import Select, is_json, open_json
 from lmforge.io.pieces import Piece
@@ -163,15 +163,19 @@ def open_table(
     pieces = decode_file(name, encoding, lossy)
     first = next(pieces, "")
     pieces = chain([first], pieces)
-    sample = list(islice(split_lines(iter([first])), SAMPLE))
+    sample, _ = peek(join_blocks(iter([first])), _split_sample)
     if not given_format and chosen in ("text", "tsv"):
         chosen = guess_format(sample, headings)
     if chosen in ("json", "jsonl"):
         return RawTable.of_fields(*open_json(name, sample, pieces, SAMPLE if lossy else None))
-    sample, blocks = peek(join_blocks(pieces), lambda block: block.split("\n", SAMPLE))
+    sample, blocks = peek(join_blocks(pieces), _split_sample)
     delimiter = find_delimiter(sample) if chosen == "csv" else "\t"
     width, _ = find_usual_width(sample, delimiter)
     return RawTable.of_blocks(split_rows(blocks, delimiter, width))
+
+
+def _split_sample(block: str) -> list[str]:
+    return block.split("\n", SAMPLE)
 
 
 def has_text(cells: Iterable[str]) -> bool:

@@ -73,6 +73,16 @@ def is_blank(text: pa.LargeStringArray) -> Bools:
     return np.asarray(pc.or_(pc.utf8_is_space(text), is_empty))
 
 
+def find_holders(text: pa.LargeStringArray, marks: bytes) -> Int64s:
+    """Return which strings hold any of some ASCII marks, many times as fast as Arrow's search."""
+    _, offset_buffer, data = text.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(text) + 1, 8 * text.offset)
+    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    places = np.flatnonzero(np.logical_or.reduce([content == mark for mark in marks]))
+    rows = np.searchsorted(offsets, places + offsets[0], side="right") - 1
+    return rows[np.diff(rows, prepend=-1) > 0]
+
+
 def split_block(block: str) -> pa.LargeStringArray:
     """Return the lines, by way of buffers: a Python value would make Arrow import pandas."""
     data = pa.py_buffer(block.encode())

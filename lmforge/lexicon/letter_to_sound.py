@@ -6,13 +6,13 @@ It reads from right to left, since a word's ending says most about its vowels.
 """
 
 import io
-import lzma
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lmforge.core.arrays import Bytes, Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.vocabulary import BOS, EOS
@@ -21,7 +21,7 @@ from lmforge.lexicon.tables import TABLES
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.npz import load_model
 
-MODEL = "letter_to_sound.npz.xz"
+MODEL = "letter_to_sound.npz.zst"
 BEAM = 12  # hypotheses kept after each letter
 MARGIN = 5.0  # in log10, below the best one
 
@@ -83,8 +83,8 @@ class LetterToSound:
 @cache
 def load_letter_to_sound() -> LetterToSound:
     """Return the shipped letter-to-sound model, which is loaded once."""
-    packed = lzma.decompress((TABLES / MODEL).read_bytes())
-    return LetterToSound(load_model(io.BytesIO(packed), MODEL))
+    stored = pa.input_stream(pa.py_buffer((TABLES / MODEL).read_bytes()), "zstd").read()
+    return LetterToSound(load_model(io.BytesIO(stored), MODEL))
 
 
 @kernel

@@ -44,17 +44,22 @@ def pronounce_words(
     user_part_readings = collect_part_readings(added)
     shipped_reader = extend_reader(locale, ())
     characters = reader.entries.characters  # most of a vocabulary, and in their usual spelling
+    readings = {
+        word: reader.entries.readings(word)
+        for word in words
+        if word in characters and word not in user_readings and word not in user_part_readings
+    }
     runs = {
         word: [word] if word in characters else _RUN.findall(canonicalize_variants(word, locale))
         for word in words
+        if word not in readings
     }
     foreign = {run for word_runs in runs.values() for run in word_runs if not is_han(run)}
     english = pronounce_english(foreign, locale)
     english_with_user = english | {
         run: user_readings[run] for run in foreign & user_readings.keys()
     }
-    readings = {}
-    for word in words:
+    for word in runs:
         if word in user_readings:
             usual = _concatenate(_read_runs(runs[word], shipped_reader, english))
             readings[word] = blend(usual, user_readings[word], OWN_SHARE)

@@ -33,7 +33,7 @@ from lmforge.ngram.sharding.partitioner import (
 )
 from lmforge.ngram.text.encode import encode
 from lmforge.ngram.text.sentences import Sentences
-from lmforge.pipeline.text_table import to_batch
+from lmforge.pipeline.text_table import hash_uniform, to_batch
 
 # N-grams travel in blocks, since an engine's cost is mostly per row.
 COUNTS = pa.schema(
@@ -43,6 +43,7 @@ COUNTS = pa.schema(
 WORD_IDS = pa.schema({"id": pa.int32(), "word": pa.string()})
 _SPARSE_VECTOR = pa.schema({"index": pa.int64(), "value": pa.int64()})
 _NO_SOURCE = -1
+_TOKENS_PER_SAMPLE = 20  # so many are encoded, so that few samples come from the same sentence
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,10 @@ def _choose_partitioner(
 
 
 def _sample(config: Broadcast[CountConfig], share: float, rows: pa.Table) -> Int32s:
-    return sample_ngrams(_encode_rows(config.value, rows), config.value.max_order, share)
+    """Return the n-grams at a share of the tokens, without encoding all the rows."""
+    row_share = min(1, share * _TOKENS_PER_SAMPLE)
+    sentences = _encode_rows(config.value, rows.filter(hash_uniform(rows, "cuts") < row_share))
+    return sample_ngrams(sentences, config.value.max_order, share / row_share)
 
 
 def _configure_source(

@@ -31,6 +31,7 @@ from lmforge.io.files import find_files
 from lmforge.io.formats import choose_format
 from lmforge.io.pieces import Piece, cut_file
 from lmforge.io.records import Records, number_line, read_file
+from lmforge.io.rows import find_holders
 from lmforge.io.times import SECONDS_PER_DAY, parse_day
 from lmforge.ngram.estimation.config import check_total
 from lmforge.ngram.support import to_person_ids
@@ -217,9 +218,10 @@ def _find_days(records: Records, file: SourceFile, source: Source) -> Int64s:
     return days
 
 
-def _unescape(text: pa.Array) -> pa.Array:
+def _unescape(text: pa.LargeStringArray) -> pa.Array:
     """Return the texts unescaped and trimmed, so that an encoded log counts as the plain one."""
-    escaped = pc.match_substring_regex(text, "[%&+]")
+    escaped = np.zeros(len(text), np.bool_)
+    escaped[find_holders(text, b"%&+")] = True
     distinct = text.filter(escaped).dictionary_encode()
     decoded = pa.array(map(decode_escapes, distinct.dictionary.to_pylist()), text.type)
     unescaped = pc.replace_with_mask(text, escaped, decoded.take(distinct.indices))

@@ -98,7 +98,7 @@ def merge_rows(keys: Sequence[str], rows: pa.Table) -> Iterator[pa.Table]:
 def merge_table(keys: Sequence[str], rows: pa.Table) -> pa.Table:
     """Return one row for each distinct key, with any `support` merged and the rest summed."""
     # Arrow's grouping costs several times a sort of hashes, so rows with no twin go round it.
-    may_repeat = _find_shared_hashes(rows.select(keys))
+    may_repeat = _find_shared_hashes(rows.select([key for key in keys if key != "role"]))
     values = [name for name in rows.column_names if name not in keys]
     aggregates = [(name, "list" if name == "support" else "sum") for name in values]
     merged = rows.filter(may_repeat).group_by(keys, use_threads=False).aggregate(aggregates)

@@ -54,6 +54,10 @@ class Tokenizer:
 
         return pa.array((" ".join(self.tokenize(line)) for line in spoken.to_pylist()), spoken.type)
 
+    def load_tables(self) -> None:
+        """Load now whatever the first call would have to."""
+        self.tokenize("一")
+
     def decompose_oov(self, token: str) -> list[str]:
         """Return the smaller tokens that replace an OOV token. An English word stays whole."""
         return split_mixed_tokens(token)

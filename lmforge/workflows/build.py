@@ -132,16 +132,15 @@ def _write_parts(
             if units != first_pass.units
         }
         finish_log_parts = start(_write_log_parts)
-        pronouncing = partial(_write_lexicon, folder, first_pass.encoder, corpus)
-        finish_lexicon = started.enter_context(start_in_fork(pronouncing))
 
+        encoder = first_pass.encoder
+        with stages.progress("Writing the lexicon"):
+            lexicon = _write_lexicon(folder, encoder, corpus)
         _write_text_parts(pipeline, folder)
         by_units = {first_pass.units: _write_units(pipeline, folder, first_pass.units)}
         model = first_pass.prune(recipe.model.size)
-        with stages.progress("Writing the model and its lexicon"):
-            with (folder / parts.MODEL).open("wb") as file:
-                write_arpa(model, file)
-            lexicon = finish_lexicon()
+        with stages.progress("Writing the model"), (folder / parts.MODEL).open("wb") as file:
+            write_arpa(model, file)
 
         compiling = partial(write_graphs, folder, model, lexicon, phones)
         finish_graphs = started.enter_context(start_in_fork(compiling))
@@ -150,6 +149,8 @@ def _write_parts(
         by_units |= {units: finish() for units, finish in finish_units.items()}
         sources = describe_sources(pipeline, finish_log_parts())
         with stages.progress("Compiling G, L and LG"):
+            for written in by_units.values():  # the report needs these, and this core is idle
+                written.encoder.tokenizer.load_tables()
             finish_graphs()
     # The graphs keep their own digests.
     digests = {n: each for n, each in digest_parts(folder).items() if not n.startswith("graphs/")}

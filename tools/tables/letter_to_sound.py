@@ -4,7 +4,6 @@ Usage: python -m tools.tables.letter_to_sound
 """
 
 import io
-import lzma
 import re
 import zlib
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.arrays import Float64s, Int32s, kernel
@@ -152,7 +152,7 @@ def main() -> None:
     model = train(graphones(words))
     stored = io.BytesIO()
     save_model(model, stored)
-    (TABLES / MODEL).write_bytes(lzma.compress(stored.getvalue()))
+    (TABLES / MODEL).write_bytes(pa.Codec("zstd", 19).compress(stored.getvalue(), asbytes=True))
     test = fold(TEST_FOLD)
     of_words, of_phones = error_rates(LetterToSound(model), test)
     print(f"{len(test):,} held-out words: {of_words:.1%} wrong, {of_phones:.1%} of their phones")
