@@ -44,8 +44,8 @@ def _take_global_options(
     """Declare the options that come before a command."""
 
 
-def make_application() -> typer.Typer:
-    """Return the Typer application, with every command in COMMANDS."""
+def make_application(chosen: str = "") -> typer.Typer:
+    """Return the Typer application: with the chosen command if there is one, or else with all."""
     app = typer.Typer(
         help="From raw query logs to a speech recogniser's language model, lexicon and graph.",
         add_completion=False,
@@ -53,11 +53,11 @@ def make_application() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(_take_global_options)
-    for panel, names in COMMANDS.items():
-        for name in names:
-            function = name.replace("-", "_")
-            module = import_module(f"lmforge.cli.{function}")
-            app.command(name, rich_help_panel=panel)(getattr(module, function))
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in [chosen] if chosen in panels else panels:
+        function = name.replace("-", "_")
+        module = import_module(f"lmforge.cli.{function}")
+        app.command(name, rich_help_panel=panels[name])(getattr(module, function))
     return app
 
 
@@ -115,4 +115,4 @@ def main() -> None:
         sys.meta_path.insert(0, _NoPandas())
         allow_forks()
     with handle_errors():
-        make_application()(prog_name="lmforge")
+        make_application(*sys.argv[1:2])(prog_name="lmforge")

@@ -5,17 +5,16 @@ The model's words are graphones: a letter and the zero to two phones that it giv
 It reads from right to left, since a word's ending says most about its vowels.
 """
 
-import io
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lmforge.core.arrays import Bytes, Float32s, Float64s, Int32s, Int64s, kernel
 from lmforge.core.vocabulary import BOS, EOS
+from lmforge.core.zstandard import open_compressed
 from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.tables import TABLES
 from lmforge.ngram.model import NgramModel
@@ -83,8 +82,7 @@ class LetterToSound:
 @cache
 def load_letter_to_sound() -> LetterToSound:
     """Return the shipped letter-to-sound model, which is loaded once."""
-    stored = pa.input_stream(pa.py_buffer((TABLES / MODEL).read_bytes()), "zstd").read()
-    return LetterToSound(load_model(io.BytesIO(stored), MODEL))
+    return LetterToSound(load_model(open_compressed((TABLES / MODEL).read_bytes()), MODEL))
 
 
 @kernel

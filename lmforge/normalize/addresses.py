@@ -38,7 +38,8 @@ _ENGLISH_PLACE = (
 
 # Every address of a flat has one of these.
 MAY_BE_FLAT = re.compile(
-    "室|座|棟|栋|幢|樓|楼|單|单|flat|flt|room|rm|unit|apt|apart|suite|block|blk|tower"
+    rf"(?:{_NUMBER}|[a-z]) ?[號号]?[室座棟栋幢樓楼單单]"
+    "|flat|flt|room|rm|unit|apt|apart|suite|block|blk|tower"
 )
 _HAS_NUMBER = re.compile(rf"{_NUMBER}|(?<![a-z])[a-z](?![a-z])")
 _FLAT = re.compile(

@@ -121,13 +121,13 @@ class Normalizer:
             Readings whose weights sum to one. `Dropped` if the text is in another language, has
             nothing to say, or shows personal data in its usual reading.
         """
-        parsed = self._parse(written)
-        if isinstance(parsed, Dropped):
-            return parsed
-        if isinstance(parsed, str):
-            readings = [Verbalization(parsed, 1.0)]
+        plain = self._say_without_spans(written)
+        if isinstance(plain, Dropped):
+            return plain
+        if plain:
+            readings = [Verbalization(plain, 1.0)]
         else:
-            choices = combine([self.say(span) for span in parsed], n)
+            choices = combine([self.say(span) for span in self.spans(written)], n)
             readings = [
                 Verbalization(text, weight)
                 for text, weight in compute_reading_weights(choices).items()
@@ -195,16 +195,17 @@ class Normalizer:
 
     def _say_each(self, written: list[str]) -> list[str | Dropped]:
         """Return the usual reading of each written form, screened again, or its drop."""
-        parsed = list(map(self._parse, written))
-        joined = iter(self._verbalizer.join_best([p for p in parsed if isinstance(p, list)]))
-        said = [(next(joined) or _SILENT) if isinstance(p, list) else p for p in parsed]
+        plain = list(map(self._say_without_spans, written))
+        others = (text for text, found in zip(written, plain, strict=True) if found is None)
+        joined = iter(self._verbalizer.join_best(map(self.spans, others)))
+        said = [(next(joined) or _SILENT) if found is None else found for found in plain]
         texts = [text if isinstance(text, str) else "" for text in said]
         for index, kind in index_personal_data(texts, self.locale).items():
             said[index] = Dropped(kind)
         return said
 
-    def _parse(self, written: str) -> list[Span] | str | Dropped:
-        """Return the spans to verbalise or, as a short cut for plain Han text, its spoken form."""
+    def _say_without_spans(self, written: str) -> str | Dropped | None:
+        """Return a text's spoken form or its drop, or None if that takes its spans."""
         if (
             self.locale.uses_han
             and not _MAY_BE_SAID.search(written)
@@ -215,7 +216,7 @@ class Normalizer:
             self._remove_exceptions(written), self.locale
         ):
             return Dropped("other language")
-        return self._classifier.spans(written)
+        return None
 
     def _remove_exceptions(self, written: str) -> str:
         """Return the text with a space for each form that the user has given a reading."""

@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import pynini
@@ -59,19 +59,27 @@ class Verbalizer:
             return [Choice(0.0, span.text)]
         return self._cache.get(span) or self._say_each({span})[span]
 
-    def join_best(self, lines: Collection[list[Span]]) -> list[str]:
+    def join_best(self, lines: Iterable[list[Span]]) -> list[str]:
         """Return for each line the best verbalisations of its spans, joined."""
-        spans = {span for line in lines for span in line if span.semiotic_class != "han"}
-        urls = {span for span in spans if span.semiotic_class == "url"}
-        best = {span: choices[0].text for span, choices in self._say_each(spans - urls).items()}
+        # A line's spans give way to numbers at once, so that few are in memory together.
+        numbers: dict[Span, int] = {}
+        numbered = [
+            [
+                s.text if s.semiotic_class == "han" else numbers.setdefault(s, len(numbers))
+                for s in line
+            ]
+            for line in lines
+        ]
+        urls = {span for span in numbers if span.semiotic_class == "url"}
+        said = {s: choices[0].text for s, choices in self._say_each(numbers.keys() - urls).items()}
         if urls:  # their labels are split together, and only their best readings are needed
             hosts = split_hosts(urls, self._url_words)
-            best.update(zip(hosts, self.join_best(hosts.values()), strict=True))
-        texts = (
-            [span.text if span.semiotic_class == "han" else best[span] for span in line]
-            for line in lines
-        )
-        return [join_words(list(filter(None, words))) for words in texts]
+            said.update(zip(hosts, self.join_best(hosts.values()), strict=True))
+        best = list(map(said.__getitem__, numbers))
+        return [
+            join_words([word for n in line if (word := n if isinstance(n, str) else best[n])])
+            for line in numbered
+        ]
 
     def _say_each(self, spans: set[Span]) -> dict[Span, list[Choice]]:
         """Return each span's verbalisations. Those that the cache lacks are made together."""

@@ -215,7 +215,7 @@ def main(data: Path, holding_out: bool) -> None:
         hits = [splitter.split(["".join(name)], {}) == [name] for name in held_out]
         print(f"{100 * sum(hits) / len(hits):.1f}% of {len(hits)} held-out names split exactly")
     else:
-        with Path(str(TABLES / "domains.npz")).open("wb") as file:
+        with Path(str(TABLES / "domains.npz.zst")).open("wb") as file:
             write_splitter(splitter, file)
 
 

@@ -11,12 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from rapidfuzz.distance import Levenshtein
 
 from lmforge.core.arrays import Float64s, Int32s, kernel
 from lmforge.core.cmudict import load_cmudict
 from lmforge.core.vocabulary import Vocabulary
+from lmforge.core.zstandard import compress
 from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.letter_to_sound import MODEL, LetterToSound
 from lmforge.lexicon.sharing import ARPABET
@@ -152,7 +152,7 @@ def main() -> None:
     model = train(graphones(words))
     stored = io.BytesIO()
     save_model(model, stored)
-    (TABLES / MODEL).write_bytes(pa.Codec("zstd", 19).compress(stored.getvalue(), asbytes=True))
+    (TABLES / MODEL).write_bytes(compress(stored.getvalue()))
     test = fold(TEST_FOLD)
     of_words, of_phones = error_rates(LetterToSound(model), test)
     print(f"{len(test):,} held-out words: {of_words:.1%} wrong, {of_phones:.1%} of their phones")

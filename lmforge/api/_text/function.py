@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import compress, count, repeat
 from typing import TYPE_CHECKING, Any
 
 from lmforge.core.drops import Dropped, Drops
@@ -45,9 +46,12 @@ class TextFunction(ABC):
         if len(usable) < len(texts):
             rewritten = iter(results)
             results = [_screen(text) or next(rewritten) for text in texts]
-        if drops is not None:
-            drops.update(result.reason for result in results if isinstance(result, Dropped))
-        return [result if isinstance(result, str) else None for result in results]
+        kept: list[Any] = results
+        for index in compress(count(), map(isinstance, results, repeat(Dropped))):
+            if drops is not None:
+                drops[kept[index].reason] += 1
+            kept[index] = None
+        return kept
 
     def map_column(self, column: "Column | str") -> "Column":
         """Return the results for a column of a Spark DataFrame, with null in place of None.

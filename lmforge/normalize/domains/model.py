@@ -1,5 +1,6 @@
 """The domain splitter's network, its file, and the best path through a name."""
 
+import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import IO
 import numpy as np
 
 from lmforge.core.arrays import Float32s
+from lmforge.core.zstandard import compress, open_compressed
 from lmforge.normalize.domains.features import GAP, Knowledge, Spans, describe
 from lmforge.normalize.script.variants import TABLES
 
@@ -88,20 +90,21 @@ class Splitter:
 @cache
 def load_shipped_splitter() -> Splitter:
     """Return the shipped splitter, which is loaded once."""
-    with (TABLES / "domains.npz").open("rb") as file:
+    with (TABLES / "domains.npz.zst").open("rb") as file:
         return read_splitter(file)
 
 
 def write_splitter(splitter: Splitter, file: IO[bytes]) -> None:
-    """Write a splitter to a binary file, as a compressed .npz archive.
+    """Write a splitter to a binary file, as an .npz archive in Zstandard.
 
     Arrays go column by column, and sorted numbers as differences, which compresses better.
     """
     known = splitter.known
     network = splitter.network
     patterns = np.rint(network.pattern_weights / _PATTERN_UNIT).clip(-127, 127)
-    np.savez_compressed(
-        file,
+    archive = io.BytesIO()
+    np.savez(
+        archive,
         *network.layers,
         patterns=patterns.astype(np.int8),
         words=known.words[:, None].view(np.uint8).T.copy(),
@@ -110,11 +113,12 @@ def write_splitter(splitter: Splitter, file: IO[bytes]) -> None:
         affinities=known.affinities,
         letter_costs=known.letter_costs,
     )
+    file.write(compress(archive.getvalue()))
 
 
 def read_splitter(file: IO[bytes]) -> Splitter:
     """Return the splitter that `write_splitter` wrote to a binary file."""
-    with np.load(file) as arrays:
+    with np.load(open_compressed(file.read())) as arrays:
         words = arrays["words"].T.copy()
         known = Knowledge(
             words=words.view(f"S{words.shape[1]}").ravel(),
