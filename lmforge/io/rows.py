@@ -75,6 +75,7 @@ def is_blank(text: pa.LargeStringArray) -> Bools:
 
 def find_holders(text: pa.LargeStringArray, marks: bytes) -> Int64s:
     """Return which strings hold any of some ASCII marks, many times as fast as Arrow's search."""
+    text = text.cast(TEXT)  # the offsets are read as 64-bit
     _, offset_buffer, data = text.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(text) + 1, 8 * text.offset)
     content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]

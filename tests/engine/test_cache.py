@@ -29,7 +29,7 @@ from lmforge.engine.retention import retain_stages
     [
         (
             "pipeline.normalize",
-            ["grammars/cantonese.py", "normalize/data/domains.npz", "rules/cantonese.rules"],
+            ["grammars/cantonese.py", "normalize/data/domains.npz.zst", "rules/cantonese.rules"],
             ["pipeline/estimate.py", "report/measure.py"],
         ),
         ("pipeline.count", ["ngram/counting/trie.py"], ["pipeline/prune.py", "graph/lg.py"]),
