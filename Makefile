@@ -6,6 +6,7 @@ OUT ?= build/$(basename $(basename $(notdir $(firstword $(LOG) $(RECIPE)))))
 DATA ?= $(LMFORGE_DATA)
 TORCH ?= torch==2.13.0
 PEERS ?= $(or $(LMFORGE_PEERS),.peers)
+RELEASES = $(PEERS)/released/bin/lmforge $(PEERS)/released-spark/bin/lmforge
 
 export LMFORGE_DATA := $(abspath $(DATA))
 export LMFORGE_PEERS := $(abspath $(PEERS))
@@ -53,7 +54,7 @@ lowest: dist/lmforge.zip  ## try the wheel with the lowest versions that pyproje
 	$(BIN)/python .ci/lowest.py > dist/lowest.txt
 	$(call try_wheel,--constraint '$(CURDIR)/dist/lowest.txt')
 
-bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
+bench: $(VENV)/.dev peers $(PEERS)/venv/bin/wetext $(RELEASES)  ## time ONLY these benchmarks, or all, and update docs/benchmarks.md
 	$(needs_data)
 	$(BIN)/python -m benchmarks $(DATA) $(PEERS) $(ONLY)
 
@@ -165,6 +166,11 @@ $(PEERS)/kenlm/bin/lmplz: | $(BIN)/python
 $(PEERS)/venv/bin/wetext:
 	$(PYTHON) -m venv $(PEERS)/venv
 	$(PEERS)/venv/bin/pip install --quiet wetext canto-hk-g2p
+
+# Version 0.1.0, twice: with the extra `spark` it would load pandas, and start later.
+$(RELEASES): $(PEERS)/%/bin/lmforge:
+	$(PYTHON) -m venv $(PEERS)/$*
+	$(PEERS)/$*/bin/pip install --quiet 'lmforge$(if $(findstring spark,$*),[spark]) @ git+file://localhost$(CURDIR)@4ec94c9'
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -26,10 +26,10 @@ from tools.spark_cluster import EXECUTOR_HEAP_MB, SETTINGS, standalone
 
 TOKENS = (10_000_000, 100_000_000)
 SKEWED_TOKENS = 24_000_000  # so that its common word alone would fill two shards
-RELEASED_SECONDS = 365.4  # version 0.1.0 on the larger log, on the same cluster
 FILES = 20
 HONG_KONG = "queries/hk_trends_train.tsv"
 CORES = 2
+PYTHON = Path(sys.executable)
 JOB = ROOT / "jobs/build.py"
 PAGE = ROOT / "docs/spark.md"
 RECIPE = """
@@ -97,14 +97,15 @@ def write_skewed_log(bench: Bench, tokens: int) -> Path:
 
 
 def build_on_spark(
-    bench: Bench, master: str, workers: list[psutil.Process], recipe: Path
+    bench: Bench, master: str, workers: list[psutil.Process], recipe: Path, python: Path = PYTHON
 ) -> SparkRun:
     """Build on the cluster. The memory in the cost is the driver's alone: Python and JVM."""
-    output = bench.work / f"build-{recipe.stem}"
-    work = bench.work / f"work-{recipe.stem}"
+    name = f"{python.parents[1].name}-{recipe.stem}"
+    output = bench.work / f"build-{name}"
+    work = bench.work / f"work-{name}"
     command = (
-        f"PATH={Path(sys.executable).parent}:$PATH SPARK_LOCAL_IP={HOST} spark-submit "
-        f"--master {master} {SETTINGS} --conf spark.pyspark.python={sys.executable} "
+        f"PATH={python.parent}:$PATH SPARK_LOCAL_IP={HOST} spark-submit "
+        f"--master {master} {SETTINGS} --conf spark.pyspark.python={python} "
         f"{JOB} {recipe} -o {output} --work {work}"
     )
     task_mb = 0.0
@@ -129,9 +130,12 @@ def _list_python_peaks(workers: list[psutil.Process]) -> Iterator[float]:
 def run(bench: Bench) -> Iterator[Row]:
     # This compiles the kernels. Little memory gives shards, whose kernels are needed too.
     bench.run(f"{LMFORGE} build {write_log(bench, 2_000_000)} -o warm --memory 700M")
+    released = bench.peers / "released-spark/bin/python"
+    bench.run(f"{released} -m lmforge build {write_log(bench, 200_000)} -o released-warm")
     recipes = [*(write_log(bench, n) for n in TOKENS), write_skewed_log(bench, SKEWED_TOKENS)]
     with standalone(bench.work) as cluster:
         small, large, skewed = (build_on_spark(bench, *cluster, recipe) for recipe in recipes)
+        before = build_on_spark(bench, *cluster, recipes[1], released).cost
     local = bench.run(f"{LMFORGE} build {recipes[1]} -o local-build --work local-work")
 
     few, many = (f"{tokens // 10**6}M tokens" for tokens in TOKENS)
@@ -139,8 +143,8 @@ def run(bench: Bench) -> Iterator[Row]:
     yield Row(
         f"Spark, {many}; the memory is the driver's",
         str(large.cost),
-        f"version 0.1.0: {RELEASED_SECONDS} s",
-        f"{RELEASED_SECONDS / seconds:.1f} times as fast",
+        f"version 0.1.0: {before}",
+        f"{before.seconds / seconds:.1f} times as fast",
     )
     ratio = f"ten times the text takes {seconds / small.cost.seconds:.1f} times as long"
     yield Row(f"Spark, {few}", str(small.cost), f"{many}: {seconds:.1f} s", ratio)
