@@ -21,7 +21,7 @@ class CmuDict(Mapping[str, list[str]]):
         return isinstance(word, str) and bool(self._find(word, " "))
 
     def __getitem__(self, word: str) -> list[str]:
-        usual = self._find(word, " ")
+        usual = self._find(word, " ") if isinstance(word, str) else []
         if not usual:
             raise KeyError(word)
         return [line.partition(" ")[2] for line in usual + self._find(word, "(")]

@@ -14,7 +14,8 @@ from lmforge.core.errors import option
 
 PACKAGE = Path(lmforge.__file__).parent
 FLAG = r"(?<![\w-])--?[a-z][\w-]*+(?!=)"  # other tools' flags are written --name=value
-PYTHON_ONLY = {"--columns"}  # parameters of api.load, which is no command
+# A parameter of api.load, which is no command, and one that the command requires as arguments.
+PYTHON_ONLY = {"--columns", "--inputs"}
 COMMANDS = typer.main.get_command(make_application()).commands.values()
 FLAGS = {
     flag

@@ -293,6 +293,7 @@ def test_a_submitted_job_counts_as_the_local_engine_does(spark_installed, stages
 def test_spark_says_what_to_install(monkeypatch, lacking, message):
     if lacking == "pyspark":
         monkeypatch.setitem(sys.modules, "pyspark", None)
+        monkeypatch.delitem(sys.modules, "pyspark.sql", raising=False)
     else:
         pytest.importorskip("pyspark")
         monkeypatch.setenv("PATH", "")

@@ -1,5 +1,3 @@
-import io
-import lzma
 import random
 import string
 from itertools import product
@@ -7,6 +5,7 @@ from itertools import product
 import pytest
 
 from lmforge.core.locale import CMN_CN, YUE_HK
+from lmforge.core.zstandard import open_compressed
 from lmforge.lexicon.english import load_loanwords, pronounce_english
 from lmforge.lexicon.letter_to_sound import MODEL, load_letter_to_sound
 from lmforge.lexicon.sharing import ARPABET
@@ -85,7 +84,7 @@ def test_held_out_words_are_guessed_as_well_as_documented():
 
 @pytest.mark.parametrize("word", ["zib", "kwo", "vux", "jep", "phy"])
 def test_the_search_finds_the_best_of_all_graphone_strings(word):
-    model = load_model(io.BytesIO(lzma.decompress((TABLES / MODEL).read_bytes())), MODEL)
+    model = load_model(open_compressed((TABLES / MODEL).read_bytes()), MODEL)
     choices = [[g for g in model.vocabulary.words if g.startswith(f"{c}:")] for c in word[::-1]]
     paths = list(product(*choices))
     sentences = Sentences.of(paths, model.vocabulary)

@@ -58,11 +58,12 @@ class TextFunction(ABC):
 
         It works in batches, and through Spark Connect too. The executors need lmforge.
         """
+        import pandas as pd
         from pyspark.sql.functions import col
         from pyspark.sql.pandas.functions import pandas_udf
 
-        def map_series(texts: Any) -> Any:
-            return type(texts)(self.map(texts), dtype=object)
+        def map_series(texts: pd.Series) -> pd.Series:  # Spark reads these annotations
+            return pd.Series(self.map(texts), dtype=object)
 
         text = col(column) if isinstance(column, str) else column
         # PySpark's stubs lack this form, which its docs recommend.

@@ -79,7 +79,8 @@ def test_spelling_costs_match_a_letter_by_letter_sum():
         assert cost == pytest.approx(FACT_UNIT * sum(steps))
 
 
-def test_a_written_splitter_reads_back_the_same():
+def test_a_written_splitter_reads_back_the_same(monkeypatch):
+    monkeypatch.setattr("lmforge.core.zstandard._LEVEL", 1)  # the highest takes ten seconds
     shipped, file = load_shipped_splitter(), io.BytesIO()
     write_splitter(shipped, file)
     file.seek(0)
