@@ -80,7 +80,7 @@ speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech,
 
 head: $(VENV)/.audio  ## train the acoustic model that ships
 	$(needs_data)
-	$(BIN)/lmforge train-acoustic -o $(AM)/yue $(SENTENCES) --epochs 30
+	$(BIN)/lmforge train-acoustic -o $(AM)/yue $(SENTENCES) $(call clips,,$(SYLLABLES)) --epochs 40
 	cp $(AM)/yue/acoustic.json $(AM)/yue/head.safetensors lmforge/acoustic/data
 
 .PHONY: head acoustic
