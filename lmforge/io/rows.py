@@ -81,7 +81,7 @@ def find_holders(text: pa.LargeStringArray, marks: bytes) -> Int64s:
     content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
     places = np.flatnonzero(np.logical_or.reduce([content == mark for mark in marks]))
     rows = np.searchsorted(offsets, places + offsets[0], side="right") - 1
-    return rows[np.diff(rows, prepend=-1) > 0]
+    return np.asarray(rows[np.diff(rows, prepend=-1) > 0])
 
 
 def split_block(block: str) -> pa.LargeStringArray:

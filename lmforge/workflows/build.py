@@ -1,7 +1,7 @@
 """Make a build folder from a recipe: write it, tune it, check its names, and measure it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib.metadata import version
@@ -217,7 +217,9 @@ def _write_units(pipeline: Pipeline, folder: Path, units: str) -> _WrittenUnits:
     return _WrittenUnits(encoder, score_text(model, encoder.sentences(dev)).totals if dev else None)
 
 
-def _weigh_rescorers(all_units: list[str], written: dict[str, _WrittenUnits]) -> dict[str, float]:
+def _weigh_rescorers(
+    all_units: Sequence[str], written: dict[str, _WrittenUnits]
+) -> dict[str, float]:
     """Return the weights of the second pass's models: fitted to the dev text, or the defaults."""
     dev_totals = [totals for u in all_units if (totals := written[u].dev_totals) is not None]
     if dev_totals:
