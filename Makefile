@@ -80,7 +80,7 @@ speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech,
 
 head: $(VENV)/.audio  ## train the acoustic model that ships
 	$(needs_data)
-	$(BIN)/lmforge train-acoustic -o $(AM)/yue $(SENTENCES) $(call clips,,$(SYLLABLES)) --epochs 40
+	$(BIN)/lmforge train-acoustic -o $(AM)/yue $(SENTENCES) $(call clips,,$(SYLLABLES))
 	cp $(AM)/yue/acoustic.json $(AM)/yue/head.safetensors lmforge/acoustic/data
 
 .PHONY: head acoustic
@@ -88,7 +88,7 @@ acoustic: $(AM)/yue-partial $(CMN:%=$(AM)/cmn-%) $(YUE:%=$(AM)/yue-%)
 
 SYLLABLES = yue_syllables/train
 $(AM)/yue-%:
-	$(train) $(SENTENCES) $(call clips,,$(SYLLABLES)) --pitch $(HOW)
+	$(train) $(SENTENCES) $(call clips,,$(SYLLABLES)) $(HOW)
 $(patsubst %,$(AM)/yue-%,$(filter-out partial,$(YUE))): | $(AM)/yue-partial
 $(AM)/yue-full: private HOW = --phones separate-tone+full
 $(AM)/yue-brief: private HOW = --epochs 6
@@ -100,7 +100,7 @@ $(AM)/yue-no-syllables $(AM)/yue-no-perturbation: private SYLLABLES =
 
 $(AM)/cmn-%:
 	$(train) $(call clips,,cmn_common_voice/train) $(call clips,--dev,cmn_common_voice/dev) \
-	  --locale cmn-CN --phones $* --encoder openai/whisper-base --no-perturb --pitch --epochs 6
+	  --locale cmn-CN --phones $* --encoder openai/whisper-base --no-perturb --epochs 6
 $(AM)/cmn-initial-final $(AM)/cmn-syllable: | $(AM)/cmn-main-vowel
 
 rules: $(VENV)/.base  ## learn the shipped translation rules again

@@ -35,6 +35,7 @@ from lmforge.recipe import parse_recipe
 from tools.doc_tables import update_doc_table
 
 LABELED_SPEAKERS = 5  # the first in the manifest, who speak for about an hour
+ENCODER = "openai/whisper-base"
 FURTHER_EPOCHS = 3
 BOOTSTRAP_SAMPLES = 1000
 
@@ -55,7 +56,7 @@ def run_self_training(stages: StageCache, data: Path) -> None:
         api.train_acoustic, dev=[write_manifest("cmn-dev", dev)], perturb=False, progress=step
     )
     first = ACOUSTIC / "cmn-hour"
-    fit([hour], first, locale="cmn-CN", phones="main-vowel", encoder="openai/whisper-base")
+    fit([hour], first, locale="cmn-CN", phones="main-vowel", encoder=ENCODER, pitch=False)
     before = _tune_and_test(build, first, dev, test)
     go_on = partial(fit, acoustic=first, epochs=FURTHER_EPOCHS)
     print(go_on([hour, unlabeled], ACOUSTIC / "cmn-self-trained", build=build.path))

@@ -51,7 +51,7 @@ def train_acoustic(
         bool,
         typer.Option(help="Add slower and faster versions, as short as queries and with noise."),
     ] = True,
-    pitch: Annotated[bool, typer.Option(help="Give the head the pitch contour too.")] = False,
+    pitch: Annotated[bool, typer.Option(help="Give the head the pitch contour too.")] = True,
     lexicon: Entries = None,
     exceptions: Exceptions = None,
     json: Json = False,

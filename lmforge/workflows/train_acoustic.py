@@ -70,7 +70,7 @@ def train_acoustic(
     layers: int | None = None,
     epochs: int = EPOCHS,
     perturb: bool = True,
-    pitch: bool = False,
+    pitch: bool = True,
     lexicon: Location | None = None,
     exceptions: Location | None = None,
     encoding: str = "utf-8",
@@ -110,7 +110,7 @@ def train_acoustic(
     require_audio()
     if epochs < 1:
         raise UserError(option("epochs") + " must be at least 1")
-    if (build or acoustic) and (phones, encoder, layers, pitch) != (PHONES, ENCODER, None, False):
+    if (build or acoustic) and (phones, encoder, layers, pitch) != (PHONES, ENCODER, None, True):
         problem = "the model that training continues from fixes the phones, encoder and pitch"
         raise UserError(f"{problem}; drop those, or name another with " + option("acoustic"))
     clips = (find_clips if build else find_transcribed_clips)(manifests, encoding)
