@@ -77,7 +77,7 @@ def compare(bench: Bench, build: BuildDir, count: int) -> Iterator[Row]:
     spoken = build.processor.normalizer.spoken_each(bench.lines("queries/hk_trends_test.txt"))
     texts = sample_texts([text for text in spoken if isinstance(text, str)], count)
     utterances = make_text_set(recognizer, texts).utterances
-    posteriors = [-utterance.make_emissions().entry_costs for utterance in utterances]
+    posteriors = [-utterance.prepare().entry_costs for utterance in utterances]
 
     options = SearchOptions(scales.lm_scale, scales.insertion_bonus)
     searches = make_bundled_search(graph, options), make_kaldi_search(hlg, graph)

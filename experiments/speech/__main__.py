@@ -2,7 +2,8 @@
 
 Usage: python -m experiments.speech DATA [NAME...]
 
-A name is headline, self-training, cantonese, mandarin or english. The first two need no `make`.
+A name is headline, self-training, cantonese, mandarin, english, gmm-mandarin or gmm-cantonese.
+The first two and the last two need no `make`.
 """
 
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from experiments.speech.cantonese import run_cantonese
 from experiments.speech.english import run_english
+from experiments.speech.gmm import run_gmm_cantonese, run_gmm_mandarin
 from experiments.speech.headline import run_headline
 from experiments.speech.mandarin import run_mandarin
 from experiments.speech.self_training import run_self_training
@@ -23,6 +25,8 @@ EXPERIMENTS = {
     "cantonese": run_cantonese,
     "mandarin": run_mandarin,
     "english": run_english,
+    "gmm-mandarin": run_gmm_mandarin,
+    "gmm-cantonese": run_gmm_cantonese,
 }
 
 

@@ -15,6 +15,7 @@ from experiments.speech.systems import (
     compare_phone_sets,
     evaluate_system,
     with_acoustic_model,
+    write_sharing_table,
 )
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.loading import make_unigram_decoder, open_decoder
@@ -35,17 +36,7 @@ def run_cantonese(stages: StageCache, data: Path) -> None:
     build = build_recipe(pipeline, eval_sets, "comparisons")
     partial = evaluate_system(build, eval_sets)
     full = evaluate_system(build, with_acoustic_model(eval_sets, "yue-full", VOICE, MIXED))
-    update_doc_table(
-        "speech-sharing",
-        ["sharing", ERRORS, "Chinese", "English", CHANGE, "on Common Voice"],
-        (
-            [
-                *(name, each[MIXED].rate, each[MIXED].part("chinese"), each[MIXED].part("english")),
-                *(each[MIXED].against(partial[MIXED]), each[VOICE].rate),
-            ]
-            for name, each in (("partial", partial), ("full", full))
-        ),
-    )
+    write_sharing_table("speech-sharing", partial, full)
     compare_language_models(pipeline, eval_sets, build, partial[VOICE])
     compare_sizes(pipeline, eval_sets, build)
     compare_registers(pipeline, eval_sets, data)

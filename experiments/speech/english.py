@@ -13,7 +13,7 @@ from experiments.speech.systems import (
     score_system,
     write_manifest,
 )
-from lmforge.acoustic.inference import ClipPosteriors
+from lmforge.acoustic.inference import ClipFrames
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.audio.manifest import read_manifest
 from lmforge.engine.cache import StageCache
@@ -41,9 +41,9 @@ def run_english(stages: StageCache, data: Path) -> None:
     update_doc_table("speech-english", ["decoding", ERRORS, CHANGE], rows)
 
 
-def _decode_greedily(clip: ClipPosteriors, tokens: Sequence[str]) -> str:
+def _decode_greedily(clip: ClipFrames, tokens: Sequence[str]) -> str:
     """Return the best letter of each frame, without repeats, blanks or other special tokens."""
-    best = [tokens[column] for column, _ in groupby(clip.segments[0].posteriors.argmax(axis=1))]
+    best = [tokens[column] for column, _ in groupby(clip.segments[0].frames.argmax(axis=1))]
     return "".join(token for token in best if len(token) == 1).replace("|", " ").lower()
 
 

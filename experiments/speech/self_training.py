@@ -12,13 +12,12 @@ from experiments.speech.systems import (
     CHANGE,
     ERRORS,
     Outcome,
-    build_recipe,
+    build_without_speech,
     write_manifest,
 )
 from lmforge import api
 from lmforge.acoustic.feature_cache import FeatureCache
 from lmforge.acoustic.model import Network
-from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate import evaluate
 from lmforge.asr.recognizer import Recognizer
 from lmforge.asr.tune import tune
@@ -77,10 +76,9 @@ def _build_without(stages: StageCache, data: Path, hour: Path, unseen: Sequence[
     """Build the Mandarin recipe with the labelled hour's text, and no other clip's."""
     table = read_mandarin_recipe(data).model_dump()
     table["sources"]["transcripts"]["path"] = str(hour)
-    table["evaluate"] |= {"acoustic": None, "speech_dev": [], "speech": {}}
     recipe = parse_recipe(table, "self-training")
     pipeline = Pipeline(stages, recipe, [clip.text or "" for clip in unseen])
-    return build_recipe(pipeline, EvalSets.from_recipe(recipe), "self-training")
+    return build_without_speech(pipeline, "self-training")
 
 
 def _tune_and_test(build: BuildDir, model: Path, dev: list[Clip], test: list[Clip]) -> Outcome:

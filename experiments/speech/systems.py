@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmforge.acoustic.inference import ClipPosteriors
+from lmforge.acoustic.inference import ClipFrames
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate import evaluate
 from lmforge.asr.recognizer import Recognizer
@@ -13,12 +13,13 @@ from lmforge.asr.tune import tune
 from lmforge.asr.utterances import UtteranceSet, make_speech_set
 from lmforge.audio.manifest import Clip
 from lmforge.builds.folder import BuildDir
-from lmforge.decode.decoder import Decoder
+from lmforge.decode.ctc import CtcDecoder
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.metrics.error_rate import compute_error_metrics, compute_paired_difference
 from lmforge.metrics.stats import EditStats, ErrorStats
 from lmforge.metrics.transcripts import get_term_marker
 from lmforge.pipeline.runner import Pipeline
+from lmforge.recipe import parse_recipe
 from lmforge.workflows.build import build as write_build
 from tools.doc_tables import ROOT, update_doc_table, write_lines
 
@@ -47,6 +48,10 @@ class Outcome:
         """Return the error rate on one kind of token, and its interval."""
         return format_with_interval(self.stats.parts[name])
 
+    def take(self, clips: slice, build: BuildDir) -> "Outcome":
+        """Return the outcome on some of the clips."""
+        return score_system(build, self.refs[clips], self.hyps[clips])
+
     def against(self, baseline: "Outcome") -> str:
         """Return the paired difference from another system, and its interval."""
         if baseline is self:
@@ -70,15 +75,15 @@ def score_system(build: BuildDir, refs: list[str], hyps: list[str]) -> Outcome:
 
 
 def evaluate_system(
-    build: BuildDir, eval_sets: EvalSets, decoder: Decoder | None = None
+    build: BuildDir, eval_sets: EvalSets, decoder: CtcDecoder | None = None
 ) -> dict[str, Outcome]:
     """Return each test set's outcome, with scales that are tuned for this very system."""
-    recognizer = Recognizer.load(build, column_map=eval_sets.column_map)
+    recognizer = Recognizer.load(build, acoustic=eval_sets.acoustic)
     if decoder:
         recognizer = replace(recognizer, decoder=decoder)
 
-    def make_set(clips: list[ClipPosteriors]) -> UtteranceSet:
-        return make_speech_set(clips, recognizer.column_map, recognizer.normalizer)
+    def make_set(clips: list[ClipFrames]) -> UtteranceSet:
+        return make_speech_set(clips, recognizer)
 
     recognizer = tune(recognizer, make_set(eval_sets.dev))
     tests = {name: make_set(clips) for name, clips in eval_sets.tests.items()}
@@ -99,6 +104,30 @@ def build_recipe(pipeline: Pipeline, eval_sets: EvalSets, name: str) -> BuildDir
     """Build the recipe. Builds that share `eval_sets` run the acoustic model only once."""
     write_build(pipeline, eval_sets, OUT / name)
     return BuildDir(OUT / name)
+
+
+def build_without_speech(pipeline: Pipeline, name: str) -> BuildDir:
+    """Build the recipe, and run no acoustic model. Its transcripts stay out of the text."""
+    table = pipeline.recipe.model_dump()
+    table["evaluate"] |= {"acoustic": None, "speech_dev": [], "speech": {}}
+    recipe = parse_recipe(table, name)
+    silent = Pipeline(pipeline.stages, recipe, pipeline.transcripts)
+    return build_recipe(silent, EvalSets.from_recipe(recipe), name)
+
+
+def write_sharing_table(table: str, partial: dict[str, Outcome], full: dict[str, Outcome]) -> None:
+    """Write a table of the two ways to share English phones, given each one's outcomes."""
+    update_doc_table(
+        table,
+        ["sharing", ERRORS, "Chinese", "English", CHANGE, "on Common Voice"],
+        (
+            [
+                *(name, each[MIXED].rate, each[MIXED].part("chinese"), each[MIXED].part("english")),
+                *(each[MIXED].against(partial[MIXED]), each[VOICE].rate),
+            ]
+            for name, each in (("partial", partial), ("full", full))
+        ),
+    )
 
 
 def with_acoustic_model(eval_sets: EvalSets, acoustic: str, *tests: str) -> EvalSets:

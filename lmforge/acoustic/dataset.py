@@ -1,16 +1,21 @@
 """Turn transcribed clips into an acoustic model's targets, and hold some out for dev."""
 
 import math
+import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS
 from lmforge.audio.manifest import Clip
+from lmforge.audio.segment import is_silent, trim_silence
+from lmforge.core.arrays import Float32s
 from lmforge.core.drops import Drops
-from lmforge.core.errors import InputError
+from lmforge.core.errors import InputError, UserError
+from lmforge.lexicon.dictionary import Pronunciation
 from lmforge.lexicon.pronounce import Pronouncer
 from lmforge.lexicon.syllables import is_syllable
 from lmforge.metrics.transcripts import normalize_for_scoring
@@ -23,14 +28,27 @@ _DEV_ONE_IN = 20  # with no dev clips given, one in so many speakers or clips is
 
 
 class LabeledUtterance(NamedTuple):
-    """A training utterance: clips that are played in turn, and their base units.
+    """A training utterance: clips that are played in turn, and the base units of each word.
 
-    It has several clips only if it is `isolated`, and then each clip is one syllable.
+    A word is a Chinese syllable or an English word. An utterance has several clips only if it is
+    `isolated`, and then each clip is one syllable.
     """
 
     clips: tuple[Clip, ...]
-    units: tuple[str, ...]
+    words: tuple[Pronunciation, ...]
     isolated: bool = False
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """The base units of all its words."""
+        return tuple(unit for word in self.words for unit in word)
+
+
+class Problem(NamedTuple):
+    """The reason that a clip is dropped, and a message if the user should see one."""
+
+    reason: str
+    message: str = ""
 
 
 def make_targets(
@@ -42,28 +60,59 @@ def make_targets(
     joined in groups. Clips with no text or no reading are counted in `drops`.
     """
     labeled = []
-    isolated: dict[str, list[tuple[Clip, str]]] = {}  # by speaker
+    isolated: dict[str, list[tuple[Clip, Pronunciation]]] = {}  # by speaker
     for clip in clips:
-        units = tuple((clip.text or "").lower().split())
-        if not all(is_syllable(unit, normalizer.locale) for unit in units):
+        tokens = (clip.text or "").lower().split()
+        words: tuple[Pronunciation, ...] = tuple((token,) for token in tokens)
+        if not all(is_syllable(token, normalizer.locale) for token in tokens):
             spoken = normalize_for_scoring(clip.text or "", normalizer)
             readings = [reading for _, reading in pronouncer.items(spoken)]
             if not all(readings):
                 drops["no reading"] += 1
                 continue
-            units = tuple(unit for reading in readings for unit in reading or ())
-        if not units:
+            words = tuple(filter(None, readings))
+        if not words:
             drops["no text"] += 1
-        elif len(units) == 1 and clip.speaker:
-            isolated.setdefault(clip.speaker, []).append((clip, units[0]))
+        elif sum(map(len, words)) == 1 and clip.speaker:
+            isolated.setdefault(clip.speaker, []).append((clip, words[0]))
         else:
-            labeled.append(LabeledUtterance((clip,), units))
+            labeled.append(LabeledUtterance((clip,), words))
     for pairs in isolated.values():
         shuffled = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]
         for start in range(0, len(shuffled), SYLLABLES_PER_CONCAT):
             group, syllables = zip(*shuffled[start : start + SYLLABLES_PER_CONCAT], strict=True)
             labeled.append(LabeledUtterance(group, syllables, isolated=True))
     return labeled
+
+
+def read_utterance(utterance: LabeledUtterance) -> tuple[LabeledUtterance, Float32s, list[Problem]]:
+    """Return an utterance's usable part, its samples, and why each other clip is dropped."""
+    from lmforge.audio.read import read_audio  # needs an extra
+
+    usable = {}
+    problems = []
+    for index, clip in enumerate(utterance.clips):
+        try:
+            samples = read_audio(clip.path, MAX_UTTERANCE_SECONDS, clip.start, clip.end)
+        except UserError as error:
+            problems.append(Problem("unreadable or too long", str(error)))
+            continue
+        if is_silent(samples):
+            problems.append(Problem("silent"))
+        else:
+            usable[index] = trim_silence(samples) if utterance.isolated else samples
+    utterance = utterance._replace(clips=tuple(utterance.clips[index] for index in usable))
+    if utterance.isolated:
+        utterance = utterance._replace(words=tuple(utterance.words[index] for index in usable))
+    return utterance, np.concatenate([np.empty(0, np.float32), *usable.values()]), problems
+
+
+def count_problems(problems: Iterable[Problem], drops: Drops) -> None:
+    """Count the dropped clips, and warn of those that have a message."""
+    for reason, message in problems:
+        drops[reason] += 1
+        if message:
+            warnings.warn(f"a clip is left out. {message}", stacklevel=2)
 
 
 def split_dev_clips(clips: list[Clip], dev: list[Clip]) -> tuple[list[Clip], list[Clip]]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,19 +13,16 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from lmforge.acoustic import encoder as encoding
-from lmforge.acoustic.dataset import LabeledUtterance
+from lmforge.acoustic.dataset import LabeledUtterance, Problem, count_problems, read_utterance
 from lmforge.acoustic.encoder import Encoder
 from lmforge.acoustic.head import Head
-from lmforge.acoustic.hub import use_one_thread
-from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS
+from lmforge.acoustic.inference import use_one_thread
 from lmforge.acoustic.train import FeatureVariant, TrainingExample
 from lmforge.audio import augment, pitch, segment
 from lmforge.audio.manifest import Clip
-from lmforge.audio.read import read_audio
 from lmforge.core.arrays import Float32s
 from lmforge.core.cache import open_expiring_folder
 from lmforge.core.drops import Drops
-from lmforge.core.errors import UserError
 from lmforge.core.progress import track
 from lmforge.core.threads import map_in_order
 from lmforge.io.atomic import atomic_write
@@ -67,7 +63,7 @@ class FeatureCache:
         self, head: Head, clips: Sequence[Clip], drops: Drops
     ) -> Iterator[tuple[Clip, Float32s]]:
         """Yield each usable clip with a head's log-posteriors, and count the others in `drops`."""
-        utterances = [LabeledUtterance((clip,), units=()) for clip in clips]
+        utterances = [LabeledUtterance((clip,), words=()) for clip in clips]
         for usable, [variant] in self._encode(utterances, False, drops):
             posteriors = head([variant.features()])[0, : variant.frames]
             yield usable.clips[0], posteriors.numpy(force=True)
@@ -94,37 +90,18 @@ class FeatureCache:
         """Yield the usable part of each utterance that has one, with its variants."""
         encoded = map_in_order(partial(self._make_variants, perturb), utterances)
         for usable, variants, problems in track(encoded, len(utterances)):
-            for reason, message in problems:
-                drops[reason] += 1
-                if message:
-                    warnings.warn(f"a clip is left out. {message}", stacklevel=2)
+            count_problems(problems, drops)
             if variants:
                 yield usable, variants
 
     def _make_variants(
         self, perturb: bool, utterance: LabeledUtterance
-    ) -> tuple[LabeledUtterance, list[FeatureVariant], list[tuple[str, str]]]:
+    ) -> tuple[LabeledUtterance, list[FeatureVariant], list[Problem]]:
         """Return an utterance's usable part, its variants, and why each other clip is dropped."""
         use_one_thread()
-        usable = {}
-        problems = []
-        for index, clip in enumerate(utterance.clips):
-            try:
-                samples = read_audio(clip.path, MAX_UTTERANCE_SECONDS, clip.start, clip.end)
-            except UserError as error:
-                problems.append(("unreadable or too long", str(error)))
-                continue
-            if segment.is_silent(samples):
-                problems.append(("silent", ""))
-            else:
-                usable[index] = segment.trim_silence(samples) if utterance.isolated else samples
-        if not usable:
+        utterance, samples, problems = read_utterance(utterance)
+        if not utterance.clips:
             return utterance, [], problems
-        if utterance.isolated:
-            clips = tuple(utterance.clips[index] for index in usable)
-            units = tuple(utterance.units[index] for index in usable)
-            utterance = LabeledUtterance(clips, units, isolated=True)
-        samples = np.concatenate(list(usable.values()))
         digest = hashlib.sha256(samples.tobytes()).hexdigest()
         # Isolated syllables are drawn seldom, so one variant of each is enough.
         speeds = ("either",) if utterance.isolated else (None, "slower", "faster")

@@ -39,12 +39,6 @@ def choose_dtype() -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float32
 
 
-def use_one_thread() -> None:
-    """Limit PyTorch to one core in this thread: a clip on each core is the fastest split."""
-    torch.get_num_threads()  # a thread's first call would otherwise undo the next
-    torch.set_num_threads(1)
-
-
 @contextmanager
 def silence_transformers() -> Iterator[None]:
     """Hide transformers' progress bars, and its table of the weights that were left out."""

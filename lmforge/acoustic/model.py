@@ -52,7 +52,7 @@ class AcousticModel:
     compute_logits: Callable[[Float32s], torch.Tensor]  # of one window
 
     @torch.no_grad()
-    def compute_posteriors(self, samples: Float32s) -> tuple[Float32s, Float64s]:
+    def compute_frames(self, samples: Float32s) -> tuple[Float32s, Float64s]:
         """Return log-posteriors of shape (frames, tokens), and the frames' times.
 
         The times are in seconds: each frame's start, and then the last one's end. A silent window

@@ -80,4 +80,6 @@ from lmforge.workflows.explain import TokenExplanation as TokenExplanation
 from lmforge.workflows.perplexity import PerplexityResult as PerplexityResult
 from lmforge.workflows.train_acoustic import AcousticTrainResult as AcousticTrainResult
 from lmforge.workflows.train_acoustic import train_acoustic as train_acoustic
+from lmforge.workflows.train_gmm import GmmTrainResult as GmmTrainResult
+from lmforge.workflows.train_gmm import train_gmm as train_gmm
 from lmforge.workflows.train_lm import TrainResult as TrainResult

@@ -16,7 +16,7 @@ from lmforge.core.locale import DEFAULT_ACOUSTIC, Locale
 from lmforge.metrics.webscore import read_document_table
 
 if TYPE_CHECKING:
-    from lmforge.acoustic.model import AcousticModel
+    from lmforge.asr.loading import SpeechModel
 
 _SERVER_PACKAGES = ("av", "fastapi", "onnxruntime", "python_multipart", "uvicorn", "websockets")
 _MAX_PORT = 65_535
@@ -100,7 +100,7 @@ def serve(
             run_app(make_app(service, access), listener, certificate, key)
 
 
-def _open_speech(source: Path | str, locale: Locale) -> "AcousticModel | None":
+def _open_speech(source: Path | str, locale: Locale) -> "SpeechModel | None":
     """Load the acoustic model and the endpointer's. Only the default model may be missing."""
     from lmforge.audio.vad import load_vad_model
 

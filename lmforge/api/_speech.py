@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lmforge.acoustic.inference import MAX_AUDIO_SECONDS, MAX_UTTERANCE_SECONDS, compute_posteriors
+from lmforge.acoustic.inference import MAX_AUDIO_SECONDS, MAX_UTTERANCE_SECONDS, compute_frames
 from lmforge.api._decode import BEST_ONLY, Search
 from lmforge.asr.loading import open_acoustic
 from lmforge.asr.recognizer import Recognizer
@@ -17,6 +18,7 @@ from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import get_default_scales
 from lmforge.core.errors import InputError, UserError, option
 from lmforge.core.locale import DEFAULT_ACOUSTIC
+from lmforge.core.threads import map_in_order
 from lmforge.io.files import Location
 
 
@@ -33,8 +35,8 @@ def transcribe(
 
     Args:
         folder: A build.
-        acoustic: A folder from `train_acoustic`, or a Hugging Face CTC model's name or folder.
-            By default, the shipped Cantonese model.
+        acoustic: A folder from `train_acoustic` or `train_gmm`, or a Hugging Face CTC model's
+            name or folder. By default, the shipped Cantonese model.
         inputs: Sound files, folders of them, manifests, Kaldi data folders, or "-" for audio on
             standard input.
         search: The beam, the length of the n-best lists, and whether to rescore them.
@@ -55,8 +57,8 @@ def transcribe(
     if is_untuned and acoustic != DEFAULT_ACOUSTIC:  # which the default scales suit
         remedy = "tune the build on transcribed clips, with the same " + option("acoustic")
         warnings.warn("the decoder is not tuned for this model; " + remedy, stacklevel=2)
-    for posteriors in compute_posteriors(model, clips, MAX_AUDIO_SECONDS):
-        transcript = recognizer.transcribe_clip(posteriors, search.nbest)
+    decode = partial(recognizer.transcribe_clip, nbest=search.nbest)
+    for transcript in map_in_order(decode, compute_frames(model, clips, MAX_AUDIO_SECONDS)):
         yield transcript.denormalize(denormalizer) if denormalizer else transcript
 
 
@@ -88,8 +90,7 @@ def tune_on_speech(
     clips = sample_evenly(find_transcribed_clips(dev, encoding), limit)
     model = open_acoustic(acoustic, build.locale)
     recognizer = Recognizer.load(build, acoustic=model)
-    posteriors = list(compute_posteriors(model, clips, MAX_UTTERANCE_SECONDS))
-    dev_set = make_speech_set(posteriors, recognizer.column_map, recognizer.normalizer)
+    dev_set = make_speech_set(list(compute_frames(model, clips, MAX_UTTERANCE_SECONDS)), recognizer)
     if not dev_set.utterances:
         raise InputError("none of the dev clips can be read")
     return {recognizer.scales_key: tune_and_save(build, recognizer, dev_set).model_dump()}

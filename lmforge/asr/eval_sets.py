@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, ClipPosteriors, compute_posteriors
-from lmforge.asr.loading import map_acoustic_columns, open_acoustic
+from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS, ClipFrames, compute_frames
+from lmforge.asr.loading import SpeechModel, get_scales_key, map_acoustic_columns, open_acoustic
 from lmforge.asr.utterances import MAX_DEV_UTTERANCES, sample_evenly
 from lmforge.audio.manifest import Clip, find_transcribed_clips
 from lmforge.core.errors import InputError
 from lmforge.core.locale import Locale, get_locale
 from lmforge.decode.columns import ColumnMap
-from lmforge.graph.tokens.inventory import get_graph_name
 from lmforge.metrics.webscore import read_documents
 from lmforge.recipe import Evaluation, Recipe
-
-if TYPE_CHECKING:
-    from lmforge.acoustic.model import AcousticModel
 
 
 @dataclass
@@ -57,25 +53,26 @@ class EvalSets:
     @cached_property
     def column_map(self) -> ColumnMap:
         """The map from the acoustic model's columns to a graph's tokens."""
-        return map_acoustic_columns(self._acoustic, self.locale)
+        return map_acoustic_columns(self.acoustic, self.locale)
 
     @property
     def scales_key(self) -> str:
         """The key of the acoustic model's scales in a build."""
-        return get_graph_name(self.column_map.inventory)
+        return get_scales_key(self.acoustic, self.column_map)
 
     @cached_property
-    def dev(self) -> list[ClipPosteriors]:
-        """The posteriors of at most MAX_DEV_UTTERANCES dev clips, evenly spaced."""
-        return self._compute_posteriors(sample_evenly(self._dev_clips, MAX_DEV_UTTERANCES))
+    def dev(self) -> list[ClipFrames]:
+        """The frames of at most MAX_DEV_UTTERANCES dev clips, evenly spaced."""
+        return self._compute_frames(sample_evenly(self._dev_clips, MAX_DEV_UTTERANCES))
 
     @cached_property
-    def tests(self) -> dict[str, list[ClipPosteriors]]:
-        """The posteriors of each test set's clips."""
-        return {name: self._compute_posteriors(clips) for name, clips in self._test_clips.items()}
+    def tests(self) -> dict[str, list[ClipFrames]]:
+        """The frames of each test set's clips."""
+        return {name: self._compute_frames(clips) for name, clips in self._test_clips.items()}
 
     @cached_property
-    def _acoustic(self) -> "AcousticModel":
+    def acoustic(self) -> SpeechModel:
+        """The acoustic model."""
         return open_acoustic(self.settings.acoustic or "", self.locale)
 
     @cached_property
@@ -86,8 +83,8 @@ class EvalSets:
     def _test_clips(self) -> dict[str, list[Clip]]:
         return {name: find_transcribed_clips(files) for name, files in self.settings.speech.items()}
 
-    def _compute_posteriors(self, clips: Sequence[Clip]) -> list[ClipPosteriors]:
-        posteriors = list(compute_posteriors(self._acoustic, clips, MAX_UTTERANCE_SECONDS))
-        if posteriors and all(each.error for each in posteriors):
-            raise InputError(f"no clip of a speech set can be read. {posteriors[0].error}")
-        return posteriors
+    def _compute_frames(self, clips: Sequence[Clip]) -> list[ClipFrames]:
+        computed = list(compute_frames(self.acoustic, clips, MAX_UTTERANCE_SECONDS))
+        if computed and all(each.error for each in computed):
+            raise InputError(f"no clip of a speech set can be read. {computed[0].error}")
+        return computed

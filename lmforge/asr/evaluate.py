@@ -14,6 +14,7 @@ from lmforge.core.forks import map_in_forks
 from lmforge.decode.nbest import Weights, weigh_features
 from lmforge.decode.rescoring import select_ngram_rescorers
 from lmforge.denormalize.denormalizer import Denormalizer
+from lmforge.kaldi.decoder import FirstPass
 from lmforge.metrics.error_rate import (
     Terms,
     compute_error_metrics,
@@ -100,7 +101,7 @@ def _decode_once_each(
     distinct = {each.source: each for test in tests for each in test.utterances}
     utterances = list(distinct.values())
     if utterances:  # the first call loads the kernels and the word lists, so is not timed
-        recognizer.decode(utterances[0].make_emissions())
+        recognizer.decode(utterances[0].prepare())
     decoding = partial(_decode, recognizer, _make_single_model_weights(recognizer))
     return dict(zip(distinct, map_in_forks(decoding, utterances), strict=True))
 
@@ -118,11 +119,11 @@ def _decode(
     recognizer: Recognizer, single_model_weights: Mapping[str, Weights], utterance: Utterance
 ) -> _Decoding:
     decoder = recognizer.decoder
-    emissions = utterance.make_emissions()
+    heard = utterance.prepare()
     start = time.perf_counter()
-    candidates = decoder.candidates(emissions, recognizer.scales)
+    candidates = decoder.candidates(heard, recognizer.scales)
     ranked = [hypothesis.text for hypothesis in decoder.rank(candidates, recognizer.scales)]
-    seconds = time.perf_counter() - start
+    seconds = time.perf_counter() - start + (heard.seconds if isinstance(heard, FirstPass) else 0)
     if not ranked:
         return _Decoding("", [""], dict.fromkeys(single_model_weights, ""), seconds)
     best_per_model = {

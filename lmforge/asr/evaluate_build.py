@@ -1,7 +1,7 @@
 """Tune and evaluate a build on its recipe's text and speech. Nothing here writes scales."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lmforge.asr.eval_sets import EvalSets
 from lmforge.asr.evaluate import EvalResult, evaluate
@@ -19,6 +19,7 @@ from lmforge.asr.utterances import (
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import SIMULATED, TYPED, get_default_scales
 from lmforge.core.forks import map_in_forks
+from lmforge.decode.decoder import Decoder
 from lmforge.decode.scales import Scales
 from lmforge.metrics.error_rate import compute_error_rate
 from lmforge.metrics.stats import SpeechStats, TextStats
@@ -50,8 +51,8 @@ def tune_build(
         for recognizer in load_text_recognizers(build).values():
             jobs.append((recognizer, make_text_set(recognizer, texts)))
     if eval_sets.settings.acoustic and eval_sets.dev:
-        recognizer = Recognizer.load(build, column_map=eval_sets.column_map)
-        dev = make_speech_set(eval_sets.dev, recognizer.column_map, recognizer.normalizer)
+        recognizer = Recognizer.load(build, acoustic=eval_sets.acoustic)
+        dev = make_speech_set(eval_sets.dev, recognizer)
         jobs.append((recognizer, dev))
     return {
         recognizer.scales_key: TunedScales(tune(recognizer, dev).scales, len(dev.utterances))
@@ -103,11 +104,8 @@ def evaluate_text(
 
 def evaluate_speech(build: BuildDir, eval_sets: EvalSets) -> dict[str, EvalResult[SpeechStats]]:
     """Evaluate a build, with its stored scales, on each of its recipe's sets of test clips."""
-    recognizer = Recognizer.load(build, column_map=eval_sets.column_map)
-    sets = {
-        name: make_speech_set(clips, recognizer.column_map, recognizer.normalizer)
-        for name, clips in eval_sets.tests.items()
-    }
+    recognizer = Recognizer.load(build, acoustic=eval_sets.acoustic)
+    sets = {name: make_speech_set(clips, recognizer) for name, clips in eval_sets.tests.items()}
     results = {}
     for name, result in evaluate(recognizer, sets, eval_sets.documents, build.denormalizer).items():
         clips = eval_sets.tests[name]
@@ -127,11 +125,11 @@ def _measure_unigrams(
     build: BuildDir, recognizer: Recognizer, tests: Mapping[str, UtteranceSet]
 ) -> dict[str, float | None]:
     """Return each set's error rate from typed syllables, with only the model's unigrams."""
-    decoder = make_unigram_decoder(recognizer.decoder, build.model())
+    decoder: Decoder[Any] = make_unigram_decoder(recognizer.ctc_decoder, build.model())
     scales = get_default_scales(TYPED)
 
     def decode(utterance: Utterance) -> str:
-        return next(iter(decoder.search(utterance.make_emissions(), scales, depth=1)), "")
+        return next(iter(decoder.search(utterance.prepare(), scales, depth=1)), "")
 
     distinct = {each.reference: each for test in tests.values() for each in test.utterances}
     best = dict(zip(distinct, map_in_forks(decode, list(distinct.values())), strict=True))

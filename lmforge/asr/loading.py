@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -16,11 +16,12 @@ from lmforge.core.locale import DEFAULT_ACOUSTIC, YUE_HK, Locale
 from lmforge.core.vocabulary import Vocabulary
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
-from lmforge.decode.decoder import Decoder
+from lmforge.decode.ctc import CtcDecoder
 from lmforge.decode.rescoring import Rescorer
 from lmforge.graph.lexicon_fst import LabeledLexicon
-from lmforge.graph.tokens.inventory import Inventory, measure_coverage
+from lmforge.graph.tokens.inventory import Inventory, get_graph_name, measure_coverage
 from lmforge.graph.tokens.token_table import TokenTable
+from lmforge.kaldi.model import GmmModel, is_gmm, load_gmm
 from lmforge.ngram.model import NgramModel
 
 MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens must spell
@@ -28,10 +29,12 @@ MIN_COVERAGE = 0.5  # of the build's running text, that a recogniser's tokens mu
 if TYPE_CHECKING:
     from lmforge.acoustic.model import AcousticModel
 
+SpeechModel: TypeAlias = "AcousticModel | GmmModel"
+
 
 def open_decoder(
     build: BuildDir, inventory: Inventory, rescorers: Sequence[Rescorer], beam: float = BEAM
-) -> Decoder:
+) -> CtcDecoder:
     """Load a build's decoder for one acoustic model, compiling its graph if need be.
 
     Args:
@@ -63,10 +66,10 @@ def open_decoder(
     labeled_lexicon = LabeledLexicon.of(
         token_lexicon.lexicon, words, token_lexicon.tokens, token_lexicon.silence
     )
-    return Decoder(graph, rescorers, labeled_lexicon, build.processor.tokenizer.text, beam)
+    return CtcDecoder(graph, rescorers, labeled_lexicon, build.processor.tokenizer.text, beam)
 
 
-def make_unigram_decoder(decoder: Decoder, model: NgramModel, flat: bool = False) -> Decoder:
+def make_unigram_decoder(decoder: CtcDecoder, model: NgramModel, flat: bool = False) -> CtcDecoder:
     """Return a baseline decoder with only the model's unigrams, made uniform if `flat`."""
     level = replace(model.levels[0], backoffs=np.zeros_like(model.levels[0].backoffs))
     if flat:
@@ -74,36 +77,42 @@ def make_unigram_decoder(decoder: Decoder, model: NgramModel, flat: bool = False
     return decoder.with_model(NgramModel(model.vocabulary, (level,)))
 
 
-def open_acoustic(
-    source: Path | str = DEFAULT_ACOUSTIC, locale: Locale = YUE_HK
-) -> "AcousticModel":
+def open_acoustic(source: Path | str = DEFAULT_ACOUSTIC, locale: Locale = YUE_HK) -> SpeechModel:
     """Load an acoustic model.
 
     Args:
-        source: The shipped model's name, a folder from `train-acoustic`, or a Hugging Face CTC
-            model's name or folder.
+        source: The shipped model's name, a folder from `train-acoustic` or `train-gmm`, or a
+            Hugging Face CTC model's name or folder.
         locale: The build's, so that the shipped model's encoder is not fetched in vain.
 
     Raises:
-        UserError: PyTorch is not installed, or the model cannot be loaded.
+        UserError: PyTorch or Kaldi is not installed, or the model cannot be loaded.
     """
     if source == DEFAULT_ACOUSTIC and locale != YUE_HK:
         problem = f"the shipped acoustic model is for {YUE_HK.name}, not {locale.name}"
         raise InputError(f"{problem}; name another with " + option("acoustic"))
+    if is_gmm(source):
+        require_audio(neural=False)
+        return load_gmm(source)
     require_audio()
     from lmforge.acoustic.model import load_acoustic
 
     return load_acoustic(str(source))
 
 
-def map_acoustic_columns(model: "AcousticModel", locale: Locale) -> ColumnMap:
+def map_acoustic_columns(model: SpeechModel, locale: Locale) -> ColumnMap:
     """Return the map from an acoustic model's output columns to the tokens of a build's graph.
 
     Raises:
         UserError: The model is for another locale than the build's.
     """
-    if model.phones is None:
-        return map_columns(model.tokens)
-    if model.phones.locale != locale:
+    if model.phones and model.phones.locale != locale:
         raise InputError(f"it is for {model.phones.locale.name}, not {locale.name}", model.source)
-    return map_columns(model.phones, model.tokens)
+    if isinstance(model, GmmModel):
+        return map_columns(model.phones)
+    return map_columns(model.phones, model.tokens) if model.phones else map_columns(model.tokens)
+
+
+def get_scales_key(model: "SpeechModel | None", column_map: ColumnMap) -> str:
+    """Return the name of an acoustic model's graph in a build, which is its scales' key too."""
+    return model.name if isinstance(model, GmmModel) else get_graph_name(column_map.inventory)

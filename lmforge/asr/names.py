@@ -107,7 +107,7 @@ def strengthen_names(
             break
         rounds += 1
         model, rescorers = _add_to_models(build, names.phrases, gains.added)
-        recognizer = replace(original, decoder=original.decoder.with_model(model, rescorers))
+        recognizer = replace(original, decoder=original.ctc_decoder.with_model(model, rescorers))
         spellings = _SpellingIndex({index: names.readings[index] for index in changed})
         in_doubt = [
             index

@@ -1,42 +1,47 @@
 """The recogniser: a build, loaded once, that turns speech, posteriors or syllables into text."""
 
 import heapq
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lmforge.acoustic.inference import (
     MAX_AUDIO_SECONDS,
-    ClipPosteriors,
-    SegmentPosteriors,
+    ClipFrames,
+    SegmentFrames,
     compute_segments,
 )
-from lmforge.asr.loading import map_acoustic_columns, open_acoustic, open_decoder
+from lmforge.asr.loading import (
+    SpeechModel,
+    get_scales_key,
+    map_acoustic_columns,
+    open_acoustic,
+    open_decoder,
+)
 from lmforge.asr.results import Transcript
 from lmforge.asr.syllable_parser import SyllableParser
 from lmforge.audio.segment import SAMPLE_RATE
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.scales import TYPED, read_scales
+from lmforge.core.cpu_time import measure_cpu_time
 from lmforge.core.errors import UserError, option
 from lmforge.core.han import join_words
 from lmforge.decode.alignment import WordTiming
 from lmforge.decode.beam_search import BEAM
 from lmforge.decode.columns import ColumnMap, map_columns
+from lmforge.decode.ctc import CtcDecoder
 from lmforge.decode.decoder import RESCORE_NBEST, Decoder, Hypothesis
 from lmforge.decode.emissions import Emissions
 from lmforge.decode.rescoring import Rescorer
 from lmforge.decode.scales import Scales
-from lmforge.graph.tokens.inventory import get_graph_name
+from lmforge.kaldi.decoder import FirstPass, GmmDecoder
+from lmforge.kaldi.model import GmmModel
 from lmforge.lexicon.phones import get_phone_set
 from lmforge.normalize.normalizer import Normalizer
-
-if TYPE_CHECKING:
-    from lmforge.acoustic.model import AcousticModel
 
 
 @dataclass(frozen=True)
@@ -56,20 +61,20 @@ class Recognizer:
         acoustic: The acoustic model, if speech is the input.
     """
 
-    decoder: Decoder
+    decoder: Decoder[Any]
     scales: Scales
     scales_key: str
     column_map: ColumnMap
     normalizer: Normalizer
     parser: SyllableParser | None = None
-    acoustic: "AcousticModel | None" = None
+    acoustic: "SpeechModel | None" = None
 
     @classmethod
     def load(
         cls,
         build: BuildDir,
         *,
-        acoustic: "AcousticModel | Path | str | None" = None,
+        acoustic: "SpeechModel | Path | str | None" = None,
         column_map: ColumnMap | None = None,
         rescore: bool = True,
         beam: float = BEAM,
@@ -99,25 +104,45 @@ class Recognizer:
         if column_map is None:
             syllables = get_phone_set(build.locale)
             column_map = map_columns(syllables)
-            decoder = open_decoder(build, syllables, rescorers, beam)
-            words = set(decoder.graph.words)
+            typed = open_decoder(build, syllables, rescorers, beam)
+            words = set(typed.graph.words)
             parser = SyllableParser(
-                syllables, decoder.graph.tokens, words, build.lexicon(), normalizer
+                syllables, typed.graph.tokens, words, build.lexicon(), normalizer
             )
-            key = TYPED
+            return cls(typed, read_scales(build, TYPED), TYPED, column_map, normalizer, parser)
+        decoder: Decoder[Any]
+        if isinstance(acoustic, GmmModel):
+            decoder = GmmDecoder(build, acoustic, rescorers, beam)
         else:
             decoder = open_decoder(build, column_map.inventory, rescorers, beam)
-            parser = None
-            key = get_graph_name(column_map.inventory)
-        return cls(decoder, read_scales(build, key), key, column_map, normalizer, parser, acoustic)
+        key = get_scales_key(acoustic, column_map)
+        return cls(decoder, read_scales(build, key), key, column_map, normalizer, None, acoustic)
 
-    def decode(self, emissions: Emissions, nbest: int = 1) -> list[Hypothesis]:
+    @property
+    def ctc_decoder(self) -> CtcDecoder:
+        """The decoder, for what needs posteriors or LG. A GMM-HMM's raises UserError."""
+        if not isinstance(self.decoder, CtcDecoder):
+            raise UserError("a GMM-HMM takes only speech, and has no posteriors to decode")
+        return self.decoder
+
+    def prepare(self, frames: NDArray[np.float16], nbest: int = 1) -> Emissions | FirstPass:
+        """Return the decoder's input for an acoustic model's frames, of which there may be none.
+
+        For a GMM-HMM this runs Kaldi's search, which finds at least `nbest` texts if it can.
+        """
+        if isinstance(self.decoder, GmmDecoder):
+            return self.decoder.run_first_pass(frames.astype(np.float32), nbest)
+        if not len(frames):
+            frames = np.empty((0, len(self.column_map.names)), np.float16)
+        return self.column_map.make_emissions(frames)
+
+    def decode(self, heard: Emissions | FirstPass, nbest: int = 1) -> list[Hypothesis]:
         """Return up to `nbest` distinct texts, best first. There are none if no path fits.
 
         Raises:
             UserError: The emissions are too flat to search.
         """
-        return self.decoder.decode(emissions, self.scales, nbest)
+        return self.decoder.decode(heard, self.scales, nbest)
 
     def decode_posteriors(self, posteriors: ArrayLike, nbest: int = 1) -> list[Hypothesis]:
         """Decode CTC probabilities, log-probabilities or logits, of shape (frames, tokens).
@@ -125,7 +150,9 @@ class Recognizer:
         Raises:
             UserError: The array does not fit `column_map`, or a frame is not a distribution.
         """
-        return self.decode(self.column_map.make_emissions(np.asarray(posteriors)), nbest)
+        decoder = self.ctc_decoder
+        emissions = self.column_map.make_emissions(np.asarray(posteriors))
+        return decoder.decode(emissions, self.scales, nbest)
 
     def decode_syllables(self, line: str, nbest: int = 1) -> list[Hypothesis]:
         """Decode Jyutping or Pinyin, which may lack tones and hold English words.
@@ -167,37 +194,37 @@ class Recognizer:
         transcript = self._transcribe_segments(compute_segments(self.acoustic, mono), nbest)
         return replace(transcript, seconds=round(len(mono) / SAMPLE_RATE, 2))
 
-    def transcribe_clip(self, posteriors: ClipPosteriors, nbest: int = 1) -> Transcript:
-        """Return the transcript of a clip that `compute_posteriors` has run through the model."""
-        transcript = self._transcribe_segments(posteriors.segments, nbest)
+    def transcribe_clip(self, computed: ClipFrames, nbest: int = 1) -> Transcript:
+        """Return the transcript of a clip that `compute_frames` has run through the model."""
+        transcript = self._transcribe_segments(computed.segments, nbest)
         return replace(
             transcript,
-            id=posteriors.clip.id,
-            seconds=round(posteriors.seconds, 2),
-            cpu_seconds=round(posteriors.cpu_seconds + transcript.cpu_seconds, 3),
-            silent=transcript.silent and not posteriors.error,
-            error=posteriors.error,
+            id=computed.clip.id,
+            seconds=round(computed.seconds, 2),
+            cpu_seconds=round(computed.cpu_seconds + transcript.cpu_seconds, 3),
+            silent=transcript.silent and not computed.error,
+            error=computed.error,
         )
 
-    def _transcribe_segments(self, segments: Iterable[SegmentPosteriors], nbest: int) -> Transcript:
+    def _transcribe_segments(self, segments: Iterable[SegmentFrames], nbest: int) -> Transcript:
         """Decode each segment, and join their texts and word timings."""
-        start = time.thread_time()
+        start = measure_cpu_time()
         is_silent = True
         hypotheses: list[Hypothesis] = []
         words = []
         for segment in segments:
             is_silent = False
-            emissions = self.column_map.make_emissions(segment.posteriors)
-            candidates = self.decoder.candidates(emissions, self.scales, max(nbest, RESCORE_NBEST))
+            heard = self.prepare(segment.frames, nbest)
+            candidates = self.decoder.candidates(heard, self.scales, max(nbest, RESCORE_NBEST))
             ranked = self.decoder.rank(candidates, self.scales)[:nbest]
             if not ranked:
                 continue
             hypotheses = _concatenate(hypotheses, ranked, nbest) if hypotheses else ranked
             best_path = candidates.paths[candidates.texts.index(ranked[0].text)]
-            for word, *frames in self.decoder.timings(best_path, emissions):
+            for word, *frames in self.decoder.timings(best_path, heard):
                 seconds = [round(float(segment.times[int(frame)]), 2) for frame in frames]
                 words.append(WordTiming(word, *seconds))
-        cpu_seconds = round(time.thread_time() - start, 3)
+        cpu_seconds = round(measure_cpu_time() - start, 3)
         return Transcript("", hypotheses, words=words, cpu_seconds=cpu_seconds, silent=is_silent)
 
 

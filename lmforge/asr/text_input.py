@@ -34,7 +34,7 @@ def make_text_set(recognizer: Recognizer, texts: Sequence[str]) -> UtteranceSet:
     """Return texts in spoken form as the input of one of `load_text_recognizers`."""
     locale = recognizer.normalizer.locale
     if recognizer.scales_key == SIMULATED:
-        channel = SimulatedChannel(recognizer.decoder.graph.tokens)
+        channel = SimulatedChannel(recognizer.ctc_decoder.graph.tokens)
         convert = partial(_simulate, channel, get_phone_set(locale))
     else:
         convert = partial(_type, recognizer)

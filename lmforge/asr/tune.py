@@ -7,7 +7,7 @@ minimum error rate training, so that scales cannot look good just because their 
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def tune_and_save(build: BuildDir, recognizer: Recognizer, dev: UtteranceSet) ->
     )
 
 
-def fit_scales(decoder: Decoder, dev: UtteranceSet, start: Scales) -> Scales:
+def fit_scales(decoder: Decoder[Any], dev: UtteranceSet, start: Scales) -> Scales:
     """Fit the first pass's scales, then the second's, then the temperature of the confidences.
 
     Args:
@@ -149,14 +149,14 @@ def fit_scales(decoder: Decoder, dev: UtteranceSet, start: Scales) -> Scales:
 
 
 def _find_new_entries(
-    decoder: Decoder,
+    decoder: Decoder[Any],
     scales: Scales,
     pairing: Pairing,
     pooled: tuple[Utterance, Container[str]],
 ) -> dict[str, _PoolEntry]:
     """Decode an utterance, and return the hypotheses that are not yet among its texts."""
     utterance, known_texts = pooled
-    paths = decoder.search(utterance.make_emissions(), scales)
+    paths = decoder.search(utterance.prepare(), scales)
     new = decoder.compute_features({t: path for t, path in paths.items() if t not in known_texts})
     columns = {name: values.tolist() for name, values in new.features.items()}
     return {
@@ -261,7 +261,7 @@ def _round(value: float) -> float:
 
 def _measure_error_rate(recognizer: Recognizer, dev: UtteranceSet) -> float | None:
     def decode(utterance: Utterance) -> str:
-        return get_best_text(recognizer.decode(utterance.make_emissions()))
+        return get_best_text(recognizer.decode(utterance.prepare()))
 
     texts = map_in_forks(decode, dev.utterances)
     return compute_error_rate(dev.references, texts, pairing=dev.pairing)

@@ -8,9 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lmforge.acoustic.inference import ClipPosteriors
-from lmforge.decode.columns import ColumnMap
+from lmforge.acoustic.inference import ClipFrames
+from lmforge.asr.recognizer import Recognizer
+from lmforge.core.progress import track
+from lmforge.core.threads import map_in_order
 from lmforge.decode.emissions import Emissions
+from lmforge.kaldi.decoder import FirstPass, GmmDecoder
 from lmforge.metrics.error_rate import Pairing, keep_pair
 from lmforge.metrics.readings import ReadingMatcher
 from lmforge.normalize.normalizer import Normalizer
@@ -28,12 +31,12 @@ class Utterance(NamedTuple):
         source: What it was made from, such as a text or a clip. Test sets that share a source
             decode it once.
         reference: The right text.
-        make_emissions: Returns its acoustic costs, which are too large to keep for a whole set.
+        prepare: Returns the decoder's input. Emissions are too large to keep for a whole set.
     """
 
     source: Hashable
     reference: str
-    make_emissions: Callable[[], Emissions]
+    prepare: Callable[[], Emissions | FirstPass]
 
 
 class UtteranceSet(NamedTuple):
@@ -59,18 +62,21 @@ def make_transcribed_set(utterances: Sequence[Utterance], normalizer: Normalizer
     return UtteranceSet(utterances, ReadingMatcher(normalizer).match)
 
 
-def make_speech_set(
-    clips: Sequence[ClipPosteriors], column_map: ColumnMap, normalizer: Normalizer
-) -> UtteranceSet:
+def make_speech_set(clips: Sequence[ClipFrames], recognizer: Recognizer) -> UtteranceSet:
     """Return transcribed clips as a set, with a warning for each that could not be read."""
-    utterances = []
-    for each in clips:
-        if each.error:
-            warnings.warn(f"a clip is left out. {each.error}", stacklevel=2)
-        else:
-            make_emissions = partial(each.make_emissions, column_map)
-            utterances.append(Utterance(each.clip, each.clip.text or "", make_emissions))
-    return make_transcribed_set(utterances, normalizer)
+    for error in filter(None, (each.error for each in clips)):
+        warnings.warn(f"a clip is left out. {error}", stacklevel=2)
+
+    def make_utterance(each: ClipFrames) -> Utterance:
+        prepare = partial(recognizer.prepare, each.frames)
+        if isinstance(recognizer.decoder, GmmDecoder):  # its search is slow, and its result small
+            first_pass = prepare()
+            return Utterance(each.clip, each.clip.text or "", lambda: first_pass)
+        return Utterance(each.clip, each.clip.text or "", prepare)
+
+    readable = [each for each in clips if not each.error]
+    utterances = list(track(map_in_order(make_utterance, readable), len(readable)))
+    return make_transcribed_set(utterances, recognizer.normalizer)
 
 
 def sample_texts(texts: Sequence[str], limit: int) -> list[str]:

@@ -14,7 +14,12 @@ from importlib.util import find_spec
 from lmforge.core.errors import MissingDependency
 
 
-def require_audio() -> None:
-    """Raise MissingDependency unless the packages of the extra `audio` are installed."""
-    if not all(map(find_spec, ("soundfile", "soxr", "torch", "transformers"))):
+def require_audio(neural: bool = True) -> None:
+    """Raise MissingDependency without the extra `audio` or, for a GMM-HMM, its part `gmm`."""
+    reads_audio = all(map(find_spec, ("soundfile", "soxr")))
+    if neural and not (reads_audio and all(map(find_spec, ("torch", "transformers")))):
         raise MissingDependency("speech needs PyTorch: install lmforge with its extra, [audio]")
+    if not reads_audio:
+        raise MissingDependency(
+            "reading speech needs soundfile: install lmforge with its extra, [gmm]"
+        )

@@ -1,6 +1,7 @@
 """The decoder's scales, kept in a build's scales.json for each kind of input.
 
 The keys are TYPED, SIMULATED, and for real posteriors the name of their inventory's graph.
+A GMM-HMM's key is its graph's name too.
 """
 
 from collections.abc import Mapping
@@ -15,14 +16,17 @@ from lmforge.io.atomic import atomic_write
 
 TYPED = "typed"  # syllables that are typed as text
 SIMULATED = "simulated"  # posteriors that are made from text, with noise
+GMM_PREFIX = "gmm-"  # starts the key of a GMM-HMM
 
 _TABLE = TypeAdapter(dict[str, Scales])
 
 
 def get_default_scales(key: str) -> Scales:
     """Return the scales for an input that has not been tuned."""
-    # Typed syllables are certain, so the model's probabilities need no scaling against them.
-    return Scales(lm_scale=1.0, insertion_bonus=0.0) if key == TYPED else Scales()
+    # Typed syllables are certain, and a GMM-HMM's costs come scaled to the language model's.
+    if key == TYPED or key.startswith(GMM_PREFIX):
+        return Scales(lm_scale=1.0, insertion_bonus=0.0)
+    return Scales()
 
 
 def read_scales(build: BuildDir, key: str) -> Scales:

@@ -26,7 +26,10 @@ def transcribe(
         ),
     ],
     acoustic: Annotated[
-        str, typer.Option(help="Another model: from train-acoustic, or a Hugging Face CTC model.")
+        str,
+        typer.Option(
+            help="Another model: from train-acoustic or train-gmm, or a Hugging Face CTC model."
+        ),
     ] = DEFAULT_ACOUSTIC,
     nbest: Nbest = 1,
     timings: Annotated[

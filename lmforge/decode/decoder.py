@@ -1,17 +1,17 @@
-"""The two-pass decoder: beam search over LG, then n-best rescoring with larger models."""
+"""Decoding in two passes: a search of a graph, then n-best rescoring with larger models."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from lmforge.core.arrays import Float64s
+from lmforge.core.arrays import Float64s, Int64s
 from lmforge.core.errors import UserError
 from lmforge.core.han import join_words
-from lmforge.decode.alignment import LexiconAligner, WordTiming, align_tokens
-from lmforge.decode.beam_search import BEAM, LATTICE_BEAM, BeamSearch, LatticePath, SearchOptions
-from lmforge.decode.emissions import Emissions
+from lmforge.decode.alignment import LexiconAligner, WordTiming
+from lmforge.decode.beam_search import BEAM, LATTICE_BEAM, LatticePath
 from lmforge.decode.nbest import (
     ACOUSTIC,
     GRAPH,
@@ -24,10 +24,10 @@ from lmforge.decode.nbest import (
 from lmforge.decode.rescoring import Rescorer
 from lmforge.decode.scales import Scales
 from lmforge.graph.lexicon_fst import LabeledLexicon
-from lmforge.graph.lg import SearchGraph, compile_graph
-from lmforge.ngram.model import NgramModel
 
 RESCORE_NBEST = 20  # the length of the n-best list that the second pass rescores
+
+InputT = TypeVar("InputT")
 
 
 class Hypothesis(NamedTuple):
@@ -38,11 +38,10 @@ class Hypothesis(NamedTuple):
     cost: float
 
 
-class Decoder:
-    """A two-pass CTC decoder: beam search over LG, then n-best rescoring. Threads may share it.
+class Decoder(ABC, Generic[InputT]):
+    """A two-pass decoder. Each kind of acoustic model has its own input and first pass.
 
     Args:
-        graph: LG.
         rescorers: The sources of the second pass's costs. With none, there is no second pass.
         labeled_lexicon: The graph's lexicon, which rescoring and word timings need.
         text: Joins a path's words into spoken form.
@@ -54,7 +53,6 @@ class Decoder:
 
     def __init__(
         self,
-        graph: SearchGraph,
         rescorers: Sequence[Rescorer] = (),
         labeled_lexicon: LabeledLexicon | None = None,
         text: Callable[[list[str]], str] = join_words,
@@ -63,25 +61,16 @@ class Decoder:
         names = [*PATH_FEATURES, *(rescorer.name for rescorer in rescorers)]
         if len(set(names)) < len(names):
             raise UserError(f"each rescorer needs a name of its own, among {', '.join(names)}")
-        self.graph = graph
         self.rescorers = tuple(rescorers)
         self._join_words = text
         self._beam = beam
-        self._search = BeamSearch(graph)
-        self._labeled_lexicon = labeled_lexicon
         self._aligner = LexiconAligner(labeled_lexicon) if labeled_lexicon else None
 
-    def with_model(self, model: NgramModel, rescorers: Sequence[Rescorer] = ()) -> "Decoder":
-        """Return a decoder with this one's lexicon, and other models of the same vocabulary."""
-        assert self._labeled_lexicon, "a new graph needs the lexicon"
-        graph = compile_graph(model, self._labeled_lexicon.disambiguated())
-        return Decoder(graph, rescorers, self._labeled_lexicon, self._join_words, self._beam)
-
-    def decode(self, emissions: Emissions, scales: Scales, nbest: int = 1) -> list[Hypothesis]:
+    def decode(self, heard: InputT, scales: Scales, nbest: int = 1) -> list[Hypothesis]:
         """Run both passes on one utterance.
 
         Args:
-            emissions: The acoustic costs.
+            heard: The utterance, as the first pass takes it.
             scales: The weights of the costs.
             nbest: The most hypotheses to return.
 
@@ -91,16 +80,14 @@ class Decoder:
         Raises:
             UserError: The posteriors are too flat to search.
         """
-        candidates = self.candidates(emissions, scales, max(nbest, RESCORE_NBEST))
+        candidates = self.candidates(heard, scales, max(nbest, RESCORE_NBEST))
         return self.rank(candidates, scales)[:nbest]
 
-    def candidates(
-        self, emissions: Emissions, scales: Scales, depth: int = RESCORE_NBEST
-    ) -> NbestList:
+    def candidates(self, heard: InputT, scales: Scales, depth: int = RESCORE_NBEST) -> NbestList:
         """Run the first pass, and compute the costs that the second pass weighs.
 
         Args:
-            emissions: The acoustic costs.
+            heard: The utterance, as the first pass takes it.
             scales: The weights of the costs.
             depth: The most paths to take from the lattice.
 
@@ -110,11 +97,11 @@ class Decoder:
         Raises:
             UserError: The posteriors are too flat to search.
         """
-        return self.compute_features(self.search(emissions, scales, depth))
+        return self.compute_features(self.search(heard, scales, depth))
 
     def search(
         self,
-        emissions: Emissions,
+        heard: InputT,
         scales: Scales,
         depth: int = RESCORE_NBEST,
         within: float = LATTICE_BEAM,
@@ -123,13 +110,8 @@ class Decoder:
 
         The paths cost at most `within` nats more than the best. The rest is as in `candidates`.
         """
-        if depth > RESCORE_NBEST:  # a long list was asked for, so keep all that the beam allows
-            within = self._beam
-        options = SearchOptions(
-            scales.lm_scale, scales.insertion_bonus, self._beam, lattice_beam=within
-        )
         best_paths: dict[str, LatticePath] = {}
-        for path in self._search.search(emissions, options, depth):
+        for path in self._find_paths(heard, scales, depth, within):
             best_paths.setdefault(self._join_words(path.words), path)
         return best_paths
 
@@ -161,25 +143,25 @@ class Decoder:
             for index in np.argsort(costs, kind="stable")
         ]
 
-    def timings(self, path: LatticePath, emissions: Emissions) -> list[WordTiming]:
+    def timings(self, path: LatticePath, heard: InputT) -> list[WordTiming]:
         """Align a path's words with the frames.
 
         Args:
             path: A path that was found for these frames.
-            emissions: The acoustic costs.
+            heard: The utterance, as the first pass takes it.
 
         Returns:
             Each word, with the first frame of its first token and the frame after its last. The
             words of a multiword share their token's frames evenly.
         """
         assert self._aligner, "timings need the graph's lexicon"
-        token_starts, token_ends = align_tokens(emissions.entry_costs, path.tokens)
+        token_starts, token_ends = self._align_tokens(path, heard)
         token_spans = self._aligner.align(path).spans
         spans: list[tuple[float, float]] = []
         for (label, _), (first, stop) in zip(path.outputs, token_spans, strict=False):
             start = int(token_starts[min(first, stop - 1)])
             end = int(token_ends[stop - 1])
-            num_words = int(self.graph.words_started[label])
+            num_words = self._count_words_started(label)
             if num_words > 1:
                 edges = np.linspace(start, end, num_words + 1).tolist()
                 spans += pairwise(edges)
@@ -192,6 +174,20 @@ class Decoder:
             WordTiming(self._join_words([word]), *span)
             for word, span in zip(path.words, spans, strict=False)
         ]
+
+    @abstractmethod
+    def _find_paths(
+        self, heard: InputT, scales: Scales, depth: int, within: float
+    ) -> list[LatticePath]:
+        """Return the first pass's best paths, best first. The arguments are those of `search`."""
+
+    @abstractmethod
+    def _align_tokens(self, path: LatticePath, heard: InputT) -> tuple[Int64s, Int64s]:
+        """Return the first frame of each of a path's tokens, and the frame after its last."""
+
+    def _count_words_started(self, label: int) -> int:
+        """Return the number of words that an output label starts."""
+        return 1
 
 
 def _compute_costs(rescorer: Rescorer, texts: list[str]) -> Float64s:

@@ -25,7 +25,7 @@ from lmforge.denormalize.denormalizer import Denormalizer
 from lmforge.server.limits import MAX_ALTERNATIVES
 
 if TYPE_CHECKING:
-    from lmforge.acoustic.model import AcousticModel
+    from lmforge.asr.loading import SpeechModel
 
 
 class Alternative(NamedTuple):
@@ -90,7 +90,7 @@ class ServedBuild:
     _for_speech: Recognizer | None
 
     @classmethod
-    def load(cls, folder: Path, acoustic: "AcousticModel | None") -> Self:
+    def load(cls, folder: Path, acoustic: "SpeechModel | None") -> Self:
         """Read a build, and use each part once so that no request waits for tables or kernels.
 
         Raises:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from lmforge.acoustic.inference import use_one_thread
 from lmforge.core.threads import THREADS
 from lmforge.server.served_build import Recognition
 
@@ -14,7 +15,7 @@ class Lane:
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._pool = ThreadPoolExecutor(threads, initializer=_prepare_thread)
+        self._pool = ThreadPoolExecutor(threads, initializer=use_one_thread)
         self._unfinished: set[Future[Recognition]] = set()
 
     @property
@@ -51,9 +52,3 @@ class Workers:
     def has_time_for_partial(self) -> bool:
         """Whether a partial result could start now, and take no time from a final one."""
         return self.finals.is_empty and not self.partials.is_full
-
-
-def _prepare_thread() -> None:
-    from lmforge.acoustic.hub import use_one_thread  # only speech needs PyTorch
-
-    use_one_thread()

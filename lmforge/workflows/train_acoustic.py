@@ -189,13 +189,17 @@ class _Start(NamedTuple):
 
 
 def _open_start(build: Path | str | None, acoustic: Path | str | None, locale: str) -> _Start:
-    from lmforge.acoustic.model import Network
+    from lmforge.acoustic.model import AcousticModel, Network
 
     build_dir = BuildDir(build) if build else None
     language = build_dir.locale if build_dir else get_locale(locale)
     model = open_acoustic(acoustic or DEFAULT_ACOUSTIC, language)
-    if not (model.phones and isinstance(model.compute_logits, Network)):
-        problem = "training can continue only from one of lmforge's own models"
+    if not (
+        isinstance(model, AcousticModel)
+        and model.phones
+        and isinstance(model.compute_logits, Network)
+    ):
+        problem = "training can continue only from one of lmforge's own CTC models"
         raise InputError(problem, model.source)
     if locale != DEFAULT_LOCALE and get_locale(locale) != model.phones.locale:
         raise InputError(f"it is for {model.phones.locale.name}, not {locale}", model.source)

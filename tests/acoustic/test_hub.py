@@ -48,9 +48,7 @@ def test_the_blank_is_the_one_that_the_model_names(tmp_path, settings, blank):
     transformers.Wav2Vec2CTCTokenizer(str(tmp_path / "vocab.json")).save_pretrained(tmp_path)
 
     model = load_acoustic(str(tmp_path))
-    posteriors, _ = model.compute_posteriors(
-        np.random.default_rng(0).standard_normal(8000, np.float32)
-    )
+    posteriors, _ = model.compute_frames(np.random.default_rng(0).standard_normal(8000, np.float32))
     assert set(posteriors.argmax(axis=1)) == {model.tokens.blank} == {blank}
 
 

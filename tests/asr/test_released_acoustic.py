@@ -39,7 +39,7 @@ def test_it_loads_and_gives_the_posteriors_that_it_gave_then(stored, expected, m
     for module in ("encoder", "head"):
         monkeypatch.setattr(f"lmforge.acoustic.{module}.choose_dtype", lambda: torch.float32)
     model = load_acoustic(str(stored / "model"))
-    posteriors, times = model.compute_posteriors(expected["samples"] / np.float32(32768))
+    posteriors, times = model.compute_frames(expected["samples"] / np.float32(32768))
     assert model.phones.name == "separate-tone"
     assert np.array_equal(times, expected["times"])
     assert posteriors == pytest.approx(expected["posteriors"].astype(np.float32), abs=0.02)

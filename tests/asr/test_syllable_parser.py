@@ -3,7 +3,7 @@ import pytest
 from lmforge.asr.syllable_parser import MAX_LINE_LENGTH, SyllableParser
 from lmforge.core.errors import UserError
 from lmforge.core.locale import CMN_CN, YUE_HK
-from lmforge.decode.decoder import Decoder
+from lmforge.decode.ctc import CtcDecoder
 from lmforge.decode.scales import Scales
 from lmforge.graph.lg import make_search_graph
 from lmforge.lexicon.phones import get_phone_set
@@ -25,7 +25,7 @@ def decoding(locale, rows):
     model = unigram_model({row.split()[0]: logprob for row, logprob in rows.items()})
     graph = make_search_graph(model, lexicon, ("<blk>", *phones.units))
     reader = SyllableParser(phones, graph.tokens, graph.words, lexicon, Normalizer(locale))
-    decoder = Decoder(graph)
+    decoder = CtcDecoder(graph)
     return lambda line, nbest=1: decoder.decode(reader.parse(line), Scales(1, 0), nbest)
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from lmforge.asr.tune import fit_scales
 from lmforge.asr.utterances import Utterance, UtteranceSet
-from lmforge.decode.decoder import Decoder
+from lmforge.decode.ctc import CtcDecoder
 from lmforge.decode.emissions import make_emissions
 from lmforge.decode.scales import Scales
 from lmforge.graph.lg import make_search_graph
@@ -16,7 +16,7 @@ PRIORS = np.array([0.85, 0.15])
 @pytest.fixture(scope="module")
 def decoder():
     model = unigram_model(dict(zip("甲乙", np.log10(PRIORS), strict=True)))
-    return Decoder(make_search_graph(model, lexicon_of("甲 a", "乙 b"), TOKENS))
+    return CtcDecoder(make_search_graph(model, lexicon_of("甲 a", "乙 b"), TOKENS))
 
 
 def utterances(seed, overconfidence):

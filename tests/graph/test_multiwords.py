@@ -7,7 +7,7 @@ import pytest
 
 from lmforge.core.locale import YUE_HK
 from lmforge.core.vocabulary import Vocabulary
-from lmforge.decode.decoder import Decoder
+from lmforge.decode.ctc import CtcDecoder
 from lmforge.decode.emissions import make_emissions
 from lmforge.decode.scales import Scales
 from lmforge.graph import multiwords
@@ -34,7 +34,7 @@ def decode(model, heard):
     """Return the decoder, the best path and the frames, for two frames of each token."""
     spelled = map_to_tokens(model.vocabulary.ordinary_words, YUE_HK, TokenTable(TOKENS))
     graph = make_search_graph(model, spelled.lexicon, TOKENS)
-    decoder = Decoder(
+    decoder = CtcDecoder(
         graph, labeled_lexicon=LabeledLexicon.of(spelled.lexicon, model.vocabulary, TOKENS)
     )
     columns = np.repeat([TOKENS.index(token) for token in heard.split()], 2)
