@@ -72,10 +72,10 @@ SENTENCES = $(call clips,,yue_stories/train yue_english_mixed/train) \
   $(call clips,--dev,yue_stories/dev yue_english_mixed/dev)
 train = OMP_NUM_THREADS=1 $(BIN)/lmforge train-acoustic -o $@
 
-speech: $(VENV)/.audio  ## train acoustic models, run the experiments on speech, and update docs/results.md
+speech: $(VENV)/.audio $(PEERS)/kaldi/bin/arpa2fst  ## train acoustic models, run the experiments on speech, and update docs/results.md
 	$(needs_data)
 	$(MAKE) --jobs 2 acoustic
-	$(BIN)/python -m experiments.speech $(DATA)
+	PATH="$$PATH:$(LMFORGE_PEERS)/kaldi/bin" $(BIN)/python -m experiments.speech $(DATA)
 	$(BIN)/python -m experiments.correction $(DATA)
 
 head: $(VENV)/.audio  ## train the acoustic model that ships

@@ -38,7 +38,7 @@ STAGES = {
 UP_TO_STC = {"vtln": False, "mmi": False}
 # Of the Mandarin clips, one in so many is used.
 DEV_STEP = 6
-TEST_STEP = 3
+TEST_STEP = 4
 
 
 def run_gmm_mandarin(stages: StageCache, data: Path) -> None:
@@ -60,11 +60,11 @@ def run_gmm_mandarin(stages: StageCache, data: Path) -> None:
         outcomes[row] = measure(subset, f"cmn-{option}", steps)[VOICE]
     everything = measure(whole, "cmn", {})[VOICE]
     outcomes[STAGES["mmi"]] = everything.take(slice(None, None, TEST_STEP), build)
-    rows = [[name, each.rate, ""] for name, each in outcomes.items()]
-    for row, before, after in zip(
-        rows[1:], outcomes.values(), list(outcomes.values())[1:], strict=False
-    ):
-        row[-1] = after.against(before)
+    above = [outcomes["monophones"], *outcomes.values()]
+    rows = [
+        [name, each.rate, each.against(before)]
+        for (name, each), before in zip(outcomes.items(), above, strict=False)
+    ]
     rows.append([f"the same, on all {len(everything.refs)} clips", everything.rate, ""])
     update_doc_table("gmm-stages", ["stage", ERRORS, "change from the row above"], rows)
 

@@ -119,8 +119,9 @@ def load(
 
     Args:
         folder: The build.
-        acoustic: For speech, a folder from `train_acoustic`, or a Hugging Face CTC model's name
-            or folder. "lmforge:yue-HK" is the shipped model, which `transcribe` uses by default.
+        acoustic: For speech, a folder from `train_acoustic` or `train_gmm`, or a Hugging Face CTC
+            model's name or folder. "lmforge:yue-HK" is the shipped model, which `transcribe` uses
+            by default.
         columns: For the posteriors of a model that you run yourself, what their columns stand for.
         num_columns: How many they have, if the token file lists another number: NeMo's leaves out
             the blank, and a Hugging Face model may have no columns for its added tokens.

@@ -22,7 +22,7 @@ COMMANDS = {
     "Text": ["normalize", "denormalize", "tokenize", "translate", "learn-rules", "pronounce"],
     "N-gram models": ["train", "prune", "mix", "ppl", "check"],
     "Recognition": ["correct", "export", "decode", "tune", "score"],
-    "Speech, with the extra `audio`": ["train-acoustic", "train-gmm", "transcribe"],
+    "Speech, with the extra `audio` or `gmm`": ["train-acoustic", "train-gmm", "transcribe"],
     "Serving, with the extra `server`": ["serve"],
 }
 

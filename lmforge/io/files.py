@@ -29,6 +29,7 @@ UNDECODABLE = "\ufffd"
 _BLOCK = 1 << 20
 _HIDDEN = (".", "_", "~$")  # as are Spark's _SUCCESS and Excel's lock files
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_LONE_CR = re.compile(r"\r(?![\r\n])")
 _LINE_END = re.compile(r"\r\n?|\n")
 # xopen picks among several decompressors, whose errors have no base class in common.
 _DECOMPRESSOR = re.compile(
@@ -225,8 +226,9 @@ def join_blocks(pieces: Iterator[str]) -> Iterator[str]:
     too long.
     """
     first = next(pieces, "")
-    # A lone CR ends lines in an old Mac's export, but is only noise in any other file.
-    newline = "\r" if "\r" in first and "\n" not in first else "\n"
+    # A lone CR ends lines in an old Mac's export, whose cells may hold LF. Elsewhere it is noise.
+    is_mac = "\r" in first and len(_LONE_CR.findall(first)) > first.count("\n")
+    newline = "\r" if is_mac else "\n"
     rest = ""
     for piece in chain([first], pieces):
         lines, ended, after = piece.rpartition(newline)

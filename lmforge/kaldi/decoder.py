@@ -23,7 +23,7 @@ from lmforge.kaldi.lang import HCLG, MODEL
 from lmforge.kaldi.model import CLIP, GmmModel
 
 NBEST = 200  # long, since the first pass has only a small language model
-ACOUSTIC_SCALE = 1 / 14  # frames overlap, so their likelihoods overstate the evidence
+ACOUSTIC_SCALE = 1 / 12  # frames overlap, so their likelihoods overstate the evidence
 MAX_ACTIVE = 3000
 LATTICE_BEAM = 6.0
 

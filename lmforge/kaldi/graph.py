@@ -54,9 +54,9 @@ def install_graph(folder: Path, build: BuildDir, model: GmmModel) -> LabeledLexi
 
 
 def _select_lexicon(build: BuildDir) -> Lexicon:
-    """Return the entries of the words that the build's text has, or that a user has put in.
+    """Return the entries of the words that the build's text has, or all if lm.arpa was edited.
 
-    A build also lists thousands of characters that it never saw. They would double the graph.
+    A build also lists thousands of characters that it never saw, which would slow the search.
     """
     lexicon = build.lexicon()
     if build.is_edited(ARPA):

@@ -89,7 +89,7 @@ def test_self_training_learns_from_chosen_and_confident_clips_alone(build, clips
     trained = api.train_acoustic([searches], tmp_path / "am", build=build, epochs=1, perturb=False)
     assert (trained.pseudo_labeled, trained.clips) == (2, 2)
     assert trained.dropped == {"not recognised with confidence": 1, "held out for dev": 1}
-    assert trained.start_error_rate < 15  # so it did go on from the shipped head
+    assert trained.start_error_rate < 30  # on one clip; a new head would get nearly all wrong
 
     with pytest.raises(api.InputError, match="has no text"):
         api.train_acoustic([clips[0].path], tmp_path / "am")

@@ -134,6 +134,13 @@ def test_only_line_feeds_end_plain_lines(read):
     assert read("log.txt", "a\rb\u2028c\x85d\0\r\ne") == [("a\rb\u2028c\x85d\0", 1), ("e", 1)]
 
 
+def test_a_mac_export_may_have_line_feeds_in_its_cells(read):
+    text = 'query,n\r"a\nb",2\rc,3\r'
+    clean = read("unix.csv", text.replace("\r", "\n"), column="query")
+    assert len(clean) == 2
+    assert read("mac.csv", text, column="query") == clean
+
+
 def test_lines_survive_block_boundaries(read, monkeypatch):
     monkeypatch.setattr(files, "_BLOCK", 17)
     assert read("log.tsv", TSV.replace("\n", "\r\n"), **NAMED) == ROWS
