@@ -25,7 +25,7 @@ from tools.doc_tables import ROOT, update_doc_table
 from tools.spark_cluster import EXECUTOR_HEAP_MB, SETTINGS, standalone
 
 TOKENS = (10_000_000, 100_000_000)
-SKEWED_TOKENS = 24_000_000  # so that its common word alone would fill two shards
+SKEWED_TOKENS = 24_000_000  # so that its common word alone would overfill two shards
 FILES = 20
 HONG_KONG = "queries/hk_trends_train.tsv"
 CORES = 2

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 # New objects between collections. At Python's own 700, a small build spends a third of its time
 # looking for cycles in dictionaries and lexicons, which have none.
 COLLECTION_INTERVAL = 1_000_000
+_MIN_FROZEN_OBJECTS = 20_000
 
 # The values for glibc's mallopt, by the numbers of its options in malloc.h.
 _MALLOC_OPTIONS = {
@@ -30,11 +31,21 @@ def collect_rarely() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
+def freeze_loaded_tables() -> None:
+    """Exempt all objects from later collections, if many have come since this was last done.
+
+    Doing it seldom bounds the garbage that is exempted with them.
+    """
+    if len(gc.get_objects()) > _MIN_FROZEN_OBJECTS:
+        gc.freeze()
+
+
 def reuse_freed_memory() -> None:
     """Make NumPy and Arrow reuse each other's freed arrays, for the rest of this process.
 
     By default each thread and library has a heap of its own, and soon hands its free pages back. A
-    build then spends a quarter of its time on getting them again. Call this before Arrow loads.
+    build then spends a quarter of its time on getting them again. Arrow must not have loaded, or
+    must be given its system pool.
     """
     if platform.libc_ver()[0] == "glibc":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -23,7 +23,7 @@ import pyarrow as pa
 
 from lmforge.core.cache import KEPT_SECONDS
 from lmforge.core.errors import InputError, UserError, option
-from lmforge.core.garbage import collect_rarely
+from lmforge.core.garbage import collect_rarely, freeze_loaded_tables, reuse_freed_memory
 from lmforge.core.threads import use_one_core
 from lmforge.engine.base import BatchFunction, Part, Query, TaskFunction, map_each, pack_files
 from lmforge.engine.broadcast import FileBroadcast
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SHARD_TOKENS = "spark.lmforge.shardTokens"
-DEFAULT_SHARD_TOKENS = 4_000_000
+DEFAULT_SHARD_TOKENS = 3_000_000
 _MIN_TASKS = 8
 _BLOCKS = pa.schema({"shard": pa.int32(), "block": pa.binary()})
 _SPARK_BLOCKS = "shard int, block binary"
@@ -227,6 +227,9 @@ class SparkDataset:
 def _run_task(compute: TaskFunction, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Compute a task's rows, marking any fault of the user's so that the driver can raise it."""
     use_one_core()  # Spark already runs a task on each
+    freeze_loaded_tables()  # Spark collects garbage after every task, and reuses the worker
+    reuse_freed_memory()
+    pa.set_memory_pool(pa.system_memory_pool())
     try:
         with collect_rarely():
             for rows in compute(map(pa.table, batches)):

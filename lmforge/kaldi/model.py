@@ -18,7 +18,7 @@ from lmforge.core.digests import digest_file, find_changed
 from lmforge.core.errors import ArtifactError
 from lmforge.core.locale import get_locale
 from lmforge.kaldi import vtln
-from lmforge.kaldi.archives import format_wave, parse_matrix, parse_table
+from lmforge.kaldi.archives import format_wave, parse_matrix
 from lmforge.kaldi.commands import Runner, find_program
 from lmforge.kaldi.features import FRAME_SECONDS, Features, compute_pitch, compute_plp
 from lmforge.kaldi.lang import MODEL, TREE, list_phones
@@ -45,7 +45,7 @@ class Steps:
     def front_end_files(self) -> list[str]:
         """The files that a model with these steps makes its features with."""
         names = [TRANSFORM] if self.lda or self.stc else []
-        return [*names, vtln.UBM, vtln.TRANSFORMS] if self.vtln else names
+        return [*names, vtln.UBM] if self.vtln else names
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ class GmmModel:
     def compute_frames(self, samples: Float32s) -> tuple[Float32s, Float64s]:
         """Return the features of audio that is not silent, and each frame's start and the end."""
         wave = [format_wave(CLIP, samples)]
-        with self._open_front_end(wave) as runner:
-            if self.steps.vtln:
-                vtln.estimate_warps(runner, Path(), "plp", "warps")
-                compute_plp(runner, lambda _: wave, "plp", "warps")
+        with self._open_front_end() as runner:
+            warps = vtln.estimate_warps(runner, [CLIP], lambda _: wave) if self.steps.vtln else {}
+            vtln.save_warps(runner, "warps", {CLIP: 1.0} | warps)
+            compute_plp(runner, lambda _: wave, "plp", "warps")
             if self.steps.pitch:
                 compute_pitch(runner, lambda _: wave, "pitch")
             features = Features(
@@ -82,20 +82,17 @@ class GmmModel:
 
     def estimate_warp(self, samples: Float32s) -> float:
         """Return the warp that a model with VTLN gives some audio. A higher voice has a lower."""
-        with self._open_front_end([format_wave(CLIP, samples)]) as runner:
-            vtln.estimate_warps(runner, Path(), "plp", "warps")
-            [warp] = parse_table((runner.folder / "warps").read_bytes())[CLIP]
-        return float(warp)
+        with self._open_front_end() as runner:
+            return vtln.estimate_warps(runner, [CLIP], lambda _: [format_wave(CLIP, samples)])[CLIP]
 
     @contextmanager
-    def _open_front_end(self, wave: list[bytes]) -> Iterator[Runner]:
-        """Yield a runner whose folder has the front end's files, and the clip's unwarped `plp`."""
+    def _open_front_end(self) -> Iterator[Runner]:
+        """Yield a runner whose folder has the front end's files."""
         with TemporaryDirectory(prefix="lmforge-") as folder:
             runner = Runner(Path(folder))
             (runner.folder / "tmp").mkdir()
             for name in self.steps.front_end_files:
                 (runner.folder / name).write_bytes(self.files[name])
-            compute_plp(runner, lambda _: wave, "plp")
             yield runner
 
 

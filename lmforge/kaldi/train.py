@@ -15,9 +15,7 @@ from lmforge.kaldi.mmi import make_lattices, train_mmi
 from lmforge.kaldi.model import Steps
 from lmforge.kaldi.workspace import Workspace
 
-# VTLN is fitted to samples of the speech.
-TRANSFORM_SECONDS = 240
-UBM_SECONDS = 1500
+UBM_SECONDS = 1500  # of the speech, to which the UBM of VTLN is fitted
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,11 @@ def train_stages(workspace: Workspace, corpus: Corpus, steps: Steps) -> TrainedP
         features = replace(features, transform=f"{folder}/{TRANSFORM}")
         system = System(folder, features)
     if steps.vtln:
-        folder = step(
-            "Choosing each clip's warp", partial(_warp, corpus, features.plp), features.plp
-        )
-        files = {name: folder / name for name in (vtln.UBM, vtln.TRANSFORMS)}
+        folder = step("Choosing each clip's warp", partial(_warp, corpus), corpus.audio_digest)
+        files[vtln.UBM] = folder / vtln.UBM
         features = replace(features, plp=f"{folder}/plp.JOB")
         make = partial(trainer.resume, system, features)
-        system = System(step("Training with VTLN", make, system), features)
+        system = System(step("Training with VTLN", make, system, features), features)
     final = system.folder
     if steps.mmi:
         lattices = step("Making lattices for MMI", partial(make_lattices, system, corpus), system)
@@ -89,12 +85,10 @@ def _extract_features(workspace: Workspace, corpus: Corpus, pitch: bool) -> Feat
     )
 
 
-def _warp(corpus: Corpus, plp: str, runner: Runner) -> None:
-    """Write the parts of VTLN, and the cepstra of each clip with its own warp."""
-    one_job = replace(runner, jobs=1)
-    vtln.train_transforms(one_job, [each.read_wave() for each in corpus.sample(TRANSFORM_SECONDS)])
-    sample = corpus.sample(UBM_SECONDS)
-    compute_plp(one_job, lambda _: (each.read_wave() for each in sample), "tmp/sample")
-    vtln.train_ubm(one_job, "tmp/sample")
-    vtln.estimate_warps(runner, Path(), plp, "warps.JOB")
-    compute_plp(runner, corpus.read_waves, "plp.JOB", "warps.JOB")
+def _warp(corpus: Corpus, runner: Runner) -> None:
+    """Write the UBM of VTLN, and the cepstra of each clip with its own warp."""
+    sample = {each.key: each.read_wave() for each in corpus.sample(UBM_SECONDS)}
+    vtln.train_ubm(replace(runner, jobs=1), sample)
+    keys = [each.key for each in corpus.recordings]
+    vtln.save_warps(runner, "warps", vtln.estimate_warps(runner, keys, corpus.read_waves))
+    compute_plp(runner, corpus.read_waves, "plp.JOB", "warps")

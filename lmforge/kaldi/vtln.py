@@ -1,72 +1,79 @@
 """Vocal tract length normalisation: choose for each clip a warp of the frequency axis.
 
 The best warp makes the clip likeliest under one mixture of Gaussians for all speech, the UBM. So it
-needs no transcript and no first decoding. While choosing, each warp is stood in for by a linear
-transform of the features. The cepstra are then computed again, with the real one.
+needs no transcript and no first decoding. The cepstra are really computed with each warp: Kaldi's
+linear stand-ins for warps find only half of a large one.
 """
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from lmforge.core.progress import track
-from lmforge.core.threads import map_in_parallel
+import numpy as np
+
+from lmforge.graph.storage import save_lines
+from lmforge.kaldi.archives import parse_table
 from lmforge.kaldi.commands import Runner
-from lmforge.kaldi.features import PLP_DIMENSION, Features
+from lmforge.kaldi.features import MEAN_WINDOW_FRAMES, Waves
 
 UBM = "vtln.ubm"
-TRANSFORMS = "vtln.lvtln"
-WARPS = tuple(round(0.8 + 0.02 * step, 2) for step in range(21))
-UBM_GAUSSIANS = 128
+WARPS = np.linspace(0.8, 1.2, 9)  # those that are tried
+UBM_GAUSSIANS = 64
 UBM_ROUNDS = 2  # in which it is fitted again, to speech that it has normalised
-WARP_PASSES = 2  # the Gaussians that fit unwarped speech understate a large warp
+
+# Frames that do not overlap tell as much, in less time. A warp changes the cepstra's variances,
+# and so their likelihood, unless those are normalised too.
+_FEATURES = (
+    "compute-plp-feats --frame-shift=30 --vtln-map=ark:tmp/tried ark:- ark:-",
+    f"apply-cmvn-sliding --center=true --cmn-window={MEAN_WINDOW_FRAMES} --norm-vars=true "
+    "ark:- ark:-",
+)
 
 
-def train_transforms(runner: Runner, waves: Sequence[bytes]) -> None:
-    """Write TRANSFORMS, which best imitate each warp on these few clips."""
-
-    def compute_features(warp: float) -> None:
-        runner.run(f"compute-plp-feats --vtln-warp={warp} ark:- ark:tmp/plp-{warp}", stdin=waves)
-        runner.run(*Features(f"tmp/plp-{warp}").commands, output=f"tmp/warped-{warp}")
-
-    map_in_parallel(compute_features, WARPS)
-    classes = f"--num-classes={len(WARPS)} --default-class={WARPS.index(1)}"
-    runner.run(f"gmm-init-lvtln --dim={3 * PLP_DIMENSION} {classes} {TRANSFORMS}")
-    for number, warp in enumerate(track(WARPS)):
-        # Without --warp, every transform is recorded as the warp 1, whichever is chosen.
+def train_ubm(runner: Runner, waves: Mapping[str, bytes]) -> None:
+    """Write the UBM, from some clips' entries by key. The runner has one job."""
+    warps = dict.fromkeys(waves, 1.0)
+    for turn in range(1 + UBM_ROUNDS):
+        if turn:
+            warps = estimate_warps(runner, list(waves), lambda _: waves.values())
+        save_warps(runner, "tmp/tried", warps)
         runner.run(
-            f"gmm-train-lvtln-special --warp={warp} --normalize-var=true {number} "
-            f"{TRANSFORMS} {TRANSFORMS} ark:tmp/warped-1.0 ark,s,cs:tmp/warped-{warp}"
+            *_FEATURES,
+            f"gmm-global-init-from-feats --num-gauss={UBM_GAUSSIANS} --num-iters=20 "
+            f"--num-gauss-init={UBM_GAUSSIANS // 2} --num-threads=1 ark:- {UBM}",
+            stdin=waves.values(),
         )
 
 
-def train_ubm(runner: Runner, plp: str) -> None:
-    """Write the UBM, from an archive of cepstra. The runner has one job, and has TRANSFORMS."""
-    fit = (
-        f"gmm-global-init-from-feats --num-gauss={UBM_GAUSSIANS} --num-iters=15 "
-        f"--num-gauss-init={UBM_GAUSSIANS // 2} --num-frames=100000 --num-threads=1 ark:- {UBM}"
+def estimate_warps(runner: Runner, keys: Sequence[str], waves: Waves) -> dict[str, float]:
+    """Return each clip's warp, by key. The runner's folder has the UBM, and a subfolder `tmp`."""
+    tried = {f"{n}-{key}": warp for key in keys for n, warp in enumerate(WARPS)}
+    save_warps(runner, "tmp/tried", tried)
+    printed = runner.run_jobs(
+        *_FEATURES,
+        f"gmm-global-get-frame-likes --average=true {UBM} ark:- ark,t:-",
+        stdin=lambda job: _repeat_for_each_warp(waves(job)),
     )
-    runner.run(*Features(plp).commands, fit)
-    for _ in range(UBM_ROUNDS):
-        estimate_warps(runner, Path(), plp, "tmp/warps")
-        runner.run("transform-feats ark:tmp/vtln.0 ark:tmp/unwarped.0 ark:-", fit)
+    likelihoods = defaultdict(list)
+    for name, [likelihood] in parse_table(printed).items():
+        likelihoods[name.partition("-")[2]].append(float(likelihood))
+    return {key: _find_peak(likelihoods[key]) for key in keys}
 
 
-def estimate_warps(runner: Runner, normalizer: Path, plp: str, output: str) -> None:
-    """Write a table of each clip's warp.
+def save_warps(runner: Runner, name: str, warps: Mapping[str, float]) -> None:
+    """Write a table of warps, for `compute_plp`."""
+    save_lines(runner.folder / name, (f"{key} {warp:.3f}" for key, warp in warps.items()))
 
-    Args:
-        runner: Its folder has a subfolder `tmp`.
-        normalizer: The folder that has the UBM and TRANSFORMS.
-        plp: The archive of unwarped cepstra.
-        output: The table to write.
-    """
-    ubm = normalizer / UBM
-    runner.run_jobs(*Features(plp).commands, output="tmp/unwarped.JOB")
-    normalize = "copy-feats ark:tmp/unwarped.JOB ark:-"
-    for _ in range(WARP_PASSES):
-        runner.run_jobs(normalize, f"gmm-global-get-post --n=5 {ubm} ark:- ark:tmp/gaussians.JOB")
-        runner.run_jobs(
-            f"gmm-global-est-lvtln-trans --logdet-scale=0 {ubm} {normalizer / TRANSFORMS} "
-            f"ark:tmp/unwarped.JOB ark,s,cs:tmp/gaussians.JOB ark:tmp/vtln.JOB ark,t:{output}"
-        )
-        normalize = "transform-feats ark,s,cs:tmp/vtln.JOB ark:tmp/unwarped.JOB ark:-"
+
+def _repeat_for_each_warp(waves: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield each entry once for each of WARPS, with that one's number before its key."""
+    return (f"{n}-".encode() + wave for wave in waves for n in range(len(WARPS)))
+
+
+def _find_peak(likelihoods: Sequence[float]) -> float:
+    """Return the best of WARPS, refined by a parabola through it and its neighbours."""
+    best = int(np.argmax(likelihoods))
+    if best in (0, len(WARPS) - 1):
+        return float(WARPS[best])
+    left, middle, right = likelihoods[best - 1 : best + 2]
+    offset = (right - left) / (4 * middle - 2 * left - 2 * right)
+    return float(WARPS[best] + offset * (WARPS[1] - WARPS[0]))
