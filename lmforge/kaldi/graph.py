@@ -7,10 +7,13 @@ make up for what is pruned.
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from lmforge.builds.folder import MODEL as ARPA
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.graphs import load_or_make
-from lmforge.graph.grammar_fst import make_grammar_fst
+from lmforge.graph.fst import Arc, Fst, add_arcs
+from lmforge.graph.grammar_fst import UNIGRAM_STATE, make_grammar_fst
 from lmforge.graph.lexicon_fst import LabeledLexicon
 from lmforge.graph.storage import save_words
 from lmforge.kaldi.commands import Runner
@@ -43,6 +46,7 @@ def install_graph(folder: Path, build: BuildDir, model: GmmModel) -> LabeledLexi
         whole = build.model()
         small = prune(whole, estimate_stationary(whole), len(whole.vocabulary) + FIRST_PASS_NGRAMS)
         grammar = make_grammar_fst(small, labeled_lexicon.words, unknown=False)
+        grammar = _add_entry_state(grammar, backoff=len(labeled_lexicon.words))
         compile_hclg(Runner(folder), labeled_lexicon, grammar)
         if place:
             shutil.copyfile(folder / HCLG, place / HCLG)
@@ -51,6 +55,18 @@ def install_graph(folder: Path, build: BuildDir, model: GmmModel) -> LabeledLexi
 
     sources = model.name, FIRST_PASS_NGRAMS, labeled_lexicon.words
     return load_or_make(build, model.name, sources, load, make)
+
+
+def _add_entry_state(grammar: Fst, backoff: int) -> Fst:
+    """Return an equivalent G, in which words reach the unigrams' state only by backing off.
+
+    Kaldi's composition reads all the arcs of a word's target for each of its phones. With the
+    unigrams for a target, the time would grow as the square of the vocabulary.
+    """
+    entry = grammar.num_states
+    is_redirected = (grammar.nextstates == UNIGRAM_STATE) & (grammar.ilabels != backoff)
+    redirected = grammar._replace(nextstates=np.where(is_redirected, entry, grammar.nextstates))
+    return add_arcs(redirected, [Arc(entry, UNIGRAM_STATE, backoff, 0, 0.0)])
 
 
 def _select_lexicon(build: BuildDir) -> Lexicon:
