@@ -12,6 +12,7 @@ import numpy as np
 from lmforge.builds.folder import MODEL as ARPA
 from lmforge.builds.folder import BuildDir
 from lmforge.builds.graphs import load_or_make
+from lmforge.core.han import is_han
 from lmforge.graph.fst import Arc, Fst, add_arcs
 from lmforge.graph.grammar_fst import UNIGRAM_STATE, make_grammar_fst
 from lmforge.graph.lexicon_fst import LabeledLexicon
@@ -70,12 +71,13 @@ def _add_entry_state(grammar: Fst, backoff: int) -> Fst:
 
 
 def _select_lexicon(build: BuildDir) -> Lexicon:
-    """Return the entries of the words that the build's text has, or all if lm.arpa was edited.
+    """Return the lexicon without the thousands of characters that the build's text never had.
 
-    A build also lists thousands of characters that it never saw, which would slow the search.
+    They would slow the search. An edited lm.arpa may know any of them, and so keeps all.
     """
     lexicon = build.lexicon()
     if build.is_edited(ARPA):
         return lexicon
-    seen = {word for word, count in build.word_counts().items() if count}
-    return Lexicon(tuple(entry for entry in lexicon.entries if entry.word in seen))
+    seen = build.word_counts()
+    unseen = {word for word in lexicon.readings if len(word) == 1 and is_han(word)} - seen.keys()
+    return Lexicon(tuple(entry for entry in lexicon.entries if entry.word not in unseen))

@@ -84,10 +84,14 @@ def model(trained, folder):
 @pytest.fixture(scope="module")
 def report(clips, model, held_out, folder):
     said = write_manifest(folder / "said.tsv", clips)
+    (names := folder / "names.txt").write_text("Alpha Zulu\nAlpha Yankee\n")
     table = {
         "locale": "cmn-CN",
-        "sources": {"said": {"path": str(said), "column": "text", "prose": True}},
-        "model": {"order": 2},
+        "sources": {
+            "said": {"path": str(said), "column": "text", "prose": True},
+            "names": {"names": str(names)},
+        },
+        "model": {"order": 2, "vocabulary_size": 1},
         "evaluate": {"decode": 0, "acoustic": str(model), "speech": str(held_out)},
     }
     api.build(parse_recipe(table, "recipe.toml", folder), folder / "build")
@@ -112,6 +116,14 @@ def test_a_recipe_is_evaluated_on_clips_that_the_model_never_heard(report, model
     stats = report["speech"]["tests"]["speech"]
     assert stats["utterances"] == 6
     assert stats["error_rate"] < 30
+
+
+def test_the_graph_has_every_name_and_no_unseen_character(build):
+    [table] = build.glob("graphs/gmm-*/words.txt")
+    words = set(table.read_text("utf-8").split())
+    assert {"alpha", "zulu", "yankee", "桥"} <= words
+    assert "鑫" not in words
+    assert "鑫" in (build / "lexicon.txt").read_text("utf-8")
 
 
 def test_transcribing_needs_no_pytorch_and_reuses_the_graph(build, model, held_out, clips):
