@@ -1,4 +1,4 @@
-"""A build of one billion tokens on the local engine, beside one of a tenth the size.
+"""A build of one billion tokens on the local engine.
 
 It needs about 50 GB of free disk, in the folder for temporary files.
 """
@@ -10,27 +10,18 @@ from collections.abc import Iterator
 from benchmarks.engines import write_log
 from benchmarks.harness import LMFORGE, Bench, Row
 
-TOKENS = (100_000_000, 1_000_000_000)
+TOKENS = 1_000_000_000
 MIN_LISTED_SHARE = 0.03  # of the build's time, for a step to get a row
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    costs = []
-    for tokens in (200_000, *TOKENS):  # the first compiles the kernels
+    for tokens in (200_000, TOKENS):  # the first compiles the kernels
         recipe = write_log(bench, tokens)
-        costs.append(bench.run(f"{LMFORGE} build {recipe} -o large-build --work large-work"))
+        large = bench.run(f"{LMFORGE} build {recipe} -o large-build --work large-work")
         stored = sum(file.stat().st_size for file in bench.work.glob("large-work/**/*.parquet"))
         shutil.rmtree(bench.work / "large-work")
         shutil.rmtree(recipe.with_suffix(""))
-    _, small, large = costs
-    few, many = (f"{tokens // 10**6:,}M tokens" for tokens in TOKENS)
-    yield Row(
-        f"build, {many}",
-        str(large),
-        f"{few}: {small}",
-        f"{large.seconds / small.seconds:.1f} times the time, "
-        f"{large.peak_mb / small.peak_mb:.2f} times the memory",
-    )
+    yield Row(f"build, {TOKENS // 10**6:,}M tokens", str(large))
     report = json.loads((bench.work / "large-build/report.json").read_bytes())
     log = report["sources"]["log"]
     sizes = log["records"], log["distinct"], sum(report["model"]["unpruned_ngrams"])

@@ -159,8 +159,6 @@ def run(bench: Bench) -> Iterator[Row]:
     log = report["sources"]["log"]
     sizes = log["records"], log["distinct"], sum(report["model"]["unpruned_ngrams"])
     yield Row(f"Lines, distinct queries and n-grams in {many}", "; ".join(f"{n:,}" for n in sizes))
-    for step, taken in report["seconds"].items():
-        yield Row(f"Spark: {step}", f"{taken:.0f} s on two cores")
     headers = "step", "CPU, measured", "stages, measured", "core hours", "stored"
     update_doc_table("estimate", headers, _estimate_steps(large, report), PAGE)
     update_doc_table("tasks", ("what", "size"), _estimate_tasks(large, skewed, sizes[-1]), PAGE)

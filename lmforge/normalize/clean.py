@@ -18,6 +18,7 @@ CHINESE_PUNCTUATION = "，。、！？；：（）「」『』《》〈〉【】
 _USUAL = f"\u3400-\u4dbf\u4e00-\u9fff{CHINESE_PUNCTUATION}"
 _UNUSUAL = re.compile(f"[^ -~{_USUAL}]")
 _MAY_CHANGE = re.compile(f"[^!-$'-*,-~{_USUAL}]")  # also a space, or the %, & or + of an escape
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # as `grep --color` leaves in a log
 
 # What Unicode's decompositions miss, or get wrong for speech.
 _OVERRIDES = {
@@ -54,6 +55,8 @@ def clean(line: str) -> str:
     """Return the line with its escapes decoded, its characters folded and its spaces tidied."""
     if "%" in line or "&" in line or "+" in line:
         line = decode_escapes(line)
+    if "\x1b" in line:
+        line = _TERMINAL_COLOUR.sub("", line)
     return " ".join(_UNUSUAL.sub(_fold_match, line).split())
 
 

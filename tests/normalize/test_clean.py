@@ -20,3 +20,7 @@ from lmforge.normalize.clean import clean
 def test_clean_up_folds_the_form_and_keeps_the_meaning(raw, cleaned):
     assert clean(raw) == cleaned
     assert clean(cleaned) == cleaned
+
+
+def test_terminal_colours_are_not_read_as_numbers():
+    assert clean("\x1b[01;32m\x1b[K天氣\x1b[0m預報") == "天氣預報"
