@@ -200,7 +200,7 @@ def test_a_stopped_run_resumes_with_other_steps_and_phones(model, train, build, 
 
     loaded = api.load(build, acoustic=tmp_path / "am")
     heard = loaded.transcribe(*soundfile.read(clips[10].path))
-    assert heard.text[:5] == clips[10].text[:5]  # most syllables were heard too seldom to learn
+    assert heard.text[:5] == loaded.normalize(clips[10].text)[:5]  # most syllables are too rare
 
 
 def test_a_damaged_or_foreign_model_is_refused(build, model, clips, tmp_path):

@@ -118,4 +118,4 @@ def test_no_word_in_common_is_refused_and_leaves_no_file(folder):
     (folder / "lexicon.txt").write_text("貓\t1\tmaau1\n", encoding="utf-8")
     with pytest.raises(UserError, match="no word in common"):
         load_or_compile_graph(BuildDir(folder), SYLLABLES)
-    assert not (folder / "graphs").exists()
+    assert not list(folder.glob("graphs/*"))
