@@ -10,7 +10,7 @@ import numpy as np
 from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s, kernel
 from lmforge.core.batch import COUNT_SCALE
 from lmforge.core.han import split_mixed_tokens
-from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK
+from lmforge.core.vocabulary import BOS, EOS, SPECIAL_WORDS, UNK, Vocabulary
 from lmforge.ngram.model import NgramModel
 from lmforge.ngram.score import score
 from lmforge.ngram.text.sentences import Sentences
@@ -210,9 +210,7 @@ def compute_comparable_perplexities(
 def sum_comparable_sentences(totals: Sequence[Float64s], text: Sentences) -> CommonTotals:
     """Return the totals behind `compute_comparable_perplexities`, which has the same arguments."""
     common = ~np.isnan(totals).any(axis=0)
-    lengths = np.fromiter(map(_count_units, text.vocabulary.words), np.int32)
-    lengths[: len(SPECIAL_WORDS)] = 0
-    lengths[EOS] = 1
+    lengths = _count_units(text.vocabulary)
     all_counts = text.counts / COUNT_SCALE
     counts = all_counts[common]
     units = counts @ _sum_lengths(text.starts, text.ids, lengths)[common]
@@ -220,9 +218,13 @@ def sum_comparable_sentences(totals: Sequence[Float64s], text: Sentences) -> Com
     return CommonTotals(logprobs, float(units), float(counts.sum()), float(all_counts.sum()))
 
 
-@lru_cache(maxsize=1 << 16)  # the chunks of a text share most of their words
-def _count_units(word: str) -> int:
-    return len(split_mixed_tokens(word))
+@lru_cache(maxsize=1)  # the chunks of a text share one
+def _count_units(vocabulary: Vocabulary) -> Int32s:
+    """Return each word's number of Han characters and Latin words, where </s> counts as one."""
+    lengths = np.fromiter(map(len, map(split_mixed_tokens, vocabulary.words)), np.int32)
+    lengths[: len(SPECIAL_WORDS)] = 0
+    lengths[EOS] = 1
+    return lengths
 
 
 @kernel

@@ -132,11 +132,11 @@ def tabulate_perplexities(
                 spool.extend(test, chunks)
             texts = [spool.take(test) for test in range(len(tests))]
         for index, model in enumerate(earlier):
-            scorer = _open_scorer(model, drops)
+            scorer = _open_scorer(model, drops, per_token)
             for test in range(len(tests)):
                 spool.extend((test, index), scorer.map(scorer.score, spool.read(test)))
             del scorer
-        scorer = _open_scorer(last, drops)
+        scorer = _open_scorer(last, drops, per_token)
         for test, chunks in enumerate(texts):
             stored = (spool.take((test, index)) for index in range(len(earlier)))
             rows = zip(chunks, *stored, strict=True)
@@ -181,21 +181,24 @@ def _compute_results(test: str, totals: _Totals) -> Iterator[PerplexityResult]:
         yield PerplexityResult(name, test, tally, shared, comparable, share, tokens)
 
 
-def _open_scorer(path: Location, drops: Drops) -> _Scorer:
+def _open_scorer(path: Location, drops: Drops, per_token: bool) -> _Scorer:
     path = fetch_if_published(path)
     if Path(path).is_dir():
         from lmforge.builds.folder import BuildDir  # needs Pynini, which model files do not
 
         return _Scorer(partial(_score_with_build, BuildDir(path), drops), map)
     binary = _load_kenlm_binary(Path(path))
+    vocabulary = None  # each chunk's own, which spells the OOVs but takes longer
     if binary:
         score = partial(score_with_kenlm, binary)
     else:
         with open_binary(path) as file:
-            score = partial(score_text, read_arpa(file, str(path)))
+            model = read_arpa(file, str(path))
+        score = partial(score_text, model)
+        vocabulary = None if per_token else model.vocabulary
 
     def score_with_file(chunk: _Chunk) -> list[_ModelScores]:
-        scored = score(encode(chunk))
+        scored = score(encode(chunk, vocabulary))
         return [_ModelScores(str(path), scored.totals, scored)]
 
     return _Scorer(score_with_file, map_in_order)

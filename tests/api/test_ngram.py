@@ -132,6 +132,13 @@ def test_a_text_in_many_chunks_scores_as_it_does_in_one(folder, monkeypatch):
             assert found.as_dict()[name] == pytest.approx(value), name
 
 
+def test_the_totals_are_the_same_whether_or_not_each_tokens_score_is_kept(folder):
+    given = [folder / "b.arpa", folder / "a.arpa"], [folder / "dev.txt", folder / "a.txt"]
+    totals = [result.as_dict() for result in ppl(*given)]
+    assert any(each["oovs"] for each in totals)
+    assert totals == [result.as_dict() for result in ppl(*given, per_token=True)]
+
+
 def test_each_tokens_score_is_listed_on_request(folder, lmforge):
     done = lmforge("ppl", "a.arpa", "--test", "-", "--per-token", stdin="香 x\n", cwd=folder)
     rows = [line.split("\t")[3:] for line in done.stdout.splitlines()[1:]]
