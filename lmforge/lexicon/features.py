@@ -8,7 +8,6 @@ from lmforge.core.arrays import Bools, Float64s, Int32s, Int64s, kernel
 from lmforge.core.jit import inner_loop
 from lmforge.lexicon.dictionary import PackedRows
 from lmforge.lexicon.trie import EMPTY, ROOT, Segmentation, Trie, combine, find_child
-from lmforge.tokenize.word_model import to_code_points
 
 BREAK = "\n"  # between texts, none of which is context for another
 _BREAK_CODE = ord(BREAK)
@@ -28,9 +27,10 @@ NUM_VOTES = 4
 
 _MAX_OVERLAP_LENGTH = 4
 # What may stand inside a verb-object word: aspect markers, then an amount and a classifier.
-_ASPECT = to_code_points("咗緊過完晒返埋吓下開親住唔到得了过着")
-_AMOUNT = to_code_points("一兩两三幾几成半多少好大乜咩嘢呢嗰")
-_CLASSIFIER = to_code_points("個个次場场啲陣日天件條張隻間份本部架頂對套輪餐封幅首鋪嘅乜咩嘢")
+# They are tuples, since a kernel that searches an array with `in` would load SciPy.
+_ASPECT = tuple(map(ord, "咗緊過完晒返埋吓下開親住唔到得了过着"))
+_AMOUNT = tuple(map(ord, "一兩两三幾几成半多少好大乜咩嘢呢嗰"))
+_CLASSIFIER = tuple(map(ord, "個个次場场啲陣日天件條張隻間份本部架頂對套輪餐封幅首鋪嘅乜咩嘢"))
 _MAX_INFIX_LENGTH = 5
 
 
