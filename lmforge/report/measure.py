@@ -33,7 +33,10 @@ from lmforge.report.schema import (
 )
 from lmforge.report.verdict import make_verdict
 
-_MAX_SAMPLED = 200  # sentences of each source, in the training sample
+# Each source's part of the training sample. Prose would otherwise outweigh a log many times over.
+_MIN_SAMPLED = 20  # sentences
+_MAX_SAMPLED = 200
+_MAX_SAMPLED_CHARACTERS = 2_000
 _MAX_LISTED = 30  # rows of each list of words
 
 
@@ -102,7 +105,11 @@ def _make_test_sets(pipeline: Pipeline) -> dict[str, list[str]]:
         sample = []
         for source in own_sources.values():
             occurrences = source.stats.occurrences[TRAIN]
-            sample += sample_occurrences(source.stage.data, TRAIN, occurrences, _MAX_SAMPLED)
+            mean_length = source.stats.weighted_chars / occurrences
+            size = min(
+                _MAX_SAMPLED, max(_MIN_SAMPLED, round(_MAX_SAMPLED_CHARACTERS / mean_length))
+            )
+            sample += sample_occurrences(source.stage.data, TRAIN, occurrences, size)
         for grammar in corpus.grammars.values():
             sample += grammar.sample(_MAX_SAMPLED)
         return {TRAINING_SAMPLE: sample} if sample else {}

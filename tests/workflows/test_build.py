@@ -100,6 +100,18 @@ def test_a_bare_log_builds_with_a_summary(lmforge, tmp_path):
     assert not check(tmp_path / "out").problems
 
 
+def test_long_sentences_do_not_outweigh_a_log_in_the_training_sample(recipe, tmp_path):
+    short = queries(8000, seed=1)
+    long = ["".join(short[start : start + 10]) for start in range(0, len(short), 10)]
+    files = {"log.txt": lines(short), "prose.txt": lines(long)}
+    words = {}
+    for name in files:
+        made = recipe(files, sources={"text": {"path": name, "public": True}}, **QUICK)
+        report = _build.build(made, tmp_path / "out")
+        words[name] = report["perplexity"]["training sample"]["words"]
+    assert words["log.txt"] < words["prose.txt"] < 3 * words["log.txt"]
+
+
 def test_common_characters_that_no_source_has_beat_their_obscure_homophones(recipe, tmp_path):
     made = recipe({"log.txt": "天氣"}, sources={"log": {"path": "log.txt"}}, **QUICK)
     _build.build(made, tmp_path / "out")
