@@ -12,7 +12,8 @@ FRAME_SECONDS = 0.01
 PLP_DIMENSION = 13
 PITCH_DIMENSION = 3  # voicing, relative log pitch, and its slope
 SPLICED_FRAMES = 4  # on each side
-MEAN_WINDOW_FRAMES = 1000  # a shorter clip has one cepstral mean
+# A clip shorter than the window, in frames, has one cepstral mean.
+NORMALIZE_MEAN = "apply-cmvn-sliding --center=true --cmn-window=1000"
 
 Waves = Callable[[int], Iterable[bytes]]  # gives the entries of a job's archive of audio
 
@@ -36,8 +37,7 @@ class Features:
     @property
     def commands(self) -> list[str]:
         """The pipe that prints the features."""
-        window = f"--center=true --cmn-window={MEAN_WINDOW_FRAMES}"
-        commands = [f"apply-cmvn-sliding {window} ark:{self.plp} ark:-"]
+        commands = [f"{NORMALIZE_MEAN} ark:{self.plp} ark:-"]
         if self.pitch:
             commands.append(f"paste-feats --length-tolerance=2 ark:- ark,s,cs:{self.pitch} ark:-")
         if self.spliced:

@@ -13,7 +13,7 @@ import numpy as np
 from lmforge.graph.storage import save_lines
 from lmforge.kaldi.archives import parse_table
 from lmforge.kaldi.commands import Runner
-from lmforge.kaldi.features import MEAN_WINDOW_FRAMES, Waves
+from lmforge.kaldi.features import NORMALIZE_MEAN, Waves
 
 UBM = "vtln.ubm"
 WARPS = np.linspace(0.8, 1.2, 9)  # those that are tried
@@ -24,8 +24,7 @@ UBM_ROUNDS = 2  # in which it is fitted again, to speech that it has normalised
 # and so their likelihood, unless those are normalised too.
 _FEATURES = (
     "compute-plp-feats --frame-shift=30 --vtln-map=ark:tmp/tried ark:- ark:-",
-    f"apply-cmvn-sliding --center=true --cmn-window={MEAN_WINDOW_FRAMES} --norm-vars=true "
-    "ark:- ark:-",
+    f"{NORMALIZE_MEAN} --norm-vars=true ark:- ark:-",
 )
 
 
