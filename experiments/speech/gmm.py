@@ -1,7 +1,6 @@
 """GMM-HMMs, as in the papers: each stage's effect, pitch, phone sets, and English phones."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from experiments.speech.systems import (
     Outcome,
     build_without_speech,
     evaluate_system,
+    with_settings,
     write_manifest,
     write_sharing_table,
 )
@@ -49,8 +49,8 @@ def run_gmm_mandarin(stages: StageCache, data: Path) -> None:
     build = build_without_speech(Pipeline(stages, recipe, whole.transcripts), "gmm-mandarin")
     dev = write_manifest("gmm-dev", read_manifest(f"{corpus}/dev.tsv")[::DEV_STEP])
     test = write_manifest("gmm-test", read_manifest(f"{corpus}/test.tsv")[::TEST_STEP])
-    whole = _change(whole, speech_dev=[str(dev)])
-    subset = _change(whole, speech={VOICE: [str(test)]})
+    whole = with_settings(whole, speech_dev=[str(dev)])
+    subset = with_settings(whole, speech={VOICE: [str(test)]})
     measure = partial(_train_and_test, [corpus / "train.tsv"], build)
 
     steps = dict.fromkeys(STAGES, False)
@@ -104,10 +104,6 @@ def _train_and_test(
     locale = build.locale.name
     print(api.train_gmm(manifests, model, locale=locale, phones=phones, progress=step, **steps))
     with step(f"Tuning and testing {name}"):
-        outcomes = evaluate_system(build, _change(eval_sets, acoustic=str(model)))
+        outcomes = evaluate_system(build, with_settings(eval_sets, acoustic=str(model)))
     print(name, {test: each.stats for test, each in outcomes.items()}, flush=True)
     return outcomes
-
-
-def _change(eval_sets: EvalSets, **changes: object) -> EvalSets:
-    return replace(eval_sets, settings=eval_sets.settings.model_copy(update=changes))

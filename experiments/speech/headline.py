@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from experiments.speech.systems import (
     VOICE,
     build_recipe,
     evaluate_system,
+    with_settings,
     write_manifest,
 )
 from lmforge.acoustic.inference import MAX_UTTERANCE_SECONDS
@@ -78,7 +78,7 @@ def write_headline(whole: BuildDir, without: BuildDir, eval_sets: EvalSets, data
     """Write the table of both builds' error rates, on the recipe's clips and on altered ones."""
     speech = eval_sets.settings.speech
     speech = speech | _write_altered_sets(read_manifest(*speech[VOICE]), data)
-    sets = replace(eval_sets, settings=eval_sets.settings.model_copy(update={"speech": speech}))
+    sets = with_settings(eval_sets, speech=speech)
     others = evaluate_system(without, sets)
     update_doc_table(
         "speech-cantonese",

@@ -130,12 +130,15 @@ def write_sharing_table(table: str, partial: dict[str, Outcome], full: dict[str,
     )
 
 
+def with_settings(eval_sets: EvalSets, **changes: object) -> EvalSets:
+    """Return the sets with other values for some keys of `[evaluate]`."""
+    return replace(eval_sets, settings=eval_sets.settings.model_copy(update=changes))
+
+
 def with_acoustic_model(eval_sets: EvalSets, acoustic: str, *tests: str) -> EvalSets:
     """Return the dev clips and some test sets, to be run through another acoustic model."""
-    settings = eval_sets.settings
-    speech = {name: settings.speech[name] for name in tests}
-    changes = {"acoustic": str(ACOUSTIC / acoustic), "speech": speech}
-    return replace(eval_sets, settings=settings.model_copy(update=changes))
+    speech = {name: eval_sets.settings.speech[name] for name in tests}
+    return with_settings(eval_sets, acoustic=str(ACOUSTIC / acoustic), speech=speech)
 
 
 def compare_phone_sets(
