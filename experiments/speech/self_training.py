@@ -35,7 +35,7 @@ from tools.doc_tables import update_doc_table
 
 LABELED_SPEAKERS = 5  # the first in the manifest, who speak for about an hour
 ENCODER = "openai/whisper-base"
-FURTHER_EPOCHS = 3
+FURTHER_EPOCHS = 5
 BOOTSTRAP_SAMPLES = 1000
 
 
@@ -51,9 +51,7 @@ def run_self_training(stages: StageCache, data: Path) -> None:
     unlabeled = write_manifest("cmn-unlabeled", [clip._replace(text="") for clip in others])
     build = _build_without(stages, data, hour, [*others, *dev, *test])
 
-    fit = partial(
-        api.train_acoustic, dev=[write_manifest("cmn-dev", dev)], perturb=False, progress=step
-    )
+    fit = partial(api.train_acoustic, dev=[write_manifest("cmn-dev", dev)], progress=step)
     first = ACOUSTIC / "cmn-hour"
     fit([hour], first, locale="cmn-CN", phones="main-vowel", encoder=ENCODER, pitch=False)
     before = _tune_and_test(build, first, dev, test)
