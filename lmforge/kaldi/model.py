@@ -65,9 +65,9 @@ class GmmModel:
     def compute_frames(self, samples: Float32s) -> tuple[Float32s, Float64s]:
         """Return the features of audio that is not silent, and each frame's start and the end."""
         wave = [format_wave(CLIP, samples)]
-        warp = self.estimate_warp(samples) if self.steps.vtln else 1.0
         with self._open_front_end() as runner:
-            vtln.save_warps(runner, "warps", {CLIP: warp})
+            warps = vtln.estimate_warps(runner, [CLIP], lambda _: wave) if self.steps.vtln else {}
+            vtln.save_warps(runner, "warps", {CLIP: 1.0} | warps)
             compute_plp(runner, lambda _: wave, "plp", "warps")
             if self.steps.pitch:
                 compute_pitch(runner, lambda _: wave, "pitch")
