@@ -8,5 +8,5 @@
 - `read_options`, `progress`: how to read input, and how to show long steps.
 - `cache`, `digests`: the user's cache folder, and checksums of code and stored files.
 - `garbage`, `forks`: cheaper handling of freed memory, and Python code on several cores.
-- `arrays`, `jit`, `hashing`, `threads`: NumPy types, and support for Numba kernels.
+- `arrays`, `jit`, `hashing`, `search`, `threads`: NumPy types, and support for Numba kernels.
 """

@@ -16,6 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from lmforge.core.arrays import Int64s, kernel
+from lmforge.core.search import find_sorted
 from lmforge.graph.fst import Fst, allocate_fst
 from lmforge.graph.lexicon_fst import LabeledLexicon, Silence
 from lmforge.graph.lg import SearchGraph, compile_graph
@@ -167,17 +168,8 @@ def _write_arcs(
 
     def state_holding(state: int, token: int) -> int:
         """Return HLG's state for the pair, or the blank's if the token no longer matters."""
-        low = pair_offsets[state]
-        high = pair_offsets[state + 1]
-        while low < high:
-            middle = (low + high) // 2
-            if pair_tokens[middle] == token:
-                return int(num_lg_states + middle)
-            if pair_tokens[middle] < token:
-                low = middle + 1
-            else:
-                high = middle
-        return state
+        found = find_sorted(pair_tokens, pair_offsets[state], pair_offsets[state + 1], token)
+        return state if found < 0 else num_lg_states + found
 
     def write_arc(index: int, ilabel: int, olabel: int, cost: float, target: int) -> int:
         """Write one arc, and return the index of the next."""

@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from lmforge.core.arrays import Float32s, Int32s, Int64s, kernel
+from lmforge.core.search import find_sorted
 from lmforge.graph.fst import Fst, insert_arcs
 from lmforge.graph.grammar_fst import UNIGRAM_STATE
 from lmforge.graph.lexicon_fst import MULTIWORD_START, LabeledLexicon, split_multiword
@@ -69,13 +70,12 @@ def _extend_arcs(g: Fst, first_arcs: Int64s, words: Int32s) -> tuple[Float32s, I
         position = 0
         while position < len(words):
             start = g.offsets[states[path]]
-            last = g.offsets[states[path] + 1] - 1
-            # A history's last arc is its back-off, which is where a word that it lacks ends up.
-            arc = start + np.searchsorted(g.ilabels[start:last], words[position])
-            if g.ilabels[arc] == words[position]:
+            end = g.offsets[states[path] + 1]
+            arc = find_sorted(g.ilabels, start, end, words[position])
+            if arc >= 0:
                 position += 1
             else:
-                arc = last
+                arc = end - 1  # a history's last arc is its back-off
             costs[path] += g.costs[arc]
             states[path] = g.nextstates[arc]
     return costs, states

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lmforge.core.arrays import Bools, Int32s, Int64s, kernel
-from lmforge.core.jit import inner_loop
+from lmforge.core.search import find_sorted
 from lmforge.tokenize.word_model import (
     CODE_POINTS,
     CUT_BONUS,
@@ -84,11 +84,11 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
         characters[i] = model.characters[code]
         if i:
             pair = np.int64(characters[i - 1]) << 32 | characters[i]
-            row = _find(model.pairs, 0, len(model.pairs), pair)
+            row = find_sorted(model.pairs, 0, len(model.pairs), pair)
             if row >= 0:
                 bigram_terms[i] = model.pair_shares[row]
             cut = np.int64(codes[i - 1]) << 32 | codes[i]
-            row = _find(model.cuts, 0, len(model.cuts), cut)
+            row = find_sorted(model.cuts, 0, len(model.cuts), cut)
             if row >= 0:
                 cut_scores[i] = model.cut_scores[row]
 
@@ -136,7 +136,7 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
             after_word = length > 1 and model.words[node] >= 0
             low = model.child_starts[node]
             high = model.child_starts[node + 1]
-            node = max(_find(model.labels, low, high, characters[end]), 0)
+            node = max(find_sorted(model.labels, low, high, characters[end]), 0)
             end += 1
         best[start] += cut_scores[start]
 
@@ -147,18 +147,3 @@ def _best_path(codes: Int32s, model: WordModel) -> tuple[Int64s, Int32s]:
         bounds[word_count + 1] = ends[bounds[word_count]]
         word_count += 1
     return bounds[: word_count + 1], word_ids[:word_count]
-
-
-@inner_loop
-def _find(values: Int32s | Int64s, low: int, high: int, wanted: int) -> int:
-    """Return the index of a value in the sorted range from `low` up to `high`, or -1.
-
-    This search has no branch to mispredict, and a kernel with `np.searchsorted` would load SciPy.
-    """
-    place = np.int64(low)
-    size = np.int64(high - low)
-    while size > 1:
-        half = size >> 1
-        place += half * (values[np.uint64(place + half)] <= wanted)
-        size -= half
-    return int(place) if size and values[place] == wanted else -1
